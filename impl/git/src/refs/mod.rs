@@ -1,5 +1,25 @@
 //! Leased, all-or-nothing ref transactions.
 
+mod disk;
+mod fault;
+mod intent;
+mod local;
+mod location;
+mod loose;
+mod name;
+mod objects;
+mod owner;
+mod packed;
+mod reflog;
+mod settings;
+mod transaction;
+
+use std::path::PathBuf;
+
+pub use fault::FaultPoint;
+pub use local::LocalRefs;
+pub use location::Location;
+
 use crate::CommitId;
 
 /// What a ref must hold for a transaction to go ahead.
@@ -13,6 +33,16 @@ pub enum Lease {
     At(CommitId),
 }
 
+impl Lease {
+    fn holds(self, actual: Option<CommitId>) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Absent => actual.is_none(),
+            Self::At(expected) => actual == Some(expected),
+        }
+    }
+}
+
 /// What a transaction leaves in a ref.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -22,6 +52,16 @@ pub enum Target {
     Set(CommitId),
     /// The ref is deleted.
     Delete,
+}
+
+impl Target {
+    fn applied_to(self, old: Option<CommitId>) -> Option<CommitId> {
+        match self {
+            Self::Keep => old,
+            Self::Set(new) => Some(new),
+            Self::Delete => None,
+        }
+    }
 }
 
 /// One ref's part in a transaction.
@@ -48,16 +88,68 @@ pub enum Transacted {
     Refused(String),
 }
 
+impl Transacted {
+    /// `Stale`, if any lease does not hold for the value at the same index.
+    fn if_stale(updates: &[RefUpdate], actual: &[Option<CommitId>]) -> Option<Self> {
+        let values = updates.iter().zip(actual.iter().copied()).enumerate();
+        let broken = values.filter(|(_, (update, value))| !update.lease.holds(*value));
+        let stale: Vec<_> = broken.map(|(index, (_, value))| (index, value)).collect();
+        (!stale.is_empty()).then_some(Self::Stale(stale))
+    }
+}
+
 /// Why a call has no result. After a transaction, this means that its outcome is unknown.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum RefError {
     /// A lock that cannot be proved ours is in the way. It is never removed.
     #[error("{} is locked by another program, or was left behind by one", .0.display())]
-    Locked(std::path::PathBuf),
+    Locked(PathBuf),
     /// A fault point stopped the transaction as a kill would.
     #[error("the transaction was interrupted")]
     Interrupted,
+    /// Another Stackwright process has been moving this repository's refs for too long.
+    #[error("another stackwright process is still moving refs and holds {}", .0.display())]
+    Busy(PathBuf),
+    /// There is no repository at this path or above it.
+    #[error("{} is not in a git repository", .0.display())]
+    NotARepository(PathBuf),
+    /// The repository, or its file system, is of a kind that cannot be handled safely.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The name is not a full ref name that git accepts.
+    #[error("`{}` is not a valid ref name", .0.escape_debug())]
+    InvalidName(String),
+    /// One transaction names a ref twice, perhaps through a symbolic ref.
+    #[error("{0} appears twice in one transaction")]
+    Repeated(String),
+    /// A ref was to be set to something that is not a commit of this repository.
+    #[error("cannot point {name} at {target}: the repository has no such commit")]
+    MissingCommit {
+        /// The ref.
+        name: String,
+        /// What it was to be set to.
+        target: CommitId,
+    },
+    /// A file does not hold what its name promises.
+    #[error("{} is damaged: {why}", .path.display())]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        why: String,
+    },
+    /// The file system failed.
+    #[error("cannot use {}: {cause}", .path.display())]
+    Io {
+        /// The file or folder.
+        path: PathBuf,
+        /// The system's error.
+        cause: std::io::Error,
+    },
+    /// libgit2 could not read an object or the configuration.
+    #[error("{}", .0.message())]
+    Libgit2(#[from] git2::Error),
 }
 
 /// A place that holds refs.

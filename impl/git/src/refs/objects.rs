@@ -1,0 +1,47 @@
+//! What a transaction needs to know about the objects that refs point at.
+
+use std::path::Path;
+
+use git2::{ErrorCode, ObjectType, Odb};
+
+use super::RefError;
+use crate::CommitId;
+
+/// An object database, opened for one transaction so that it knows no pack that is gone.
+pub(super) struct Objects(Odb<'static>);
+
+impl Objects {
+    pub(super) fn open(common_dir: &Path) -> Result<Self, RefError> {
+        let folder = common_dir.join("objects");
+        let not_utf8 = || RefError::Unsupported(format!("{} is not UTF-8", folder.display()));
+        let odb = Odb::new()?;
+        odb.add_disk_alternate(folder.to_str().ok_or_else(not_utf8)?)?;
+        Ok(Self(odb))
+    }
+
+    fn kind(&self, id: CommitId) -> Result<Option<ObjectType>, RefError> {
+        match self.0.read_header(id.0) {
+            Ok((_, kind)) => Ok(Some(kind)),
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(super) fn require_commit(&self, name: &str, target: CommitId) -> Result<(), RefError> {
+        match self.kind(target)? {
+            Some(ObjectType::Commit) => Ok(()),
+            _ => Err(RefError::MissingCommit { name: name.to_owned(), target }),
+        }
+    }
+
+    /// What `id` finally refers to, if it is an annotated tag.
+    pub(super) fn peel(&self, id: CommitId) -> Result<Option<CommitId>, RefError> {
+        let mut peeled = id;
+        while self.kind(peeled)? == Some(ObjectType::Tag) {
+            let tag = self.0.read(peeled.0)?;
+            let hex = tag.data().strip_prefix(b"object ").and_then(|rest| rest.get(..40));
+            peeled = String::from_utf8_lossy(hex.unwrap_or_default()).parse()?;
+        }
+        Ok(Some(peeled).filter(|peeled| *peeled != id))
+    }
+}

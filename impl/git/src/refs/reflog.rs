@@ -1,0 +1,64 @@
+//! Reflog files.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use super::disk::{self, AtPath};
+use super::intent::Change;
+use super::settings::Settings;
+use super::{RefError, name};
+use crate::CommitId;
+
+/// What follows the two ids in a line. Like git, this squeezes the reason onto one line.
+pub(super) fn entry(settings: &Settings, reason: &str) -> Result<String, RefError> {
+    let words = reason.split(|c: char| c.is_ascii_whitespace() || c == '\0');
+    let reason = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let separator = if reason.is_empty() { "" } else { "\t" };
+    Ok(format!("{}{separator}{reason}", settings.signature()?))
+}
+
+pub(super) fn line(change: &Change, entry: &str) -> String {
+    let [old, new] =
+        [change.old, change.new].map(|id| id.unwrap_or(CommitId(git2::Oid::ZERO_SHA1)));
+    format!("{old} {new} {entry}\n")
+}
+
+/// Appends `line` to the reflog of `name` under `dir`, if git would keep one. After a crash
+/// (`again`), the line or a first part of it may be there already.
+pub(super) fn append(
+    settings: &Settings,
+    dir: &Path,
+    name: &str,
+    line: &str,
+    again: bool,
+) -> Result<(), RefError> {
+    let path = dir.join("logs").join(name);
+    let mut log = match File::options().append(true).open(&path).if_present(&path) {
+        Ok(Some(log)) => log,
+        Err(error) if !path.is_dir() => return Err(error),
+        _ if !settings.starts_reflog(name) => return Ok(()),
+        _ => {
+            disk::remove_empty_tree(&path);
+            settings.disk.open(&path, File::options().append(true).create(true))?
+        }
+    };
+    let mut rest = line.as_bytes();
+    if again {
+        // The ref has been locked since, so the line can only be the last. No earlier line looks
+        // like it there, because that one would end at the old value.
+        let text = fs::read(&path).at(&path)?;
+        let last = text.split_inclusive(|byte| *byte == b'\n').next_back().unwrap_or_default();
+        rest = rest.strip_prefix(last).unwrap_or(rest);
+    }
+    log.write_all(rest).at(&path)
+}
+
+pub(super) fn delete(common_dir: &Path, name: &str) -> Result<(), RefError> {
+    let logs = common_dir.join("logs");
+    if disk::remove_file(&logs.join(name))? {
+        let nested = name::folders(name).filter(|folder| folder.matches('/').count() > 1);
+        let _not_empty = nested.map(|folder| logs.join(folder)).try_for_each(fs::remove_dir);
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! Transactions stopped at each fault point.
+
+use stackwright_git::refs::{FaultPoint, Lease, LocalRefs, RefError, Refs, Target, Transacted};
+
+use crate::repository::{Repository, creating, moving, named, update};
+
+#[test]
+fn every_fault_point_leaves_all_old_or_all_new_and_recovery_leaves_no_lock() {
+    for point in FaultPoint::ALL {
+        let repository = Repository::bare();
+        repository.configure("[core]\nlogAllRefUpdates = true");
+        let [a, b, c] = repository.commits();
+        repository.set("refs/heads/packed", a);
+        repository.set("refs/heads/shadowed", c);
+        repository.git(&["pack-refs", "--all"]);
+        for name in ["refs/heads/shadowed", "refs/heads/loose", "refs/heads/old/gone"] {
+            repository.set(name, a);
+        }
+        let before = repository.seen();
+        let after = named(&[
+            ("refs/heads/loose", b),
+            ("refs/heads/packed", b),
+            ("refs/heads/shadowed", b),
+            ("refs/stackwright/1/outcome", c),
+        ]);
+        let updates = [
+            moving("refs/heads/loose", a, b),
+            moving("refs/heads/packed", a, b),
+            moving("refs/heads/shadowed", a, b),
+            update("refs/heads/old/gone", Lease::At(a), Target::Delete),
+            creating("refs/stackwright/1/outcome", c),
+        ];
+
+        let refs = LocalRefs::for_simulation(&repository.path).unwrap();
+        refs.interrupt_at(point);
+        assert!(matches!(refs.transact(&updates, "restack"), Err(RefError::Interrupted)));
+        let expected = if point.is_committed() { &after } else { &before };
+        assert_eq!(&repository.seen(), expected, "{point:?}");
+        assert_eq!(&refs.list("refs/").unwrap(), expected, "{point:?}");
+        let mut locks = repository.litter();
+        locks.retain(|file| file.extension().is_some());
+        assert!(locks.contains(&repository.path.join("refs/heads/loose.lock")));
+        assert_eq!(refs.abandoned_locks().unwrap(), locks);
+
+        repository.refs().recover().unwrap();
+        assert_eq!(&repository.seen(), expected, "{point:?}");
+        assert!(repository.litter().is_empty() && refs.abandoned_locks().unwrap().is_empty());
+        assert!(repository.path.join("refs/heads/loose").is_file());
+
+        let retried = refs.transact(&updates, "restack").unwrap();
+        assert_eq!(retried == Transacted::Applied, !point.is_committed());
+        assert_eq!(repository.seen(), after);
+        assert_eq!(repository.git(&["reflog", "--format=%gs", "loose"]), "restack");
+        assert!(!repository.path.join("refs/heads/old").exists());
+    }
+}
