@@ -1,0 +1,164 @@
+//! Commit objects, handled as bytes so that names and messages in any encoding survive.
+
+use git2::{ObjectType, Oid};
+
+use super::error::{HistoryError, Result};
+use super::objects::Objects;
+use super::settings::FIXED_IDENTITY;
+use super::tree;
+
+/// Headers that a rewrite replaces, or that vouch for the old commit only.
+const NOT_CARRIED: [&[u8]; 7] =
+    [b"tree", b"parent", b"author", b"committer", b"gpgsig", b"gpgsig-sha256", b"mergetag"];
+
+/// A commit's place in history.
+pub(super) struct Commit {
+    pub(super) id: Oid,
+    pub(super) tree: Oid,
+    pub(super) parents: Vec<Oid>,
+    /// The committer time. It orders walks, and may be wrong.
+    pub(super) seconds: i64,
+}
+
+impl Commit {
+    pub(super) fn parse(id: Oid, text: &[u8]) -> Result<Self> {
+        let malformed = || HistoryError::Malformed { id, expected: "commit" };
+        let parse_id =
+            |hex| str::from_utf8(hex).ok().filter(|hex| hex.len() == 40)?.parse::<Oid>().ok();
+        let (mut tree, mut parents, mut seconds) = (None, Vec::new(), 0);
+        for line in text.split(|&byte| byte == b'\n').take_while(|line| !line.is_empty()) {
+            if let Some(hex) = line.strip_prefix(b"tree ") {
+                tree = parse_id(hex);
+            } else if let Some(hex) = line.strip_prefix(b"parent ") {
+                parents.push(parse_id(hex).ok_or_else(malformed)?);
+            } else if let Some(committer) = line.strip_prefix(b"committer ") {
+                let time = committer.rsplit(|&byte| byte == b' ').nth(1);
+                // Like git, read a broken date as the epoch.
+                seconds =
+                    time.and_then(|time| str::from_utf8(time).ok()?.parse().ok()).unwrap_or(0);
+                break;
+            }
+        }
+        Ok(Self { id, tree: tree.ok_or_else(malformed)?, parents, seconds })
+    }
+
+    pub(super) fn is_merge(&self) -> bool {
+        self.parents.len() > 1
+    }
+
+    /// The tree that this commit's change starts from.
+    pub(super) fn parent_tree(&self, objects: &mut Objects<'_>) -> Result<Oid> {
+        match self.parents.first() {
+            Some(&parent) => Ok(objects.commit(parent)?.tree),
+            None => tree::write(objects, &[]),
+        }
+    }
+}
+
+/// All of a commit that a rewrite keeps.
+pub(super) struct Description {
+    /// Name, address, time and zone.
+    pub(super) author: Vec<u8>,
+    /// Whole header lines, such as `encoding`.
+    pub(super) headers: Vec<u8>,
+    pub(super) message: Vec<u8>,
+}
+
+impl Description {
+    pub(super) fn read(objects: &mut Objects<'_>, id: Oid) -> Result<Self> {
+        let text = objects.read(id, ObjectType::Commit)?;
+        let (head, message) = split_at_blank_line(&text);
+        let (mut author, mut headers, mut carrying) = (None, Vec::new(), false);
+        for line in head.split_inclusive(|&byte| byte == b'\n') {
+            if let Some(value) = line.strip_prefix(b"author ") {
+                author.get_or_insert(value.strip_suffix(b"\n").unwrap_or(value));
+            }
+            // A line that starts with a space continues the header above it.
+            if let Some(name) =
+                line.split(|&byte| byte == b' ').next().filter(|name| !name.is_empty())
+            {
+                carrying = !NOT_CARRIED.contains(&name);
+            }
+            if carrying {
+                headers.extend(line);
+            }
+        }
+        let author = author.ok_or(HistoryError::Malformed { id, expected: "commit" })?;
+        Ok(Self { author: author.to_vec(), headers, message: message.to_vec() })
+    }
+
+    pub(super) fn subject(&self) -> &[u8] {
+        self.message
+            .trim_ascii_start()
+            .split(|&byte| byte == b'\n')
+            .next()
+            .unwrap_or_default()
+            .trim_ascii_end()
+    }
+
+    /// The commit's headers, each with its line end.
+    fn head(&self, tree: Oid, parents: &[Oid], committer: &[u8]) -> Vec<u8> {
+        let mut links = format!("tree {tree}\n");
+        links.extend(parents.iter().map(|parent| format!("parent {parent}\n")));
+        [
+            links.as_bytes(),
+            b"author ",
+            &self.author,
+            b"\ncommitter ",
+            committer,
+            b"\n",
+            &self.headers,
+        ]
+        .concat()
+    }
+
+    /// Writes a commit with this description, as the configured committer.
+    pub(super) fn write(
+        &self,
+        objects: &mut Objects<'_>,
+        tree: Oid,
+        parents: &[Oid],
+        seconds: i64,
+    ) -> Result<Oid> {
+        let head = self.head(tree, parents, &dated(objects.settings().committer()?, seconds)?);
+        let text = [&head[..], b"\n", &self.message].concat();
+        let id = objects.write(ObjectType::Commit, &text)?;
+        objects.relieve(id)?;
+        Ok(id)
+    }
+}
+
+fn split_at_blank_line(text: &[u8]) -> (&[u8], &[u8]) {
+    match text.windows(2).position(|pair| pair == b"\n\n") {
+        Some(end) => (&text[..=end], &text[end + 2..]),
+        None => (text, &[]),
+    }
+}
+
+/// Adds a time to `Name <address>`. It is in UTC, so that ids do not depend on the machine's zone.
+pub(super) fn dated(identity: &[u8], seconds: i64) -> Result<Vec<u8>> {
+    if seconds < 0 {
+        return Err(HistoryError::Unwritable("a time before 1970"));
+    }
+    Ok([identity, format!(" {seconds} +0000").as_bytes()].concat())
+}
+
+pub(super) fn write_marker(objects: &mut Objects<'_>, text: &str, seconds: i64) -> Result<Oid> {
+    if text.contains('\0') {
+        return Err(HistoryError::Unwritable("a NUL byte"));
+    }
+    let marker = Description {
+        author: dated(FIXED_IDENTITY, seconds)?,
+        headers: Vec::new(),
+        message: text.into(),
+    };
+    let head = marker.head(tree::write(objects, &[])?, &[], &marker.author);
+    objects.write(ObjectType::Commit, &[&head[..], b"\n", &marker.message].concat())
+}
+
+pub(super) fn read_marker(objects: &mut Objects<'_>, id: Oid) -> Result<String> {
+    let commit = objects.commit(id)?;
+    let is_marker = commit.parents.is_empty() && commit.tree == tree::write(objects, &[])?;
+    let text = String::from_utf8(Description::read(objects, id)?.message);
+    text.ok().filter(|_| is_marker).ok_or(HistoryError::Malformed { id, expected: "marker" })
+}

@@ -1,0 +1,201 @@
+//! Reads and writes commits. It never reads or moves a ref.
+
+mod commit;
+mod diff;
+mod error;
+mod graph;
+mod merge;
+mod objects;
+mod pack;
+mod replay;
+mod restack;
+mod settings;
+mod stage;
+mod superseded;
+mod tree;
+
+use std::path::{Path, PathBuf};
+
+use git2::{Odb, Repository};
+
+use crate::CommitId;
+use error::Result;
+pub use error::{HistoryError, Limit};
+use objects::Objects;
+use settings::Settings;
+
+/// One repository's commits. Every call blocks.
+pub struct History {
+    repository: Repository,
+    /// Where durable packs go. A simulation has none, and writes through `repository`.
+    git_dir: Option<PathBuf>,
+    settings: Settings,
+}
+
+/// One branch of a stack.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layer {
+    /// Where the branch points.
+    pub tip: CommitId,
+    /// The branch's reflog, newest first. It may be empty, or name commits that are gone.
+    pub former_tips: Vec<CommitId>,
+}
+
+/// How a change joins its base.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// Its commits are replayed one by one.
+    Rebase,
+    /// A two-parent commit joins it, even where a fast-forward would do.
+    Merge,
+    /// One new commit holds all of it.
+    Squash,
+}
+
+/// One change of a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Member<'a> {
+    /// The change's last commit.
+    pub head: CommitId,
+    /// Its branch, for merge and squash messages.
+    pub name: &'a str,
+    /// The head of the layer beneath, if that landed as a rewritten copy. Commits reachable from
+    /// it are not this member's own.
+    pub below: Option<CommitId>,
+}
+
+/// Why a layer or member needs a person.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conflict {
+    /// Its position among the layers or members.
+    pub index: usize,
+    /// The commit that does not apply.
+    pub commit: CommitId,
+    /// The contested paths, sorted. Bytes that are not UTF-8 are replaced.
+    pub files: Vec<String>,
+    /// What the layer was being put on. It is stored, though no ref may reach it.
+    pub onto: CommitId,
+    /// The layer's own commits start after this one, as in `git rebase --onto ONTO UPSTREAM`.
+    pub upstream: Option<CommitId>,
+    /// What went wrong.
+    pub kind: ConflictKind,
+}
+
+/// The cause of a [`Conflict`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConflictKind {
+    /// Both sides changed the files, in ways that do not merge.
+    Content,
+    /// A merge commit holds an edit or a conflict resolution that cannot be carried over.
+    MergeCommit,
+    /// The two share no history.
+    Unrelated,
+}
+
+impl History {
+    /// Opens a repository under the user's git configuration. New objects are synced to disk
+    /// before the call that made them returns.
+    pub fn open(common_git_dir: &Path) -> Result<Self> {
+        let git_dir =
+            std::path::absolute(common_git_dir).map_err(HistoryError::io(common_git_dir))?;
+        let objects = git_dir.join("objects");
+        if !objects.is_dir() {
+            return Err(HistoryError::NotARepository(git_dir));
+        }
+        let settings = Settings::of_user(&git_dir)?;
+        // libgit2 refuses to open a reftable repository, but reads its objects well.
+        let odb = Odb::new()?;
+        odb.add_disk_alternate(
+            objects.to_str().ok_or_else(|| HistoryError::PathNotUtf8(git_dir.clone()))?,
+        )?;
+        Ok(Self { repository: Repository::from_odb(odb)?, git_dir: Some(git_dir), settings })
+    }
+
+    /// Works in `repository`, on disk or in memory, with a fixed committer and no configuration.
+    /// It never syncs, reads the clock, or starts a thread or process.
+    pub fn for_simulation(repository: Repository) -> Result<Self> {
+        Ok(Self { repository, git_dir: None, settings: Settings::fixed() })
+    }
+
+    /// The libgit2 handle. After [`History::open`] it can only read objects.
+    pub fn repository(&self) -> &Repository {
+        &self.repository
+    }
+
+    /// Puts each layer on the one below, and the first on `trunk`. Returns the new tips, bottom
+    /// first. `seconds` is the committer time.
+    ///
+    /// A layer's own commits are those that neither trunk nor a lower layer reaches, less old
+    /// versions of a lower layer's commits. One that already sits on the right parent keeps its
+    /// id. One that has landed or becomes empty is dropped, and one that began empty is kept.
+    pub fn restack(
+        &self,
+        trunk: CommitId,
+        layers: &[Layer],
+        seconds: i64,
+    ) -> Result<Result<Vec<CommitId>, Conflict>> {
+        let mut objects = Objects::new(self)?;
+        let outcome = restack::restack(&mut objects, trunk.0, layers, seconds)?;
+        persist(objects, outcome)
+    }
+
+    /// Builds one commit per prefix of a batch: entry `i` is `base` plus members `0..=i`. A member
+    /// that adds nothing repeats the entry before it. Unless commits are signed, the same
+    /// arguments give the same ids.
+    pub fn stage(
+        &self,
+        base: CommitId,
+        members: &[Member<'_>],
+        method: Method,
+        seconds: i64,
+    ) -> Result<Result<Vec<CommitId>, Conflict>> {
+        let mut objects = Objects::new(self)?;
+        let outcome = stage::stage(&mut objects, base.0, members, method, seconds)?;
+        persist(objects, outcome)
+    }
+
+    /// Whether `tip` is `commit` or descends from it. False if `commit` is not stored here.
+    pub fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool> {
+        let mut objects = Objects::new(self)?;
+        Ok(objects.exists(commit.0) && graph::reaches(&mut objects, tip.0, commit.0)?)
+    }
+
+    /// Writes an unsigned commit with no parent, no files, a fixed identity and `text` as message.
+    pub fn write_marker(&self, text: &str, seconds: i64) -> Result<CommitId> {
+        let mut objects = Objects::new(self)?;
+        let id = commit::write_marker(&mut objects, text, seconds)?;
+        objects.persist([id])?;
+        Ok(CommitId(id))
+    }
+
+    /// The text given to [`History::write_marker`].
+    pub fn read_marker(&self, id: CommitId) -> Result<String> {
+        commit::read_marker(&mut Objects::new(self)?, id.0)
+    }
+
+    /// Those of `paths` that have the same content and mode in both commits, or are in neither.
+    pub fn same_files(
+        &self,
+        old: CommitId,
+        new: CommitId,
+        paths: &[String],
+    ) -> Result<Vec<String>> {
+        let objects = &mut Objects::new(self)?;
+        let (old, new) = (objects.commit(old.0)?.tree, objects.commit(new.0)?.tree);
+        let wanted = diff::Paths::new(paths.iter().map(String::as_bytes));
+        let changed = diff::changes(objects, old, new, Some(&wanted))?;
+        Ok(paths.iter().filter(|path| !changed.contains_key(path.as_bytes())).cloned().collect())
+    }
+}
+
+/// Stores every commit that `outcome` names.
+fn persist(
+    mut objects: Objects<'_>,
+    outcome: Result<Vec<CommitId>, Conflict>,
+) -> Result<Result<Vec<CommitId>, Conflict>> {
+    match &outcome {
+        Ok(tips) => objects.persist(tips.iter().map(|tip| tip.0))?,
+        Err(conflict) => objects.persist([conflict.onto.0])?,
+    }
+    Ok(outcome)
+}

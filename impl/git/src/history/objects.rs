@@ -1,0 +1,172 @@
+//! One call's view of the object database: new objects stay in memory until a result needs them.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::{fs, io};
+
+use git2::{ErrorCode, ObjectType, Odb, Oid};
+
+use super::commit::Commit;
+use super::error::{HistoryError, Result};
+use super::settings::{self, Settings};
+use super::{History, pack, tree};
+
+/// How many bytes are cached, and how many may wait to be stored.
+const MEMORY_BUDGET: usize = 32 << 20;
+
+/// An object's kind and content.
+pub(super) type Object = (ObjectType, Rc<[u8]>);
+
+pub(super) struct Objects<'a> {
+    history: &'a History,
+    odb: Odb<'a>,
+    /// Commits whose parents a shallow clone left out.
+    shallow: HashSet<Oid>,
+    commits: HashMap<Oid, Rc<Commit>>,
+    cached: HashMap<Oid, Object>,
+    cached_bytes: usize,
+    unsaved: HashMap<Oid, Object>,
+    bytes_since_save: usize,
+}
+
+impl<'a> Objects<'a> {
+    pub(super) fn new(history: &'a History) -> Result<Self> {
+        Ok(Self {
+            history,
+            odb: history.repository.odb()?,
+            shallow: shallow_commits(history)?,
+            commits: HashMap::new(),
+            cached: HashMap::new(),
+            cached_bytes: 0,
+            unsaved: HashMap::new(),
+            bytes_since_save: 0,
+        })
+    }
+
+    pub(super) fn settings(&self) -> &'a Settings {
+        &self.history.settings
+    }
+
+    pub(super) fn exists(&self, id: Oid) -> bool {
+        self.odb.exists(id)
+    }
+
+    pub(super) fn is_shallow(&self, commit: Oid) -> bool {
+        self.shallow.contains(&commit)
+    }
+
+    pub(super) fn commit(&mut self, id: Oid) -> Result<Rc<Commit>> {
+        if let Some(commit) = self.commits.get(&id) {
+            return Ok(commit.clone());
+        }
+        let text = self.read(id, ObjectType::Commit)?;
+        let commit = Rc::new(Commit::parse(id, &text)?);
+        self.commits.insert(id, commit.clone());
+        Ok(commit)
+    }
+
+    pub(super) fn read(&mut self, id: Oid, expected: ObjectType) -> Result<Rc<[u8]>> {
+        let (kind, data) = match self.unsaved.get(&id).or_else(|| self.cached.get(&id)) {
+            Some(object) => object.clone(),
+            None => self.load(id)?,
+        };
+        if kind == expected {
+            Ok(data)
+        } else {
+            Err(HistoryError::Malformed { id, expected: expected.str() })
+        }
+    }
+
+    fn load(&mut self, id: Oid) -> Result<Object> {
+        let object: Object =
+            self.fetching(id, |odb| odb.read(id).map(|found| (found.kind(), found.data().into())))?;
+        if self.cached_bytes > MEMORY_BUDGET {
+            self.cached.clear();
+            self.cached_bytes = 0;
+        }
+        self.cached_bytes += object.1.len();
+        self.cached.insert(id, object.clone());
+        Ok(object)
+    }
+
+    /// Runs `look_up`, after having git fetch the object if a partial clone left it out.
+    fn fetching<T>(
+        &self,
+        id: Oid,
+        look_up: impl Fn(&Odb<'a>) -> Result<T, git2::Error>,
+    ) -> Result<T> {
+        match look_up(&self.odb) {
+            Err(error) if error.code() == ErrorCode::NotFound => {}
+            found => return Ok(found?),
+        }
+        let Some(git_dir) = self.history.git_dir.as_ref().filter(|_| self.settings().partial_clone)
+        else {
+            return Err(HistoryError::Missing(id));
+        };
+        let fetch = settings::git(git_dir, &["cat-file", "-t", &id.to_string()])?;
+        if !fetch.status.success() {
+            return Err(HistoryError::NotFetched { id, reason: settings::complaint(&fetch) });
+        }
+        Ok(look_up(&self.odb)?)
+    }
+
+    pub(super) fn write(&mut self, kind: ObjectType, data: &[u8]) -> Result<Oid> {
+        let id = Oid::hash_object(kind, data)?;
+        self.bytes_since_save += data.len();
+        self.unsaved.insert(id, (kind, data.into()));
+        Ok(id)
+    }
+
+    /// Stores what `tip` needs if much is waiting, so that a long job runs in bounded memory.
+    pub(super) fn relieve(&mut self, tip: Oid) -> Result<()> {
+        if self.bytes_since_save > MEMORY_BUDGET { self.persist([tip]) } else { Ok(()) }
+    }
+
+    /// Stores the new objects that `tips` reach. Those of trial merges are left behind.
+    ///
+    /// An object is packed even if the database has it: that copy may be unsynced, or unreachable
+    /// and about to be pruned.
+    pub(super) fn persist(&mut self, tips: impl IntoIterator<Item = Oid>) -> Result<()> {
+        let mut wanted: Vec<Oid> = tips.into_iter().collect();
+        let mut reached = Vec::new();
+        while let Some(id) = wanted.pop() {
+            let Some((kind, data)) = self.unsaved.remove(&id) else { continue };
+            if kind == ObjectType::Commit {
+                let commit = Commit::parse(id, &data)?;
+                wanted.extend(&commit.parents);
+                wanted.push(commit.tree);
+            } else if kind == ObjectType::Tree {
+                for row in tree::rows(id, &data)? {
+                    wanted.push(row.entry()?.id);
+                }
+            }
+            reached.push((id, (kind, data)));
+        }
+        self.bytes_since_save = 0;
+        match &self.history.git_dir {
+            Some(_) if reached.is_empty() => {}
+            Some(git_dir) => {
+                let folder = git_dir.join("objects/pack");
+                pack::write(&folder, &reached).map_err(HistoryError::io(&folder))?;
+            }
+            None => {
+                for (_, (kind, data)) in &reached {
+                    self.odb.write(*kind, data)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Read for each call, because a fetch can deepen the clone at any time.
+fn shallow_commits(history: &History) -> Result<HashSet<Oid>> {
+    let Some(path) = history.git_dir.as_ref().map(|git_dir| git_dir.join("shallow")) else {
+        return Ok(HashSet::new());
+    };
+    match fs::read_to_string(&path) {
+        Ok(list) => list.split_whitespace().map(|id| Ok(id.parse()?)).collect(),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(HashSet::new()),
+        Err(error) => Err(HistoryError::io(&path)(error)),
+    }
+}

@@ -1,0 +1,76 @@
+//! Decides which commits are each layer's own, and replays them from the bottom up.
+
+use std::rc::Rc;
+
+use git2::Oid;
+
+use super::commit::Commit;
+use super::error::{Limit, Result};
+use super::graph::{Graph, Marks};
+use super::objects::Objects;
+use super::replay::{Stop, replay};
+use super::{Conflict, Layer, superseded};
+use crate::CommitId;
+
+pub(super) const TRUNK: Marks = 1;
+
+pub(super) fn layer_mark(index: usize) -> Marks {
+    2 << index
+}
+
+/// Trunk and the layers under layer `index`.
+fn marks_below(index: usize) -> Marks {
+    layer_mark(index) - 1
+}
+
+pub(super) struct Stack<'a> {
+    pub(super) trunk: Oid,
+    pub(super) layers: &'a [Layer],
+    pub(super) graph: Graph,
+    /// For each layer, what it reaches and nothing below it does, parents first.
+    pub(super) commits: Vec<Vec<Rc<Commit>>>,
+}
+
+pub(super) fn restack(
+    objects: &mut Objects<'_>,
+    trunk: Oid,
+    layers: &[Layer],
+    seconds: i64,
+) -> Result<Result<Vec<CommitId>, Conflict>> {
+    Limit::Layers.check(layers.len())?;
+    let starts = layers.iter().enumerate().map(|(index, layer)| (layer.tip.0, layer_mark(index)));
+    let graph = Graph::walk(objects, &starts.chain([(trunk, TRUNK)]).collect::<Vec<_>>())?;
+    let mut commits = Vec::new();
+    for (index, layer) in layers.iter().enumerate() {
+        let related = graph.related(objects, layer_mark(index), marks_below(index))?;
+        commits.push(related.then(|| graph.range(layer.tip.0, marks_below(index))));
+    }
+    let first_unrelated = commits.iter().position(Option::is_none);
+    let commits: Vec<_> = commits.into_iter().map(Option::unwrap_or_default).collect();
+    Limit::Commits.check(commits.iter().map(Vec::len).sum())?;
+    let stack = Stack { trunk, layers, graph, commits };
+    let dropped = superseded::find(objects, &stack)?;
+
+    let mut tips = Vec::new();
+    let mut onto = trunk;
+    for (index, (layer, commits)) in layers.iter().zip(&stack.commits).enumerate() {
+        let own: Vec<_> =
+            commits.iter().filter(|commit| !dropped.contains(&commit.id)).cloned().collect();
+        // Such a layer is up to date, and keeps any merges that it holds.
+        let in_place =
+            own.len() == commits.len() && own.iter().any(|commit| commit.parents.contains(&onto));
+        let outcome = if first_unrelated == Some(index) {
+            Err(Stop::unrelated(layer.tip.0))
+        } else if in_place {
+            Ok(layer.tip.0)
+        } else {
+            replay(objects, onto, &own, seconds)?
+        };
+        match outcome {
+            Ok(tip) => onto = tip,
+            Err(stop) => return Ok(Err(stop.into_conflict(index, onto, &own))),
+        }
+        tips.push(CommitId(onto));
+    }
+    Ok(Ok(tips))
+}

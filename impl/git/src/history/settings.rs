@@ -1,0 +1,134 @@
+//! The parts of the user's git configuration that shape new commits.
+//!
+//! git itself reads them, so conditional includes and `GIT_CONFIG_*` variables count exactly as
+//! they do for `git rebase`, also in repositories that libgit2 cannot open.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+use super::error::{HistoryError, Result};
+
+/// Writes markers and simulated commits, and stands in where git knows no committer.
+pub(super) const FIXED_IDENTITY: &[u8] = b"Stackwright <stackwright@localhost>";
+
+/// What happens to a file added to a folder that the other side renamed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FolderRenames {
+    Ignore,
+    Conflict,
+    Follow,
+}
+
+pub(super) struct Settings {
+    /// `Name <address>`, or git's reason for having none.
+    committer: Result<Vec<u8>, String>,
+    pub(super) partial_clone: bool,
+    pub(super) find_renames: bool,
+    /// Similar files are sought among at most the square of this many pairs.
+    pub(super) rename_limit: usize,
+    pub(super) folder_renames: FolderRenames,
+}
+
+impl Settings {
+    /// git's defaults.
+    pub(super) fn fixed() -> Self {
+        Self {
+            committer: Ok(FIXED_IDENTITY.to_vec()),
+            partial_clone: false,
+            find_renames: true,
+            rename_limit: 7000,
+            folder_renames: FolderRenames::Conflict,
+        }
+    }
+
+    pub(super) fn of_user(git_dir: &Path) -> Result<Self> {
+        let config = Config::read(git_dir)?;
+        if let Some(format) =
+            config.text("extensions.objectformat").filter(|&format| format != "sha1")
+        {
+            return Err(HistoryError::ObjectFormat(format.to_owned()));
+        }
+        let defaults = Self::fixed();
+        let promisor = |key: &String| key.starts_with("remote.") && key.ends_with(".promisor");
+        let renames =
+            if config.text("merge.renames").is_some() { "merge.renames" } else { "diff.renames" };
+        let limit = config.text("merge.renamelimit").or(config.text("diff.renamelimit"));
+        let limit = limit
+            .map(git2::Config::parse_i32)
+            .transpose()?
+            .and_then(|limit| usize::try_from(limit).ok());
+        Ok(Self {
+            committer: match committer(git_dir)? {
+                Err(_) if config.flag("user.useconfigonly")? != Some(true) => defaults.committer,
+                found => found,
+            },
+            partial_clone: config.text("extensions.partialclone").is_some()
+                || config.0.keys().any(promisor),
+            // Besides a boolean, the value may be `copies`, which merges read as true.
+            find_renames: !matches!(config.flag(renames), Ok(Some(false))),
+            rename_limit: limit.filter(|&limit| limit > 0).unwrap_or(defaults.rename_limit),
+            // git reads `conflict`, and any word it does not know, as the default.
+            folder_renames: match config.flag("merge.directoryrenames") {
+                Ok(Some(true)) => FolderRenames::Follow,
+                Ok(Some(false)) => FolderRenames::Ignore,
+                Ok(None) | Err(_) => defaults.folder_renames,
+            },
+        })
+    }
+
+    pub(super) fn committer(&self) -> Result<&[u8]> {
+        self.committer.as_deref().map_err(|reason| HistoryError::Config(reason.clone()))
+    }
+}
+
+fn committer(git_dir: &Path) -> Result<Result<Vec<u8>, String>> {
+    let output = git(git_dir, &["var", "GIT_COMMITTER_IDENT"])?;
+    let end =
+        output.stdout.iter().rposition(|&byte| byte == b'>').filter(|_| output.status.success());
+    Ok(end.map(|end| output.stdout[..=end].to_vec()).ok_or_else(|| complaint(&output)))
+}
+
+/// The last value of each key. Section and variable names are in lower case.
+pub(super) struct Config(BTreeMap<String, String>);
+
+impl Config {
+    fn read(git_dir: &Path) -> Result<Self> {
+        let output = git(git_dir, &["config", "--null", "--list"])?;
+        if !output.status.success() {
+            return Err(HistoryError::Config(complaint(&output)));
+        }
+        let list = String::from_utf8_lossy(&output.stdout);
+        // A key with no value is a true boolean.
+        let pairs =
+            list.split_terminator('\0').map(|item| item.split_once('\n').unwrap_or((item, "true")));
+        Ok(Self(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()))
+    }
+
+    pub(super) fn text(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    pub(super) fn flag(&self, key: &str) -> Result<Option<bool>> {
+        let invalid = |value| {
+            HistoryError::Config(format!("{key} is `{value}`, which is neither true nor false"))
+        };
+        self.text(key)
+            .map(|value| git2::Config::parse_bool(value).map_err(|_| invalid(value)))
+            .transpose()
+    }
+}
+
+pub(super) fn git(git_dir: &Path, arguments: &[&str]) -> Result<Output> {
+    let mut git = Command::new("git");
+    git.arg("--git-dir").arg(git_dir).args(arguments).stdin(Stdio::null());
+    git.output().map_err(HistoryError::io(Path::new("git")))
+}
+
+/// Why a program failed, in its own words if it gave any.
+pub(super) fn complaint(output: &Output) -> String {
+    match String::from_utf8_lossy(&output.stderr).trim() {
+        "" => output.status.to_string(),
+        said => said.to_owned(),
+    }
+}

@@ -1,0 +1,3 @@
+//! Restacks and stagings, checked against real git.
+
+mod simulation;

@@ -1,0 +1,64 @@
+//! The simulator's way in: no configuration, and the same ids on disk as in memory.
+
+use git2::{Odb, Repository, Signature, Time};
+use stackwright_git::CommitId;
+use stackwright_git::history::{History, Layer, Member, Method};
+
+fn in_memory() -> History {
+    let odb = Odb::new().unwrap();
+    odb.add_new_mempack_backend(1).unwrap();
+    History::for_simulation(Repository::from_odb(odb).unwrap()).unwrap()
+}
+
+/// Every commit has the same date, so no result can lean on dates.
+fn commit(history: &History, parent: Option<CommitId>, file: &str, text: &str) -> CommitId {
+    let repository = history.repository();
+    let parent = parent.map(|parent| repository.find_commit(parent.0).unwrap());
+    let mut tree = repository
+        .treebuilder(parent.as_ref().map(|parent| parent.tree().unwrap()).as_ref())
+        .unwrap();
+    tree.insert(file, repository.blob(text.as_bytes()).unwrap(), 0o100_644).unwrap();
+    let tree = repository.find_tree(tree.write().unwrap()).unwrap();
+    let author = Signature::new("Author", "author@example.com", &Time::new(1, 0)).unwrap();
+    CommitId(
+        repository.commit(None, &author, &author, file, &tree, &Vec::from_iter(&parent)).unwrap(),
+    )
+}
+
+fn files(history: &History, id: CommitId) -> Vec<String> {
+    let tree = history.repository().find_commit(id.0).unwrap().tree().unwrap();
+    tree.iter().map(|entry| entry.name().unwrap().to_owned()).collect()
+}
+
+fn exercise(history: &History) -> Vec<CommitId> {
+    let root = commit(history, None, "root", "0");
+    let trunk = commit(history, Some(root), "trunk", "1");
+    let old = commit(history, Some(root), "a", "2");
+    let amended = commit(history, Some(root), "a", "3");
+    let b = commit(history, Some(old), "b", "4");
+    let layers = [amended, b].map(|tip| Layer { tip, former_tips: Vec::new() });
+    let mut ids = history.restack(trunk, &layers, 9).unwrap().unwrap();
+    assert_eq!(files(history, ids[1]), ["a", "b", "root", "trunk"]);
+    assert!(history.contains(ids[1], trunk).unwrap() && !history.contains(ids[1], old).unwrap());
+
+    let members = [
+        Member { head: amended, name: "a", below: None },
+        Member { head: b, name: "b", below: Some(old) },
+    ];
+    for method in [Method::Rebase, Method::Merge, Method::Squash] {
+        let staged = history.stage(trunk, &members, method, 9).unwrap().unwrap();
+        assert_eq!(files(history, staged[1]), ["a", "b", "root", "trunk"]);
+        ids.extend(staged);
+    }
+    let marker = history.write_marker("\nkept as is ", 9).unwrap();
+    assert_eq!(history.read_marker(marker).unwrap(), "\nkept as is ");
+    ids.push(marker);
+    ids
+}
+
+#[test]
+fn ids_are_the_same_on_disk_and_in_memory() {
+    let folder = tempfile::tempdir().unwrap();
+    let on_disk = History::for_simulation(Repository::init_bare(folder.path()).unwrap()).unwrap();
+    assert_eq!(exercise(&on_disk), exercise(&in_memory()));
+}
