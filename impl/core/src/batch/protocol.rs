@@ -1,0 +1,234 @@
+//! The batch's decisions.
+
+use super::{Batch, Bisection, Block, Ending, Finding, Phase, Retreat, Supersession, Trial};
+use crate::{
+    Answer, Candidate, Change, Circumstances, Commit, Ejection, Facts, Fate, Inputs, Protocol,
+    Removal, Request, Step, Transaction, Verdict,
+};
+
+/// The hardened merge queue.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BatchProtocol;
+
+type Next<C> = Step<Phase<C>, C>;
+
+impl<C: Commit> Protocol<C> for BatchProtocol {
+    type Row = Batch<C>;
+
+    fn begin(&self, row: &Batch<C>, now: Circumstances) -> Step<Batch<C>, C> {
+        let next = match &row.phase {
+            Phase::Blocked { block, announced: false, .. } => {
+                let blocked = |(position, _)| (position, Fate::Blocked(block.clone()));
+                Step::Send(Request::Settle(row.members().map(blocked).collect()))
+            }
+            Phase::Staging
+            | Phase::Building(_)
+            | Phase::Checking { .. }
+            | Phase::Landing(_)
+            | Phase::Blocked { .. } => {
+                if now.cancelled {
+                    supersede(row, Supersession::Cancelled)
+                } else {
+                    Step::Send(Request::Inspect)
+                }
+            }
+            Phase::Sealing(trial, _) => {
+                Step::Send(Request::Transact(Transaction::seal(0, trial.armed)))
+            }
+            Phase::Settling(ending) => Step::Send(Request::Settle(ending.fates())),
+            Phase::CleaningUp(_) => Step::Send(Request::CleanUp { keep_pins: false }),
+            Phase::Ended(_) => Step::Wait,
+        };
+        next.map(|phase| row.at(phase))
+    }
+
+    fn resume(
+        &self,
+        row: &Batch<C>,
+        request: &Request<C>,
+        answer: Answer<C>,
+        now: Circumstances,
+    ) -> Step<Batch<C>, C> {
+        let next = match (&row.phase, answer) {
+            (_, Answer::Silence) => Step::Wait,
+            (Phase::Staging, Answer::Facts(facts)) => staging(row, &facts),
+            (Phase::Building(candidate), answer) => building(candidate, answer),
+            (Phase::Checking { trial, bisection, started }, answer) => {
+                checking(row, trial, *bisection, *started, answer, now)
+            }
+            (Phase::Landing(trial), answer) => landing(row, trial, request, answer),
+            (Phase::Sealing(trial, retreat), Answer::Refs(refs)) => {
+                match (refs.landed(row.settings.host, trial.armed), retreat) {
+                    (None, _) => Step::Wait,
+                    (Some(true), _) => end(Ending::Merged(trial.candidate.clone())),
+                    (Some(false), Retreat::Supersede(why)) => end(Ending::Superseded(why.clone())),
+                    (Some(false), Retreat::Block(reason)) => {
+                        block(&trial.candidate, Block::Refused(reason.clone()))
+                    }
+                }
+            }
+            (Phase::Sealing(trial, _), _) => Step::Send(trial.candidate.read_landing(0)),
+            (Phase::Blocked { inputs, block, .. }, Answer::Done) => Step::Write(Phase::Blocked {
+                inputs: *inputs,
+                block: block.clone(),
+                announced: true,
+            }),
+            (Phase::Blocked { inputs, .. }, Answer::Facts(facts)) => blocked(row, *inputs, &facts),
+            (Phase::Settling(ending), Answer::Done) => {
+                Step::Write(Phase::CleaningUp(ending.clone()))
+            }
+            (Phase::CleaningUp(ending), Answer::Done) => Step::Write(Phase::Ended(ending.clone())),
+            (
+                Phase::Staging
+                | Phase::Blocked { .. }
+                | Phase::Settling(_)
+                | Phase::CleaningUp(_)
+                | Phase::Ended(_),
+                _,
+            ) => Step::Wait,
+        };
+        next.map(|phase| row.at(phase))
+    }
+}
+
+fn end<C: Commit>(ending: Ending<C>) -> Next<C> {
+    Step::Write(ending.phase())
+}
+
+fn block<C: Commit>(candidate: &Candidate<C>, block: Block<C>) -> Next<C> {
+    Step::Write(Phase::Blocked { inputs: candidate.inputs, block, announced: false })
+}
+
+/// Once the row says `landing`, a landing may be on its way, so only a seal can end the batch.
+fn supersede<C: Commit>(row: &Batch<C>, why: Supersession) -> Next<C> {
+    match &row.phase {
+        Phase::Landing(trial) => {
+            Step::Write(Phase::Sealing(trial.clone(), Retreat::Supersede(why)))
+        }
+        _earlier => end(Ending::Superseded(why)),
+    }
+}
+
+fn staging<C: Commit>(row: &Batch<C>, facts: &Facts<C>) -> Next<C> {
+    if let Some(change) = facts.changed_members(row.members()) {
+        return supersede(row, Supersession::Changed(change));
+    }
+    let Some(base) = facts.base else {
+        // With the base deleted, no member targets it any more.
+        let orphans = row.members().map(|(position, _)| (position, Removal::Retargeted)).collect();
+        return supersede(row, Supersession::Changed(Change::Members(orphans)));
+    };
+    let method = row.settings.method;
+    let candidate =
+        Candidate::unbuilt(Inputs { base, rules: facts.rules }, row.members(), facts, method);
+    let stage = candidate.stage(method, None);
+    Step::Draft(Phase::Building(candidate), stage)
+}
+
+fn building<C: Commit>(candidate: &Candidate<C>, answer: Answer<C>) -> Next<C> {
+    match answer {
+        Answer::Built(commits) => match candidate.built(&commits) {
+            built if built.is_on_base_already() => end(Ending::Merged(built)),
+            built => Step::Draft(Phase::Building(built), Request::Arm { round: 0 }),
+        },
+        Answer::Armed(armed) => {
+            let members = candidate.members.last().map_or(0, |last| last.position.0);
+            let trial = Trial { candidate: candidate.clone(), armed };
+            Step::Write(Phase::Checking {
+                trial,
+                bisection: Bisection::Whole { members },
+                started: false,
+            })
+        }
+        Answer::Conflict(conflict) => {
+            end(Ending::Ejected(conflict.position, Ejection::Conflict(conflict)))
+        }
+        Answer::Refused(reason) => block(candidate, Block::Refused(reason)),
+        _ => Step::Wait,
+    }
+}
+
+fn checking<C: Commit>(
+    row: &Batch<C>,
+    trial: &Trial<C>,
+    bisection: Bisection,
+    started: bool,
+    answer: Answer<C>,
+    now: Circumstances,
+) -> Next<C> {
+    let candidate = &trial.candidate;
+    let (count, attempt) = bisection.probe();
+    let (subject, commit) = candidate.prefix(count.into());
+    let check = |bisection, started| {
+        Step::Write(Phase::Checking { trial: trial.clone(), bisection, started })
+    };
+    let checks = match answer {
+        Answer::Facts(facts) => {
+            return match candidate.change(&facts) {
+                Some(change) => supersede(row, Supersession::Changed(change)),
+                None => Step::Send(candidate.check(count.into(), attempt, started, &facts)),
+            };
+        }
+        Answer::Done if started => return Step::Send(Request::ReadChecks(vec![commit])),
+        Answer::Done => return check(bisection, true),
+        Answer::Refused(reason) => return block(candidate, Block::Refused(reason)),
+        Answer::Checks(checks) => checks,
+        _ => return Step::Wait,
+    };
+    let Some(checks) = checks.first() else { return Step::Wait };
+    let (verdict, timed_out) = row.settings.judge(checks, attempt, now);
+    if verdict == Verdict::Pending {
+        return Step::Wait;
+    }
+    match bisection.observe(verdict == Verdict::Green, checks.latest_attempt().max(attempt)) {
+        Finding::Unknown(bisection) => check(bisection, false),
+        Finding::Green(_) if commit == candidate.inputs.base => {
+            supersede(row, Supersession::BaseRecovered)
+        }
+        Finding::Green(count) => {
+            let mut trial = trial.clone();
+            trial.candidate.members.truncate(count.into());
+            Step::Write(Phase::Landing(trial))
+        }
+        Finding::Red(_) if commit == candidate.inputs.base => {
+            block(candidate, Block::RedBase(commit))
+        }
+        Finding::Red(_) => end(Ending::Ejected(subject, Ejection::Checks { commit, timed_out })),
+    }
+}
+
+fn landing<C: Commit>(
+    row: &Batch<C>,
+    trial: &Trial<C>,
+    request: &Request<C>,
+    answer: Answer<C>,
+) -> Next<C> {
+    let landed = || end(Ending::Merged(trial.candidate.clone()));
+    match (request, answer) {
+        (_, Answer::Facts(facts)) => match trial.candidate.change(&facts) {
+            Some(change) => supersede(row, Supersession::Changed(change)),
+            None => Step::Send(trial.candidate.land(0, trial.armed)),
+        },
+        (_, Answer::Done) => landed(),
+        (Request::Transact(land), Answer::Stale(stale)) if land.is_receipt(&stale) => landed(),
+        (_, Answer::Stale(stale)) => {
+            let heads =
+                stale.branches.iter().filter(|raced| raced.position != crate::Position::BASE);
+            let heads: Vec<_> = heads.map(|raced| (raced.position, Removal::HeadChanged)).collect();
+            let change = if heads.is_empty() { Change::Base } else { Change::Members(heads) };
+            supersede(row, Supersession::Changed(change))
+        }
+        (_, Answer::Refused(reason)) => {
+            Step::Write(Phase::Sealing(trial.clone(), Retreat::Block(reason)))
+        }
+        _ => Step::Wait,
+    }
+}
+
+fn blocked<C: Commit>(row: &Batch<C>, inputs: Inputs<C>, facts: &Facts<C>) -> Next<C> {
+    match facts.changed_members(row.members()).or_else(|| facts.changed_inputs(inputs)) {
+        Some(change) => supersede(row, Supersession::Changed(change)),
+        None if facts.newest_entry != row.newest_entry => supersede(row, Supersession::NewEntry),
+        None => Step::Wait,
+    }
+}

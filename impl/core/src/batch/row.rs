@@ -1,0 +1,210 @@
+//! The durable state of a batch.
+
+use serde::{Deserialize, Serialize};
+
+use super::Bisection;
+use crate::{Candidate, Change, Commit, Ejection, Fate, Inputs, MAX_BATCH, Position, Settings};
+
+/// A batch's row.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Batch<C> {
+    /// How it works.
+    pub settings: Settings,
+    /// The head that each member was queued at.
+    pub heads: Vec<C>,
+    /// The number of the last entry queued for the base when the batch was admitted.
+    pub newest_entry: u64,
+    /// How far it has come.
+    pub phase: Phase<C>,
+}
+
+/// A candidate whose outcome is undecided.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Trial<C> {
+    /// The members, staged on the base.
+    pub candidate: Candidate<C>,
+    /// The outcome ref's armed object.
+    pub armed: C,
+}
+
+/// How far a batch has come.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase<C> {
+    /// Pinning the base.
+    Staging,
+    /// Building every prefix and arming the outcome ref. Only ever a draft.
+    Building(Candidate<C>),
+    /// Checking the whole batch, or a prefix of it.
+    Checking {
+        /// Every prefix.
+        trial: Trial<C>,
+        /// Which one to check.
+        bisection: Bisection,
+        /// Whether its checks are known to have been started.
+        started: bool,
+    },
+    /// Moving the base. The trial holds only the members that land.
+    Landing(Trial<C>),
+    /// Giving up on a landing, unless it happened.
+    Sealing(Trial<C>, Retreat),
+    /// Waiting for the inputs to change or for a new entry, which may be the fix.
+    Blocked {
+        /// The inputs that cannot land.
+        inputs: Inputs<C>,
+        /// Why not.
+        block: Block<C>,
+        /// Whether the members are known to have been told.
+        announced: bool,
+    },
+    /// Telling the forge and the queue.
+    Settling(Ending<C>),
+    /// Deleting the batch's refs.
+    CleaningUp(Ending<C>),
+    /// Over. Members that met no fate keep their places in the queue.
+    Ended(Ending<C>),
+}
+
+/// Where a batch goes from a landing that did not happen.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Retreat {
+    /// It makes way for a fresh batch.
+    Supersede(Supersession),
+    /// It blocks, because the host refused for this reason.
+    Block(String),
+}
+
+/// Why a batch cannot land, through no fault of its members.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Block<C> {
+    /// The base fails its checks at this commit.
+    RedBase(C),
+    /// The host refused, for this reason.
+    Refused(String),
+}
+
+/// Why a batch makes way for a fresh one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Supersession {
+    /// Its inputs changed.
+    Changed(Change),
+    /// It was blocked, and an entry was queued.
+    NewEntry,
+    /// The base was red once, and then green.
+    BaseRecovered,
+    /// Someone cancelled it.
+    Cancelled,
+}
+
+/// How a batch ends.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending<C> {
+    /// These members are on the base.
+    Merged(Candidate<C>),
+    /// This member is at fault.
+    Ejected(Position, Ejection<C>),
+    /// Nothing landed.
+    Superseded(Supersession),
+}
+
+impl<C> Batch<C> {
+    /// The row of a batch that has just been admitted.
+    pub fn new(settings: Settings, heads: Vec<C>, newest_entry: u64) -> Self {
+        Self { settings, heads, newest_entry, phase: Phase::Staging }
+    }
+
+    /// How the batch ends, from the moment that is decided.
+    pub fn ending(&self) -> Option<&Ending<C>> {
+        match &self.phase {
+            Phase::Staging
+            | Phase::Building(_)
+            | Phase::Checking { .. }
+            | Phase::Landing(_)
+            | Phase::Sealing(..)
+            | Phase::Blocked { .. } => None,
+            Phase::Settling(ending) | Phase::CleaningUp(ending) | Phase::Ended(ending) => {
+                Some(ending)
+            }
+        }
+    }
+
+    /// Whether the next batch must take as many entries as it can, whatever the configured size.
+    /// The entry that unblocked this one may be the fix, and it is at the back of the queue.
+    pub fn widens_next(&self) -> bool {
+        matches!(self.ending(), Some(Ending::Superseded(Supersession::NewEntry)))
+    }
+
+    /// How many entries a batch takes.
+    pub fn size(configured: usize, widened: bool) -> usize {
+        if widened { MAX_BATCH } else { configured.clamp(1, MAX_BATCH) }
+    }
+
+    pub(crate) fn state(&self) -> &'static str {
+        match &self.phase {
+            Phase::Staging | Phase::Building(_) => "staging",
+            Phase::Checking { bisection: Bisection::Whole { .. }, .. } => "testing",
+            Phase::Checking { .. } => "bisecting",
+            Phase::Landing(_) | Phase::Sealing(..) => "merging",
+            Phase::Blocked { .. } => "blocked",
+            Phase::Settling(ending) | Phase::CleaningUp(ending) | Phase::Ended(ending) => {
+                match ending {
+                    Ending::Merged(_) => "merged",
+                    Ending::Ejected(..) => "ejected",
+                    Ending::Superseded(_) => "superseded",
+                }
+            }
+        }
+    }
+}
+
+impl<C: Commit> Batch<C> {
+    /// The same batch in another phase.
+    pub fn at(&self, phase: Phase<C>) -> Self {
+        Self { phase, heads: self.heads.clone(), ..*self }
+    }
+
+    pub(crate) fn members(&self) -> impl Iterator<Item = (Position, C)> {
+        (1..=u8::MAX).map(Position).zip(self.heads.iter().copied())
+    }
+}
+
+impl<C> Phase<C> {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Staging => "staging",
+            Self::Building(_) => "building",
+            Self::Checking { bisection: Bisection::Whole { .. }, .. } => "testing",
+            Self::Checking { bisection: Bisection::Narrowing { .. }, .. } => "bisecting",
+            Self::Checking { bisection: Bisection::Confirming { .. }, .. } => "confirming",
+            Self::Landing(_) => "landing",
+            Self::Sealing(..) => "sealing",
+            Self::Blocked { .. } => "blocked",
+            Self::Settling(_) => "settling",
+            Self::CleaningUp(_) => "cleaning_up",
+            Self::Ended(_) => "ended",
+        }
+    }
+}
+
+impl<C: Commit> Ending<C> {
+    /// What becomes of the members that leave the queue.
+    pub fn fates(&self) -> Vec<(Position, Fate<C>)> {
+        match self {
+            Self::Merged(candidate) => candidate.merged(),
+            Self::Ejected(position, ejection) => vec![(*position, Fate::Ejected(ejection.clone()))],
+            Self::Superseded(Supersession::Changed(Change::Members(changed))) => {
+                changed.iter().map(|&(position, how)| (position, Fate::Removed(how))).collect()
+            }
+            Self::Superseded(_) => Vec::new(),
+        }
+    }
+
+    /// The phase that carries this ending out.
+    pub fn phase(self) -> Phase<C> {
+        if self.fates().is_empty() { Phase::CleaningUp(self) } else { Phase::Settling(self) }
+    }
+}

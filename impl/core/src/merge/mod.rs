@@ -1,0 +1,7 @@
+//! The stack merge: land a frozen prefix of a stack, one layer at a time.
+
+mod protocol;
+mod row;
+
+pub use protocol::MergeProtocol;
+pub use row::{Attempt, Ending, Merge, Phase, Stop};

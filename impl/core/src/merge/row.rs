@@ -1,0 +1,149 @@
+//! The durable state of a stack merge.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Candidate, Commit, Conflict, Health, Position, Removal, Settings, Staged};
+
+/// A stack merge's row.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Merge<C> {
+    /// How it works.
+    pub settings: Settings,
+    /// The last layer to land. Frozen at admission.
+    pub through: Position,
+    /// The layer that was last recorded as merged.
+    pub landed: Option<Staged<C>>,
+    /// Counts attempts at layers. Each has an outcome ref of its own.
+    pub round: u32,
+    /// How far it has come with the next layer.
+    pub phase: Phase<C>,
+}
+
+/// One attempt at landing one layer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Attempt<C> {
+    /// The layer, staged on the trunk.
+    pub candidate: Candidate<C>,
+    /// The outcome ref's armed object.
+    pub armed: C,
+}
+
+/// How far a stack merge has come with its next layer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase<C> {
+    /// Pinning the trunk and the layer.
+    Preparing,
+    /// Building the candidate and arming its outcome ref. Only ever a draft.
+    Building(Candidate<C>),
+    /// Running the checks.
+    Checking {
+        /// What is being checked.
+        attempt: Attempt<C>,
+        /// Whether the checks are known to have been started.
+        started: bool,
+    },
+    /// Moving the trunk.
+    Landing(Attempt<C>),
+    /// Giving up on an attempt, unless it landed: to stop for this reason, or else to try again.
+    Sealing(Attempt<C>, Option<Stop<C>>),
+    /// Marking the layer merged and retargeting the next.
+    Recording(Candidate<C>),
+    /// Deleting the job's refs.
+    CleaningUp(Ending<C>),
+    /// Over.
+    Ended(Ending<C>),
+}
+
+/// How a stack merge ends.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending<C> {
+    /// Every planned layer has merged.
+    Completed,
+    /// The next layer did not land. Those before it stay landed.
+    Stopped(Stop<C>),
+}
+
+/// Why a stack merge stopped. A transport error is never a reason.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop<C> {
+    /// Someone cancelled it.
+    Cancelled,
+    /// The requester may no longer merge.
+    AuthorizationChanged,
+    /// This branch does not exist.
+    MissingBranch(Position),
+    /// This layer is in no state to land.
+    Unhealthy(Position, Health),
+    /// This layer changed after it was staged.
+    Changed(Position, Removal),
+    /// The trunk no longer contains the layer that landed last.
+    TrunkRewound,
+    /// The layer does not apply to the trunk.
+    Conflict(Conflict<C>),
+    /// The checks did not pass.
+    Red {
+        /// The commit that was checked.
+        commit: C,
+        /// They passed their deadline without a result.
+        timed_out: bool,
+    },
+    /// The host refused, for this reason.
+    Refused(String),
+}
+
+impl<C> Merge<C> {
+    /// The row of a stack merge that has just been admitted.
+    pub fn new(settings: Settings, through: Position) -> Self {
+        Self { settings, through, landed: None, round: 0, phase: Phase::Preparing }
+    }
+
+    /// How the job ends, from the moment that is decided.
+    pub fn ending(&self) -> Option<&Ending<C>> {
+        match &self.phase {
+            Phase::Preparing
+            | Phase::Building(_)
+            | Phase::Checking { .. }
+            | Phase::Landing(_)
+            | Phase::Sealing(..)
+            | Phase::Recording(_) => None,
+            Phase::CleaningUp(ending) | Phase::Ended(ending) => Some(ending),
+        }
+    }
+
+    pub(crate) fn state(&self) -> &'static str {
+        match &self.phase {
+            Phase::Preparing | Phase::Building(_) | Phase::Checking { .. } => "preparing",
+            Phase::Landing(_) | Phase::Sealing(..) => "landing",
+            Phase::Recording(_) => "recording",
+            Phase::CleaningUp(ending) | Phase::Ended(ending) => match ending {
+                Ending::Completed => "completed",
+                Ending::Stopped(_) => "stopped",
+            },
+        }
+    }
+}
+
+impl<C: Commit> Merge<C> {
+    /// The same job in another phase.
+    pub fn at(&self, phase: Phase<C>) -> Self {
+        Self { phase, ..*self }
+    }
+}
+
+impl<C> Phase<C> {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Preparing => "preparing",
+            Self::Building(_) => "building",
+            Self::Checking { .. } => "checking",
+            Self::Landing(_) => "landing",
+            Self::Sealing(..) => "sealing",
+            Self::Recording(_) => "recording",
+            Self::CleaningUp(_) => "cleaning_up",
+            Self::Ended(_) => "ended",
+        }
+    }
+}
