@@ -1,0 +1,33 @@
+//! A pull request's fate in words, for the queue's entries and the forge's comments.
+
+use stackwright_core::batch::Block;
+use stackwright_core::{Ejection, Fate, Removal};
+use stackwright_git::CommitId;
+
+/// Why a pull request met this fate, as a clause. File names in it are users' text.
+pub fn explain_fate(fate: &Fate<CommitId>, base: &str) -> String {
+    match fate {
+        Fate::Merged(commit) => format!("landed on {base} as {commit}"),
+        Fate::Ejected(Ejection::Conflict(conflict)) => format!(
+            "commit {:.10} conflicts with {base} or an earlier entry in {}",
+            conflict.commit,
+            conflict.files.join(", ")
+        ),
+        Fate::Ejected(Ejection::Checks { commit, timed_out: false }) => {
+            format!("the checks failed twice on {commit}, and pass without this change")
+        }
+        Fate::Ejected(Ejection::Checks { commit, timed_out: true }) => {
+            format!("the checks timed out on {commit}, and pass without this change")
+        }
+        Fate::Removed(Removal::Withdrawn) => "it was withdrawn, or lost its approval".into(),
+        Fate::Removed(Removal::Closed) => "its pull request is no longer open".into(),
+        Fate::Removed(Removal::HeadChanged) => "its branch moved after it was queued".into(),
+        Fate::Removed(Removal::Retargeted) => format!("it no longer targets {base}"),
+        Fate::Blocked(Block::RedBase(commit)) => {
+            format!("blocked: {base} itself fails the checks at {commit}")
+        }
+        Fate::Blocked(Block::Refused(reason)) => {
+            format!("blocked: {base} cannot be updated: {reason}")
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The names of a job's refs. `v1` is the version of this layout.
+
+use stackwright_core::{Job, Position};
+use stackwright_git::CommitId;
+
+use crate::{JobId, StoredJob};
+
+pub(crate) const PRIVATE: &str = "refs/stackwright/v1/jobs/";
+pub(crate) const OUTCOMES: &str = "refs/stackwright/v1/outcomes/";
+pub(crate) const STAGING: &str = "refs/heads/mq/staging/";
+const DIFFS: &str = "refs/stackwright/v1/diffs/";
+const STACK_SUFFIX: &str = "--stack-";
+
+/// The full name of a branch's ref.
+pub fn branch_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
+/// The names of one job's refs.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    key: String,
+    staging: Option<String>,
+}
+
+impl Layout {
+    /// The names that this job uses.
+    pub fn of(job: &StoredJob) -> Self {
+        let key = format!("{}-{:016x}", job.id, job.spec.nonce);
+        let base = job.spec.plan.base();
+        let staging = match job.record.row {
+            Job::Restack(_) => None,
+            Job::Merge(_) => Some(format!("mq/staging/{base}{STACK_SUFFIX}{key}")),
+            Job::Batch(_) => Some(format!("mq/staging/{base}")),
+        };
+        Self { key, staging }
+    }
+
+    /// The number and the key of the job that a private, outcome or staging ref belongs to.
+    pub(crate) fn owner(name: &str) -> Option<(JobId, &str)> {
+        let key = match name.strip_prefix(PRIVATE).or_else(|| name.strip_prefix(OUTCOMES)) {
+            Some(rest) => rest.split_once('/')?.0,
+            None => name.rsplit_once(STACK_SUFFIX)?.1,
+        };
+        Some((JobId(key.split_once('-')?.0.parse().ok()?), key))
+    }
+
+    /// What tells this job apart from every other, in any store.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// The prefix of its private refs.
+    pub fn private(&self) -> String {
+        format!("{PRIVATE}{}/", self.key)
+    }
+
+    /// The private ref that holds the pins' ticket.
+    pub fn ticket(&self) -> String {
+        format!("{}ticket", self.private())
+    }
+
+    /// The private ref that pins a branch.
+    pub fn pin(&self, position: Position) -> String {
+        format!("{}pin-{}", self.private(), position.0)
+    }
+
+    /// The private ref that keeps a commit from garbage collection while the job runs.
+    pub fn kept(&self, commit: CommitId) -> String {
+        format!("{}kept-{commit}", self.private())
+    }
+
+    /// The prefix of the refs that keep its diffs' commits for good.
+    pub fn diffs(&self) -> String {
+        format!("{DIFFS}{}/", self.key)
+    }
+
+    /// The prefix of its outcome refs, which live beside the branches.
+    pub fn outcomes(&self) -> String {
+        format!("{OUTCOMES}{}/", self.key)
+    }
+
+    /// One of its outcome refs.
+    pub fn outcome(&self, round: u32) -> String {
+        format!("{}{round}", self.outcomes())
+    }
+
+    /// The branch on which its checks run. A restack has none.
+    pub fn staging(&self) -> Option<&str> {
+        self.staging.as_deref()
+    }
+}

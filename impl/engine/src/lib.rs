@@ -1,0 +1,29 @@
+//! The worker loop, and its ports to git, the store and the forge.
+//!
+//! A [`Worker`] runs a protocol against a [`Backend`]. The shipped backend is [`Ports`], which turns
+//! each request into calls on a [`Git`], a [`Store`] and a [`Forge`]. Every port is async, and none
+//! is tied to a runtime.
+
+// A worker stays on one thread, so no future here needs to be `Send`.
+#![allow(async_fn_in_trait)]
+
+mod explain;
+mod layout;
+mod libgit2;
+mod perform;
+mod ports;
+mod worker;
+
+pub use explain::explain_fate;
+pub use layout::{Layout, branch_ref};
+pub use libgit2::Libgit2;
+pub use perform::Ports;
+pub use ports::clock::Clock;
+pub use ports::error::PortError;
+pub use ports::forge::{Forge, Notice, Pull};
+pub use ports::git::{Git, Side};
+pub use ports::store::{
+    Claimed, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PullVersion, Store,
+    StoredJob, Viewed,
+};
+pub use worker::{Backend, Progress, Worker};

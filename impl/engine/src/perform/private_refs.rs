@@ -1,0 +1,139 @@
+//! Requests that build commits behind a job's private refs.
+
+use stackwright_core::{Answer, Member, Method, Pins, Position, Version};
+use stackwright_git::CommitId;
+use stackwright_git::refs::{Lease, RefUpdate, Target, Transacted};
+
+use super::{Performed, Task};
+use crate::{Clock, Git, PortError, Side};
+
+impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
+    /// The ticket's ref, then each pin's.
+    fn pin_refs(&self) -> Vec<String> {
+        let pins =
+            Position::number(self.job.spec.plan.branches()).map(|(at, _)| self.layout.pin(at));
+        std::iter::once(self.layout.ticket()).chain(pins).collect()
+    }
+
+    async fn read_pins(&self) -> Result<Option<Pins<CommitId>>, PortError> {
+        let values = self.git.read(Side::Private, &self.pin_refs()).await?;
+        let values: Option<Vec<_>> = values.into_iter().collect();
+        let pins = |(&ticket, tips): (_, &[_])| Pins { ticket, tips: tips.to_vec() };
+        Ok(values.as_deref().and_then(<[_]>::split_first).map(pins))
+    }
+
+    /// Applies updates to private refs, and gives the answer that fits.
+    async fn update(
+        &self,
+        updates: &[RefUpdate],
+        applied: Answer<CommitId>,
+        stale: Answer<CommitId>,
+    ) -> Performed {
+        Ok(match self.git.transact(Side::Private, updates, &self.reason()).await? {
+            Transacted::Applied => applied,
+            Transacted::Stale(_) => stale,
+            Transacted::Refused(reason) => Answer::Refused(reason),
+        })
+    }
+
+    /// Refs that keep a chain of commits alive. One that the next contains needs none of its own.
+    async fn keep(
+        &self,
+        chain: &[CommitId],
+        name: impl Fn(CommitId) -> String,
+    ) -> Result<Vec<RefUpdate>, PortError> {
+        let mut updates: Vec<RefUpdate> = Vec::new();
+        for (index, &commit) in chain.iter().enumerate() {
+            let covered = match chain.get(index + 1) {
+                Some(&next) => self.git.contains(next, commit).await?,
+                None => false,
+            };
+            let target = Target::Set(commit);
+            if !covered && updates.iter().all(|update| update.target != target) {
+                updates.push(RefUpdate { name: name(commit), lease: Lease::Any, target });
+            }
+        }
+        Ok(updates)
+    }
+
+    pub(super) async fn pin(&self) -> Performed {
+        let mut tips = Vec::new();
+        for (position, tip) in
+            Position::number(self.git.read(Side::Public, &self.branch_refs()).await?)
+        {
+            let Some(tip) = tip else { return Ok(Answer::Missing(position)) };
+            tips.push(tip);
+        }
+        let ticket = self.fresh_marker("ticket").await?;
+        let values = std::iter::once(ticket).chain(tips.iter().copied());
+        let create =
+            |(name, value)| RefUpdate { name, lease: Lease::Absent, target: Target::Set(value) };
+        let updates: Vec<_> = self.pin_refs().into_iter().zip(values).map(create).collect();
+        self.update(&updates, Answer::Pinned(Pins { ticket, tips }), Answer::PinsExist).await
+    }
+
+    pub(super) async fn read_back(&self) -> Performed {
+        let pins = self.read_pins().await?;
+        Ok(Answer::ReadBack { pins, tips: self.git.read(Side::Public, &self.branch_refs()).await? })
+    }
+
+    pub(super) async fn rewrite(
+        &self,
+        tips: &[CommitId],
+        lease: Option<&Pins<CommitId>>,
+    ) -> Performed {
+        // Spares the rebase, whose commits may have been collected if the pins are gone.
+        if lease.is_some() && self.read_pins().await?.as_ref() != lease {
+            return Ok(Answer::PinsMoved);
+        }
+        let new = match self.git.restack(&self.job.spec.plan, tips, self.clock.now()).await? {
+            Ok(new) => new,
+            Err(conflict) => return Ok(Answer::Conflict(conflict)),
+        };
+        let swap = |(position, &tip): (Position, &CommitId)| RefUpdate {
+            name: self.layout.pin(position),
+            lease: lease
+                .and_then(|pins| pins.tips.get(position.index()))
+                .map_or(Lease::Any, |&at| Lease::At(at)),
+            target: Target::Set(tip),
+        };
+        let mut updates: Vec<_> = Position::number(&new).map(swap).collect();
+        updates.extend(lease.map(|pins| RefUpdate {
+            name: self.layout.ticket(),
+            lease: Lease::At(pins.ticket),
+            target: Target::Keep,
+        }));
+        // Once the branches move, nothing else holds the old tips until their diffs are pinned.
+        let layers = tips.get(1..).unwrap_or_default();
+        updates.extend(self.keep(layers, |commit| self.layout.kept(commit)).await?);
+        self.update(&updates, Answer::Built(new), Answer::PinsMoved).await
+    }
+
+    pub(super) async fn stage(
+        &self,
+        base: CommitId,
+        members: &[Member<CommitId>],
+        method: Method,
+    ) -> Performed {
+        // Dated by the admission, so that every retry builds the same commits.
+        let spec = &self.job.spec;
+        let built = match self.git.stage(&spec.plan, base, members, method, spec.admitted).await? {
+            Ok(built) => built,
+            Err(conflict) => return Ok(Answer::Conflict(conflict)),
+        };
+        // Each prefix contains those before it. A stack merge also needs a layer's head after its
+        // branch has moved, to leave its commits out of the next layer.
+        let mut chain: Vec<_> = members.last().map(|member| member.head).into_iter().collect();
+        chain.extend(built.last());
+        let updates = self.keep(&chain, |commit| self.layout.kept(commit)).await?;
+        self.update(&updates, Answer::Built(built), Answer::Silence).await
+    }
+
+    pub(super) async fn pin_diffs(&self, versions: &[Version<CommitId>]) -> Performed {
+        let old = versions.iter().map(|version| version.old);
+        let chain: Vec<_> = old.chain(versions.iter().map(|version| version.new)).collect();
+        let updates =
+            self.keep(&chain, |commit| format!("{}{commit}", self.layout.diffs())).await?;
+        self.update(&updates, Answer::Done, Answer::Silence).await
+    }
+}

@@ -1,0 +1,131 @@
+//! Requests about pull requests and their checks.
+
+use stackwright_core::{Answer, BranchFacts, Facts, Fate, Job, Position, PullTarget, Version};
+use stackwright_git::CommitId;
+use stackwright_git::refs::{Lease, RefUpdate, Target, Transacted};
+
+use super::{Performed, Task};
+use crate::{
+    EntryState, Forge, Git, Notice, PortError, Pull, PullVersion, Side, Store, Viewed, branch_ref,
+    explain_fate,
+};
+
+impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
+    fn is_batch(&self) -> bool {
+        matches!(self.job.record.row, Job::Batch(_))
+    }
+
+    pub(super) async fn inspect(&self) -> Performed {
+        let plan = &self.job.spec.plan;
+        let (authorized, membership) = if self.is_batch() {
+            (true, Some(self.store.membership(self.job.id).await?))
+        } else {
+            (self.forge.may_merge(&self.job.spec).await?, None)
+        };
+        let rules = self.forge.rules(plan.base()).await?;
+        let pulls = self.forge.pulls(plan.heads()).await?;
+        let mut names = self.branch_refs();
+        names.extend(self.layout.staging().map(branch_ref));
+        let mut tips = self.git.read(Side::Public, &names).await?.into_iter();
+
+        let target = |name: String| {
+            let planned = Position::number(plan.branches()).find(|(_, branch)| **branch == name);
+            planned.map_or(PullTarget::Elsewhere, |(position, _)| PullTarget::Planned(position))
+        };
+        let facts = |((branch, pull), tip): ((&String, Pull), _)| BranchFacts {
+            tip,
+            state: pull.state,
+            target: pull.target.map_or(PullTarget::Untracked, target),
+            writable: pull.writable,
+            withdrawn: membership
+                .as_ref()
+                .is_some_and(|queue| !pull.queueable || !queue.wanted.contains(branch)),
+        };
+        let base = tips.next().flatten();
+        let heads = plan.heads().iter().zip(pulls).zip(tips.by_ref()).map(facts).collect();
+        let newest_entry = membership.map_or(0, |queue| queue.newest_entry);
+        Ok(Answer::Facts(Facts {
+            authorized,
+            rules,
+            base,
+            heads,
+            staging: tips.next().flatten(),
+            newest_entry,
+        }))
+    }
+
+    pub(super) async fn start_checks(&self, commit: CommitId, attempt: u32) -> Performed {
+        let staging = self
+            .layout
+            .staging()
+            .ok_or_else(|| PortError::new("a restack has no staging branch"))?;
+        let force =
+            RefUpdate { name: branch_ref(staging), lease: Lease::Any, target: Target::Set(commit) };
+        if let Transacted::Refused(reason) =
+            self.git.transact(Side::Public, &[force], &self.reason()).await?
+        {
+            return Ok(Answer::Refused(reason));
+        }
+        self.forge.start_checks(self.job.spec.plan.base(), staging, commit, attempt).await?;
+        Ok(Answer::Done)
+    }
+
+    pub(super) async fn read_checks(&self, commits: &[CommitId]) -> Performed {
+        let mut checks = Vec::new();
+        for &commit in commits {
+            checks.push(self.forge.checks(self.job.spec.plan.base(), commit).await?);
+        }
+        Ok(Answer::Checks(checks))
+    }
+
+    pub(super) async fn settle(&self, fates: &[(Position, Fate<CommitId>)]) -> Performed {
+        let base = self.job.spec.plan.base();
+        let mut entries = Vec::new();
+        for (position, fate) in fates {
+            let branch = self.branch(*position)?;
+            let (word, state) = match fate {
+                Fate::Merged(_) => ("merged", EntryState::Merged),
+                Fate::Ejected(_) => ("ejected", EntryState::Ejected),
+                Fate::Removed(_) => ("removed", EntryState::Removed),
+                Fate::Blocked(_) => ("blocked", EntryState::Testing),
+            };
+            let key = format!("{}-{word}", self.layout.key());
+            self.forge.notify(Notice { key: &key, base, branch, fate }).await?;
+            entries.push((branch.to_owned(), state, explain_fate(fate, base)));
+        }
+        // The forge comes first: an entry that has lost its claim could be queued again by a label
+        // that is still on its pull request.
+        if self.is_batch() {
+            self.store.settle(self.job.id, &entries).await?;
+        }
+        Ok(Answer::Done)
+    }
+
+    pub(super) async fn reconcile(&self, changed: &[Version<CommitId>]) -> Performed {
+        let (mut versions, mut carried) = (Vec::new(), Vec::new());
+        for &Version { position, old, new, base } in changed {
+            let branch = self.branch(position)?;
+            let viewed = self.store.viewed(branch, old).await?;
+            if !viewed.is_empty() {
+                let paths: Vec<_> = viewed.iter().map(|file| file.path.clone()).collect();
+                let same = self.git.same_files(old, new, &paths).await?;
+                let unchanged = viewed.into_iter().filter(|file| same.contains(&file.path));
+                carried.extend(unchanged.map(|file| Viewed { commit: new, ..file }));
+            }
+            versions.push(PullVersion {
+                job: self.job.id,
+                branch: branch.to_owned(),
+                old,
+                new,
+                base,
+            });
+        }
+        self.store.reconcile(&versions, &carried).await?;
+        for version in &versions {
+            self.forge
+                .start_checks(self.job.spec.plan.base(), &version.branch, version.new, 1)
+                .await?;
+        }
+        Ok(Answer::Done)
+    }
+}

@@ -1,0 +1,67 @@
+//! The port to pull requests, permissions and checks.
+
+use stackwright_core::{Checks, Fate, PullState};
+use stackwright_git::CommitId;
+
+use crate::{JobSpec, PortError};
+
+/// A branch's pull request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pull {
+    /// Its state.
+    pub state: PullState,
+    /// The branch it targets. `None` on a forge that has only branches.
+    pub target: Option<String>,
+    /// Whether a landing may move its branch.
+    pub writable: bool,
+    /// Whether the forge lets it stay in the queue: it has its label, and an approval of its head.
+    pub queueable: bool,
+}
+
+/// What to tell a pull request.
+#[derive(Clone, Copy, Debug)]
+pub struct Notice<'a> {
+    /// Names this notice. However often it is given, the pull request gets at most one comment.
+    pub key: &'a str,
+    /// The branch it was to land on.
+    pub base: &'a str,
+    /// Its own branch.
+    pub branch: &'a str,
+    /// What became of it.
+    pub fate: &'a Fate<CommitId>,
+}
+
+/// Pull requests, permissions and checks. A pull request is named by its branch.
+///
+/// A forge only translates. It reports what is, and the protocol decides what follows.
+pub trait Forge {
+    /// Whether the job's requester may force-push every layer.
+    async fn may_rewrite(&self, job: &JobSpec) -> Result<bool, PortError>;
+
+    /// Whether the job's requester may land on its base.
+    async fn may_merge(&self, job: &JobSpec) -> Result<bool, PortError>;
+
+    /// A number that changes whenever the base's required checks do.
+    async fn rules(&self, base: &str) -> Result<u64, PortError>;
+
+    /// Each branch's latest pull request, in order.
+    async fn pulls(&self, branches: &[String]) -> Result<Vec<Pull>, PortError>;
+
+    /// Starts an attempt at the base's required checks on a commit, which `branch` points at. Does
+    /// nothing if that attempt has been started.
+    async fn start_checks(
+        &self,
+        base: &str,
+        branch: &str,
+        commit: CommitId,
+        attempt: u32,
+    ) -> Result<(), PortError>;
+
+    /// Everything that the base's required checks have reported on exactly this commit. A list that
+    /// could not be read to its end is an error.
+    async fn checks(&self, base: &str, commit: CommitId) -> Result<Checks, PortError>;
+
+    /// Makes the pull request show its fate, and changes nothing when repeated. When it has merged,
+    /// pull requests that target its branch are first retargeted to the base.
+    async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError>;
+}

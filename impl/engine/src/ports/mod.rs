@@ -1,0 +1,7 @@
+//! What the engine needs from the world outside.
+
+pub(crate) mod clock;
+pub(crate) mod error;
+pub(crate) mod forge;
+pub(crate) mod git;
+pub(crate) mod store;

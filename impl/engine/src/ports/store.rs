@@ -1,0 +1,236 @@
+//! The port to durable rows.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use stackwright_core::{Job, Millis, Plan, Record, Settings};
+use stackwright_git::CommitId;
+
+use crate::PortError;
+
+/// A job's number. Restacks, stack merges and batches share one sequence, which starts at 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JobId(pub u64);
+
+/// A queue entry's number. Numbers start at 1 and give the queue its order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct EntryId(pub u64);
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What a job freezes at admission.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobSpec {
+    /// Its branches.
+    pub plan: Plan,
+    /// Who asked for it. Empty for a batch.
+    pub requester: String,
+    /// The remote that holds its branches, if they are not the repository's own.
+    pub remote: Option<String>,
+    /// Keeps its refs apart from those of a job with the same number in another store.
+    pub nonce: u64,
+    /// When it was admitted.
+    pub admitted: Millis,
+}
+
+/// A job as the store holds it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredJob<R = Job<CommitId>> {
+    /// Its number.
+    pub id: JobId,
+    /// What it froze.
+    pub spec: JobSpec,
+    /// Its state.
+    pub record: Record<R>,
+    /// Starts at 0, and goes up by one with every save.
+    pub version: u64,
+    /// Whether someone has asked to cancel it.
+    pub cancelled: bool,
+}
+
+/// How to open a batch.
+#[derive(Clone, Copy, Debug)]
+pub struct NewBatch<'a> {
+    /// The base whose queue it takes from.
+    pub base: &'a str,
+    /// The configured size. See [`Batch::size`](stackwright_core::batch::Batch::size).
+    pub size: usize,
+    /// How it works.
+    pub settings: Settings,
+    /// As in [`JobSpec`].
+    pub nonce: u64,
+    /// The time.
+    pub now: Millis,
+}
+
+/// Who holds a pull request that was asked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Claimed {
+    /// A restack or a stack merge that has not ended. Users know this as `job_active`.
+    JobActive(JobId),
+    /// A queue entry.
+    Queued(Box<Entry>),
+}
+
+/// Where an entry is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryState {
+    /// Waiting for a batch.
+    Queued,
+    /// In a batch that has not ended.
+    Testing,
+    /// On the base.
+    Merged,
+    /// At fault.
+    Ejected,
+    /// Withdrawn, or no longer what was queued.
+    Removed,
+}
+
+impl EntryState {
+    /// Whether an entry in this state claims its pull request.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Queued | Self::Testing)
+    }
+}
+
+/// A change in a queue.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Its number.
+    pub id: EntryId,
+    /// The branch it lands on.
+    pub base: String,
+    /// Its own branch.
+    pub branch: String,
+    /// The tip that was queued. No other is ever staged for this entry.
+    pub head: CommitId,
+    /// Where it is.
+    pub state: EntryState,
+    /// Why it is there, in words.
+    pub reason: Option<String>,
+    /// The last batch that took it.
+    pub batch: Option<JobId>,
+    /// It was withdrawn while in a batch. It keeps its claim until the batch ends, since it may
+    /// yet land.
+    pub withdrawn: bool,
+}
+
+/// What a batch needs to know of its queue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Membership {
+    /// The branches of the batch's `Testing` entries that have not been withdrawn.
+    pub wanted: Vec<String>,
+    /// The number of the last entry ever queued for the batch's base.
+    pub newest_entry: u64,
+}
+
+/// A version of a pull request, made by a restack.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PullVersion {
+    /// The restack. With the branch, this is the key of the version, its diff pin and its CI run.
+    pub job: JobId,
+    /// The pull request's branch.
+    pub branch: String,
+    /// The tip that was replaced.
+    pub old: CommitId,
+    /// The new tip, which the CI run checks.
+    pub new: CommitId,
+    /// The commit that the pinned diff starts from.
+    pub base: CommitId,
+}
+
+/// A reviewer has seen a file as it is at one tip of a branch.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Viewed {
+    /// The pull request's branch.
+    pub branch: String,
+    /// The tip.
+    pub commit: CommitId,
+    /// The reviewer.
+    pub reviewer: String,
+    /// The file.
+    pub path: String,
+}
+
+/// Durable rows. Each method is one transaction.
+///
+/// A branch has at most one owner: a restack or stack merge that has not ended and has it above its
+/// trunk, or an active entry. A base has at most one batch that has not ended.
+pub trait Store {
+    /// Admits a restack or a stack merge at `spec.admitted`, unless one of its layers has an owner.
+    /// Names the owner of the lowest such layer.
+    async fn admit(
+        &self,
+        spec: &JobSpec,
+        row: Job<CommitId>,
+    ) -> Result<Result<JobId, Claimed>, PortError>;
+
+    /// Admits a batch of the base's oldest `Queued` entries, which become `Testing`. Returns `None`
+    /// if there are none, or the base has a batch already. The batch is widened if the base's
+    /// previous one [says so](stackwright_core::batch::Batch::widens_next).
+    async fn open_batch(&self, batch: NewBatch<'_>) -> Result<Option<JobId>, PortError>;
+
+    /// Reads a job.
+    async fn load(&self, job: JobId) -> Result<Option<StoredJob>, PortError>;
+
+    /// Replaces a job's record if its version is still `version`, and says whether it did.
+    ///
+    /// A job that [has ended](Job::has_ended) gives up its claims in the same transaction. A batch's
+    /// entries that are still `Testing` become `Queued`, or `Removed` if they were withdrawn.
+    async fn save(
+        &self,
+        job: JobId,
+        version: u64,
+        record: &Record<Job<CommitId>>,
+    ) -> Result<bool, PortError>;
+
+    /// Asks a job to stop, without changing its version. Returns false if it is unknown or has ended.
+    async fn cancel(&self, job: JobId) -> Result<bool, PortError>;
+
+    /// The jobs that have not ended, oldest first.
+    async fn active_jobs(&self) -> Result<Vec<JobId>, PortError>;
+
+    /// Queues a branch at `head`, unless it has an owner.
+    async fn enqueue(
+        &self,
+        base: &str,
+        branch: &str,
+        head: CommitId,
+    ) -> Result<Result<EntryId, Claimed>, PortError>;
+
+    /// Removes a branch's `Queued` entry, or marks its `Testing` entry as withdrawn. Returns false
+    /// if it has neither.
+    async fn withdraw(&self, branch: &str) -> Result<bool, PortError>;
+
+    /// Up to `limit` entries with numbers above `after`, in order, finished ones included.
+    async fn entries(&self, after: EntryId, limit: usize) -> Result<Vec<Entry>, PortError>;
+
+    /// The bases that have `Queued` entries, sorted.
+    async fn waiting_bases(&self) -> Result<Vec<String>, PortError>;
+
+    /// What a batch needs to know of its queue.
+    async fn membership(&self, batch: JobId) -> Result<Membership, PortError>;
+
+    /// Gives each named branch's entry a state and a reason, if it is still `Testing` in this batch.
+    async fn settle(
+        &self,
+        batch: JobId,
+        fates: &[(String, EntryState, String)],
+    ) -> Result<(), PortError>;
+
+    /// Adds these versions and viewed files, skipping any that it has.
+    async fn reconcile(&self, versions: &[PullVersion], viewed: &[Viewed])
+    -> Result<(), PortError>;
+
+    /// A branch's versions, oldest first.
+    async fn versions(&self, branch: &str) -> Result<Vec<PullVersion>, PortError>;
+
+    /// The files viewed at one tip of a branch, sorted.
+    async fn viewed(&self, branch: &str, commit: CommitId) -> Result<Vec<Viewed>, PortError>;
+}
