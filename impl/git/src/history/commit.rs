@@ -112,7 +112,7 @@ impl Description {
         .concat()
     }
 
-    /// Writes a commit with this description, as the configured committer.
+    /// Writes a commit with this description, committed and signed as the user configured.
     pub(super) fn write(
         &self,
         objects: &mut Objects<'_>,
@@ -120,9 +120,12 @@ impl Description {
         parents: &[Oid],
         seconds: i64,
     ) -> Result<Oid> {
-        let head = self.head(tree, parents, &dated(objects.settings().committer()?, seconds)?);
-        let text = [&head[..], b"\n", &self.message].concat();
-        let id = objects.write(ObjectType::Commit, &text)?;
+        let committer = objects.settings().committer()?;
+        let mut head = self.head(tree, parents, &dated(committer, seconds)?);
+        if let Some(signer) = &objects.settings().signer {
+            head.extend(signer.header(&[&head[..], b"\n", &self.message].concat(), committer)?);
+        }
+        let id = objects.write(ObjectType::Commit, &[&head[..], b"\n", &self.message].concat())?;
         objects.relieve(id)?;
         Ok(id)
     }

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
-use std::{fs, io};
 
 use git2::{ErrorCode, ObjectType, Odb, Oid};
 
@@ -25,6 +24,7 @@ pub(super) struct Objects<'a> {
     commits: HashMap<Oid, Rc<Commit>>,
     cached: HashMap<Oid, Object>,
     cached_bytes: usize,
+    sizes: HashMap<Oid, Option<i64>>,
     unsaved: HashMap<Oid, Object>,
     bytes_since_save: usize,
 }
@@ -38,6 +38,7 @@ impl<'a> Objects<'a> {
             commits: HashMap::new(),
             cached: HashMap::new(),
             cached_bytes: 0,
+            sizes: HashMap::new(),
             unsaved: HashMap::new(),
             bytes_since_save: 0,
         })
@@ -49,6 +50,11 @@ impl<'a> Objects<'a> {
 
     pub(super) fn exists(&self, id: Oid) -> bool {
         self.odb.exists(id)
+    }
+
+    /// An object's size, if it is in the database.
+    pub(super) fn stored_size(&mut self, id: Oid) -> Option<i64> {
+        *self.sizes.entry(id).or_insert_with(|| self.odb.read_header(id).ok()?.0.try_into().ok())
     }
 
     pub(super) fn is_shallow(&self, commit: Oid) -> bool {
@@ -161,12 +167,7 @@ impl<'a> Objects<'a> {
 
 /// Read for each call, because a fetch can deepen the clone at any time.
 fn shallow_commits(history: &History) -> Result<HashSet<Oid>> {
-    let Some(path) = history.git_dir.as_ref().map(|git_dir| git_dir.join("shallow")) else {
-        return Ok(HashSet::new());
-    };
-    match fs::read_to_string(&path) {
-        Ok(list) => list.split_whitespace().map(|id| Ok(id.parse()?)).collect(),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(HashSet::new()),
-        Err(error) => Err(HistoryError::io(&path)(error)),
-    }
+    let Some(git_dir) = &history.git_dir else { return Ok(HashSet::new()) };
+    let list = settings::read_if_present(&git_dir.join("shallow"))?;
+    String::from_utf8_lossy(&list).split_whitespace().map(|id| Ok(id.parse()?)).collect()
 }

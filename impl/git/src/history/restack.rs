@@ -9,7 +9,7 @@ use super::error::{Limit, Result};
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
 use super::replay::{Stop, replay};
-use super::{Conflict, Layer, superseded};
+use super::{Conflict, Layer, landed, superseded};
 use crate::CommitId;
 
 pub(super) const TRUNK: Marks = 1;
@@ -49,7 +49,8 @@ pub(super) fn restack(
     let commits: Vec<_> = commits.into_iter().map(Option::unwrap_or_default).collect();
     Limit::Commits.check(commits.iter().map(Vec::len).sum())?;
     let stack = Stack { trunk, layers, graph, commits };
-    let dropped = superseded::find(objects, &stack)?;
+    let mut dropped = superseded::find(objects, &stack)?;
+    dropped.extend(landed::find(objects, &stack, &dropped)?);
 
     let mut tips = Vec::new();
     let mut onto = trunk;

@@ -4,10 +4,12 @@
 //! they do for `git rebase`, also in repositories that libgit2 cannot open.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::{env, fs, io};
 
 use super::error::{HistoryError, Result};
+use super::signing::Signer;
 
 /// Writes markers and simulated commits, and stands in where git knows no committer.
 pub(super) const FIXED_IDENTITY: &[u8] = b"Stackwright <stackwright@localhost>";
@@ -20,9 +22,41 @@ pub(super) enum FolderRenames {
     Follow,
 }
 
+/// What chooses a file's merge driver, besides the attributes files in the tree.
+#[derive(Default)]
+pub(super) struct Drivers {
+    /// The text of `core.attributesFile`.
+    pub(super) user_attributes: Vec<u8>,
+    /// The text of `info/attributes`.
+    pub(super) repository_attributes: Vec<u8>,
+    pub(super) default: Option<String>,
+    /// The names of the drivers that the user defined.
+    pub(super) custom: Vec<String>,
+}
+
+impl Drivers {
+    fn configured(config: &Config, git_dir: &Path) -> Result<Self> {
+        let user_file = config.text("core.attributesfile").map(expand_home).unwrap_or_else(|| {
+            let folder = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+            folder.map_or_else(|| expand_home("~/.config"), PathBuf::from).join("git/attributes")
+        });
+        let custom =
+            config.0.keys().filter_map(|key| key.strip_prefix("merge.")?.strip_suffix(".driver"));
+        Ok(Self {
+            // git goes on without this file when it cannot be read, as under another user's home.
+            user_attributes: fs::read(user_file).unwrap_or_default(),
+            repository_attributes: read_if_present(&git_dir.join("info/attributes"))?,
+            default: config.text("merge.default").map(str::to_owned),
+            custom: custom.map(str::to_owned).collect(),
+        })
+    }
+}
+
 pub(super) struct Settings {
     /// `Name <address>`, or git's reason for having none.
     committer: Result<Vec<u8>, String>,
+    pub(super) signer: Option<Signer>,
+    pub(super) drivers: Drivers,
     pub(super) partial_clone: bool,
     pub(super) find_renames: bool,
     /// Similar files are sought among at most the square of this many pairs.
@@ -35,6 +69,8 @@ impl Settings {
     pub(super) fn fixed() -> Self {
         Self {
             committer: Ok(FIXED_IDENTITY.to_vec()),
+            signer: None,
+            drivers: Drivers::default(),
             partial_clone: false,
             find_renames: true,
             rename_limit: 7000,
@@ -63,6 +99,8 @@ impl Settings {
                 Err(_) if config.flag("user.useconfigonly")? != Some(true) => defaults.committer,
                 found => found,
             },
+            signer: Signer::configured(&config)?,
+            drivers: Drivers::configured(&config, git_dir)?,
             partial_clone: config.text("extensions.partialclone").is_some()
                 || config.0.keys().any(promisor),
             // Besides a boolean, the value may be `copies`, which merges read as true.
@@ -116,6 +154,21 @@ impl Config {
         self.text(key)
             .map(|value| git2::Config::parse_bool(value).map_err(|_| invalid(value)))
             .transpose()
+    }
+}
+
+/// A configured path, in which `~/` stands for the home folder.
+pub(super) fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/")
+        .and_then(|rest| Some(env::home_dir()?.join(rest)))
+        .unwrap_or_else(|| path.into())
+}
+
+/// A file's content, or nothing if there is no such file.
+pub(super) fn read_if_present(path: &Path) -> Result<Vec<u8>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        read => read.map_err(HistoryError::io(path)),
     }
 }
 

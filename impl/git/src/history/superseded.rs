@@ -28,6 +28,11 @@ impl Identity {
         let description = Description::read(objects, id)?;
         Ok(Self { subject: description.subject().to_vec(), author: description.author })
     }
+
+    /// The author's name and address, without the date.
+    fn person(&self) -> &[u8] {
+        self.author.split(|&byte| byte == b'>').next().unwrap_or_default()
+    }
 }
 
 /// One move of a branch that left commits behind for good.
@@ -101,11 +106,23 @@ fn replaced(
         stack.commits[..lower].iter().flatten().map(|commit| commit.id).collect();
 
     let (mut successors, mut touched, mut reworked) = (HashSet::new(), HashSet::new(), false);
+    let mut replaced = Vec::new();
     for commit in graph.select(|marks| marks & (FROM | TO) == TO) {
         let identity = Identity::of(objects, commit.id)?;
-        if graph.marks(commit.id) & TRUNK == 0 && !below.contains(&commit.id) {
-            touched.extend(diff::of_commit(objects, commit, None)?.into_keys());
-            reworked |= !lost.contains(&identity);
+        // Somebody else's commit, as a reset to the remote branch brings, replaces nothing.
+        let by_same_person = lost.iter().any(|lost| lost.person() == identity.person());
+        if by_same_person && graph.marks(commit.id) & TRUNK == 0 && !below.contains(&commit.id) {
+            let namesake = lost.iter().position(|lost| *lost == identity);
+            let origin =
+                namesake.or_else(|| lost.iter().position(|lost| lost.author == identity.author));
+            match origin.map(|position| &step.lost[position]) {
+                // Only moved or reworded, so it took in no other commit's change.
+                Some(origin) if same_change(objects, origin, commit)? => replaced.push(origin.id),
+                Some(_) | None => {
+                    touched.extend(diff::of_commit(objects, commit, None)?.into_keys());
+                    reworked |= namesake.is_none();
+                }
+            }
         }
         successors.insert(identity);
     }
@@ -115,16 +132,12 @@ fn replaced(
         redone.insert(Identity::of(objects, commit.id)?.subject, commit);
     }
 
-    let mut replaced = Vec::new();
     for (commit, identity) in step.lost.iter().zip(&lost) {
-        let paths = diff::of_commit(objects, commit, None)?;
-        let folded_in = paths.keys().any(|path| touched.contains(path));
-        let again = redone
-            .get(&identity.subject)
-            .map(|again| diff::of_commit(objects, again, None))
-            .transpose()?;
-        let done_again =
-            again.is_some_and(|again| again.keys().any(|path| paths.contains_key(path)));
+        let folded_in =
+            diff::of_commit(objects, commit, None)?.keys().any(|path| touched.contains(path));
+        let again =
+            redone.get(&identity.subject).map(|again| share_a_file(objects, again.id, commit.id));
+        let done_again = again.transpose()? == Some(true);
         if reworked || folded_in || done_again || successors.contains(identity) {
             replaced.push(commit.id);
         }
@@ -139,21 +152,23 @@ fn add_twins(
     moves: &[Vec<Move>],
     superseded: &mut HashSet<Oid>,
 ) -> Result<()> {
-    let mut below: HashMap<Identity, Vec<Oid>> = HashMap::new();
-    for (index, commits) in stack.commits.iter().enumerate() {
+    let mut below: HashMap<Identity, Vec<(Oid, &Layer)>> = HashMap::new();
+    for (index, (commits, layer)) in stack.commits.iter().zip(stack.layers).enumerate() {
         let mut here: HashMap<Identity, Vec<Oid>> = HashMap::new();
         for commit in commits.iter().filter(|commit| !superseded.contains(&commit.id)) {
             here.entry(Identity::of(objects, commit.id)?).or_default().push(commit.id);
         }
         for (identity, ids) in here {
-            if let (&[id], Some(&[twin])) = (ids.as_slice(), below.get(&identity).map(Vec::as_slice))
-                // A layer that holds both commits holds two different ones.
-                && !stack.graph.has(twin, layer_mark(index))
-                && !amended_here(objects, &moves[index], &identity, id)?
+            if let (&[id], Some(&[(twin, lower)])) = (ids.as_slice(), below.get(&identity).map(Vec::as_slice))
+// A layer that holds both commits holds two different ones.
+&& !stack.graph.has(twin, layer_mark(index))
+// A reflog that does not know the commit casts doubt, so more than a name is needed.
+&& (lower.former_tips.is_empty() || share_a_file(objects, twin, id)?)
+&& !amended_here(objects, &moves[index], &identity, id)?
             {
                 superseded.insert(id);
             } else {
-                below.entry(identity).or_default().extend(ids);
+                below.entry(identity).or_default().extend(ids.into_iter().map(|id| (id, layer)));
             }
         }
     }
@@ -169,12 +184,24 @@ fn amended_here(
 ) -> Result<bool> {
     let commit = objects.commit(id)?;
     for earlier in moves.iter().flat_map(|step| &step.lost) {
-        if Identity::of(objects, earlier.id)? == *identity {
-            let (base, onto) = (earlier.parent_tree(objects)?, commit.parent_tree(objects)?);
-            if merge::trees(objects, base, onto, earlier.tree)?.outcome() != Ok(commit.tree) {
-                return Ok(true);
-            }
+        if Identity::of(objects, earlier.id)? == *identity
+            && !same_change(objects, earlier, &commit)?
+        {
+            return Ok(true);
         }
     }
     Ok(false)
+}
+
+/// Whether replaying `earlier` on the parent of `later` gives the files of `later`.
+fn same_change(objects: &mut Objects<'_>, earlier: &Commit, later: &Commit) -> Result<bool> {
+    let (base, onto) = (earlier.parent_tree(objects)?, later.parent_tree(objects)?);
+    Ok(merge::trees(objects, base, onto, earlier.tree)?.outcome() == Ok(later.tree))
+}
+
+/// Whether the commits change a file in common, or `old` changes none.
+fn share_a_file(objects: &mut Objects<'_>, new: Oid, old: Oid) -> Result<bool> {
+    let (new, old) = (objects.commit(new)?, objects.commit(old)?);
+    let (new, old) = (diff::of_commit(objects, &new, None)?, diff::of_commit(objects, &old, None)?);
+    Ok(old.is_empty() || old.keys().any(|path| new.contains_key(path)))
 }

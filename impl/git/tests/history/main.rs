@@ -1,3 +1,13 @@
 //! Restacks and stagings, checked against real git.
+#![cfg(unix)]
 
+mod clones;
+mod differential;
+mod file_merges;
+mod landed;
+mod metadata;
+mod restacking;
+mod rewritten_layers;
+mod sandbox;
 mod simulation;
+mod staging;

@@ -1,7 +1,8 @@
 //! Merges three versions of one file.
 
-use git2::{MergeFileInput, MergeFileOptions, ObjectType, Oid};
+use git2::{FileFavor, MergeFileInput, MergeFileOptions, ObjectType, Oid};
 
+use super::attributes::{self, Driver};
 use crate::history::error::Result;
 use crate::history::objects::Objects;
 use crate::history::tree::Entry;
@@ -12,17 +13,18 @@ pub(super) struct MergedFile {
     pub(super) clean: bool,
 }
 
-pub(super) struct FileMerger {}
+#[derive(Clone, Copy)]
+pub(super) struct FileMerger {
+    /// The tree whose attributes apply.
+    pub(super) ours: Oid,
+}
 
 impl FileMerger {
-    pub(super) fn new(_ours: Oid) -> Self {
-        Self {}
-    }
-
+    /// The versions are the base, ours and theirs, in that order.
     pub(super) fn merge(
-        &mut self,
+        self,
         objects: &mut Objects<'_>,
-        _path: &[u8],
+        path: &[u8],
         versions: [Option<Entry>; 3],
     ) -> Result<MergedFile> {
         let [base, ours, theirs] = versions;
@@ -36,28 +38,53 @@ impl FileMerger {
         }
         let mode =
             only_change(base.map(|base| base.mode), Some(ours.mode), Some(theirs.mode)).flatten();
-        let (id, clean) =
+        let merged =
             match only_change(base.map(|base| base.id), Some(ours.id), Some(theirs.id)).flatten() {
-                Some(id) => (id, true),
-                None => {
-                    let base = base
-                        .filter(|base| base.is_regular())
-                        .map(|base| objects.read(base.id, ObjectType::Blob));
-                    let base = base.transpose()?.unwrap_or_default();
-                    let (ours, theirs) = (
-                        objects.read(ours.id, ObjectType::Blob)?,
-                        objects.read(theirs.id, ObjectType::Blob)?,
-                    );
-                    if [&base, &ours, &theirs].iter().any(|content| is_binary(content)) {
-                        return Ok(conflict);
-                    }
-                    merge_text(objects, [&base, &ours, &theirs])?
-                }
+                Some(id) => Some((id, true)),
+                None => self.merge_content(
+                    objects,
+                    path,
+                    [base.filter(|base| base.is_regular()), Some(ours), Some(theirs)],
+                )?,
             };
+        let Some((id, clean)) = merged else { return Ok(conflict) };
         Ok(MergedFile {
             entry: Some(Entry { mode: mode.unwrap_or(ours.mode), id }),
             clean: clean && mode.is_some(),
         })
+    }
+
+    /// The merged text and whether it is free of conflict markers, unless the file is not text.
+    fn merge_content(
+        self,
+        objects: &mut Objects<'_>,
+        path: &[u8],
+        versions: [Option<Entry>; 3],
+    ) -> Result<Option<(Oid, bool)>> {
+        let favor = match attributes::driver(objects, self.ours, path)? {
+            Driver::Text => FileFavor::Normal,
+            Driver::Union => FileFavor::Union,
+            Driver::Refuse => return Ok(None),
+        };
+        let [base, ours, theirs] = versions
+            .map(|file| file.map(|file| objects.read(file.id, ObjectType::Blob)).transpose());
+        let contents = [base?, ours?, theirs?].map(Option::unwrap_or_default);
+        if contents.iter().any(|content| is_binary(content)) {
+            return Ok(None);
+        }
+        let [base, ours, theirs] = contents.each_ref().map(|content| {
+            let mut input = MergeFileInput::new();
+            input.content(content);
+            input
+        });
+        // git aligns lines by the histogram method. Of libgit2's choices, patience comes nearest.
+        let merged = git2::merge_file(
+            &base,
+            &ours,
+            &theirs,
+            Some(MergeFileOptions::new().patience(true).favor(favor)),
+        )?;
+        Ok(Some((objects.write(ObjectType::Blob, merged.content())?, merged.is_automergeable())))
     }
 }
 
@@ -69,15 +96,4 @@ fn only_change<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
 /// git's test: a NUL near the start, or more than its diff code takes.
 pub(super) fn is_binary(content: &[u8]) -> bool {
     content.len() > 1023 << 20 || content[..content.len().min(8000)].contains(&0)
-}
-
-fn merge_text(objects: &mut Objects<'_>, versions: [&[u8]; 3]) -> Result<(Oid, bool)> {
-    let [base, ours, theirs] = versions.map(|content| {
-        let mut input = MergeFileInput::new();
-        input.content(content);
-        input
-    });
-    let merged =
-        git2::merge_file(&base, &ours, &theirs, Some(MergeFileOptions::new().patience(true)))?;
-    Ok((objects.write(ObjectType::Blob, merged.content())?, merged.is_automergeable()))
 }

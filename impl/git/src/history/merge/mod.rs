@@ -1,5 +1,6 @@
 //! Three-way merges of trees, which agree with git's `ort` strategy and never enter equal folders.
 
+mod attributes;
 mod file;
 mod folder_renames;
 mod renames;
@@ -44,7 +45,7 @@ pub(super) fn trees(
             conflicts: BTreeSet::new(),
         });
     }
-    let files = &mut FileMerger::new(ours);
+    let files = FileMerger { ours };
     let plain = walk::merge(objects, files, [base, ours, theirs])?;
     if !plain.renames_matter || !objects.settings().find_renames {
         return Ok(plain.merged);

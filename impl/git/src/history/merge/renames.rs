@@ -41,9 +41,14 @@ impl<'a> Side<'a> {
                 Vacated::find(objects, base, tree, other)?
             }
         };
-        let renames = similarity::find(objects, changes, |path| {
-            other.contains_key(path) || vacated.holds(path)
-        })?;
+        let relevant = |path: &[u8]| other.contains_key(path) || vacated.holds(path);
+        let busy: BTreeSet<_> = other.keys().flat_map(|path| tree::folders_above(path)).collect();
+        // git comes last to the folders that the other side left alone.
+        let is_late = |path: &[u8]| {
+            !vacated.holds(path)
+                && tree::folders_above(path).next().is_some_and(|folder| !busy.contains(folder))
+        };
+        let renames = similarity::find(objects, changes, relevant, is_late)?;
         Ok(Self { tree, changes, folders: vacated.destinations(&renames), renames })
     }
 
@@ -62,7 +67,7 @@ struct Plan {
 
 pub(super) fn settle(
     objects: &mut Objects<'_>,
-    files: &mut FileMerger,
+    files: FileMerger,
     base: Oid,
     trees: [Oid; 2],
 ) -> Result<Settled> {
@@ -146,7 +151,7 @@ impl Plan {
     fn follow_files(
         &mut self,
         objects: &mut Objects<'_>,
-        files: &mut FileMerger,
+        files: FileMerger,
         sides: &[Side<'_>; 2],
         side: usize,
     ) -> Result<()> {
@@ -155,7 +160,9 @@ impl Plan {
             let Some(change) = other.changes.get(old) else { continue };
             let target = self.final_path(side, new);
             let other_version = match (change.new, other.renames.get(old)) {
-                (Some(edited), _) => {
+                (Some(edited), _)
+                    if change.old.is_some_and(|old| old.is_regular() == edited.is_regular()) =>
+                {
                     // With its edit carried over, the old path merges as a plain deletion.
                     self.edits[1 - side].insert(old.to_vec(), change.old);
                     Some(edited)
@@ -163,8 +170,8 @@ impl Plan {
                 (None, Some(&also)) if self.final_path(1 - side, also) == target => {
                     other.new_version(also)
                 }
-                // Deleted there, or renamed to something else.
-                (None, _) => {
+                // Deleted there, renamed to something else, or replaced by another kind of file.
+                _ => {
                     self.conflicts.insert(target);
                     continue;
                 }

@@ -3,7 +3,7 @@
 //! libgit2 scores files differently, and would part with `git rebase` near the threshold.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use git2::{ObjectType, Oid};
 
@@ -25,10 +25,12 @@ pub(super) type Renames<'a> = BTreeMap<&'a [u8], &'a [u8]>;
 type Files<'a> = BTreeMap<&'a [u8], Entry>;
 
 /// Finds the renames among `changes`. Edited ones are sought only for old paths that are `relevant`.
+/// Among equally good pairs, paths that are late lose.
 pub(super) fn find<'a>(
     objects: &mut Objects<'_>,
     changes: &'a Changes,
     relevant: impl Fn(&[u8]) -> bool,
+    is_late: impl Fn(&[u8]) -> bool,
 ) -> Result<Renames<'a>> {
     let empty = Oid::hash_object(ObjectType::Blob, &[])?;
     let mut search = Search::default();
@@ -40,10 +42,10 @@ pub(super) fn find<'a>(
         };
     }
     if search.deleted.keys().any(|path| relevant(path)) {
-        search.pair_identical();
+        search.pair_identical(&is_late);
         search.pair_namesakes(objects, &relevant)?;
         search.deleted.retain(|path, _| relevant(path));
-        search.pair_similar(objects)?;
+        search.pair_similar(objects, &is_late)?;
     }
     Ok(search.renames)
 }
@@ -63,12 +65,12 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn pair_identical(&mut self) {
-        let mut by_content: HashMap<_, std::collections::VecDeque<&[u8]>> = HashMap::new();
-        for (&path, entry) in &self.deleted {
+    fn pair_identical(&mut self, is_late: impl Fn(&[u8]) -> bool) {
+        let mut by_content: HashMap<_, VecDeque<&[u8]>> = HashMap::new();
+        for (path, entry) in in_turn(&self.deleted, &is_late) {
             by_content.entry((entry.id, entry.kind())).or_default().push_back(path);
         }
-        for (new, entry) in self.added.clone() {
+        for (new, entry) in in_turn(&self.added, &is_late) {
             let Some(sources) = by_content.get_mut(&(entry.id, entry.kind())) else { continue };
             // git looks at a hundred copies for one of the same name.
             let namesake = sources.iter().take(100).position(|old| same_name(old, new));
@@ -99,7 +101,11 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn pair_similar(&mut self, objects: &mut Objects<'_>) -> Result<()> {
+    fn pair_similar(
+        &mut self,
+        objects: &mut Objects<'_>,
+        is_late: impl Fn(&[u8]) -> bool,
+    ) -> Result<()> {
         let pairs = self.deleted.len().saturating_mul(self.added.len());
         if pairs == 0 || pairs > objects.settings().rename_limit.saturating_pow(2) {
             return Ok(());
@@ -108,7 +114,7 @@ impl<'a> Search<'a> {
             self.deleted.iter().map(|(&path, &entry)| Ok((path, Profile::of(objects, entry)?)));
         let sources = sources.collect::<Result<Vec<_>>>()?;
         let mut candidates = Vec::new();
-        for (&new, &entry) in &self.added {
+        for (new, entry) in in_turn(&self.added, is_late) {
             let profile = Profile::of(objects, entry)?;
             let scored = sources.iter().map(|(old, source)| (source.score(&profile), *old));
             let similar = scored.filter(|&(score, _)| score >= SIMILAR);
@@ -118,12 +124,18 @@ impl<'a> Search<'a> {
             best.sort_unstable();
             candidates.extend(best.into_iter().take(CANDIDATES_PER_FILE));
         }
-        candidates.sort_unstable();
+        candidates.sort_by_key(|&(rank, ..)| rank);
         for (_, new, old) in candidates {
             self.pair(old, new);
         }
         Ok(())
     }
+}
+
+fn in_turn<'a>(files: &Files<'a>, is_late: impl Fn(&[u8]) -> bool) -> Vec<(&'a [u8], Entry)> {
+    let mut files: Vec<_> = files.iter().map(|(&path, &entry)| (path, entry)).collect();
+    files.sort_by_cached_key(|&(path, _)| is_late(path));
+    files
 }
 
 fn same_name(a: &[u8], b: &[u8]) -> bool {

@@ -19,7 +19,7 @@ pub(super) struct Walked {
 /// The trees are the base, ours and theirs, in that order.
 pub(super) fn merge(
     objects: &mut Objects<'_>,
-    files: &mut FileMerger,
+    files: FileMerger,
     trees: [Oid; 3],
 ) -> Result<Walked> {
     let mut walk =
@@ -34,7 +34,7 @@ pub(super) fn merge(
 
 struct Walk<'a, 'b> {
     objects: &'a mut Objects<'b>,
-    files: &'a mut FileMerger,
+    files: FileMerger,
     conflicts: BTreeSet<Vec<u8>>,
     renames_matter: bool,
     visited: usize,

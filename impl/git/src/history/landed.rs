@@ -1,0 +1,231 @@
+//! Finds the stack's commits that reached trunk as copies: cherry-picked, rebased or squashed.
+//!
+//! A run of commits has landed if making its change on a trunk commit's parent gives that trunk
+//! commit's version of each file. Trunk may have edited the same lines since.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use git2::Oid;
+
+use super::commit::Commit;
+use super::diff::{self, Change, Changes, Paths};
+use super::error::Result;
+use super::graph::Marks;
+use super::merge;
+use super::objects::Objects;
+use super::restack::{Stack, TRUNK, layer_mark};
+use super::tree::Entry;
+
+/// A commit of the stack.
+struct Own<'a> {
+    commit: &'a Commit,
+    layer: Marks,
+    changes: Changes,
+}
+
+/// A trunk commit that touches some of the stack's files.
+struct Arrival {
+    commit: Rc<Commit>,
+    marks: Marks,
+    /// Its changes to those files, less the ones already matched: a change that the stack makes
+    /// twice has not landed twice.
+    unmatched: Changes,
+}
+
+/// Consecutive commits that landed together.
+struct Run<'a> {
+    commits: &'a [Own<'a>],
+    /// One commit landed as one commit, with nothing else. `git rebase` recognises just these.
+    cherry_picked: bool,
+}
+
+#[derive(Default)]
+struct Trunk {
+    arrivals: Vec<Arrival>,
+    /// The arrivals that touch each path, oldest first.
+    by_path: HashMap<Vec<u8>, Vec<usize>>,
+}
+
+pub(super) fn find(
+    objects: &mut Objects<'_>,
+    stack: &Stack<'_>,
+    superseded: &HashSet<Oid>,
+) -> Result<HashSet<Oid>> {
+    let everyone = (0..stack.layers.len()).fold(TRUNK, |all, index| all | layer_mark(index));
+    let mut news: Vec<_> =
+        stack.graph.select(|marks| marks & TRUNK != 0 && marks != everyone).collect();
+    news.retain(|commit| commit.parents.len() == 1 && !objects.is_shallow(commit.id));
+    if news.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let mut own = Vec::new();
+    for (index, commits) in stack.commits.iter().enumerate() {
+        for commit in
+            commits.iter().filter(|commit| !commit.is_merge() && !superseded.contains(&commit.id))
+        {
+            own.push(Own {
+                commit,
+                layer: layer_mark(index),
+                changes: diff::of_commit(objects, commit, None)?,
+            });
+        }
+    }
+    let mut trunk = Trunk::default();
+    let paths = Paths::new(own.iter().flat_map(|own| own.changes.keys()).map(Vec::as_slice));
+    for commit in news.into_iter().rev() {
+        let unmatched = diff::of_commit(objects, commit, Some(&paths))?;
+        trunk.add(Arrival {
+            commit: commit.clone(),
+            marks: stack.graph.marks(commit.id),
+            unmatched,
+        });
+    }
+
+    let (mut runs, mut next, mut after_landed) = (Vec::new(), 0, false);
+    while next < own.len() {
+        // A squash starts where a branch did, or where its last landing ended.
+        let starts_layer = next == 0 || own[next - 1].layer != own[next].layer;
+        let candidates =
+            if starts_layer || after_landed { &own[next..] } else { &own[next..=next] };
+        let run = trunk.match_run(objects, candidates, after_landed && !starts_layer)?;
+        after_landed = run.is_some();
+        next += run.as_ref().map_or(1, |run| run.commits.len());
+        runs.extend(run);
+    }
+    still_landed(objects, stack.trunk, &runs)
+}
+
+/// The commits of `runs`, less those that trunk has reverted and that `git rebase` would replay.
+fn still_landed(objects: &mut Objects<'_>, trunk: Oid, runs: &[Run<'_>]) -> Result<HashSet<Oid>> {
+    let tree = objects.commit(trunk)?.tree;
+    let (mut landed, mut changed_later) = (HashSet::new(), HashSet::new());
+    for run in runs.iter().rev() {
+        let paths = || run.commits.iter().flat_map(|own| own.changes.keys());
+        let (before, after) = ends(objects, run.commits)?;
+        if before != after {
+            // A run that a later one undid only looks reverted.
+            let may_return =
+                !run.cherry_picked && !paths().any(|path| changed_later.contains(path));
+            if may_return && merge::trees(objects, after, tree, before)?.outcome() == Ok(tree) {
+                continue;
+            }
+            changed_later.extend(paths());
+        }
+        landed.extend(
+            run.commits.iter().filter(|own| !own.changes.is_empty()).map(|own| own.commit.id),
+        );
+    }
+    Ok(landed)
+}
+
+/// The trees before and after `run`, which is not empty.
+fn ends(objects: &mut Objects<'_>, run: &[Own<'_>]) -> Result<(Oid, Oid)> {
+    Ok((run[0].commit.parent_tree(objects)?, run[run.len() - 1].commit.tree))
+}
+
+impl Trunk {
+    fn add(&mut self, arrival: Arrival) {
+        if arrival.unmatched.is_empty() {
+            return;
+        }
+        for path in arrival.unmatched.keys() {
+            self.by_path.entry(path.clone()).or_default().push(self.arrivals.len());
+        }
+        self.arrivals.push(arrival);
+    }
+
+    /// The shortest run at the start of `commits` that landed as one commit.
+    fn match_run<'a>(
+        &mut self,
+        objects: &mut Objects<'_>,
+        commits: &'a [Own<'a>],
+        layer_has_landings: bool,
+    ) -> Result<Option<Run<'a>>> {
+        let mut net: BTreeMap<&[u8], Change> = BTreeMap::new();
+        for (position, last) in commits.iter().enumerate() {
+            if position > 0 && last.commit.parents != [commits[position - 1].commit.id] {
+                break;
+            }
+            for (path, change) in &last.changes {
+                let old = net.remove(path.as_slice()).map_or(change.old, |earlier| earlier.old);
+                if old != change.new {
+                    net.insert(path, Change { old, new: change.new });
+                }
+            }
+            let run = &commits[..=position];
+            if let Some(copy) = self.copy_of(objects, run, &net)? {
+                let arrival = &mut self.arrivals[copy];
+                arrival.unmatched.retain(|path, _| !net.contains_key(path.as_slice()));
+                let cherry_picked = position == 0
+                    && diff::of_commit(objects, &arrival.commit, None)?.len() == net.len();
+                return Ok(Some(Run { commits: run, cherry_picked }));
+            }
+            // The rest of a landed layer cancels out, so its squash shows no trace of it.
+            let ends_layer = commits.get(position + 1).is_none_or(|next| next.layer != last.layer);
+            if layer_has_landings && net.is_empty() && ends_layer && last.layer == commits[0].layer
+            {
+                return Ok(Some(Run { commits: run, cherry_picked: false }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The arrival that makes the change `net`, which is the sum of `run`.
+    fn copy_of(
+        &self,
+        objects: &mut Objects<'_>,
+        run: &[Own<'_>],
+        net: &BTreeMap<&[u8], Change>,
+    ) -> Result<Option<usize>> {
+        let touching: Option<Vec<_>> = net.keys().map(|&path| self.by_path.get(path)).collect();
+        let (Some(rarest), Some(last)) = (
+            touching.and_then(|lists| lists.into_iter().min_by_key(|list| list.len())),
+            run.last(),
+        ) else {
+            return Ok(None);
+        };
+        let Some(growth) = growth_of(objects, net.values()) else { return Ok(None) };
+        for &position in rarest {
+            let arrival = &self.arrivals[position];
+            let theirs: Option<Vec<_>> =
+                net.keys().map(|&path| arrival.unmatched.get(path)).collect();
+            // A layer that holds the trunk commit makes the change again on purpose. Comparing
+            // sizes spares a merge with every commit to a busy file.
+            if arrival.marks & last.layer == 0
+                && theirs.and_then(|theirs| growth_of(objects, theirs)) == Some(growth)
+                && makes_change(objects, &arrival.commit, run)?
+            {
+                return Ok(Some(position));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// How many bytes `changes` add. Unknown if a partial clone lacks a file, which is not worth a fetch.
+fn growth_of<'a>(
+    objects: &mut Objects<'_>,
+    changes: impl IntoIterator<Item = &'a Change>,
+) -> Option<i64> {
+    let mut size = |entry: Option<Entry>| match entry.filter(|entry| entry.is_regular()) {
+        Some(file) => objects.stored_size(file.id),
+        None => Some(0),
+    };
+    changes.into_iter().map(|change| Some(size(change.new)? - size(change.old)?)).sum()
+}
+
+/// Whether `copy` does what `run` does. It may change other files too.
+fn makes_change(objects: &mut Objects<'_>, copy: &Commit, run: &[Own<'_>]) -> Result<bool> {
+    let ((base, after), before) = (ends(objects, run)?, copy.parent_tree(objects)?);
+    // This tells a deletion from half of a rename.
+    if merge::trees(objects, base, copy.tree, after)?.outcome() != Ok(copy.tree) {
+        return Ok(false);
+    }
+    let Ok(expected) = merge::trees(objects, base, before, after)?.outcome() else {
+        return Ok(false);
+    };
+    let made = diff::changes(objects, before, expected, None)?;
+    let paths = Paths::new(made.keys().map(Vec::as_slice));
+    Ok(!made.is_empty() && diff::changes(objects, expected, copy.tree, Some(&paths))?.is_empty())
+}

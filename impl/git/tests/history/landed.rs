@@ -1,0 +1,111 @@
+//! Bottom layers that reached trunk as copies.
+
+use crate::sandbox::{Sandbox, lines};
+
+/// `a` edits line 3 twice, `b` edits it again, and `main` has edited another line.
+fn overlapping_stack() -> Sandbox {
+    let repo = Sandbox::new();
+    repo.git("switch -c a");
+    repo.commit("a1", "file", &lines(&[(3, "first")]));
+    repo.commit("a2", "file", &lines(&[(3, "second try")]));
+    repo.git("switch -c b");
+    repo.commit("b1", "file", &lines(&[(3, "third")]));
+    repo.git("switch -c c");
+    repo.commit("c1", "c.txt", "c\n");
+    repo.git("switch main");
+    repo.commit("trunk", "file", &lines(&[(15, "trunk")]));
+    repo
+}
+
+#[test]
+fn landed_layer_with_overlapping_commits_is_not_replayed() {
+    for landing in ["merge --squash a; commit -m squash", "cherry-pick main..a", "merge --no-ff a"]
+    {
+        let repo = overlapping_stack();
+        repo.git(landing);
+        repo.commit("later", "later", "later\n");
+        let tips = repo.restack("a b c");
+        assert_eq!(
+            (tips[0], repo.subjects(tips[2])),
+            (repo.id("main"), "b1 c1".into()),
+            "{landing}"
+        );
+        assert_eq!(repo.show(tips[2], "file"), lines(&[(3, "third"), (15, "trunk")]));
+        assert_eq!(repo.restack("b c"), tips[1..], "with the landed branch left out");
+    }
+}
+
+#[test]
+fn landed_layers_stay_landed_after_trunk_edits_their_lines() {
+    for landing in [
+        "merge --squash b; commit -m squash",
+        "cherry-pick main..b",
+        "cherry-pick a~; cherry-pick -n a b; commit -m rest",
+    ] {
+        let repo = overlapping_stack();
+        repo.git(landing);
+        repo.commit("later", "file", &lines(&[(3, "edited on trunk")]));
+        let tips = repo.restack("a b c");
+        assert_eq!((tips[1], repo.subjects(tips[2])), (repo.id("main"), "c1".into()), "{landing}");
+        assert_eq!(repo.show(tips[2], "file"), lines(&[(3, "edited on trunk")]));
+    }
+}
+
+#[test]
+fn rest_of_a_partly_landed_layer_is_replayed() {
+    let repo = overlapping_stack();
+    repo.git("cherry-pick a~");
+    assert_eq!(repo.subjects(repo.restack("a b")[1]), "a2 b1");
+}
+
+#[test]
+fn squash_with_an_extra_edit_is_recognised() {
+    let repo = overlapping_stack();
+    repo.git("merge --squash a");
+    repo.commit("squash", "file", &lines(&[(3, "second try"), (9, "touched up"), (15, "trunk")]));
+    assert_eq!(repo.subjects(repo.restack("a b")[1]), "b1");
+}
+
+#[test]
+fn squashed_layer_that_adds_and_removes_a_file_leaves_nothing() {
+    let repo = Sandbox::new().with_stack();
+    repo.git("switch a");
+    repo.commit("scaffold", "scaffold", "scaffold\n");
+    repo.git("rm scaffold; commit -m tidy; switch main; merge --squash a; commit -m squash");
+    assert_eq!(repo.restack("a"), [repo.id("main")]);
+}
+
+#[test]
+fn different_edit_of_the_same_size_has_not_landed() {
+    let repo = overlapping_stack();
+    repo.commit("rival", "file", &lines(&[(3, "second TRY"), (15, "trunk")]));
+    assert_eq!(repo.conflict("a b").commit, repo.id("a~"));
+}
+
+#[test]
+fn change_made_twice_lands_once() {
+    let repo = Sandbox::new().with_stack();
+    repo.git("cherry-pick a; switch a; revert HEAD; revert HEAD");
+    assert_eq!(repo.show(repo.restack("a")[0], "a.txt"), "a\n");
+}
+
+#[test]
+fn change_made_again_after_its_revert_is_kept() {
+    let repo = Sandbox::new().with_stack();
+    repo.git("cherry-pick b; revert HEAD; switch -c again; cherry-pick b; switch main");
+    repo.commit("later", "later", "later\n");
+    assert_eq!(repo.subjects(repo.restack("a again")[1]), "a b");
+}
+
+#[test]
+fn reverted_landing_is_treated_as_git_rebase_treats_it() {
+    let squashed = overlapping_stack();
+    squashed.git("merge --squash a; commit -m squash; revert HEAD");
+    assert_eq!(squashed.subjects(squashed.restack("a")[0]), "a1 a2");
+    assert!(squashed.agrees_with_rebase());
+
+    let picked = Sandbox::new().with_stack();
+    picked.git("cherry-pick a; revert HEAD");
+    assert_eq!(picked.restack("a"), [picked.id("main")]);
+    assert!(picked.agrees_with_rebase());
+}
