@@ -1,0 +1,15 @@
+//! The local forge: a repository's own branches, checked by a shell command. It needs no server.
+
+mod check;
+mod checkout;
+mod error;
+mod forge;
+mod group;
+mod ledger;
+mod log;
+mod runs;
+mod work_trees;
+
+pub use check::{Check, Failure};
+pub use error::ForgeError;
+pub use forge::LocalForge;

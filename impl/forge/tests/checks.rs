@@ -1,0 +1,244 @@
+//! Checks run by the local forge on a real repository.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use pollster::block_on;
+use stackwright_core::{Fate, Plan, Removal, Verdict};
+use stackwright_engine::{Forge, JobSpec, Notice};
+use stackwright_forge::{Check, LocalForge};
+use stackwright_git::CommitId;
+use stackwright_git::refs::Location;
+
+const STAGING: &str = "mq/staging/main";
+const LONG: Duration = Duration::from_secs(600);
+
+struct Repository(tempfile::TempDir);
+
+impl Repository {
+    fn new() -> Self {
+        let repository = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(repository.path("work")).unwrap();
+        repository.git("init -q -b main");
+        repository
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn git(&self, arguments: &str) -> String {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]);
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        let output =
+            git.args(arguments.split(' ')).current_dir(self.path("work")).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+
+    fn commit(&self, file: &str, content: &str) -> CommitId {
+        fs::write(self.path("work").join(file), content).unwrap();
+        self.git("add -A");
+        self.git("commit -qm change");
+        self.git("rev-parse HEAD").parse().unwrap()
+    }
+
+    /// In the command, `$OUT` is a folder that the test can read.
+    fn forge(&self, command: &str, timeout: Duration) -> LocalForge {
+        let command = format!("OUT='{}'; {command}", self.0.path().display());
+        let mut check = Check::new(command, timeout);
+        check.hidden.push("CARGO_PKG_NAME".into());
+        LocalForge::new(&Location::discover(self.path("work")).unwrap(), Some(check))
+    }
+
+    fn lines(&self, name: &str) -> usize {
+        fs::read_to_string(self.path(name)).unwrap_or_default().lines().count()
+    }
+}
+
+fn eventually(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+fn start(forge: &LocalForge, commit: CommitId, attempt: u32) {
+    block_on(forge.start_checks("main", STAGING, commit, attempt)).unwrap();
+}
+
+fn verdict(forge: &LocalForge, commit: CommitId) -> Verdict {
+    let read = || block_on(forge.checks("main", commit)).unwrap().verdict(1);
+    eventually(|| read() != Verdict::Pending);
+    read()
+}
+
+fn run(forge: &LocalForge, commit: CommitId) -> Verdict {
+    start(forge, commit, 1);
+    verdict(forge, commit)
+}
+
+#[test]
+fn a_check_sees_exactly_its_commit_whatever_the_last_one_did() {
+    let repository = Repository::new();
+    repository.commit(".gitignore", "ignored\n");
+    let commits = ["1", "2", "3"].map(|content| repository.commit("changing", content));
+    fs::write(repository.path("work/changing"), "uncommitted").unwrap();
+    let forge = repository.forge(
+        r#"set -e
+        test "$(git rev-parse HEAD)" = "$STACKWRIGHT_COMMIT"
+        test -z "$(git status --porcelain --ignored)"
+        cat .gitignore changing >> "$OUT/seen"
+        git update-index --skip-worktree .gitignore
+        echo spoilt > .gitignore; touch ignored; git init -q nested; git branch stray"#,
+        LONG,
+    );
+    for commit in commits {
+        assert_eq!(run(&forge, commit), Verdict::Green);
+    }
+    let seen = fs::read_to_string(repository.path("seen")).unwrap();
+    assert_eq!(seen, "ignored\n1ignored\n2ignored\n3");
+    assert_eq!(repository.git("for-each-ref --format=%(refname)"), "refs/heads/main");
+    assert_eq!(repository.git("worktree list").lines().count(), 1);
+    assert_eq!(repository.git("status --porcelain"), "M changing");
+}
+
+#[test]
+fn a_check_that_deletes_its_checkout_does_not_harm_the_next() {
+    let repository = Repository::new();
+    let forge = repository.forge(r#"test -f file && rm -rf "$PWD""#, LONG);
+    for content in ["1", "2"] {
+        assert_eq!(run(&forge, repository.commit("file", content)), Verdict::Green);
+    }
+}
+
+#[test]
+fn a_failure_keeps_both_ends_of_a_long_log() {
+    let repository = Repository::new();
+    let commit = repository.commit("file", "");
+    let forge = repository.forge("seq 2000000; seq 7 7 >&2; exit 3", LONG);
+    assert_eq!(run(&forge, commit), Verdict::Red);
+    let failure = forge.failure(commit).unwrap();
+    let log = fs::read_to_string(failure.log).unwrap();
+    assert!(!failure.timed_out && log.len() < 1_100_000);
+    assert!(log.contains("\n1\n2\n") && log.contains("bytes of output are left out"));
+    assert!(log.ends_with("2000000\n7\n\nstackwright: the check failed (exit status: 3)\n"));
+}
+
+#[test]
+fn a_timeout_is_red_and_kills_the_checks_children() {
+    let repository = Repository::new();
+    let commit = repository.commit("file", "");
+    let ticking = r#"while :; do echo >> "$OUT/ticks"; sleep 0.01; done & wait"#;
+    let forge = repository.forge(ticking, Duration::from_millis(300));
+    assert_eq!(run(&forge, commit), Verdict::Red);
+    assert!(forge.failure(commit).unwrap().timed_out);
+    let ticks = repository.lines("ticks");
+    std::thread::sleep(Duration::from_millis(200));
+    assert_eq!(repository.lines("ticks"), ticks);
+}
+
+#[test]
+fn two_forges_run_an_attempt_once_and_share_its_result() {
+    let repository = Repository::new();
+    let commit = repository.commit("file", "");
+    let command = r#"echo >> "$OUT/runs"; until test -f "$OUT/go"; do sleep 0.01; done"#;
+    let forges = [(); 2].map(|()| repository.forge(command, LONG));
+    forges.iter().for_each(|forge| start(forge, commit, 1));
+    fs::write(repository.path("go"), "").unwrap();
+    assert_eq!(verdict(&forges[1], commit), Verdict::Green);
+    assert_eq!(run(&repository.forge(command, LONG), commit), Verdict::Green);
+    assert_eq!(repository.lines("runs"), 1);
+}
+
+#[test]
+fn checks_that_overlap_have_a_checkout_each() {
+    let repository = Repository::new();
+    let commits = ["1", "2"].map(|content| repository.commit("file", content));
+    let command = r#"touch "$OUT/$(cat file)"
+        until test -f "$OUT/1" -a -f "$OUT/2"; do sleep 0.01; done
+        test "$(git rev-parse HEAD)" = "$STACKWRIGHT_COMMIT""#;
+    let forges = commits.map(|commit| (repository.forge(command, LONG), commit));
+    forges.iter().for_each(|(forge, commit)| start(forge, *commit, 1));
+    assert!(forges.iter().all(|(forge, commit)| verdict(forge, *commit) == Verdict::Green));
+}
+
+#[test]
+fn reading_a_run_that_was_stopped_runs_it_again() {
+    let repository = Repository::new();
+    let commit = repository.commit("file", "");
+    let command = r#"test -f "$OUT/began" || { touch "$OUT/began"; sleep 600; }"#;
+    let first = repository.forge(command, LONG);
+    start(&first, commit, 1);
+    eventually(|| repository.path("began").exists());
+    drop(first);
+    assert_eq!(verdict(&repository.forge(command, LONG), commit), Verdict::Green);
+}
+
+#[test]
+fn a_later_job_does_not_inherit_a_result() {
+    let repository = Repository::new();
+    let commit = repository.commit("file", "");
+    let forge = repository.forge(r#"test -f "$OUT/mended""#, LONG);
+    assert_eq!(run(&forge, commit), Verdict::Red);
+    fs::write(repository.path("mended"), "").unwrap();
+    assert_eq!(run(&forge, commit), Verdict::Red);
+
+    let fate = &Fate::Removed(Removal::Withdrawn);
+    block_on(forge.notify(Notice { key: "1-removed", base: "main", branch: "a", fate })).unwrap();
+    assert_eq!(run(&forge, commit), Verdict::Green);
+
+    fs::remove_file(repository.path("mended")).unwrap();
+    block_on(forge.start_checks("main", "mq/staging/main--stack-2", commit, 1)).unwrap();
+    assert_eq!(verdict(&forge, commit), Verdict::Red);
+}
+
+#[test]
+fn another_command_has_other_rules_and_results() {
+    let repository = Repository::new();
+    let commit = repository.commit("file", "");
+    let (passing, failing) = (repository.forge("true", LONG), repository.forge("false", LONG));
+    let rules = |forge: &LocalForge| block_on(forge.rules("main")).unwrap();
+    assert_ne!(rules(&passing), rules(&failing));
+    assert_ne!(rules(&passing), rules(&passing.with_check(None)));
+    assert_eq!((run(&passing, commit), run(&failing, commit)), (Verdict::Green, Verdict::Red));
+}
+
+#[test]
+fn a_hidden_variable_does_not_reach_the_check() {
+    let repository = Repository::new();
+    let command = r#"test -z "$CARGO_PKG_NAME" && test -n "$CARGO_PKG_VERSION""#;
+    assert!(std::env::var_os("CARGO_PKG_NAME").is_some());
+    assert_eq!(run(&repository.forge(command, LONG), repository.commit("a", "")), Verdict::Green);
+}
+
+#[test]
+fn a_job_that_was_bound_to_a_check_gets_no_answer_without_one() {
+    let forge = Repository::new();
+    let (checked, unchecked) = (forge.forge("true", LONG), forge.forge("", LONG).with_check(None));
+    let plan = Plan::stack(vec!["main".into(), "a".into()]).unwrap();
+    let job = JobSpec { plan, requester: String::new(), remote: None, nonce: 7, admitted: 0 };
+    assert!(block_on(unchecked.may_merge(&job)).unwrap());
+    checked.bind(job.nonce).unwrap();
+    assert!(block_on(unchecked.may_merge(&job)).is_err());
+    checked.prune(LONG).unwrap();
+    assert_eq!(unchecked.bound(&job).unwrap().as_ref(), checked.check());
+    checked.prune(Duration::ZERO).unwrap();
+    assert_eq!(unchecked.bound(&job).unwrap(), None);
+}
+
+#[test]
+fn only_a_branch_with_uncommitted_changes_is_not_writable() {
+    let repository = Repository::new();
+    repository.commit("file", "");
+    repository.git("worktree add -q ../clean");
+    repository.git("worktree add -q ../dirty");
+    fs::write(repository.path("dirty/file"), "edit").unwrap();
+    let branches = ["clean", "dirty", "main"].map(String::from);
+    let pulls = block_on(repository.forge("true", LONG).pulls(&branches)).unwrap();
+    assert_eq!(pulls.iter().map(|pull| pull.writable).collect::<Vec<_>>(), [true, false, true]);
+}
