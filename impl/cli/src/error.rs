@@ -1,0 +1,185 @@
+//! Why a command stopped: what happened, what was left untouched, and what to do next.
+
+use std::fmt::Display;
+
+use serde_json::{Map, Value, json};
+use stackwright_core::PlanError;
+use stackwright_engine::PortError;
+use stackwright_git::history::HistoryError;
+use stackwright_git::refs::RefError;
+
+use crate::style::{BAD, HINT, paint, printable};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An exit code other than 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// A person must act.
+    Stopped = 1,
+    /// The command cannot work as it was given.
+    BadInput = 2,
+    /// The outcome is not known yet.
+    Unknown = 3,
+}
+
+/// A command's failure. Its texts are plain, and are made safe when printed.
+#[derive(Debug)]
+pub(crate) struct Error(Box<Parts>);
+
+#[derive(Debug)]
+struct Parts {
+    exit: Exit,
+    code: &'static str,
+    message: String,
+    untouched: Option<String>,
+    hints: Vec<String>,
+    details: Map<String, Value>,
+    document: Map<String, Value>,
+}
+
+impl Error {
+    /// `code` is for scripts, as `failure.code`. `message` says what happened.
+    pub(crate) fn new(exit: Exit, code: &'static str, message: impl Display) -> Self {
+        Self(Box::new(Parts {
+            exit,
+            code,
+            message: message.to_string(),
+            untouched: None,
+            hints: Vec::new(),
+            details: Map::new(),
+            document: Map::new(),
+        }))
+    }
+
+    /// Says, in a sentence, what was left as it was.
+    pub(crate) fn untouched(mut self, sentence: impl Display) -> Self {
+        self.0.untouched = Some(sentence.to_string());
+        self
+    }
+
+    /// Says what to do next.
+    pub(crate) fn hint(mut self, hint: impl Display) -> Self {
+        self.0.hints.push(hint.to_string());
+        self
+    }
+
+    /// Adds a key to the JSON's `failure`.
+    pub(crate) fn detail(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.0.details.insert(key.to_owned(), value.into());
+        self
+    }
+
+    /// Puts the keys of this object beside `failure`, unless they are there already.
+    pub(crate) fn within(mut self, document: Value) -> Self {
+        if let Value::Object(mut keys) = document {
+            keys.append(&mut self.0.document);
+            self.0.document = keys;
+        }
+        self
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        self.0.exit
+    }
+
+    pub(crate) fn to_text(&self) -> String {
+        let mut text = format!("{} {}\n", paint(BAD, "error:"), printable(&self.0.message));
+        if let Some(untouched) = &self.0.untouched {
+            text += &format!("{}\n", printable(untouched));
+        }
+        for hint in &self.0.hints {
+            text += &format!("{} {}\n", paint(HINT, "hint:"), printable(hint));
+        }
+        text
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
+        let Parts { code, message, untouched, hints, details, document, exit: _ } = &*self.0;
+        let mut failure = details.clone();
+        failure.insert("code".into(), json!(code));
+        failure.insert("message".into(), json!(message));
+        failure.insert("untouched".into(), json!(untouched));
+        failure.insert("hints".into(), json!(hints));
+        let mut document = document.clone();
+        document.insert("failure".into(), failure.into());
+        document.into()
+    }
+
+    fn of_refs(cause: &RefError) -> Self {
+        match cause {
+            RefError::NotARepository(_) => Self::new(Exit::BadInput, "not_a_repository", cause)
+                .hint("run this in a repository, or name one with `-C DIR`"),
+            RefError::Unsupported(_) => Self::new(Exit::BadInput, "unsupported_repository", cause),
+            RefError::InvalidName(_) | RefError::Repeated(_) => {
+                Self::new(Exit::BadInput, "invalid_branch", cause)
+            }
+            RefError::Locked(lock) => Self::new(Exit::Stopped, "locked", cause)
+                .detail("lock", lock.to_string_lossy())
+                .hint("if no git program is at work here, delete that file; then run this again"),
+            RefError::Damaged { .. }
+            | RefError::MissingCommit { .. }
+            | RefError::Io { .. }
+            | RefError::Libgit2(_) => Self::new(Exit::Stopped, "repository_error", cause),
+            _ => Self::no_answer(cause),
+        }
+    }
+
+    fn of_history(cause: &HistoryError) -> Self {
+        let (exit, code) = match cause {
+            HistoryError::NotARepository(_) => (Exit::BadInput, "not_a_repository"),
+            HistoryError::ObjectFormat(_) | HistoryError::PathNotUtf8(_) => {
+                (Exit::BadInput, "unsupported_repository")
+            }
+            HistoryError::TooLarge(_) => (Exit::BadInput, "too_large"),
+            HistoryError::Shallow(_) => (Exit::Stopped, "shallow_clone"),
+            HistoryError::NotFetched { .. } => (Exit::Stopped, "partial_clone"),
+            HistoryError::Config(_) => (Exit::Stopped, "git_config"),
+            HistoryError::Signing(_) => (Exit::Stopped, "signing_failed"),
+            _ => (Exit::Stopped, "repository_error"),
+        };
+        Self::new(exit, code, cause)
+    }
+
+    fn no_answer(cause: impl Display) -> Self {
+        Self::new(Exit::Unknown, "no_answer", cause).hint("run the same command again")
+    }
+}
+
+impl From<RefError> for Error {
+    fn from(cause: RefError) -> Self {
+        Self::of_refs(&cause)
+    }
+}
+
+impl From<HistoryError> for Error {
+    fn from(cause: HistoryError) -> Self {
+        Self::of_history(&cause)
+    }
+}
+
+impl From<PortError> for Error {
+    fn from(error: PortError) -> Self {
+        let refs = error.cause.downcast_ref().map(Self::of_refs);
+        let history = || error.cause.downcast_ref().map(Self::of_history);
+        refs.or_else(history).unwrap_or_else(|| Self::no_answer(&error))
+    }
+}
+
+impl From<PlanError> for Error {
+    fn from(cause: PlanError) -> Self {
+        let code = match cause {
+            PlanError::Repeated(_) => "repeated_branch",
+            PlanError::TooMany { .. } => "too_many_layers",
+            _ => "usage",
+        };
+        Self::new(Exit::BadInput, code, cause)
+    }
+}
+
+impl From<clap::Error> for Error {
+    fn from(usage: clap::Error) -> Self {
+        let text = usage.to_string();
+        Self::new(Exit::BadInput, "usage", text.strip_prefix("error: ").unwrap_or(&text).trim_end())
+    }
+}

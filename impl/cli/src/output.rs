@@ -1,0 +1,38 @@
+//! The only place that prints a command's result.
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use serde_json::Value;
+
+use crate::error::{Error, Exit};
+use crate::style::{BAD, paint};
+
+/// What a command that succeeded has to say.
+pub(crate) struct Output {
+    /// For people: whole lines, in which users' text has been through `style`.
+    pub(crate) text: String,
+    /// For `--json`.
+    pub(crate) json: Value,
+}
+
+/// Prints a result, and gives its exit code.
+pub(crate) fn print(result: Result<Output, Error>, json: bool) -> ExitCode {
+    let exit = result.as_ref().map_or_else(|error| error.exit() as u8, |_| 0);
+    let printed = match result {
+        Ok(output) if json => writeln!(io::stdout(), "{:#}", output.json),
+        Ok(output) => write!(anstream::stdout(), "{}", output.text),
+        Err(error) if json => writeln!(io::stdout(), "{:#}", error.to_json()),
+        Err(error) => write!(anstream::stderr(), "{}", error.to_text()),
+    };
+    match printed {
+        // A reader such as `head` may leave early, which says nothing about the job.
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe && exit == 0 => {
+            let label = paint(BAD, "error:");
+            let _nowhere_to_say_it =
+                writeln!(anstream::stderr(), "{label} done, but cannot print the result: {cause}");
+            ExitCode::from(Exit::Stopped as u8)
+        }
+        Ok(()) | Err(_) => ExitCode::from(exit),
+    }
+}
