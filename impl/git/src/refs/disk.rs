@@ -69,7 +69,8 @@ impl Disk {
     }
 
     /// Writes many small files for the price of one flush of the disk's cache, as git does with
-    /// `core.fsyncMethod=batch`.
+    /// `core.fsyncMethod=batch`. Like git, this counts on the last sync to commit the file
+    /// system's journal, and with it the sizes of the other files.
     pub(super) fn write_all_synced(self, files: &[(PathBuf, String)]) -> Result<(), RefError> {
         for batch in files.chunks(FILES_PER_BATCH) {
             let mut written = Vec::with_capacity(batch.len());

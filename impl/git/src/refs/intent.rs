@@ -1,5 +1,6 @@
 //! What a transaction records before it touches a ref, so that recovery can finish it.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -19,17 +20,30 @@ pub(super) struct Change {
     pub(super) aliases: Vec<String>,
 }
 
+/// A `HEAD` that is on a changing branch.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Follower {
+    /// Relative to the common directory, which may be moved before recovery.
+    pub(super) git_dir: OsString,
+    /// An index into the changes.
+    pub(super) change: usize,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Intent {
     version: u32,
     /// What follows the two ids in each reflog line.
     pub(super) log_entry: String,
     pub(super) changes: Vec<Change>,
+    pub(super) followers: Vec<Follower>,
+    /// Whether the reflogs are complete. It is stored as a line break after the JSON.
+    #[serde(skip)]
+    pub(super) logged: bool,
 }
 
 impl Intent {
-    pub(super) fn new(log_entry: String, changes: Vec<Change>) -> Self {
-        Self { version: VERSION, log_entry, changes }
+    pub(super) fn new(log_entry: String, changes: Vec<Change>, followers: Vec<Follower>) -> Self {
+        Self { version: VERSION, log_entry, changes, followers, logged: false }
     }
 
     /// Text that was cut short gives `None`: nothing starts until the intent is whole.
@@ -51,6 +65,9 @@ impl Intent {
         for change in &intent.changes {
             change.aliases.iter().chain([&change.name]).try_for_each(|n| super::name::check(n))?;
         }
-        Ok(Some(intent))
+        if intent.followers.iter().any(|follower| follower.change >= intent.changes.len()) {
+            return Err(damaged("a work tree follows a ref that is not listed".into()));
+        }
+        Ok(Some(Self { logged: text.ends_with(b"\n"), ..intent }))
     }
 }

@@ -5,17 +5,23 @@ use std::sync::{Mutex, PoisonError};
 
 use super::owner::{Flock, Owner};
 use super::settings::Settings;
+use super::staging::Staging;
 use super::transaction::Transaction;
-use super::{FaultPoint, Location, RefError, RefUpdate, Refs, Transacted, loose, name};
+use super::{FaultPoint, Location, RefError, RefUpdate, Refs, Transacted};
+use super::{followers, loose, name, reflog, reftable};
 use crate::CommitId;
 
 /// The refs of a local repository. Killed at any instant, a transaction leaves them all old or all
 /// new, as plain git sees them.
 ///
-/// Symbolic refs are followed, as `git update-ref` does.
+/// A clean work tree follows the branch that it has checked out, and any other makes the
+/// transaction [`Transacted::Refused`]. Like `git rebase`, this leaves the inside of submodules
+/// alone. Symbolic refs are followed, as `git update-ref` does. Refs under `refs/stackwright/` get
+/// no reflog.
 pub struct LocalRefs {
     location: Location,
     settings: Settings,
+    staging: Staging,
     interrupt: Mutex<Option<FaultPoint>>,
 }
 
@@ -32,11 +38,16 @@ impl LocalRefs {
     }
 
     fn new(location: Location, simulated: bool) -> Result<Self, RefError> {
-        if location.is_reftable() {
-            return Err(RefError::Unsupported("reftable repositories are not supported".into()));
+        if simulated && location.is_reftable() {
+            return Err(RefError::Unsupported("a simulation cannot use reftables".into()));
         }
         let settings = Settings::read(&location, simulated)?;
-        Ok(Self { location, settings, interrupt: Mutex::new(None) })
+        let staging = Staging::new(location.common_dir(), settings.disk);
+        Ok(Self { location, settings, staging, interrupt: Mutex::new(None) })
+    }
+
+    fn begin(&self) -> Result<Transaction<'_>, RefError> {
+        Transaction::begin(&self.location, &self.settings, &self.staging)
     }
 
     /// Where the repository is.
@@ -44,9 +55,28 @@ impl LocalRefs {
         &self.location
     }
 
+    /// Why moving these branches, given by their full names, would be refused: a work tree that has
+    /// one checked out has uncommitted changes, or is in the middle of a rebase or the like.
+    /// Changes nothing. A transaction also looks for untracked files in the way.
+    ///
+    /// Call [`Refs::recover`] first, because a half-updated work tree looks changed.
+    pub fn check_work_trees(&self, branches: &[String]) -> Result<Option<String>, RefError> {
+        followers::check(&self.location, &Vec::from_iter(branches.iter().map(String::as_str)))
+    }
+
+    /// The commits that the reflog of this ref records, newest first and once each. The present tip
+    /// is usually the first. Some may have been garbage-collected since.
+    pub fn former_tips(&self, name: &str) -> Result<Vec<CommitId>, RefError> {
+        name::check(name)?;
+        if self.location.is_reftable() {
+            return reftable::former_tips(&self.location, name);
+        }
+        reflog::former_tips(self.location.common_dir(), name)
+    }
+
     /// Makes the next transaction stop at `point` as a kill would, with its locks left behind, and
     /// return [`RefError::Interrupted`]. One that is stale, refused or changes nothing ends as
-    /// usual, and uses the request up.
+    /// usual, and uses the request up. Reftables have only the points `IntentWritten` and `Committed`.
     pub fn interrupt_at(&self, point: FaultPoint) {
         *self.interrupt.lock().unwrap_or_else(PoisonError::into_inner) = Some(point);
     }
@@ -61,12 +91,18 @@ impl LocalRefs {
 impl Refs for LocalRefs {
     fn read(&self, names: &[String]) -> Result<Vec<Option<CommitId>>, RefError> {
         names.iter().try_for_each(|name| name::check(name))?;
+        if self.location.is_reftable() {
+            return reftable::read(&self.location, names);
+        }
         let _no_writer = Flock::for_reading(self.location.common_dir(), &self.settings)?;
         loose::read(self.location.common_dir(), names)
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<(String, CommitId)>, RefError> {
         name::check_prefix(prefix)?;
+        if self.location.is_reftable() {
+            return reftable::list(&self.location, prefix);
+        }
         let _no_writer = Flock::for_reading(self.location.common_dir(), &self.settings)?;
         loose::list(self.location.common_dir(), prefix)
     }
@@ -74,10 +110,10 @@ impl Refs for LocalRefs {
     fn transact(&self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {
         let interrupt = self.interrupt.lock().unwrap_or_else(PoisonError::into_inner).take();
         name::check_updates(updates)?;
-        Transaction::begin(&self.location, &self.settings)?.run(updates, reason, interrupt)
+        self.begin()?.run(updates, reason, interrupt)
     }
 
     fn recover(&self) -> Result<(), RefError> {
-        Transaction::begin(&self.location, &self.settings).map(drop)
+        self.begin().map(drop)
     }
 }

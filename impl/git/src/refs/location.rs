@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::RefError;
 use super::disk::AtPath;
+use super::head::Head;
 
 /// Where a repository is. Every path is absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,6 +91,15 @@ impl Location {
     /// The top of the work tree. A bare repository has none.
     pub fn work_tree(&self) -> Option<&Path> {
         self.work_tree.as_deref()
+    }
+
+    /// The full name of the branch that `HEAD` is on, born or not. A detached `HEAD` has none.
+    pub fn current_branch(&self) -> Result<Option<String>, RefError> {
+        Head::of(self, self.git_dir.clone()).branch()
+    }
+
+    pub(super) fn without_work_tree(self) -> Self {
+        Self { work_tree: None, ..self }
     }
 
     /// Whether refs are stored in reftables, in which case libgit2 cannot open the repository.

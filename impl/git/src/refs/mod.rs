@@ -1,8 +1,13 @@
 //! Leased, all-or-nothing ref transactions.
 
+mod checkout;
+mod clash;
 mod disk;
 mod fault;
+mod followers;
+mod head;
 mod intent;
+mod listing;
 mod local;
 mod location;
 mod loose;
@@ -10,15 +15,23 @@ mod name;
 mod objects;
 mod owner;
 mod packed;
+mod program;
+mod push_report;
 mod reflog;
+mod reftable;
+mod remote;
 mod settings;
+mod staging;
+mod swap;
 mod transaction;
+mod tree_diff;
 
 use std::path::PathBuf;
 
 pub use fault::FaultPoint;
 pub use local::LocalRefs;
 pub use location::Location;
+pub use remote::RemoteRefs;
 
 use crate::CommitId;
 
@@ -147,6 +160,34 @@ pub enum RefError {
         /// The system's error.
         cause: std::io::Error,
     },
+    /// A branch has moved, but its work tree could not follow. Recovery tries again.
+    #[error("the branch has moved, but its work tree {} has not followed: {cause}", .path.display())]
+    WorkTreeBehind {
+        /// The top of the work tree.
+        path: PathBuf,
+        /// What stopped the checkout.
+        cause: Box<RefError>,
+    },
+    /// The `git` program could not be started.
+    #[error("cannot run git: {0}")]
+    GitUnavailable(std::io::Error),
+    /// The `git` program failed.
+    #[error("git {command} failed: {message}")]
+    Git {
+        /// The subcommand, such as `push`.
+        command: String,
+        /// What it said.
+        message: String,
+    },
+    /// The text is neither a configured remote, a URL nor a path.
+    #[error("there is no remote named `{}`", .0.escape_debug())]
+    UnknownRemote(String),
+    /// A remote took too long. It may still act on the request.
+    #[error("the remote did not answer within {0:?}")]
+    TimedOut(std::time::Duration),
+    /// A push ended with neither all nor provably none of its refs moved.
+    #[error("the outcome of the push is not known: {0}")]
+    Unconfirmed(String),
     /// libgit2 could not read an object or the configuration.
     #[error("{}", .0.message())]
     Libgit2(#[from] git2::Error),

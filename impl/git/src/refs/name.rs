@@ -13,6 +13,15 @@ const MAX_NAME: usize = 2048;
 /// The longest part between slashes: a file name of 255 bytes, less `.lock`.
 const MAX_PART: usize = 250;
 
+/// Whether this is one of Stackwright's own refs, which no person moves.
+pub(super) fn is_private(name: &str) -> bool {
+    name.starts_with("refs/stackwright/")
+}
+
+pub(super) fn short(name: &str) -> &str {
+    name.strip_prefix("refs/heads/").unwrap_or(name)
+}
+
 pub(super) fn is_branch(name: &str) -> bool {
     name.starts_with("refs/heads/")
 }
@@ -44,6 +53,10 @@ pub(super) fn check_prefix(prefix: &str) -> Result<(), RefError> {
     if valid { Ok(()) } else { Err(RefError::InvalidName(prefix.to_owned())) }
 }
 
+pub(super) fn of(updates: &[RefUpdate]) -> Vec<String> {
+    updates.iter().map(|update| update.name.clone()).collect()
+}
+
 pub(super) fn check_updates(updates: &[RefUpdate]) -> Result<(), RefError> {
     updates.iter().try_for_each(|update| check(&update.name))?;
     check_distinct(updates.iter().map(|update| update.name.as_str()))
@@ -60,4 +73,9 @@ pub(super) fn check_distinct<'a>(mut names: impl Iterator<Item = &'a str>) -> Re
 /// The folders that hold `name`, innermost first, down to the one just below `refs`.
 pub(super) fn folders(name: &str) -> impl Iterator<Item = &str> {
     name.rmatch_indices('/').map(|(end, _)| &name[..end]).filter(|folder| *folder != "refs")
+}
+
+/// The folders of `name` that go when they are empty. git keeps `refs/heads` and its siblings.
+pub(super) fn prunable_folders(name: &str) -> impl Iterator<Item = &str> {
+    folders(name).filter(|folder| folder.starts_with("refs/") && folder.matches('/').count() > 1)
 }

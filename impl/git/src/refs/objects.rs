@@ -1,10 +1,11 @@
 //! What a transaction needs to know about the objects that refs point at.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use git2::{ErrorCode, ObjectType, Odb};
 
-use super::RefError;
+use super::{RefError, RefUpdate, Target};
 use crate::CommitId;
 
 /// An object database, opened for one transaction so that it knows no pack that is gone.
@@ -27,11 +28,17 @@ impl Objects {
         }
     }
 
-    pub(super) fn require_commit(&self, name: &str, target: CommitId) -> Result<(), RefError> {
-        match self.kind(target)? {
-            Some(ObjectType::Commit) => Ok(()),
-            _ => Err(RefError::MissingCommit { name: name.to_owned(), target }),
+    pub(super) fn require_targets(&self, updates: &[RefUpdate]) -> Result<(), RefError> {
+        let mut seen = BTreeSet::new();
+        for RefUpdate { name, target, .. } in updates {
+            if let Target::Set(target) = *target
+                && seen.insert(target)
+                && self.kind(target)? != Some(ObjectType::Commit)
+            {
+                return Err(RefError::MissingCommit { name: name.clone(), target });
+            }
         }
+        Ok(())
     }
 
     /// What `id` finally refers to, if it is an annotated tag.

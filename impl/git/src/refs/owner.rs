@@ -24,18 +24,22 @@ const FOREIGN_LOCK_WAIT: Duration = Duration::from_secs(2);
 const OWNER_WAIT: Duration = Duration::from_secs(120);
 
 /// Pauses that double, until a total is spent.
-struct Patience {
+pub(super) struct Patience {
     left: Duration,
     pause: Duration,
 }
 
 impl Patience {
+    pub(super) fn for_foreign_lock() -> Self {
+        Self::of(FOREIGN_LOCK_WAIT)
+    }
+
     fn of(total: Duration) -> Self {
         Self { left: total, pause: Duration::from_micros(100) }
     }
 
     /// Sleeps, or says that it is time to give up.
-    fn wait(&mut self) -> bool {
+    pub(super) fn wait(&mut self) -> bool {
         let Some(left) = self.left.checked_sub(self.pause) else { return false };
         std::thread::sleep(self.pause);
         *self = Self { left, pause: (self.pause * 2).min(Duration::from_millis(5)) };
@@ -64,14 +68,18 @@ impl Flock {
         }
     }
 
+    /// Waits until nobody holds `path` exclusively, if it exists.
+    pub(super) fn shared(path: &Path, settings: &Settings) -> Result<Option<Self>, RefError> {
+        let file = File::open(path).if_present(path)?;
+        file.map(|file| Self::take(file, path, settings, File::try_lock_shared)).transpose()
+    }
+
     /// Keeps our writers out, so that several refs are read from one side of a commit point.
     pub(super) fn for_reading(
         common_dir: &Path,
         settings: &Settings,
     ) -> Result<Option<Self>, RefError> {
-        let path = common_dir.join(OWNER_FILE);
-        let file = File::open(&path).if_present(&path)?;
-        file.map(|file| Self::take(file, &path, settings, File::try_lock_shared)).transpose()
+        Self::shared(&common_dir.join(OWNER_FILE), settings)
     }
 }
 
@@ -140,7 +148,7 @@ impl<'a> Owner<'a> {
     pub(super) fn lock(&mut self, file: &Path) -> Result<bool, RefError> {
         let mut lock = file.to_owned();
         lock.as_mut_os_string().push(".lock");
-        let mut patience = Patience::of(FOREIGN_LOCK_WAIT);
+        let mut patience = Patience::for_foreign_lock();
         loop {
             let link = || fs::hard_link(&self.path, &lock);
             let Err(error) = self.settings.disk.with_folders(&lock, link) else {
@@ -177,10 +185,19 @@ impl<'a> Owner<'a> {
         self.has_intent = true;
         let text = serde_json::to_vec(intent).map_err(io::Error::from).at(&self.path)?;
         self.flock.0.write_all_at(&text, 0).at(&self.path)?;
+        Ok(())
+    }
+
+    /// Records that the reflogs are complete.
+    pub(super) fn mark_logged(&self) -> Result<(), RefError> {
+        let file = &self.flock.0;
+        file.metadata().and_then(|now| file.write_all_at(b"\n", now.len())).at(&self.path)
+    }
+
+    pub(super) fn sync_intent(&self) -> Result<(), RefError> {
         self.settings.disk.sync(&self.flock.0).at(&self.path)
     }
 
-    /// Not synced: an intent that comes back after a power cut is finished again, to no effect.
     pub(super) fn clear_intent(&mut self) -> Result<(), RefError> {
         if self.has_intent {
             self.flock.0.set_len(0).at(&self.path)?;

@@ -1,5 +1,6 @@
 //! Reflog files.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
@@ -10,10 +11,15 @@ use super::settings::Settings;
 use super::{RefError, name};
 use crate::CommitId;
 
-/// What follows the two ids in a line. Like git, this squeezes the reason onto one line.
-pub(super) fn entry(settings: &Settings, reason: &str) -> Result<String, RefError> {
+/// The reason on one line, as git squeezes it.
+pub(super) fn one_line(reason: &str) -> String {
     let words = reason.split(|c: char| c.is_ascii_whitespace() || c == '\0');
-    let reason = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// What follows the two ids in a line.
+pub(super) fn entry(settings: &Settings, reason: &str) -> Result<String, RefError> {
+    let reason = one_line(reason);
     let separator = if reason.is_empty() { "" } else { "\t" };
     Ok(format!("{}{separator}{reason}", settings.signature()?))
 }
@@ -57,8 +63,20 @@ pub(super) fn append(
 pub(super) fn delete(common_dir: &Path, name: &str) -> Result<(), RefError> {
     let logs = common_dir.join("logs");
     if disk::remove_file(&logs.join(name))? {
-        let nested = name::folders(name).filter(|folder| folder.matches('/').count() > 1);
-        let _not_empty = nested.map(|folder| logs.join(folder)).try_for_each(fs::remove_dir);
+        let _not_empty =
+            name::prunable_folders(name).try_for_each(|f| fs::remove_dir(logs.join(f)));
     }
     Ok(())
+}
+
+/// Every id in the reflog of `name`, newest first, once each.
+pub(super) fn former_tips(common_dir: &Path, name: &str) -> Result<Vec<CommitId>, RefError> {
+    let path = common_dir.join("logs").join(name);
+    let text = if path.is_dir() { None } else { fs::read(&path).if_present(&path)? };
+    let text = text.unwrap_or_default();
+    let lines = text.rsplit(|byte| *byte == b'\n');
+    let hexes = lines.flat_map(|line| [line.get(41..81), line.get(..40)]).flatten();
+    let ids = hexes.filter_map(|hex| str::from_utf8(hex).ok()?.parse::<CommitId>().ok());
+    let mut seen = BTreeSet::new();
+    Ok(ids.filter(|id| !id.0.is_zero() && seen.insert(*id)).collect())
 }

@@ -1,4 +1,13 @@
 //! Ref transactions on real repositories, judged by plain git.
 
 mod fault_points;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod kill_at_step;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod kills;
+mod local;
+mod races;
+mod reflogs;
+mod remote;
 mod repository;
+mod work_trees;

@@ -6,7 +6,7 @@ use std::process::{Command, Output};
 use std::sync::Arc;
 
 use stackwright_git::CommitId;
-use stackwright_git::refs::{Lease, LocalRefs, RefUpdate, Target};
+use stackwright_git::refs::{Lease, LocalRefs, RefUpdate, Target, Transacted};
 use tempfile::TempDir;
 
 /// A bare repository or one work tree of a repository.
@@ -23,11 +23,23 @@ impl Repository {
         let repository = Self { scratch, path };
         repository.git(&[&["init", "-q", "--template=", "-b", "main"], flags].concat());
         repository.configure("[user]\nname = Ada\nemail = ada@example.com\n[gc]\nauto = 0");
+        // The code under test reads the user's configuration, which these must override.
+        repository.configure("[core]\nautocrlf = false\nhooksPath = /dev/null");
         repository
     }
 
     pub(crate) fn bare() -> Self {
         Self::init(&["--bare"])
+    }
+
+    /// A repository for each ref storage that the installed git has.
+    pub(crate) fn of_each_storage(flags: &[&str]) -> Vec<Self> {
+        let files = Self::init(flags);
+        let has_reftable =
+            files.try_git(&["init", "-h"]).stdout.windows(10).any(|w| w == b"ref-format");
+        let reftable =
+            has_reftable.then(|| Self::init(&[flags, &["--ref-format=reftable"]].concat()));
+        [files].into_iter().chain(reftable).collect()
     }
 
     pub(crate) fn git_dir(&self) -> PathBuf {
@@ -38,6 +50,51 @@ impl Repository {
     pub(crate) fn configure(&self, text: &str) {
         let path = self.git_dir().join("config");
         fs::write(&path, fs::read_to_string(&path).unwrap() + text + "\n").unwrap();
+    }
+
+    /// A path beside the repository.
+    pub(crate) fn beside(&self, name: &str) -> PathBuf {
+        self.path.with_file_name(name)
+    }
+
+    pub(crate) fn add_work_tree(&self, branch: &str) -> Self {
+        let path = self.beside(&format!("{branch} tree"));
+        self.git(&["worktree", "add", "-q", path.to_str().unwrap(), branch]);
+        Self { scratch: self.scratch.clone(), path }
+    }
+
+    pub(crate) fn write(&self, name: &str, content: &str) {
+        let path = self.path.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn content(&self, name: &str) -> String {
+        fs::read_to_string(self.path.join(name)).unwrap()
+    }
+
+    pub(crate) fn hook(&self, name: &str, script: &str) {
+        let (hooks, text) = (self.git_dir().join("hooks"), format!("#!/bin/sh\n{script}\n"));
+        fs::create_dir_all(&hooks).unwrap();
+        // Written by another process: a script that a forked thread still has open cannot be run.
+        let write = r#"printf %s "$1" > "$0" && chmod +x "$0""#;
+        let mut shell = Command::new("sh");
+        assert!(
+            shell.args(["-c", write]).arg(hooks.join(name)).arg(text).status().unwrap().success()
+        );
+        self.configure(&format!("[core]\nhooksPath = {}", hooks.display()));
+    }
+
+    /// Commits everything in the work tree, ignored files included.
+    pub(crate) fn commit_all(&self) -> CommitId {
+        self.git(&["add", "--all", "--force"]);
+        self.git(&["commit", "-q", "-m", "work"]);
+        self.git(&["rev-parse", "HEAD"]).parse().unwrap()
+    }
+
+    pub(crate) fn status(&self) -> String {
+        self.git(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=all"])
     }
 
     pub(crate) fn try_git(&self, args: &[&str]) -> Output {
@@ -58,12 +115,9 @@ impl Repository {
 
     /// Distinct commits that no ref points at.
     pub(crate) fn commits<const N: usize>(&self) -> [CommitId; N] {
-        let writer = git2::Repository::open(&self.path).unwrap();
-        let who = git2::Signature::new("Ada", "ada@example.com", &git2::Time::new(1, 0)).unwrap();
-        let tree = writer.treebuilder(None).unwrap().write().unwrap();
-        let tree = writer.find_tree(tree).unwrap();
-        let commit = |n| writer.commit(None, &who, &who, &format!("{n}"), &tree, &[]).unwrap();
-        std::array::from_fn(|n| CommitId(commit(n)))
+        let tree = self.git(&["mktree"]);
+        let commit = |n| self.git(&["commit-tree", "-m", &format!("{n}"), &tree]);
+        std::array::from_fn(|n| commit(n).parse().unwrap())
     }
 
     pub(crate) fn set(&self, name: &str, id: CommitId) {
@@ -119,4 +173,12 @@ pub(crate) fn creating(name: &str, new: CommitId) -> RefUpdate {
 
 pub(crate) fn named(refs: &[(&str, CommitId)]) -> Vec<(String, CommitId)> {
     refs.iter().map(|(name, id)| ((*name).to_owned(), *id)).collect()
+}
+
+#[track_caller]
+pub(crate) fn refusal(outcome: Transacted) -> String {
+    match outcome {
+        Transacted::Refused(why) => why,
+        Transacted::Applied | Transacted::Stale(_) => panic!("not refused: {outcome:?}"),
+    }
 }

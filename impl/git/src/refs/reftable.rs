@@ -1,0 +1,100 @@
+//! Refs in reftables, which libgit2 cannot read, through the `git` program.
+//!
+//! git commits a reftable transaction with one rename, so a kill cannot tear it. The kill does
+//! leave git's lock behind, and nothing shows whose that is.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::listing::Listing;
+use super::program::{self, git};
+use super::{Location, RefError, RefUpdate, Target};
+use crate::CommitId;
+
+/// With more names than this, all refs are listed, to keep the command line short.
+const MAX_PATTERNS: usize = 256;
+
+fn for_each_ref(location: &Location, format: &str, names: &[String]) -> Result<Vec<u8>, RefError> {
+    let patterns = if names.len() <= MAX_PATTERNS { names } else { &[] };
+    program::stdout(git(location, &["for-each-ref", "--format", format]).args(patterns))
+}
+
+fn listing(location: &Location, patterns: &[String]) -> Result<Listing, RefError> {
+    Listing::parse(&for_each_ref(location, "%(objectname)%09%(refname)", patterns)?)
+}
+
+pub(super) fn read(
+    location: &Location,
+    names: &[String],
+) -> Result<Vec<Option<CommitId>>, RefError> {
+    Ok(listing(location, names)?.values(names))
+}
+
+pub(super) fn list(location: &Location, prefix: &str) -> Result<Vec<(String, CommitId)>, RefError> {
+    Ok(listing(location, &[prefix.to_owned()])?.under(prefix))
+}
+
+/// The names, with each symbolic ref replaced by the ref that it leads to.
+pub(super) fn resolve(location: &Location, names: &[String]) -> Result<Vec<String>, RefError> {
+    let text = for_each_ref(location, "%(refname)%09%(symref)", names)?;
+    let text = String::from_utf8_lossy(&text);
+    let pairs = text.lines().filter_map(|line| line.split_once('\t'));
+    let links: Vec<_> = pairs.filter(|(_, target)| !target.is_empty()).collect();
+    let target = |name: &String| links.iter().find(|link| link.0 == name).map(|l| l.1.to_owned());
+    Ok(names.iter().map(|name| target(name).unwrap_or_else(|| name.clone())).collect())
+}
+
+pub(super) fn head(location: &Location) -> Result<Option<String>, RefError> {
+    let mut command = git(location, &["symbolic-ref", "--quiet", "HEAD"]);
+    let output = program::output(&mut command)?;
+    match output.status.code() {
+        Some(0) => Ok(Some(String::from_utf8_lossy(output.stdout.trim_ascii()).into_owned())),
+        Some(1) => Ok(None),
+        _ => Err(program::failure(&command, &output)),
+    }
+}
+
+pub(super) fn former_tips(location: &Location, name: &str) -> Result<Vec<CommitId>, RefError> {
+    let args = ["rev-list", "--ignore-missing", "--walk-reflogs", name, "--"];
+    let text = program::stdout(&mut git(location, &args))?;
+    let mut seen = BTreeSet::new();
+    let text = String::from_utf8_lossy(&text);
+    Ok(text.lines().filter(|hex| seen.insert(*hex)).map(str::parse).collect::<Result<_, _>>()?)
+}
+
+/// git's lock on the shared refs or on this work tree's `HEAD`, if either is taken.
+pub(super) fn taken_lock(location: &Location) -> Option<PathBuf> {
+    let locks =
+        [location.common_dir(), location.git_dir()].map(|d| d.join("reftable/tables.list.lock"));
+    locks.into_iter().find(|lock| lock.exists())
+}
+
+/// The command and its input that apply `updates` only if the refs still hold `values`.
+pub(super) fn update_ref(
+    location: &Location,
+    updates: &[RefUpdate],
+    values: &[Option<CommitId>],
+    reason: &str,
+) -> (Command, String) {
+    let mut input = String::new();
+    for (RefUpdate { name, target, .. }, old) in updates.iter().zip(values) {
+        let old_hex = old.unwrap_or(CommitId(git2::Oid::ZERO_SHA1));
+        let _infallible = match (target, old) {
+            (Target::Set(new), _) => write!(input, "update {name}\0{new}\0{old_hex}\0"),
+            (Target::Delete, Some(_)) => write!(input, "delete {name}\0{old_hex}\0"),
+            (Target::Delete, None) | (Target::Keep, _) => {
+                write!(input, "verify {name}\0{old_hex}\0")
+            }
+        };
+    }
+    let mut command = git(location, &["update-ref", "--stdin", "-z"]);
+    if !reason.is_empty() {
+        command.args(["-m", reason]);
+    }
+    // git does not sync refs unless asked to.
+    let inherited = std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default();
+    command.env("GIT_CONFIG_PARAMETERS", format!("{inherited} 'core.fsync=reference'").trim());
+    (command, input)
+}

@@ -1,0 +1,96 @@
+//! Moves many refs of git's files backend with a single rename.
+//!
+//! git renames one loose file after another, so a kill leaves some refs moved. Here the old values
+//! first go into `packed-refs` and the loose files are deleted, which changes nothing that a reader
+//! sees. One rename of `packed-refs` then moves every ref. The loose files are written again
+//! before the locks go, because libgit2 reads `packed-refs` before it locks it, and may be about
+//! to write the old values back.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use super::disk::{self, AtPath, Disk};
+use super::intent::Change;
+use super::objects::Objects;
+use super::packed::{Entry, Packed};
+use super::staging::Staging;
+use super::{RefError, name};
+use crate::CommitId;
+
+const PACKED: &str = "packed-refs";
+
+/// The steps, in order. The caller holds the locks.
+#[derive(Clone, Copy)]
+pub(super) struct Swap<'a> {
+    pub(super) common_dir: &'a Path,
+    pub(super) staging: &'a Staging,
+    pub(super) disk: Disk,
+}
+
+impl Swap<'_> {
+    pub(super) fn pack_old_values(
+        self,
+        loose: &BTreeMap<String, CommitId>,
+        packed: &Packed,
+        objects: &Objects,
+    ) -> Result<(), RefError> {
+        let mut edits = BTreeMap::new();
+        for (name, &id) in loose {
+            if packed.get(name)? != Some(id) {
+                // git lets a branch hold nothing but a commit.
+                let peeled = if name::is_branch(name) { None } else { objects.peel(id)? };
+                edits.insert(name.as_str(), Some(Entry { id, peeled }));
+            }
+        }
+        if edits.is_empty() {
+            return Ok(());
+        }
+        self.disk.write_synced(&self.staging.path(PACKED), &packed.edited(&edits))?;
+        self.install_packed()
+    }
+
+    pub(super) fn delete_loose(self, loose: &BTreeMap<String, CommitId>) -> Result<(), RefError> {
+        for name in loose.keys() {
+            disk::remove_file(&self.common_dir.join(name))?;
+        }
+        // A loose file that came back after a power cut would hide its ref's new value.
+        let folders: BTreeSet<_> = loose.keys().filter_map(|n| Path::new(n).parent()).collect();
+        folders.iter().try_for_each(|folder| self.disk.sync_folder(&self.common_dir.join(folder)))
+    }
+
+    pub(super) fn stage_new_values(
+        self,
+        changes: &[Change],
+        packed: &Packed,
+    ) -> Result<(), RefError> {
+        let entry = |id| Entry { id, peeled: None };
+        let edits = changes.iter().map(|change| (change.name.as_str(), change.new.map(entry)));
+        self.disk.write_synced(&self.staging.path(PACKED), &packed.edited(&edits.collect()))
+    }
+
+    pub(super) fn install_packed(self) -> Result<(), RefError> {
+        let path = self.common_dir.join(PACKED);
+        fs::rename(self.staging.path(PACKED), &path).at(&path)?;
+        self.disk.sync_folder(self.common_dir)
+    }
+
+    /// Gives refs loose files with the values that `packed-refs` holds for them.
+    ///
+    /// The renames need no sync, because a ref is the same with or without its file. The contents
+    /// do: a file that a power cut left empty would hide the packed value.
+    pub(super) fn write_loose(self, refs: &[(&str, CommitId)]) -> Result<(), RefError> {
+        let stage = |(slot, (_, id))| (self.staging.path(&format!("{slot}")), format!("{id}\n"));
+        let staged: Vec<_> = refs.iter().copied().enumerate().map(stage).collect();
+        self.disk.write_all_synced(&staged)?;
+        for ((name, _), (staged, _)) in refs.iter().zip(&staged) {
+            let path = self.common_dir.join(name);
+            match self.disk.with_folders(&path, || fs::rename(staged, &path)) {
+                // git made the folder to lock a ref below this one, which it will refuse to create.
+                Err(_) if path.is_dir() => fs::remove_file(staged).at(staged)?,
+                renamed => renamed.at(&path)?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,132 @@
+//! The course of a local transaction: lock, verify, record, commit, finish, unlock.
+
+mod on_files;
+mod on_reftable;
+mod recovery;
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use super::checkout::Checkout;
+use super::followers::WorkTrees;
+use super::intent::{Change, Follower, Intent};
+use super::owner::Owner;
+use super::settings::Settings;
+use super::staging::Staging;
+use super::swap::Swap;
+use super::{FaultPoint, Location, RefError, RefUpdate, Transacted, name, reflog};
+
+pub(super) struct Transaction<'a> {
+    location: &'a Location,
+    settings: &'a Settings,
+    swap: Swap<'a>,
+    work_trees: WorkTrees<'a>,
+    owner: Owner<'a>,
+    interrupt: Option<FaultPoint>,
+}
+
+impl<'a> Transaction<'a> {
+    /// Waits for our other writers, then finishes whatever a killed one left.
+    pub(super) fn begin(
+        location: &'a Location,
+        settings: &'a Settings,
+        staging: &'a Staging,
+    ) -> Result<Self, RefError> {
+        let common_dir = location.common_dir();
+        let mut transaction = Self {
+            location,
+            settings,
+            swap: Swap { common_dir, staging, disk: settings.disk },
+            work_trees: WorkTrees { location, settings, staging },
+            owner: Owner::acquire(common_dir, settings)?,
+            interrupt: None,
+        };
+        if transaction.owner.was_abandoned() {
+            transaction.owner.adopt_locks()?;
+            transaction.recover()?;
+        }
+        Ok(transaction)
+    }
+
+    pub(super) fn run(
+        mut self,
+        updates: &[RefUpdate],
+        reason: &str,
+        interrupt: Option<FaultPoint>,
+    ) -> Result<Transacted, RefError> {
+        self.interrupt = interrupt;
+        let outcome = if self.location.is_reftable() {
+            self.apply_to_reftable(updates, reason)
+        } else {
+            self.apply_to_files(updates, reason)
+        };
+        match outcome {
+            Ok(Transacted::Refused(_)) => self.recover()?,
+            Ok(Transacted::Applied | Transacted::Stale(_)) => self.release()?,
+            Err(RefError::Interrupted | RefError::WorkTreeBehind { .. }) => {}
+            Err(_) => drop(self.recover()),
+        }
+        outcome
+    }
+
+    fn pass(&self, point: FaultPoint) -> Result<(), RefError> {
+        if self.interrupt == Some(point) { Err(RefError::Interrupted) } else { Ok(()) }
+    }
+
+    /// Writes the reflogs of these changes and followers. `again` is for recovery.
+    fn log<'i>(
+        &self,
+        intent: &'i Intent,
+        changes: impl Iterator<Item = &'i Change>,
+        followers: impl Iterator<Item = &'i Follower>,
+        again: bool,
+    ) -> Result<(), RefError> {
+        let common_dir = self.location.common_dir();
+        for change in changes.filter(|change| !name::is_private(&change.name)) {
+            let line = reflog::line(change, &intent.log_entry);
+            let append =
+                |name: &String| reflog::append(self.settings, common_dir, name, &line, again);
+            change.aliases.iter().try_for_each(append)?;
+            match change.new {
+                Some(_) => append(&change.name)?,
+                None => reflog::delete(common_dir, &change.name)?,
+            }
+        }
+        for follower in followers {
+            let line = reflog::line(&intent.changes[follower.change], &intent.log_entry);
+            let git_dir = self.work_trees.head(follower).git_dir;
+            reflog::append(self.settings, &git_dir, "HEAD", &line, again)?;
+        }
+        // A checkout that fails gives up the locks, and others may then add to these reflogs.
+        if intent.followers.is_empty() { Ok(()) } else { self.owner.mark_logged() }
+    }
+
+    fn follow(&mut self, checkouts: &[Checkout]) -> Result<(), RefError> {
+        if checkouts.is_empty() {
+            return Ok(());
+        }
+        // git refuses if a file was edited since it was checked. Recovery works around the edit.
+        checkouts.iter().try_for_each(Checkout::follow).or_else(|_| self.recover())?;
+        // An intent that came back after a power cut would meet whatever was staged since.
+        self.owner.clear_intent()?;
+        self.owner.sync_intent()
+    }
+
+    fn release(&mut self) -> Result<(), RefError> {
+        self.owner.clear_intent()?;
+        self.unlock()
+    }
+
+    fn unlock(&mut self) -> Result<(), RefError> {
+        let (locks, common_dir) = (self.owner.unlock()?, self.location.common_dir());
+        self.prune_folders(locks.iter().filter_map(|l| l.strip_prefix(common_dir).ok()?.to_str()));
+        Ok(())
+    }
+
+    fn prune_folders<'n>(&self, names: impl Iterator<Item = &'n str>) {
+        // A folder sorts before those inside it.
+        for folder in BTreeSet::from_iter(names.flat_map(name::prunable_folders)).iter().rev() {
+            let _not_empty = fs::remove_dir(self.location.common_dir().join(folder));
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! A transaction on reftables, in which git moves the refs and we see to the work trees.
+
+use super::Transaction;
+use crate::refs::checkout::Checkout;
+use crate::refs::followers::Enlisted;
+use crate::refs::intent::{Change, Intent};
+use crate::refs::objects::Objects;
+use crate::refs::owner::Patience;
+use crate::refs::{FaultPoint, RefError, RefUpdate, Transacted, name, program, reflog, reftable};
+
+/// How often git is asked while other writers get in first.
+const ATTEMPTS: usize = 32;
+
+/// What git says when another writer got in first.
+const RACES: [&str; 3] = ["cannot lock references", "but expected", "data concurrently modified"];
+
+/// What git says when a hook objects, or one ref's name is a folder in another's.
+const REFUSALS: [&str; 3] = ["aborted by hook", "exists; cannot create", "at the same time"];
+
+impl Transaction<'_> {
+    pub(super) fn apply_to_reftable(
+        &mut self,
+        updates: &[RefUpdate],
+        reason: &str,
+    ) -> Result<Transacted, RefError> {
+        let (location, names) = (self.location, name::of(updates));
+        let resolved = reftable::resolve(location, &names)?;
+        name::check_distinct(resolved.iter().map(String::as_str))?;
+        let mut patience = Patience::for_foreign_lock();
+        let mut attempts = ATTEMPTS;
+        let mut values = reftable::read(location, &names)?;
+        loop {
+            attempts -= 1;
+            if let Some(stale) = Transacted::if_stale(updates, &values) {
+                return Ok(stale);
+            }
+            Objects::open(location.common_dir())?.require_targets(updates)?;
+            let changes =
+                updates.iter().zip(&resolved).zip(&values).map(|((update, name), &old)| {
+                    let new = update.target.applied_to(old);
+                    Change { name: name.clone(), old, new, aliases: Vec::new() }
+                });
+            let changes: Vec<_> = changes.filter(|change| change.old != change.new).collect();
+            if changes.is_empty() {
+                return Ok(Transacted::Applied);
+            }
+            let Enlisted { followers, checkouts } =
+                match self.work_trees.enlist(&mut self.owner, &changes)? {
+                    Ok(enlisted) => enlisted,
+                    Err(refusal) => return Ok(Transacted::Refused(refusal)),
+                };
+            // git writes the reflog of `HEAD` only for the work tree that it runs in.
+            let place = checkouts.first().map_or(location, Checkout::work_tree);
+            while let Some(lock) = reftable::taken_lock(place) {
+                if !patience.wait() {
+                    return Err(RefError::Locked(lock));
+                }
+            }
+            self.owner.write_intent(&Intent::new(String::new(), changes, followers))?;
+            self.owner.sync_intent()?;
+            self.pass(FaultPoint::IntentWritten)?;
+
+            let (mut command, input) =
+                reftable::update_ref(place, updates, &values, &reflog::one_line(reason));
+            let output = self.swap.staging.run(&mut command, input.as_bytes())?;
+            if output.status.success() {
+                self.pass(FaultPoint::Committed)?;
+                self.follow(&checkouts)?;
+                return Ok(Transacted::Applied);
+            }
+            let (before, words) = (values, program::words(&output));
+            values = reftable::read(location, &names)?;
+            let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+            let (raced, refused) = (values != before || says(&RACES), says(&REFUSALS));
+            match output.status.code() {
+                Some(_) if refused => return Ok(Transacted::Refused(words)),
+                Some(_) if raced && attempts > 0 => self.recover()?,
+                Some(_) | None => return Err(program::failure(&command, &output)),
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The paths that a checkout changes, and what stands in their way.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::RefError;
+use super::disk::{self, AtPath};
+
+const ABSENT: &str = "000000";
+const SUBMODULE: &str = "160000";
+
+/// The fields of git's `-z` output.
+pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+pub(super) fn path(field: &[u8]) -> PathBuf {
+    OsStr::from_bytes(field).into()
+}
+
+/// A path that differs between two trees.
+pub(super) struct Difference {
+    pub(super) path: PathBuf,
+    old_mode: String,
+    new_mode: String,
+    pub(super) new_id: String,
+}
+
+impl Difference {
+    /// Reads the output of `git diff-tree -r -z --no-renames`.
+    pub(super) fn parse_all(output: &[u8]) -> Vec<Self> {
+        let fields: Vec<_> = fields(output).collect();
+        let parse = |[header, name]: &[&[u8]; 2]| {
+            let header = String::from_utf8_lossy(header);
+            let mut words = header.trim_start_matches(':').split(' ').map(str::to_owned);
+            let (old_mode, new_mode, new_id) = (words.next()?, words.next()?, words.nth(1)?);
+            Some(Self { path: path(name), old_mode, new_mode, new_id })
+        };
+        fields.as_chunks().0.iter().filter_map(parse).collect()
+    }
+
+    /// Whether the old tree has no file here. A submodule's files are not the old tree's.
+    pub(super) fn is_addition(&self) -> bool {
+        self.new_mode != ABSENT && [ABSENT, SUBMODULE].contains(&self.old_mode.as_str())
+    }
+
+    pub(super) fn becomes_regular_file(&self) -> bool {
+        self.new_mode.starts_with("100")
+    }
+
+    /// The input for `git update-index -z --index-info` that gives the path its new entry.
+    pub(super) fn index_info(&self) -> Vec<u8> {
+        let entry = format!("{} {}\t", self.new_mode, self.new_id);
+        [entry.as_bytes(), self.path.as_os_str().as_bytes(), b"\0"].concat()
+    }
+}
+
+/// Each addition that would overwrite something which the checkout does not remove anyway, with
+/// that thing's path. `git read-tree` looks for these too, but takes ignored files for expendable.
+pub(super) fn obstructions<'a>(
+    root: &Path,
+    differences: &[&'a Difference],
+) -> Result<Vec<(&'a Difference, PathBuf)>, RefError> {
+    let inspect = |path: &Path| {
+        let path = root.join(path);
+        fs::symlink_metadata(&path).if_present(&path)
+    };
+    // By identity, because a file system that ignores case has several names for one file.
+    let identity = |file: &Metadata| (file.dev(), file.ino());
+    let mut removed = BTreeSet::new();
+    for difference in differences.iter().filter(|d| d.new_mode == ABSENT && d.old_mode != SUBMODULE)
+    {
+        removed.extend(inspect(&difference.path)?.as_ref().map(identity));
+    }
+    let mut found = Vec::new();
+    'additions: for &addition in differences.iter().filter(|d| d.is_addition()) {
+        let mut path = PathBuf::new();
+        for part in &addition.path {
+            path.push(part);
+            let Some(file) = inspect(&path)? else { continue 'additions };
+            if !file.is_dir() {
+                found.extend((!removed.contains(&identity(&file))).then_some((addition, path)));
+                continue 'additions;
+            }
+        }
+        if addition.new_mode != SUBMODULE {
+            disk::walk(&root.join(&path), &mut |inside| {
+                if inspect(&inside)?.is_some_and(|file| !removed.contains(&identity(&file))) {
+                    found.push((addition, inside.strip_prefix(root).unwrap_or(&inside).to_owned()));
+                }
+                Ok(())
+            })?;
+        }
+    }
+    Ok(found)
+}
