@@ -1,0 +1,259 @@
+//! The rows of queue entries.
+//!
+//! A query that wants the first few rows for one name says `BETWEEN $1 AND $1`, and orders by the
+//! name too. Only the index on that name can then give the order. With `=`, Postgres may choose to
+//! walk every row in number order instead.
+
+use serde::Serialize;
+use stackwright_core::{Fate, Millis, Removal};
+use stackwright_engine::{Claimed, Entry, EntryId, EntryState, JobId, Membership, explain_fate};
+use stackwright_git::CommitId;
+
+use crate::error::Result;
+use crate::sql::{Param, Row, Transaction};
+use crate::store::now;
+use crate::{StoreError, claims};
+
+/// An entry with its times, by the clocks of the processes that wrote it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct TimedEntry {
+    /// The entry.
+    #[serde(flatten)]
+    pub entry: Entry,
+    /// When it was queued.
+    pub queued_at: Millis,
+    /// When it last changed.
+    pub changed_at: Millis,
+}
+
+/// How many entries are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct EntryCounts {
+    /// Waiting for a batch.
+    pub queued: u64,
+    /// In a batch.
+    pub testing: u64,
+    /// On their base.
+    pub merged: u64,
+    /// At fault.
+    pub ejected: u64,
+    /// Withdrawn, or no longer what was queued.
+    pub removed: u64,
+}
+
+fn state_name(state: EntryState) -> &'static str {
+    match state {
+        EntryState::Queued => "queued",
+        EntryState::Testing => "testing",
+        EntryState::Merged => "merged",
+        EntryState::Ejected => "ejected",
+        EntryState::Removed => "removed",
+    }
+}
+
+fn read_state(row: &mut Row) -> Result<EntryState> {
+    Ok(serde_json::from_value(row.text()?.into())?)
+}
+
+fn select(sql: &mut Transaction<'_>, rest: &str, params: &[Param<'_>]) -> Result<Vec<TimedEntry>> {
+    let query = format!(
+        "SELECT id, base, branch, head, state, reason, batch, withdrawn, queued_at, changed_at
+         FROM entries {rest}"
+    );
+    sql.all(&query, params, |row| {
+        let entry = Entry {
+            id: EntryId(row.number()?),
+            base: row.text()?,
+            branch: row.text()?,
+            head: row.commit()?,
+            state: read_state(row)?,
+            reason: row.optional_text()?,
+            batch: row.optional_number()?.map(JobId),
+            withdrawn: row.flag()?,
+        };
+        Ok(TimedEntry { entry, queued_at: row.number()?, changed_at: row.number()? })
+    })
+}
+
+fn untimed(entries: Vec<TimedEntry>) -> Vec<Entry> {
+    entries.into_iter().map(|timed| timed.entry).collect()
+}
+
+pub(crate) fn active(sql: &mut Transaction<'_>, branch: &str) -> Result<Option<Entry>> {
+    let rest = "WHERE id = (SELECT entry FROM claims WHERE branch = $1)";
+    Ok(untimed(select(sql, rest, &[branch.into()])?).pop())
+}
+
+pub(crate) fn after(sql: &mut Transaction<'_>, after: EntryId, limit: usize) -> Result<Vec<Entry>> {
+    select(sql, "WHERE id > $1 ORDER BY id LIMIT $2", &[after.into(), limit.into()]).map(untimed)
+}
+
+pub(crate) fn before(
+    sql: &mut Transaction<'_>,
+    before: EntryId,
+    limit: usize,
+) -> Result<Vec<TimedEntry>> {
+    select(sql, "WHERE id < $1 ORDER BY id DESC LIMIT $2", &[before.into(), limit.into()])
+}
+
+pub(crate) fn of_branch(
+    sql: &mut Transaction<'_>,
+    branch: &str,
+    limit: usize,
+) -> Result<Vec<TimedEntry>> {
+    let rest = "WHERE branch BETWEEN $1 AND $1 ORDER BY branch DESC, id DESC LIMIT $2";
+    select(sql, rest, &[branch.into(), limit.into()])
+}
+
+pub(crate) fn all_active(sql: &mut Transaction<'_>, limit: usize) -> Result<Vec<TimedEntry>> {
+    let testing = "WHERE state = 'testing' ORDER BY batch, id LIMIT $1";
+    let mut entries = select(sql, testing, &[limit.into()])?;
+    let queued = "WHERE state = 'queued' ORDER BY base, id LIMIT $1";
+    entries.extend(select(sql, queued, &[(limit - entries.len()).into()])?);
+    Ok(entries)
+}
+
+pub(crate) fn oldest_queued(
+    sql: &mut Transaction<'_>,
+    base: &str,
+    limit: usize,
+) -> Result<Vec<Entry>> {
+    let rest = "WHERE state = 'queued' AND base BETWEEN $1 AND $1 ORDER BY base, id LIMIT $2";
+    select(sql, rest, &[base.into(), limit.into()]).map(untimed)
+}
+
+fn testing(sql: &mut Transaction<'_>, batch: JobId) -> Result<Vec<Entry>> {
+    let rest = "WHERE state = 'testing' AND batch BETWEEN $1 AND $1 ORDER BY batch, id";
+    select(sql, rest, &[batch.into()]).map(untimed)
+}
+
+pub(crate) fn counts(sql: &mut Transaction<'_>) -> Result<EntryCounts> {
+    let mut counts = EntryCounts::default();
+    let query = "SELECT state, COUNT(*) FROM entries GROUP BY state";
+    for (state, count) in sql.all(query, &[], |row| Ok((read_state(row)?, row.number()?)))? {
+        *match state {
+            EntryState::Queued => &mut counts.queued,
+            EntryState::Testing => &mut counts.testing,
+            EntryState::Merged => &mut counts.merged,
+            EntryState::Ejected => &mut counts.ejected,
+            EntryState::Removed => &mut counts.removed,
+        } = count;
+    }
+    Ok(counts)
+}
+
+pub(crate) fn waiting_bases(sql: &mut Transaction<'_>) -> Result<Vec<String>> {
+    // One index probe for each base, where DISTINCT would visit every queued entry.
+    let next =
+        "SELECT base FROM entries WHERE state = 'queued' AND base > $1 ORDER BY base LIMIT 1";
+    let mut bases: Vec<String> = Vec::new();
+    while let Some(base) =
+        sql.one(next, &[bases.last().map_or("", String::as_str).into()], Row::text)?
+    {
+        bases.push(base);
+    }
+    Ok(bases)
+}
+
+pub(crate) fn membership(sql: &mut Transaction<'_>, batch: JobId) -> Result<Membership> {
+    let wanted = testing(sql, batch)?.into_iter().filter(|entry| !entry.withdrawn);
+    let newest =
+        "SELECT newest_entry FROM queues WHERE base = (SELECT base FROM jobs WHERE id = $1)";
+    Ok(Membership {
+        wanted: wanted.map(|entry| entry.branch).collect(),
+        newest_entry: sql.number(newest, &[batch.into()])?,
+    })
+}
+
+pub(crate) fn enqueue(
+    sql: &mut Transaction<'_>,
+    base: &str,
+    branch: &str,
+    head: CommitId,
+) -> Result<Result<EntryId, Claimed>> {
+    // No batch could ever take such an entry, so it would hold up its queue for good.
+    if base.is_empty() || base == branch {
+        return Err(StoreError::Database(format!("`{branch}` cannot be queued for `{base}`")));
+    }
+    if let Some(owner) = claims::owner(sql, branch)? {
+        return Ok(Err(owner));
+    }
+    let id = EntryId(sql.number("SELECT MAX(id) FROM entries", &[])? + 1);
+    sql.execute(
+        "INSERT INTO entries (id, base, branch, head, state, withdrawn, queued_at, changed_at)
+         VALUES ($1, $2, $3, $4, 'queued', 0, $5, $5)",
+        &[id.into(), base.into(), branch.into(), (&head.to_string()).into(), now().into()],
+    )?;
+    sql.execute(
+        "INSERT INTO queues (base, newest_entry) VALUES ($1, $2)
+         ON CONFLICT (base) DO UPDATE SET newest_entry = $2",
+        &[base.into(), id.into()],
+    )?;
+    claims::take_for_entry(sql, branch, id)?;
+    Ok(Ok(id))
+}
+
+/// Moves an active entry to a state. An empty reason is none.
+fn move_to(
+    sql: &mut Transaction<'_>,
+    entry: &Entry,
+    state: EntryState,
+    reason: &str,
+) -> Result<()> {
+    // A reason can quote a hook's output, and Postgres refuses text with a NUL in it.
+    let reason = reason.replace('\0', "\u{FFFD}");
+    sql.execute(
+        "UPDATE entries SET state = $2, reason = NULLIF($3, ''), changed_at = $4 WHERE id = $1",
+        &[entry.id.into(), state_name(state).into(), (&reason).into(), now().into()],
+    )?;
+    if state.is_active() { Ok(()) } else { claims::release_branch(sql, &entry.branch) }
+}
+
+fn remove_as_withdrawn(sql: &mut Transaction<'_>, entry: &Entry) -> Result<()> {
+    let reason = explain_fate(&Fate::Removed(Removal::Withdrawn), &entry.base);
+    move_to(sql, entry, EntryState::Removed, &reason)
+}
+
+pub(crate) fn join_batch(sql: &mut Transaction<'_>, entry: EntryId, batch: JobId) -> Result<()> {
+    let update = "UPDATE entries SET state = 'testing', reason = NULL, batch = $2, changed_at = $3
+                  WHERE id = $1";
+    sql.execute(update, &[entry.into(), batch.into(), now().into()]).map(drop)
+}
+
+pub(crate) fn withdraw(sql: &mut Transaction<'_>, branch: &str) -> Result<bool> {
+    let Some(entry) = active(sql, branch)? else { return Ok(false) };
+    if entry.state == EntryState::Testing {
+        let mark = "UPDATE entries SET withdrawn = 1, changed_at = $2 WHERE id = $1";
+        sql.execute(mark, &[entry.id.into(), now().into()])?;
+    } else {
+        remove_as_withdrawn(sql, &entry)?;
+    }
+    Ok(true)
+}
+
+pub(crate) fn settle(
+    sql: &mut Transaction<'_>,
+    batch: JobId,
+    fates: &[(String, EntryState, String)],
+) -> Result<()> {
+    let held = |entry: &Entry| entry.state == EntryState::Testing && entry.batch == Some(batch);
+    for (branch, state, reason) in fates {
+        if let Some(entry) = active(sql, branch)?.filter(held) {
+            move_to(sql, &entry, *state, reason)?;
+        }
+    }
+    Ok(())
+}
+
+/// Lets go of the entries that met no fate in a batch that has ended.
+pub(crate) fn leave_batch(sql: &mut Transaction<'_>, batch: JobId) -> Result<()> {
+    for entry in testing(sql, batch)? {
+        if entry.withdrawn {
+            remove_as_withdrawn(sql, &entry)?;
+        } else {
+            move_to(sql, &entry, EntryState::Queued, "")?;
+        }
+    }
+    Ok(())
+}

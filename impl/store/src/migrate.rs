@@ -1,0 +1,32 @@
+//! Brings a database's schema up to date.
+
+use crate::StoreError;
+use crate::error::Result;
+use crate::sql::{Access, Connection, Transaction};
+
+/// Migration N takes the schema from version N - 1 to version N. A released one is never edited.
+const MIGRATIONS: &[&str] = &[include_str!("../migrations/1.sql")];
+
+/// Applies every missing migration in one transaction.
+pub(crate) fn migrate(connection: &mut dyn Connection) -> Result<()> {
+    if missing(&mut Transaction::begin(connection, Access::Read)?)?.is_empty() {
+        return Ok(());
+    }
+    let mut sql = Transaction::begin(connection, Access::Exclusive)?;
+    // Another process may have got there first.
+    for migration in missing(&mut sql)? {
+        let script = sql.connection().translate(migration);
+        sql.connection().script(&script)?;
+        sql.execute("UPDATE schema_version SET version = version + 1", &[])?;
+    }
+    sql.commit()
+}
+
+fn missing(sql: &mut Transaction<'_>) -> Result<&'static [&'static str]> {
+    if !sql.connection().has_schema()? {
+        return Ok(MIGRATIONS);
+    }
+    let found = sql.number("SELECT version FROM schema_version", &[])?;
+    let missing = usize::try_from(found).ok().and_then(|found| MIGRATIONS.get(found..));
+    missing.ok_or(StoreError::NewerSchema { found, supported: MIGRATIONS.len() as u64 })
+}

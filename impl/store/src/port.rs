@@ -1,0 +1,97 @@
+//! The [`Store`] port: each method is one transaction, with the access that it needs.
+
+use stackwright_core::{Job, Record};
+use stackwright_engine::{
+    Claimed, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PortError,
+    PullVersion, Store, StoredJob, Viewed,
+};
+use stackwright_git::CommitId;
+
+use crate::sql::Access::{Exclusive, Read, Write};
+use crate::{SqlStore, entries, jobs, pulls};
+
+impl Store for SqlStore {
+    async fn admit(
+        &self,
+        spec: &JobSpec,
+        row: Job<CommitId>,
+    ) -> Result<Result<JobId, Claimed>, PortError> {
+        Ok(self.transact(Exclusive, |sql| jobs::admit(sql, spec, row))?)
+    }
+
+    async fn open_batch(&self, batch: NewBatch<'_>) -> Result<Option<JobId>, PortError> {
+        Ok(self.transact(Exclusive, |sql| jobs::open_batch(sql, batch))?)
+    }
+
+    async fn load(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
+        Ok(self.transact(Read, |sql| jobs::load(sql, job))?)
+    }
+
+    async fn save(
+        &self,
+        job: JobId,
+        version: u64,
+        record: &Record<Job<CommitId>>,
+    ) -> Result<bool, PortError> {
+        let access = jobs::access_to_save(record);
+        Ok(self.transact(access, |sql| jobs::save(sql, job, version, record))?)
+    }
+
+    async fn cancel(&self, job: JobId) -> Result<bool, PortError> {
+        Ok(self.transact(Write, |sql| jobs::cancel(sql, job))?)
+    }
+
+    async fn active_jobs(&self) -> Result<Vec<JobId>, PortError> {
+        Ok(self.transact(Read, jobs::active)?)
+    }
+
+    async fn enqueue(
+        &self,
+        base: &str,
+        branch: &str,
+        head: CommitId,
+    ) -> Result<Result<EntryId, Claimed>, PortError> {
+        Ok(self.transact(Exclusive, |sql| entries::enqueue(sql, base, branch, head))?)
+    }
+
+    async fn withdraw(&self, branch: &str) -> Result<bool, PortError> {
+        Ok(self.transact(Exclusive, |sql| entries::withdraw(sql, branch))?)
+    }
+
+    async fn entries(&self, after: EntryId, limit: usize) -> Result<Vec<Entry>, PortError> {
+        Ok(self.transact(Read, |sql| entries::after(sql, after, limit))?)
+    }
+
+    async fn waiting_bases(&self) -> Result<Vec<String>, PortError> {
+        Ok(self.transact(Read, entries::waiting_bases)?)
+    }
+
+    async fn membership(&self, batch: JobId) -> Result<Membership, PortError> {
+        Ok(self.transact(Read, |sql| entries::membership(sql, batch))?)
+    }
+
+    async fn settle(
+        &self,
+        batch: JobId,
+        fates: &[(String, EntryState, String)],
+    ) -> Result<(), PortError> {
+        Ok(self.transact(Exclusive, |sql| entries::settle(sql, batch, fates))?)
+    }
+
+    async fn reconcile(
+        &self,
+        versions: &[PullVersion],
+        viewed: &[Viewed],
+    ) -> Result<(), PortError> {
+        // Two of these that insert the same keys in different orders would deadlock.
+        Ok(self.transact(Exclusive, |sql| pulls::reconcile(sql, versions, viewed))?)
+    }
+
+    async fn versions(&self, branch: &str) -> Result<Vec<PullVersion>, PortError> {
+        Ok(self.transact(Read, |sql| pulls::versions(sql, branch))?)
+    }
+
+    async fn viewed(&self, branch: &str, commit: CommitId) -> Result<Vec<Viewed>, PortError> {
+        Ok(self.transact(Read, |sql| pulls::viewed(sql, branch, commit))?)
+    }
+}
