@@ -12,3 +12,12 @@ fn an_entry_outlives_its_connection() {
     assert_eq!(block_on(open().enqueue("main", "a", head)).unwrap(), Ok(EntryId(1)));
     assert_eq!(open().active_entry("a").unwrap().unwrap().head, head);
 }
+
+#[test]
+fn sqlite_keeps_the_contract() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut names = (0..).map(|number| folder.path().join(format!("{number}.db")));
+    block_on(stackwright_contract::store::check(|| {
+        SqlStore::sqlite(names.next().unwrap()).unwrap()
+    }));
+}

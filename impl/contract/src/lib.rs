@@ -1,0 +1,3 @@
+//! The tests that every implementation of a port must pass, real or simulated.
+
+pub mod store;

@@ -1,0 +1,40 @@
+//! What the documentation of [`Store`] promises.
+
+mod batches;
+mod entries;
+mod jobs;
+mod pulls;
+pub mod sample;
+
+use stackwright_engine::Store;
+
+/// Runs every case on an empty store of its own, and panics at the first broken promise.
+pub async fn check<S: Store>(mut make: impl FnMut() -> S) {
+    macro_rules! run {
+        ($($case:path),* $(,)?) => {$(
+            eprintln!("{}", stringify!($case));
+            $case(&make()).await;
+        )*};
+    }
+    run![
+        jobs::an_admitted_job_reads_back_whole,
+        jobs::a_save_wins_only_at_the_current_version,
+        jobs::layers_are_claimed_until_the_job_ends,
+        jobs::a_refusal_names_the_lowest_owner_and_claims_nothing,
+        jobs::a_trunk_is_never_claimed,
+        jobs::cancelling_keeps_the_version_and_outlasts_saves,
+        entries::entries_are_numbered_and_paged_in_order,
+        entries::a_branch_with_an_owner_is_not_queued,
+        entries::withdrawing_a_queued_entry_frees_its_branch,
+        entries::waiting_bases_are_those_with_queued_entries,
+        batches::a_batch_takes_the_oldest_entries_of_its_base,
+        batches::a_base_has_one_batch_at_a_time,
+        batches::only_the_batch_after_a_new_entry_is_widened,
+        batches::a_withdrawn_member_keeps_its_claim_until_the_batch_ends,
+        batches::the_newest_entry_counts_finished_entries_of_the_base,
+        batches::settling_gives_each_member_its_fate_once,
+        batches::an_ended_batch_cannot_touch_its_successor,
+        pulls::a_version_is_added_once,
+        pulls::viewed_files_are_a_sorted_set_for_each_tip,
+    ];
+}
