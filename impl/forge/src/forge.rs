@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stackwright_core::{Checks, Millis, PullState, Report, Status};
-use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull};
+use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull, branch_ref};
 use stackwright_git::CommitId;
-use stackwright_git::refs::Location;
+use stackwright_git::refs::{LocalRefs, Location};
 
 use crate::error::Result;
 use crate::ledger::{Ledger, Page};
 use crate::runs::{Listener, Run, Runs};
-use crate::{Check, Failure, ForgeError, work_trees};
+use crate::{Check, Failure, ForgeError};
 
 /// A repository's branches as a forge. Every branch counts as an open, approved pull request, and
 /// whoever can write to the repository may do anything.
@@ -123,14 +123,15 @@ impl Forge for LocalForge {
     }
 
     async fn pulls(&self, branches: &[String]) -> Answered<Vec<Pull>> {
-        let dirty = work_trees::dirty(&self.common_dir, branches)?;
-        let pull = |branch| Pull {
-            state: PullState::Open,
-            target: None,
-            writable: !dirty.contains(&branch),
-            queueable: true,
+        let refs = LocalRefs::open(&self.common_dir)?;
+        let names: Vec<_> = branches.iter().map(|branch| branch_ref(branch)).collect();
+        let all_can_move = refs.check_work_trees(&names)?.is_none();
+        let pull = |name: &[String]| {
+            // A branch that someone is working on lands all the same, and stays where it is.
+            let writable = all_can_move || refs.check_work_trees(name)?.is_none();
+            Ok(Pull { state: PullState::Open, target: None, writable, queueable: true })
         };
-        Ok(branches.iter().map(pull).collect())
+        names.chunks(1).map(pull).collect()
     }
 
     async fn start_checks(

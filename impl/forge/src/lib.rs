@@ -8,7 +8,6 @@ mod group;
 mod ledger;
 mod log;
 mod runs;
-mod work_trees;
 
 pub use check::{Check, Failure};
 pub use error::ForgeError;

@@ -1,6 +1,10 @@
 //! The commands, one to a module.
 
 mod completions;
+mod landing;
+mod merge;
+mod queue;
+mod queue_run;
 
 use clap::Subcommand;
 
@@ -10,13 +14,19 @@ use crate::output::Output;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Land a prefix of a stack, one layer at a time
+    Merge(merge::Merge),
+    /// Queue branches, and test and land them in batches
+    Queue(queue::Queue),
     /// Print a shell's completion script
     Completions(completions::Completions),
 }
 
 impl Command {
-    pub(crate) async fn run(self, _globals: &Globals) -> Result<Output> {
+    pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
         match self {
+            Self::Merge(command) => command.run(globals).await,
+            Self::Queue(command) => command.run(globals).await,
             Self::Completions(command) => Ok(command.run()),
         }
     }

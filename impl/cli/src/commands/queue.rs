@@ -1,0 +1,102 @@
+//! `queue`: adds, removes and lists the merge queue's entries.
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+use stackwright_engine::{Entry, EntryState};
+use stackwright_service::{EntryView, Queued, Workshop};
+
+use super::landing::workshop;
+use super::queue_run::Run;
+use crate::arguments::Globals;
+use crate::error::Result;
+use crate::output::Output;
+use crate::style::{BAD, GOOD, HINT, NAME, WARNING, paint, printable};
+
+#[derive(Args)]
+pub(crate) struct Queue {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Queue branches at their current heads
+    Add {
+        /// The branches, in the order in which they are to land
+        #[arg(required = true, value_name = "BRANCH")]
+        branches: Vec<String>,
+        /// The branch to land them on
+        #[arg(long, default_value = "main", value_name = "BRANCH")]
+        base: String,
+    },
+    /// Take branches out of the queue
+    Remove {
+        /// The branches
+        #[arg(required = true, value_name = "BRANCH")]
+        branches: Vec<String>,
+    },
+    /// List the entries, finished ones included
+    List,
+    /// Test and land the entries of every base
+    Run(Run),
+}
+
+impl Queue {
+    pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
+        match self.action {
+            Action::Add { branches, base } => {
+                Ok(added(&workshop(globals, None)?.enqueue(&base, &branches).await?, &base))
+            }
+            Action::Remove { branches } => {
+                let mut workshop = workshop(globals, None)?;
+                let removed = workshop.dequeue(&branches).await?;
+                Ok(table(&views(&workshop, removed).await?))
+            }
+            Action::List => {
+                let workshop = workshop(globals, None)?;
+                Ok(table(&views(&workshop, workshop.entries().await?).await?))
+            }
+            Action::Run(run) => run.run(globals).await,
+        }
+    }
+}
+
+fn added(queued: &[Queued], base: &str) -> Output {
+    let line = |Queued { branch, head, already, .. }: &Queued| {
+        let verb = if *already { "was queued already" } else { "is queued" };
+        format!("{} {verb} for {} at {head:.10}\n", paint(NAME, branch), paint(NAME, base))
+    };
+    let document = |Queued { branch, entry, head, already, .. }: &Queued| json!({ "id": entry, "branch": branch, "base": base, "head": head, "already": already });
+    Output { text: queued.iter().map(line).collect(), json: queued.iter().map(document).collect() }
+}
+
+pub(super) async fn views(workshop: &Workshop, entries: Vec<Entry>) -> Result<Vec<EntryView>> {
+    let mut views = Vec::with_capacity(entries.len());
+    for entry in entries {
+        views.push(workshop.view_entry(entry).await?);
+    }
+    Ok(views)
+}
+
+pub(super) fn table(entries: &[EntryView]) -> Output {
+    let width = entries.iter().map(|entry| entry.branch.chars().count()).max().unwrap_or(0).min(40);
+    let line = |entry: &EntryView| {
+        let (style, state) = match entry.state {
+            EntryState::Queued => (HINT, "queued"),
+            EntryState::Testing => (HINT, "testing"),
+            EntryState::Merged => (GOOD, "merged"),
+            EntryState::Ejected => (BAD, "ejected"),
+            EntryState::Removed => (WARNING, "removed"),
+        };
+        let state = paint(style, format!("{state:7}"));
+        let branch = paint(NAME, format!("{:width$}", entry.branch));
+        let reason = entry.why.reason.clone().unwrap_or_else(|| format!("for {}", entry.base));
+        let log = entry.why.log.iter().map(|log| format!("{:9}log: {}\n", "", printable(log)));
+        format!("{state}  {branch}  {}\n{}", printable(&reason), log.collect::<String>())
+    };
+    let text = match entries {
+        [] => "The queue is empty.\n".into(),
+        entries => entries.iter().map(line).collect(),
+    };
+    Output { text, json: json!(entries) }
+}

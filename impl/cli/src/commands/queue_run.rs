@@ -1,0 +1,136 @@
+//! `queue run`: runs the queue of every base, and says what came of it.
+
+use std::collections::BTreeSet;
+use std::io::{IsTerminal, Write};
+use std::ops::ControlFlow;
+
+use clap::Args;
+use serde_json::json;
+use stackwright_core::{Job, MAX_BATCH};
+use stackwright_engine::{PortError, Store, StoredJob};
+use stackwright_forge::ForgeError;
+use stackwright_service::{Event, Policy, Scheduler, Workshop};
+
+use super::landing::{Landing, with_log, workshop};
+use super::queue::{table, views};
+use crate::arguments::Globals;
+use crate::error::{Error, Exit, Result};
+use crate::output::Output;
+use crate::style::{WARNING, paint, printable};
+
+/// With `--until-empty`, the failure in a row that ends the run.
+const LAST_FAILURE: u32 = 3;
+
+#[derive(Args)]
+pub(crate) struct Run {
+    #[command(flatten)]
+    landing: Landing,
+    /// How many entries are tested together
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=MAX_BATCH as i64))]
+    batch: u8,
+    /// Stop when nothing is left to do, instead of waiting for more entries
+    #[arg(long)]
+    until_empty: bool,
+}
+
+enum End {
+    AtRest(Vec<StoredJob>),
+    Failed(PortError),
+}
+
+impl Run {
+    pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
+        let workshop = workshop(globals, self.landing.check())?;
+        workshop.bell().stop_on_signals().map_err(PortError::from)?;
+        let mut batches = BTreeSet::from_iter(workshop.store().active_jobs().await?);
+        let policy = Policy::new(self.batch.into(), self.landing.method());
+        let mut scheduler = Scheduler::new(workshop, policy);
+        let observe = |event: Event<'_>| match event {
+            Event::Advanced(batch) => {
+                batches.insert(batch.id);
+                show_progress(batch);
+                ControlFlow::Continue(())
+            }
+            Event::Failed { error, failures, .. }
+                if needed_check(&error).is_some()
+                    || self.until_empty && failures >= LAST_FAILURE =>
+            {
+                ControlFlow::Break(End::Failed(error))
+            }
+            Event::Failed { error, .. } if !self.until_empty => {
+                say(&format!("{} {}", paint(WARNING, "warning:"), printable(&error.to_string())));
+                ControlFlow::Continue(())
+            }
+            Event::AtRest(blocked) if self.until_empty => {
+                ControlFlow::Break(End::AtRest(blocked.to_vec()))
+            }
+            _ => ControlFlow::Continue(()),
+        };
+        let end = scheduler.run(observe).await;
+
+        let workshop = scheduler.workshop();
+        let blocked = match end {
+            Some(End::AtRest(blocked)) => blocked,
+            Some(End::Failed(error)) => return Err(failed(error)),
+            None if self.until_empty => {
+                return Err(Error::new(Exit::Unknown, "interrupted", "the run was interrupted")
+                    .hint("run the same command again to carry on"));
+            }
+            None => Vec::new(),
+        };
+        let mut entries = workshop.entries().await?;
+        entries.retain(|entry| entry.batch.is_some_and(|batch| batches.contains(&batch)));
+        let Output { text, json } = table(&views(workshop, entries).await?);
+        let json = json!({ "entries": json });
+        match blocked.as_slice() {
+            [] => Ok(Output { text, json }),
+            blocked => Err(stopped(workshop, blocked).within(json)),
+        }
+    }
+}
+
+fn say(line: &str) {
+    let _nowhere_to_say_it = writeln!(anstream::stderr(), "{line}");
+}
+
+fn show_progress(batch: &StoredJob) {
+    if std::io::stderr().is_terminal() {
+        let (plan, state) = (&batch.spec.plan, batch.record.row.state());
+        let members = plan.heads().join(", ");
+        say(&printable(&format!("batch {} for {} ({members}): {state}", batch.id, plan.base())));
+    }
+}
+
+fn needed_check(error: &PortError) -> Option<&str> {
+    match error.cause.downcast_ref() {
+        Some(ForgeError::CheckNeeded(command)) => Some(command),
+        _ => None,
+    }
+}
+
+fn failed(error: PortError) -> Error {
+    let Some(command) = needed_check(&error) else { return error.into() };
+    let message = format!("an unfinished batch must pass the check `{command}`");
+    Error::new(Exit::BadInput, "check_needed", message)
+        .hint("run this again with `--check`")
+        .hint("to land without a check, first cancel the batch that `stackwright jobs` shows")
+}
+
+fn stopped(workshop: &Workshop, blocked: &[StoredJob]) -> Error {
+    use stackwright_core::batch::{Block, Phase};
+    let whys: Vec<_> = blocked.iter().map(|batch| workshop.explain(batch)).collect();
+    let reasons: Vec<_> = whys.iter().filter_map(|why| why.reason.as_deref()).collect();
+    let is_red = |batch: &StoredJob| {
+        matches!(&batch.record.row, Job::Batch(row)
+            if matches!(row.phase, Phase::Blocked { block: Block::RedBase(_), .. }))
+    };
+    let (code, hint) = if blocked.iter().any(is_red) {
+        ("red_base", "mend the base, or queue a branch that does; then run this again")
+    } else {
+        ("refused", "remove the cause, then run this again")
+    };
+    let error = Error::new(Exit::Stopped, code, format!("the queue is {}", reasons.join("; ")))
+        .untouched("The entries that are left keep their places.");
+    whys.iter().fold(error, with_log).hint(hint)
+}

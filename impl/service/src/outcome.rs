@@ -1,0 +1,183 @@
+//! What became of an entry or a job, in words, with the log of the check that decided it.
+
+use serde::Serialize;
+use stackwright_core::batch::{self, Block, Supersession};
+use stackwright_core::merge::{self, Stop};
+use stackwright_core::{Change, Ejection, Fate, Job, Plan, Position, restack};
+use stackwright_engine::{Entry, EntryState, PortError, Store, StoredJob, explain_fate};
+use stackwright_git::CommitId;
+
+use crate::Workshop;
+use crate::scheduler::block_of;
+
+/// Why something is as it is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Why {
+    /// A clause. It holds users' text, such as branch names and paths.
+    pub reason: Option<String>,
+    /// The output of the local check that failed.
+    pub log: Option<String>,
+}
+
+/// A queue entry as users see it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct EntryView {
+    /// Its number, which gives the queue's order.
+    pub id: u64,
+    /// Its own branch.
+    pub branch: String,
+    /// The branch it lands on.
+    pub base: String,
+    /// The tip that was queued.
+    pub head: CommitId,
+    /// Where it is.
+    pub state: EntryState,
+    /// The last batch that took it.
+    pub batch: Option<u64>,
+    /// Why it is there.
+    #[serde(flatten)]
+    pub why: Why,
+}
+
+fn name(plan: &Plan, position: Position) -> &str {
+    plan.branch(position).unwrap_or_default()
+}
+
+impl Workshop {
+    /// An entry as users see it.
+    pub async fn view_entry(&self, entry: Entry) -> Result<EntryView, PortError> {
+        let Entry { id, base, branch, head, state, reason, batch, withdrawn: _ } = entry;
+        let may_have_log =
+            reason.is_some() && matches!(state, EntryState::Ejected | EntryState::Testing);
+        let mut why = Why { reason, log: None };
+        if let Some(batch) = batch.filter(|_| may_have_log)
+            && let Some(job) = self.store().load(batch).await?
+            && let Job::Batch(row) = &job.record.row
+        {
+            match (row.ending(), block_of(&job)) {
+                (Some(batch::Ending::Ejected(_, ejection)), _) if state == EntryState::Ejected => {
+                    why = self.fate(Fate::Ejected(ejection.clone()), &base);
+                }
+                (_, Some(block)) => why = self.fate(Fate::Blocked(block.clone()), &base),
+                _ => {}
+            }
+        }
+        Ok(EntryView { id: id.0, branch, base, head, state, batch: batch.map(|job| job.0), why })
+    }
+
+    /// Why a job ended as it did, or is blocked.
+    pub fn explain(&self, job: &StoredJob) -> Why {
+        let plan = &job.spec.plan;
+        let plain = |reason| Why { reason, log: None };
+        match &job.record.row {
+            Job::Restack(row) => plain(row.end().and_then(|end| restacked(plan, &end.ending))),
+            Job::Merge(row) => match row.ending() {
+                Some(merge::Ending::Stopped(stop)) => self.stopped(plan, stop),
+                Some(merge::Ending::Completed) | None => plain(None),
+            },
+            Job::Batch(row) => match (row.ending(), block_of(job)) {
+                (Some(batch::Ending::Merged(landed)), _) => {
+                    self.fate(Fate::Merged(landed.commit()), plan.base())
+                }
+                (Some(batch::Ending::Ejected(position, ejection)), _) => {
+                    let why = self.fate(Fate::Ejected(ejection.clone()), plan.base());
+                    let blame = |reason| format!("`{}`: {reason}", name(plan, *position));
+                    Why { reason: why.reason.map(blame), ..why }
+                }
+                (Some(batch::Ending::Superseded(cause)), _) => plain(Some(superseded(plan, cause))),
+                (None, Some(block)) => self.fate(Fate::Blocked(block.clone()), plan.base()),
+                (None, None) => plain(None),
+            },
+        }
+    }
+
+    /// The local forge times its own runs, so only it knows that one timed out.
+    fn failed_run(&self, commit: CommitId, timed_out: &mut bool) -> Option<String> {
+        let failure = self.local_forge()?.failure(commit)?;
+        *timed_out |= failure.timed_out;
+        Some(failure.log.to_string_lossy().into_owned())
+    }
+
+    fn fate(&self, mut fate: Fate<CommitId>, base: &str) -> Why {
+        let log = match &mut fate {
+            Fate::Ejected(Ejection::Checks { commit, timed_out }) => {
+                self.failed_run(*commit, timed_out)
+            }
+            Fate::Blocked(Block::RedBase(commit)) => self.failed_run(*commit, &mut false),
+            Fate::Merged(_)
+            | Fate::Removed(_)
+            | Fate::Ejected(Ejection::Conflict(_))
+            | Fate::Blocked(Block::Refused(_)) => None,
+        };
+        Why { reason: Some(explain_fate(&fate, base)), log }
+    }
+
+    fn stopped(&self, plan: &Plan, stop: &Stop<CommitId>) -> Why {
+        let (trunk, mut log) = (plan.base(), None);
+        let reason = match stop {
+            Stop::Cancelled => "the job was cancelled".into(),
+            Stop::AuthorizationChanged => format!("the requester may not land on `{trunk}`"),
+            Stop::MissingBranch(at) => format!("there is no branch `{}`", name(plan, *at)),
+            Stop::Unhealthy(at, health) => {
+                let health = serde_json::to_value(health).unwrap_or_default();
+                format!("`{}` is not ready to land: its health is {health}", name(plan, *at))
+            }
+            Stop::Changed(at, how) => {
+                format!("`{}`: {}", name(plan, *at), explain_fate(&Fate::Removed(*how), trunk))
+            }
+            Stop::TrunkRewound => format!("`{trunk}` no longer holds the layer that landed last"),
+            Stop::Conflict(conflict) => conflicts(plan, conflict),
+            &Stop::Red { commit, mut timed_out } => {
+                log = self.failed_run(commit, &mut timed_out);
+                format!("the checks {} on {commit}", if timed_out { "timed out" } else { "failed" })
+            }
+            Stop::Refused(reason) => reason.clone(),
+        };
+        Why { reason: Some(reason), log }
+    }
+}
+
+fn conflicts(plan: &Plan, conflict: &stackwright_core::Conflict<CommitId>) -> String {
+    let (layer, files) = (name(plan, conflict.position), conflict.files.join(", "));
+    format!("commit {:.10} of `{layer}` conflicts in {files}", conflict.commit)
+}
+
+fn superseded(plan: &Plan, cause: &Supersession) -> String {
+    match cause {
+        Supersession::Changed(Change::Members(changed)) => {
+            let one = |&(at, how)| {
+                format!("`{}`: {}", name(plan, at), explain_fate(&Fate::Removed(how), plan.base()))
+            };
+            changed.iter().map(one).collect::<Vec<_>>().join("; ")
+        }
+        Supersession::Changed(Change::Rules) => "the required checks changed".into(),
+        Supersession::Changed(Change::Base) => format!("{} moved", plan.base()),
+        Supersession::NewEntry => "a new entry may be the fix for what blocked it".into(),
+        Supersession::BaseRecovered => format!("{} failed once, and then passed", plan.base()),
+        Supersession::Cancelled => "it was cancelled, to be built again".into(),
+    }
+}
+
+fn restacked(plan: &Plan, ending: &restack::Ending<CommitId>) -> Option<String> {
+    use restack::{Ending, Failure};
+    Some(match ending {
+        Ending::Completed => return None,
+        Ending::Cancelled => "the job was cancelled".into(),
+        Ending::StaleRefs(raced) => {
+            let names: Vec<_> = raced.iter().map(|one| name(plan, one.position)).collect();
+            format!("someone pushed to {} meanwhile, so nothing moved", names.join(", "))
+        }
+        Ending::Diverged(_) => "the publish was torn, and someone pushed before its repair".into(),
+        Ending::Failed(Failure::Conflict(conflict)) => conflicts(plan, conflict),
+        Ending::Failed(Failure::AuthorizationChanged) => {
+            "the requester may not rewrite the layers".into()
+        }
+        Ending::Failed(Failure::MissingBranch(at)) => {
+            format!("there is no branch `{}`", name(plan, *at))
+        }
+        Ending::Failed(Failure::PinsCorrupt) => "something changed the job's private refs".into(),
+        Ending::Failed(Failure::Refused(reason)) => reason.clone(),
+    })
+}

@@ -1,0 +1,219 @@
+//! One thread's ports, and running a job on them.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use stackwright_core::{Answer, Hardened, Host, Job, Method, PlanError, Record, Request, Settings};
+use stackwright_engine::{
+    Backend, Clock, Git, JobId, Libgit2, NewBatch, PortError, Ports, Progress, Side, Store,
+    StoredJob, Worker, branch_ref,
+};
+use stackwright_forge::{Check, ForgeError, LocalForge};
+use stackwright_git::CommitId;
+use stackwright_git::history::History;
+use stackwright_git::refs::{LocalRefs, Location, RefError};
+use stackwright_store::SqlStore;
+
+use crate::retry::Retry;
+use crate::scheduler::block_of;
+use crate::{Bell, Policy, Refusal, SystemClock};
+
+/// How soon another process's work is noticed. This process's own rings the bell.
+const LOCAL_POLL: Duration = Duration::from_millis(500);
+
+/// How long the results and logs of local checks are kept.
+const KEEP_RESULTS: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// The failure in a row at which a person who is waiting is told.
+const LAST_FAILURE: u32 = 3;
+
+type RealPorts = Ports<Libgit2<LocalRefs>, SqlStore, LocalForge, SystemClock>;
+
+/// One thread's ports. Every call blocks, the async ones too.
+pub struct Workshop {
+    /// Its forge is that of the job in hand.
+    ports: RealPorts,
+    /// The forge that new jobs get.
+    forge: LocalForge,
+    bell: Bell,
+}
+
+struct Lent<'a>(&'a RealPorts);
+
+impl Backend<Job<CommitId>> for Lent<'_> {
+    async fn load(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
+        self.0.load(job).await
+    }
+
+    async fn save(
+        &self,
+        job: JobId,
+        version: u64,
+        record: &Record<Job<CommitId>>,
+    ) -> Result<bool, PortError> {
+        self.0.save(job, version, record).await
+    }
+
+    async fn perform(
+        &self,
+        job: &StoredJob,
+        request: &Request<CommitId>,
+    ) -> Result<Answer<CommitId>, PortError> {
+        self.0.perform(job, request).await
+    }
+}
+
+impl Workshop {
+    /// The ports for a repository's own branches.
+    pub fn local(
+        location: &Location,
+        store: SqlStore,
+        check: Option<Check>,
+    ) -> Result<Self, PortError> {
+        let bell = Bell::default();
+        let listener = bell.clone();
+        let forge = LocalForge::new(location, check).on_result(move || listener.ring());
+        let git = Libgit2 {
+            history: History::open(location.common_dir())?,
+            refs: LocalRefs::open(location.git_dir())?,
+            remote: None,
+        };
+        let ports = Ports { git, store, forge: forge.clone(), clock: SystemClock };
+        Ok(Self { ports, forge, bell })
+    }
+
+    /// The store.
+    pub fn store(&self) -> &SqlStore {
+        &self.ports.store
+    }
+
+    /// The bell that its waits listen to.
+    pub fn bell(&self) -> &Bell {
+        &self.bell
+    }
+
+    pub(crate) fn git(&self) -> &impl Git {
+        &self.ports.git
+    }
+
+    pub(crate) fn local_forge(&self) -> Option<&LocalForge> {
+        Some(&self.forge)
+    }
+
+    pub(crate) fn poll_interval(&self) -> Duration {
+        LOCAL_POLL
+    }
+
+    pub(crate) fn settings(&self, method: Method) -> Settings {
+        Settings { host: Host::Atomic, method, check_deadline: LocalForge::CHECK_DEADLINE }
+    }
+
+    /// Whether the job's branches are those that these ports reach.
+    pub(crate) fn can_run(&self, job: &StoredJob) -> bool {
+        let host = match &job.record.row {
+            Job::Restack(row) => row.host,
+            Job::Merge(row) => row.settings.host,
+            Job::Batch(row) => row.settings.host,
+        };
+        job.spec.remote.is_none() && host == self.settings(Method::default()).host
+    }
+
+    /// The tips of branches that users named. Each must exist, and be named once.
+    pub(crate) async fn tips(&self, branches: &[String]) -> Result<Vec<CommitId>, Refusal> {
+        let mut seen = BTreeSet::new();
+        if let Some(repeated) = branches.iter().find(|branch| !seen.insert(*branch)) {
+            return Err(PlanError::Repeated(repeated.clone()).into());
+        }
+        if let Some(staging) = branches.iter().find(|branch| branch.starts_with("mq/staging/")) {
+            return Err(Refusal::Staging(staging.clone()));
+        }
+        let names: Vec<_> = branches.iter().map(|branch| branch_ref(branch)).collect();
+        let tips = self.git().read(Side::Public, &names).await.map_err(|error| {
+            let Some(RefError::InvalidName(name)) = error.cause.downcast_ref() else {
+                return Refusal::NoAnswer(error);
+            };
+            Refusal::UnknownBranch(name.strip_prefix("refs/heads/").unwrap_or(name).to_owned())
+        })?;
+        let known = |(tip, branch): (Option<_>, &String)| {
+            tip.ok_or_else(|| Refusal::UnknownBranch(branch.clone()))
+        };
+        tips.into_iter().zip(branches).map(known).collect()
+    }
+
+    /// Records that a job must pass this workshop's check, so that it is never resumed without.
+    pub(crate) fn bind(&self, nonce: u64) -> Result<(), PortError> {
+        Ok(self.local_forge().map_or(Ok(()), |forge| forge.bind(nonce))?)
+    }
+
+    pub(crate) async fn open_batch(&self, base: &str, policy: Policy) -> Result<(), PortError> {
+        let (nonce, now) = (SystemClock.nonce(), SystemClock.now());
+        self.bind(nonce)?;
+        let settings = self.settings(policy.method);
+        self.store()
+            .open_batch(NewBatch { base, size: policy.batch, settings, nonce, now })
+            .await?;
+        self.bell.ring();
+        Ok(())
+    }
+
+    /// Releases abandoned locks and deletes litter.
+    pub(crate) async fn tidy(&self, no_job_is_active: bool) -> Result<(), PortError> {
+        if let Some(forge) = self.local_forge().filter(|_| no_job_is_active) {
+            forge.prune(KEEP_RESULTS)?;
+        }
+        self.ports.tidy().await
+    }
+
+    /// Gives the ports the check that a job was admitted under. A restack has none.
+    fn take_up(&mut self, job: &StoredJob) -> Result<(), PortError> {
+        self.ports.forge = self.forge.with_check(self.forge.bound(&job.spec)?);
+        Ok(())
+    }
+
+    /// Runs a job for the scheduler, until it has to wait.
+    pub(crate) async fn run(&mut self, job: &StoredJob) -> Result<Progress, PortError> {
+        if let (Job::Batch(row), Some(forge)) = (&job.record.row, self.local_forge()) {
+            // A batch follows the queue's check, but never from some check to none.
+            match (forge.check(), forge.bound(&job.spec)?) {
+                (Some(own), bound) if Some(own) != bound.as_ref() => self.bind(job.spec.nonce)?,
+                (None, Some(needed)) if !job.cancelled && row.ending().is_none() => {
+                    return Err(ForgeError::CheckNeeded(needed.command).into());
+                }
+                _ => {}
+            }
+        }
+        self.take_up(job)?;
+        Worker::new(Hardened, Lent(&self.ports), SystemClock).run(job.id).await
+    }
+
+    /// Runs a job for a person who is waiting, under the check that it was admitted with, until it
+    /// has ended or is blocked.
+    pub async fn finish(&mut self, id: JobId) -> Result<StoredJob, PortError> {
+        let (mut retry, mut is_current) = (Retry::default(), false);
+        loop {
+            let heard = self.bell.rings();
+            let job = self.store().load(id).await?;
+            let job = job.ok_or_else(|| PortError::new(format!("there is no job {id}")))?;
+            if job.record.row.has_ended() || is_current && block_of(&job).is_some() {
+                return Ok(job);
+            } else if self.bell.is_stopped() {
+                return Err(PortError::new(format!("job {id} was interrupted")));
+            }
+            self.take_up(&job)?;
+            let worker = Worker::new(Hardened, Lent(&self.ports), SystemClock).hurried();
+            match worker.pass(id).await {
+                Ok(progress) => {
+                    (retry, is_current) = (Retry::default(), progress == Progress::Idle);
+                    if is_current && block_of(&job).is_none() || progress == Progress::Outrun {
+                        self.bell.wait(heard, self.poll_interval());
+                    }
+                }
+                Err(error) if retry.failures + 1 >= LAST_FAILURE => return Err(error),
+                Err(error) => {
+                    retry.fail(&error);
+                    self.bell.sleep(retry.wait());
+                }
+            }
+        }
+    }
+}
