@@ -28,6 +28,17 @@ fn be_the_victim(plan: Plan) {
     }
 }
 
+/// A copy of the running test.
+fn victim(repository: &Repository) -> Command {
+    let mut victim = Command::new(std::env::current_exe().unwrap());
+    victim.args(["--exact", std::thread::current().name().unwrap()]).stdout(Stdio::null());
+    victim
+        .env(VICTIM, &repository.path)
+        .env("HOME", repository.beside("home"))
+        .env_remove("LD_LIBRARY_PATH");
+    victim
+}
+
 fn copy(from: &Path, to: &Path) {
     assert!(Command::new("cp").arg("-a").arg(from.join(".")).arg(to).status().unwrap().success());
 }
@@ -38,10 +49,7 @@ fn at_every_step(repository: &Repository, mut judge: impl FnMut(usize)) -> usize
     let (live, saved) = (repository.path.parent().unwrap(), tempfile::tempdir().unwrap());
     copy(live, saved.path());
     for step in 0.. {
-        let mut victim = Command::new(std::env::current_exe().unwrap());
-        victim.args(["--exact", std::thread::current().name().unwrap()]).stdout(Stdio::null());
-        victim.env(VICTIM, &repository.path).env("HOME", live).env_remove("LD_LIBRARY_PATH");
-        match kill_at_step(&mut victim, step) {
+        match kill_at_step(&mut victim(repository), step) {
             Ending::Killed => judge(step),
             Ending::Exited(code) => {
                 assert_eq!(code, 7);
@@ -237,4 +245,25 @@ fn a_killed_reftable_publish_is_whole_and_its_work_tree_catches_up() {
         });
         assert!(locked > 0 && retry.kills_after_commit > 10);
     }
+}
+
+#[test]
+fn recovery_waits_for_a_checkout_that_outlived_the_kill() {
+    be_the_victim(move_main);
+    let repository = Repository::init(&[]);
+    prepare_files(&repository);
+    repository.write(".git/info/attributes", "changed filter=slow\n");
+    let pause = "if mkdir ../paused 2>/dev/null; then sleep 1; mkdir ../resumed; fi; cat";
+    repository.git(&["config", "filter.slow.smudge", pause]);
+    let mut victim = victim(&repository).spawn().unwrap();
+    while !repository.beside("paused").exists() && victim.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    victim.kill().unwrap();
+    victim.wait().unwrap();
+
+    repository.refs().recover().unwrap();
+    assert!(repository.beside("resumed").exists());
+    assert_eq!(repository.status(), "?? notes");
+    assert!(repository.litter().is_empty());
 }
