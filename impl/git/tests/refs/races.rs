@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use stackwright_git::CommitId;
-use stackwright_git::refs::{RefError, Refs, Transacted};
+use stackwright_git::refs::{FaultPoint, RefError, Refs, Transacted};
 
 use crate::repository::{Repository, moving};
 
@@ -85,10 +85,31 @@ fn libgit2_packing_refs_undoes_no_publish() {
     });
 }
 
+/// libgit2 reads `packed-refs` before it locks it. This is that race with the worst timing.
+#[test]
+fn an_outdated_packed_refs_written_back_undoes_no_publish() {
+    for interrupt in [None, Some(FaultPoint::Committed)] {
+        let repository = Repository::bare();
+        let [old, new] = repository.commits();
+        LAYERS.iter().for_each(|name| repository.set(name, old));
+        repository.git(&["pack-refs", "--all"]);
+        let (outdated, refs) = (repository.content("packed-refs"), repository.refs());
+        interrupt.into_iter().for_each(|point| refs.interrupt_at(point));
+        let outcome = refs.transact(&LAYERS.map(|name| moving(name, old, new)), "race");
+        assert_eq!(outcome.is_err(), interrupt.is_some());
+        refs.recover().unwrap();
+        repository.write("packed-refs", &outdated);
+        assert_eq!(repository.seen(), LAYERS.map(|name| (name.to_owned(), new)));
+    }
+}
+
 #[test]
 fn a_reader_never_sees_half_of_a_publish() {
     publish_while(50, |repository| {
-        let tips = repository.refs().read(&LAYERS.map(String::from)).unwrap();
+        // Long enough for a publish to fit inside, with a pause to let one start.
+        let names = Vec::from_iter(LAYERS.repeat(200).into_iter().map(String::from));
+        std::thread::sleep(std::time::Duration::from_millis(5));
+        let tips = repository.refs().read(&names).unwrap();
         assert!(tips.iter().all(|tip| tip.is_some() && *tip == tips[0]), "{tips:?}");
         true
     });
