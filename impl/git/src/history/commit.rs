@@ -126,7 +126,7 @@ impl Description {
             head.extend(signer.header(&[&head[..], b"\n", &self.message].concat(), committer)?);
         }
         let id = objects.write(ObjectType::Commit, &[&head[..], b"\n", &self.message].concat())?;
-        objects.relieve(id)?;
+        objects.relieve([id])?;
         Ok(id)
     }
 }

@@ -105,6 +105,10 @@ impl History {
             return Err(HistoryError::NotARepository(git_dir));
         }
         let settings = Settings::of_user(&git_dir)?;
+        // Both switches hold for the whole process. git too leaves hashing what it reads to `fsck`,
+        // and relies on zlib's checksum. Each call has its own cache, far smaller than libgit2's.
+        git2::opts::strict_hash_verification(false);
+        git2::opts::enable_caching(false);
         // libgit2 refuses to open a reftable repository, but reads its objects well.
         let odb = Odb::new()?;
         odb.add_disk_alternate(

@@ -123,9 +123,9 @@ impl<'a> Objects<'a> {
         Ok(id)
     }
 
-    /// Stores what `tip` needs if much is waiting, so that a long job runs in bounded memory.
-    pub(super) fn relieve(&mut self, tip: Oid) -> Result<()> {
-        if self.bytes_since_save > MEMORY_BUDGET { self.persist([tip]) } else { Ok(()) }
+    /// Stores what `tips` need if much is waiting, so that a long job runs in bounded memory.
+    pub(super) fn relieve(&mut self, tips: impl IntoIterator<Item = Oid>) -> Result<()> {
+        if self.bytes_since_save > MEMORY_BUDGET { self.persist(tips) } else { Ok(()) }
     }
 
     /// Stores the new objects that `tips` reach. Those of trial merges are left behind.

@@ -44,10 +44,13 @@ fn encode(objects: &[(Oid, Object)]) -> io::Result<(Vec<u8>, Vec<Placed>)> {
     let mut pack = b"PACK\0\0\0\x02".to_vec();
     pack.extend(in_31_bits(objects.len())?.to_be_bytes());
     let mut placed = Vec::with_capacity(objects.len());
-    let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
+    let [mut compressing, mut storing] =
+        [Compression::fast(), Compression::none()].map(|level| ZlibEncoder::new(Vec::new(), level));
     for (id, (kind, data)) in objects {
         let start = pack.len();
         push_header(&mut pack, *kind, data.len());
+        // Trees are mostly ids, which take long to compress and shrink little.
+        let encoder = if *kind == ObjectType::Tree { &mut storing } else { &mut compressing };
         encoder.write_all(data)?;
         pack.extend(encoder.reset(Vec::new())?);
         let mut crc = Crc::new();

@@ -94,7 +94,7 @@ fn plan<'a>(
                 Ok(merged) => {
                     tree = merged;
                     steps.push(Step { commit, tree, began_empty: false });
-                    objects.relieve(tree)?;
+                    objects.relieve(steps.iter().map(|step| step.tree))?;
                 }
                 Err(files) => match run_already_in(objects, before, tree, &commits[position..])? {
                     Some(length) => already_in = position + length,

@@ -4,9 +4,10 @@
 //! they do for `git rebase`, also in repositories that libgit2 cannot open.
 
 use std::collections::BTreeMap;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::{env, fs, io};
+use std::{env, fs, io, thread};
 
 use super::error::{HistoryError, Result};
 use super::signing::Signer;
@@ -79,7 +80,11 @@ impl Settings {
     }
 
     pub(super) fn of_user(git_dir: &Path) -> Result<Self> {
-        let config = Config::read(git_dir)?;
+        let (config, committer) = thread::scope(|scope| {
+            let committer = scope.spawn(|| committer(git_dir));
+            (Config::read(git_dir), committer.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        });
+        let config = config?;
         if let Some(format) =
             config.text("extensions.objectformat").filter(|&format| format != "sha1")
         {
@@ -95,7 +100,7 @@ impl Settings {
             .transpose()?
             .and_then(|limit| usize::try_from(limit).ok());
         Ok(Self {
-            committer: match committer(git_dir)? {
+            committer: match committer? {
                 Err(_) if config.flag("user.useconfigonly")? != Some(true) => defaults.committer,
                 found => found,
             },

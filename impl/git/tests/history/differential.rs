@@ -3,6 +3,7 @@
 //! `PROPTEST_CASES` and `PROPTEST_RNG_SEED` widen the search.
 
 use std::collections::BTreeMap;
+use std::fs;
 
 use git2::{Index, IndexEntry, IndexTime, Oid, Repository, Signature, Time};
 use proptest::collection::vec;
@@ -180,7 +181,8 @@ fn commit_all(
 
 #[test]
 fn restack_agrees_with_git_rebase() {
-    let mut config = Config { failure_persistence: None, ..Config::default() };
+    let mut config =
+        Config { failure_persistence: None, max_shrink_time: 10_000, ..Config::default() };
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(1);
     }
@@ -219,8 +221,12 @@ fn restack_agrees_with_git_rebase() {
                 .status
                 .success()
                 .then(|| tree_of(repository.head().unwrap().target().unwrap()));
-            if theirs.is_none() {
-                repo.git("rebase --quit");
+            // git crashes on a few of these merges, and then leaves its lock.
+            if rebase.status.code().is_none() {
+                fs::remove_file(repo.path(".git/index.lock")).ok();
+            }
+            for litter in [".git/rebase-merge", ".git/objects/pack"] {
+                fs::remove_dir_all(repo.path(litter)).ok();
             }
             // git stopped for a reason of its own, such as a failed internal check.
             prop_assume!(

@@ -2,7 +2,7 @@
 
 use git2::{Odb, Repository, Signature, Time};
 use stackwright_git::CommitId;
-use stackwright_git::history::{History, Layer, Member, Method};
+use stackwright_git::history::{History, HistoryError, Layer, Limit, Member, Method};
 
 fn in_memory() -> History {
     let odb = Odb::new().unwrap();
@@ -54,6 +54,18 @@ fn exercise(history: &History) -> Vec<CommitId> {
     assert_eq!(history.read_marker(marker).unwrap(), "\nkept as is ");
     ids.push(marker);
     ids
+}
+
+#[test]
+fn stack_with_too_many_commits_is_refused() {
+    let history = in_memory();
+    let root = commit(&history, None, "root", "0");
+    let most =
+        (0..Limit::Commits.max()).fold(root, |tip, _| commit(&history, Some(tip), "root", "0"));
+    let restack = |tip| history.restack(root, &[Layer { tip, former_tips: Vec::new() }], 9);
+    assert_eq!(restack(most).unwrap(), Ok(vec![most]));
+    let one_more = commit(&history, Some(most), "root", "0");
+    assert!(matches!(restack(one_more), Err(HistoryError::TooLarge(Limit::Commits))));
 }
 
 #[test]
