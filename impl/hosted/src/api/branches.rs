@@ -1,0 +1,225 @@
+//! Branches and what protects them.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::json;
+use stackwright_engine::PortError;
+use stackwright_git::CommitId;
+use ureq::http::Method;
+
+use super::{Api, encode_branch};
+use crate::ForgeKind;
+
+/// A required check.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Requirement {
+    /// On Gitea, a glob.
+    pub(crate) name: String,
+    /// The only GitHub App whose reports count.
+    pub(crate) app: Option<u64>,
+}
+
+impl Requirement {
+    /// GitHub writes "any App" as -1, or as nothing.
+    pub(crate) fn new(name: String, app: Option<i64>) -> Self {
+        Self { name, app: app.and_then(|id| id.try_into().ok()) }
+    }
+}
+
+pub(crate) struct Branch {
+    pub(crate) tip: CommitId,
+    /// Whether its protection forbids rewriting it.
+    pub(crate) is_protected: bool,
+    pub(crate) checks: BTreeSet<Requirement>,
+    pub(crate) approvals: u16,
+}
+
+#[derive(Deserialize)]
+struct Tip {
+    #[serde(alias = "id")]
+    sha: CommitId,
+}
+
+#[derive(Deserialize)]
+struct GiteaBranch {
+    commit: Tip,
+    protected: bool,
+    required_approvals: u16,
+    enable_status_check: bool,
+    status_check_contexts: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct GitHubBranch {
+    commit: Tip,
+    protected: bool,
+    protection: Protection,
+}
+
+#[derive(Deserialize)]
+struct Protection {
+    enabled: Option<bool>,
+    required_status_checks: Option<ProtectedChecks>,
+}
+
+#[derive(Default, Deserialize)]
+struct ProtectedChecks {
+    contexts: Vec<String>,
+    #[serde(default)]
+    checks: Vec<NamedCheck>,
+}
+
+#[derive(Deserialize)]
+struct NamedCheck {
+    context: String,
+    #[serde(alias = "integration_id")]
+    app_id: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Rule {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(default)]
+    parameters: Parameters,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Parameters {
+    required_status_checks: Vec<NamedCheck>,
+    required_approving_review_count: u16,
+}
+
+impl Api {
+    /// `None` if there is no such branch.
+    pub(crate) fn branch(&self, name: &str) -> Result<Option<Branch>, PortError> {
+        let reply = self.get(&format!("/branches/{}", encode_branch(name)))?;
+        // GitHub redirects from the old name of a renamed branch.
+        if matches!(reply.status, 301 | 404) {
+            // Lost access to the repository looks the same, and must not pass for a deletion.
+            return self.default_branch().map(|_| None);
+        }
+        Ok(Some(match self.config.kind {
+            ForgeKind::Gitea => {
+                let branch: GiteaBranch = reply.json()?;
+                let names = branch.status_check_contexts.filter(|_| branch.enable_status_check);
+                let checks = names.into_iter().flatten().map(|name| Requirement::new(name, None));
+                Branch {
+                    tip: branch.commit.sha,
+                    is_protected: branch.protected,
+                    checks: checks.collect(),
+                    approvals: branch.required_approvals,
+                }
+            }
+            ForgeKind::GitHub => self.github_branch(name, reply.json()?)?,
+        }))
+    }
+
+    fn github_branch(&self, name: &str, branch: GitHubBranch) -> Result<Branch, PortError> {
+        // `protected` is also true of a branch that only a ruleset covers.
+        let has_protection = branch.protection.enabled.unwrap_or(branch.protected);
+        let ProtectedChecks { mut contexts, mut checks } =
+            match branch.protection.required_status_checks {
+                Some(checks) => checks,
+                None if has_protection => self.protected_checks(name)?,
+                None => ProtectedChecks::default(),
+            };
+        contexts.retain(|name| checks.iter().all(|check| check.context != *name));
+        checks.extend(contexts.into_iter().map(|context| NamedCheck { context, app_id: None }));
+
+        let (mut is_protected, mut approvals) = (has_protection, 0);
+        for Rule { kind, parameters } in self.rules(name)? {
+            is_protected |= matches!(kind.as_str(), "non_fast_forward" | "update" | "pull_request");
+            approvals = approvals.max(parameters.required_approving_review_count);
+            checks.extend(parameters.required_status_checks);
+        }
+        let checks = checks.into_iter().map(|check| Requirement::new(check.context, check.app_id));
+        Ok(Branch { tip: branch.commit.sha, is_protected, checks: checks.collect(), approvals })
+    }
+
+    fn protected_checks(&self, name: &str) -> Result<ProtectedChecks, PortError> {
+        let path = format!("/branches/{}/protection/required_status_checks", encode_branch(name));
+        let reply = self.get(&path)?;
+        // Any other 404 may mean that we are not allowed to know.
+        let nothing = ["Branch not protected", "Required status checks not enabled"];
+        if reply.status == 404 && nothing.contains(&reply.message().as_str()) {
+            return Ok(ProtectedChecks::default());
+        }
+        reply.json()
+    }
+
+    fn rules(&self, name: &str) -> Result<Vec<Rule>, PortError> {
+        let mut rules = Vec::new();
+        self.pages(&format!("/rules/branches/{}", encode_branch(name)), |reply| {
+            // A private repository on the free plan can have no rulesets.
+            let page: Vec<Rule> = match reply.status {
+                403 if reply.message().starts_with("Upgrade to GitHub") => Vec::new(),
+                _ => reply.json()?,
+            };
+            let count = page.len();
+            rules.extend(page);
+            Ok(std::ops::ControlFlow::Continue(count))
+        })?;
+        Ok(rules)
+    }
+
+    pub(crate) fn default_branch(&self) -> Result<String, PortError> {
+        #[derive(Deserialize)]
+        struct Repository {
+            default_branch: String,
+        }
+        Ok(self.get("")?.json::<Repository>()?.default_branch)
+    }
+
+    /// Whether a branch outlives its pull requests, as a release branch does. Such a branch is no
+    /// layer of a stack, and is never rewritten or deleted.
+    pub(crate) fn is_lasting(&self, name: &str) -> Result<bool, PortError> {
+        let is_protected = self.branch(name)?.is_some_and(|branch| branch.is_protected);
+        Ok(is_protected || self.default_branch()? == name)
+    }
+
+    /// How many approvals a pull request for this base needs.
+    pub(crate) fn approvals_for(&self, base: &str) -> Result<u16, PortError> {
+        let protected = self.branch(base)?.map_or(0, |branch| branch.approvals);
+        Ok(protected.max(self.config.approvals.get()))
+    }
+
+    /// Whether `tip` is `commit` or descends from it.
+    pub(crate) fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool, PortError> {
+        #[derive(Deserialize)]
+        struct Comparison {
+            total_commits: u64,
+        }
+        if tip == commit {
+            return Ok(true);
+        }
+        let brief = match self.config.kind {
+            ForgeKind::Gitea => "files=false&verification=false",
+            ForgeKind::GitHub => "per_page=1",
+        };
+        let beyond = self.get(&format!("/compare/{tip}...{commit}?{brief}"))?.found()?;
+        Ok(beyond.is_some_and(|Comparison { total_commits }| total_commits == 0))
+    }
+
+    /// Deletes a branch and creates it again, which CI sees as a push.
+    pub(crate) fn push_again(&self, name: &str, commit: CommitId) -> Result<(), PortError> {
+        let (collection, prefix, creation) = match self.config.kind {
+            ForgeKind::Gitea => {
+                ("/branches", "", json!({"new_branch_name": name, "old_ref_name": commit}))
+            }
+            ForgeKind::GitHub => {
+                ("/git/refs", "heads/", json!({"ref": format!("refs/heads/{name}"), "sha": commit}))
+            }
+        };
+        // Another worker may be doing the same, and then its push serves.
+        let path = format!("{collection}/{prefix}{}", encode_branch(name));
+        let deletion = self.send(Method::DELETE, &path, None)?;
+        if !deletion.message().contains("does not exist") {
+            deletion.accepted_unless(&[404])?;
+        }
+        let creation = self.send(Method::POST, collection, Some(creation))?;
+        if creation.message().contains("already exists") { Ok(()) } else { creation.accepted() }
+    }
+}

@@ -1,0 +1,106 @@
+//! The `Forge` port on a hosted repository.
+
+use std::fmt;
+use std::sync::Arc;
+
+use stackwright_core::{Checks, PullState};
+use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull};
+use stackwright_git::CommitId;
+
+use crate::api::Api;
+use crate::intake::Admission;
+use crate::refs::fork_number;
+use crate::{ConfigError, HostedConfig, attempts, checks, notices};
+
+/// A repository on Gitea or GitHub. A job's requester is a login there.
+///
+/// Clones share their connections, their token and what they know of the rate limit.
+#[derive(Clone)]
+pub struct HostedForge {
+    pub(crate) api: Arc<Api>,
+}
+
+impl HostedForge {
+    /// Checks the configuration and reads its credentials. Nothing is sent, so a service can start
+    /// while its forge is down.
+    pub fn connect(config: &HostedConfig) -> Result<Self, ConfigError> {
+        Ok(Self { api: Arc::new(Api::new(config)?) })
+    }
+}
+
+impl fmt::Debug for HostedForge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("HostedForge").field(&self.api.addresses.web).finish()
+    }
+}
+
+impl Forge for HostedForge {
+    async fn may_rewrite(&self, job: &JobSpec) -> Result<bool, PortError> {
+        for layer in job.plan.heads() {
+            if fork_number(layer).is_some() || self.api.is_lasting(layer)? {
+                return Ok(false);
+            }
+        }
+        self.api.can_write(&job.requester)
+    }
+
+    /// Our pushes bypass the base's protection, so the layer that lands next must have the
+    /// approval that the queue would ask of it.
+    async fn may_merge(&self, job: &JobSpec) -> Result<bool, PortError> {
+        if !self.api.can_write(&job.requester)? {
+            return Ok(false);
+        }
+        let pulls = self.api.pulls_of(job.plan.heads())?;
+        match pulls.iter().flatten().find(|pull| pull.state == PullState::Open) {
+            Some(next) => Admission::new(&self.api).may_land(next),
+            None => Ok(true),
+        }
+    }
+
+    async fn rules(&self, base: &str) -> Result<u64, PortError> {
+        checks::fingerprint(&self.api, base)
+    }
+
+    async fn pulls(&self, branches: &[String]) -> Result<Vec<Pull>, PortError> {
+        let (mut admission, mut pulls) = (Admission::new(&self.api), Vec::new());
+        for pull in self.api.pulls_of(branches)? {
+            pulls.push(match pull {
+                Some(pull) => Pull {
+                    state: pull.state,
+                    writable: !pull.is_fork && !self.api.is_lasting(&pull.branch)?,
+                    queueable: admission.is_queueable(&pull)?,
+                    target: Some(pull.base),
+                },
+                None => {
+                    // Lost access to the repository must not pass for a closed pull request.
+                    self.api.default_branch()?;
+                    Pull {
+                        state: PullState::Closed,
+                        target: None,
+                        writable: false,
+                        queueable: false,
+                    }
+                }
+            });
+        }
+        Ok(pulls)
+    }
+
+    async fn start_checks(
+        &self,
+        base: &str,
+        branch: &str,
+        commit: CommitId,
+        attempt: u32,
+    ) -> Result<(), PortError> {
+        attempts::start(&self.api, base, branch, commit, attempt)
+    }
+
+    async fn checks(&self, base: &str, commit: CommitId) -> Result<Checks, PortError> {
+        checks::read(&self.api, base, commit)
+    }
+
+    async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError> {
+        notices::deliver(&self.api, notice)
+    }
+}

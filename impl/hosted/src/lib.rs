@@ -1,0 +1,25 @@
+//! Gitea and GitHub behind the engine's [`Forge`](stackwright_engine::Forge) port.
+//!
+//! [`HostedForge::connect`] gives the port, and [`HostedForge::refs`] the repository's public refs.
+//! Every call blocks its thread, the async ones included.
+
+mod api;
+mod attempts;
+mod checks;
+mod config;
+mod credentials;
+mod forge;
+mod http;
+mod intake;
+mod markdown;
+mod notices;
+mod refs;
+mod secret;
+mod webhook;
+
+pub use config::{AppConfig, ConfigError, ForgeKind, HostedConfig};
+pub use forge::HostedForge;
+pub use intake::{Stack, Submission};
+pub use refs::{GitAccess, HostedRefs};
+pub use secret::{Secret, SecretSource};
+pub use webhook::verify_webhook;
