@@ -105,14 +105,27 @@ fn an_outdated_packed_refs_written_back_undoes_no_publish() {
 
 #[test]
 fn a_reader_never_sees_half_of_a_publish() {
-    publish_while(50, |repository| {
-        // Long enough for a publish to fit inside, with a pause to let one start.
-        let names = Vec::from_iter(LAYERS.repeat(200).into_iter().map(String::from));
-        std::thread::sleep(std::time::Duration::from_millis(5));
-        let tips = repository.refs().read(&names).unwrap();
-        assert!(tips.iter().all(|tip| tip.is_some() && *tip == tips[0]), "{tips:?}");
-        true
-    });
+    let repository = Repository::bare();
+    let tips: [CommitId; 4] = repository.commits();
+    LAYERS.iter().for_each(|name| repository.set(name, tips[0]));
+    let refs = repository.refs();
+    refs.recover().unwrap();
+    // One reading of these is long enough for a publish to fit inside it.
+    let names = Vec::from_iter(LAYERS.repeat(5000).into_iter().map(String::from));
+    for pair in tips.windows(2) {
+        std::thread::scope(|scope| {
+            let updates = LAYERS.map(|name| moving(name, pair[0], pair[1]));
+            let refs = &refs;
+            let writer = scope.spawn(move || {
+                std::thread::sleep(std::time::Duration::from_millis(50));
+                assert_eq!(refs.transact(&updates, "race").unwrap(), Transacted::Applied);
+            });
+            for _ in (0..10).take_while(|_| !writer.is_finished()) {
+                let seen = refs.read(&names).unwrap();
+                assert!(seen[0].is_some() && seen.iter().all(|tip| *tip == seen[0]));
+            }
+        });
+    }
 }
 
 /// Both sides add commits to one branch by compare-and-swap, so its length counts their successes.
