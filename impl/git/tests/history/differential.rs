@@ -203,9 +203,9 @@ fn restack_agrees_with_git_rebase() {
             repository.config().unwrap().set_str("merge.directoryRenames", folder_renames).unwrap();
             let mut files = Files::default();
             let root = commit_all(&repository, "root", None, &mut files, &[base]).pop();
-            let trunk = commit_all(&repository, "trunk", root, &mut files.clone(), &on_trunk)
-                .pop()
-                .unwrap();
+            let trunk_commits =
+                commit_all(&repository, "trunk", root, &mut files.clone(), &on_trunk);
+            let trunk = trunk_commits[trunk_commits.len() - 1];
             let stack = commit_all(&repository, "stack", root, &mut files, &in_stack);
 
             let layers: Vec<_> = stack
@@ -233,6 +233,20 @@ fn restack_agrees_with_git_rebase() {
                 theirs.is_some() || String::from_utf8_lossy(&rebase.stdout).contains("CONFLICT")
             );
             outcomes.borrow_mut()[usize::from(theirs.is_some())] += 1;
+            // The one intended difference: git conflicts on overlapping commits whose sum has landed.
+            let landed_as_one = |on: &Oid| {
+                let merge =
+                    repo.run(["merge-tree", &on.to_string(), &stack[stack.len() - 1].to_string()]);
+                merge.status.success()
+                    && merge.stdout.starts_with(tree_of(*on).to_string().as_bytes())
+            };
+            if theirs.is_none()
+                && stack.len() > 1
+                && ours == Ok(tree_of(trunk))
+                && trunk_commits.iter().any(landed_as_one)
+            {
+                return Ok(());
+            }
             let story = || {
                 repo.git(&format!(
                     "log --graph --raw --no-renames --format=%s {trunk} {}",
