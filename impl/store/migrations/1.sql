@@ -1,5 +1,7 @@
 -- Each dialect fills in the words in braces. Times are milliseconds since the Unix epoch.
 
+{namespace}
+
 CREATE TABLE schema_version (version BIGINT NOT NULL);
 INSERT INTO schema_version VALUES (0);
 

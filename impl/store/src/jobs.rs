@@ -7,7 +7,7 @@ use stackwright_git::CommitId;
 
 use crate::error::Result;
 use crate::sql::{Access, Param, Row, Transaction};
-use crate::{StoreError, claims, entries};
+use crate::{StoreError, claims, entries, journal};
 
 fn select(sql: &mut Transaction<'_>, rest: &str, params: &[Param<'_>]) -> Result<Vec<StoredJob>> {
     let query = format!("SELECT id, spec, record, version, cancelled FROM jobs {rest}");
@@ -76,6 +76,7 @@ fn insert(sql: &mut Transaction<'_>, spec: &JobSpec, row: Job<CommitId>) -> Resu
         let insert = "INSERT INTO job_heads (branch, kind, job) VALUES ($1, $2, $3)";
         sql.execute(insert, &[branch.into(), kind.into(), id.into()])?;
     }
+    journal::rows::admitted(sql, id, record)?;
     Ok(id)
 }
 
@@ -153,5 +154,9 @@ pub(crate) fn save(
 
 pub(crate) fn cancel(sql: &mut Transaction<'_>, job: JobId) -> Result<bool> {
     let update = "UPDATE jobs SET cancelled = 1 WHERE id = $1 AND active = 1";
-    Ok(sql.execute(update, &[job.into()])? == 1)
+    let cancelled = sql.execute(update, &[job.into()])? == 1;
+    if cancelled {
+        journal::rows::cancelled(sql, job)?;
+    }
+    Ok(cancelled)
 }

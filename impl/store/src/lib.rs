@@ -1,12 +1,13 @@
 //! Stackwright's durable rows, on SQLite or Postgres.
 //!
 //! [`SqlStore`] is the shipped [`Store`](stackwright_engine::Store). Its logic is written once, over
-//! a thin layer that hides the two databases.
+//! a thin layer that hides the two databases. [`Journalled`] keeps each job's history there too.
 
 mod claims;
 mod entries;
 mod error;
 mod jobs;
+mod journal;
 mod migrate;
 mod port;
 mod pulls;
@@ -15,4 +16,5 @@ mod store;
 
 pub use entries::{EntryCounts, TimedEntry};
 pub use error::StoreError;
+pub use journal::{Happening, JournalEvent, Journalled, PassId, Thinning};
 pub use store::SqlStore;

@@ -12,7 +12,7 @@ pub(crate) fn migrate(connection: &mut dyn Connection) -> Result<()> {
     if missing(&mut Transaction::begin(connection, Access::Read)?)?.is_empty() {
         return Ok(());
     }
-    let mut sql = Transaction::begin(connection, Access::Exclusive)?;
+    let mut sql = Transaction::begin(connection, Access::Migrate)?;
     // Another process may have got there first.
     for migration in missing(&mut sql)? {
         let script = sql.connection().translate(migration);

@@ -10,8 +10,8 @@ use stackwright_engine::{Claimed, Entry, EntryId, JobId, StoredJob};
 
 use crate::error::Result;
 use crate::migrate::migrate;
-use crate::sql::{Access, Connection, Sqlite, Transaction};
-use crate::{EntryCounts, StoreError, TimedEntry, claims, entries, jobs};
+use crate::sql::{Access, Connection, Postgres, Sqlite, Transaction};
+use crate::{EntryCounts, JournalEvent, StoreError, TimedEntry, claims, entries, jobs, journal};
 
 /// A [`Store`](stackwright_engine::Store) in SQLite or Postgres.
 ///
@@ -41,7 +41,9 @@ impl SqlStore {
 
     /// Opens `postgres://…` or `postgresql://…`, or else the SQLite file at `sqlite:PATH` or `PATH`.
     pub fn open(url: &str) -> Result<Self, StoreError> {
-        if let Some(path) = url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")) {
+        if url.starts_with("postgres://") || url.starts_with("postgresql://") {
+            Self::migrated(Postgres::new(url)?)
+        } else if let Some(path) = url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")) {
             Self::sqlite(path)
         } else if url.contains(":/") && !Path::new(url).is_absolute() || url.contains("password=") {
             // As a path, a mistyped URL would put its password in a file name.
@@ -84,6 +86,12 @@ impl SqlStore {
         branch: Option<&str>,
     ) -> Result<Option<StoredJob>, StoreError> {
         self.transact(Access::Read, |sql| jobs::latest(sql, kind, branch))
+    }
+
+    /// A job's history, oldest first. It starts with [`Admitted`](crate::Happening::Admitted), and
+    /// is empty only if there is no such job.
+    pub fn journal(&self, job: JobId) -> Result<Vec<JournalEvent>, StoreError> {
+        self.transact(Access::Read, |sql| journal::rows::read(sql, job))
     }
 
     /// The job or entry that owns a branch.

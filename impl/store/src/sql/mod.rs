@@ -1,8 +1,10 @@
 //! The thin layer that hides which database is in use.
 
+mod postgres;
 mod sqlite;
 mod value;
 
+pub(crate) use postgres::Postgres;
 pub(crate) use sqlite::Sqlite;
 pub(crate) use value::{Cell, Param, Row};
 
@@ -18,6 +20,10 @@ pub(crate) enum Access {
     /// Like `Write`, but one at a time, so what was read still holds at the commit, and numbers
     /// become visible in order.
     Exclusive,
+    /// Like `Write`, but a power cut may undo it until a later write is on disk.
+    Append,
+    /// Like `Exclusive`, and as durable as `Append`: a migration that is lost is applied again.
+    Migrate,
 }
 
 /// One connection. Statements number their parameters `$1`, `$2` and so on.
@@ -32,9 +38,6 @@ pub(crate) trait Connection: Send {
 
     /// Runs statements that have no parameters.
     fn script(&mut self, sql: &str) -> Result<()>;
-
-    /// Abandons the transaction, if there is one.
-    fn roll_back(&mut self);
 
     /// Whether the first migration has been committed.
     fn has_schema(&mut self) -> Result<bool>;
@@ -99,7 +102,8 @@ impl<'a> Transaction<'a> {
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
         if !self.committed {
-            self.connection.roll_back();
+            // This fails when the error that led here has ended the transaction already.
+            let _ = self.connection.script("ROLLBACK");
         }
     }
 }

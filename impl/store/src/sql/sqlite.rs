@@ -100,10 +100,12 @@ fn cell(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<Cell> {
 
 impl Connection for Sqlite {
     fn begin(&mut self, access: Access) -> Result<()> {
-        match access {
-            Access::Read => self.script("BEGIN"),
-            Access::Write | Access::Exclusive => self.script("BEGIN IMMEDIATE"),
-        }
+        // At NORMAL a commit is written to the log and not synced, which cannot corrupt the file.
+        self.script(match access {
+            Access::Read => "BEGIN",
+            Access::Write | Access::Exclusive => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
+            Access::Append | Access::Migrate => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
+        })
     }
 
     fn query(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
@@ -122,11 +124,6 @@ impl Connection for Sqlite {
         self.database.execute_batch(sql).map_err(|error| failure(&self.path, error))
     }
 
-    fn roll_back(&mut self) {
-        // This fails when the error that led here has rolled back already.
-        let _ = self.script("ROLLBACK");
-    }
-
     fn has_schema(&mut self) -> Result<bool> {
         let sql = "SELECT 1 FROM sqlite_schema WHERE name = 'schema_version'";
         Ok(!self.query(sql, &[])?.is_empty())
@@ -134,6 +131,7 @@ impl Connection for Sqlite {
 
     fn translate(&self, migration: &str) -> String {
         migration
+            .replace("{namespace}", "")
             .replace("{number}", "INTEGER")
             .replace("{serial}", "INTEGER")
             .replace("{name}", "TEXT")

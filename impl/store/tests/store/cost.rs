@@ -1,0 +1,85 @@
+//! The hot calls do not read more as a store fills up.
+
+// SQLite's reads are counted by the kernel.
+#![cfg(target_os = "linux")]
+
+use stackwright_contract::store::sample::{admit, end, enqueue, load, open};
+use stackwright_engine::{EntryState, Store};
+use stackwright_store::SqlStore;
+
+use crate::database::Database;
+
+on_both_databases![hot_calls_read_about_as_much_at_100_000_rows_as_at_100];
+
+/// Adds so many ended jobs and merged entries, and behind them as many queued entries.
+fn fill(database: &Database, count: u64) {
+    let numbers = format!(
+        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})"
+    );
+    let entries = |state| {
+        format!(
+            "{numbers} INSERT INTO entries
+             SELECT (SELECT MAX(id) FROM entries) + n, 'main', '{state}-{count}-' || n, '{:040}',
+                 '{state}', NULL, NULL, 0, 0, 0 FROM numbers",
+            1
+        )
+    };
+    let (merged, queued) = (entries("merged"), entries("queued"));
+    let fill = format!(
+        "{numbers} INSERT INTO jobs
+         SELECT (SELECT MAX(id) FROM jobs) + n, 'batch', 'main', 0, 0, 0, '', '' FROM numbers;
+         UPDATE entries SET state = 'merged'; DELETE FROM claims; {merged}; {queued};
+         INSERT INTO claims SELECT branch, NULL, id FROM entries WHERE state = 'queued'"
+    );
+    database.run(&fill).unwrap();
+    let tidy =
+        if database.is_postgres() { "VACUUM ANALYZE" } else { "PRAGMA wal_checkpoint(TRUNCATE)" };
+    database.run(tidy).unwrap();
+}
+
+/// Postgres's rows read, or SQLite's bytes read, so far.
+fn reads(database: &Database) -> u64 {
+    if !database.is_postgres() {
+        let io = std::fs::read_to_string("/proc/thread-self/io").unwrap();
+        return io.split_whitespace().nth(1).unwrap().parse().unwrap();
+    }
+    // A session reports its counts by the time it is gone.
+    let others = "SELECT pid FROM pg_stat_activity
+                  WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    while !database.column(others).is_empty() {}
+    let rows = "SELECT (SELECT SUM(seq_tup_read) FROM pg_stat_user_tables)
+                     + (SELECT SUM(idx_tup_read) FROM pg_stat_user_indexes)";
+    database.column(rows)[0].parse().unwrap()
+}
+
+async fn hot_calls(store: &SqlStore) {
+    // Postgres changes to a generic plan at a statement's sixth run.
+    for _ in 0..8 {
+        assert_eq!(store.waiting_bases().await.unwrap(), ["main"]);
+        let batch = open(store, "main", 8).await;
+        assert_eq!(store.active_jobs().await.unwrap(), [batch]);
+        assert!(store.save(batch, 0, &load(store, batch).await.record).await.unwrap());
+        let mut members = store.membership(batch).await.unwrap().wanted;
+        let fate = (members.remove(0), EntryState::Merged, "landed".to_owned());
+        store.settle(batch, std::slice::from_ref(&fate)).await.unwrap();
+        end(store, batch).await;
+        end(store, admit(store, &["main", &fate.0]).await).await;
+        enqueue(store, "main", &[&fate.0]).await;
+    }
+}
+
+async fn hot_calls_read_about_as_much_at_100_000_rows_as_at_100(database: &Database) {
+    let store = database.open();
+    enqueue(&store, "main", &["first"]).await;
+    end(&store, open(&store, "main", 1).await).await;
+    drop(store);
+    let mut costs = Vec::new();
+    for count in [100, 100_000] {
+        fill(database, count);
+        let before = reads(database);
+        hot_calls(&database.open()).await;
+        costs.push(reads(database) - before);
+    }
+    // SQLite's trees are two levels deeper. One scan of the smallest index would be far more.
+    assert!(costs[0] > 0 && costs[1] <= 4 * costs[0], "{costs:?}");
+}

@@ -1,0 +1,98 @@
+//! The schema: its versions, and what it enforces without the store's help.
+
+use serde_json::{Value, to_value};
+use stackwright_contract::store::sample::{admit, commit, end, enqueue, open};
+use stackwright_engine::{EntryId, JobId, Store};
+use stackwright_store::{SqlStore, StoreError};
+
+use crate::database::Database;
+
+on_both_databases![
+    the_database_refuses_a_second_owner_of_a_branch,
+    the_database_refuses_a_second_active_batch_of_a_base,
+    a_newer_schema_is_refused_and_left_alone,
+    a_version_1_database_opens_whole,
+];
+
+fn assert_duplicate(result: Result<(), String>) {
+    let error = result.unwrap_err();
+    assert!(error.to_lowercase().contains("unique constraint"), "{error}");
+}
+
+async fn the_database_refuses_a_second_owner_of_a_branch(database: &Database) {
+    let store = &database.open();
+    let first = admit(store, &["main", "layer"]).await;
+    admit(store, &["main", "other"]).await;
+    enqueue(store, "main", &["queued"]).await;
+    let claim = |values| database.run(&format!("INSERT INTO claims VALUES ({values})"));
+    for values in ["'layer', 2, NULL", "'layer', NULL, 1", "'queued', 2, NULL"] {
+        assert_duplicate(claim(values));
+    }
+    assert!(claim("'free', 2, 1").unwrap_err().to_lowercase().contains("check constraint"));
+    end(store, first).await;
+    claim("'layer', 2, NULL").unwrap();
+}
+
+async fn the_database_refuses_a_second_active_batch_of_a_base(database: &Database) {
+    let store = &database.open();
+    enqueue(store, "main", &["a"]).await;
+    let batch = open(store, "main", 1).await;
+    let copy = "INSERT INTO jobs SELECT 2, kind, base, 1, 0, 0, spec, record FROM jobs";
+    assert_duplicate(database.run(copy));
+    end(store, batch).await;
+    database.run(copy).unwrap();
+}
+
+async fn a_newer_schema_is_refused_and_left_alone(database: &Database) {
+    database.open();
+    database.run("UPDATE schema_version SET version = 99").unwrap();
+    let error = SqlStore::open(&database.url).unwrap_err();
+    assert!(matches!(error, StoreError::NewerSchema { found: 99, .. }), "{error}");
+    assert_eq!(database.column("SELECT CAST(version AS TEXT) FROM schema_version"), ["99"]);
+}
+
+/// The fixtures are dumps of what version 1 wrote. They are never made again.
+async fn a_version_1_database_opens_whole(database: &Database) {
+    let dump = if database.is_postgres() {
+        include_str!("../fixtures/version-1.postgres.sql")
+    } else {
+        include_str!("../fixtures/version-1.sqlite.sql")
+    };
+    database.run(dump).unwrap();
+    let dumped = |query| -> Value {
+        let column = database.column(query);
+        column.iter().map(|json| serde_json::from_str::<Value>(json).unwrap()).collect()
+    };
+    let specs = dumped("SELECT spec FROM jobs ORDER BY id");
+    let records = dumped("SELECT record FROM jobs ORDER BY id");
+    let events = dumped("SELECT event FROM journal ORDER BY job, id");
+
+    let store = &database.open();
+    let mut jobs = store.jobs(None, 99).unwrap();
+    jobs.reverse();
+    assert_eq!(jobs.iter().map(|job| to_value(&job.spec).unwrap()).collect::<Value>(), specs);
+    assert_eq!(jobs.iter().map(|job| to_value(&job.record).unwrap()).collect::<Value>(), records);
+    let journals = jobs.iter().flat_map(|job| store.journal(job.id).unwrap());
+    assert_eq!(journals.map(|event| to_value(event).unwrap()).collect::<Value>(), events);
+    let phases = |kind| {
+        let rows = jobs.iter().map(|job| &job.record.row).filter(|row| row.kind() == kind);
+        rows.map(|row| row.phase()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(
+        ["restack", "merge", "batch"].map(phases),
+        [
+            "validating rewriting publishing reconciling waiting_for_checks cleaning_up ended",
+            "preparing checking checking landing recording cleaning_up ended",
+            "staging testing testing landing settling cleaning_up ended",
+        ]
+    );
+    assert_eq!(store.entries(EntryId(0), 99).await.unwrap().len(), 7);
+    assert_eq!(store.versions("restack-6").await.unwrap()[0].new, commit(100));
+    assert_eq!(store.viewed("restack-6", commit(100)).await.unwrap()[0].path, "src/é.rs");
+
+    // The claims and the counters carry on from where they were.
+    assert!(store.enqueue("main", "restack-0", commit(1)).await.unwrap().is_err());
+    end(store, JobId(1)).await;
+    assert_eq!(store.enqueue("main", "restack-0", commit(1)).await.unwrap(), Ok(EntryId(8)));
+    assert_eq!(open(store, "main", 1).await, JobId(22));
+}
