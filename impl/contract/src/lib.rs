@@ -1,3 +1,4 @@
 //! The tests that every implementation of a port must pass, real or simulated.
 
+pub mod forge;
 pub mod store;
