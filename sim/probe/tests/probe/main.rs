@@ -1,0 +1,8 @@
+//! Probes small shell tools whose behaviour is known.
+#![cfg(target_os = "linux")]
+
+mod bad_input;
+mod processes;
+mod repositories;
+mod tools;
+mod verdicts;

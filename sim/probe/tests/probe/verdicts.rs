@@ -1,0 +1,90 @@
+//! Each kind of harm is found where it is, and nowhere else.
+
+use crate::tools::*;
+
+#[test]
+fn a_single_commit_point_holds_although_commit_ids_vary() {
+    let report = run(&with_packed_refs(publishing(ATOMIC)));
+    assert_eq!(report.steps, ["replace packed-refs"]);
+    assert_eq!(report.layers, ["layer-1", "layer-2"]);
+    assert_eq!((report.kill_points, report.pushes), (2, 2));
+    assert_eq!((report.findings, report.undecided), (vec![], vec![]));
+}
+
+#[test]
+fn moving_branches_in_turn_tears_and_leaves_locks_but_leases_lose_no_push() {
+    let report = run(&publishing(LEASED));
+    let steps = [
+        "create refs/heads/layer-1.lock",
+        "replace refs/heads/layer-1",
+        "create refs/heads/layer-2.lock",
+        "replace refs/heads/layer-2",
+    ];
+    assert_eq!(report.steps, steps);
+    let expected = [
+        "unrecovered:after:1",
+        "unrecovered:before:2",
+        "torn:after:2",
+        "torn:before:3",
+        "torn:after:3",
+        "unrecovered:after:3",
+        "torn:before:4",
+        "unrecovered:before:4",
+    ];
+    assert_eq!(cases(&report), expected);
+    assert_eq!((report.torn(), report.unrecovered(), report.lost_pushes()), (4, 4, 0));
+    assert_eq!((report.kill_points, report.pushes, report.refused_pushes), (8, 6, 2));
+
+    for finding in &report.findings[4..6] {
+        let again = only(publishing(LEASED), &finding.case.to_string());
+        assert_eq!(again.findings, std::slice::from_ref(finding));
+    }
+}
+
+#[test]
+fn moving_branches_without_leases_loses_the_pushes_that_came_first() {
+    let mut lost = cases(&run(&publishing(FORCED)));
+    lost.retain(|case| case.starts_with("lost"));
+    assert_eq!(lost, ["lost:1:layer-1", "lost:1:layer-2", "lost:2:layer-2", "lost:3:layer-2"]);
+}
+
+#[test]
+fn a_rebased_copy_of_the_push_is_not_a_loss() {
+    let script = "git update-ref refs/start main; git rebase -q main layer-1";
+    let report = only(shell(script), "lost:1:layer-1");
+    assert_eq!((report.pushes, report.findings), (1, vec![]));
+}
+
+#[test]
+fn a_push_that_survives_only_on_another_branch_is_lost() {
+    let publish = format!("git update-ref refs/start main; git branch backup layer-1 {FORCED}");
+    assert_eq!(cases(&only(publishing(&publish), "lost:1:layer-1")), ["lost:1:layer-1"]);
+}
+
+#[test]
+fn a_rerun_that_builds_on_a_twin_of_the_layer_below_has_not_recovered() {
+    let publish =
+        "git merge-base --is-ancestor main layer-1 || git update-ref refs/heads/layer-1 $new1
+                   git update-ref refs/heads/layer-2 $new2";
+    let report = only(publishing(publish), "unrecovered:after:2");
+    assert!(report.findings[0].story.contains("exited with code 0: layer-1, layer-2 moved, but"));
+}
+
+#[test]
+fn writing_a_ref_in_place_tears_even_one_branch() {
+    let report = run(&publishing("echo $new1 >.git/refs/heads/layer-1"));
+    assert_eq!(report.steps, ["truncate refs/heads/layer-1", "write refs/heads/layer-1"]);
+    let story = "killed after step 1 (truncate refs/heads/layer-1): layer-1 cannot be read";
+    assert_eq!(
+        report.findings.iter().find(|it| it.story == story).unwrap().case.property(),
+        "no-half-publish"
+    );
+}
+
+#[test]
+fn a_step_that_does_not_come_again_is_undecided() {
+    let marker = tempfile::tempdir().unwrap();
+    let publish = format!("mkdir '{}/ran' || exit 0 {LEASED}", marker.path().display());
+    let report = only(publishing(&publish), "torn:after:2");
+    assert_eq!((report.kill_points, report.findings.len(), report.undecided.len()), (0, 0, 1));
+}
