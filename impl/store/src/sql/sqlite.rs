@@ -15,6 +15,9 @@ use crate::error::Result;
 /// How long to wait for another process's transaction.
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// The size in bytes above which the log is folded into the file on closing.
+const LONG_LOG: u64 = 2 << 20;
+
 pub(crate) struct Sqlite {
     database: rusqlite::Connection,
     path: PathBuf,
@@ -57,6 +60,17 @@ impl Sqlite {
         // SQLite would take `$2` as a name, and number it by where it first appears.
         let statement = self.database.prepare_cached(&sql.replace('$', "?"));
         statement.and_then(|mut it| run(&mut it)).map_err(|error| failure(&self.path, error))
+    }
+}
+
+impl Drop for Sqlite {
+    /// SQLite starts the log afresh only at the write after a checkpoint, and forgets the checkpoint
+    /// when the last connection closes. So processes that write once would grow the log for ever.
+    fn drop(&mut self) {
+        let log = self.database.path().map(|file| std::fs::metadata(format!("{file}-wal")));
+        if matches!(log, Some(Ok(log)) if log.len() > LONG_LOG) {
+            let _ = self.database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+        }
     }
 }
 
