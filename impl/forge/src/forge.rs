@@ -139,7 +139,7 @@ impl Forge for LocalForge {
         _base: &str,
         branch: &str,
         commit: CommitId,
-        attempt: u32,
+        mut attempt: u32,
     ) -> Answered<()> {
         let Some(check) = &self.check else { return Ok(()) };
         self.runs.abandon_others(branch, commit);
@@ -149,6 +149,8 @@ impl Forge for LocalForge {
         // Another job is asking. The machine may have been broken or mended since these results,
         // so they may neither doom a change nor vouch for a base.
         if before.branch != branch || before.after_notice != notice {
+            // Numbers never go down: if this call is merely late, a job awaits the highest.
+            attempt = page.attempts.statuses.keys().copied().fold(attempt, u32::max);
             page.attempts.statuses.retain(|_, status| *status == Status::Running);
             (page.attempts.branch, page.attempts.after_notice) = (branch.to_owned(), notice);
         }

@@ -1,63 +1,18 @@
 //! Checks run by the local forge on a real repository.
 
 use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use pollster::block_on;
 use stackwright_core::{Fate, Plan, Removal, Verdict};
 use stackwright_engine::{Forge, JobSpec, Notice};
-use stackwright_forge::{Check, LocalForge};
+use stackwright_forge::LocalForge;
 use stackwright_git::CommitId;
-use stackwright_git::refs::Location;
+
+use crate::repository::Repository;
 
 const STAGING: &str = "mq/staging/main";
 const LONG: Duration = Duration::from_secs(600);
-
-struct Repository(tempfile::TempDir);
-
-impl Repository {
-    fn new() -> Self {
-        let repository = Self(tempfile::tempdir().unwrap());
-        fs::create_dir(repository.path("work")).unwrap();
-        repository.git("init -q -b main");
-        repository
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn git(&self, arguments: &str) -> String {
-        let mut git = Command::new("git");
-        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]);
-        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-        let output =
-            git.args(arguments.split(' ')).current_dir(self.path("work")).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap().trim().to_owned()
-    }
-
-    fn commit(&self, file: &str, content: &str) -> CommitId {
-        fs::write(self.path("work").join(file), content).unwrap();
-        self.git("add -A");
-        self.git("commit -qm change");
-        self.git("rev-parse HEAD").parse().unwrap()
-    }
-
-    /// In the command, `$OUT` is a folder that the test can read.
-    fn forge(&self, command: &str, timeout: Duration) -> LocalForge {
-        let command = format!("OUT='{}'; {command}", self.0.path().display());
-        let mut check = Check::new(command, timeout);
-        check.hidden.push("CARGO_PKG_NAME".into());
-        LocalForge::new(&Location::discover(self.path("work")).unwrap(), Some(check))
-    }
-
-    fn lines(&self, name: &str) -> usize {
-        fs::read_to_string(self.path(name)).unwrap_or_default().lines().count()
-    }
-}
 
 fn eventually(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
@@ -195,6 +150,16 @@ fn a_later_job_does_not_inherit_a_result() {
     fs::remove_file(repository.path("mended")).unwrap();
     block_on(forge.start_checks("main", "mq/staging/main--stack-2", commit, 1)).unwrap();
     assert_eq!(verdict(&forge, commit), Verdict::Red);
+}
+
+#[test]
+fn a_late_start_of_an_old_attempt_leaves_a_result_for_the_new_one() {
+    let repository = Repository::new();
+    let (commit, forge) = (repository.commit("file", ""), repository.forge("true", LONG));
+    start(&forge, commit, 2);
+    assert_eq!(verdict(&forge, commit), Verdict::Green);
+    block_on(forge.start_checks("main", "mq/staging/other", commit, 1)).unwrap();
+    eventually(|| block_on(forge.checks("main", commit)).unwrap().verdict(2) == Verdict::Green);
 }
 
 #[test]

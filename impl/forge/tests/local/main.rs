@@ -1,0 +1,5 @@
+//! The local forge on real repositories.
+
+mod checks;
+mod contract;
+mod repository;

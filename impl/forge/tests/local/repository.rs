@@ -1,0 +1,54 @@
+//! A scratch repository.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use stackwright_forge::{Check, LocalForge};
+use stackwright_git::CommitId;
+use stackwright_git::refs::Location;
+
+pub(crate) struct Repository(tempfile::TempDir);
+
+impl Repository {
+    pub(crate) fn new() -> Self {
+        let repository = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(repository.path("work")).unwrap();
+        repository.git("init -q -b main");
+        repository
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn git(&self, arguments: &str) -> String {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]);
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        let output =
+            git.args(arguments.split(' ')).current_dir(self.path("work")).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+
+    pub(crate) fn commit(&self, file: &str, content: &str) -> CommitId {
+        fs::write(self.path("work").join(file), content).unwrap();
+        self.git("add -A");
+        self.git("commit -qm change");
+        self.git("rev-parse HEAD").parse().unwrap()
+    }
+
+    /// In the command, `$OUT` is a folder that the test can read.
+    pub(crate) fn forge(&self, command: &str, timeout: Duration) -> LocalForge {
+        let command = format!("OUT='{}'; {command}", self.0.path().display());
+        let mut check = Check::new(command, timeout);
+        check.hidden.push("CARGO_PKG_NAME".into());
+        LocalForge::new(&Location::discover(self.path("work")).unwrap(), Some(check))
+    }
+
+    pub(crate) fn lines(&self, name: &str) -> usize {
+        fs::read_to_string(self.path(name)).unwrap_or_default().lines().count()
+    }
+}
