@@ -1,0 +1,17 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+const message = "Users' text must stay text.";
+const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
+
+export default [
+  js.configs.recommended,
+  {
+    languageOptions: { globals: globals.browser },
+    rules: {
+      eqeqeq: "error",
+      "no-eval": "error",
+      "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message }))],
+    },
+  },
+];
