@@ -24,11 +24,7 @@ pub struct Queued {
 impl Workshop {
     /// Queues branches at their present heads, in order. One that is queued at another head or for
     /// another base goes to the back. Every branch is looked up before any is queued.
-    pub async fn enqueue(
-        &mut self,
-        base: &str,
-        branches: &[String],
-    ) -> Result<Vec<Queued>, Refusal> {
+    pub async fn enqueue(&self, base: &str, branches: &[String]) -> Result<Vec<Queued>, Refusal> {
         let names: Vec<_> = std::iter::once(base.to_owned()).chain(branches.to_vec()).collect();
         let heads = self.tips(&names).await?;
         for branch in branches {
@@ -45,7 +41,7 @@ impl Workshop {
     }
 
     async fn enqueue_one(
-        &mut self,
+        &self,
         base: &str,
         branch: &str,
         head: CommitId,
@@ -68,7 +64,7 @@ impl Workshop {
 
     /// Takes branches out of their queues, unless one of them is in none. Gives their entries as
     /// they are afterwards: one that was landing may turn out to have merged.
-    pub async fn dequeue(&mut self, branches: &[String]) -> Result<Vec<Entry>, Refusal> {
+    pub async fn dequeue(&self, branches: &[String]) -> Result<Vec<Entry>, Refusal> {
         let mut active = Vec::new();
         for branch in branches {
             let entry = self.store().active_entry(branch)?;
@@ -86,14 +82,14 @@ impl Workshop {
         Ok(after)
     }
 
-    async fn withdraw(&mut self, entry: &Entry) -> Result<(), PortError> {
+    async fn withdraw(&self, entry: &Entry) -> Result<(), PortError> {
         self.store().withdraw(&entry.branch).await?;
         self.release(entry.id).await.map(drop)
     }
 
     /// A withdrawn entry keeps its claim until its batch ends, and no queue may be running to end
     /// it. A cancelled batch starts no landing, so running it needs no check.
-    async fn release(&mut self, id: EntryId) -> Result<Option<Entry>, PortError> {
+    async fn release(&self, id: EntryId) -> Result<Option<Entry>, PortError> {
         if let Some(Entry { state: EntryState::Testing, batch: Some(batch), .. }) =
             self.entry(id).await?
             && let Some(job) = self.store().load(batch).await?

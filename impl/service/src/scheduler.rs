@@ -55,7 +55,6 @@ pub enum Event<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Share {
     Batches,
-    #[expect(dead_code)]
     /// Jobs of every kind, divided among a process's workers so that they do not race each other.
     Part {
         index: u64,
@@ -82,9 +81,18 @@ pub struct Scheduler {
 struct Sweep {
     progressed: bool,
     waiting: bool,
+    /// The shortest time for which a job was put off.
+    soonest: Option<Duration>,
     blocked: Vec<StoredJob>,
     advanced: Vec<StoredJob>,
     failed: Vec<(Option<JobId>, PortError, u32)>,
+}
+
+impl Sweep {
+    fn put_off(&mut self, delay: Duration) {
+        self.waiting = true;
+        self.soonest = Some(self.soonest.map_or(delay, |soonest| soonest.min(delay)));
+    }
 }
 
 /// Why a batch cannot land, once its members have been told.
@@ -121,7 +129,7 @@ impl Scheduler {
     /// Runs until `observe` breaks, or gives `None` once the workshop's bell is stopped.
     pub async fn run<T>(
         &mut self,
-        mut observe: impl FnMut(Event<'_>) -> ControlFlow<T>,
+        mut observe: impl FnMut(&Workshop, Event<'_>) -> ControlFlow<T>,
     ) -> Option<T> {
         let bell = self.workshop.bell().clone();
         let mut was_quiet = false;
@@ -142,12 +150,15 @@ impl Scheduler {
             let mut events = (sweep.advanced.iter().map(Event::Advanced))
                 .chain(failed.map(|(job, error, failures)| Event::Failed { job, error, failures }))
                 .chain(at_rest);
-            if let ControlFlow::Break(result) = events.try_for_each(&mut observe) {
+            if let ControlFlow::Break(result) =
+                events.try_for_each(|event| observe(&self.workshop, event))
+            {
                 return Some(result);
             }
             bell.sleep(self.retry.wait());
             if !sweep.progressed && (was_quiet || !quiet) {
-                bell.wait(heard, self.workshop.poll_interval());
+                let poll = self.workshop.poll_interval();
+                bell.wait(heard, sweep.soonest.map_or(poll, |soonest| soonest.min(poll)));
             }
             was_quiet = quiet;
         }
@@ -190,7 +201,7 @@ impl Scheduler {
         let id = before.id;
         let mut retry = self.job_retries.get(&id).copied().unwrap_or_default();
         if !retry.wait().is_zero() {
-            sweep.waiting = true;
+            sweep.put_off(retry.wait());
             return Ok(());
         }
         let result = self.workshop.run(&before).await;
@@ -203,6 +214,7 @@ impl Scheduler {
             Err(error) if error.retry_after.is_some() => return Err(error),
             Err(error) => {
                 retry.fail(&error);
+                sweep.put_off(retry.wait());
                 sweep.failed.push((Some(id), error, retry.failures));
             }
             Ok(progress) => {
@@ -227,6 +239,8 @@ impl Scheduler {
             sweep.progressed = true;
         } else if matches!(progress, Progress::Advanced | Progress::Outrun) {
             sweep.progressed = true;
+        } else if let Progress::Deferred(time) = progress {
+            sweep.put_off(Duration::from_millis(time.saturating_sub(SystemClock.now())));
         } else if block_of(&job).is_none() {
             sweep.waiting = true;
         } else if self.deserves_another_try(&job) {

@@ -1,6 +1,7 @@
 //! Admitting the jobs that work on a stack.
 
 use stackwright_core::merge::Merge;
+use stackwright_core::restack::Restack;
 use stackwright_core::{Job, Method, Plan, Position};
 use stackwright_engine::{Claimed, Clock, Git, JobId, JobSpec, Store};
 use stackwright_git::CommitId;
@@ -27,6 +28,19 @@ impl Workshop {
         self.admit(plan, row, requester, is_same).await
     }
 
+    /// Admits a restack, or gives the unfinished one of the same stack.
+    pub(crate) async fn admit_restack(
+        &self,
+        plan: Plan,
+        requester: &str,
+    ) -> Result<JobId, Refusal> {
+        let settings = self.settings(Method::default());
+        let row = Job::Restack(Restack::new(settings.host, settings.check_deadline));
+        let is_same =
+            |other: &Job<CommitId>| matches!(other, Job::Restack(it) if it.given.is_none());
+        self.admit(plan, row, requester, is_same).await
+    }
+
     async fn admit(
         &self,
         plan: Plan,
@@ -39,6 +53,7 @@ impl Workshop {
         for id in self.store().active_jobs().await? {
             if let Some(job) = self.store().load(id).await?
                 && job.spec.plan == plan
+                && self.can_run(&job)
                 && is_same(&job.record.row)
             {
                 if is_checked {

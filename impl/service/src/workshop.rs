@@ -1,9 +1,10 @@
 //! One thread's ports, and running a job on them.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use stackwright_core::{Answer, Hardened, Host, Job, Method, PlanError, Record, Request, Settings};
+use stackwright_core::{Answer, Hardened, Job, Method, PlanError, Record, Request, Settings};
 use stackwright_engine::{
     Backend, Clock, Git, JobId, Libgit2, NewBatch, PortError, Ports, Progress, Side, Store,
     StoredJob, Worker, branch_ref,
@@ -12,14 +13,16 @@ use stackwright_forge::{Check, ForgeError, LocalForge};
 use stackwright_git::CommitId;
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, Location, RefError};
-use stackwright_store::SqlStore;
+use stackwright_hosted::HostedForge;
+use stackwright_store::{Journalled, SqlStore};
 
+use crate::any_forge::{AnyForge, JobForge};
 use crate::retry::Retry;
 use crate::scheduler::block_of;
+use crate::site::Site;
 use crate::{Bell, Policy, Refusal, SystemClock};
 
-/// How soon another process's work is noticed. This process's own rings the bell.
-const LOCAL_POLL: Duration = Duration::from_millis(500);
+const MAX_SUBJECT: usize = 256;
 
 /// How long the results and logs of local checks are kept.
 const KEEP_RESULTS: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -27,18 +30,16 @@ const KEEP_RESULTS: Duration = Duration::from_secs(30 * 24 * 3600);
 /// The failure in a row at which a person who is waiting is told.
 const LAST_FAILURE: u32 = 3;
 
-type RealPorts = Ports<Libgit2<LocalRefs>, SqlStore, LocalForge, SystemClock>;
+type RealBackend = Journalled<Ports<Libgit2<LocalRefs>, SqlStore, JobForge, SystemClock>>;
 
 /// One thread's ports. Every call blocks, the async ones too.
 pub struct Workshop {
-    /// Its forge is that of the job in hand.
-    ports: RealPorts,
-    /// The forge that new jobs get.
-    forge: LocalForge,
-    bell: Bell,
+    backend: RealBackend,
+    site: Site,
 }
 
-struct Lent<'a>(&'a RealPorts);
+/// A worker owns its backend, and this one outlives its workers.
+struct Lent<'a>(&'a RealBackend);
 
 impl Backend<Job<CommitId>> for Lent<'_> {
     async fn load(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
@@ -70,52 +71,73 @@ impl Workshop {
         store: SqlStore,
         check: Option<Check>,
     ) -> Result<Self, PortError> {
-        let bell = Bell::default();
-        let listener = bell.clone();
-        let forge = LocalForge::new(location, check).on_result(move || listener.ring());
+        Self::open(Site::local(location.clone(), check), store)
+    }
+
+    pub(crate) fn open(site: Site, store: SqlStore) -> Result<Self, PortError> {
         let git = Libgit2 {
-            history: History::open(location.common_dir())?,
-            refs: LocalRefs::open(location.git_dir())?,
-            remote: None,
+            history: History::open(site.location.common_dir())?,
+            refs: LocalRefs::open(site.location.git_dir())?,
+            remote: match &site.forge {
+                AnyForge::Local(_) => None,
+                AnyForge::Hosted(forge) => Some(Box::new(forge.refs(&site.location))),
+            },
         };
-        let ports = Ports { git, store, forge: forge.clone(), clock: SystemClock };
-        Ok(Self { ports, forge, bell })
+        let forge = JobForge(RefCell::new(site.forge.clone()));
+        let ports = Ports { git, store: store.clone(), forge, clock: SystemClock };
+        Ok(Self { backend: Journalled::new(ports, store), site })
     }
 
     /// The store.
     pub fn store(&self) -> &SqlStore {
-        &self.ports.store
+        &self.backend.inner().store
     }
 
     /// The bell that its waits listen to.
     pub fn bell(&self) -> &Bell {
-        &self.bell
+        &self.site.bell
     }
 
     pub(crate) fn git(&self) -> &impl Git {
-        &self.ports.git
+        &self.backend.inner().git
     }
 
     pub(crate) fn local_forge(&self) -> Option<&LocalForge> {
-        Some(&self.forge)
+        match &self.site.forge {
+            AnyForge::Local(forge) => Some(forge),
+            AnyForge::Hosted(_) => None,
+        }
+    }
+
+    pub(crate) fn hosted_forge(&self) -> Option<&HostedForge> {
+        match &self.site.forge {
+            AnyForge::Local(_) => None,
+            AnyForge::Hosted(forge) => Some(forge),
+        }
     }
 
     pub(crate) fn poll_interval(&self) -> Duration {
-        LOCAL_POLL
+        self.site.poll
     }
 
     pub(crate) fn settings(&self, method: Method) -> Settings {
-        Settings { host: Host::Atomic, method, check_deadline: LocalForge::CHECK_DEADLINE }
+        Settings { host: self.site.host, method, check_deadline: self.site.check_deadline }
+    }
+
+    /// The start of a commit's subject, if the commit is here.
+    pub(crate) fn subject(&self, commit: CommitId) -> Option<String> {
+        let commit = self.backend.inner().git.history.repository().find_commit(commit.0).ok()?;
+        Some(String::from_utf8_lossy(commit.summary_bytes()?).chars().take(MAX_SUBJECT).collect())
     }
 
     /// Whether the job's branches are those that these ports reach.
-    pub(crate) fn can_run(&self, job: &StoredJob) -> bool {
+    pub fn can_run(&self, job: &StoredJob) -> bool {
         let host = match &job.record.row {
             Job::Restack(row) => row.host,
             Job::Merge(row) => row.settings.host,
             Job::Batch(row) => row.settings.host,
         };
-        job.spec.remote.is_none() && host == self.settings(Method::default()).host
+        job.spec.remote.is_none() && host == self.site.host
     }
 
     /// The tips of branches that users named. Each must exist, and be named once.
@@ -152,7 +174,7 @@ impl Workshop {
         self.store()
             .open_batch(NewBatch { base, size: policy.batch, settings, nonce, now })
             .await?;
-        self.bell.ring();
+        self.bell().ring();
         Ok(())
     }
 
@@ -161,17 +183,20 @@ impl Workshop {
         if let Some(forge) = self.local_forge().filter(|_| no_job_is_active) {
             forge.prune(KEEP_RESULTS)?;
         }
-        self.ports.tidy().await
+        self.backend.inner().tidy().await
     }
 
     /// Gives the ports the check that a job was admitted under. A restack has none.
-    fn take_up(&mut self, job: &StoredJob) -> Result<(), PortError> {
-        self.ports.forge = self.forge.with_check(self.forge.bound(&job.spec)?);
+    fn take_up(&self, job: &StoredJob) -> Result<(), PortError> {
+        if let Some(forge) = self.local_forge() {
+            let forge = forge.with_check(forge.bound(&job.spec)?);
+            self.backend.inner().forge.0.replace(AnyForge::Local(forge));
+        }
         Ok(())
     }
 
     /// Runs a job for the scheduler, until it has to wait.
-    pub(crate) async fn run(&mut self, job: &StoredJob) -> Result<Progress, PortError> {
+    pub(crate) async fn run(&self, job: &StoredJob) -> Result<Progress, PortError> {
         if let (Job::Batch(row), Some(forge)) = (&job.record.row, self.local_forge()) {
             // A batch follows the queue's check, but never from some check to none.
             match (forge.check(), forge.bound(&job.spec)?) {
@@ -183,35 +208,35 @@ impl Workshop {
             }
         }
         self.take_up(job)?;
-        Worker::new(Hardened, Lent(&self.ports), SystemClock).run(job.id).await
+        Worker::new(Hardened, Lent(&self.backend), SystemClock).run(job.id).await
     }
 
     /// Runs a job for a person who is waiting, under the check that it was admitted with, until it
     /// has ended or is blocked.
-    pub async fn finish(&mut self, id: JobId) -> Result<StoredJob, PortError> {
+    pub async fn finish(&self, id: JobId) -> Result<StoredJob, PortError> {
         let (mut retry, mut is_current) = (Retry::default(), false);
         loop {
-            let heard = self.bell.rings();
+            let heard = self.bell().rings();
             let job = self.store().load(id).await?;
             let job = job.ok_or_else(|| PortError::new(format!("there is no job {id}")))?;
             if job.record.row.has_ended() || is_current && block_of(&job).is_some() {
                 return Ok(job);
-            } else if self.bell.is_stopped() {
+            } else if self.bell().is_stopped() {
                 return Err(PortError::new(format!("job {id} was interrupted")));
             }
             self.take_up(&job)?;
-            let worker = Worker::new(Hardened, Lent(&self.ports), SystemClock).hurried();
+            let worker = Worker::new(Hardened, Lent(&self.backend), SystemClock).hurried();
             match worker.pass(id).await {
                 Ok(progress) => {
                     (retry, is_current) = (Retry::default(), progress == Progress::Idle);
                     if is_current && block_of(&job).is_none() || progress == Progress::Outrun {
-                        self.bell.wait(heard, self.poll_interval());
+                        self.bell().wait(heard, self.poll_interval());
                     }
                 }
                 Err(error) if retry.failures + 1 >= LAST_FAILURE => return Err(error),
                 Err(error) => {
                     retry.fail(&error);
-                    self.bell.sleep(retry.wait());
+                    self.bell().sleep(retry.wait());
                 }
             }
         }

@@ -37,7 +37,7 @@ enum MethodName {
 }
 
 /// An empty command passes, and is most likely a shell variable that was not set.
-fn command(text: &str) -> Result<String, &'static str> {
+pub(crate) fn command(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("the command is empty") } else { Ok(text.to_owned()) }
 }
 

@@ -30,7 +30,7 @@ pub(crate) struct Merge {
 impl Merge {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
         let plan = Plan::stack(std::iter::once(self.trunk).chain(self.layers).collect())?;
-        let mut workshop = workshop(globals, self.landing.check())?;
+        let workshop = workshop(globals, self.landing.check())?;
         let job = workshop.admit_merge(plan, &self.through, self.landing.method(), "").await?;
         let unfinished = |error| Error::from(error).within(json!({ "job": job }));
         let ended = workshop.finish(job).await.map_err(unfinished)?;

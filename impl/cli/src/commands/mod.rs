@@ -5,6 +5,7 @@ mod landing;
 mod merge;
 mod queue;
 mod queue_run;
+mod serve;
 
 use clap::Subcommand;
 
@@ -18,6 +19,8 @@ pub(crate) enum Command {
     Merge(merge::Merge),
     /// Queue branches, and test and land them in batches
     Queue(queue::Queue),
+    /// Run the queue as a service, with an HTTP API and a live dashboard
+    Serve(serve::Serve),
     /// Print a shell's completion script
     Completions(completions::Completions),
 }
@@ -27,6 +30,7 @@ impl Command {
         match self {
             Self::Merge(command) => command.run(globals).await,
             Self::Queue(command) => command.run(globals).await,
+            Self::Serve(command) => command.run(globals),
             Self::Completions(command) => Ok(command.run()),
         }
     }

@@ -48,7 +48,7 @@ impl Queue {
                 Ok(added(&workshop(globals, None)?.enqueue(&base, &branches).await?, &base))
             }
             Action::Remove { branches } => {
-                let mut workshop = workshop(globals, None)?;
+                let workshop = workshop(globals, None)?;
                 let removed = workshop.dequeue(&branches).await?;
                 Ok(table(&views(&workshop, removed).await?))
             }

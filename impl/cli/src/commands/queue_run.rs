@@ -46,7 +46,7 @@ impl Run {
         let mut batches = BTreeSet::from_iter(workshop.store().active_jobs().await?);
         let policy = Policy::new(self.batch.into(), self.landing.method());
         let mut scheduler = Scheduler::new(workshop, policy);
-        let observe = |event: Event<'_>| match event {
+        let observe = |_: &Workshop, event: Event<'_>| match event {
             Event::Advanced(batch) => {
                 batches.insert(batch.id);
                 show_progress(batch);

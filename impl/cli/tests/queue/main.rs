@@ -1,7 +1,14 @@
 //! The merge queue, the stack merge and the service, through the real binary on real repositories.
 
+mod api;
+mod browser;
+mod cluster;
+mod configuration;
+mod dashboard;
 mod entries;
 mod kills;
 mod landing;
 mod merging;
 mod project;
+mod service;
+mod webhooks;

@@ -1,0 +1,90 @@
+//! Headless Chromium, driven through the DevTools protocol on a pipe.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::project::{Project, Running, eventually, text};
+
+/// Chromium reads commands from descriptor 3 and writes to 4. As root it has no sandbox to offer.
+const LAUNCH: &str = r#"exec chromium --headless --remote-debugging-pipe --disable-gpu \
+    --disable-quic --no-first-run --disable-background-networking --disable-component-update \
+    --disable-sync --hide-scrollbars --user-data-dir="$OUT/chromium" \
+    $(test "$(id -u)" = 0 && echo --no-sandbox) about:blank \
+    3<&0 4>&1 </dev/null >"$OUT/chromium.log" 2>&1"#;
+
+pub(crate) struct Browser {
+    process: Running,
+    replies: BufReader<ChildStdout>,
+    session: Option<Value>,
+    calls: u64,
+}
+
+impl Browser {
+    pub(crate) fn open(project: &Project, url: &str) -> Self {
+        let mut shell = project.program("sh");
+        shell.args(["-c", LAUNCH]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut process = Running(shell.spawn().unwrap());
+        let replies = BufReader::new(process.0.stdout.take().unwrap());
+        let mut browser = Self { process, replies, session: None, calls: 0 };
+        let page = browser.call("Target.createTarget", json!({ "url": "about:blank" }));
+        let target = json!({ "targetId": page["targetId"], "flatten": true });
+        browser.session = Some(browser.call("Target.attachToTarget", target)["sessionId"].take());
+        let screen =
+            json!({ "width": 1280, "height": 900, "deviceScaleFactor": 1, "mobile": false });
+        browser.call("Emulation.setDeviceMetricsOverride", screen);
+        browser.call("Page.navigate", json!({ "url": url }));
+        browser
+    }
+
+    fn call(&mut self, method: &str, params: Value) -> Value {
+        self.calls += 1;
+        let mut call = json!({ "id": self.calls, "method": method, "params": params });
+        if let Some(session) = &self.session {
+            call["sessionId"] = session.clone();
+        }
+        let pipe = self.process.0.stdin.as_mut().unwrap();
+        pipe.write_all(format!("{call}\0").as_bytes()).expect("`chromium` must be on PATH");
+        loop {
+            let mut message = Vec::new();
+            self.replies.read_until(0, &mut message).unwrap();
+            message.pop().expect("`chromium` must be on PATH, and able to start");
+            let mut message: Value = serde_json::from_slice(&message).unwrap();
+            if message["id"] == self.calls {
+                assert!(message["error"].is_null(), "{message}");
+                return message["result"].take();
+            }
+        }
+    }
+
+    pub(crate) fn evaluate(&mut self, expression: &str) -> Value {
+        let params = json!({ "expression": expression, "returnByValue": true });
+        let mut result = self.call("Runtime.evaluate", params);
+        assert!(result["exceptionDetails"].is_null(), "{result}");
+        result["result"]["value"].take()
+    }
+
+    /// Waits until one of the elements that match the selector holds this text.
+    #[track_caller]
+    pub(crate) fn sees(&mut self, selector: &str, wanted: &str) {
+        let (selector, wanted) = (json!(selector), json!(wanted));
+        let test = format!(
+            "[...document.querySelectorAll({selector})].some(e => e.textContent.includes({wanted}))"
+        );
+        eventually(&format!("{selector} shows {wanted}"), || self.evaluate(&test) == true);
+    }
+
+    pub(crate) fn screenshot(&mut self) -> Vec<u8> {
+        let picture = self.call("Page.captureScreenshot", json!({}));
+        data_encoding::BASE64.decode(text(&picture["data"]).as_bytes()).unwrap()
+    }
+}
+
+impl Drop for Browser {
+    /// Chromium ends with its pipe, and takes its other processes along.
+    fn drop(&mut self) {
+        drop(self.process.0.stdin.take());
+        let _already_gone = self.process.0.wait();
+    }
+}

@@ -1,0 +1,103 @@
+//! The dashboard in a real browser.
+
+use serde_json::json;
+
+use crate::browser::Browser;
+use crate::project::Project;
+use crate::service::Service;
+
+fn open(project: &Project, check: &str) -> (Service, Browser) {
+    let service = Service::start(project, &format!("[queue]\ncheck = '''{check}'''"));
+    let mut browser = Browser::open(project, &format!("http://{}/", service.address));
+    browser.sees("#connection", "Live");
+    (service, browser)
+}
+
+/// Makes a branch from `main` that writes one file, with this subject.
+fn propose(project: &Project, branch: &str, file: &str, subject: &str) {
+    let script = r#"git checkout -qb "$1" main && echo "$1" > "$2" && git add . \
+        && git commit -qm "$3" && git checkout -q main"#;
+    let status = project.program("sh").args(["-c", script, "sh", branch, file, subject]).status();
+    assert!(status.unwrap().success());
+}
+
+/// Set `STACKWRIGHT_SCREENSHOT` to a path to get the picture for the docs.
+#[test]
+#[ignore = "needs chromium"]
+fn follows_a_bisection_and_a_restack_without_reloading() {
+    let project = Project::new();
+    let changes = [
+        ("parser-errors", "parser", "Name the line in parse errors"),
+        ("bump-deps", "lock", "Update the dependencies"),
+        ("old-lockfile", "lock", "Pin the compiler"),
+        ("faster-index", "index", "Build the index in one pass"),
+        ("docs-install", "install", "Shorten the install guide"),
+        ("retry-uploads", "upload", "Retry an upload that times out"),
+        ("dark-theme", "theme", "Follow the system's colour scheme"),
+        ("csv-export", "export", "Export reports as CSV"),
+        ("trim-logs", "logs", "Drop debug lines from the log"),
+        ("cache-keys", "cache", "Key the cache by content"),
+        ("new-scheduler", "bad", "Replace the scheduler"),
+        ("fix-timezone", "zone", "Show times in the reader's zone"),
+        ("search-api", "search", "Add a search endpoint"),
+        ("audit-trail", "audit", "Record who changed a setting"),
+        ("tls-reload", "tls", "Reload certificates on SIGHUP"),
+    ];
+    changes.iter().for_each(|(branch, file, subject)| propose(&project, branch, file, subject));
+    project.commits(&[("lexer", "main", "lexer", ""), ("grammar", "lexer", "grammar", "")]);
+    // Holds the bisection at the prefix that ends with the culprit.
+    let check =
+        r#"while test -f bad -a ! -f zone -a ! -f "$OUT/go"; do sleep 0.05; done; ! ls bad"#;
+    let (service, mut browser) = open(&project, check);
+    browser.evaluate("window.firstLoad = true");
+    browser.sees("#queue", "Nothing is waiting");
+
+    let branches: Vec<_> = changes.iter().map(|change| change.0).collect();
+    service.post("queue/add", json!({ "branches": branches[..5] })).json(202);
+    browser.sees("#history", "docs-install");
+    browser.sees("#history .why", "conflicts with main or an earlier entry in lock");
+    service.post("restack", json!({ "trunk": "main", "layers": ["lexer", "grammar"] })).json(202);
+    browser.sees("#ended", "completedRestack");
+
+    service.post("queue/add", json!({ "branches": branches[5..] })).json(202);
+    browser.sees("#active .machine .current", "bisecting");
+    browser.sees("#active .members .warn", "new-scheduler");
+    browser.sees("#active .probes .bad", "first 8 of 8");
+    browser.sees("#queue", "Reload certificates on SIGHUP");
+    if let Some(path) = std::env::var_os("STACKWRIGHT_SCREENSHOT") {
+        std::fs::write(path, browser.screenshot()).unwrap();
+    }
+
+    project.sh("touch ../go");
+    browser.sees("#history .why", "the checks failed twice");
+    browser.sees("#history", "tls-reload");
+    browser.evaluate("document.querySelectorAll('#ended summary').forEach(row => row.click())");
+    browser.sees("#ended .members .bad", "new-schedulerculprit");
+    browser.sees("#ended .probes .bad", "again");
+    assert_eq!(browser.evaluate("window.firstLoad"), true);
+
+    drop(service);
+    browser.sees("#connection", "Not current");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn markup_in_a_title_a_branch_or_a_file_stays_text() {
+    let project = Project::new();
+    let branch = "<svg/onload=window.ran=1>'\"&amp;";
+    let title = "<img src=x onerror=\"window.ran=1\"></li><script>window.ran=1</script>";
+    let file = "<img src=x onerror=window.ran=1>";
+    propose(&project, branch, file, title);
+    propose(&project, "rival", file, title);
+    let (service, mut browser) = open(&project, r#"until test -f "$OUT/go"; do sleep 0.05; done"#);
+    let injected = "[window.ran, document.querySelectorAll('body :is(img, svg, script)').length]";
+
+    service.post("queue/add", json!({ "branches": [branch, "rival"] })).json(202);
+    browser.sees("#active .members .branch", branch);
+    browser.sees("#history .why", file);
+    assert_eq!(browser.evaluate(injected), json!([null, 0]));
+    project.sh("touch ../go");
+    browser.sees("#history .branch", branch);
+    browser.sees("#history .subject", title);
+    assert_eq!(browser.evaluate(injected), json!([null, 0]));
+}

@@ -1,0 +1,202 @@
+//! The service's configuration file.
+
+mod error;
+mod values;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use stackwright_core::{MAX_BATCH, Method};
+use stackwright_forge::Check;
+use stackwright_hosted::{HostedConfig, HostedForge, Secret, SecretSource};
+
+pub use error::ConfigError;
+use error::Source;
+use values::{StoreUrl, Time, Within};
+
+use crate::Policy;
+
+const MAX_BYTES: u64 = 1024 * 1024;
+
+/// Gives a token when the file names none.
+const TOKEN_VARIABLE: &str = "STACKWRIGHT_API_TOKEN";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct File {
+    #[serde(rename = "version")]
+    _version: Within<1, 1>,
+    repository: Option<PathBuf>,
+    store: Option<StoreUrl>,
+    workers: Within<1, 64>,
+    listen: SocketAddr,
+    hosts: Vec<String>,
+    tokens: BTreeMap<String, SecretSource>,
+    queue: Queue,
+    forge: Option<HostedConfig>,
+}
+
+impl Default for File {
+    fn default() -> Self {
+        Self {
+            _version: Within(1),
+            repository: None,
+            store: None,
+            workers: Within(2),
+            listen: (Ipv4Addr::LOCALHOST, 7480).into(),
+            hosts: Vec::new(),
+            tokens: BTreeMap::new(),
+            queue: Queue::default(),
+            forge: None,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Queue {
+    batch: Within<1, MAX_BATCH>,
+    method: Method,
+    check: Option<String>,
+    check_timeout: Time,
+    hide_env: Vec<String>,
+    poll: Time,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self {
+            batch: Within(8),
+            method: Method::default(),
+            check: None,
+            check_timeout: Time(Duration::from_secs(3600)),
+            hide_env: Vec::new(),
+            poll: Time(Duration::from_secs(30)),
+        }
+    }
+}
+
+pub(crate) struct Hosted {
+    pub(crate) forge: HostedForge,
+    pub(crate) name: String,
+    pub(crate) webhook_secret: Option<Secret>,
+}
+
+/// The service's configuration, with its secrets read. Command-line options may replace the
+/// public fields.
+pub struct Config {
+    /// A folder in the repository. With a hosted forge, where its mirror is kept.
+    pub repository: Option<PathBuf>,
+    /// The store's URL. The default is SQLite in the git directory.
+    pub store: Option<Secret>,
+    /// Where HTTP is served.
+    pub listen: SocketAddr,
+    /// The local forge's check.
+    pub check: Option<String>,
+    pub(crate) check_timeout: Duration,
+    pub(crate) hidden: Vec<String>,
+    pub(crate) policy: Policy,
+    pub(crate) poll: Duration,
+    pub(crate) workers: u64,
+    pub(crate) hosts: Vec<String>,
+    /// Each requester's token.
+    pub(crate) tokens: Vec<(String, Secret)>,
+    pub(crate) hosted: Option<Hosted>,
+}
+
+impl Config {
+    /// Reads a TOML file, whose relative paths start at its own folder. With none, every key has
+    /// its default.
+    pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
+        let mut text = String::new();
+        if let Some(path) = path {
+            let file = std::fs::File::open(path);
+            let read = file.and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text));
+            let source = Source { path, text: "" };
+            if read.map_err(|cause| source.unreadable(cause))? as u64 > MAX_BYTES {
+                return Err(source.unreadable("it is larger than 1 MiB"));
+            }
+        }
+        let source = Source { path: path.unwrap_or(Path::new("")), text: &text };
+        Self::resolve(toml::from_str(&text).map_err(|cause| source.malformed(&cause))?, source)
+    }
+
+    fn resolve(mut file: File, source: Source<'_>) -> Result<Self, ConfigError> {
+        let folder = source.path.parent().unwrap_or(Path::new(""));
+        let mut hidden = file.queue.hide_env;
+        let mut read = |keys: &[&str], place: &mut SecretSource| {
+            match place {
+                SecretSource::Env(name) => hidden.push(name.clone()),
+                SecretSource::File(path) => *path = folder.join(&*path),
+            }
+            let hint = "set that variable or write that file, then start again";
+            place.read().map_err(|cause| source.at_key(keys, cause, hint))
+        };
+
+        if file.tokens.is_empty() && std::env::var_os(TOKEN_VARIABLE).is_some() {
+            file.tokens.insert("api".into(), SecretSource::Env(TOKEN_VARIABLE.into()));
+        }
+        let mut tokens = Vec::new();
+        for (name, place) in &mut file.tokens {
+            tokens.push((name.clone(), read(&["tokens", name], place)?));
+        }
+        let store = match &mut file.store {
+            None => None,
+            Some(StoreUrl::Plain(url)) => Some(Secret::from(values::beside(folder, url))),
+            Some(StoreUrl::Secret(place)) => Some(read(&["store"], place)?),
+        };
+        if let Some(command) = &file.queue.check {
+            let complain = |what, hint| Err(source.at_key(&["queue", "check"], what, hint));
+            if file.forge.is_some() {
+                let hint = "remove it, and name checks in `forge.required_checks`";
+                return complain("a hosted forge runs its own checks", hint);
+            } else if command.trim().is_empty() {
+                return complain("the check is empty", "give a command, or remove the key");
+            }
+        }
+
+        let mut hosted = None;
+        if let Some(config) = &mut file.forge {
+            config.token.as_mut().map(|place| read(&["forge", "token"], place)).transpose()?;
+            if let Some(app) = &mut config.app {
+                read(&["forge", "app", "private_key"], &mut app.private_key)?;
+            }
+            let place = config.webhook_secret.as_mut();
+            let webhook_secret =
+                place.map(|place| read(&["forge", "webhook_secret"], place)).transpose()?;
+            let forge = HostedForge::connect(config).map_err(|cause| source.of_forge(&cause))?;
+            hosted = Some(Hosted { forge, name: config.repository.clone(), webhook_secret });
+        }
+        let mirror = || hosted.as_ref().map(|_| PathBuf::from("stackwright-mirror.git"));
+        Ok(Self {
+            repository: file.repository.or_else(mirror).map(|path| folder.join(path)),
+            store,
+            listen: file.listen,
+            // A file saved on Windows would hand the shell a carriage return with each line.
+            check: file.queue.check.map(|command| command.replace("\r\n", "\n")),
+            check_timeout: file.queue.check_timeout.0,
+            hidden,
+            policy: Policy::new(file.queue.batch.0, file.queue.method),
+            poll: file.queue.poll.0,
+            workers: file.workers.0 as u64,
+            hosts: file.hosts,
+            tokens,
+            hosted,
+        })
+    }
+
+    /// Whether the branches are on Gitea or GitHub.
+    pub fn is_hosted(&self) -> bool {
+        self.hosted.is_some()
+    }
+
+    pub(crate) fn local_check(&self) -> Option<Check> {
+        let mut check = Check::new(self.check.as_ref()?, self.check_timeout);
+        check.hidden.clone_from(&self.hidden);
+        Some(check)
+    }
+}

@@ -1,0 +1,149 @@
+//! The HTTP server: connections, their limits, and the way to the threads that answer.
+
+mod api;
+mod desk;
+mod gate;
+mod reply;
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::{Body, Bytes, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use serde_json::json;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::time::{sleep, timeout};
+
+use api::{Call, Route};
+pub(crate) use desk::Desk;
+pub(crate) use gate::Gate;
+use reply::{Problem, Reply};
+
+use crate::log;
+use crate::serve::Shared;
+
+const MAX_BODY: usize = 2 * 1024 * 1024;
+const MAX_HEAD: usize = 64 * 1024;
+const MAX_CONNECTIONS: usize = 256;
+
+/// How long a client gets for a request's head, and again for its body.
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How long the requests in progress get at shutdown.
+const LAST_REQUESTS: Duration = Duration::from_secs(5);
+
+const PAGE: &str = include_str!("../../dashboard/index.html");
+const SCRIPT: &str = include_str!("../../dashboard/dashboard.js");
+const STYLE: &str = include_str!("../../dashboard/dashboard.css");
+
+pub(crate) struct Server {
+    pub(crate) gate: Gate,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) reads: Desk,
+    pub(crate) changes: Desk,
+}
+
+impl Server {
+    /// Serves until `stopped` is signalled. Returning closes the desks.
+    pub(crate) fn run(
+        self,
+        listener: std::net::TcpListener,
+        stopped: oneshot::Receiver<()>,
+    ) -> io::Result<()> {
+        listener.set_nonblocking(true)?;
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let listener = tokio::net::TcpListener::from_std(listener)?;
+            let connections = GracefulShutdown::new();
+            tokio::select! {
+                () = Arc::new(self).accept(listener, &connections) => {}
+                _ = stopped => {}
+            }
+            let _cut_short = timeout(LAST_REQUESTS, connections.shutdown()).await;
+            Ok(())
+        })
+    }
+
+    async fn accept(self: Arc<Self>, listener: tokio::net::TcpListener, all: &GracefulShutdown) {
+        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT).max_buf_size(MAX_HEAD);
+        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+            let Ok((stream, _)) = listener.accept().await else {
+                // The process is out of descriptors, or the client has left.
+                sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            let server = Arc::clone(&self);
+            let service = service_fn(move |request| {
+                let server = Arc::clone(&server);
+                async move { Ok::<_, Infallible>(server.answer(request).await) }
+            });
+            let connection = all.watch(http.serve_connection(TokioIo::new(stream), service));
+            tokio::spawn(async move {
+                let _the_clients_affair = connection.await;
+                drop(place);
+            });
+        }
+    }
+
+    async fn answer(&self, request: Request<Incoming>) -> Reply {
+        let reply = self.route(request).await.unwrap_or_else(Problem::into_reply);
+        self.shared.metrics.requests.add(&[("status", reply.status().as_str())]);
+        reply
+    }
+
+    async fn route(&self, request: Request<Incoming>) -> Result<Reply, Problem> {
+        let (head, body) = request.into_parts();
+        let method = if head.method == Method::HEAD { "GET" } else { head.method.as_str() };
+        let path = head.uri.path();
+        if (method, path) == ("POST", "/webhook") {
+            self.gate.verify_webhook(&head.headers, &read(body).await?)?;
+            self.shared.poller.ring();
+            return Ok(reply::json(StatusCode::ACCEPTED, &json!({})));
+        }
+        if path != "/healthz" {
+            self.gate.check_host(&head.headers)?;
+        }
+        match (method, path) {
+            ("GET", "/") => return Ok(reply::text("text/html; charset=utf-8", PAGE)),
+            ("GET", "/dashboard.js") => return Ok(reply::text("text/javascript", SCRIPT)),
+            ("GET", "/dashboard.css") => return Ok(reply::text("text/css", STYLE)),
+            _ => {}
+        }
+        match Route::of(method, &head.uri)? {
+            Route::Read(read) => self.reads.ask(Call::Read(read)).await,
+            Route::Change(change) => {
+                let requester = self.gate.requester(&head.headers)?.to_owned();
+                let mut fields = json!({ "path": path, "requester": requester });
+                let body = read(body).await?;
+                let answer = self.changes.ask(Call::Change { change, requester, body }).await;
+                fields["refused"] = json!(answer.as_ref().err().map(|problem| problem.code));
+                log::info("request", fields);
+                answer
+            }
+        }
+    }
+}
+
+async fn read(body: Incoming) -> Result<Bytes, Problem> {
+    let too_large = || {
+        let message = format!("a body may have at most {MAX_BODY} bytes");
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+    };
+    if body.size_hint().lower() > MAX_BODY as u64 {
+        return Err(too_large());
+    }
+    match timeout(READ_TIMEOUT, Limited::new(body, MAX_BODY).collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes()),
+        Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(too_large()),
+        Ok(Err(cause)) => Err(Problem::bad_request(cause)),
+        Err(_) => Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body is late")),
+    }
+}
