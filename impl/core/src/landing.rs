@@ -184,7 +184,8 @@ impl<C: Commit> Candidate<C> {
         }
     }
 
-    pub(crate) fn land(&self, round: u32, armed: C) -> Request<C> {
+    /// The request that lands this candidate.
+    pub fn land(&self, round: u32, armed: C) -> Request<C> {
         let base = Move::leased(Position::BASE, self.inputs.base, self.commit());
         let heads = self.members.iter().map(|member| {
             let to = if member.follows { member.commit } else { member.head };

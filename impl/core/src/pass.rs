@@ -40,7 +40,8 @@ pub struct Pass<R, C> {
     pub record: Record<R>,
     /// What must happen next.
     pub call: Call<C>,
-    cancelled: bool,
+    /// Whether the job was cancelled when it was read, until the first step has been told.
+    pub cancelled: bool,
 }
 
 impl<R, C> Pass<R, C> {

@@ -106,6 +106,10 @@ where
                             silence = Some(error);
                             Answer::Silence
                         });
+                    // A protocol that waits after a refusal has nowhere to store the reason.
+                    if let Answer::Refused(reason) = &answer {
+                        silence = Some(PortError::new(format!("the host refused: {reason}")));
+                    }
                     pass.answered(&self.protocol, answer, self.clock.now())
                 }
                 Call::Reserve | Call::Write

@@ -132,7 +132,7 @@ fn building<C: Commit>(candidate: &Candidate<C>, answer: Answer<C>) -> Next<C> {
             built => Step::Draft(Phase::Building(built), Request::Arm { round: 0 }),
         },
         Answer::Armed(armed) => {
-            let members = candidate.members.last().map_or(0, |last| last.position.0);
+            let members = candidate.members.len().try_into().unwrap_or(u8::MAX);
             let trial = Trial { candidate: candidate.clone(), armed };
             Step::Write(Phase::Checking {
                 trial,

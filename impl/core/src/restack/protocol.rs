@@ -67,9 +67,9 @@ impl<C: Commit> Protocol<C> for RestackProtocol {
                 recovery::after_seal(row.host, publication, ending, &refs)
             }
             (Phase::Repairing(rewrite), Answer::Refs(refs)) => recovery::repair(rewrite, &refs),
-            (Phase::Repairing(rewrite), Answer::Refused(_)) => {
-                Step::Write(Phase::Closing(rewrite.clone()))
-            }
+            // Ending here would leave a torn stack that nobody has pushed to. The job stays unresolved
+            // until the host relents, or someone does push.
+            (Phase::Repairing(_), Answer::Refused(_)) => Step::Wait,
             (Phase::Closing(rewrite), Answer::Refs(refs)) => recovery::after_close(rewrite, refs),
             (
                 Phase::Sealing(Publication { rewrite, .. }, _)

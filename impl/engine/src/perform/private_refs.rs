@@ -121,9 +121,9 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
             Ok(built) => built,
             Err(conflict) => return Ok(Answer::Conflict(conflict)),
         };
-        // Each prefix contains those before it. A stack merge also needs a layer's head after its
-        // branch has moved, to leave its commits out of the next layer.
-        let mut chain: Vec<_> = members.last().map(|member| member.head).into_iter().collect();
+        // Each prefix contains those before it. The heads are needed after their branches have
+        // moved: a stack merge leaves a landed layer's commits out of the next.
+        let mut chain: Vec<_> = members.iter().map(|member| member.head).collect();
         chain.extend(built.last());
         let updates = self.keep(&chain, |commit| self.layout.kept(commit)).await?;
         self.update(&updates, Answer::Built(built), Answer::Silence).await

@@ -1,0 +1,291 @@
+//! How far an exhaustive search goes, and the repositories that it starts from.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use stackwright_core::{Host, Method};
+use strum::{Display, EnumIter, EnumString, IntoStaticStr};
+
+use crate::action::Action;
+use crate::content::Edit;
+use crate::property::Sometimes;
+use crate::scenario::{Branch, BranchSpec, Scenario};
+
+/// Which jobs a search runs.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Display,
+    EnumIter,
+    EnumString,
+    IntoStaticStr,
+    Serialize,
+    Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Model {
+    /// One restack.
+    Restack,
+    /// One stack merge.
+    Merge,
+    /// One queue, for as many batches as it takes.
+    Queue,
+    /// A restack, a stack merge and a queue entry, asked for at any time on the same stack.
+    Combined,
+}
+
+/// How far an exhaustive search goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Bounds {
+    /// Which jobs run.
+    pub model: Model,
+    /// The kind of host, or `None` for both.
+    pub host: Option<Host>,
+    /// How changes land.
+    pub method: Method,
+    /// Layers in the stack.
+    pub layers: u8,
+    /// Pull requests in the queue.
+    pub prs: u8,
+    /// Workers.
+    pub workers: u8,
+    /// Crashes, losses and tears, in all.
+    pub faults: u8,
+    /// Refs that users move, in all.
+    pub pushes: u8,
+    /// Everything else that can go wrong, in all: a cancellation, revoked access, a closed or
+    /// withdrawn pull request, a new rule, or a flaky, slow or repeated result. A push that
+    /// is not spent may be spent on an event too.
+    pub events: u8,
+}
+
+/// One starting point of a search.
+#[derive(Clone, Debug)]
+pub(crate) struct Script {
+    pub(crate) scenario: Scenario,
+    /// Taken before anything else.
+    pub(crate) opening: Vec<Action<Branch>>,
+    /// Each can be taken once, at any time.
+    pub(crate) optional: Vec<Action<Branch>>,
+}
+
+const CLASH: Edit = Edit::Line(0);
+
+impl Bounds {
+    /// The most layers or pull requests in a search, which would not finish with nearly as many.
+    pub const MAX_BRANCHES: u8 = 8;
+
+    /// A model's default bounds.
+    pub fn of(model: Model) -> Self {
+        Self {
+            model,
+            host: None,
+            method: Method::Rebase,
+            layers: 2,
+            prs: 2,
+            workers: 2,
+            faults: 1,
+            pushes: 1,
+            events: 0,
+        }
+    }
+
+    /// Why a search cannot use these bounds, if it cannot.
+    pub fn validate(&self) -> Result<(), String> {
+        let limits = [
+            ("layers", self.layers, Self::MAX_BRANCHES),
+            ("prs", self.prs, Self::MAX_BRANCHES),
+            ("workers", self.workers, crate::scenario::MAX_WORKERS),
+        ];
+        match limits.into_iter().find(|&(_, value, limit)| !(1..=limit).contains(&value)) {
+            Some((name, value, limit)) => {
+                Err(format!("{name} must be from 1 to {limit}, not {value}"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The `sometimes` properties that the hardened design must reach within these bounds.
+    pub fn expected(&self) -> Vec<Sometimes> {
+        use Sometimes::*;
+        let (faults, pushes, events, rivals) = (
+            self.faults > 0,
+            self.pushes > 0,
+            self.events > 0 || self.pushes > 0,
+            self.workers > 1,
+        );
+        let tears = faults && self.host != Some(Host::Atomic);
+        let twice = faults || rivals;
+        let own = match self.model {
+            Model::Restack => vec![
+                (EndsCompleted, true),
+                (EndsFailed, true),
+                (EndsStaleRefs, pushes),
+                (EndsCancelled, events),
+                (EndsDiverged, tears && pushes),
+                (TearRecovered, tears),
+            ],
+            Model::Merge => vec![(EndsCompleted, true), (EndsStopped, true)],
+            Model::Queue => vec![
+                (ReachesMerged, true),
+                (ReachesEjected, true),
+                (ReachesBlocked, true),
+                (ReachesSuperseded, events),
+                (FlakeForgiven, events),
+            ],
+            Model::Combined => {
+                vec![(EndsCompleted, true), (ReachesMerged, true), (ReachesSuperseded, pushes)]
+            }
+        };
+        let shared = [
+            (ReceiptAccepted, twice),
+            (SealBlocksPublish, twice && events),
+            (SealLoses, twice && events),
+            (ZombieRefused, rivals),
+        ];
+        own.into_iter()
+            .chain(shared)
+            .filter(|&(_, expected)| expected)
+            .map(|(sometimes, _)| sometimes)
+            .collect()
+    }
+
+    pub(crate) fn scripts(&self) -> Vec<Script> {
+        let hosts = [Host::Atomic, Host::Unfenced]
+            .into_iter()
+            .filter(|&host| self.host.is_none_or(|only| only == host));
+        hosts
+            .flat_map(|host| {
+                if self.model == Model::Queue { self.queues(host) } else { self.stacks(host) }
+            })
+            .collect()
+    }
+
+    /// `main`, whose newest commit makes `on_main`, and a branch for each of `edits`.
+    fn scenario(&self, host: Host, on_main: Edit, edits: &[Edit]) -> Scenario {
+        let mut branches = vec![BranchSpec { later: vec![on_main], ..BranchSpec::base("main") }];
+        for (number, &edit) in (1..).zip(edits) {
+            branches.push(match self.model {
+                Model::Queue => BranchSpec::pull(format!("pr-{number}"), "main", edit),
+                Model::Restack | Model::Merge | Model::Combined => {
+                    BranchSpec::pull(format!("layer-{number}"), &branches[number - 1].name, edit)
+                }
+            });
+        }
+        Scenario {
+            host,
+            workers: self.workers,
+            method: self.method,
+            batch: edits.len() as u8,
+            branches,
+        }
+    }
+
+    fn stacks(&self, host: Host) -> Vec<Script> {
+        let branches: Vec<_> = (0..=self.layers).map(Branch).collect();
+        let restack = Action::Restack { branches: branches.clone() };
+        let merge =
+            |through| Action::Merge { branches: branches.clone(), through: Branch(through) };
+        let script = |on_main, on_top, opening: &[_], optional: &[_]| {
+            let edits = with(self.layers, &[(self.layers, on_top)]);
+            Script {
+                scenario: self.scenario(host, on_main, &edits),
+                opening: opening.to_vec(),
+                optional: optional.to_vec(),
+            }
+        };
+        let plain =
+            |opening: &[_], optional: &[_]| script(Edit::Plain, Edit::Plain, opening, optional);
+        match self.model {
+            Model::Restack => {
+                vec![plain(&[restack.clone()], &[]), script(CLASH, CLASH, &[restack], &[])]
+            }
+            Model::Merge => {
+                let whole = [merge(self.layers)];
+                let mut scripts = vec![
+                    plain(&whole, &[]),
+                    script(Edit::Plain, Edit::Broken, &whole, &[]),
+                    script(CLASH, CLASH, &whole, &[]),
+                ];
+                scripts.extend((self.layers > 1).then(|| plain(&[merge(self.layers - 1)], &[])));
+                scripts
+            }
+            Model::Queue | Model::Combined => vec![plain(
+                &[],
+                &[restack, merge(self.layers), Action::Enqueue { branch: Branch(1) }],
+            )],
+        }
+    }
+
+    fn queues(&self, host: Host) -> Vec<Script> {
+        let last = self.prs;
+        let script = |on_main, edits: &[_]| Script {
+            scenario: self.scenario(host, on_main, &with(last, edits)),
+            opening: (1..=last).map(|number| Action::Enqueue { branch: Branch(number) }).collect(),
+            optional: Vec::new(),
+        };
+        let mut scripts = vec![script(Edit::Plain, &[])];
+        scripts.extend((1..=last).map(|culprit| script(Edit::Plain, &[(culprit, Edit::Broken)])));
+        scripts.extend([
+            script(Edit::Broken, &[]),
+            script(CLASH, &[(last, CLASH)]),
+            script(Edit::Plain, &[(1, Edit::Hangs)]),
+        ]);
+        let mut landed_already = script(Edit::Plain, &[]);
+        landed_already.scenario.branches[1].commits.clear();
+        scripts.push(landed_already);
+        if last > 1 {
+            let mut fixed_later = script(Edit::Broken, &[(last, Edit::Fix)]);
+            fixed_later.optional.extend(fixed_later.opening.pop());
+            let mut two_batches = script(Edit::Plain, &[]);
+            two_batches.scenario.batch = last - 1;
+            scripts.extend([
+                script(Edit::Plain, &[(1, Edit::Half), (last, Edit::Half)]),
+                fixed_later,
+                two_batches,
+            ]);
+        }
+        scripts
+    }
+}
+
+impl fmt::Display for Bounds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let size = if self.model == Model::Queue {
+            (self.prs, "pull request", "s")
+        } else {
+            (self.layers, "layer", "s")
+        };
+        let counts = [
+            size,
+            (self.workers, "worker", "s"),
+            (self.faults, "fault", "s"),
+            (self.pushes, "push", "es"),
+            (self.events, "event", "s"),
+        ];
+        write!(f, "{}:", self.model)?;
+        for (count, noun, plural) in counts.into_iter().filter(|&(count, ..)| count > 0) {
+            write!(f, " {count} {noun}{},", if count == 1 { "" } else { plural })?;
+        }
+        f.write_str(match self.host {
+            None => " both hosts",
+            Some(Host::Atomic) => " atomic host",
+            Some(Host::Unfenced) => " unfenced host",
+        })
+    }
+}
+
+/// `count` plain edits, but for the given ones, which are numbered from 1.
+fn with(count: u8, exceptions: &[(u8, Edit)]) -> Vec<Edit> {
+    let edit = |number| {
+        exceptions.iter().find(|(at, _)| *at == number).map_or(Edit::Plain, |&(_, edit)| edit)
+    };
+    (1..=count).map(edit).collect()
+}

@@ -1,0 +1,129 @@
+//! A design: the protocol that workers run, with any flaws put in.
+
+use std::fmt;
+use std::sync::Arc;
+
+use stackwright_core::{Answer, Circumstances, Commit, Hardened, Job, Protocol, Request, Step};
+
+use crate::flaws::{Decision, Flaw};
+
+/// What an added property can see. The model and the real repository both offer it.
+pub trait View {
+    /// Whether branch `upper` is at, or descends from, the tip of branch `lower`.
+    fn contains(&self, upper: &str, lower: &str) -> bool;
+
+    /// The state of each job that has not ended, oldest first.
+    fn states(&self) -> Vec<&'static str>;
+}
+
+type AnyProtocol<C> = dyn Protocol<C, Row = Job<C>> + Send + Sync;
+
+/// The protocol that workers run, over commit ids of type `C`.
+#[derive(Clone)]
+pub struct Design<C = crate::Commit> {
+    protocol: Arc<AnyProtocol<C>>,
+    flaws: Vec<Flaw>,
+    switches: Vec<crate::flaws::Switch>,
+    custom: Option<fn(&dyn View) -> bool>,
+    /// Whether it is the shipped design, with nothing changed or added.
+    pub(crate) is_shipped: bool,
+}
+
+impl<C: Commit> Design<C> {
+    /// The shipped design.
+    pub fn hardened() -> Self {
+        Self { is_shipped: true, ..Self::new(Hardened) }
+    }
+
+    /// The shipped design with these safeguards taken out.
+    pub fn flawed(flaws: impl IntoIterator<Item = Flaw>) -> Self {
+        let mut flaws: Vec<_> = flaws.into_iter().collect();
+        flaws.sort_unstable();
+        flaws.dedup();
+        Self {
+            switches: crate::flaws::switches(&flaws),
+            is_shipped: flaws.is_empty(),
+            flaws,
+            ..Self::hardened()
+        }
+    }
+
+    /// A protocol of your own, which usually wraps [`Hardened`] and changes one decision.
+    pub fn new(protocol: impl Protocol<C, Row = Job<C>> + Send + Sync + 'static) -> Self {
+        Self {
+            protocol: Arc::new(protocol),
+            flaws: Vec::new(),
+            switches: Vec::new(),
+            custom: None,
+            is_shipped: false,
+        }
+    }
+
+    /// Adds a property that must hold after every step. It is reported as
+    /// [`Property::Custom`](crate::Property::Custom).
+    pub fn always(self, property: fn(&dyn View) -> bool) -> Self {
+        Self { custom: Some(property), is_shipped: false, ..self }
+    }
+
+    /// The flaws that it has.
+    pub fn flaws(&self) -> &[Flaw] {
+        &self.flaws
+    }
+
+    #[doc(hidden)]
+    pub fn custom_holds(&self, view: &dyn View) -> bool {
+        self.custom.is_none_or(|property| property(view))
+    }
+
+    /// Whether a row write is a compare-and-swap.
+    #[doc(hidden)]
+    pub fn guards_rows(&self) -> bool {
+        !self.flaws.contains(&Flaw::BlindRowWrite)
+    }
+
+    /// Whether jobs and queue entries respect each other's claims.
+    #[doc(hidden)]
+    pub fn excludes_across_kinds(&self) -> bool {
+        !self.flaws.contains(&Flaw::NoExclusion)
+    }
+
+    fn alter(&self, decision: &Decision<'_, C>, step: Step<Job<C>, C>) -> Step<Job<C>, C> {
+        self.switches.iter().fold(step, |step, switch| switch.alter(decision, step))
+    }
+}
+
+impl<C: Commit> Protocol<C> for Design<C> {
+    type Row = Job<C>;
+
+    fn begin(&self, row: &Job<C>, now: Circumstances) -> Step<Job<C>, C> {
+        self.alter(&Decision { row, heard: None, now }, self.protocol.begin(row, now))
+    }
+
+    fn resume(
+        &self,
+        row: &Job<C>,
+        request: &Request<C>,
+        answer: Answer<C>,
+        now: Circumstances,
+    ) -> Step<Job<C>, C> {
+        if self.switches.is_empty() {
+            return self.protocol.resume(row, request, answer, now);
+        }
+        let answer = self
+            .switches
+            .iter()
+            .fold(answer, |answer, switch| switch.distort(row, request, answer));
+        let step = self.protocol.resume(row, request, answer.clone(), now);
+        self.alter(&Decision { row, heard: Some((request, &answer)), now }, step)
+    }
+
+    fn is_paced(&self, row: &Job<C>) -> bool {
+        self.protocol.is_paced(row)
+    }
+}
+
+impl<C> fmt::Debug for Design<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Design").field("flaws", &self.flaws).finish_non_exhaustive()
+    }
+}

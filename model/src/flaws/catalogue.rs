@@ -1,0 +1,223 @@
+//! The list of flaws, each with the property it breaks and the bounds that expose it.
+
+use serde::{Deserialize, Serialize};
+use stackwright_core::{Host, Method};
+use strum::{Display, EnumIter, EnumMessage, EnumString, IntoEnumIterator, IntoStaticStr};
+
+use super::Switch;
+use crate::bounds::{Bounds, Model};
+use crate::property::Property;
+
+/// A design that lacks one safeguard. Each variant's doc is the summary that users see.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+    EnumMessage,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Flaw {
+    /// Moves the branches one at a time.
+    PushLoop,
+    /// Takes some of the branches at their new tips for a receipt.
+    SubsetReceipt,
+    /// Takes a stale branch at any tip for a receipt.
+    AnyStaleReceipt,
+    /// Force-pushes without a lease.
+    NoLease,
+    /// Rebases again on every retry.
+    RebaseOnRetry,
+    /// Checks the pins, then rebases without leasing them.
+    UnguardedRewrite,
+    /// Leases the pins' tips but not their ticket.
+    ReusablePins,
+    /// Publishes with branch leases alone.
+    NoOutcomeRef,
+    /// Gives up on a publish without sealing it.
+    NoSeal,
+    /// Gives up on a torn publish.
+    NoRollForward,
+    /// Writes the row whatever its version.
+    BlindRowWrite,
+    /// Lets the publish create the outcome ref, so clean-up reopens the way.
+    UnarmedOutcome,
+    /// Believes the outcome ref on a host that can tear.
+    TrustOutcomeRef,
+    /// Accepts a receipt that leaves out the outcome ref.
+    BareReceipt,
+    /// Repairs a tear without leasing the outcome ref.
+    NoClose,
+    /// Checks permission only at admission.
+    AuthorizeOnce,
+    /// Takes an unanswered landing for a failed one.
+    FailOnTimeout,
+    /// Follows the stack's current order instead of the frozen plan.
+    LivePlan,
+    /// Lands a batch with branch leases alone.
+    NoBatchOutcome,
+    /// Supersedes a landing without sealing it.
+    SupersedeUnsealed,
+    /// Lands on any base that it can fast-forward.
+    FastForwardOnly,
+    /// Lands without leasing the members' heads.
+    UnverifiedHeads,
+    /// Reads the checks of whatever is on the staging branch.
+    ChecksByBranch,
+    /// Confirms a red result by reading it again.
+    ChecksIgnoreAttempt,
+    /// Ejects after one red result.
+    NoConfirm,
+    /// Assumes that the base is green.
+    NoBaseTest,
+    /// Checks each half of a red batch on its own.
+    BisectHalves,
+    /// Lets a job and a queue entry hold the same pull request.
+    NoExclusion,
+}
+
+impl Flaw {
+    /// Every flaw.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::iter()
+    }
+
+    /// The flaws that together make the published designs.
+    pub fn published() -> impl Iterator<Item = Self> {
+        use Flaw::*;
+        let restack = [UnguardedRewrite, NoOutcomeRef, NoSeal, NoRollForward, BareReceipt];
+        let queue = [
+            NoBatchOutcome,
+            SupersedeUnsealed,
+            FastForwardOnly,
+            UnverifiedHeads,
+            NoConfirm,
+            NoBaseTest,
+        ];
+        restack.into_iter().chain(queue)
+    }
+
+    /// What it does, in a sentence.
+    pub fn summary(self) -> &'static str {
+        self.get_documentation().unwrap_or_default()
+    }
+
+    /// The property that it must be seen to break.
+    pub fn property(self) -> Property {
+        match self {
+            Self::PushLoop | Self::NoRollForward | Self::TrustOutcomeRef => Property::NoHalfPublish,
+            Self::SubsetReceipt | Self::AnyStaleReceipt => Property::ReceiptIsExact,
+            Self::NoLease => Property::NoLostPush,
+            Self::RebaseOnRetry | Self::UnguardedRewrite | Self::ReusablePins => {
+                Property::RebaseOnce
+            }
+            Self::NoOutcomeRef => Property::PublishAtMostOnce,
+            Self::NoSeal | Self::UnarmedOutcome | Self::BareReceipt | Self::NoClose => {
+                Property::QuietAfterEnd
+            }
+            Self::BlindRowWrite => Property::TerminalIsFinal,
+            Self::AuthorizeOnce => Property::ValidAtDecision,
+            Self::FailOnTimeout | Self::SupersedeUnsealed => Property::MergedIffLanded,
+            Self::LivePlan => Property::MergesPlannedPrefix,
+            Self::NoBatchOutcome => Property::LandsAtMostOnce,
+            Self::FastForwardOnly => Property::LandsOnPinnedBase,
+            Self::UnverifiedHeads => Property::LandsCurrentHeads,
+            Self::ChecksByBranch => Property::LandsOnlyGreen,
+            Self::ChecksIgnoreAttempt | Self::NoConfirm | Self::NoBaseTest => {
+                Property::EjectIsJustified
+            }
+            Self::BisectHalves => Property::ComesToRest,
+            Self::NoExclusion => Property::OneOwnerPerPr,
+        }
+    }
+
+    /// Small bounds within which it breaks its property.
+    pub fn bounds(self) -> Bounds {
+        use Host::{Atomic, Unfenced};
+        use Model::{Combined, Merge, Queue, Restack};
+        // The counts are of branches, workers, faults, pushes and events.
+        let (model, host, [branches, workers, faults, pushes, events]) = match self {
+            Self::PushLoop => (Restack, Atomic, [2, 1, 0, 0, 0]),
+            Self::SubsetReceipt => (Restack, Atomic, [2, 1, 1, 1, 0]),
+            Self::AnyStaleReceipt | Self::NoLease => (Restack, Atomic, [1, 1, 0, 1, 0]),
+            Self::RebaseOnRetry | Self::UnguardedRewrite => (Restack, Atomic, [2, 1, 1, 0, 0]),
+            Self::ReusablePins => (Restack, Atomic, [1, 2, 1, 0, 1]),
+            Self::NoOutcomeRef => (Restack, Atomic, [1, 1, 1, 1, 0]),
+            Self::NoSeal | Self::UnarmedOutcome => (Restack, Atomic, [2, 1, 1, 0, 1]),
+            Self::NoRollForward | Self::TrustOutcomeRef => (Restack, Unfenced, [2, 1, 1, 0, 0]),
+            Self::BlindRowWrite => (Restack, Atomic, [2, 2, 0, 0, 1]),
+            Self::BareReceipt | Self::NoClose => (Restack, Unfenced, [1, 1, 2, 1, 0]),
+            Self::AuthorizeOnce => (Restack, Atomic, [2, 1, 0, 0, 1]),
+            Self::FailOnTimeout => (Merge, Atomic, [1, 1, 1, 0, 0]),
+            Self::LivePlan => (Merge, Atomic, [2, 1, 0, 0, 1]),
+            Self::NoBatchOutcome => (Queue, Atomic, [1, 1, 1, 1, 0]),
+            Self::SupersedeUnsealed => (Queue, Atomic, [1, 1, 1, 0, 1]),
+            Self::FastForwardOnly | Self::UnverifiedHeads => (Queue, Atomic, [1, 1, 0, 1, 0]),
+            Self::ChecksByBranch => (Queue, Atomic, [2, 1, 1, 0, 0]),
+            Self::ChecksIgnoreAttempt | Self::NoConfirm => (Queue, Atomic, [1, 1, 0, 0, 1]),
+            Self::NoBaseTest => (Queue, Atomic, [1, 1, 0, 0, 0]),
+            Self::BisectHalves => (Queue, Atomic, [2, 1, 0, 0, 0]),
+            Self::NoExclusion => (Combined, Atomic, [2, 1, 0, 0, 0]),
+        };
+        // Landing by merge leaves the heads where they are, so one reset undoes a whole landing.
+        let method = if self == Self::NoBatchOutcome { Method::Merge } else { Method::Rebase };
+        Bounds {
+            model,
+            host: Some(host),
+            method,
+            layers: branches,
+            prs: branches,
+            workers,
+            faults,
+            pushes,
+            events,
+        }
+    }
+
+    /// Its own switch, and those that turn off the safeguards which would hide it.
+    pub(super) fn switches(self) -> &'static [Switch] {
+        use Switch::*;
+        match self {
+            Self::PushLoop => &[PushLoop],
+            Self::SubsetReceipt => &[SubsetReceipt, PublishWithoutOutcome, RestackWithoutSeal],
+            Self::AnyStaleReceipt => &[AnyStaleReceipt, PublishWithoutOutcome, RestackWithoutSeal],
+            Self::NoLease => &[NoLease],
+            Self::RebaseOnRetry => &[RebaseOnRetry],
+            Self::UnguardedRewrite => &[UnguardedRewrite],
+            Self::ReusablePins => &[ReusablePins],
+            Self::NoOutcomeRef => &[PublishWithoutOutcome, BareReceipt, RestackWithoutSeal],
+            Self::NoSeal => &[RestackWithoutSeal],
+            Self::NoRollForward => &[NoRollForward],
+            Self::UnarmedOutcome => &[UnarmedOutcome],
+            Self::TrustOutcomeRef => &[TrustOutcomeRef],
+            Self::BareReceipt => &[BareReceipt],
+            Self::NoClose => &[NoClose],
+            Self::AuthorizeOnce => &[AuthorizeOnce],
+            Self::FailOnTimeout => &[FailOnTimeout],
+            Self::LivePlan => &[LivePlan],
+            Self::NoBatchOutcome => &[LandWithoutOutcome, BatchWithoutSeal],
+            Self::SupersedeUnsealed => &[BatchWithoutSeal],
+            Self::FastForwardOnly => &[FastForwardOnly],
+            Self::UnverifiedHeads => &[UnverifiedHeads],
+            Self::ChecksByBranch => &[ChecksByBranch],
+            Self::ChecksIgnoreAttempt => &[ChecksIgnoreAttempt],
+            Self::NoConfirm => &[NoConfirm],
+            Self::NoBaseTest => &[NoBaseTest],
+            Self::BisectHalves => &[BisectHalves],
+            // These two change the store, not the protocol.
+            Self::BlindRowWrite | Self::NoExclusion => &[],
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Fits a trace's steps to a design or a scenario that they were not made for.
+//!
+//! A step that is attached to a request waits for its worker to reach a request of that name, and
+//! the system's own steps are filled in to get there.
+
+use foldhash::HashMap;
+
+use crate::Branch;
+use crate::action::{Action, Conclusion, JobKind, Label, WorkerId};
+use crate::design::Design;
+use crate::property::{Findings, Property};
+use crate::trace::{Trace, TraceError};
+use crate::world::{BACKOFF_WAIT, Effect, Refusal, Setting, World};
+
+/// How many steps a worker may take to reach a request.
+const LOOKAHEAD: usize = 60;
+
+/// How many steps the system has to come to rest once it is left alone.
+const REST_BOUND: usize = 40_000;
+
+/// A trace, fitted to another design.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Adapted {
+    /// The new trace, which runs until the system is at rest or a property breaks.
+    pub trace: Trace,
+    /// The faults and users' actions for which the design has no place, with their step numbers.
+    pub unplaced: Vec<(usize, Action)>,
+}
+
+/// Builds a trace step by step.
+#[derive(Clone, Debug)]
+pub struct Guide<'a> {
+    setting: &'a Setting,
+    /// The world after the steps so far.
+    pub world: World,
+    /// The steps so far.
+    pub steps: Vec<Action<Branch>>,
+    /// The property that the last step broke. Nothing can follow it.
+    pub violates: Option<Property>,
+    watched: Option<Property>,
+    loop_from: Option<usize>,
+    last_jobs: HashMap<WorkerId, (JobKind, Branch)>,
+}
+
+impl<'a> Guide<'a> {
+    /// Starts a trace that ends when `watched` breaks, or with `None`, when any property does.
+    pub fn new(setting: &'a Setting, watched: Option<Property>) -> Result<Self, TraceError> {
+        let world = World::new(setting).map_err(TraceError::Scenario)?;
+        Ok(Self {
+            setting,
+            world,
+            steps: Vec::new(),
+            violates: None,
+            watched,
+            loop_from: None,
+            last_jobs: HashMap::default(),
+        })
+    }
+
+    /// Takes exactly this step.
+    pub fn take(&mut self, step: Action<Branch>) -> Result<Effect, Refusal> {
+        if self.violates.is_some() {
+            return Err("a property is broken already");
+        }
+        let effect = self.world.apply(self.setting, &step)?;
+        self.steps.push(step);
+        self.notice(effect.findings);
+        Ok(effect)
+    }
+
+    fn notice(&mut self, findings: Findings) {
+        self.violates =
+            findings.broken().find(|&broken| self.watched.is_none_or(|watched| watched == broken));
+    }
+
+    /// The step that takes a worker further, or lets it go further.
+    fn next_for(&self, worker: WorkerId) -> Option<Action<Branch>> {
+        let state = self.world.worker(worker).ok()?;
+        if let Some(step) = state.next_step(worker) {
+            return Some(step);
+        }
+        let (job, of) = self
+            .last_jobs
+            .get(&worker)
+            .copied()
+            .or_else(|| Some(self.world.active_jobs().next()?.1.name()))?;
+        let Ok(number) = self.world.find_job(job, of) else {
+            return (job == JobKind::Batch).then_some(Action::OpenBatch { base: of });
+        };
+        let now = self.world.clock(state);
+        if now < self.world.job(number).record.backoff.not_before {
+            Some(BACKOFF_WAIT)
+        } else if self.world.would_act(self.setting, number, now) {
+            Some(Action::Read { worker, job, of })
+        } else {
+            self.world.reports(self.setting, Conclusion::Deserved).map(|(_, report)| report).next()
+        }
+    }
+
+    /// Runs a worker until it is waiting on a call with this name. Changes nothing if it never is.
+    pub fn bring_to(&mut self, worker: WorkerId, label: Label) -> bool {
+        let (world, length, violates) = (self.world.clone(), self.steps.len(), self.violates);
+        for _ in 0..LOOKAHEAD {
+            if self.violates.is_some()
+                || self.world.worker(worker).is_ok_and(|state| state.pending() == Some(label))
+            {
+                return true;
+            }
+            if self.next_for(worker).is_none_or(|step| self.take(step).is_err()) {
+                break;
+            }
+        }
+        self.steps.truncate(length);
+        (self.world, self.violates) = (world, violates);
+        false
+    }
+
+    /// Takes this step, after any that it needs. Returns whether it found a place.
+    pub fn place(&mut self, step: &Action<Branch>) -> bool {
+        if let Action::Read { worker, job, of } = *step {
+            self.last_jobs.insert(worker, (job, of));
+        }
+        self.take(step.clone()).is_ok()
+            || step.call().is_some_and(|(worker, label)| {
+                self.bring_to(worker, label) && self.take(step.clone()).is_ok()
+            })
+    }
+
+    /// Leaves the system alone until it stops, breaks a property, or is seen to go round in circles.
+    pub fn come_to_rest(&mut self) {
+        if !self.come_to_rest_within(REST_BOUND) {
+            self.restless();
+        }
+    }
+
+    fn restless(&mut self) {
+        let mut findings = Findings::default();
+        findings.require(Property::ComesToRest, false);
+        self.notice(findings);
+    }
+
+    /// Returns false if the steps ran out first.
+    pub(crate) fn come_to_rest_within(&mut self, steps: usize) -> bool {
+        // Only a world that forgets its finished jobs can come back to an earlier state.
+        let mut forgetful = self.world.clone();
+        let mut seen = HashMap::default();
+        for _ in 0..steps {
+            if self.violates.is_some() {
+                return true;
+            }
+            let step = self.world.next_system_step(self.setting);
+            if matches!(step, Some(Action::Read { .. } | Action::OpenBatch { .. }))
+                && self.world.running(self.setting).next().is_none()
+            {
+                forgetful.forget_finished_jobs(self.setting);
+                self.loop_from = seen.insert(forgetful.fingerprint(), self.steps.len());
+            }
+            let step = step.filter(|_| self.loop_from.is_none());
+            if step.is_none_or(|step| {
+                forgetful.apply(self.setting, &step).and_then(|_| self.take(step)).is_err()
+            }) {
+                if !self.world.is_at_rest(self.setting) {
+                    self.restless();
+                }
+                return true;
+            }
+        }
+        self.violates.is_some()
+    }
+
+    /// The trace so far.
+    pub fn trace(&self) -> Trace {
+        let loop_from = self.loop_from.filter(|_| self.violates.is_some());
+        Trace { violates: self.violates, loop_from, ..Trace::from_steps(self.setting, &self.steps) }
+    }
+}
+
+impl Trace {
+    /// Runs `design` through this trace's faults and users' actions, each attached to the request
+    /// that it was attached to, and then leaves the system to come to rest.
+    pub fn adapted_to(&self, design: &Design) -> Result<Adapted, TraceError> {
+        let setting = Setting::new(self.scenario.clone(), design.clone());
+        let mut guide = Guide::new(&setting, None)?;
+        let mut unplaced = Vec::new();
+        for (index, step) in self.resolved_steps()?.iter().enumerate() {
+            if !guide.place(step) && !step.is_system() && guide.violates.is_none() {
+                unplaced.push((index + 1, self.steps[index].clone()));
+            }
+        }
+        guide.come_to_rest();
+        Ok(Adapted { trace: guide.trace(), unplaced })
+    }
+}

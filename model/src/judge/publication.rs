@@ -1,0 +1,121 @@
+//! What a restack really did to its branches.
+
+use stackwright_core::restack::{Ending, Restack};
+use stackwright_core::{Commit, Host, Position, Raced, Stale};
+
+use super::{Evidence, Moved};
+use crate::property::{Findings, Property, Sometimes};
+
+/// A set of positions.
+type Layers = u64;
+
+fn layer(position: Position) -> Layers {
+    1 << position.0
+}
+
+#[derive(Clone, Debug, Hash)]
+pub(super) struct Publication<C> {
+    pinned: Vec<C>,
+    rewritten: Vec<C>,
+    moved: Layers,
+    /// Moved by the job, and at or above the new tip ever since.
+    carrying: Layers,
+    torn: bool,
+    pushed_since_tear: bool,
+}
+
+impl<C> Default for Publication<C> {
+    fn default() -> Self {
+        Self {
+            pinned: Vec::new(),
+            rewritten: Vec::new(),
+            moved: 0,
+            carrying: 0,
+            torn: false,
+            pushed_since_tear: false,
+        }
+    }
+}
+
+impl<C: Commit> Publication<C> {
+    fn changed(&self) -> impl Iterator<Item = (Position, C)> {
+        let tips = Position::number(self.pinned.iter().zip(&self.rewritten));
+        tips.filter(|(_, (old, new))| old != new).map(|(position, (_, &new))| (position, new))
+    }
+
+    pub(super) fn has_moved_a_branch(&self) -> bool {
+        self.moved != 0
+    }
+
+    pub(super) fn pins_changed(&mut self, by_rewrite: bool, tips: &[C], findings: &mut Findings) {
+        if by_rewrite {
+            findings.require(Property::RebaseOnce, self.rewritten.is_empty());
+        }
+        let first = if by_rewrite { &mut self.rewritten } else { &mut self.pinned };
+        if first.is_empty() {
+            first.extend(tips);
+        }
+    }
+
+    pub(super) fn moved(
+        &mut self,
+        moves: &[Moved<C>],
+        torn: bool,
+        host: Host,
+        findings: &mut Findings,
+    ) {
+        self.torn |= torn;
+        for one in moves {
+            findings.require(
+                Property::NoLostPush,
+                self.pinned.get(one.position.index()) == Some(&one.from),
+            );
+            findings.require(
+                Property::PublishAtMostOnce,
+                host == Host::Unfenced || self.moved & layer(one.position) == 0,
+            );
+            self.moved |= layer(one.position);
+            self.carrying |= layer(one.position);
+        }
+    }
+
+    pub(super) fn pushed(&mut self, position: Position, evidence: &impl Evidence<C>) {
+        if position == Position::BASE {
+            return;
+        }
+        self.pushed_since_tear |= self.torn;
+        let new = self.rewritten.get(position.index());
+        if !new.is_some_and(|&new| evidence.contains(evidence.tip(position), new)) {
+            self.carrying &= !layer(position);
+        }
+    }
+
+    pub(super) fn is_exact(&self, stale: &Stale<C>) -> bool {
+        let expected = self.changed().map(|(position, new)| Raced { position, actual: Some(new) });
+        expected.eq(stale.branches.iter().copied())
+    }
+
+    pub(super) fn review(&self, row: &Restack<C>, findings: &mut Findings) {
+        let changed = self.changed().fold(0, |all, (position, _)| all | layer(position));
+        let ending = row.end().map(|end| &end.ending);
+        if self.moved != 0 && self.moved != changed {
+            let excused = match ending {
+                None => true,
+                Some(Ending::Diverged(_)) => self.pushed_since_tear,
+                Some(_) => self.pushed_since_tear && self.carrying == 0,
+            };
+            findings.require(Property::NoHalfPublish, self.torn && excused);
+        }
+        match ending {
+            Some(Ending::Completed) => {
+                findings.require(Property::SuccessMeansPublished, self.moved == changed);
+                findings.note(Sometimes::TearRecovered, self.torn);
+            }
+            Some(Ending::StaleRefs(_) | Ending::Failed(_) | Ending::Cancelled) => {
+                let touched = if row.host == Host::Atomic { self.moved } else { self.carrying };
+                findings.require(Property::FailureMeansUntouched, touched == 0);
+            }
+            Some(Ending::Diverged(_)) | None => {}
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! A model of Stackwright's protocols under crashes, lost messages and racing pushes.
+//!
+//! [`Search`] explores every interleaving within some [`Bounds`], running the shipped core or a
+//! [`Design`] with [`Flaw`]s in it. A broken [`Property`] comes back as a [`Trace`], which can be
+//! saved, [told](Story) and replayed.
+//!
+//! ```
+//! use stackwright_model::{Design, Flaw, Property, Search, Verdict};
+//!
+//! let flaw = Flaw::PushLoop;
+//! let outcome = Search::new(flaw.bounds(), Design::flawed([flaw])).run();
+//! let Verdict::Violated(trace) = outcome.verdict else { panic!("it should tear a stack") };
+//! assert_eq!(trace.violates, Some(Property::NoHalfPublish));
+//! ```
+
+mod action;
+mod bounds;
+mod content;
+mod design;
+mod flaws;
+mod graph;
+mod guide;
+mod judge;
+mod property;
+mod rebase;
+mod rehearsal;
+mod scenario;
+mod search;
+mod shared;
+mod shrink;
+mod story;
+mod trace;
+mod world;
+
+pub use action::{Action, Conclusion, Fault, Hitch, JobKind, Label, Reply, WorkerId};
+pub use bounds::{Bounds, Model};
+pub use content::Edit;
+pub use design::{Design, View};
+pub use flaws::Flaw;
+pub use graph::Commit;
+pub use guide::Adapted;
+pub use property::{Property, Sometimes};
+pub use scenario::{BranchSpec, Scenario};
+pub use search::{Outcome, Search, Verdict};
+pub use story::Story;
+pub use trace::{Trace, TraceError};
+
+pub(crate) use scenario::Branch;
+
+/// The abstract world, for the simulator to run in step with. This is no part of the stable API.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::action::ActionKind;
+    pub use crate::content::{Change, Fitness, LINES};
+    pub use crate::graph::{Definition, Graph, Node, Origin, Stamp};
+    pub use crate::guide::Guide;
+    pub use crate::judge::{Evidence, Ledger, Moved, Vetting, claimed, decided, served};
+    pub use crate::property::Findings;
+    pub use crate::rehearsal::Rehearsal;
+    pub use crate::scenario::{Branch, CHECK_DEADLINE, MAX_WORKERS};
+    pub use crate::shared::Shared;
+    pub use crate::story::{Frame, Lane, Narrator};
+    pub use crate::world::*;
+}

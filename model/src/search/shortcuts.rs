@@ -1,0 +1,98 @@
+//! Steps that a search takes at once instead of trying them at every later moment.
+//!
+//! Most states differ only in where some outdated worker has stalled. Each rule here names a step
+//! whose timing cannot matter to the branches, the rows or the queue. The rules lean on how the
+//! hardened design behaves, so no other design gets them, and a test checks that they hide nothing.
+
+use stackwright_core::{Call, Lease, Request};
+
+use crate::Branch;
+use crate::action::{Action, Conclusion, JobKind, Label};
+use crate::graph::Commit;
+use crate::world::{JobNumber, Setting, World};
+
+/// Whether nothing but one sender is left that could see an ended job's refs.
+fn is_unobserved(world: &World, job: JobNumber, senders: usize) -> bool {
+    world.job(job).record.row.has_ended() && world.senders(job) <= senders
+}
+
+/// Whether a request that nobody acts on is as good now as at any later time.
+fn is_spent(world: &World, number: JobNumber, request: &Request<Commit>) -> bool {
+    let job = world.job(number);
+    let own = &job.belongings;
+    match request {
+        // A marker is never written twice, so a lease on one that has failed fails for good.
+        Request::Transact(transaction) => {
+            transaction.outcome.is_some_and(|update| match update.lease {
+                Lease::At(armed) => {
+                    own.outcome(update.round).is_none_or(|outcome| outcome.object != armed)
+                }
+                Lease::Any | Lease::Absent => {
+                    transaction.moves.is_empty() && is_unobserved(world, number, 1)
+                }
+            })
+        }
+        Request::Rewrite { lease, .. } => lease.is_some() && own.pins != *lease,
+        // The row moves on only after these have been served, and they are idempotent.
+        Request::PinDiffs(_) | Request::Reconcile(_) => job.record.row.phase() != "reconciling",
+        Request::Settle(_) => matches!(job.record.row.phase(), "cleaning_up" | "ended"),
+        // These only leave litter. Only a restack ever reads its pins or repairs by its outcome ref.
+        Request::Pin | Request::Arm { .. } | Request::Stage { .. } => {
+            job.name().0 != JobKind::Restack || is_unobserved(world, number, 1)
+        }
+        // To a later batch this is one more way to lose the staging branch, as to a late clean-up.
+        Request::StartChecks { .. } => {
+            !matches!(job.record.row.state(), "preparing" | "testing" | "bisecting")
+        }
+        // A batch shares its staging branch with the batches after it.
+        Request::CleanUp { .. } => {
+            job.name().0 != JobKind::Batch && is_unobserved(world, number, 1)
+        }
+        Request::Authorize
+        | Request::Inspect
+        | Request::ReadPins
+        | Request::ReadRefs { .. }
+        | Request::ReadChecks(_) => false,
+    }
+}
+
+/// The next step to take at once, after `last`.
+pub(super) fn shortcut(
+    world: &World,
+    setting: &Setting,
+    last: &Action<Branch>,
+) -> Option<Action<Branch>> {
+    // A restack waits for all of its checks and ignores their results, so they conclude as one.
+    if matches!(last, Action::Report { .. })
+        && let Some((_, report)) =
+            world.reports(setting, Conclusion::Deserved).find(|(run, _)| !run.gates)
+    {
+        return Some(report);
+    }
+    for (id, worker) in (1..).zip(&world.workers).filter(|(_, worker)| worker.outdated) {
+        let Some(activity) = &worker.activity else { continue };
+        let label = Label::of_call(&activity.pass.call);
+        let at_once = match &activity.pass.call {
+            // An outdated compare-and-swap fails whenever it is tried.
+            Call::Reserve | Call::Write => true,
+            // What it reads can lead only to a doomed write, or to a request that it could have been
+            // holding already, unless it may yet move branches.
+            Call::Send(_) if label.only_reads() => {
+                let may_move = matches!(activity.pass.record.row.phase(), "landing" | "repairing");
+                !may_move || world.job(activity.job).belongings.outcomes.is_empty()
+            }
+            Call::Send(request) => is_spent(world, activity.job, request),
+        };
+        if at_once {
+            return Some(Action::serve(id, label));
+        }
+    }
+    if let Some(index) = world.late.iter().position(|late| is_spent(world, late.job, &late.request))
+    {
+        return Some(world.late_step(index, None));
+    }
+    let mut littered = world.jobs().filter(|(_, job)| job.has_litter()).peekable();
+    let unobserved =
+        littered.peek().is_some() && littered.all(|(number, _)| is_unobserved(world, number, 0));
+    (unobserved && !world.repository.locked).then_some(Action::Tidy {})
+}

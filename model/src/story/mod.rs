@@ -1,0 +1,177 @@
+//! A trace, told in the domain's words.
+
+mod phrases;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::Branch;
+use crate::action::{Action, WorkerId};
+use crate::design::Design;
+use crate::graph::{Commit, Origin, Stamp};
+use crate::property::Property;
+use crate::trace::{Trace, TraceError};
+use crate::world::{Effect, Setting, World};
+
+/// Where a step happens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Lane {
+    /// On a worker, or in the network.
+    Worker,
+    /// In the store.
+    Store,
+    /// In the repository.
+    Git,
+    /// On the forge, which runs the checks.
+    Forge,
+    /// People do it.
+    Users,
+}
+
+/// One step, in words.
+#[derive(Clone, Debug, Serialize)]
+pub struct Frame {
+    /// What happened.
+    pub text: String,
+    /// The worker that took the step or sent its request.
+    pub worker: Option<WorkerId>,
+    /// Where it took effect.
+    pub lane: Lane,
+    /// The kind of fault, if it is one.
+    pub fault: Option<&'static str>,
+}
+
+/// Puts steps into words. It names each commit when it first appears: `layer-1.1` is the first
+/// commit written on `layer-1`, and each prime marks a later copy of it.
+#[derive(Debug)]
+pub struct Narrator<'a> {
+    setting: &'a Setting,
+    names: BTreeMap<Commit, String>,
+    copies: BTreeMap<String, usize>,
+}
+
+impl<'a> Narrator<'a> {
+    /// A narrator for one trace.
+    pub fn new(setting: &'a Setting) -> Self {
+        Self { setting, names: BTreeMap::new(), copies: BTreeMap::new() }
+    }
+
+    /// A commit's name.
+    pub fn commit(&mut self, commit: Commit) -> String {
+        if let Some(name) = self.names.get(&commit) {
+            return name.clone();
+        }
+        let definition = &self.setting.graph.node(commit).definition;
+        let name = |branch| self.setting.scenario.name(branch);
+        let mut label = match definition.origin {
+            Origin::Root => "root".into(),
+            Origin::Change(change) if change.revision > 0 => {
+                format!("{}.{}v{}", name(change.branch), change.number + 1, change.revision + 1)
+            }
+            Origin::Change(change) => format!("{}.{}", name(change.branch), change.number + 1),
+            Origin::Squash(branch) => format!("{}.squash", name(branch)),
+            Origin::Merge(branch, _) => format!("{}.merge", name(branch)),
+        };
+        if definition.stamp != Stamp::User {
+            let copies = self.copies.entry(label.clone()).or_default();
+            *copies += 1;
+            label += &if *copies > 3 { format!("'{copies}") } else { "'".repeat(*copies) };
+        }
+        self.names.entry(commit).or_insert(label).clone()
+    }
+
+    /// Takes a step and says what happened.
+    pub fn tell(
+        &mut self,
+        world: &mut World,
+        step: &Action<Branch>,
+    ) -> Result<(Frame, Effect), &'static str> {
+        let before = world.clone();
+        let effect = world.apply(self.setting, step)?;
+        let (text, lane) = self.phrase(&before, world, step, &effect);
+        Ok((
+            Frame { text, worker: step.worker(), lane, fault: step.fault().map(Into::into) },
+            effect,
+        ))
+    }
+
+    fn history(&mut self, tip: Commit) -> String {
+        const SHOWN: usize = 6;
+        let parent = |&commit: &Commit| self.setting.graph.node(commit).parents().next();
+        let commits: Vec<_> = std::iter::successors(Some(tip), parent).take(SHOWN + 1).collect();
+        let mut names: Vec<_> =
+            commits.iter().take(SHOWN).map(|&commit| self.commit(commit)).collect();
+        names.extend((commits.len() > SHOWN).then(|| "...".into()));
+        names.join(" <- ")
+    }
+}
+
+/// A trace as numbered steps, followed by the branches' tips and the broken property.
+#[derive(Clone, Debug)]
+pub struct Story {
+    steps: Vec<String>,
+    looped: Option<std::ops::Range<usize>>,
+    tips: Vec<(String, String)>,
+    violates: Option<Property>,
+}
+
+impl Story {
+    /// Tells a trace of this design.
+    pub fn new(trace: &Trace, design: &Design) -> Result<Self, TraceError> {
+        let rehearsal = trace.rehearse(design)?;
+        let (setting, mut world) = (&rehearsal.setting, rehearsal.start.clone());
+        let mut narrator = Narrator::new(setting);
+        let mut steps = Vec::new();
+        for (index, step) in rehearsal.steps.iter().enumerate().take(trace.steps.len()) {
+            steps.push(
+                narrator
+                    .tell(&mut world, step)
+                    .map_err(|reason| trace.step_error(index, reason))?
+                    .0
+                    .text,
+            );
+        }
+        let tips = setting.scenario.all().map(|branch| {
+            (setting.scenario.name(branch).to_owned(), narrator.history(world.tip(branch)))
+        });
+        Ok(Self {
+            steps,
+            tips: tips.collect(),
+            looped: rehearsal.looped.clone(),
+            violates: rehearsal.violates,
+        })
+    }
+}
+
+impl fmt::Display for Story {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = self.steps.len().to_string().len() + 2;
+        for (number, text) in (1..).zip(&self.steps) {
+            writeln!(f, "{number:>digits$}. {text}")?;
+        }
+        if let Some(round) = &self.looped {
+            writeln!(
+                f,
+                "{:digits$}  Steps {} to {} now repeat for ever.",
+                "",
+                round.start + 1,
+                round.end
+            )?;
+        }
+        writeln!(
+            f,
+            "\nBranch tips, each followed by its ancestors (a prime marks a rewritten copy):"
+        )?;
+        let width = self.tips.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+        for (name, history) in &self.tips {
+            writeln!(f, "  {name:width$}  {history}")?;
+        }
+        match self.violates {
+            Some(property) => writeln!(f, "\nBroken: {property}\n  {}", property.wording()),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,452 @@
+//! The words for each step.
+
+use stackwright_core::{
+    Answer, Call, Fate, Mark, Position, Purpose, Request, Transaction, Verdict,
+};
+
+use super::{Lane, Narrator};
+use crate::Branch;
+use crate::action::{Action, Conclusion, Hitch, JobKind, Label, Reply, WorkerId};
+use crate::content::{Edit, Fitness};
+use crate::graph::Commit;
+use crate::world::{Effect, JobNumber, World};
+
+/// `a`, `a and b`, or `a, b and c`, with the middle of a long list left out.
+fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    match &items[..] {
+        [] => "nothing".into(),
+        [only] => only.clone(),
+        [first, second, _, _, _, .., last] => {
+            format!("{first}, {second}, {} more and {last}", items.len() - 3)
+        }
+        [most @ .., last] => format!("{} and {last}", most.join(", ")),
+    }
+}
+
+fn mark(mark: Mark) -> &'static str {
+    match mark {
+        Mark::Armed => "armed",
+        Mark::Published => "published",
+        Mark::Sealed => "sealed",
+        Mark::Closed => "closed",
+    }
+}
+
+fn request_name(label: Label) -> String {
+    match label {
+        Label::Write => "row write".into(),
+        Label::Reserve => "reservation".into(),
+        _ => format!("{label} request"),
+    }
+}
+
+fn lane(label: Label) -> Lane {
+    match label {
+        Label::Reserve | Label::Write | Label::Reconcile => Lane::Store,
+        Label::Authorize
+        | Label::Inspect
+        | Label::StartChecks
+        | Label::ReadChecks
+        | Label::Settle => Lane::Forge,
+        _ => Lane::Git,
+    }
+}
+
+fn duration(seconds: u32) -> String {
+    match seconds {
+        0..120 => format!("{seconds} s pass"),
+        120..86_400 => format!("{} minutes pass", seconds / 60),
+        _ => "the checks' deadline passes".into(),
+    }
+}
+
+impl<'a> Narrator<'a> {
+    fn branch(&self, branch: Branch) -> &'a str {
+        self.setting.scenario.name(branch)
+    }
+
+    fn branches(&self, branches: &[Branch]) -> String {
+        list(branches.iter().map(|&branch| self.branch(branch)))
+    }
+
+    fn job(&self, (kind, of): (JobKind, Branch)) -> String {
+        match kind {
+            JobKind::Batch => format!("{}'s batch", self.branch(of)),
+            JobKind::Restack | JobKind::Merge => format!("the {kind}"),
+        }
+    }
+
+    pub(super) fn phrase(
+        &mut self,
+        before: &World,
+        after: &World,
+        step: &Action<Branch>,
+        effect: &Effect,
+    ) -> (String, Lane) {
+        let admitted = |text: String| match (effect.refused, effect.job) {
+            (false, _) => text,
+            (true, Some(job)) => format!("{text}, and is refused: job {} is active", job.0 + 1),
+            (true, None) => format!("{text}, and is refused: a queue entry holds it"),
+        };
+        let by_users = match *step {
+            Action::Restack { ref branches } => admitted(format!(
+                "someone asks to restack {} onto {}",
+                self.branches(&branches[1..]),
+                self.branch(branches[0])
+            )),
+            Action::Merge { through, .. } => admitted(format!(
+                "someone asks to merge the stack through {}",
+                self.branch(through)
+            )),
+            Action::Enqueue { branch } => admitted(format!(
+                "someone queues {}{}",
+                self.branch(branch),
+                self.quirks(after.tip(branch), branch)
+            )),
+            Action::Withdraw { branch } => {
+                format!("someone takes {} out of the queue", self.branch(branch))
+            }
+            Action::Cancel { job, of } => format!("someone cancels {}", self.job((job, of))),
+            Action::Push { branch, .. } => format!(
+                "someone pushes {} to {}",
+                self.commit(after.tip(branch)),
+                self.branch(branch)
+            ),
+            Action::Amend { branch } => format!(
+                "someone amends {} to {}",
+                self.branch(branch),
+                self.commit(after.tip(branch))
+            ),
+            Action::Reset { branch, .. } => format!(
+                "someone resets {} to {}",
+                self.branch(branch),
+                self.commit(after.tip(branch))
+            ),
+            Action::Close { branch } => format!("someone closes {}", self.branch(branch)),
+            Action::Reorder { branch } => {
+                format!("someone swaps {} with the layer beneath it", self.branch(branch))
+            }
+            Action::Protect { branch } => {
+                format!("a new rule forbids updates of {}", self.branch(branch))
+            }
+            Action::Revoke {} => "the requester loses write access".into(),
+            Action::RequireCheck {} => "someone adds a required check".into(),
+            _ => return self.system_phrase(before, after, step, effect),
+        };
+        (by_users, Lane::Users)
+    }
+
+    /// What is notable about the changes written on a branch.
+    fn quirks(&self, tip: Commit, branch: Branch) -> &'static str {
+        let node = self.setting.graph.node(tip);
+        let mut own = node.content.iter().filter(|change| change.branch == branch);
+        let quirk = own.find_map(|change| match change.edit {
+            Edit::Broken => Some(", which is broken"),
+            Edit::Hangs => Some(", on which the checks hang"),
+            Edit::Half => Some(", which fails only together with another"),
+            Edit::Fix => Some(", which is a fix"),
+            Edit::Plain | Edit::Line(_) | Edit::Rename => None,
+        });
+        quirk.unwrap_or_default()
+    }
+
+    fn system_phrase(
+        &mut self,
+        before: &World,
+        after: &World,
+        step: &Action<Branch>,
+        effect: &Effect,
+    ) -> (String, Lane) {
+        let lingers = |label: Label| {
+            if after.late.len() > before.late.len() {
+                format!("; its {} is still on its way", request_name(label))
+            } else {
+                String::new()
+            }
+        };
+        let on_worker = |text| (text, Lane::Worker);
+        match (step, effect.job) {
+            (Action::OpenBatch { base }, Some(job)) => {
+                let red = self.setting.graph.node(after.tip(*base)).fitness != Fitness::Green;
+                let members = self.branches(&after.job(job).plan[1..]);
+                (
+                    format!(
+                        "a batch opens with {members} on {}{}",
+                        self.branch(*base),
+                        if red { ", which is itself red" } else { "" }
+                    ),
+                    Lane::Store,
+                )
+            }
+            (Action::Read { worker, .. }, Some(job)) => {
+                let job = after.job(job);
+                let cancelled = if job.cancelled { ", cancelled" } else { "" };
+                (
+                    format!(
+                        "worker {worker} reads {}: {}{cancelled}",
+                        self.job(job.name()),
+                        job.record.row.phase()
+                    ),
+                    Lane::Store,
+                )
+            }
+            (Action::Serve { worker, request, reply, hitch }, Some(job)) => {
+                let reply = match reply {
+                    Reply::Delivered => "",
+                    Reply::Held => "; the reply is delayed",
+                    Reply::Lost => "; the reply is lost",
+                };
+                (
+                    format!(
+                        "worker {worker} {}{reply}",
+                        self.call(before, *worker, job, effect, hitch.as_ref())
+                    ),
+                    lane(*request),
+                )
+            }
+            (Action::ServeLate { worker, request, nth, hitch }, Some(job)) => {
+                let sent = before
+                    .find_late(*worker, *request, *nth)
+                    .map(|index| &*before.late[index].request);
+                let effect = sent
+                    .map(|sent| self.request(before, job, sent, effect, hitch.as_ref()))
+                    .unwrap_or_default();
+                (
+                    format!(
+                        "worker {worker}'s old {} arrives late: it {effect}",
+                        request_name(*request)
+                    ),
+                    lane(*request),
+                )
+            }
+            (Action::Deliver { worker }, _) => {
+                on_worker(format!("the delayed reply reaches worker {worker}"))
+            }
+            (Action::LoseRequest { worker, request, partition }, _) => on_worker(format!(
+                "worker {worker}'s {} is lost{}",
+                request_name(*request),
+                if *partition { " in a partition" } else { "" }
+            )),
+            (Action::TimeOut { worker, request }, _) => {
+                on_worker(format!("worker {worker} times out{}", lingers(*request)))
+            }
+            (Action::Crash { worker, request }, _) if request.writes_row() => {
+                on_worker(format!("worker {worker} crashes before it writes the row"))
+            }
+            (Action::Crash { worker, request }, _) => {
+                on_worker(format!("worker {worker} crashes{}", lingers(*request)))
+            }
+            (Action::Pause { worker }, _) => on_worker(format!("worker {worker} freezes")),
+            (Action::Resume { worker }, _) => on_worker(format!("worker {worker} wakes")),
+            (Action::Skew { worker, seconds }, _) => {
+                on_worker(format!("worker {worker}'s clock is off by {seconds} s"))
+            }
+            (Action::Report { branch, attempt, nth, result }, _) => {
+                let run = before
+                    .find_running(self.setting, *branch, *attempt, *nth)
+                    .map_or(Commit::ROOT, |index| before.forge.runs[index].commit);
+                let result = match (result, self.setting.graph.node(run).fitness) {
+                    (Conclusion::Deserved, Fitness::Green) => "pass",
+                    (Conclusion::Deserved, Fitness::Red | Fitness::Hangs) => "fail",
+                    (Conclusion::Flake, _) => "fail, which is a flake",
+                    (Conclusion::Cancelled, _) => "are cancelled",
+                };
+                (format!("the checks on {} {result}", self.commit(run)), Lane::Forge)
+            }
+            (Action::Repeat { branch, .. }, _) => (
+                format!("an old result for {} is reported again", self.branch(*branch)),
+                Lane::Forge,
+            ),
+            (Action::Wait { seconds }, _) => (duration(*seconds), Lane::Users),
+            (Action::Collect {}, _) => {
+                ("garbage collection deletes every unreachable commit".into(), Lane::Git)
+            }
+            _ => {
+                ("a sweep releases abandoned locks and deletes ended jobs' refs".into(), Lane::Git)
+            }
+        }
+    }
+
+    fn call(
+        &mut self,
+        before: &World,
+        worker: WorkerId,
+        job: JobNumber,
+        effect: &Effect,
+        hitch: Option<&Hitch<Branch>>,
+    ) -> String {
+        let Ok(Some(activity)) = before.worker(worker).map(|state| &state.activity) else {
+            return String::new();
+        };
+        let row = &activity.pass.record.row;
+        let intent = match &activity.pass.call {
+            Call::Send(request) => return self.request(before, job, request, effect, hitch),
+            Call::Reserve => "reserves the backoff".into(),
+            Call::Write if matches!(row.phase(), "ended") => {
+                format!("writes the row: ended as {}", row.state())
+            }
+            Call::Write
+                if matches!(row.phase(), "cleaning_up" | "settling")
+                    && row.state() != "waiting_for_checks" =>
+            {
+                format!("writes the row: {}, {}", row.state(), row.phase())
+            }
+            Call::Write => format!("writes the row: {}", row.phase()),
+        };
+        match (effect.refused, hitch) {
+            (false, _) if before.worker(worker).is_ok_and(|state| state.outdated) => {
+                format!("{intent}, over a newer version")
+            }
+            (false, _) => intent,
+            (true, None) => "tries to write the row, but its version is outdated".into(),
+            (true, Some(_)) => "tries to write the row, but the store is down".into(),
+        }
+    }
+
+    fn request(
+        &mut self,
+        before: &World,
+        job: JobNumber,
+        request: &Request<Commit>,
+        effect: &Effect,
+        hitch: Option<&Hitch<Branch>>,
+    ) -> String {
+        let plan = &before.job(job).plan;
+        let scenario = &self.setting.scenario;
+        let name = |position: Position| scenario.name(plan[position.index()]);
+        let fate = |(position, fate): &(Position, Fate<Commit>)| match fate {
+            Fate::Merged(_) => format!("{} merged", name(*position)),
+            Fate::Ejected(_) => format!("{} ejected", name(*position)),
+            Fate::Removed(_) => format!("{} removed", name(*position)),
+            Fate::Blocked(_) => format!("{} blocked", name(*position)),
+        };
+        let deed = match request {
+            Request::Authorize => "checks permission".into(),
+            Request::Inspect => "reads the base, the heads and the rules".into(),
+            Request::Pin => "pins the branches".into(),
+            Request::ReadPins => "reads the pins back".into(),
+            Request::Arm { .. } => "arms the outcome ref".into(),
+            Request::Rewrite { .. } => "rebases the stack in private".into(),
+            Request::Stage { members, .. }
+                if members.iter().any(|one| one.position == Position::BASE) =>
+            {
+                format!("sees whether {} can be fast-forwarded", name(Position::BASE))
+            }
+            Request::Stage { members, base, .. } => format!(
+                "stages {} on {}",
+                list(members.iter().map(|one| name(one.position))),
+                self.commit(*base)
+            ),
+            Request::Transact(transaction) => self.transaction(transaction, &name),
+            Request::ReadRefs { .. } => "reads the outcome ref and the branches".into(),
+            Request::PinDiffs(_) => "pins the diffs".into(),
+            Request::Reconcile(_) => "records the new versions and queues their checks".into(),
+            Request::StartChecks { commit, attempt: 1, .. } => {
+                format!("starts the checks on {}", self.commit(*commit))
+            }
+            Request::StartChecks { commit, attempt, .. } => {
+                format!("starts attempt {attempt} at the checks on {}", self.commit(*commit))
+            }
+            Request::ReadChecks(commits) => format!(
+                "reads the checks on {}",
+                list(commits.iter().map(|&commit| self.commit(commit)))
+            ),
+            Request::Settle(fates) => format!("marks {}", list(fates.iter().map(fate))),
+            Request::CleanUp { .. } => "deletes the job's refs".into(),
+        };
+        let result = match (hitch, &effect.answer) {
+            (Some(Hitch::Lenient), _) => {
+                "; the host skips the leases of branches that would not change".into()
+            }
+            (Some(Hitch::Tear { moved, outcome }), _) => {
+                let moved = moved
+                    .iter()
+                    .map(|&branch| self.branch(branch))
+                    .chain(outcome.then_some("the outcome ref"));
+                format!("; the host crashes after moving only {}", list(moved))
+            }
+            (Some(Hitch::Killed { committed, .. }), _) => format!(
+                ", and is killed {} the commit point",
+                if *committed { "after" } else { "before" }
+            ),
+            (Some(Hitch::Locked), _) => ", but another program's lock is in the way".into(),
+            (Some(Hitch::StoreDown), _) => ", but the store is down".into(),
+            (Some(Hitch::RateLimit), _) => ", but the forge is limiting the rate".into(),
+            (None, Some(answer)) => {
+                self.answer(answer, &name).map(|text| format!(": {text}")).unwrap_or_default()
+            }
+            (None, None) => String::new(),
+        };
+        deed + &result
+    }
+
+    fn transaction(
+        &mut self,
+        transaction: &Transaction<Commit>,
+        name: &dyn Fn(Position) -> &'a str,
+    ) -> String {
+        let moved = list(
+            transaction.moves.iter().filter(|one| one.changes()).map(|one| name(one.position)),
+        );
+        match (transaction.purpose, transaction.moves.first()) {
+            (Purpose::Land, Some(base)) => {
+                format!("lands {} on {}", self.commit(base.to), name(base.position))
+            }
+            (Purpose::Publish | Purpose::Land, _) => format!("publishes {moved}"),
+            (Purpose::Repair, _) => format!("rolls {moved} forward"),
+            (Purpose::Seal, _) => "seals the outcome ref".into(),
+            (Purpose::Close, _) => "closes the outcome ref".into(),
+        }
+    }
+
+    fn answer(
+        &mut self,
+        answer: &Answer<Commit>,
+        name: &dyn Fn(Position) -> &'a str,
+    ) -> Option<String> {
+        let mut place = |position, tip: Option<Commit>| {
+            format!(
+                "{} is at {}",
+                name(position),
+                tip.map_or("nothing".into(), |tip| self.commit(tip))
+            )
+        };
+        let says =
+            |outcome: Option<Mark>| outcome.map(|said| format!("the outcome is {}", mark(said)));
+        Some(match answer {
+            Answer::Silence => "a commit that it needs has been collected".into(),
+            Answer::Refused(_) | Answer::Authorized(false) => "refused".into(),
+            Answer::PinsExist => "the pins exist already".into(),
+            Answer::PinsMoved => "the pins have moved, so nothing is done".into(),
+            Answer::Conflict(conflict) => format!("{} conflicts", name(conflict.position)),
+            Answer::Stale(stale) if stale.branches.is_empty() && stale.outcome.is_none() => {
+                "stale, the outcome ref is gone".into()
+            }
+            Answer::Stale(stale) => {
+                format!(
+                    "stale, {}",
+                    list(
+                        stale
+                            .branches
+                            .iter()
+                            .map(|raced| place(raced.position, raced.actual))
+                            .chain(says(stale.outcome))
+                    )
+                )
+            }
+            Answer::Refs(refs) => list(
+                refs.branches
+                    .iter()
+                    .map(|seen| place(seen.position, seen.tip))
+                    .chain(says(refs.outcome.map(|outcome| outcome.mark))),
+            ),
+            Answer::Checks(checks) => list(checks.iter().map(|one| match one.verdict(1) {
+                Verdict::Pending => "pending",
+                Verdict::Green => "green",
+                Verdict::Red => "red",
+            })),
+            _ => return None,
+        })
+    }
+}

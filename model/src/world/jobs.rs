@@ -1,0 +1,329 @@
+//! The store: admission, claims, queue entries and row writes.
+
+use stackwright_core::batch::Batch;
+use stackwright_core::merge::Merge;
+use stackwright_core::restack::Restack;
+use stackwright_core::{Host, Job, MAX_LAYERS, Position, PullState, Record};
+
+use super::{JobNumber, JobState, Refusal, Setting, Slot, Turn, World, require};
+use crate::Branch;
+use crate::action::JobKind;
+use crate::content::Fitness;
+use crate::graph::Commit;
+use crate::judge::{self, Evidence, Ledger};
+use crate::property::Findings;
+use crate::scenario::CHECK_DEADLINE;
+use crate::shared::Shared;
+
+const MAX_JOBS: usize = 10_000;
+
+/// Where an entry is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum EntryState {
+    /// Waiting for a batch.
+    Queued,
+    /// In this batch.
+    Testing(JobNumber),
+    /// On the base.
+    Merged,
+    /// At fault.
+    Ejected,
+    /// Withdrawn or changed.
+    Removed,
+}
+
+/// A change in a queue.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Entry {
+    /// The branch it lands on.
+    pub base: Branch,
+    /// Its own branch.
+    pub branch: Branch,
+    /// The tip that was queued.
+    pub head: Commit,
+    /// Where it is.
+    pub state: EntryState,
+    /// Whether it was withdrawn while in a batch.
+    pub withdrawn: bool,
+}
+
+impl Entry {
+    fn is_active(&self) -> bool {
+        matches!(self.state, EntryState::Queued | EntryState::Testing(_))
+    }
+}
+
+#[derive(Clone, Debug, Default, Hash)]
+pub(super) struct Queue {
+    pub(super) entries: Vec<Entry>,
+    /// The bases whose next batch takes every entry.
+    widened: Vec<Branch>,
+}
+
+impl World {
+    /// Every queue entry, oldest first.
+    pub fn entries(&self) -> &[Entry] {
+        &self.queue.entries
+    }
+
+    pub(super) fn newest_entry(&self, base: Branch) -> u64 {
+        self.entries()
+            .iter()
+            .rposition(|entry| entry.base == base)
+            .map_or(0, |index| index as u64 + 1)
+    }
+
+    /// Each claim on a pull request, with the job that holds it unless an entry does.
+    fn claims(&self) -> impl Iterator<Item = (Branch, Option<JobNumber>)> {
+        let stacks = self.active_jobs().filter(|(_, job)| job.name().0 != JobKind::Batch);
+        let by_jobs = stacks.flat_map(|(number, job)| {
+            job.plan[1..].iter().map(move |&layer| (layer, Some(number)))
+        });
+        by_jobs.chain(
+            self.entries()
+                .iter()
+                .filter(|entry| entry.is_active())
+                .map(|entry| (entry.branch, None)),
+        )
+    }
+
+    /// Whether a base has entries waiting and no batch.
+    pub fn needs_batch(&self, base: Branch) -> bool {
+        self.entries().iter().any(|entry| entry.base == base && entry.state == EntryState::Queued)
+            && self.find_job(JobKind::Batch, base).is_err()
+    }
+}
+
+impl Turn<'_> {
+    /// Whether the store turns down a claim on these branches.
+    fn is_taken(&mut self, branches: &[Branch], by_job: bool) -> bool {
+        let excludes = |owner: Option<_>| {
+            self.setting.design.excludes_across_kinds() || owner.is_some() == by_job
+        };
+        let owner =
+            |branch| self.world.claims().find(|&(held, owner)| held == branch && excludes(owner));
+        let Some((_, owner)) = branches.iter().copied().find_map(owner) else { return false };
+        (self.effect.refused, self.effect.job) = (true, owner);
+        true
+    }
+
+    fn judge_claims(&mut self) {
+        judge::claimed(
+            self.world.claims().map(|(branch, _)| branch).collect(),
+            &mut self.effect.findings,
+        );
+    }
+
+    fn insert(&mut self, plan: &[Branch], row: Job<Commit>) -> JobNumber {
+        // Commits are dated by their job's admission, so no two jobs may share a second.
+        self.world.now += 1000;
+        let job = JobState {
+            plan: plan.into(),
+            ledger: Shared::new(Ledger::new(&row)),
+            record: Record::new(Shared::new(row), self.world.now),
+            cancelled: false,
+            belongings: Shared::new(super::Belongings::default()),
+        };
+        let slots = &mut self.world.jobs;
+        let index = slots.iter().position(|slot| matches!(slot, Slot::Free)).unwrap_or_else(|| {
+            slots.push(Slot::Free);
+            slots.len() - 1
+        });
+        slots[index] = Slot::Live(Shared::new(job));
+        *self.effect.job.insert(JobNumber(index as u16))
+    }
+
+    pub(super) fn admit(
+        &mut self,
+        plan: &[Branch],
+        through: Option<Branch>,
+    ) -> Result<(), Refusal> {
+        let scenario = &self.setting.scenario;
+        require(
+            (2..=MAX_LAYERS + 1).contains(&plan.len()),
+            "a stack is a trunk and 1 to 50 layers",
+        )?;
+        require(
+            plan.iter().enumerate().all(|(at, branch)| !plan[..at].contains(branch)),
+            "a branch is listed twice",
+        )?;
+        require(
+            plan.iter().enumerate().all(|(at, &branch)| scenario.is_base(branch) == (at == 0)),
+            "a stack starts with its only base",
+        )?;
+        require(self.world.jobs.len() < MAX_JOBS, "the limit is 10,000 jobs")?;
+        let row = match through {
+            None => Job::Restack(Restack::new(scenario.host, CHECK_DEADLINE)),
+            Some(through) => {
+                let (through, _) = Position::number(plan)
+                    .skip(1)
+                    .find(|(_, layer)| **layer == through)
+                    .ok_or("`through` is not a layer")?;
+                Job::Merge(Merge::new(scenario.settings(), through))
+            }
+        };
+        if !self.is_taken(&plan[1..], true) {
+            self.insert(plan, row);
+            self.judge_claims();
+        }
+        Ok(())
+    }
+
+    pub(super) fn enqueue(&mut self, branch: Branch) -> Result<(), Refusal> {
+        let pull = self.world.forge.pulls[branch.index()];
+        let base = pull
+            .target
+            .filter(|&base| self.setting.scenario.is_base(base))
+            .ok_or("it does not target a base")?;
+        require(pull.state == PullState::Open, "it is not open")?;
+        if !self.is_taken(&[branch], false) {
+            let head = self.world.tip(branch);
+            self.world.queue.edit().entries.push(Entry {
+                base,
+                branch,
+                head,
+                state: EntryState::Queued,
+                withdrawn: false,
+            });
+            self.judge_claims();
+        }
+        Ok(())
+    }
+
+    pub(super) fn withdraw(&mut self, branch: Branch) -> Result<(), Refusal> {
+        let wanted =
+            |entry: &Entry| entry.branch == branch && entry.is_active() && !entry.withdrawn;
+        let index = self.world.entries().iter().position(wanted).ok_or("it is not queued")?;
+        let entry = &mut self.world.queue.edit().entries[index];
+        match entry.state {
+            EntryState::Queued => entry.state = EntryState::Removed,
+            _ => entry.withdrawn = true,
+        }
+        Ok(())
+    }
+
+    pub(super) fn cancel(&mut self, kind: JobKind, of: Branch) -> Result<(), Refusal> {
+        let job = self.world.find_job(kind, of)?;
+        require(!self.world.job(job).cancelled, "it is cancelled already")?;
+        self.world.job_mut(job).cancelled = true;
+        self.effect.job = Some(job);
+        Ok(())
+    }
+
+    pub(super) fn open_batch(&mut self, base: Branch) -> Result<(), Refusal> {
+        require(
+            self.world.needs_batch(base),
+            "the base has a batch already, or no entry is waiting",
+        )?;
+        require(self.world.jobs.len() < MAX_JOBS, "the limit is 10,000 jobs")?;
+        let scenario = &self.setting.scenario;
+        let size =
+            Batch::<Commit>::size(scenario.batch.into(), self.world.queue.widened.contains(&base));
+        let waiting = |entry: &Entry| entry.base == base && entry.state == EntryState::Queued;
+        let members = self.world.entries().iter().filter(|entry| waiting(entry)).take(size);
+        let (branches, heads): (Vec<_>, _) =
+            members.map(|entry| (entry.branch, entry.head)).unzip();
+        let row = Batch::new(scenario.settings(), heads, self.world.newest_entry(base));
+        let job = self.insert(&[&[base], &branches[..]].concat(), Job::Batch(row));
+        let queue = self.world.queue.edit();
+        queue.widened.retain(|&other| other != base);
+        for entry in queue.entries.iter_mut().filter(|entry| waiting(entry)).take(size) {
+            entry.state = EntryState::Testing(job);
+        }
+        Ok(())
+    }
+
+    /// A compare-and-swap that has won.
+    pub(super) fn save(&mut self, number: JobNumber, record: &Record<Job<Commit>>) {
+        let before = self.world.job(number).record.row.clone();
+        self.judge(number, |ledger, evidence, findings| {
+            ledger.written(&before, &record.row, evidence, findings)
+        });
+        let job = self.world.job_mut(number);
+        job.record = Record {
+            row: Shared::new(record.row.clone()),
+            since: record.since,
+            backoff: record.backoff,
+        };
+        let base = job.plan[0];
+        for worker in &mut self.world.workers {
+            worker.outdated |=
+                worker.activity.as_ref().is_some_and(|activity| activity.job == number);
+        }
+        if let Job::Batch(batch) = &record.row
+            && record.row.has_ended()
+        {
+            let queue = self.world.queue.edit();
+            queue.widened.extend(batch.widens_next().then_some(base));
+            for entry in
+                queue.entries.iter_mut().filter(|entry| entry.state == EntryState::Testing(number))
+            {
+                entry.state =
+                    if entry.withdrawn { EntryState::Removed } else { EntryState::Queued };
+            }
+        }
+    }
+
+    /// Shows a job's ledger something that happened.
+    pub(super) fn judge(
+        &mut self,
+        number: JobNumber,
+        show: impl FnOnce(&mut Ledger<Commit>, &Truth<'_>, &mut Findings),
+    ) {
+        let job = self.world.job(number);
+        let mut ledger = job.ledger.clone();
+        show(
+            ledger.edit(),
+            &Truth { world: self.world, setting: self.setting, plan: &job.plan },
+            &mut self.effect.findings,
+        );
+        self.world.job_mut(number).ledger = ledger;
+    }
+}
+
+/// The abstract world as evidence about one job.
+pub(super) struct Truth<'a> {
+    world: &'a World,
+    setting: &'a Setting,
+    plan: &'a [Branch],
+}
+
+impl Evidence<Commit> for Truth<'_> {
+    fn host(&self) -> Host {
+        self.setting.scenario.host
+    }
+
+    fn tip(&self, position: Position) -> Commit {
+        self.world.tip(self.plan[position.index()])
+    }
+
+    fn is_merged(&self, position: Position) -> bool {
+        self.world.forge.pulls[self.plan[position.index()].index()].state == PullState::Merged
+    }
+
+    fn contains(&self, tip: Commit, commit: Commit) -> bool {
+        self.setting.graph.contains(tip, commit)
+    }
+
+    fn includes(&self, tip: Commit, head: Commit) -> bool {
+        let content = &self.setting.graph.node(tip).content;
+        self.setting
+            .graph
+            .node(head)
+            .content
+            .iter()
+            .all(|change| content.binary_search(change).is_ok())
+    }
+
+    fn is_green(&self, commit: Commit) -> bool {
+        self.setting.graph.node(commit).fitness == Fitness::Green
+    }
+
+    fn has_passed(&self, commit: Commit) -> bool {
+        self.world.forge.runs.iter().any(|run| run.commit == commit && run.has_passed)
+    }
+
+    fn flakes(&self, commit: Commit) -> usize {
+        self.world.flakes(commit)
+    }
+}

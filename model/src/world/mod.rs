@@ -1,0 +1,392 @@
+//! The abstract world: git, the store, the forge, the network and the workers, as plain data.
+//!
+//! Workers run the real core. Everything around them is modelled here, at any size, so that one
+//! world serves the exhaustive search, the seeded runs and the replay.
+
+mod checks;
+mod fingerprint;
+mod jobs;
+mod requests;
+mod rest;
+mod transactions;
+mod users;
+mod workers;
+
+use std::collections::BTreeSet;
+
+use smallvec::SmallVec;
+use stackwright_core::{Answer, Job, Millis, Outcome, Pass, Pins, PullState, Record, Request};
+
+use crate::action::{Action, JobKind, WorkerId};
+use crate::content::Change;
+use crate::design::Design;
+use crate::graph::{Commit, Graph};
+use crate::judge::{Ledger, Vetting};
+use crate::property::{Findings, Property};
+use crate::shared::Shared;
+use crate::{Branch, Scenario};
+pub use checks::Run;
+pub use jobs::{Entry, EntryState};
+pub use rest::{BACKOFF_WAIT, DEADLINE_WAIT};
+
+/// When every trace starts.
+pub const EPOCH: Millis = 1_700_000_000_000;
+
+/// Why a step cannot be taken.
+pub type Refusal = &'static str;
+
+/// What stays the same throughout a trace.
+#[derive(Debug)]
+pub struct Setting {
+    /// What it starts with.
+    pub scenario: Scenario,
+    /// What the workers run.
+    pub design: Design<Commit>,
+    /// The commits.
+    pub graph: Graph,
+    /// Whether steps report their answers, which a search has no use for.
+    pub(crate) narrated: bool,
+    /// Whether a search may skip timings that cannot matter to the hardened design.
+    pub(crate) shortcuts: bool,
+}
+
+impl Setting {
+    /// The setting of a trace, whose scenario must be valid.
+    pub fn new(scenario: Scenario, design: Design<Commit>) -> Self {
+        Self { scenario, design, graph: Graph::new(), narrated: true, shortcuts: false }
+    }
+}
+
+/// A job's place in the world's list of jobs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobNumber(pub u16);
+
+/// A branch, as git has it.
+#[derive(Clone, Debug, Hash)]
+pub struct Head {
+    /// Where it is.
+    pub tip: Commit,
+    /// Every tip it has had, each once, oldest first.
+    pub history: SmallVec<[Commit; 4]>,
+    /// How many commits people have written on it.
+    pub written: u16,
+    /// A base's staging branch.
+    pub staging: Option<Commit>,
+}
+
+/// The repository, less the refs that belong to a job.
+#[derive(Clone, Debug, Hash)]
+pub struct Repository {
+    /// Every branch.
+    pub heads: Vec<Head>,
+    /// Whether a killed transaction's locks are still there.
+    pub locked: bool,
+    collected: BTreeSet<Commit>,
+}
+
+/// A branch, as the forge has it.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Pull {
+    /// The state of its pull request.
+    pub state: PullState,
+    /// The branch it targets. A base has none.
+    pub target: Option<Branch>,
+    /// Whether a rule refuses jobs' updates of it.
+    pub protected: bool,
+}
+
+/// The forge.
+#[derive(Clone, Debug, Hash)]
+pub struct Forge {
+    /// Every branch.
+    pub pulls: Vec<Pull>,
+    /// Whether requesters have write access.
+    pub authorized: bool,
+    /// How many checks are required.
+    pub required: u16,
+    /// Every run of checks.
+    pub runs: Vec<Run>,
+}
+
+/// The refs and records that belong to one job.
+#[derive(Clone, Debug, Default)]
+pub struct Belongings {
+    /// A restack's pins.
+    pub pins: Option<Pins<Commit>>,
+    /// Whether a rewrite without a lease has created pins that have no ticket.
+    pub loose_pins: bool,
+    /// Its outcome refs, by round.
+    pub outcomes: SmallVec<[(u32, Outcome<Commit>); 1]>,
+    /// A stack merge's staging branch.
+    pub staging: Option<Commit>,
+    /// Commits that its other private refs keep alive.
+    pub kept: BTreeSet<Commit>,
+    /// Commits that its diff pins keep alive.
+    pub diffs: BTreeSet<Commit>,
+    /// How many pull request versions it has recorded.
+    pub versions: usize,
+    markers: u16,
+    rewrites: u8,
+}
+
+/// A job.
+#[derive(Clone, Debug)]
+pub struct JobState {
+    /// Its branches.
+    pub plan: SmallVec<[Branch; 16]>,
+    /// What the store holds.
+    pub record: Record<Shared<Job<Commit>>>,
+    /// Whether someone has asked to cancel it.
+    pub cancelled: bool,
+    /// Its refs.
+    pub belongings: Shared<Belongings>,
+    ledger: Shared<Ledger<Commit>>,
+}
+
+#[derive(Clone, Debug)]
+enum Slot {
+    Live(Shared<JobState>),
+    /// Forgotten by a search. Commits stamped with its number are still about.
+    Spent,
+    /// Forgotten by a search without a trace, so the next job can have its number.
+    Free,
+}
+
+/// A worker's pass in progress.
+#[derive(Clone, Debug)]
+pub struct Activity {
+    /// The job.
+    pub job: JobNumber,
+    /// The core's own state.
+    pub pass: Pass<Job<Commit>, Commit>,
+    /// A reply that the network is holding.
+    pub reply: Option<Answer<Commit>>,
+    vetting: Vetting,
+}
+
+/// A worker.
+#[derive(Clone, Debug, Default)]
+pub struct Worker {
+    /// What it is doing.
+    pub activity: Option<Shared<Activity>>,
+    /// Whether the row has been written since it was read. This stands for the row's version, which
+    /// only ever grows and so would hide every cycle.
+    pub outdated: bool,
+    /// Whether it is frozen.
+    pub paused: bool,
+    skew: i16,
+}
+
+/// A request whose sender has given up or died.
+#[derive(Clone, Debug)]
+pub struct Late {
+    /// Who sent it.
+    pub worker: WorkerId,
+    /// For which job.
+    pub job: JobNumber,
+    /// The request.
+    pub request: Shared<Request<Commit>>,
+}
+
+/// The state of everything.
+#[derive(Clone, Debug)]
+pub struct World {
+    /// The true time. It moves only in steps that say so.
+    pub now: Millis,
+    /// Git.
+    pub repository: Shared<Repository>,
+    /// The forge.
+    pub forge: Shared<Forge>,
+    queue: Shared<jobs::Queue>,
+    jobs: SmallVec<[Slot; 2]>,
+    /// The workers.
+    pub workers: SmallVec<[Worker; 2]>,
+    /// Late requests, oldest first.
+    pub late: Vec<Late>,
+}
+
+/// What a step came to.
+#[derive(Clone, Debug, Default)]
+pub struct Effect {
+    /// What the judge found.
+    pub findings: Findings,
+    /// The job that the step was about, or that refused an admission.
+    pub job: Option<JobNumber>,
+    /// The answer, if a request was served.
+    pub answer: Option<Answer<Commit>>,
+    /// Whether an admission or a row write was turned down.
+    pub refused: bool,
+}
+
+/// A step being taken.
+struct Turn<'a> {
+    world: &'a mut World,
+    setting: &'a Setting,
+    effect: Effect,
+}
+
+impl World {
+    /// The world before the first step.
+    pub fn new(setting: &Setting) -> Result<Self, String> {
+        let Setting { scenario, graph, .. } = setting;
+        scenario.validate()?;
+        let (mut heads, mut pulls, mut forks) = (Vec::new(), Vec::new(), Vec::<Commit>::new());
+        for (branch, spec) in scenario.all().zip(&scenario.branches) {
+            let target = spec.on.as_deref().and_then(|name| scenario.find(name));
+            let mut tips = vec![target.map_or(Commit::ROOT, |on| forks[on.index()])];
+            for (number, &edit) in (0..).zip(spec.commits.iter().chain(&spec.later)) {
+                let (tip, change) =
+                    (tips[tips.len() - 1], Change { branch, number, revision: 0, edit });
+                if graph.node(tip).content.iter().any(|had| change.conflicts_with(had)) {
+                    return Err(format!(
+                        "branch {:?}: its history edits one line twice",
+                        spec.name
+                    ));
+                }
+                tips.push(graph.author(tip, change));
+            }
+            let (written, history) = (tips.len() as u16 - 1, &tips[spec.commits.len()..]);
+            forks.push(history[0]);
+            heads.push(Head {
+                tip: tips[tips.len() - 1],
+                history: history.into(),
+                written,
+                staging: None,
+            });
+            pulls.push(Pull { state: PullState::Open, target, protected: false });
+        }
+        Ok(Self {
+            now: EPOCH,
+            repository: Shared::new(Repository {
+                heads,
+                locked: false,
+                collected: BTreeSet::new(),
+            }),
+            forge: Shared::new(Forge { pulls, authorized: true, required: 1, runs: Vec::new() }),
+            queue: Shared::new(jobs::Queue::default()),
+            jobs: SmallVec::new(),
+            workers: (0..scenario.workers).map(|_| Worker::default()).collect(),
+            late: Vec::new(),
+        })
+    }
+
+    /// Takes a step. A step that is refused changes nothing.
+    pub fn apply(&mut self, setting: &Setting, action: &Action<Branch>) -> Result<Effect, Refusal> {
+        let mut turn = Turn { world: self, setting, effect: Effect::default() };
+        match *action {
+            Action::Restack { ref branches } => turn.admit(branches, None),
+            Action::Merge { ref branches, through } => turn.admit(branches, Some(through)),
+            Action::Enqueue { branch } => turn.enqueue(branch),
+            Action::Withdraw { branch } => turn.withdraw(branch),
+            Action::Cancel { job, of } => turn.cancel(job, of),
+            Action::OpenBatch { base } => turn.open_batch(base),
+            Action::Push { branch, edit } => turn.push(branch, edit),
+            Action::Amend { branch } => turn.amend(branch),
+            Action::Reset { branch, tip } => turn.reset(branch, tip),
+            Action::Close { branch } => turn.close(branch),
+            Action::Reorder { branch } => turn.reorder(branch),
+            Action::Protect { branch } => turn.protect(branch),
+            Action::Revoke {} => turn.revoke(),
+            Action::RequireCheck {} => turn.require_check(),
+            Action::Read { worker, job, of } => turn.read(worker, job, of),
+            Action::Serve { worker, request, reply, ref hitch } => {
+                turn.serve(worker, request, reply, hitch.as_ref())
+            }
+            Action::Deliver { worker } => turn.deliver(worker),
+            Action::LoseRequest { worker, request, .. } => turn.lose_request(worker, request),
+            Action::TimeOut { worker, request } => turn.time_out(worker, request),
+            Action::Crash { worker, request } => turn.crash(worker, request),
+            Action::ServeLate { worker, request, nth, ref hitch } => {
+                turn.serve_late(worker, request, nth, hitch.as_ref())
+            }
+            Action::Pause { worker } => turn.set_paused(worker, true),
+            Action::Resume { worker } => turn.set_paused(worker, false),
+            Action::Skew { worker, seconds } => turn.skew(worker, seconds),
+            Action::Tidy {} => turn.tidy(),
+            Action::Report { branch, attempt, nth, result } => {
+                turn.report(branch, attempt, nth, result)
+            }
+            Action::Repeat { branch, attempt } => turn.repeat(branch, attempt),
+            Action::Wait { seconds } => turn.wait(seconds),
+            Action::Collect {} => turn.collect(),
+        }?;
+        let mut effect = turn.effect;
+        effect.findings.require(Property::Custom, setting.design.custom_holds(&(&*self, setting)));
+        Ok(effect)
+    }
+
+    /// Where a branch is.
+    pub fn tip(&self, branch: Branch) -> Commit {
+        self.repository.heads[branch.index()].tip
+    }
+
+    /// Every job that is remembered.
+    pub fn jobs(&self) -> impl Iterator<Item = (JobNumber, &JobState)> {
+        (0..).zip(&self.jobs).filter_map(|(number, slot)| match slot {
+            Slot::Live(job) => Some((JobNumber(number), &**job)),
+            Slot::Spent | Slot::Free => None,
+        })
+    }
+
+    /// Every job that has not ended.
+    pub fn active_jobs(&self) -> impl Iterator<Item = (JobNumber, &JobState)> {
+        self.jobs().filter(|(_, job)| !job.record.row.has_ended())
+    }
+
+    /// The job that a step names.
+    pub fn find_job(&self, kind: JobKind, of: Branch) -> Result<JobNumber, Refusal> {
+        let mut active = self.active_jobs();
+        let found =
+            active.find(|(_, job)| JobKind::of(&job.record.row) == kind && job.plan.contains(&of));
+        found.map(|(number, _)| number).ok_or("no such job is active")
+    }
+
+    /// A job that something still refers to.
+    pub fn job(&self, number: JobNumber) -> &JobState {
+        match &self.jobs[usize::from(number.0)] {
+            Slot::Live(job) => job,
+            Slot::Spent | Slot::Free => {
+                unreachable!("a job is forgotten only when nothing refers to it")
+            }
+        }
+    }
+
+    fn job_mut(&mut self, number: JobNumber) -> &mut JobState {
+        match &mut self.jobs[usize::from(number.0)] {
+            Slot::Live(job) => job.edit(),
+            Slot::Spent | Slot::Free => {
+                unreachable!("a job is forgotten only when nothing refers to it")
+            }
+        }
+    }
+
+    fn belongings_mut(&mut self, number: JobNumber) -> &mut Belongings {
+        self.job_mut(number).belongings.edit()
+    }
+}
+
+impl JobState {
+    /// How steps name it: by its base if it is a batch, and otherwise by its bottom layer.
+    pub fn name(&self) -> (JobKind, Branch) {
+        let kind = JobKind::of(&self.record.row);
+        (kind, self.plan[usize::from(kind != JobKind::Batch)])
+    }
+}
+
+fn require(holds: bool, otherwise: Refusal) -> Result<(), Refusal> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+impl crate::design::View for (&World, &Setting) {
+    fn contains(&self, upper: &str, lower: &str) -> bool {
+        let (world, setting) = self;
+        let tip = |name| setting.scenario.find(name).map(|branch| world.tip(branch));
+        tip(upper)
+            .zip(tip(lower))
+            .is_some_and(|(upper, lower)| setting.graph.contains(upper, lower))
+    }
+
+    fn states(&self) -> Vec<&'static str> {
+        self.0.active_jobs().map(|(_, job)| job.record.row.state()).collect()
+    }
+}

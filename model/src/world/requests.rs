@@ -1,0 +1,368 @@
+//! What each request does to the abstract world.
+
+use stackwright_core::{
+    Answer, BranchFacts, Facts, Fate, Mark, Member, Method, Outcome, Pins, Position, PullState,
+    PullTarget, Refs, Request, Sighting, Version,
+};
+
+use super::{Belongings, EntryState, JobNumber, JobState, Refusal, Setting, Turn, World, require};
+use crate::Branch;
+use crate::action::{Hitch, JobKind, Label};
+use crate::graph::{Commit, Stamp};
+use crate::judge;
+
+impl Belongings {
+    pub(crate) fn outcome(&self, round: u32) -> Option<Outcome<Commit>> {
+        self.outcomes.iter().find(|(own, _)| *own == round).map(|&(_, outcome)| outcome)
+    }
+
+    fn fresh_marker(&mut self, job: JobNumber) -> Commit {
+        self.markers = self.markers.wrapping_add(1);
+        Commit::marker(job, self.markers)
+    }
+
+    pub(super) fn set_outcome(&mut self, job: JobNumber, round: u32, mark: Mark) -> Commit {
+        let object = self.fresh_marker(job);
+        self.outcomes.retain(|(own, _)| *own != round);
+        self.outcomes.push((round, Outcome { mark, object }));
+        self.outcomes.sort_unstable_by_key(|&(round, _)| round);
+        object
+    }
+}
+
+impl World {
+    /// The staging branch that a job uses.
+    pub fn staging(&self, job: &JobState) -> Option<Commit> {
+        match job.name() {
+            (JobKind::Batch, base) => self.repository.heads[base.index()].staging,
+            (JobKind::Restack | JobKind::Merge, _) => job.belongings.staging,
+        }
+    }
+
+    fn set_staging(&mut self, number: JobNumber, commit: Option<Commit>) {
+        match self.job(number).name() {
+            (JobKind::Batch, base) => self.repository.edit().heads[base.index()].staging = commit,
+            (JobKind::Restack | JobKind::Merge, _) => self.belongings_mut(number).staging = commit,
+        }
+    }
+
+    /// The answer to a request that only reads. `None` for any other.
+    pub(super) fn look(
+        &self,
+        setting: &Setting,
+        number: JobNumber,
+        request: &Request<Commit>,
+    ) -> Option<Answer<Commit>> {
+        let job = self.job(number);
+        Some(match request {
+            Request::Authorize => {
+                let closed =
+                    |layer: &Branch| self.forge.pulls[layer.index()].state == PullState::Closed;
+                Answer::Authorized(self.forge.authorized && !job.plan[1..].iter().any(closed))
+            }
+            Request::Inspect => Answer::Facts(self.facts(setting, number)),
+            Request::ReadPins => Answer::ReadBack {
+                pins: job.belongings.pins.clone(),
+                tips: job.plan.iter().map(|&branch| Some(self.tip(branch))).collect(),
+            },
+            Request::ReadRefs { round, branches } => {
+                let sight = |&(position, commit): &(Position, Commit)| {
+                    let tip = self.tip(job.plan[position.index()]);
+                    Sighting {
+                        position,
+                        tip: Some(tip),
+                        carries: setting.graph.contains(tip, commit),
+                    }
+                };
+                Answer::Refs(Refs {
+                    outcome: job.belongings.outcome(*round),
+                    branches: branches.iter().map(sight).collect(),
+                })
+            }
+            Request::ReadChecks(commits) => {
+                Answer::Checks(commits.iter().map(|&commit| self.checks(commit)).collect())
+            }
+            _ => return None,
+        })
+    }
+
+    fn facts(&self, setting: &Setting, number: JobNumber) -> Facts<Commit> {
+        let job = self.job(number);
+        let is_batch = job.name().0 == JobKind::Batch;
+        let head = |&branch: &Branch| {
+            let pull = self.forge.pulls[branch.index()];
+            let target =
+                Position::number(&job.plan).find(|(_, planned)| Some(**planned) == pull.target);
+            let mut entries = self.entries().iter();
+            BranchFacts {
+                tip: Some(self.tip(branch)),
+                state: pull.state,
+                target: target
+                    .map_or(PullTarget::Elsewhere, |(position, _)| PullTarget::Planned(position)),
+                writable: !setting.scenario.branches[branch.index()].read_only,
+                withdrawn: is_batch
+                    && !entries.any(|entry| {
+                        entry.branch == branch
+                            && entry.state == EntryState::Testing(number)
+                            && !entry.withdrawn
+                    }),
+            }
+        };
+        Facts {
+            authorized: is_batch || self.forge.authorized,
+            rules: self.forge.required.into(),
+            base: Some(self.tip(job.plan[0])),
+            heads: job.plan[1..].iter().map(head).collect(),
+            staging: self.staging(job),
+            newest_entry: if is_batch { self.newest_entry(job.plan[0]) } else { 0 },
+        }
+    }
+}
+
+impl Turn<'_> {
+    pub(super) fn perform(
+        &mut self,
+        job: JobNumber,
+        request: &Request<Commit>,
+        hitch: Option<&Hitch<Branch>>,
+    ) -> Result<Answer<Commit>, Refusal> {
+        let label = Label::of(request);
+        let is_batch = self.world.job(job).name().0 == JobKind::Batch;
+        let fits = match hitch {
+            None => true,
+            Some(Hitch::StoreDown) => {
+                label == Label::Reconcile
+                    || (is_batch && matches!(label, Label::Inspect | Label::Settle))
+            }
+            Some(Hitch::RateLimit) => matches!(
+                label,
+                Label::Authorize | Label::Inspect | Label::StartChecks | Label::Settle
+            ),
+            Some(Hitch::Lenient | Hitch::Tear { .. } | Hitch::Killed { .. } | Hitch::Locked) => {
+                matches!(request, Request::Transact(_))
+            }
+        };
+        require(fits, "that cannot happen to this request")?;
+        let answer = match request {
+            Request::Transact(transaction) => self.transact(job, transaction, hitch)?,
+            Request::StartChecks { subject, commit, attempt } => {
+                self.start_checks(job, *subject, *commit, *attempt, hitch.is_some())
+            }
+            Request::Settle(fates) => self.settle(job, fates, hitch),
+            _ if hitch.is_some() => Answer::Silence,
+            Request::Pin => self.pin(job),
+            Request::Arm { round } => self.arm(job, *round),
+            Request::Rewrite { tips, lease } => self.rewrite(job, request, tips, lease.as_ref()),
+            Request::Stage { base, members, method } => self.stage(job, *base, members, *method),
+            Request::PinDiffs(versions) => self.pin_diffs(job, versions),
+            Request::Reconcile(versions) => self.reconcile(job, versions),
+            Request::CleanUp { keep_pins } => self.clean_up(job, *keep_pins),
+            Request::Authorize
+            | Request::Inspect
+            | Request::ReadPins
+            | Request::ReadRefs { .. }
+            | Request::ReadChecks(_) => {
+                self.world.look(self.setting, job, request).unwrap_or(Answer::Silence)
+            }
+        };
+        judge::served(request, &answer, &mut self.effect.findings);
+        self.effect.answer = self.setting.narrated.then(|| answer.clone());
+        Ok(answer)
+    }
+
+    /// Every transaction starts by releasing the locks that a killed one left.
+    pub(super) fn recover(&mut self) {
+        if self.world.repository.locked {
+            self.world.repository.edit().locked = false;
+        }
+    }
+
+    fn set_pins(
+        &mut self,
+        job: JobNumber,
+        request: &Request<Commit>,
+        ticket: Option<Commit>,
+        tips: Vec<Commit>,
+    ) {
+        if self.world.job(job).belongings.pins.as_ref().is_none_or(|pins| pins.tips != tips) {
+            self.judge(job, |ledger, _, findings| ledger.pins_changed(request, &tips, findings));
+        }
+        // Pins without a ticket do not read back, so they only keep their commits alive.
+        let own = self.world.belongings_mut(job);
+        match ticket {
+            Some(ticket) => own.pins = Some(Pins { ticket, tips }),
+            None => own.kept.extend(tips),
+        }
+    }
+
+    fn pin(&mut self, job: JobNumber) -> Answer<Commit> {
+        self.recover();
+        let state = self.world.job(job);
+        if state.belongings.pins.is_some() || state.belongings.loose_pins {
+            return Answer::PinsExist;
+        }
+        let tips: Vec<_> = state.plan.iter().map(|&branch| self.world.tip(branch)).collect();
+        let ticket = self.world.belongings_mut(job).fresh_marker(job);
+        self.set_pins(job, &Request::Pin, Some(ticket), tips.clone());
+        Answer::Pinned(Pins { ticket, tips })
+    }
+
+    fn arm(&mut self, job: JobNumber, round: u32) -> Answer<Commit> {
+        self.recover();
+        Answer::Armed(match self.world.job(job).belongings.outcome(round) {
+            Some(outcome) => outcome.object,
+            None => self.world.belongings_mut(job).set_outcome(job, round, Mark::Armed),
+        })
+    }
+
+    fn rewrite(
+        &mut self,
+        job: JobNumber,
+        request: &Request<Commit>,
+        tips: &[Commit],
+        lease: Option<&Pins<Commit>>,
+    ) -> Answer<Commit> {
+        let own = &self.world.job(job).belongings;
+        if lease.is_some() && own.pins.as_ref() != lease {
+            return Answer::PinsMoved;
+        }
+        if tips.iter().any(|&tip| self.is_collected(tip)) {
+            return Answer::Silence;
+        }
+        let (ticket, count) = (own.pins.as_ref().map(|pins| pins.ticket), own.rewrites);
+        let new = match self.setting.graph.restack(tips, Stamp::Rewrite(job, count)) {
+            Ok(new) => new,
+            Err(conflict) => return Answer::Conflict(conflict),
+        };
+        self.recover();
+        self.revive(&new);
+        let own = self.world.belongings_mut(job);
+        own.rewrites = count.wrapping_add(u8::from(new != tips));
+        own.loose_pins = ticket.is_none();
+        own.kept.extend(&tips[1..]);
+        self.set_pins(job, request, ticket, new.clone());
+        Answer::Built(new)
+    }
+
+    fn stage(
+        &mut self,
+        job: JobNumber,
+        base: Commit,
+        members: &[Member<Commit>],
+        method: Method,
+    ) -> Answer<Commit> {
+        let mut needed =
+            members.iter().flat_map(|member| member.below.into_iter().chain([member.head]));
+        if self.is_collected(base) || needed.any(|commit| self.is_collected(commit)) {
+            return Answer::Silence;
+        }
+        let built = match self.setting.graph.stage(
+            &self.world.job(job).plan,
+            base,
+            members,
+            method,
+            Stamp::Stage(job),
+        ) {
+            Ok(built) => built,
+            Err(conflict) => return Answer::Conflict(conflict),
+        };
+        self.recover();
+        self.revive(&built);
+        let kept = &mut self.world.belongings_mut(job).kept;
+        kept.extend(members.iter().map(|member| member.head).chain(built.last().copied()));
+        Answer::Built(built)
+    }
+
+    fn pin_diffs(&mut self, job: JobNumber, versions: &[Version<Commit>]) -> Answer<Commit> {
+        let commits = || versions.iter().flat_map(|version| [version.old, version.new]);
+        if commits().any(|commit| self.is_collected(commit)) {
+            return Answer::Silence;
+        }
+        self.recover();
+        self.world.belongings_mut(job).diffs.extend(commits());
+        Answer::Done
+    }
+
+    fn reconcile(&mut self, job: JobNumber, versions: &[Version<Commit>]) -> Answer<Commit> {
+        self.world.belongings_mut(job).versions = versions.len();
+        for version in versions {
+            self.start_run(
+                self.world.job(job).plan[version.position.index()],
+                version.new,
+                1,
+                false,
+            );
+        }
+        Answer::Done
+    }
+
+    fn start_checks(
+        &mut self,
+        job: JobNumber,
+        subject: Position,
+        commit: Commit,
+        attempt: u32,
+        limited: bool,
+    ) -> Answer<Commit> {
+        self.recover();
+        if self.is_collected(commit) {
+            return Answer::Silence;
+        }
+        self.world.set_staging(job, Some(commit));
+        if limited {
+            return Answer::Silence;
+        }
+        self.start_run(self.world.job(job).plan[subject.index()], commit, attempt, true);
+        Answer::Done
+    }
+
+    fn settle(
+        &mut self,
+        job: JobNumber,
+        fates: &[(Position, Fate<Commit>)],
+        hitch: Option<&Hitch<Branch>>,
+    ) -> Answer<Commit> {
+        if hitch == Some(&Hitch::RateLimit) {
+            return Answer::Silence;
+        }
+        let plan = self.world.job(job).plan.clone();
+        for (position, fate) in fates {
+            let branch = plan[position.index()];
+            let state = match fate {
+                Fate::Merged(_) => EntryState::Merged,
+                Fate::Ejected(_) => EntryState::Ejected,
+                Fate::Removed(_) => EntryState::Removed,
+                Fate::Blocked(_) => continue,
+            };
+            if state == EntryState::Merged
+                && self.world.forge.pulls[branch.index()].state != PullState::Merged
+            {
+                let pulls = &mut self.world.forge.edit().pulls;
+                pulls[branch.index()].state = PullState::Merged;
+                for dependant in pulls.iter_mut().filter(|pull| pull.target == Some(branch)) {
+                    dependant.target = Some(plan[0]);
+                }
+            }
+            let mut entries = self.world.entries().iter();
+            let own = entries.position(|entry| {
+                entry.branch == branch && entry.state == EntryState::Testing(job)
+            });
+            if let (Some(index), None) = (own, hitch) {
+                self.world.queue.edit().entries[index].state = state;
+            }
+        }
+        if hitch.is_some() { Answer::Silence } else { Answer::Done }
+    }
+
+    pub(super) fn clean_up(&mut self, job: JobNumber, keep_pins: bool) -> Answer<Commit> {
+        self.recover();
+        self.world.set_staging(job, None);
+        let own = self.world.belongings_mut(job);
+        own.outcomes.clear();
+        if !keep_pins {
+            (own.pins, own.loose_pins) = (None, false);
+            own.kept.clear();
+        }
+        Answer::Done
+    }
+}

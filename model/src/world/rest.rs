@@ -1,0 +1,205 @@
+//! The steps that the system takes by itself, and what it means for it to be at rest.
+
+use stackwright_core::batch::{Batch, Block, Phase};
+use stackwright_core::{Backoff, Call, Job, Millis, Request};
+
+use super::{EntryState, JobNumber, JobState, Refusal, Setting, Turn, Worker, World, require};
+use crate::Branch;
+use crate::action::{Action, Conclusion, JobKind, WorkerId};
+use crate::content::Fitness;
+use crate::scenario::CHECK_DEADLINE;
+
+/// Long enough for any backoff to expire.
+pub const BACKOFF_WAIT: Action<Branch> = Action::Wait { seconds: (Backoff::LONGEST / 1000) as u32 };
+
+/// Long enough for any check to pass its deadline, by any worker's clock.
+pub const DEADLINE_WAIT: Action<Branch> =
+    Action::Wait { seconds: (CHECK_DEADLINE / 1000) as u32 + 2 * i16::MAX as u32 };
+
+/// No pass of a sound design reads more often than this without acting.
+const MAX_READS: usize = 16;
+
+impl JobState {
+    /// Whether it has ended and refs of its are left that a sweep would delete.
+    pub(crate) fn has_litter(&self) -> bool {
+        let own = &self.belongings;
+        let Some(Request::CleanUp { keep_pins }) = self.record.row.clean_up_again() else {
+            return false;
+        };
+        !own.outcomes.is_empty()
+            || own.staging.is_some()
+            || (!keep_pins && (own.pins.is_some() || !own.kept.is_empty()))
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.record.row.has_ended() && !self.has_litter()
+    }
+}
+
+impl Worker {
+    /// The step that takes the worker with this number further in its pass.
+    pub fn next_step(&self, id: WorkerId) -> Option<Action<Branch>> {
+        match self.pending() {
+            _ if self.paused => Some(Action::Resume { worker: id }),
+            Some(label) => Some(Action::serve(id, label)),
+            None => self.activity.as_ref().map(|_| Action::Deliver { worker: id }),
+        }
+    }
+}
+
+impl World {
+    /// Whether a pass that began at `now` and met no interference would do more than read. A pass
+    /// that would not is a wait, which is modelled as a step that cannot be taken.
+    pub fn would_act(&self, setting: &Setting, job: JobNumber, now: Millis) -> bool {
+        let mut next = self.begin(setting, job, now);
+        for _ in 0..MAX_READS {
+            let Some(pass) = next else { return false };
+            next = match &pass.call {
+                Call::Reserve => pass.reserved(&setting.design, now),
+                Call::Send(request) => match self.look(setting, job, request) {
+                    Some(answer) => pass.answered(&setting.design, answer, now),
+                    None => return true,
+                },
+                Call::Write => return true,
+            };
+        }
+        true
+    }
+
+    /// Whether a worker is in the middle of a pass that it has reserved, and can still finish.
+    fn is_reserved(&self, job: JobNumber) -> bool {
+        self.workers.iter().any(|worker| {
+            !worker.outdated && worker.activity.as_ref().is_some_and(|activity| activity.job == job)
+        })
+    }
+
+    /// Whether a job would be worked on but for its backoff.
+    fn is_backing_off(&self, setting: &Setting, now: Millis) -> bool {
+        let mut due =
+            self.active_jobs().map(|(number, job)| (number, job.record.backoff.not_before));
+        due.any(|(job, not_before)| now < not_before && self.would_act(setting, job, not_before))
+    }
+
+    /// Whether a job is waiting for checks, and would stop waiting at their deadline.
+    fn awaits_checks(&self, setting: &Setting) -> bool {
+        self.active_jobs().any(|(number, job)| {
+            let due = self.now.max(job.record.backoff.not_before);
+            matches!(
+                job.record.row.phase(),
+                "testing" | "bisecting" | "confirming" | "checking" | "waiting_for_checks"
+            ) && !self.would_act(setting, number, due)
+                && self.would_act(setting, number, due + 2 * CHECK_DEADLINE)
+        })
+    }
+
+    /// Offers every step that the system can take by itself. Idle workers are alike, so only the
+    /// first of them is offered work.
+    pub fn system_steps(&self, setting: &Setting, mut offer: impl FnMut(Action<Branch>)) {
+        let mut any = false;
+        let mut step = |action| {
+            any = true;
+            offer(action);
+        };
+        (1..)
+            .zip(&self.workers)
+            .filter_map(|(id, worker)| worker.next_step(id))
+            .for_each(&mut step);
+        let idle = (1..)
+            .zip(&self.workers)
+            .find(|(_, worker)| worker.activity.is_none() && !worker.paused);
+        if let Some((worker, state)) = idle {
+            let now = self.clock(state);
+            for (_, job) in
+                self.active_jobs().filter(|(number, _)| self.would_act(setting, *number, now))
+            {
+                let (job, of) = job.name();
+                step(Action::Read { worker, job, of });
+            }
+            // A backoff is far longer than a pass, so only a fault lets it expire during one.
+            if !self.any_reserved(now) && self.is_backing_off(setting, now) {
+                step(BACKOFF_WAIT);
+            }
+        }
+        if !self.entries().is_empty() {
+            let bases = setting.scenario.all().filter(|&branch| setting.scenario.is_base(branch));
+            bases
+                .filter(|&base| self.needs_batch(base))
+                .for_each(|base| step(Action::OpenBatch { base }));
+        }
+        self.awaited_reports(setting, Conclusion::Deserved).for_each(&mut step);
+        if self.needs_tidying() {
+            step(Action::Tidy {});
+        }
+        if !any && self.awaits_checks(setting) {
+            offer(DEADLINE_WAIT);
+        }
+    }
+
+    /// The first step that the system can take by itself.
+    pub fn next_system_step(&self, setting: &Setting) -> Option<Action<Branch>> {
+        let mut first = None;
+        self.system_steps(setting, |step| {
+            first.get_or_insert(step);
+        });
+        first
+    }
+
+    /// Whether the system has stopped without being at rest.
+    pub fn is_stuck(&self, setting: &Setting) -> bool {
+        self.next_system_step(setting).is_none() && !self.is_at_rest(setting)
+    }
+
+    /// Whether letting every backoff expire would cut into a pass.
+    pub(crate) fn any_reserved(&self, now: Millis) -> bool {
+        self.active_jobs()
+            .any(|(number, job)| now < job.record.backoff.not_before && self.is_reserved(number))
+    }
+
+    fn needs_tidying(&self) -> bool {
+        self.repository.locked || self.jobs().any(|(_, job)| job.has_litter())
+    }
+
+    /// Whether nothing is left to do: every job has ended but for batches that are rightly blocked,
+    /// no entry waits but behind one of those, and nothing is left to tidy.
+    pub fn is_at_rest(&self, setting: &Setting) -> bool {
+        let rightly_blocked = |job: &JobState| match &*job.record.row {
+            Job::Batch(Batch { phase: Phase::Blocked { block, inputs, .. }, .. })
+                if inputs.base == self.tip(job.plan[0]) =>
+            {
+                match *block {
+                    Block::RedBase(base) => {
+                        setting.graph.node(base).fitness != Fitness::Green || self.flakes(base) > 1
+                    }
+                    Block::Refused(_) => {
+                        job.plan.iter().any(|branch| self.forge.pulls[branch.index()].protected)
+                    }
+                }
+            }
+            _ => false,
+        };
+        let mut waiting = self
+            .entries()
+            .iter()
+            .filter(|entry| matches!(entry.state, EntryState::Queued | EntryState::Testing(_)));
+        self.active_jobs().all(|(_, job)| rightly_blocked(job))
+            && waiting.all(|entry| self.find_job(JobKind::Batch, entry.base).is_ok())
+            && !self.needs_tidying()
+    }
+}
+
+impl Turn<'_> {
+    pub(super) fn tidy(&mut self) -> Result<(), Refusal> {
+        require(self.world.needs_tidying(), "there is nothing to tidy")?;
+        self.recover();
+        let littered = self.world.jobs().filter(|(_, job)| job.has_litter());
+        for (job, request) in littered
+            .map(|(number, job)| (number, job.record.row.clean_up_again()))
+            .collect::<Vec<_>>()
+        {
+            if let Some(Request::CleanUp { keep_pins }) = request {
+                self.clean_up(job, keep_pins);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! What people, and garbage collection, do to the repository and the forge.
+
+use stackwright_core::{Position, PullState};
+
+use super::{JobNumber, Refusal, Turn, require};
+use crate::Branch;
+use crate::content::{Change, Edit, LINES};
+use crate::graph::{Commit, Origin};
+
+impl Turn<'_> {
+    /// Moves a branch, and tells the ledger of every job but the one that did it.
+    pub(super) fn move_branch(&mut self, branch: Branch, tip: Commit, mover: Option<JobNumber>) {
+        let head = &mut self.world.repository.edit().heads[branch.index()];
+        head.tip = tip;
+        if !head.history.contains(&tip) {
+            head.history.push(tip);
+        }
+        let others = self.world.active_jobs().filter(|(number, _)| Some(*number) != mover);
+        let position = |plan| {
+            Position::number(plan).find(|(_, own)| *own == &branch).map(|(position, _)| position)
+        };
+        let concerned: Vec<_> =
+            others.filter_map(|(number, job)| Some((number, position(&job.plan)?))).collect();
+        for (number, position) in concerned {
+            self.judge(number, |ledger, evidence, _| ledger.pushed(position, evidence));
+        }
+    }
+
+    /// Notes that these commits and their ancestors have been written, perhaps for a second time.
+    pub(super) fn revive(&mut self, commits: &[Commit]) {
+        if !self.world.repository.collected.is_empty() {
+            let alive = self.setting.graph.reachable(commits.iter().copied());
+            self.world.repository.edit().collected.retain(|commit| !alive.contains(commit));
+        }
+    }
+
+    pub(super) fn is_collected(&self, commit: Commit) -> bool {
+        self.world.repository.collected.contains(&commit)
+    }
+
+    fn force(&mut self, branch: Branch, tip: Commit) -> Result<(), Refusal> {
+        require(!self.world.repository.locked, "a killed transaction's locks keep pushes out")?;
+        require(tip != self.world.tip(branch), "the branch is there already")?;
+        // People push from clones of their own, which still have what the host collected.
+        self.revive(&[tip]);
+        self.move_branch(branch, tip, None);
+        Ok(())
+    }
+
+    fn write(
+        &mut self,
+        branch: Branch,
+        parent: Commit,
+        change: impl FnOnce(u16) -> Change,
+    ) -> Result<(), Refusal> {
+        let written = self.world.repository.heads[branch.index()].written;
+        require(written < 1000, "the limit is 1,000 commits on a branch")?;
+        let change = change(written);
+        require(
+            !matches!(change.edit, Edit::Line(line) if line >= LINES),
+            "the shared file has no such line",
+        )?;
+        let clashes =
+            self.setting.graph.node(parent).content.iter().any(|had| change.conflicts_with(had));
+        require(!clashes, "the branch has edited that line already")?;
+        self.force(branch, self.setting.graph.author(parent, change))?;
+        self.world.repository.edit().heads[branch.index()].written += 1;
+        Ok(())
+    }
+
+    pub(super) fn push(&mut self, branch: Branch, edit: Edit) -> Result<(), Refusal> {
+        self.write(branch, self.world.tip(branch), |number| Change {
+            branch,
+            number,
+            revision: 0,
+            edit,
+        })
+    }
+
+    pub(super) fn amend(&mut self, branch: Branch) -> Result<(), Refusal> {
+        let last = &self.setting.graph.node(self.world.tip(branch)).definition;
+        match last.origin {
+            Origin::Change(change) if change.branch == branch => {
+                self.write(branch, last.parent, |revision| Change { revision, ..change })
+            }
+            _ => Err("its last commit was not written on this branch"),
+        }
+    }
+
+    pub(super) fn reset(&mut self, branch: Branch, tip: u16) -> Result<(), Refusal> {
+        let history = &self.world.repository.heads[branch.index()].history;
+        self.force(
+            branch,
+            *history.get(usize::from(tip)).ok_or("the branch has not had that many tips")?,
+        )
+    }
+
+    pub(super) fn close(&mut self, branch: Branch) -> Result<(), Refusal> {
+        let pull = self.world.forge.pulls[branch.index()];
+        require(
+            pull.target.is_some() && pull.state == PullState::Open,
+            "it has no open pull request",
+        )?;
+        self.world.forge.edit().pulls[branch.index()].state = PullState::Closed;
+        Ok(())
+    }
+
+    pub(super) fn reorder(&mut self, upper: Branch) -> Result<(), Refusal> {
+        let pulls = &self.world.forge.pulls;
+        let open = |branch: &Branch| pulls[branch.index()].state == PullState::Open;
+        let lower = pulls[upper.index()]
+            .target
+            .filter(|lower| open(lower) && open(&upper))
+            .ok_or("both must be open")?;
+        let beneath = pulls[lower.index()]
+            .target
+            .filter(|&beneath| beneath != upper)
+            .ok_or("no layer is beneath it")?;
+        let pulls = &mut self.world.forge.edit().pulls;
+        pulls[upper.index()].target = Some(beneath);
+        pulls[lower.index()].target = Some(upper);
+        Ok(())
+    }
+
+    pub(super) fn protect(&mut self, branch: Branch) -> Result<(), Refusal> {
+        require(!self.world.forge.pulls[branch.index()].protected, "it is protected already")?;
+        self.world.forge.edit().pulls[branch.index()].protected = true;
+        Ok(())
+    }
+
+    pub(super) fn revoke(&mut self) -> Result<(), Refusal> {
+        require(self.world.forge.authorized, "access is revoked already")?;
+        self.world.forge.edit().authorized = false;
+        Ok(())
+    }
+
+    pub(super) fn collect(&mut self) -> Result<(), Refusal> {
+        require(
+            !self.world.repository.locked,
+            "a killed transaction's locks keep garbage collection out",
+        )?;
+        let heads = self
+            .world
+            .repository
+            .heads
+            .iter()
+            .flat_map(|head| head.staging.into_iter().chain([head.tip]));
+        let private = self.world.jobs().flat_map(|(_, job)| {
+            let own = &*job.belongings;
+            own.pins
+                .iter()
+                .flat_map(|pins| &pins.tips)
+                .chain(&own.staging)
+                .chain(&own.kept)
+                .chain(&own.diffs)
+        });
+        let alive = self.setting.graph.reachable(heads.chain(private.copied()));
+        self.world.repository.edit().collected =
+            self.setting.graph.all().filter(|commit| !alive.contains(commit)).collect();
+        Ok(())
+    }
+}

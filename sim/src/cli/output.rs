@@ -1,0 +1,129 @@
+//! What a command prints, and the traces that it writes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use stackwright_model::{Story, Trace};
+use stackwright_sim::Replayed;
+
+/// Input that cannot be used, and why. It exits with 2.
+#[derive(Debug)]
+pub(super) struct BadInput(pub(super) String);
+
+impl<E: std::error::Error> From<E> for BadInput {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl BadInput {
+    /// Makes an error say which file it is about.
+    pub(super) fn in_file<E: std::error::Error>(path: &Path) -> impl Fn(E) -> Self {
+        move |error| Self(format!("cannot use {}: {error}", path.display()))
+    }
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Verdict {
+    Holds,
+    Inconclusive,
+    Diverged,
+    Violated,
+}
+
+impl From<&Replayed> for Verdict {
+    fn from(replayed: &Replayed) -> Self {
+        match replayed {
+            Replayed::Holds => Self::Holds,
+            Replayed::Violated(_) => Self::Violated,
+            Replayed::Diverged { .. } => Self::Diverged,
+        }
+    }
+}
+
+pub(super) struct Output {
+    pub(super) text: String,
+    pub(super) json: Value,
+    pub(super) code: u8,
+}
+
+impl Output {
+    /// `keys` is an object of what the command reports besides its verdict and its violations.
+    pub(super) fn new(
+        verdict: Verdict,
+        violations: Vec<Value>,
+        mut keys: Value,
+        text: String,
+    ) -> Self {
+        keys["verdict"] = verdict.to_string().into();
+        keys["violations"] = violations.into();
+        let code = match verdict {
+            Verdict::Holds => 0,
+            Verdict::Violated => 1,
+            Verdict::Inconclusive | Verdict::Diverged => 3,
+        };
+        Self { text, json: keys, code }
+    }
+}
+
+/// `1234567` as `1,234,567`.
+pub(super) fn count(number: impl ToString) -> String {
+    let digits: Vec<_> = number.to_string().chars().collect();
+    digits.rchunks(3).rev().map(String::from_iter).collect::<Vec<_>>().join(",")
+}
+
+/// A path as a shell needs it.
+pub(super) fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).unwrap_or_else(|_| text.clone()).into_owned()
+}
+
+/// The folder that traces are written to.
+pub(super) struct Traces(Option<PathBuf>);
+
+/// A counterexample that has been written.
+pub(super) struct Saved {
+    pub(super) path: PathBuf,
+    /// Its story, and the command that replays it.
+    pub(super) text: String,
+    /// Its entry in `violations`.
+    pub(super) violation: Value,
+}
+
+impl Traces {
+    pub(super) fn new(folder: Option<PathBuf>) -> Self {
+        Self(folder)
+    }
+
+    /// Whether the user named a folder.
+    pub(super) fn is_wanted(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Writes a trace as `name.json`, or with a number added if another trace has that name.
+    pub(super) fn save(&self, name: &str, trace: &Trace) -> Result<Saved, BadInput> {
+        let folder = self.0.as_deref().unwrap_or(Path::new("stackwright-traces"));
+        fs::create_dir_all(folder).map_err(BadInput::in_file(folder))?;
+        let text = trace.to_string();
+        let mut path = folder.join(format!("{name}.json"));
+        for number in 2.. {
+            if !path.exists() || Trace::read(&path).is_ok_and(|there| there == *trace) {
+                break;
+            }
+            path = folder.join(format!("{name}-{number}.json"));
+        }
+        fs::write(&path, text).map_err(BadInput::in_file(&path))?;
+        Ok(Saved {
+            text: format!(
+                "{}\nReplay it on a real repository:\n  stackwright-sim replay {}\n",
+                Story::new(trace, &trace.design())?,
+                quoted(&path)
+            ),
+            violation: json!({ "property": trace.violates, "trace": path.to_string_lossy() }),
+            path,
+        })
+    }
+}

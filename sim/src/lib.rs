@@ -1,0 +1,30 @@
+//! Runs Stackwright's real engine under madsim, on real git repositories, in step with the model.
+//!
+//! [`Replay`] takes a trace from the model or from a file. [`Runs`] makes traces from seeds.
+//!
+//! ```
+//! use stackwright_model::{Design, Flaw, Search, Verdict};
+//! use stackwright_sim::{Replay, Replayed};
+//!
+//! let flaw = Flaw::NoLease;
+//! let outcome = Search::new(flaw.bounds(), Design::flawed([flaw])).run();
+//! let Verdict::Violated(trace) = outcome.verdict else { panic!("it should lose a push") };
+//! assert_eq!(Replay::new(&trace).run()?, Replayed::Violated(flaw.property()));
+//! # Ok::<(), stackwright_sim::ReplayError>(())
+//! ```
+
+#[cfg(not(madsim))]
+compile_error!(
+    "stackwright-sim needs madsim's simulation turned on. Build it with RUSTFLAGS=\"--cfg madsim\", \
+     as in: RUSTFLAGS=\"--cfg madsim\" cargo install --git URL stackwright-sim"
+);
+
+mod replay;
+mod run;
+mod site;
+mod verify;
+
+pub use replay::{Replay, ReplayError, Replayed};
+pub use run::{Failure, Runs, Summary, seeded_trace};
+pub use site::Tier;
+pub use verify::{Proof, prove};

@@ -1,0 +1,176 @@
+//! The map between abstract commits and real ones, and what has been read of the real ones.
+
+use std::collections::hash_map::Entry;
+
+use foldhash::{HashMap, HashSet};
+use git2::{Oid, Repository};
+use serde::Serialize;
+use serde_json::Value;
+use stackwright_engine::PortError;
+use stackwright_git::CommitId;
+use stackwright_model::Commit;
+use stackwright_model::internals::{Change, Fitness, Graph};
+
+use super::diverged;
+use crate::site::trees;
+
+/// A real commit, as read from the repository. This outlives garbage collection.
+pub(super) struct RealCommit {
+    pub(super) parents: Vec<CommitId>,
+    pub(super) tree: Oid,
+    /// What the files under `changes/` say, sorted.
+    pub(super) changes: Vec<Change>,
+}
+
+impl RealCommit {
+    /// The checks themselves: they look at the files.
+    pub(super) fn fitness(&self) -> Fitness {
+        Fitness::of(self.changes.iter().map(|change| change.edit))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Commits {
+    real: HashMap<Commit, CommitId>,
+    model: HashMap<CommitId, Commit>,
+    read: HashMap<CommitId, RealCommit>,
+    blobs: HashMap<Oid, Change>,
+}
+
+impl Commits {
+    pub(super) fn real(&self, commit: Commit) -> Result<CommitId, PortError> {
+        self.real
+            .get(&commit)
+            .copied()
+            .ok_or_else(|| diverged(format!("the model's commit {commit:?} was never made")))
+    }
+
+    pub(super) fn model(&self, commit: CommitId) -> Option<Commit> {
+        self.model.get(&commit).copied()
+    }
+
+    pub(super) fn get(&self, commit: CommitId) -> Option<&RealCommit> {
+        self.read.get(&commit)
+    }
+
+    /// Whether `tip` is `commit` or descends from it, by the real commits' parents.
+    pub(super) fn contains(&self, tip: CommitId, commit: CommitId) -> bool {
+        let (mut pending, mut seen) = (vec![tip], HashSet::default());
+        while let Some(next) = pending.pop() {
+            if next == commit {
+                return true;
+            }
+            pending.extend(
+                self.get(next)
+                    .iter()
+                    .flat_map(|real| &real.parents)
+                    .filter(|&&parent| seen.insert(parent)),
+            );
+        }
+        false
+    }
+
+    fn read(&mut self, repository: &Repository, id: CommitId) -> Result<RealCommit, PortError> {
+        let commit = repository.find_commit(id.0)?;
+        let tree = commit.tree()?;
+        let mut changes = Vec::new();
+        for blob in trees::change_blobs(repository, &tree)? {
+            changes.push(match self.blobs.entry(blob) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => *new.insert(trees::read_change(repository, blob)?),
+            });
+        }
+        changes.sort_unstable();
+        if trees::read_shared_file(repository, &tree)? != trees::shared_file(&changes) {
+            return Err(diverged(format!(
+                "the shared file in {id} lacks an edit, or has one too many"
+            )));
+        }
+        Ok(RealCommit {
+            parents: commit.parent_ids().map(CommitId).collect(),
+            tree: tree.id(),
+            changes,
+        })
+    }
+
+    /// Requires a real commit to be the abstract one: the same as before if either has been seen,
+    /// and otherwise with the same files and the same parents.
+    pub(super) fn unify(
+        &mut self,
+        graph: &Graph,
+        repository: &Repository,
+        model: Commit,
+        real: CommitId,
+    ) -> Result<(), PortError> {
+        let mut pending = Vec::new();
+        let mut next = Some((model, real));
+        while let Some((model, real)) = next.take().or_else(|| pending.pop()) {
+            match (self.real.get(&model), self.model.get(&real)) {
+                (Some(known), _) if *known == real => continue,
+                (None, None) => {}
+                (expected, _) => {
+                    return Err(diverged(format!(
+                        "found commit {real} where the model has {model:?}, which is {expected:?}"
+                    )));
+                }
+            }
+            self.real.insert(model, real);
+            self.model.insert(real, model);
+            if model.is_marker() {
+                continue;
+            }
+            let (node, read) = (graph.node(model), self.read(repository, real)?);
+            if read.changes != node.content || read.parents.len() != node.parents().count() {
+                return Err(diverged(format!(
+                    "commit {real} holds {:?}, where the model has {:?}",
+                    read.changes, node.content
+                )));
+            }
+            pending.extend(node.parents().zip(read.parents.iter().copied()));
+            self.read.insert(real, read);
+        }
+        Ok(())
+    }
+
+    /// Requires two values to be the same but for their commit ids, which must unify.
+    pub(super) fn unify_values(
+        &mut self,
+        graph: &Graph,
+        repository: &Repository,
+        model: &impl Serialize,
+        real: &impl Serialize,
+    ) -> Result<(), PortError> {
+        let (model, real) = (serde_json::to_value(model)?, serde_json::to_value(real)?);
+        let mut pending = vec![(&model, &real)];
+        while let Some(pair) = pending.pop() {
+            match pair {
+                (Value::Array(model), Value::Array(real)) if model.len() == real.len() => {
+                    pending.extend(model.iter().zip(real))
+                }
+                (Value::Object(model), Value::Object(real)) if model.keys().eq(real.keys()) => {
+                    // The model knows that a commit conflicts, and not in which files.
+                    pending.extend(
+                        model
+                            .iter()
+                            .zip(real.values())
+                            .filter(|((key, _), _)| *key != "files")
+                            .map(|((_, model), real)| (model, real)),
+                    );
+                }
+                (Value::String(token), Value::String(hex)) if token != hex => {
+                    let commit = Commit::from_token(token).ok_or_else(|| {
+                        diverged(format!("found {hex} where the model has {token}"))
+                    })?;
+                    self.unify(graph, repository, commit, hex.parse()?)?;
+                }
+                (model, real) if model == real => {}
+                (part, real_part) => {
+                    return Err(diverged(format!(
+                        "found {real_part} where the model has {part}, in {real}"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+}

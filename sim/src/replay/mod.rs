@@ -1,0 +1,234 @@
+//! Replays a trace on a real repository.
+
+mod cluster;
+mod commits;
+mod comparison;
+mod others;
+mod stage;
+mod witness;
+
+use std::hash::Hasher;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use madsim::runtime::Runtime;
+use stackwright_core::{Job, Protocol};
+use stackwright_engine::PortError;
+use stackwright_git::CommitId;
+use stackwright_model::internals::{Branch, Findings, Setting, World};
+use stackwright_model::{Action, Commit, Design, Property, Trace, TraceError, View};
+
+use crate::Summary;
+use crate::site::{Site, Tier};
+use stage::Stage;
+
+fn diverged(difference: impl Into<String>) -> PortError {
+    PortError::new(difference.into())
+}
+
+/// What a replay came to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Replayed {
+    /// The engine did what the model did, and every property held.
+    Holds,
+    /// The engine did what the model did, and the real repository shows this property broken.
+    Violated(Property),
+    /// The engine and the model disagree, so one of them is wrong.
+    Diverged {
+        /// The step, counted from 1. At 0 they disagree from the start.
+        step: usize,
+        /// How they disagree.
+        difference: String,
+    },
+}
+
+/// Why a replay could not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReplayError {
+    /// The trace is not valid.
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    /// The folder to keep the repository in has something in it.
+    #[error("{} is not empty, so nothing was written to it", .0.display())]
+    NotEmpty(PathBuf),
+    /// There is nowhere to put the repository.
+    #[error("cannot make a repository in {}: {cause}", .folder.display())]
+    Folder {
+        /// Where it was to go.
+        folder: PathBuf,
+        /// What went wrong.
+        cause: io::Error,
+    },
+}
+
+/// A replay of one trace: the shipped engine under madsim, compared with the model after every step.
+#[derive(Debug)]
+pub struct Replay<'a> {
+    trace: &'a Trace,
+    model: Design,
+    real: Design<CommitId>,
+    tier: Tier,
+    keep: Option<&'a Path>,
+}
+
+impl<'a> Replay<'a> {
+    /// A replay on disk, of the design that the trace names.
+    pub fn new(trace: &'a Trace) -> Self {
+        Self { trace, model: trace.design(), real: trace.design(), tier: Tier::Disk, keep: None }
+    }
+
+    /// Replays a protocol of your own, as in [`Design::new`].
+    pub fn protocol<P>(self, protocol: P) -> Self
+    where
+        P: Protocol<Commit, Row = Job<Commit>>
+            + Protocol<CommitId, Row = Job<CommitId>>
+            + Clone
+            + Send
+            + Sync
+            + 'static,
+    {
+        Self { model: Design::new(protocol.clone()), real: Design::new(protocol), ..self }
+    }
+
+    /// Adds a property, as in [`Design::always`]. Call this after [`protocol`](Self::protocol).
+    pub fn always(self, property: fn(&dyn View) -> bool) -> Self {
+        Self { model: self.model.always(property), ..self }
+    }
+
+    /// Chooses where the repository lives.
+    pub fn tier(self, tier: Tier) -> Self {
+        Self { tier, ..self }
+    }
+
+    /// Leaves the repository at `repo.git` in this folder, which must be empty or not exist.
+    pub fn keep(self, folder: &'a Path) -> Self {
+        Self { keep: Some(folder), tier: Tier::Disk, ..self }
+    }
+
+    /// Runs the replay, up to the violation if there is one.
+    pub fn run(&self) -> Result<Replayed, ReplayError> {
+        let rehearsal = self.trace.rehearse(&self.model)?;
+        let folder = Folder::new(self.tier, self.keep)?;
+        let performance = Performance {
+            setting: &rehearsal.setting,
+            design: &self.real,
+            steps: &rehearsal.steps,
+            seed: 0,
+            thorough: true,
+        };
+        Ok(performance.run(&folder).verdict(rehearsal.violates))
+    }
+}
+
+/// Where a repository goes.
+pub(crate) enum Folder {
+    None,
+    Temporary(tempfile::TempDir),
+    Kept(PathBuf),
+}
+
+impl Folder {
+    pub(crate) fn new(tier: Tier, keep: Option<&Path>) -> Result<Self, ReplayError> {
+        let unusable = |folder: &Path, cause| ReplayError::Folder { folder: folder.into(), cause };
+        match (tier, keep) {
+            (Tier::Memory, _) => Ok(Self::None),
+            (Tier::Disk, None) => tempfile::tempdir()
+                .map(Self::Temporary)
+                .map_err(|cause| unusable(&std::env::temp_dir(), cause)),
+            (Tier::Disk, Some(folder)) => {
+                let mut contents = fs::create_dir_all(folder)
+                    .and_then(|()| fs::read_dir(folder))
+                    .map_err(|cause| unusable(folder, cause))?;
+                if contents.next().is_some() {
+                    Err(ReplayError::NotEmpty(folder.into()))
+                } else {
+                    Ok(Self::Kept(folder.into()))
+                }
+            }
+        }
+    }
+
+    fn git_dir(&self) -> Option<PathBuf> {
+        match self {
+            Self::None => None,
+            Self::Temporary(folder) => Some(folder.path().join("repo.git")),
+            Self::Kept(folder) => Some(folder.join("repo.git")),
+        }
+    }
+}
+
+/// Steps that the model can take, to be taken for real.
+pub(crate) struct Performance<'a> {
+    pub(crate) setting: &'a Setting,
+    pub(crate) design: &'a Design<CommitId>,
+    pub(crate) steps: &'a [Action<Branch>],
+    pub(crate) seed: u64,
+    pub(crate) thorough: bool,
+}
+
+/// What the steps did for real.
+#[derive(Default)]
+pub(crate) struct Performed {
+    pub(crate) findings: Findings,
+    pub(crate) digest: u64,
+    pub(crate) counts: Summary,
+    /// The step, and the difference.
+    divergence: Option<(usize, String)>,
+}
+
+impl Performed {
+    /// Both judges have agreed on each step's findings. A loop or a standstill is no one step's
+    /// finding: it is real because the engine matched the model all the way.
+    pub(crate) fn verdict(&self, expected: Option<Property>) -> Replayed {
+        match (self.divergence.clone(), expected) {
+            (Some((step, difference)), _) => Replayed::Diverged { step, difference },
+            (None, Some(Property::ComesToRest)) => Replayed::Violated(Property::ComesToRest),
+            (None, expected) => expected
+                .filter(|&property| self.findings.breaks(property))
+                .map_or(Replayed::Holds, Replayed::Violated),
+        }
+    }
+}
+
+impl Performance<'_> {
+    pub(crate) fn run(&self, folder: &Folder) -> Performed {
+        let (mut performed, mut taken) = (Performed::default(), 0);
+        // madsim keeps its state in thread-locals, so a run repeats exactly only on a fresh thread.
+        let result = std::thread::scope(|scope| {
+            let simulation = || {
+                Runtime::with_seed_and_config(self.seed, madsim::Config::default())
+                    .block_on(self.perform(folder, &mut performed, &mut taken))
+            };
+            scope.spawn(simulation).join().unwrap_or_else(|_| Err(diverged("the engine panicked")))
+        });
+        performed.divergence = result.err().map(|difference| (taken, difference.to_string()));
+        performed
+    }
+
+    async fn perform(
+        &self,
+        folder: &Folder,
+        performed: &mut Performed,
+        taken: &mut usize,
+    ) -> Result<(), PortError> {
+        let setting = self.setting;
+        let site =
+            Site::new(&setting.scenario, folder.git_dir(), setting.design.excludes_across_kinds())?;
+        let mut stage = Stage::new(
+            setting,
+            World::new(setting).map_err(diverged)?,
+            site,
+            self.design,
+            self.thorough,
+        )
+        .await?;
+        for step in self.steps {
+            *taken += 1;
+            performed.findings |= stage.step(step, &mut performed.counts).await?;
+        }
+        stage.compare_everything()?;
+        performed.digest = stage.digest.finish();
+        Ok(())
+    }
+}

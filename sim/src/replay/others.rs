@@ -1,0 +1,290 @@
+//! The steps that no worker takes: people's, the checks', admissions and garbage collection.
+
+use stackwright_core::merge::Merge;
+use stackwright_core::restack::Restack;
+use stackwright_core::{Job, Plan, Position, PullState, Request, Status};
+use stackwright_engine::{Claimed, JobId, JobSpec, Layout, NewBatch, PortError, Store, branch_ref};
+use stackwright_git::CommitId;
+use stackwright_model::internals::{
+    Branch, CHECK_DEADLINE, Effect, Fitness, Ledger, Origin, World,
+};
+use stackwright_model::{Action, Commit, Conclusion};
+
+use super::diverged;
+use super::stage::{RealJob, Stage, job_id};
+use crate::site::trees;
+
+impl Stage<'_> {
+    /// The real commit for one that a person wrote, which is written now if it is new.
+    fn author(&mut self, commit: Commit) -> Result<CommitId, PortError> {
+        if let Ok(known) = self.commits.real(commit) {
+            self.site.resend(known)?;
+            return Ok(known);
+        }
+        let node = self.setting.graph.node(commit);
+        let real = match node.definition.origin {
+            Origin::Root => trees::write_root(self.site.repository())?,
+            Origin::Change(change) => {
+                let parent = self.author(node.definition.parent)?;
+                trees::write_change(
+                    self.site.repository(),
+                    parent,
+                    &change,
+                    self.setting.scenario.name(change.branch),
+                )?
+            }
+            Origin::Squash(_) | Origin::Merge(..) => {
+                return Err(diverged("only a job writes such a commit"));
+            }
+        };
+        self.unify(commit, real)?;
+        Ok(real)
+    }
+
+    /// Pushes a branch to where the model has it.
+    fn push(&mut self, branch: Branch) -> Result<(), PortError> {
+        let tip = self.author(self.world.tip(branch))?;
+        self.site.refs().force(
+            self.site.repository(),
+            &branch_ref(self.setting.scenario.name(branch)),
+            tip,
+        )
+    }
+
+    pub(super) fn create_branches(&mut self) -> Result<(), PortError> {
+        // Parents first, which keeps `author` from recursing far. Users may return to earlier tips.
+        let graph = &self.setting.graph;
+        for commit in
+            graph.reachable(self.setting.scenario.all().map(|branch| self.world.tip(branch)))
+        {
+            self.author(commit)?;
+        }
+        self.setting.scenario.all().try_for_each(|branch| self.push(branch))
+    }
+
+    pub(super) async fn act_as_others(
+        &mut self,
+        action: &Action<Branch>,
+        before: &World,
+        effect: &Effect,
+    ) -> Result<(), PortError> {
+        let scenario = &self.setting.scenario;
+        let (store, forge) = (&self.site.ports.store, &self.site.ports.forge);
+        let missing = || diverged("the step names nothing real");
+        match *action {
+            Action::Restack { ref branches } => {
+                self.admit(
+                    branches,
+                    Job::Restack(Restack::new(scenario.host, CHECK_DEADLINE)),
+                    effect,
+                )
+                .await?
+            }
+            Action::Merge { ref branches, through } => {
+                let (through, _) = Position::number(branches)
+                    .find(|(_, layer)| **layer == through)
+                    .ok_or_else(missing)?;
+                self.admit(branches, Job::Merge(Merge::new(scenario.settings(), through)), effect)
+                    .await?;
+            }
+            Action::OpenBatch { base } => {
+                let (base, now) = (scenario.name(base), self.world.now);
+                let batch = NewBatch {
+                    base,
+                    size: scenario.batch.into(),
+                    settings: scenario.settings(),
+                    nonce: 0,
+                    now,
+                };
+                let job = store
+                    .open_batch(batch)
+                    .await?
+                    .ok_or_else(|| diverged("the store opened no batch"))?;
+                self.admitted(Ok(job), effect).await?;
+            }
+            Action::Enqueue { branch } => {
+                let base = forge
+                    .state
+                    .borrow_mut()
+                    .pull(scenario.name(branch))?
+                    .target
+                    .clone()
+                    .ok_or_else(missing)?;
+                let entry =
+                    store.enqueue(&base, scenario.name(branch), self.tips[branch.index()]).await?;
+                if entry.is_err() != effect.refused {
+                    return Err(diverged(format!(
+                        "queueing gave {entry:?}, which the model did not expect"
+                    )));
+                }
+                if entry.is_ok() {
+                    self.judge_claims();
+                }
+            }
+            Action::Withdraw { branch } => drop(store.withdraw(scenario.name(branch)).await?),
+            Action::Cancel { .. } => {
+                drop(store.cancel(job_id(effect.job.ok_or_else(missing)?)).await?)
+            }
+            Action::Push { branch, .. }
+            | Action::Amend { branch }
+            | Action::Reset { branch, .. } => {
+                let tips = self.tips.clone();
+                self.push(branch)?;
+                self.compare_refs()?;
+                self.judge_moves(&tips, None, false);
+            }
+            Action::Close { branch } => {
+                forge.state.borrow_mut().pull(scenario.name(branch))?.state = PullState::Closed
+            }
+            Action::Reorder { branch } => {
+                let (mut forge, upper) = (forge.state.borrow_mut(), scenario.name(branch));
+                let lower = forge.pull(upper)?.target.clone().ok_or_else(missing)?;
+                forge.pull(upper)?.target = forge.pull(&lower)?.target.replace(upper.into());
+            }
+            Action::Revoke {} => forge.state.borrow_mut().authorized = false,
+            Action::RequireCheck {} => forge.state.borrow_mut().required += 1,
+            Action::Report { branch, attempt, nth, result } => {
+                self.conclude(
+                    before.find_running(self.setting, branch, attempt, nth).ok_or_else(missing)?,
+                    result,
+                )?;
+            }
+            Action::Repeat { branch, attempt } => {
+                let index = before.find_concluded(branch, attempt).ok_or_else(missing)?;
+                forge.state.borrow_mut().runs.get_mut(index).ok_or_else(missing)?.repeated = true;
+            }
+            Action::Collect {} => {
+                let former = self.world.repository.heads.iter().flat_map(|head| &head.history);
+                let former = former.map(|&tip| self.commits.real(tip)).collect::<Result<_, _>>()?;
+                self.site.collect_garbage(former)?;
+            }
+            // The rule is put in force for each request.
+            Action::Protect { .. } => {}
+            _ => return Err(diverged("the simulator does not know this step")),
+        }
+        Ok(())
+    }
+
+    /// Brings the memory tier's list of collected commits up to date before a ref is set to one.
+    /// A request that builds commits sets refs only to what it has just written.
+    pub(super) fn note_missing_commits(&self, request: &Request<CommitId>) {
+        if !self.site.has_collected() {
+            return;
+        }
+        let targets = match request {
+            Request::Transact(transaction) => transaction.moves.iter().map(|one| one.to).collect(),
+            Request::StartChecks { commit, .. } => vec![*commit],
+            Request::PinDiffs(versions) => {
+                versions.iter().flat_map(|version| [version.old, version.new]).collect()
+            }
+            _ => Vec::new(),
+        };
+        let missing = targets
+            .into_iter()
+            .filter(|commit| self.site.repository().find_commit(commit.0).is_err());
+        self.site.refs().missing.replace(missing.collect());
+    }
+
+    async fn admit(
+        &mut self,
+        branches: &[Branch],
+        row: Job<CommitId>,
+        effect: &Effect,
+    ) -> Result<(), PortError> {
+        let plan = Plan::stack(
+            branches.iter().map(|&branch| self.setting.scenario.name(branch).into()).collect(),
+        )?;
+        let spec = JobSpec {
+            plan,
+            requester: "someone".into(),
+            remote: None,
+            nonce: 0,
+            admitted: self.world.now,
+        };
+        let admission = self.site.ports.store.admit(&spec, row).await?;
+        self.admitted(admission, effect).await
+    }
+
+    async fn admitted(
+        &mut self,
+        admission: Result<JobId, Claimed>,
+        effect: &Effect,
+    ) -> Result<(), PortError> {
+        let real = match admission {
+            Ok(job) => (false, Some(job)),
+            Err(Claimed::JobActive(job)) => (true, Some(job)),
+            Err(Claimed::Queued(_)) => (true, None),
+        };
+        if real != (effect.refused, effect.job.map(job_id)) {
+            return Err(diverged(format!(
+                "the admission gave {admission:?}, which the model did not expect"
+            )));
+        }
+        let (Ok(id), Some(number)) = (admission, effect.job) else { return Ok(()) };
+        let job = self
+            .site
+            .ports
+            .store
+            .load(id)
+            .await?
+            .ok_or_else(|| diverged("the job was not stored"))?;
+        let plan: Vec<_> = job
+            .spec
+            .plan
+            .branches()
+            .iter()
+            .filter_map(|name| self.setting.scenario.find(name))
+            .collect();
+        if plan[..] != self.world.job(number).plan[..] {
+            return Err(diverged(format!(
+                "the job froze {:?}, which the model did not",
+                job.spec.plan
+            )));
+        }
+        self.jobs.push(RealJob { plan, layout: Layout::of(&job).into(), pins: Vec::new() });
+        self.witness.ledgers.push(Some(Ledger::new(&job.record.row)));
+        if !matches!(job.record.row, Job::Batch(_)) {
+            self.judge_claims();
+        }
+        self.compare_job(number)
+    }
+
+    /// Concludes a run by what is in its commit's real tree.
+    fn conclude(&mut self, index: usize, result: Conclusion) -> Result<(), PortError> {
+        let forge = &mut *self.site.ports.forge.state.borrow_mut();
+        let run =
+            forge.runs.get_mut(index).ok_or_else(|| diverged("those checks were never started"))?;
+        let checked_out = self
+            .commits
+            .get(run.commit)
+            .ok_or_else(|| diverged("the checks run on an unknown commit"))?;
+        let status = match (checked_out.fitness(), result) {
+            (Fitness::Hangs, _) => return Err(diverged("the real checks never end")),
+            (Fitness::Red, _) | (Fitness::Green, Conclusion::Flake) => Status::Failed,
+            (Fitness::Green, Conclusion::Cancelled) => Status::Cancelled,
+            (Fitness::Green, Conclusion::Deserved) => Status::Passed,
+        };
+        run.results = vec![status; forge.required.into()];
+        if status == Status::Passed {
+            self.witness.passed.insert(run.commit, checked_out.tree);
+        } else if checked_out.fitness() == Fitness::Green {
+            self.witness.flakes.insert((run.commit, run.attempt));
+        }
+        Ok(())
+    }
+
+    /// A green tree whose checks outlast their deadline counts as a flake.
+    pub(super) fn note_slow_checks(&mut self, seconds: u32) {
+        if u64::from(seconds) * 1000 >= CHECK_DEADLINE {
+            let forge = self.site.ports.forge.state.borrow();
+            let is_green = |commit| {
+                self.commits.get(commit).is_some_and(|real| real.fitness() == Fitness::Green)
+            };
+            let slow = forge
+                .runs
+                .iter()
+                .filter(|run| run.results.len() < forge.required.into() && is_green(run.commit));
+            self.witness.flakes.extend(slow.map(|run| (run.commit, run.attempt)));
+        }
+    }
+}

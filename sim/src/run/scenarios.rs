@@ -1,0 +1,99 @@
+//! Picks a repository for a seed. Most are small, because bugs show there, and a few are large.
+
+use fastrand::Rng;
+use stackwright_core::{Host, MAX_LAYERS, Method};
+use stackwright_model::internals::LINES;
+use stackwright_model::{BranchSpec, Edit, Scenario};
+
+const MAX_PRS: usize = 48;
+
+fn size(rng: &mut Rng, largest: usize) -> usize {
+    match rng.u8(..200) {
+        0..60 => 1,
+        60..130 => 2,
+        130..190 => rng.usize(3..=5),
+        190..198 => rng.usize(6..=12),
+        _ => rng.usize(13..=largest),
+    }
+}
+
+/// The odds, out of 100, of each kind of change. Each kind is absent from many runs.
+#[derive(Clone, Debug)]
+pub(super) struct Content(Vec<(Edit, u8)>);
+
+impl Content {
+    pub(super) fn new(rng: &mut Rng) -> Self {
+        let kinds = [
+            (Edit::Broken, 20),
+            (Edit::Half, 50),
+            (Edit::Fix, 10),
+            (Edit::Hangs, 5),
+            (Edit::Line(0), 30),
+            (Edit::Rename, 15),
+        ];
+        Self(kinds.into_iter().filter(|_| rng.u8(..5) < 2).collect())
+    }
+
+    pub(super) fn edit(&self, rng: &mut Rng) -> Edit {
+        match self.0.iter().find(|(_, odds)| rng.u8(..100) < *odds) {
+            Some((Edit::Line(_), _)) => Edit::Line(rng.u8(..LINES)),
+            Some(&(edit, _)) => edit,
+            None => Edit::Plain,
+        }
+    }
+
+    /// An edit for a base, which is seldom red.
+    pub(super) fn base_edit(&self, rng: &mut Rng) -> Edit {
+        match self.edit(rng) {
+            Edit::Broken | Edit::Hangs | Edit::Half if rng.u8(..3) > 0 => Edit::Plain,
+            edit => edit,
+        }
+    }
+}
+
+/// Up to two commits, none of which edits a line that its ancestors have.
+fn commits(rng: &mut Rng, content: &Content, ancestors: &mut Vec<Edit>) -> Vec<Edit> {
+    let count = [0, 2, 2, 2].get(rng.usize(..24)).copied().unwrap_or(1);
+    let commit = |_| {
+        let edit = Some(content.edit(rng))
+            .filter(|edit| !(matches!(edit, Edit::Line(_)) && ancestors.contains(edit)))
+            .unwrap_or_default();
+        ancestors.push(edit);
+        edit
+    };
+    (0..count).map(commit).collect()
+}
+
+pub(super) fn scenario(rng: &mut Rng, content: &Content) -> Scenario {
+    let (stack, queue) =
+        [(true, false), (true, false), (true, false), (false, true), (false, true), (true, true)]
+            [rng.usize(..6)];
+    let bases = if queue && rng.u8(..8) == 0 { &["main", "release"][..] } else { &["main"] };
+    let base =
+        |name: &&str| BranchSpec { later: vec![content.base_edit(rng)], ..BranchSpec::base(name) };
+    let mut branches: Vec<_> = bases.iter().map(base).collect();
+
+    let (mut beneath, mut ancestors) = ("main".to_owned(), Vec::new());
+    for number in 1..=if stack { size(rng, MAX_LAYERS) } else { 0 } {
+        let layer = BranchSpec::pull(format!("layer-{number}"), &beneath, Edit::Plain);
+        beneath.clone_from(&layer.name);
+        branches.push(BranchSpec { commits: commits(rng, content, &mut ancestors), ..layer });
+    }
+    let prs = if queue { size(rng, MAX_PRS) + rng.usize(..2) } else { 0 };
+    for number in 1..=prs {
+        let pull =
+            BranchSpec::pull(format!("pr-{number}"), bases[rng.usize(..bases.len())], Edit::Plain);
+        branches.push(BranchSpec {
+            commits: commits(rng, content, &mut Vec::new()),
+            read_only: rng.u8(..8) == 0,
+            ..pull
+        });
+    }
+    Scenario {
+        host: if rng.bool() { Host::Atomic } else { Host::Unfenced },
+        workers: [1, 1, 2, 2, 2, 3, 4][rng.usize(..7)],
+        method: [Method::Rebase, Method::Rebase, Method::Merge, Method::Squash][rng.usize(..4)],
+        batch: rng.u8(1..=8).max(prs as u8 / 4),
+        branches,
+    }
+}

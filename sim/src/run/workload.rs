@@ -1,0 +1,430 @@
+//! Turns a seed into steps: users at work, and faults, and then peace until the system is at rest.
+//!
+//! This is swarm testing. Each seed switches on its own few kinds of fault and of user, and picks
+//! the few requests that its faults fall on, so rare coincidences are common in some runs. Nothing
+//! here knows which design is running, or what any flaw needs.
+
+use fastrand::Rng;
+use stackwright_core::{Call, Host, Lease, Method, PullState, Request, Transaction};
+use stackwright_model::internals::{
+    ActionKind, Branch, DEADLINE_WAIT, Guide, JobNumber, Setting, World,
+};
+use stackwright_model::{Action, Commit, Conclusion, Fault, Hitch, Label, Reply, WorkerId};
+use strum::IntoEnumIterator;
+
+use super::scenarios::Content;
+
+/// When late requests arrive and frozen workers wake.
+#[derive(Clone, Copy, PartialEq)]
+enum Release {
+    Soon,
+    /// Once their job has decided its ending.
+    AfterDecision,
+    AfterEnd,
+}
+
+/// One seed's way of misbehaving. Odds are out of 1,000.
+struct Mix {
+    faults: Vec<Fault>,
+    /// The requests that most faults fall on.
+    hot: Vec<Label>,
+    hot_odds: u32,
+    background_odds: u32,
+    users: Vec<ActionKind>,
+    user_odds: u32,
+    /// That users put back the tips which a transaction expects, as a stale force-push does.
+    undo_odds: u32,
+    release: Release,
+    merges: bool,
+}
+
+fn some_of<T>(rng: &mut Rng, items: impl IntoIterator<Item = T>, percent: u8) -> Vec<T> {
+    items.into_iter().filter(|_| rng.u8(..100) < percent).collect()
+}
+
+impl Mix {
+    fn new(rng: &mut Rng) -> Self {
+        use ActionKind::*;
+        let lingering = [Fault::Timeout, Fault::Crash, Fault::PausedWorker];
+        let mut faults = some_of(rng, Fault::iter(), 30);
+        faults.extend(some_of(rng, [Fault::Tear, Fault::FlakyCheck, Fault::LostReply], 50));
+        faults.extend(rng.choice(lingering));
+        let mut hot = some_of(rng, Label::iter().filter(|label| label.can_be_late()), 35);
+        hot.extend(some_of(rng, [Label::Publish, Label::Land, Label::Repair], 60));
+        Self {
+            faults,
+            hot,
+            hot_odds: rng.u32(250..650),
+            background_odds: [0, 10, 40][rng.usize(..3)],
+            users: some_of(
+                rng,
+                [
+                    Push,
+                    Push,
+                    Amend,
+                    Reset,
+                    Reset,
+                    Close,
+                    Cancel,
+                    Cancel,
+                    Withdraw,
+                    Reorder,
+                    Protect,
+                    Revoke,
+                    RequireCheck,
+                ],
+                35,
+            ),
+            user_odds: [3, 10, 30][rng.usize(..3)],
+            undo_odds: [0, 300, 900][rng.usize(..3)],
+            release: [Release::Soon, Release::AfterDecision, Release::AfterEnd][rng.usize(..3)],
+            merges: rng.u8(..3) == 0,
+        }
+    }
+}
+
+pub(super) struct Workload<'a, 'b> {
+    rng: Rng,
+    mix: Mix,
+    content: Content,
+    setting: &'a Setting,
+    guide: &'b mut Guide<'a>,
+    /// The trunk and its layers, if there are any.
+    stack: Vec<Branch>,
+    /// The worker that is cut off, and for how many more of its calls.
+    partitioned: Option<(WorkerId, u8)>,
+}
+
+impl<'a, 'b> Workload<'a, 'b> {
+    pub(super) fn new(
+        mut rng: Rng,
+        content: Content,
+        setting: &'a Setting,
+        guide: &'b mut Guide<'a>,
+    ) -> Self {
+        let scenario = &setting.scenario;
+        let stack = scenario
+            .all()
+            .filter(|&branch| branch.0 == 0 || scenario.name(branch).starts_with("layer-"))
+            .collect();
+        Self { mix: Mix::new(&mut rng), rng, content, setting, guide, stack, partitioned: None }
+    }
+
+    pub(super) fn run(mut self) {
+        let length =
+            self.rng.usize(70..170) + 20 * self.setting.scenario.branches.len().saturating_sub(6);
+        // Some turns take no step, and a repository with nothing left to land takes none at all.
+        for _ in 0..2 * length {
+            if self.guide.violates.is_some() || self.guide.steps.len() >= length {
+                break;
+            }
+            self.turn();
+        }
+        self.guide.come_to_rest();
+        while !self.world().late.is_empty() && self.take(self.world().late_step(0, None)) {
+            self.guide.come_to_rest();
+        }
+    }
+
+    fn world(&self) -> &World {
+        &self.guide.world
+    }
+
+    fn chance(&mut self, odds: u32) -> bool {
+        self.rng.u32(..1000) < odds
+    }
+
+    fn has(&self, fault: Fault) -> bool {
+        self.mix.faults.contains(&fault)
+    }
+
+    fn take(&mut self, step: Action<Branch>) -> bool {
+        self.guide.take(step).is_ok()
+    }
+
+    fn turn(&mut self) {
+        // Races matter most just before branches move.
+        let critical = self.world().workers.iter().any(|worker| {
+            matches!(worker.pending(), Some(Label::Publish | Label::Land | Label::Repair))
+        });
+        if self.chance(self.mix.user_odds * if critical { 12 } else { 1 }) {
+            return self.user();
+        }
+        if self.chance(20) {
+            return self.weather();
+        }
+        if self.release() {
+            return;
+        }
+        let mut steps = Vec::new();
+        self.world().system_steps(self.setting, |step| steps.push(step));
+        let frozen = steps.len();
+        steps.retain(|step| !matches!(step, Action::Resume { .. }));
+        let wakes = steps.is_empty() && frozen > 0 && self.world().active_jobs().next().is_some();
+        match self.rng.choice(steps) {
+            _ if wakes => {
+                drop(self.world().next_system_step(self.setting).map(|step| self.take(step)))
+            }
+            Some(step) if !self.chance(10) => self.system(step),
+            _ => self.submit(),
+        }
+    }
+
+    /// Asks for more work. Asking while the same work is under way tests the claims.
+    fn submit(&mut self) {
+        let scenario = &self.setting.scenario;
+        let open = |branch: &Branch| {
+            !scenario.is_base(*branch)
+                && self.world().forge.pulls[branch.index()].state == PullState::Open
+        };
+        let queueable: Vec<_> = scenario
+            .all()
+            .filter(open)
+            .filter(|branch| !self.stack[2.min(self.stack.len())..].contains(branch))
+            .collect();
+        let only_stack = scenario.branches.len() == self.stack.len();
+        if self.stack.len() > 1 && self.chance(if only_stack { 900 } else { 500 }) {
+            let branches = self.stack.clone();
+            if self.mix.merges && self.chance(600) {
+                let through = branches[self.rng.usize(1..branches.len())];
+                self.take(Action::Merge { branches, through });
+            } else {
+                if !self.guide.steps.is_empty() && self.chance(800) {
+                    let edit = self.content.base_edit(&mut self.rng);
+                    self.take(Action::Push { branch: branches[0], edit });
+                }
+                self.take(Action::Restack { branches });
+            }
+        } else {
+            for branch in some_of(&mut self.rng, queueable, 85) {
+                self.take(Action::Enqueue { branch });
+            }
+        }
+    }
+
+    fn user(&mut self) {
+        let Some(&kind) = self.rng.choice(&self.mix.users) else { return };
+        let scenario = &self.setting.scenario;
+        let jobs: Vec<_> =
+            self.world().active_jobs().map(|(_, job)| (job.name(), job.plan.to_vec())).collect();
+        let Some(((job, of), plan)) = self.rng.choice(jobs) else { return };
+        let branch = plan[self.rng.usize(..plan.len())];
+        let step = match kind {
+            ActionKind::Push if scenario.is_base(branch) => {
+                Action::Push { branch, edit: self.content.base_edit(&mut self.rng) }
+            }
+            ActionKind::Push => Action::Push { branch, edit: self.content.edit(&mut self.rng) },
+            ActionKind::Amend => Action::Amend { branch },
+            ActionKind::Reset => {
+                let tip = self
+                    .rng
+                    .usize(..self.guide.world.repository.heads[branch.index()].history.len());
+                return self.reset(branch, tip);
+            }
+            ActionKind::Cancel => Action::Cancel { job, of },
+            ActionKind::Withdraw => Action::Withdraw { branch },
+            ActionKind::Reorder => Action::Reorder { branch },
+            ActionKind::RequireCheck => Action::RequireCheck {},
+            // These last for the rest of the run and leave little to do, so they are rarer.
+            _ if self.chance(700) => return,
+            ActionKind::Close => Action::Close { branch },
+            ActionKind::Protect => Action::Protect { branch },
+            _ => Action::Revoke {},
+        };
+        self.take(step);
+    }
+
+    fn reset(&mut self, branch: Branch, tip: usize) {
+        // Rewinding a trunk past a merge would leave that merge inside a layer, which the model's
+        // rebase does not cover.
+        let scenario = &self.setting.scenario;
+        if !(scenario.method == Method::Merge && self.stack.len() > 1 && scenario.is_base(branch)) {
+            self.take(Action::Reset { branch, tip: tip as u16 });
+        }
+    }
+
+    /// Faults that are attached to no request.
+    fn weather(&mut self) {
+        let worker = self.rng.u8(1..=self.setting.scenario.workers);
+        let step = match self.rng.choice(&self.mix.faults) {
+            Some(Fault::ClockSkew) => {
+                Some(Action::Skew { worker, seconds: self.rng.i16(-600..600) })
+            }
+            Some(Fault::GarbageCollection) => Some(Action::Collect {}),
+            Some(Fault::RepeatedNotification) => {
+                self.rng.choice(self.guide.world.repeats(self.setting).collect::<Vec<_>>())
+            }
+            Some(Fault::CancelledCheck) => Some(DEADLINE_WAIT),
+            Some(Fault::Partition) => {
+                self.partitioned = Some((worker, self.rng.u8(1..5)));
+                None
+            }
+            // A poll of a job that may have nothing to do, or may not be due.
+            _ if self.rng.bool() => self
+                .world()
+                .active_jobs()
+                .map(|(_, job)| job.name())
+                .last()
+                .map(|(job, of)| Action::Read { worker, job, of }),
+            _ => Some(Action::Wait { seconds: self.rng.u32(1..400) }),
+        };
+        step.map(|step| self.take(step));
+    }
+
+    fn is_released(&mut self, job: Option<JobNumber>) -> bool {
+        let row = job.map(|job| &*self.guide.world.job(job).record.row);
+        let odds = match self.mix.release {
+            Release::Soon => 150,
+            Release::AfterDecision
+                if row.is_none_or(|row| {
+                    matches!(
+                        row.phase(),
+                        "reconciling" | "waiting_for_checks" | "settling" | "cleaning_up" | "ended"
+                    )
+                }) =>
+            {
+                400
+            }
+            Release::AfterEnd if row.is_none_or(|row| row.has_ended()) => 700,
+            Release::AfterDecision | Release::AfterEnd => 3,
+        };
+        self.chance(odds)
+    }
+
+    /// Perhaps lets a late request arrive or a frozen worker wake.
+    fn release(&mut self) -> bool {
+        for index in 0..self.world().late.len() {
+            let late = self.world().late[index].clone();
+            if self.is_released(Some(late.job)) {
+                self.undo_for(late.job, &late.request);
+                let hitch = self.hitch(late.job, &late.request, None);
+                return self.take(self.world().late_step(index, hitch));
+            }
+        }
+        for worker in 1..=self.setting.scenario.workers {
+            let state = self.world().workers[usize::from(worker) - 1].clone();
+            if state.paused && self.is_released(state.activity.map(|activity| activity.job)) {
+                return self.take(Action::Resume { worker });
+            }
+        }
+        false
+    }
+
+    fn undo_for(&mut self, job: JobNumber, request: &Request<Commit>) {
+        let Request::Transact(Transaction { moves, .. }) = request else { return };
+        if !self.chance(self.mix.undo_odds) {
+            return;
+        }
+        let percent = if self.chance(750) { 100 } else { 50 };
+        for one in some_of(&mut self.rng, moves, percent) {
+            let branch = self.world().job(job).plan[one.position.index()];
+            if let Some(tip) = self.world().repository.heads[branch.index()]
+                .history
+                .iter()
+                .position(|&tip| Lease::At(tip) == one.lease)
+            {
+                self.reset(branch, tip);
+            }
+        }
+    }
+
+    /// The hitch for this fault, or with none, the one that a host may show of its own accord.
+    fn hitch(
+        &mut self,
+        job: JobNumber,
+        request: &Request<Commit>,
+        fault: Option<Fault>,
+    ) -> Option<Hitch<Branch>> {
+        let Request::Transact(transaction) = request else { return None };
+        match fault {
+            Some(Fault::Tear | Fault::CrashInTransaction)
+                if self.setting.scenario.host == Host::Unfenced =>
+            {
+                let moving = self.world().interruptible(self.setting, job, transaction)?;
+                let percent = [0, 50, 50, 100][self.rng.usize(..4)];
+                let moved = some_of(&mut self.rng, moving.iter().copied(), percent);
+                let outcome = moved.is_empty() || (moved.len() < moving.len() && self.rng.bool());
+                Some(Hitch::Tear { moved, outcome: outcome && transaction.outcome.is_some() })
+            }
+            Some(Fault::Tear | Fault::CrashInTransaction) => {
+                Some(Hitch::Killed { committed: self.rng.bool(), point: self.rng.u8(..15) })
+            }
+            Some(_) => Some(Hitch::Locked),
+            None => (self.world().needs_leniency(self.setting, job, transaction)
+                && self.rng.bool())
+            .then_some(Hitch::Lenient),
+        }
+    }
+
+    /// Takes one of the system's steps, or a fault in its place.
+    fn system(&mut self, mut step: Action<Branch>) {
+        match &mut step {
+            &mut Action::Serve { worker, request, .. } => return self.serve(worker, request),
+            Action::Report { result, .. } if self.chance(150) => {
+                let flakes = [
+                    (Fault::FlakyCheck, Conclusion::Flake),
+                    (Fault::CancelledCheck, Conclusion::Cancelled),
+                ];
+                *result = self
+                    .rng
+                    .choice(flakes)
+                    .filter(|&(fault, _)| self.has(fault))
+                    .map_or(*result, |(_, flake)| flake);
+            }
+            _ => {}
+        }
+        self.take(step);
+    }
+
+    fn serve(&mut self, worker: WorkerId, request: Label) {
+        if let Some((cut_off, calls)) = self.partitioned.filter(|&(cut_off, _)| cut_off == worker) {
+            self.partitioned = (calls > 1).then_some((cut_off, calls - 1));
+            self.take(Action::LoseRequest { worker, request, partition: true });
+            return;
+        }
+        let Some(activity) = self.world().workers[usize::from(worker) - 1].activity.clone() else {
+            return;
+        };
+        let sent = match &activity.pass.call {
+            Call::Send(sent) => Some(sent),
+            Call::Reserve | Call::Write => None,
+        };
+        let serve = |reply, hitch| Action::Serve { worker, request, reply, hitch };
+        let odds = if self.mix.hot.contains(&request) {
+            self.mix.hot_odds
+        } else {
+            self.mix.background_odds
+        };
+        // Not every kind of fault fits every request, so a few are tried.
+        for _ in 0..if self.chance(odds) { 4 } else { 0 } {
+            let fault = self.rng.choice(&self.mix.faults).copied();
+            let step = match fault {
+                Some(Fault::Crash) => Action::Crash { worker, request },
+                Some(Fault::PausedWorker) => Action::Pause { worker },
+                Some(Fault::LostRequest) => {
+                    Action::LoseRequest { worker, request, partition: false }
+                }
+                Some(Fault::Timeout | Fault::LateRequest) => Action::TimeOut { worker, request },
+                Some(Fault::LostReply | Fault::LostCommitReply) => serve(Reply::Lost, None),
+                Some(Fault::LateReply) => serve(Reply::Held, None),
+                Some(Fault::StoreDown) => serve(Reply::Delivered, Some(Hitch::StoreDown)),
+                Some(Fault::RateLimit) => serve(Reply::Delivered, Some(Hitch::RateLimit)),
+                Some(Fault::Tear | Fault::CrashInTransaction | Fault::LeftOverLock) => {
+                    match sent.and_then(|sent| self.hitch(activity.job, sent, fault)) {
+                        None => continue,
+                        hitch => serve(Reply::Delivered, hitch),
+                    }
+                }
+                _ => continue,
+            };
+            if self.take(step) {
+                return;
+            }
+        }
+        let hitch = sent.and_then(|sent| {
+            self.undo_for(activity.job, sent);
+            self.hitch(activity.job, sent, None)
+        });
+        self.take(serve(Reply::Delivered, hitch));
+    }
+}

@@ -1,0 +1,102 @@
+//! Everything that workers talk to: a real repository, and a store and a forge in memory, behind the
+//! shipped [`Ports`].
+
+mod collection;
+mod forge;
+mod refs;
+mod store;
+pub(crate) mod trees;
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+
+use git2::{Odb, Repository, RepositoryInitOptions};
+use stackwright_core::Millis;
+use stackwright_engine::{Clock, Libgit2, PortError, Ports};
+use stackwright_git::history::History;
+use stackwright_model::Scenario;
+use strum::{Display, EnumIter, EnumString, IntoStaticStr};
+
+pub(crate) use forge::SimForge;
+pub(crate) use refs::{Interference, SimRefs};
+pub(crate) use store::MemoryStore;
+
+/// Where a simulation keeps its repository. Both tiers use libgit2, and make the same commits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Tier {
+    /// Objects in an in-memory database, and refs in a map.
+    Memory,
+    /// A bare repository, whose refs the shipped code publishes.
+    Disk,
+}
+
+/// The host's clock. Every reading is a second later than the last, so no two rewrites are alike.
+#[derive(Debug, Default)]
+pub(crate) struct HostClock(Cell<u64>);
+
+impl Clock for HostClock {
+    fn now(&self) -> Millis {
+        // Before any admission, which is what staged commits are dated by.
+        (1_650_000_000 + self.nonce()) * 1000
+    }
+
+    fn nonce(&self) -> u64 {
+        self.0.replace(self.0.get() + 1)
+    }
+}
+
+pub(crate) struct Site {
+    pub(crate) ports: Ports<Libgit2<SimRefs>, MemoryStore, SimForge, HostClock>,
+    /// `None` in the memory tier.
+    git_dir: Option<PathBuf>,
+    /// The users' own clones, which still have what the host has collected.
+    clones: Option<Repository>,
+}
+
+fn in_memory() -> Result<Repository, git2::Error> {
+    let odb = Odb::new()?;
+    odb.add_new_mempack_backend(1)?;
+    Repository::from_odb(odb)
+}
+
+fn open_history(git_dir: Option<&Path>) -> Result<History, PortError> {
+    Ok(History::for_simulation(git_dir.map_or_else(in_memory, Repository::open_bare)?)?)
+}
+
+impl Site {
+    /// A site with an empty repository, which is made at `git_dir` if there is one.
+    pub(crate) fn new(
+        scenario: &Scenario,
+        git_dir: Option<PathBuf>,
+        exclusive: bool,
+    ) -> Result<Self, PortError> {
+        if let (Some(git_dir), Some(first)) = (&git_dir, scenario.branches.first()) {
+            let mut options = RepositoryInitOptions::new();
+            Repository::init_opts(
+                git_dir,
+                options.bare(true).external_template(false).initial_head(&first.name),
+            )?;
+        }
+        let git = Libgit2 {
+            history: open_history(git_dir.as_deref())?,
+            refs: SimRefs::new(git_dir.as_deref())?,
+            remote: None,
+        };
+        let ports = Ports {
+            git,
+            store: MemoryStore::new(exclusive),
+            forge: SimForge::new(scenario),
+            clock: HostClock::default(),
+        };
+        Ok(Self { ports, git_dir, clones: None })
+    }
+
+    pub(crate) fn repository(&self) -> &Repository {
+        self.ports.git.history.repository()
+    }
+
+    pub(crate) fn refs(&self) -> &SimRefs {
+        &self.ports.git.refs
+    }
+}

@@ -1,0 +1,328 @@
+//! A store in memory. It passes the same contract suite as the SQL stores.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::BTreeSet;
+
+use stackwright_core::batch::Batch;
+use stackwright_core::{Job, Plan, Record};
+use stackwright_engine::{
+    Claimed, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PortError,
+    PullVersion, Store, StoredJob, Viewed,
+};
+use stackwright_git::CommitId;
+
+#[derive(Debug, Default)]
+pub(crate) struct Tables {
+    pub(crate) jobs: Vec<StoredJob>,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) versions: Vec<PullVersion>,
+    viewed: BTreeSet<Viewed>,
+}
+
+#[derive(Debug)]
+pub(crate) struct MemoryStore {
+    pub(crate) tables: RefCell<Tables>,
+    pub(crate) down: Cell<bool>,
+    /// Whether jobs and entries respect each other's claims. Only a flaw turns this off.
+    exclusive: bool,
+}
+
+fn batch(job: &StoredJob) -> Option<&Batch<CommitId>> {
+    match &job.record.row {
+        Job::Batch(batch) => Some(batch),
+        Job::Restack(_) | Job::Merge(_) => None,
+    }
+}
+
+impl Tables {
+    fn job(&mut self, id: JobId) -> Option<&mut StoredJob> {
+        self.jobs.get_mut(usize::try_from(id.0).ok()?.checked_sub(1)?)
+    }
+
+    fn job_holding(&self, branch: &str) -> Option<Claimed> {
+        let mut stacks =
+            self.jobs.iter().filter(|job| batch(job).is_none() && !job.record.row.has_ended());
+        stacks
+            .find(|job| job.spec.plan.heads().iter().any(|layer| layer == branch))
+            .map(|job| Claimed::JobActive(job.id))
+    }
+
+    fn entry_holding(&self, branch: &str) -> Option<Claimed> {
+        let entry =
+            self.entries.iter().find(|entry| entry.branch == branch && entry.state.is_active());
+        entry.map(|entry| Claimed::Queued(Box::new(entry.clone())))
+    }
+
+    fn newest_entry(&self, base: &str) -> u64 {
+        self.entries.iter().rfind(|entry| entry.base == base).map_or(0, |entry| entry.id.0)
+    }
+
+    fn members(&mut self, batch: JobId) -> impl Iterator<Item = &mut Entry> {
+        self.entries
+            .iter_mut()
+            .filter(move |entry| entry.batch == Some(batch) && entry.state == EntryState::Testing)
+    }
+
+    fn insert(&mut self, spec: JobSpec, row: Job<CommitId>) -> JobId {
+        let id = JobId(self.jobs.len() as u64 + 1);
+        self.jobs.push(StoredJob {
+            id,
+            record: Record::new(row, spec.admitted),
+            spec,
+            version: 0,
+            cancelled: false,
+        });
+        id
+    }
+}
+
+fn remove_withdrawn(entry: &mut Entry) {
+    (entry.state, entry.reason) = (EntryState::Removed, Some("it was withdrawn".into()));
+}
+
+impl MemoryStore {
+    pub(crate) fn new(exclusive: bool) -> Self {
+        Self { tables: RefCell::default(), down: Cell::new(false), exclusive }
+    }
+
+    fn open(&self) -> Result<RefMut<'_, Tables>, PortError> {
+        if self.down.get() {
+            Err(PortError::new("the store is down"))
+        } else {
+            Ok(self.tables.borrow_mut())
+        }
+    }
+}
+
+impl Store for MemoryStore {
+    async fn admit(
+        &self,
+        spec: &JobSpec,
+        row: Job<CommitId>,
+    ) -> Result<Result<JobId, Claimed>, PortError> {
+        let mut tables = self.open()?;
+        let owner = |layer: &String| {
+            tables
+                .job_holding(layer)
+                .or_else(|| tables.entry_holding(layer).filter(|_| self.exclusive))
+        };
+        Ok(match spec.plan.heads().iter().find_map(owner) {
+            Some(owner) => Err(owner),
+            None => Ok(tables.insert(spec.clone(), row)),
+        })
+    }
+
+    async fn open_batch(&self, new: NewBatch<'_>) -> Result<Option<JobId>, PortError> {
+        let mut tables = self.open()?;
+        let earlier = || {
+            tables
+                .jobs
+                .iter()
+                .filter(|job| batch(job).is_some() && job.spec.plan.base() == new.base)
+        };
+        let size = Batch::<CommitId>::size(
+            new.size,
+            earlier().next_back().and_then(batch).is_some_and(Batch::widens_next),
+        );
+        let waiting = |entry: &Entry| entry.base == new.base && entry.state == EntryState::Queued;
+        let members = tables.entries.iter().filter(|entry| waiting(entry)).take(size);
+        let (branches, heads): (Vec<_>, Vec<_>) =
+            members.map(|entry| (entry.branch.clone(), entry.head)).unzip();
+        if heads.is_empty() || earlier().any(|job| !job.record.row.has_ended()) {
+            return Ok(None);
+        }
+        let plan = Plan::batch([vec![new.base.into()], branches].concat())?;
+        let row = Job::Batch(Batch::new(new.settings, heads, tables.newest_entry(new.base)));
+        let id = tables.insert(
+            JobSpec {
+                plan,
+                requester: String::new(),
+                remote: None,
+                nonce: new.nonce,
+                admitted: new.now,
+            },
+            row,
+        );
+        for entry in tables.entries.iter_mut().filter(|entry| waiting(entry)).take(size) {
+            (entry.state, entry.batch) = (EntryState::Testing, Some(id));
+        }
+        Ok(Some(id))
+    }
+
+    async fn load(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
+        Ok(self.open()?.job(job).cloned())
+    }
+
+    async fn save(
+        &self,
+        id: JobId,
+        version: u64,
+        record: &Record<Job<CommitId>>,
+    ) -> Result<bool, PortError> {
+        let mut tables = self.open()?;
+        let Some(job) = tables.job(id).filter(|job| job.version == version) else {
+            return Ok(false);
+        };
+        (job.record, job.version) = (record.clone(), version + 1);
+        for entry in tables.members(id).filter(|_| record.row.has_ended()) {
+            if entry.withdrawn {
+                remove_withdrawn(entry)
+            } else {
+                (entry.state, entry.reason) = (EntryState::Queued, None)
+            }
+        }
+        Ok(true)
+    }
+
+    async fn cancel(&self, job: JobId) -> Result<bool, PortError> {
+        Ok(self
+            .open()?
+            .job(job)
+            .filter(|job| !job.record.row.has_ended())
+            .map(|job| job.cancelled = true)
+            .is_some())
+    }
+
+    async fn active_jobs(&self) -> Result<Vec<JobId>, PortError> {
+        Ok(self
+            .open()?
+            .jobs
+            .iter()
+            .filter(|job| !job.record.row.has_ended())
+            .map(|job| job.id)
+            .collect())
+    }
+
+    async fn enqueue(
+        &self,
+        base: &str,
+        branch: &str,
+        head: CommitId,
+    ) -> Result<Result<EntryId, Claimed>, PortError> {
+        let mut tables = self.open()?;
+        if let Some(owner) = tables
+            .job_holding(branch)
+            .filter(|_| self.exclusive)
+            .or_else(|| tables.entry_holding(branch))
+        {
+            return Ok(Err(owner));
+        }
+        let (id, state) = (EntryId(tables.entries.len() as u64 + 1), EntryState::Queued);
+        tables.entries.push(Entry {
+            id,
+            base: base.into(),
+            branch: branch.into(),
+            head,
+            state,
+            reason: None,
+            batch: None,
+            withdrawn: false,
+        });
+        Ok(Ok(id))
+    }
+
+    async fn withdraw(&self, branch: &str) -> Result<bool, PortError> {
+        let mut tables = self.open()?;
+        let entry = tables
+            .entries
+            .iter_mut()
+            .find(|entry| entry.branch == branch && entry.state.is_active());
+        Ok(entry
+            .map(|entry| {
+                if entry.state == EntryState::Queued {
+                    remove_withdrawn(entry)
+                } else {
+                    entry.withdrawn = true
+                }
+            })
+            .is_some())
+    }
+
+    async fn entries(&self, after: EntryId, limit: usize) -> Result<Vec<Entry>, PortError> {
+        Ok(self
+            .open()?
+            .entries
+            .iter()
+            .filter(|entry| entry.id > after)
+            .take(limit)
+            .cloned()
+            .collect())
+    }
+
+    async fn waiting_bases(&self) -> Result<Vec<String>, PortError> {
+        let tables = self.open()?;
+        let waiting = tables.entries.iter().filter(|entry| entry.state == EntryState::Queued);
+        Ok(waiting.map(|entry| entry.base.clone()).collect::<BTreeSet<_>>().into_iter().collect())
+    }
+
+    async fn membership(&self, batch: JobId) -> Result<Membership, PortError> {
+        let mut tables = self.open()?;
+        let base = tables
+            .job(batch)
+            .ok_or_else(|| PortError::new(format!("there is no job {batch}")))?
+            .spec
+            .plan
+            .base()
+            .to_owned();
+        let wanted = tables
+            .members(batch)
+            .filter(|entry| !entry.withdrawn)
+            .map(|entry| entry.branch.clone())
+            .collect();
+        Ok(Membership { wanted, newest_entry: tables.newest_entry(&base) })
+    }
+
+    async fn settle(
+        &self,
+        batch: JobId,
+        fates: &[(String, EntryState, String)],
+    ) -> Result<(), PortError> {
+        for entry in self.open()?.members(batch) {
+            if let Some((_, state, reason)) =
+                fates.iter().find(|(branch, ..)| *branch == entry.branch)
+            {
+                (entry.state, entry.reason) = (*state, Some(reason.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    async fn reconcile(
+        &self,
+        versions: &[PullVersion],
+        viewed: &[Viewed],
+    ) -> Result<(), PortError> {
+        let mut tables = self.open()?;
+        for version in versions {
+            if !tables
+                .versions
+                .iter()
+                .any(|had| (had.job, &had.branch) == (version.job, &version.branch))
+            {
+                tables.versions.push(version.clone());
+            }
+        }
+        tables.viewed.extend(viewed.iter().cloned());
+        Ok(())
+    }
+
+    async fn versions(&self, branch: &str) -> Result<Vec<PullVersion>, PortError> {
+        Ok(self
+            .open()?
+            .versions
+            .iter()
+            .filter(|version| version.branch == branch)
+            .cloned()
+            .collect())
+    }
+
+    async fn viewed(&self, branch: &str, commit: CommitId) -> Result<Vec<Viewed>, PortError> {
+        Ok(self
+            .open()?
+            .viewed
+            .iter()
+            .filter(|file| file.branch == branch && file.commit == commit)
+            .cloned()
+            .collect())
+    }
+}
