@@ -121,10 +121,14 @@ impl Stage<'_> {
                     self.judge_claims();
                 }
             }
-            Action::Withdraw { branch } => drop(store.withdraw(scenario.name(branch)).await?),
-            Action::Cancel { .. } => {
-                drop(store.cancel(job_id(effect.job.ok_or_else(missing)?)).await?)
+            Action::Withdraw { branch } => {
+                store.withdraw(scenario.name(branch)).await?.then_some(()).ok_or_else(missing)?
             }
+            Action::Cancel { .. } => store
+                .cancel(job_id(effect.job.ok_or_else(missing)?))
+                .await?
+                .then_some(())
+                .ok_or_else(missing)?,
             Action::Push { branch, .. }
             | Action::Amend { branch }
             | Action::Reset { branch, .. } => {

@@ -158,13 +158,12 @@ impl<'a, 'b> Workload<'a, 'b> {
         }
         let mut steps = Vec::new();
         self.world().system_steps(self.setting, |step| steps.push(step));
-        let frozen = steps.len();
-        steps.retain(|step| !matches!(step, Action::Resume { .. }));
-        let wakes = steps.is_empty() && frozen > 0 && self.world().active_jobs().next().is_some();
+        // A frozen worker wakes when it is released, or when nothing else can move its job on.
+        let wakes = |step: &Action<Branch>| matches!(step, Action::Resume { .. });
+        if !steps.iter().all(wakes) || self.world().active_jobs().next().is_none() {
+            steps.retain(|step| !wakes(step));
+        }
         match self.rng.choice(steps) {
-            _ if wakes => {
-                drop(self.world().next_system_step(self.setting).map(|step| self.take(step)))
-            }
             Some(step) if !self.chance(10) => self.system(step),
             _ => self.submit(),
         }
