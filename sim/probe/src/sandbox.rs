@@ -15,6 +15,9 @@ use crate::original::Original;
 use crate::step::Change;
 use crate::{Error, Probe, Source, sample, tracer};
 
+/// Committer dates are set this many seconds ahead, which tells them from readings of the clock.
+const DATES_AHEAD: u64 = 3600;
+
 /// What the tracer is to do about a change.
 pub(crate) enum Order {
     Proceed,
@@ -38,7 +41,7 @@ pub(crate) struct Run {
 }
 
 /// Runs in one copy get different committer dates. Within one second a re-run would otherwise
-/// rebuild the very same commits, and recover only by luck.
+/// rebuild the very same commits, and pass or fail by luck.
 #[derive(Clone, Copy)]
 pub(crate) enum Turn {
     Setup,
@@ -80,7 +83,7 @@ impl<'a> Template<'a> {
         }
         files::make_directory(&root.join("template/tmp"))?;
         let is_bare = !repository.join(".git").exists();
-        let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + DATES_AHEAD;
         Ok(Self { probe, _scratch: scratch, root, is_bare, protected, seconds })
     }
 
@@ -114,6 +117,11 @@ impl<'a> Template<'a> {
             }
         }
         Ok(sandbox)
+    }
+
+    /// The value of `GIT_COMMITTER_DATE`, in seconds.
+    pub(crate) fn date(&self, turn: Turn) -> u64 {
+        self.seconds + turn as u64
     }
 
     pub(crate) fn has_setup(&self) -> bool {
@@ -161,7 +169,7 @@ impl Sandbox<'_> {
         let mut command = git::command_in(&self.repository, "/bin/sh");
         command.args(["-c", r#"exec "$@""#, "probe"]).arg(self.locate(program.as_ref()));
         command.args(arguments).env("TMPDIR", self.directory.path().join("tmp"));
-        let date = format!("@{} +0000", self.template.seconds + turn as u64);
+        let date = format!("@{} +0000", self.template.date(turn));
         command.env("GIT_COMMITTER_DATE", &date);
         if matches!(turn, Turn::Setup) {
             command.env("GIT_AUTHOR_DATE", &date);

@@ -1,5 +1,7 @@
 //! Runs the command with one fault, and judges the result against the reference run.
 
+use std::time::{Duration, SystemTime};
+
 use crate::branches::{Shape, Tips};
 use crate::probe::MAX_STEPS;
 use crate::sandbox::{Ending, Order, Run, Sandbox, Template, Turn};
@@ -16,6 +18,8 @@ pub(crate) struct Reference<'a> {
     template: &'a Template<'a>,
     start: Tips,
     result: Shape,
+    /// The command dates its commits by the clock, whatever `GIT_COMMITTER_DATE` says.
+    reads_the_clock: bool,
     pub(crate) layers: Vec<String>,
     pub(crate) steps: Vec<String>,
 }
@@ -44,7 +48,10 @@ impl<'a> Reference<'a> {
         let ending = "left a history that git cannot read".to_owned();
         let result = end.shape_since(&start, sandbox.git())?;
         let result = result.ok_or(Error::ReferenceFailed { ending, output })?;
-        Ok(Self { template, start, result, layers, steps })
+        let dates = ["for-each-ref", "--format=%(committerdate:unix)", "refs/heads"];
+        let given_date = template.date(Turn::First).to_string();
+        let reads_the_clock = !sandbox.git().text(&dates)?.lines().any(|date| date == given_date);
+        Ok(Self { template, start, result, reads_the_clock, layers, steps })
     }
 
     pub(crate) fn try_out(&self, trial: &Trial) -> Result<Report, Error> {
@@ -81,6 +88,9 @@ impl<'a> Reference<'a> {
             report.findings.push(Finding { case: Case::Torn(moment), story });
         }
 
+        if self.reads_the_clock {
+            wait_for_the_next_second();
+        }
         let rerun = sandbox.run(Turn::Rerun, |_, _| Ok(Order::Proceed))?;
         let state = match (self.stack(sandbox)?, rerun.ending) {
             (Stack::Restacked, Ending::Exited(_)) => return Ok(report),
@@ -164,4 +174,11 @@ fn unreached(cases: impl IntoIterator<Item = Case>, run: &Run) -> Report {
         Finding { case, story }
     };
     Report { undecided: cases.into_iter().map(finding).collect(), ..Report::default() }
+}
+
+fn wait_for_the_next_second() {
+    // `time()` reads a coarse clock, which lags by up to one tick of the kernel.
+    const TICK: Duration = Duration::from_millis(20);
+    let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
+    std::thread::sleep(Duration::from_secs(1) - Duration::from_nanos(elapsed.into()) + TICK);
 }

@@ -88,3 +88,18 @@ fn a_step_that_does_not_come_again_is_undecided() {
     let report = only(publishing(&publish), "torn:after:2");
     assert_eq!((report.kill_points, report.findings.len(), report.undecided.len()), (0, 0, 1));
 }
+
+#[test]
+fn a_rerun_never_rebuilds_the_same_commits_by_luck() {
+    // Only the date tells one run's commits from another's, and a twin never recovers.
+    let script = r#"
+        rebuild() { git commit-tree -m same -p "$2" "$(git merge-tree --write-tree main "$1")"; }
+        export GIT_AUTHOR_DATE='1700000000 +0000'
+        new1=$(rebuild layer-1 main); new2=$(rebuild layer-2 $new1)
+        git merge-base --is-ancestor main layer-1 || git update-ref refs/heads/layer-1 $new1
+        git update-ref refs/heads/layer-2 $new2"#;
+    for clock in ["", "unset GIT_COMMITTER_DATE"] {
+        let report = only(shell(&format!("{clock}{script}")), "unrecovered:after:2");
+        assert_eq!(report.unrecovered(), 1, "{clock}");
+    }
+}
