@@ -8,7 +8,7 @@
 //! use stackwright_probe::{Probe, Source};
 //!
 //! let command = ["git", "rebase", "--update-refs", "main", "layer-3"];
-//! let report = Probe::new(Source::Layers(3), command).run(|_done, _total| {})?;
+//! let report = Probe::new(Source::Layers(3), command).run(|_done, _total| true)?;
 //! for finding in &report.findings {
 //!     println!("{}: {}", finding.case, finding.story);
 //! }

@@ -33,7 +33,8 @@ pub struct Probe {
     pub setup: Option<OsString>,
     /// How long one run of the command may take. A minute by default.
     pub timeout: Duration,
-    /// How many copies are worked on at once. One for each core by default.
+    /// How many copies are worked on at once. By default four for each core, up to 32, since a
+    /// trial spends much of its time waiting.
     pub threads: NonZeroUsize,
     /// Tries this case alone.
     pub only: Option<Case>,
@@ -47,17 +48,18 @@ impl Probe {
             command: command.into_iter().map(Into::into).collect(),
             setup: None,
             timeout: Duration::from_secs(60),
-            threads: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            threads: default_threads(),
             only: None,
         }
     }
 
-    /// Runs the probe. `progress` is told how many trials are done, and of how many.
+    /// Runs the probe. `progress` is told how many trials are done, and of how many, and answers
+    /// whether to go on.
     ///
     /// # Errors
     ///
     /// A command that fails, hangs or moves no branch when left alone is an error, not a pass.
-    pub fn run(&self, progress: impl FnMut(usize, usize)) -> Result<Report, Error> {
+    pub fn run(&self, progress: impl FnMut(usize, usize) -> bool) -> Result<Report, Error> {
         if !tracer::IS_SUPPORTED {
             return Err(Error::Unsupported);
         }
@@ -99,11 +101,10 @@ impl Probe {
         &self,
         reference: &Reference,
         trials: &[Trial],
-        mut progress: impl FnMut(usize, usize),
+        mut progress: impl FnMut(usize, usize) -> bool,
     ) -> Result<Report, Error> {
         let next = &AtomicUsize::new(0);
         let mut done = Vec::new();
-        progress(0, trials.len());
         thread::scope(|scope| {
             let (sender, results) = mpsc::channel();
             for sender in vec![sender; self.threads.get().min(trials.len())] {
@@ -111,7 +112,7 @@ impl Probe {
                     loop {
                         let index = next.fetch_add(1, Ordering::Relaxed);
                         let Some(trial) = trials.get(index) else { break };
-                        // An error drops the receiver, which ends every thread.
+                        // Stopping early drops the receiver, which ends every thread.
                         if sender.send((index, reference.try_out(trial))).is_err() {
                             break;
                         }
@@ -120,13 +121,20 @@ impl Probe {
             }
             for (index, result) in results {
                 done.push((index, result?));
-                progress(done.len(), trials.len());
+                if !progress(done.len(), trials.len()) {
+                    break;
+                }
             }
             Ok::<_, Error>(())
         })?;
         done.sort_by_key(|(index, _)| *index);
-        let mut report = Report::default();
+        let mut report = Report { untried: trials.len() - done.len(), ..Report::default() };
         done.into_iter().for_each(|(_, trial)| report.add(trial));
         Ok(report)
     }
+}
+
+fn default_threads() -> NonZeroUsize {
+    let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    NonZeroUsize::new(4 * cores.min(8)).unwrap_or(NonZeroUsize::MIN)
 }

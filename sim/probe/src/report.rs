@@ -2,7 +2,7 @@
 
 use crate::Case;
 
-/// What a probe found. The command passes if `findings` and `undecided` are both empty.
+/// What a probe found. The command passes if nothing is in `findings`, `undecided` or `untried`.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
@@ -20,6 +20,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// Cases with no answer: the command did not reach the step this time, or it hung.
     pub undecided: Vec<Finding>,
+    /// How many trials were left out because the caller stopped the probe.
+    pub untried: usize,
 }
 
 /// What happened in one case.

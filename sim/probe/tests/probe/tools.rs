@@ -48,7 +48,7 @@ pub(crate) fn with_packed_refs(mut probe: Probe) -> Probe {
 }
 
 pub(crate) fn run(probe: &Probe) -> Report {
-    probe.run(|_, _| {}).unwrap()
+    probe.run(|_, _| true).unwrap()
 }
 
 pub(crate) fn only(mut probe: Probe, case: &str) -> Report {
@@ -57,7 +57,7 @@ pub(crate) fn only(mut probe: Probe, case: &str) -> Report {
 }
 
 pub(crate) fn refusal(probe: &Probe) -> Error {
-    probe.run(|_, _| {}).unwrap_err()
+    probe.run(|_, _| true).unwrap_err()
 }
 
 pub(crate) fn cases(report: &Report) -> Vec<String> {

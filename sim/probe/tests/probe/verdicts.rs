@@ -103,3 +103,10 @@ fn a_rerun_never_rebuilds_the_same_commits_by_luck() {
         assert_eq!(report.unrecovered(), 1, "{clock}");
     }
 }
+
+#[test]
+fn a_probe_that_is_stopped_says_how_much_it_left_out() {
+    let mut probe = publishing(LEASED);
+    probe.threads = std::num::NonZeroUsize::MIN;
+    assert_eq!(probe.run(|done, _| done < 2).unwrap().untried, 14);
+}
