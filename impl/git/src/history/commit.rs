@@ -122,7 +122,7 @@ impl Description {
     ) -> Result<Oid> {
         let committer = objects.settings().committer()?;
         let mut head = self.head(tree, parents, &dated(committer, seconds)?);
-        if let Some(signer) = &objects.settings().signer {
+        if let Some(signer) = objects.signer {
             head.extend(signer.header(&[&head[..], b"\n", &self.message].concat(), committer)?);
         }
         let id = objects.write(ObjectType::Commit, &[&head[..], b"\n", &self.message].concat())?;

@@ -7,6 +7,7 @@ mod graph;
 mod landed;
 mod merge;
 mod objects;
+mod outline;
 mod pack;
 mod replay;
 mod restack;
@@ -16,6 +17,7 @@ mod stage;
 mod superseded;
 mod tree;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use git2::{Odb, Repository};
@@ -24,6 +26,7 @@ use crate::CommitId;
 use error::Result;
 pub use error::{HistoryError, Limit};
 use objects::Objects;
+pub use outline::Summary;
 use settings::Settings;
 
 /// One repository's commits. Every call blocks.
@@ -109,6 +112,8 @@ impl History {
         // and relies on zlib's checksum. Each call has its own cache, far smaller than libgit2's.
         git2::opts::strict_hash_verification(false);
         git2::opts::enable_caching(false);
+        // libgit2 never looks for packs again if their folder was missing at first.
+        let _present_or_read_only = std::fs::create_dir(objects.join("pack"));
         // libgit2 refuses to open a reftable repository, but reads its objects well.
         let odb = Odb::new()?;
         odb.add_disk_alternate(
@@ -143,6 +148,27 @@ impl History {
         let mut objects = Objects::new(self)?;
         let outcome = restack::restack(&mut objects, trunk.0, layers, seconds)?;
         persist(objects, outcome)
+    }
+
+    /// What [`History::restack`] would give, without signing the new commits or storing the tips.
+    pub fn preview(
+        &self,
+        trunk: CommitId,
+        layers: &[Layer],
+        seconds: i64,
+    ) -> Result<Result<Vec<CommitId>, Conflict>> {
+        let mut objects = Objects::new(self)?;
+        objects.signer = None;
+        restack::restack(&mut objects, trunk.0, layers, seconds)
+    }
+
+    /// The commits that some of `tips` reach and none of `hidden` does.
+    pub fn outline(
+        &self,
+        hidden: &[CommitId],
+        tips: &[CommitId],
+    ) -> Result<HashMap<CommitId, Summary>> {
+        outline::outline(&mut Objects::new(self)?, hidden, tips)
     }
 
     /// Builds one commit per prefix of a batch: entry `i` is `base` plus members `0..=i`. A member

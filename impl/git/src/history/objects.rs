@@ -8,6 +8,7 @@ use git2::{ErrorCode, ObjectType, Odb, Oid};
 use super::commit::Commit;
 use super::error::{HistoryError, Result};
 use super::settings::{self, Settings};
+use super::signing::Signer;
 use super::{History, pack, tree};
 
 /// How many bytes are cached, and how many may wait to be stored.
@@ -19,6 +20,8 @@ pub(super) type Object = (ObjectType, Rc<[u8]>);
 pub(super) struct Objects<'a> {
     history: &'a History,
     odb: Odb<'a>,
+    /// Signs new commits.
+    pub(super) signer: Option<&'a Signer>,
     /// Commits whose parents a shallow clone left out.
     shallow: HashSet<Oid>,
     commits: HashMap<Oid, Rc<Commit>>,
@@ -34,6 +37,7 @@ impl<'a> Objects<'a> {
         Ok(Self {
             history,
             odb: history.repository.odb()?,
+            signer: history.settings.signer.as_ref(),
             shallow: shallow_commits(history)?,
             commits: HashMap::new(),
             cached: HashMap::new(),

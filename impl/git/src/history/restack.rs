@@ -58,8 +58,11 @@ pub(super) fn restack(
         let own: Vec<_> =
             commits.iter().filter(|commit| !dropped.contains(&commit.id)).cloned().collect();
         // Such a layer is up to date, and keeps any merges that it holds.
-        let in_place =
-            own.len() == commits.len() && own.iter().any(|commit| commit.parents.contains(&onto));
+        // Merging `onto` in settles what becomes of the old commits that the layer holds.
+        let is_whole = own.len() == commits.len();
+        let in_place = own
+            .iter()
+            .any(|commit| commit.parents.contains(&onto) && (is_whole || commit.is_merge()));
         let outcome = if first_unrelated == Some(index) {
             Err(Stop::unrelated(layer.tip.0))
         } else if in_place {

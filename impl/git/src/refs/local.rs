@@ -64,16 +64,6 @@ impl LocalRefs {
         followers::check(&self.location, &Vec::from_iter(branches.iter().map(String::as_str)))
     }
 
-    /// The commits that the reflog of this ref records, newest first and once each. The present tip
-    /// is usually the first. Some may have been garbage-collected since.
-    pub fn former_tips(&self, name: &str) -> Result<Vec<CommitId>, RefError> {
-        name::check(name)?;
-        if self.location.is_reftable() {
-            return reftable::former_tips(&self.location, name);
-        }
-        reflog::former_tips(self.location.common_dir(), name)
-    }
-
     /// Makes the next transaction stop at `point` as a kill would, with its locks left behind, and
     /// return [`RefError::Interrupted`]. One that is stale, refused or changes nothing ends as
     /// usual, and uses the request up. Reftables have only the points `IntentWritten` and `Committed`.
@@ -115,5 +105,15 @@ impl Refs for LocalRefs {
 
     fn recover(&self) -> Result<(), RefError> {
         self.begin().map(drop)
+    }
+
+    /// The commits that the reflog of this ref records, newest first and once each. The present tip
+    /// is usually the first. Some may have been garbage-collected since.
+    fn former_tips(&self, name: &str) -> Result<Vec<CommitId>, RefError> {
+        name::check(name)?;
+        if self.location.is_reftable() {
+            return reftable::former_tips(&self.location, name);
+        }
+        reflog::former_tips(self.location.common_dir(), name)
     }
 }

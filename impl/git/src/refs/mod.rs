@@ -206,4 +206,9 @@ pub trait Refs {
 
     /// Finishes what a killed transaction of ours left behind, and releases its locks.
     fn recover(&self) -> Result<(), RefError>;
+
+    /// The commits that this ref's reflog records, newest first. None, where there are no reflogs.
+    fn former_tips(&self, _name: &str) -> Result<Vec<CommitId>, RefError> {
+        Ok(Vec::new())
+    }
 }

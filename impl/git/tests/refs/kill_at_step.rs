@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nix::libc;
@@ -20,6 +21,15 @@ pub(crate) enum Ending {
 /// Steps count from 0, across the command's threads and children, which all die together. A child
 /// that leaves the process group is not supported.
 pub(crate) fn kill_at_step(command: &mut Command, step: usize) -> Ending {
+    kill_at_step_counting(command, step, |_| true)
+}
+
+/// The same, but a write to an open file is a step only if the file's path `counts`.
+pub(crate) fn kill_at_step_counting(
+    command: &mut Command,
+    step: usize,
+    counts: fn(&Path) -> bool,
+) -> Ending {
     // SAFETY: `ptrace` is a bare system call, which is allowed between fork and exec.
     unsafe { command.process_group(0).pre_exec(|| Ok(ptrace::traceme()?)) };
     let root = Pid::from_raw(command.spawn().unwrap().id().cast_signed());
@@ -34,7 +44,7 @@ pub(crate) fn kill_at_step(command: &mut Command, step: usize) -> Ending {
     while let Ok(status) = waitpid(Pid::from_raw(-root.as_raw()), Some(WaitPidFlag::__WALL)) {
         // Resuming fails only for a process that has just been killed.
         let _ = match status {
-            WaitStatus::PtraceSyscall(pid) if is_entering_a_change(pid) => {
+            WaitStatus::PtraceSyscall(pid) if is_entering_a_change(pid, counts) => {
                 steps += 1;
                 if steps > step {
                     killpg(root, Signal::SIGKILL)
@@ -62,7 +72,7 @@ pub(crate) fn kill_at_step(command: &mut Command, step: usize) -> Ending {
     ending
 }
 
-fn is_entering_a_change(pid: Pid) -> bool {
+fn is_entering_a_change(pid: Pid, counts: fn(&Path) -> bool) -> bool {
     // SAFETY: the structure is plain integers, and the kernel writes at most its size.
     let info = unsafe {
         let mut info: libc::ptrace_syscall_info = std::mem::zeroed();
@@ -80,8 +90,10 @@ fn is_entering_a_change(pid: Pid) -> bool {
     // SAFETY: `op` says which member of the union is filled in.
     let (number, args) = unsafe { (info.u.entry.nr.cast_signed(), info.u.entry.args) };
     let creates = |flags: u64| flags & (libc::O_CREAT | libc::O_TRUNC) as u64 != 0;
-    let is_file =
-        |fd: u64| std::fs::metadata(format!("/proc/{pid}/fd/{fd}")).is_ok_and(|m| m.is_file());
+    let is_file = |fd: u64| {
+        let link = PathBuf::from(format!("/proc/{pid}/fd/{fd}"));
+        link.is_file() && link.read_link().is_ok_and(|path| counts(&path))
+    };
     match number {
         libc::SYS_openat => creates(args[2]),
         libc::SYS_write | libc::SYS_writev | libc::SYS_pwrite64 => is_file(args[0]),
