@@ -12,6 +12,7 @@ mod layout;
 mod libgit2;
 mod perform;
 mod ports;
+mod remote;
 mod worker;
 
 pub use explain::explain_fate;
@@ -26,4 +27,5 @@ pub use ports::store::{
     Claimed, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PullVersion, Store,
     StoredJob, Viewed,
 };
+pub use remote::Remote;
 pub use worker::{Backend, Progress, Worker};

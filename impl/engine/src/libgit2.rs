@@ -6,7 +6,7 @@ use stackwright_git::history::{self, History, Layer};
 use stackwright_git::refs::{RefUpdate, Refs, Transacted};
 
 use crate::ports::git::Built;
-use crate::{Git, PortError, Side};
+use crate::{Git, PortError, Side, branch_ref};
 
 /// The [`Git`] port on a real repository, whose own refs are in an `R`.
 pub struct Libgit2<R> {
@@ -19,6 +19,21 @@ pub struct Libgit2<R> {
 }
 
 impl<R: Refs> Libgit2<R> {
+    /// A stack's trunk, and its layers with their reflogs. `tips` starts with the trunk's.
+    pub fn layers(
+        &self,
+        plan: &Plan,
+        tips: &[CommitId],
+    ) -> Result<(CommitId, Vec<Layer>), PortError> {
+        let (&trunk, tips) =
+            tips.split_first().ok_or_else(|| PortError::new("a stack needs a trunk"))?;
+        let layer = |(branch, &tip): (&String, _)| {
+            Ok(Layer { tip, former_tips: self.refs.former_tips(&branch_ref(branch))? })
+        };
+        let layers: Result<_, PortError> = plan.heads().iter().zip(tips).map(layer).collect();
+        Ok((trunk, layers?))
+    }
+
     fn side(&self, side: Side) -> &dyn Refs {
         match (side, &self.remote) {
             (Side::Public, Some(remote)) => remote.as_ref(),
@@ -72,14 +87,11 @@ impl<R: Refs> Git for Libgit2<R> {
 
     async fn restack(
         &self,
-        _plan: &Plan,
+        plan: &Plan,
         tips: &[CommitId],
         when: Millis,
     ) -> Result<Built, PortError> {
-        let (&trunk, layers) =
-            tips.split_first().ok_or_else(|| PortError::new("a stack needs a trunk"))?;
-        let layers: Vec<_> =
-            layers.iter().map(|&tip| Layer { tip, former_tips: Vec::new() }).collect();
+        let (trunk, layers) = self.layers(plan, tips)?;
         Ok(built(trunk, self.history.restack(trunk, &layers, seconds(when))?, Position(1)))
     }
 
