@@ -4,10 +4,12 @@ use std::fmt::Display;
 
 use serde_json::{Map, Value, json};
 use stackwright_core::PlanError;
-use stackwright_engine::PortError;
+use stackwright_engine::{JobId, PortError};
 use stackwright_git::history::HistoryError;
 use stackwright_git::refs::RefError;
+use stackwright_store::StoreError;
 
+use crate::output::Output;
 use crate::style::{BAD, HINT, paint, printable};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -58,6 +60,17 @@ impl Error {
         self
     }
 
+    /// The same, unless something closer to the cause has said it.
+    pub(crate) fn or_untouched(self, sentence: impl Display) -> Self {
+        if self.0.untouched.is_some() { self } else { self.untouched(sentence) }
+    }
+
+    /// Puts what happened earlier before the sentence on what was left as it was.
+    pub(crate) fn before_that(self, earlier: impl Display) -> Self {
+        let sentence = format!("{earlier} {}", self.0.untouched.as_deref().unwrap_or_default());
+        self.untouched(sentence)
+    }
+
     /// Says what to do next.
     pub(crate) fn hint(mut self, hint: impl Display) -> Self {
         self.0.hints.push(hint.to_string());
@@ -79,8 +92,36 @@ impl Error {
         self
     }
 
+    /// Sets one key beside `failure`.
+    pub(crate) fn with_key(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.0.document.insert(key.to_owned(), value.into());
+        self
+    }
+
+    pub(crate) fn with_exit(mut self, exit: Exit) -> Self {
+        self.0.exit = exit;
+        self
+    }
+
+    pub(crate) fn unknown_job(job: JobId) -> Self {
+        Self::new(Exit::BadInput, "unknown_job", format!("there is no job {job}"))
+            .hint("`stackwright jobs` lists them")
+    }
+
+    pub(crate) fn code(&self) -> &'static str {
+        self.0.code
+    }
+
     pub(crate) fn exit(&self) -> Exit {
         self.0.exit
+    }
+
+    /// The same news as a success, for an ending that the person asked for.
+    pub(crate) fn into_output(self) -> Output {
+        let Parts { message, untouched, mut document, .. } = *self.0;
+        document.insert("failure".into(), Value::Null);
+        let lines = [Some(message), untouched].into_iter().flatten();
+        Output { text: lines.map(|line| printable(&line) + "\n").collect(), json: document.into() }
     }
 
     pub(crate) fn to_text(&self) -> String {
@@ -117,6 +158,13 @@ impl Error {
             RefError::Locked(lock) => Self::new(Exit::Stopped, "locked", cause)
                 .detail("lock", lock.to_string_lossy())
                 .hint("if no git program is at work here, delete that file; then run this again"),
+            RefError::UnknownRemote(_) => {
+                Self::new(Exit::BadInput, "unknown_remote", cause).hint("`git remote` lists them")
+            }
+            RefError::Git { .. } => Self::new(Exit::Stopped, "git_failed", cause),
+            RefError::GitUnavailable(_) => Self::new(Exit::Stopped, "git_unavailable", cause),
+            RefError::TimedOut(_) => Self::new(Exit::Unknown, "timed_out", cause),
+            RefError::WorkTreeBehind { .. } => Self::new(Exit::Stopped, "work_tree", cause),
             RefError::Damaged { .. }
             | RefError::MissingCommit { .. }
             | RefError::Io { .. }
@@ -163,6 +211,14 @@ impl From<PortError> for Error {
         let refs = error.cause.downcast_ref().map(Self::of_refs);
         let history = || error.cause.downcast_ref().map(Self::of_history);
         refs.or_else(history).unwrap_or_else(|| Self::no_answer(&error))
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(cause: StoreError) -> Self {
+        let exit =
+            if matches!(cause, StoreError::BadUrl(_)) { Exit::BadInput } else { Exit::Stopped };
+        Self::new(exit, "store", cause)
     }
 }
 

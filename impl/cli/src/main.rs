@@ -1,13 +1,15 @@
 //! The `stackwright` binary: restacks branches and runs merge queues without losing work.
 
-#![allow(dead_code)]
-
 mod arguments;
 mod clock;
 mod commands;
 mod error;
+mod git_program;
 mod output;
 mod repository;
+mod restacking;
+mod shell;
+mod stack;
 mod style;
 
 use std::process::ExitCode;

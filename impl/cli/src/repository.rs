@@ -1,52 +1,76 @@
 //! Opens the repository, the store and the ports that a job runs on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use stackwright_engine::{JobSpec, Libgit2, PortError, Ports, Store};
+use stackwright_engine::{Libgit2, Ports, Remote};
 use stackwright_forge::LocalForge;
 use stackwright_git::history::History;
-use stackwright_git::refs::{LocalRefs, Location};
+use stackwright_git::refs::{LocalRefs, Location, Refs, RemoteRefs};
+use stackwright_store::SqlStore;
 
 use crate::arguments::Globals;
 use crate::clock::SystemClock;
-use crate::error::{Error, Exit, Result};
+use crate::error::Result;
+
+/// What a foreground job runs on.
+pub(crate) type JobBackend<G> = Ports<G, SqlStore, LocalForge, SystemClock>;
 
 /// The repository that a command works in.
 pub(crate) struct Repository {
     location: Location,
+    store_url: Option<String>,
 }
 
 impl Repository {
     /// Finds the repository, and changes nothing in it.
     pub(crate) fn open(globals: &Globals) -> Result<Self> {
-        let location = Location::discover(globals.directory.as_deref().unwrap_or(Path::new(".")))?;
-        Ok(Self { location })
+        let start = match &globals.directory {
+            Some(directory) => directory.clone(),
+            None => std::env::current_dir().unwrap_or_else(|_| Path::new(".").into()),
+        };
+        Ok(Self { location: Location::discover(start)?, store_url: globals.store.clone() })
     }
 
     pub(crate) fn location(&self) -> &Location {
         &self.location
     }
 
+    pub(crate) fn refs(&self) -> Result<LocalRefs> {
+        Ok(LocalRefs::open(self.location.git_dir())?)
+    }
+
     /// The git port for branches that are on `remote`, or else here.
     pub(crate) fn git(&self, remote: Option<&str>) -> Result<Libgit2<LocalRefs>> {
-        if let Some(remote) = remote {
-            return Err(Error::new(Exit::BadInput, "usage", format!("cannot reach `{remote}`")));
-        }
+        let remote = remote.map(|remote| RemoteRefs::new(&self.location, remote)).transpose()?;
         Ok(Libgit2 {
             history: History::open(self.location.common_dir())?,
-            refs: LocalRefs::open(self.location.git_dir())?,
-            remote: None,
+            refs: self.refs()?,
+            remote: remote.map(|refs| Box::new(Remote::new(refs)) as Box<dyn Refs + Send>),
         })
     }
 
-    /// The ports for a job, with the check that it was admitted under, if any.
-    pub(crate) fn ports<S: Store>(
-        &self,
-        store: S,
-        job: &JobSpec,
-    ) -> Result<Ports<Libgit2<LocalRefs>, S, LocalForge, SystemClock>> {
-        let unchecked = LocalForge::new(&self.location, None);
-        let forge = unchecked.with_check(unchecked.bound(job).map_err(PortError::from)?);
-        Ok(Ports { git: self.git(job.remote.as_deref())?, store, forge, clock: SystemClock })
+    fn default_store(&self) -> PathBuf {
+        self.location.common_dir().join("stackwright/jobs.sqlite")
+    }
+
+    /// Opens the store, and creates it if need be.
+    pub(crate) fn store(&self) -> Result<SqlStore> {
+        Ok(match &self.store_url {
+            Some(url) => SqlStore::open(url)?,
+            None => SqlStore::sqlite(self.default_store())?,
+        })
+    }
+
+    /// Opens the store, unless no job has ever been admitted here.
+    pub(crate) fn existing_store(&self) -> Result<Option<SqlStore>> {
+        (self.store_url.is_some() || self.default_store().exists())
+            .then(|| self.store())
+            .transpose()
+    }
+
+    /// The ports for a job that needs no checks.
+    pub(crate) fn unchecked_backend<G>(&self, store: &SqlStore, git: G) -> JobBackend<G> {
+        let forge = LocalForge::new(&self.location, None);
+        Ports { git, store: store.clone(), forge, clock: SystemClock }
     }
 }

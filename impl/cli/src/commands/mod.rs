@@ -1,11 +1,17 @@
 //! The commands, one to a module.
 
+mod cancel;
 mod completions;
+mod jobs;
 mod landing;
 mod merge;
 mod queue;
 mod queue_run;
+mod restack;
+mod resume;
 mod serve;
+mod status;
+mod undo;
 
 use clap::Subcommand;
 
@@ -15,6 +21,18 @@ use crate::output::Output;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Rebase a stack of branches onto its trunk, and move all of them or none
+    Restack(restack::Restack),
+    /// Draw a stack, with each layer's health
+    Status(status::Status),
+    /// List the jobs and their states
+    Jobs(jobs::Jobs),
+    /// Finish every unfinished job
+    Resume,
+    /// Give up an unfinished job
+    Cancel(cancel::Cancel),
+    /// Put a restack's branches back, unless they have moved since
+    Undo(undo::Undo),
     /// Land a prefix of a stack, one layer at a time
     Merge(merge::Merge),
     /// Queue branches, and test and land them in batches
@@ -28,6 +46,12 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
         match self {
+            Self::Restack(command) => command.run(globals).await,
+            Self::Status(command) => command.run(globals).await,
+            Self::Jobs(command) => command.run(globals).await,
+            Self::Resume => resume::run(globals).await,
+            Self::Cancel(command) => command.run(globals).await,
+            Self::Undo(command) => command.run(globals).await,
             Self::Merge(command) => command.run(globals).await,
             Self::Queue(command) => command.run(globals).await,
             Self::Serve(command) => command.run(globals),

@@ -1,0 +1,48 @@
+//! `stackwright cancel`: gives a job up, unless it has gone too far.
+
+use clap::Args;
+use stackwright_engine::{JobId, Store};
+
+use super::resume::finish;
+use crate::arguments::Globals;
+use crate::error::{Error, Exit, Result};
+use crate::output::Output;
+use crate::repository::Repository;
+use crate::restacking::{document, published};
+
+#[derive(Args)]
+pub(crate) struct Cancel {
+    /// The job's number, as `stackwright jobs` shows it
+    job: u64,
+}
+
+impl Cancel {
+    pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
+        let (repository, id) = (Repository::open(globals)?, JobId(self.job));
+        let store = repository.existing_store()?.ok_or_else(|| Error::unknown_job(id))?;
+        let load = async || store.load(id).await?.ok_or_else(|| Error::unknown_job(id));
+        let is_active = store.cancel(id).await?;
+        let job = load().await?;
+        let finished = match is_active || job.record.row.state() == "cancelled" {
+            true => Some(finish(&repository, &store, &job).await),
+            false => None,
+        };
+
+        let job = load().await?;
+        let state = job.record.row.state();
+        match finished {
+            Some(result) if !matches!(state, "completed" | "merged") => result,
+            Some(_) | None => {
+                let message =
+                    format!("it is too late to cancel job {id}, which has ended as {state}");
+                let error = Error::new(Exit::Stopped, "job_ended", message).within(document(&job));
+                Err(match published(&job) {
+                    Some(_) => {
+                        error.hint(format!("`stackwright undo {id}` puts its branches back"))
+                    }
+                    None => error,
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! `stackwright status`: draws a stack, with each layer's health.
+
+use anstyle::Style;
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+use stackwright_core::{Health, LayerFacts, Plan, PullState, PullTarget, stack_health};
+use stackwright_engine::{Clock, Store};
+use stackwright_git::CommitId;
+
+use crate::arguments::Globals;
+use crate::clock::SystemClock;
+use crate::error::Result;
+use crate::git_program;
+use crate::output::Output;
+use crate::repository::Repository;
+use crate::restacking::{RestackGit, document};
+use crate::stack::{Forest, StackArguments, check_order};
+use crate::style::{BAD, GOOD, HINT, NAME, WARNING, paint, printable};
+
+#[derive(Args)]
+pub(crate) struct Status {
+    #[command(flatten)]
+    stack: StackArguments,
+}
+
+#[derive(Serialize)]
+struct Layer {
+    name: String,
+    /// The branch that it sits on.
+    parent: String,
+    tip: CommitId,
+    health: Health,
+    /// The files in which a restack would conflict, if this is the layer that it would stop at.
+    conflict: Option<Vec<String>>,
+}
+
+impl Status {
+    pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
+        let repository = Repository::open(globals)?;
+        let current = git_program::current_branch(repository.location())?;
+        let git = repository.git(None)?;
+        let listed = self.stack.listed(None)?;
+        let (trunk, stacks) = match &listed {
+            Some(plan) => (plan.base().to_owned(), vec![plan.branches().to_vec()]),
+            None => {
+                let forest =
+                    Forest::survey((&git.history, &git.refs), self.stack.trunk.as_deref(), None)?;
+                let holds_current = |stack: &Vec<String>| {
+                    current.as_ref().is_some_and(|name| stack[1..].contains(name))
+                };
+                let (holding, others): (Vec<_>, _) =
+                    forest.stacks().into_iter().partition(holds_current);
+                (forest.trunk().to_owned(), if holding.is_empty() { others } else { holding })
+            }
+        };
+
+        let git = RestackGit::new(git, &trunk);
+        let (mut drawings, mut branches) = (Vec::new(), Vec::<Layer>::new());
+        for stack in stacks {
+            let plan = Plan::stack(stack)?;
+            let tips = git.tips(&plan, None).await?;
+            if listed.is_some() {
+                check_order(git.local(), &plan, &tips)?;
+            }
+            let mut layers = examine(&git, &plan, &tips)?;
+            drawings.push(draw(&layers, (&trunk, tips[0]), current.as_deref()));
+            layers.retain(|layer| branches.iter().all(|known| known.name != layer.name));
+            branches.extend(layers);
+        }
+        let mut text = match drawings.is_empty() {
+            true => printable(&format!("No branch has work that {trunk} lacks.\n")),
+            false => drawings.join("\n"),
+        };
+
+        let mut jobs = Vec::new();
+        if let Some(store) = repository.existing_store()? {
+            for id in store.active_jobs().await? {
+                let Some(job) = store.load(id).await? else { continue };
+                let (kind, state) = (job.record.row.kind(), job.record.row.state());
+                text += &format!(
+                    "Job {id}, a {kind}, is {state}. If it was interrupted, run `stackwright resume`.\n"
+                );
+                jobs.push(document(&job));
+            }
+        }
+        let json =
+            json!({ "trunk": trunk, "current": current, "branches": branches, "jobs": jobs });
+        Ok(Output { text, json })
+    }
+}
+
+/// Judges each layer by real ancestry and a trial restack, never by a record.
+fn examine(git: &RestackGit, plan: &Plan, tips: &[CommitId]) -> Result<Vec<Layer>> {
+    let (when, (history, _)) = (SystemClock.now(), git.local());
+    let (new, conflict) = match git.preview(plan, tips, when)? {
+        Ok(new) => (new, None),
+        Err(found) => {
+            (git.preview(plan, &tips[..=found.index], when)?.unwrap_or_default(), Some(found))
+        }
+    };
+    let merged = new.iter().skip(1).take_while(|&&tip| tip == tips[0]).count();
+    let mut facts = Vec::new();
+    for (index, pair) in tips.windows(2).enumerate() {
+        let beneath = if index == merged { tips[0] } else { pair[0] };
+        facts.push(LayerFacts {
+            state: if index < merged { PullState::Merged } else { PullState::Open },
+            target: PullTarget::Untracked,
+            on_parent: history.contains(pair[1], beneath)?,
+        });
+    }
+    let layer = |(index, health): (usize, _)| Layer {
+        name: plan.branches()[index + 1].clone(),
+        parent: plan.branches()[index].clone(),
+        tip: tips[index + 1],
+        health,
+        conflict: conflict
+            .as_ref()
+            .filter(|found| found.index == index)
+            .map(|found| found.files.clone()),
+    };
+    Ok(stack_health(&facts).into_iter().enumerate().map(layer).collect())
+}
+
+/// The layers from the top down, as `git log --graph` has them.
+fn draw(layers: &[Layer], (trunk, tip): (&str, CommitId), current: Option<&str>) -> String {
+    let names = layers.iter().map(|layer| layer.name.as_str()).chain([trunk]);
+    let width = names.map(|name| name.chars().count()).max().unwrap_or(0);
+    let node = |name: &str, tip: CommitId| {
+        let mark = if current == Some(name) { '@' } else { 'o' };
+        format!("{mark} {}  {tip:.10}", paint(NAME, format!("{name:width$}")))
+    };
+    let mut text = String::new();
+    for layer in layers.iter().rev() {
+        let (style, words) = words(layer.health);
+        text += &format!("{}  {}", node(&layer.name, layer.tip), paint(style, words));
+        text += &match layer.conflict.as_deref() {
+            None => String::new(),
+            Some([]) => format!(", {}", paint(BAD, "unrelated history")),
+            Some([file]) => format!(", {}", paint(BAD, format!("will conflict in {file}"))),
+            Some([file, rest @ ..]) => {
+                format!(
+                    ", {}",
+                    paint(BAD, format!("will conflict in {file} and {} more", rest.len()))
+                )
+            }
+        };
+        text += if layer.health == Health::NeedsRestack { "\n:\n" } else { "\n|\n" };
+    }
+    text + &node(trunk, tip) + "\n"
+}
+
+fn words(health: Health) -> (Style, &'static str) {
+    match health {
+        Health::Merged => (HINT, "merged"),
+        Health::Ready => (GOOD, "ready"),
+        Health::NeedsRestack => (WARNING, "needs restack"),
+        Health::MergedOutOfOrder => (BAD, "merged out of order"),
+        Health::Retargeted => (BAD, "retargeted"),
+        Health::Closed => (BAD, "closed"),
+    }
+}

@@ -1,0 +1,214 @@
+//! What a restack job came to, for people and for scripts.
+
+use serde_json::{Value, json};
+use stackwright_core::restack::{Ending, Failure, Rewrite};
+use stackwright_core::{Conflict, Plan, Position, Sighting};
+use stackwright_engine::{Layout, StoredJob};
+use stackwright_git::CommitId;
+use stackwright_git::refs::Refs;
+
+use super::{published, restack_of};
+use crate::error::{Error, Exit, Result};
+use crate::output::Output;
+use crate::repository::Repository;
+use crate::shell::command_line;
+use crate::stack::refs_of;
+use crate::style::{NAME, paint, printable};
+
+pub(crate) const UNTOUCHED: &str = "No branch was moved.";
+
+/// The keys that scripts rely on. `new` is where the job has moved a branch, or is to move it.
+pub(crate) fn document(job: &StoredJob) -> Value {
+    let row = restack_of(job);
+    let gave_up = row.and_then(|row| row.end()).is_some_and(|end| match end.ending {
+        Ending::Completed | Ending::Diverged(_) => false,
+        Ending::StaleRefs(_) | Ending::Failed(_) | Ending::Cancelled => true,
+    });
+    let rewrite = row.and_then(|row| row.rewrite());
+    let branch = |(position, name): (usize, &String)| {
+        let old = rewrite.and_then(|rewrite| rewrite.old.get(position));
+        let new = rewrite.and_then(|rewrite| rewrite.new.get(position)).filter(|_| !gave_up);
+        json!({ "name": name, "old": old, "new": new })
+    };
+    json!({
+        "job": job.id,
+        "kind": job.record.row.kind(),
+        "state": job.record.row.state(),
+        "trunk": job.spec.plan.base(),
+        "remote": job.spec.remote,
+        "branches": Vec::from_iter(job.spec.plan.branches().iter().enumerate().skip(1).map(branch)),
+        "failure": null,
+    })
+}
+
+/// A line for each layer, with its old and new tip.
+pub(crate) fn moves_table(plan: &Plan, rewrite: &Rewrite<CommitId>) -> String {
+    let width = plan.heads().iter().map(|name| name.chars().count()).max().unwrap_or(0);
+    let mut table = String::new();
+    for (name, layer) in plan.heads().iter().zip(rewrite.layers()) {
+        let (old, new) = (layer.old, layer.new);
+        let change = match () {
+            () if old == new => format!("{old:.10} unchanged"),
+            () if new == layer.base => format!("{old:.10} -> {new:.10} (no commits of its own)"),
+            () => format!("{old:.10} -> {new:.10}"),
+        };
+        table += &format!("  {}  {change}\n", paint(NAME, format!("{name:width$}")));
+    }
+    table
+}
+
+/// The result of a restack that has ended. `did` is what it did if it completed, as in "Restacked".
+pub(crate) fn report(repository: &Repository, job: &StoredJob, did: &str) -> Result<Output> {
+    if let Some(error) = failure(job) {
+        return Err(error);
+    }
+    let place = job.spec.remote.as_ref().map(|remote| format!(" on {remote}")).unwrap_or_default();
+    let mut text = printable(&format!("{did}{place} (job {}).\n", job.id));
+    if let Some(rewrite) = published(job) {
+        text += &moves_table(&job.spec.plan, rewrite);
+        text += &printable(&local_effects(repository, job, rewrite)?);
+    }
+    Ok(Output { text, json: document(job) })
+}
+
+/// Why a restack did not complete, if that has been decided.
+pub(crate) fn failure(job: &StoredJob) -> Option<Error> {
+    let end = restack_of(job)?.end()?;
+    let error = match (&end.ending, &end.rewrite) {
+        (Ending::Completed, _) => return None,
+        (Ending::StaleRefs(raced), _) => {
+            let names: Vec<_> = raced.iter().map(|one| name(job, one.position)).collect();
+            let message = if names.is_empty() {
+                "the job's outcome ref was changed by someone else".to_owned()
+            } else {
+                format!("someone else moved `{}`", names.join("`, `"))
+            };
+            Error::new(Exit::Stopped, "stale_refs", message)
+                .detail("branches", names)
+                .untouched(UNTOUCHED)
+                .hint("look at the new commits, then restack again")
+        }
+        (Ending::Failed(failure), _) => failed(job, failure).untouched(UNTOUCHED),
+        (Ending::Cancelled, _) => {
+            Error::new(Exit::Stopped, "cancelled", format!("job {} was cancelled", job.id))
+                .untouched(UNTOUCHED)
+        }
+        (Ending::Diverged(seen), rewrite) => diverged(job, seen, rewrite.as_ref()),
+    };
+    Some(error.within(document(job)))
+}
+
+fn name(job: &StoredJob, position: Position) -> &str {
+    job.spec.plan.branch(position).unwrap_or_default()
+}
+
+/// What a restack on a remote did to this repository's own refs.
+fn local_effects(
+    repository: &Repository,
+    job: &StoredJob,
+    rewrite: &Rewrite<CommitId>,
+) -> Result<String> {
+    let Some(remote) = &job.spec.remote else { return Ok(String::new()) };
+    let (refs, layers) = (repository.refs()?, job.spec.plan.heads());
+    let tracking = refs.list("refs/remotes/")?;
+    let (mut same, mut different, mut tracked) = (Vec::new(), Vec::new(), false);
+    for ((name, local), layer) in
+        layers.iter().zip(refs.read(&refs_of(layers))?).zip(rewrite.layers())
+    {
+        match local {
+            Some(local) if local == layer.new => same.push(name.as_str()),
+            Some(_) => different.push(name.as_str()),
+            None => {}
+        }
+        tracked |= tracking.contains(&(format!("refs/remotes/{remote}/{name}"), layer.new));
+    }
+    let mut text = String::new();
+    if !same.is_empty() {
+        text += &format!("Local branches that match {remote}: {}.\n", same.join(", "));
+    }
+    if !different.is_empty() {
+        text += &format!("Local branches that differ from {remote}: {}.\n", different.join(", "));
+    }
+    let trunk = job.spec.plan.base();
+    Ok(text
+        + &match tracked {
+            true => {
+                format!("The layers' remote-tracking refs were updated, and no ref of {trunk}.\n")
+            }
+            false => format!("No remote-tracking ref was updated, and no ref of {trunk}.\n"),
+        })
+}
+
+/// The start of a conflict's error: which layer, commit and files.
+pub(super) fn conflict(plan: &Plan, conflict: &Conflict<CommitId>, problem: &str) -> Error {
+    /// `--json` lists them all.
+    const MAX_FILES_SHOWN: usize = 20;
+    let layer = plan.branch(conflict.position).unwrap_or_default();
+    let mut message = format!("cannot restack `{layer}`: {problem}");
+    for file in conflict.files.iter().take(MAX_FILES_SHOWN) {
+        message += &format!("\n  {}", file.replace('\n', "\\n"));
+    }
+    if let Some(more @ 1..) = conflict.files.len().checked_sub(MAX_FILES_SHOWN) {
+        message += &format!("\n  and {more} more");
+    }
+    Error::new(Exit::Stopped, "conflict", message)
+        .detail("branch", layer)
+        .detail("commit", conflict.commit.to_string())
+        .detail("files", conflict.files.clone())
+        .untouched(UNTOUCHED)
+}
+
+fn failed(job: &StoredJob, failure: &Failure<CommitId>) -> Error {
+    let stopped = |code, message: &str| Error::new(Exit::Stopped, code, message);
+    match failure {
+        Failure::Conflict(found) => {
+            let problem = format!("commit {:.10} conflicts in:", found.commit);
+            let mut words = job.spec.plan.branches().to_vec();
+            words.extend(job.spec.remote.iter().flat_map(|name| ["--remote".into(), name.clone()]));
+            let again = command_line(&["stackwright", "restack"], &words);
+            conflict(&job.spec.plan, found, &problem)
+                .hint(format!("`{again}` gives the commands that resolve it"))
+        }
+        Failure::AuthorizationChanged => {
+            stopped("authorization_changed", "the requester may no longer rewrite these branches")
+        }
+        Failure::MissingBranch(position) => {
+            let branch = name(job, *position);
+            stopped("unknown_branch", &format!("`{branch}` has been deleted"))
+                .detail("branch", branch)
+        }
+        Failure::PinsCorrupt => {
+            stopped("pins_corrupt", "another program changed the job's private refs")
+                .hint("run the same command again")
+        }
+        Failure::Refused(reason) => {
+            stopped("refused", reason).hint("once that is put right, run the same command again")
+        }
+    }
+}
+
+fn diverged(
+    job: &StoredJob,
+    seen: &[Sighting<CommitId>],
+    rewrite: Option<&Rewrite<CommitId>>,
+) -> Error {
+    let host = job.spec.remote.as_deref().unwrap_or("the repository");
+    let mut message = format!(
+        "{host} applied only part of the push, and the rest was refused or overtaken by another push"
+    );
+    let mut tips = Vec::new();
+    for (seen, layer) in seen.iter().zip(rewrite.into_iter().flat_map(Rewrite::layers)) {
+        let branch = name(job, seen.position);
+        message += &match seen.tip {
+            _ if seen.carries => format!("\n  {branch} has its new commits"),
+            Some(tip) => format!("\n  {branch} is at {tip:.10}, and was to be {:.10}", layer.new),
+            None => format!("\n  {branch} was deleted, and was to be {:.10}", layer.new),
+        };
+        tips.push(json!({ "name": branch, "tip": seen.tip, "moved": seen.carries }));
+    }
+    let kept = Layout::of(job).private();
+    Error::new(Exit::Stopped, "diverged", message)
+        .detail("branches", tips)
+        .untouched(format!("No commit was lost: the rewritten ones are kept under {kept}."))
+        .hint("no local branch was moved; pull these branches, then restack again")
+}

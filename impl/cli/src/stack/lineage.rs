@@ -1,0 +1,204 @@
+//! Works out which branch was built on which, from commits and reflogs alone.
+//!
+//! A branch *claims* each commit that is, or once was, its tip. One branch sits on another if its
+//! first-parent line holds a commit to which the other has the stronger claim.
+
+use std::collections::{HashMap, HashSet};
+
+use stackwright_engine::branch_ref;
+use stackwright_git::CommitId;
+use stackwright_git::history::{History, Summary};
+use stackwright_git::refs::{LocalRefs, Refs};
+
+use crate::error::Result;
+
+/// How strong a branch's claim to a commit is, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Claim {
+    /// The branch was created there, and has grown since.
+    StartedAt,
+    /// The branch moved there, and has grown since.
+    GrewFrom,
+    /// The branch was created there, and now holds a new version of that work.
+    StartedAtAndRewrote,
+    /// It is the branch's tip.
+    Tip,
+    /// The branch moved there, and now holds a new version of that work.
+    Rewrote,
+}
+
+/// Where one branch's line meets another branch.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Footing {
+    /// The other branch.
+    pub(super) on: usize,
+    /// How many commits of the line are at or beneath the meeting point.
+    pub(super) height: usize,
+    /// The other branch's claim to that commit.
+    pub(super) claim: Claim,
+    /// The line's own branch's claim to it.
+    pub(super) own_claim: Option<Claim>,
+}
+
+pub(super) struct Branch {
+    pub(super) name: String,
+    pub(super) tip: CommitId,
+    /// Its first-parent line above the trunk, oldest first.
+    pub(super) line: Vec<CommitId>,
+    /// Its reflog without the present tip, newest first.
+    former_tips: Vec<CommitId>,
+    /// It was pushed to, or checked out from, a remote at these commits.
+    shared_at: Vec<CommitId>,
+}
+
+pub(super) struct Lineage<'a> {
+    history: &'a History,
+    pub(super) commits: HashMap<CommitId, Summary>,
+    pub(super) branches: Vec<Branch>,
+    /// Wins ties.
+    current: Option<usize>,
+    /// The branches that are or were at each commit.
+    visitors: HashMap<CommitId, Vec<usize>>,
+}
+
+impl<'a> Lineage<'a> {
+    /// `commits` holds all that `tips` reach and the trunk does not.
+    pub(super) fn new(
+        (history, refs): (&'a History, &LocalRefs),
+        commits: HashMap<CommitId, Summary>,
+        tips: Vec<(String, CommitId)>,
+        current: Option<&str>,
+    ) -> Result<Self> {
+        let mut remote_tips: HashMap<String, Vec<CommitId>> = HashMap::new();
+        for (name, tip) in refs.list("refs/remotes/")? {
+            let branch = name.splitn(4, '/').nth(3).unwrap_or_default();
+            remote_tips.entry(branch.to_owned()).or_default().push(tip);
+        }
+        let (mut branches, mut visitors) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for (index, (name, tip)) in tips.into_iter().enumerate() {
+            let first_parent = |id: &CommitId| commits.get(id)?.parents.first().copied();
+            let line = std::iter::successors(Some(tip), first_parent);
+            let mut line: Vec<_> = line.take_while(|id| commits.contains_key(id)).collect();
+            line.reverse();
+            let mut former_tips =
+                if line.is_empty() { Vec::new() } else { refs.former_tips(&branch_ref(&name))? };
+            former_tips.retain(|&former| former != tip);
+            for &commit in former_tips.iter().chain([&tip]) {
+                visitors.entry(commit).or_default().push(index);
+            }
+            let shared_at = remote_tips.remove(&name).unwrap_or_default();
+            branches.push(Branch { name, tip, line, former_tips, shared_at });
+        }
+        let current = branches.iter().position(|branch| Some(branch.name.as_str()) == current);
+        Ok(Self { history, commits, branches, current, visitors })
+    }
+
+    /// For each branch, every branch that it sits on.
+    pub(super) fn footings(&self) -> Vec<Vec<Footing>> {
+        let mut unlogged: HashMap<_, Vec<usize>> = HashMap::new();
+        for (index, branch) in self.branches.iter().enumerate() {
+            if let Some(tip) = self.commits.get(&branch.tip).filter(|_| !branch.has_moved()) {
+                unlogged.entry((&tip.author[..], &tip.subject[..])).or_default().push(index);
+            }
+        }
+        let all: Vec<_> = (0..self.branches.len()).map(|at| self.meetings(at, &unlogged)).collect();
+        // Two branches can each hold a former tip of the other. The higher meeting point decides.
+        let is_higher = |upper: usize, footing: &Footing| {
+            all[footing.on].get(&upper).is_none_or(|reverse| reverse.height < footing.height)
+        };
+        let decided = |(upper, met): (usize, &HashMap<usize, Footing>)| {
+            met.values().copied().filter(|footing| is_higher(upper, footing)).collect()
+        };
+        all.iter().enumerate().map(decided).collect()
+    }
+
+    /// Orders the branches that have equal claims to a commit: the greatest owns it.
+    pub(super) fn seniority(&self, index: usize) -> impl Ord {
+        let branch = &self.branches[index];
+        let shortest_then_first = std::cmp::Reverse((branch.line.len(), index));
+        (branch.has_moved(), self.current == Some(index), shortest_then_first)
+    }
+
+    /// The highest commit of a branch's line that each other branch has the stronger claim to.
+    fn meetings(
+        &self,
+        upper: usize,
+        unlogged: &HashMap<(&[u8], &[u8]), Vec<usize>>,
+    ) -> HashMap<usize, Footing> {
+        let line = &self.branches[upper].line;
+        let mut met = HashMap::new();
+        for height in (1..=line.len()).rev() {
+            let (id, beneath) = (line[height - 1], &line[..height]);
+            let commit = &self.commits[&id];
+            let own_claim = self.claim(upper, beneath);
+            let visitors = self.visitors.get(&id).into_iter().flatten();
+            let twins = unlogged.get(&(&commit.author[..], &commit.subject[..]));
+            for &on in visitors.chain(twins.into_iter().flatten()) {
+                if on == upper || met.contains_key(&on) {
+                    continue;
+                }
+                let Some(claim) = self.claim(on, beneath).or_else(|| self.twin(on, beneath)) else {
+                    continue;
+                };
+                let wins = match (claim, own_claim) {
+                    (Claim::Tip, Some(Claim::Tip)) => self.seniority(on) > self.seniority(upper),
+                    (Claim::StartedAt, None) => !self.made(upper, id),
+                    _ => Some(claim) > own_claim,
+                };
+                if wins {
+                    met.insert(on, Footing { on, height, claim, own_claim });
+                }
+            }
+        }
+        met
+    }
+
+    /// A branch's claim to the last commit of `line`.
+    fn claim(&self, index: usize, line: &[CommitId]) -> Option<Claim> {
+        let (branch, &id) = (&self.branches[index], line.last()?);
+        if branch.tip == id {
+            return Some(Claim::Tip);
+        }
+        if !branch.former_tips.contains(&id) {
+            return None;
+        }
+        let started = branch.former_tips.last() == Some(&id) && !branch.shared_at.contains(&id);
+        match (branch.line.get(line.len() - 1) == Some(&id), started) {
+            (true, true) => Some(Claim::StartedAt),
+            (true, false) => Some(Claim::GrewFrom),
+            // Otherwise the name was reused for other work.
+            (false, _) if !self.is_same_work(&branch.line, line) => None,
+            (false, true) => Some(Claim::StartedAtAndRewrote),
+            (false, false) => Some(Claim::Rewrote),
+        }
+    }
+
+    /// With no reflog to go by, a later version of a commit, as a tip, claims the earlier one.
+    fn twin(&self, index: usize, line: &[CommitId]) -> Option<Claim> {
+        let branch = &self.branches[index];
+        let (new, old) = (self.commits.get(&branch.tip)?, self.commits.get(line.last()?)?);
+        let is_later = new.seconds >= old.seconds && branch.line.len() <= line.len();
+        (!branch.has_moved() && is_later).then_some(Claim::StartedAtAndRewrote)
+    }
+
+    /// Whether two lines have an author's date or a subject in common. Amending keeps the one, and
+    /// doing a commit again usually keeps the other.
+    fn is_same_work(&self, one: &[CommitId], other: &[CommitId]) -> bool {
+        let marks = |id| [&self.commits[id].author, &self.commits[id].subject];
+        let known: HashSet<_> = one.iter().flat_map(marks).collect();
+        other.iter().flat_map(marks).any(|mark| known.contains(mark))
+    }
+
+    /// Whether a commit joined a branch after the branch was created.
+    fn made(&self, index: usize, commit: CommitId) -> bool {
+        // A first tip that has been collected shows nothing.
+        let lacks = |&first| matches!(self.history.contains(first, commit), Ok(false));
+        self.branches[index].former_tips.last().is_some_and(lacks)
+    }
+}
+
+impl Branch {
+    fn has_moved(&self) -> bool {
+        !self.former_tips.is_empty()
+    }
+}

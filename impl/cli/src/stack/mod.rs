@@ -1,0 +1,75 @@
+//! Which branches form a stack, and in which order.
+
+mod discovery;
+mod lineage;
+mod order;
+
+use clap::Args;
+use stackwright_core::Plan;
+use stackwright_engine::branch_ref;
+use stackwright_git::CommitId;
+use stackwright_git::refs::{LocalRefs, Refs};
+
+pub(crate) use discovery::Forest;
+pub(crate) use order::check_order;
+
+use crate::error::{Error, Exit, Result};
+
+/// How a command is told its stack.
+#[derive(Args)]
+pub(crate) struct StackArguments {
+    /// The trunk, then each layer from the bottom up [default: the current branch's stack]
+    #[arg(value_name = "BRANCH")]
+    branches: Vec<String>,
+    /// The trunk of the current branch's stack [default: origin's HEAD, main or master]
+    #[arg(long, value_name = "BRANCH", conflicts_with = "branches")]
+    pub(crate) trunk: Option<String>,
+}
+
+impl StackArguments {
+    /// The stack, if its branches were listed. On a remote, `origin/main` is its own `main`.
+    pub(crate) fn listed(&self, remote: Option<&str>) -> Result<Option<Plan>> {
+        let short = |name: &String| name.strip_prefix("refs/heads/").unwrap_or(name).to_owned();
+        let mut branches: Vec<_> = self.branches.iter().map(short).collect();
+        let Some(trunk) = branches.first_mut() else { return Ok(None) };
+        *trunk = as_on_remote(trunk, remote).to_owned();
+        Ok(Some(Plan::stack(branches)?))
+    }
+}
+
+fn as_on_remote<'a>(trunk: &'a str, remote: Option<&str>) -> &'a str {
+    remote.and_then(|remote| trunk.strip_prefix(remote)?.strip_prefix('/')).unwrap_or(trunk)
+}
+
+/// The full names of a plan's branches.
+pub(crate) fn refs_of(branches: &[String]) -> Vec<String> {
+    branches.iter().map(|branch| branch_ref(branch)).collect()
+}
+
+/// A trunk's tip here. It is only ever read, so a remote-tracking branch will do.
+pub(crate) fn trunk_tip(refs: &LocalRefs, trunk: &str) -> Result<Option<CommitId>> {
+    let tips = refs.read(&[branch_ref(trunk), format!("refs/remotes/{trunk}")])?;
+    Ok(tips.into_iter().flatten().next())
+}
+
+/// Each branch's tip, or an error for the first that has none.
+pub(crate) fn require_all(
+    plan: &Plan,
+    tips: Vec<Option<CommitId>>,
+    remote: Option<&str>,
+) -> Result<Vec<CommitId>> {
+    let require = |(branch, tip): (&String, Option<CommitId>)| {
+        tip.ok_or_else(|| unknown_branch(branch, remote))
+    };
+    plan.branches().iter().zip(tips).map(require).collect()
+}
+
+fn unknown_branch(branch: &str, remote: Option<&str>) -> Error {
+    let error = |message| Error::new(Exit::BadInput, "unknown_branch", message);
+    match remote {
+        None => error(format!("there is no branch `{branch}`")),
+        Some(remote) => error(format!("there is no branch `{branch}` on {remote}"))
+            .hint("push it first if it is new, or list the layers without it if it has merged"),
+    }
+    .detail("branch", branch)
+}

@@ -1,0 +1,88 @@
+//! Refuses layers that are listed out of order.
+//!
+//! Restacking them would put an upper layer's commits into a lower one, and a forge would then show
+//! the upper layer as merged.
+
+use std::collections::{HashMap, HashSet};
+
+use stackwright_core::Plan;
+use stackwright_git::CommitId;
+use stackwright_git::history::{History, Summary};
+use stackwright_git::refs::LocalRefs;
+
+use super::lineage::{Claim, Footing, Lineage};
+use crate::error::{Error, Exit, Result};
+
+/// Fails if a layer was built on one that is listed after it. `tips` starts with the trunk's.
+pub(crate) fn check_order(
+    (history, refs): (&History, &LocalRefs),
+    plan: &Plan,
+    tips: &[CommitId],
+) -> Result<()> {
+    let Some((trunk, layers)) = tips.split_first() else { return Ok(()) };
+    let commits = history.outline(&[*trunk], layers)?;
+    let names = plan.heads();
+    let mut seen = HashSet::new();
+    let mut is_chain = true;
+    for (lower, &tip) in layers.iter().enumerate() {
+        let beneath = reach(&commits, tip, &mut seen);
+        if let Some(upper) = (lower + 1..layers.len()).find(|&at| beneath.contains(&layers[at])) {
+            return Err(out_of_order(&names[lower], &names[upper]));
+        }
+        is_chain &= lower == 0 || beneath.contains(&layers[lower - 1]);
+    }
+    if is_chain {
+        return Ok(());
+    }
+
+    let tips = names.iter().cloned().zip(layers.iter().copied()).collect();
+    let lineage = Lineage::new((history, refs), commits, tips, None)?;
+    for (lower, footings) in lineage.footings().iter().enumerate() {
+        let certain =
+            |footing: &&Footing| footing.on > lower && is_certain(&lineage, lower, footing);
+        if let Some(upper) = footings.iter().filter(certain).map(|footing| footing.on).min() {
+            return Err(out_of_order(&names[lower], &names[upper]));
+        }
+    }
+    Ok(())
+}
+
+/// The ancestors of `tip`, as far down as the trunk or an earlier call's, both included.
+fn reach(
+    commits: &HashMap<CommitId, Summary>,
+    tip: CommitId,
+    seen: &mut HashSet<CommitId>,
+) -> HashSet<CommitId> {
+    let (mut reached, mut waiting) = (HashSet::new(), vec![tip]);
+    while let Some(id) = waiting.pop() {
+        if let Some(commit) = commits.get(&id).filter(|_| seen.insert(id)) {
+            reached.extend(&commit.parents);
+            waiting.extend(&commit.parents);
+        }
+    }
+    reached
+}
+
+/// Whether a footing is firm enough to overrule the order that a person gave.
+fn is_certain(lineage: &Lineage<'_>, upper: usize, footing: &Footing) -> bool {
+    let next_commit_time = |branch: usize| {
+        let next = lineage.branches[branch].line.get(footing.height)?;
+        Some(lineage.commits[next].seconds)
+    };
+    match (footing.claim, footing.own_claim) {
+        (Claim::Rewrote | Claim::StartedAtAndRewrote, None | Some(Claim::StartedAt)) => true,
+        // A lower layer that was split off an upper one, and then grew, leaves the same reflogs as
+        // one that was there first. In both, the upper layer's next commit is the older.
+        (Claim::GrewFrom, None | Some(Claim::StartedAt)) => {
+            next_commit_time(upper).zip(next_commit_time(footing.on)).is_some_and(|(a, b)| a < b)
+        }
+        _ => false,
+    }
+}
+
+fn out_of_order(first: &str, later: &str) -> Error {
+    let message = format!("`{first}` is listed before `{later}`, but was built on top of it");
+    Error::new(Exit::BadInput, "out_of_order", message)
+        .detail("branch", first)
+        .hint(format!("list the layers from the bottom up, with `{later}` before `{first}`"))
+}

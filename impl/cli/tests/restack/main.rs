@@ -1,0 +1,18 @@
+//! The restack commands, run as a person runs them, on real repositories.
+
+mod bad_input;
+mod conflicts;
+mod contents;
+mod discovery;
+mod jobs;
+#[cfg(target_os = "linux")]
+#[path = "../../../git/tests/refs/kill_at_step.rs"]
+mod kill_at_step;
+#[cfg(target_os = "linux")]
+mod kills;
+mod project;
+mod races;
+mod remotes;
+mod repositories;
+mod stacks;
+mod work_trees;
