@@ -83,6 +83,11 @@ impl Label {
         )
     }
 
+    /// Whether it can move a branch.
+    pub fn moves_branches(self) -> bool {
+        matches!(self, Self::Publish | Self::Land | Self::Repair)
+    }
+
     /// Whether it is a compare-and-swap on the row.
     pub fn writes_row(self) -> bool {
         matches!(self, Self::Reserve | Self::Write)

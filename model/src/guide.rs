@@ -189,6 +189,6 @@ impl Trace {
             }
         }
         guide.come_to_rest();
-        Ok(Adapted { trace: guide.trace(), unplaced })
+        Ok(Adapted { trace: Self { about: self.about.clone(), ..guide.trace() }, unplaced })
     }
 }

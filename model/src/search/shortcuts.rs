@@ -96,3 +96,67 @@ pub(super) fn shortcut(
         littered.peek().is_some() && littered.all(|(number, _)| is_unobserved(world, number, 0));
     (unobserved && !world.repository.locked).then_some(Action::Tidy {})
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeSet, HashSet};
+
+    use super::super::space::Space;
+    use crate::bounds::{Bounds, Model, Script};
+    use crate::design::Design;
+    use crate::graph::Stamp;
+    use crate::shared::digest;
+    use crate::world::EntryState;
+
+    /// Every combination of branches, rows, entries and pull requests that a search reaches.
+    fn observable(script: Script, bounds: Bounds, shortcuts: bool) -> BTreeSet<u64> {
+        let space = Space::new(script, bounds, Design::hardened(), u32::MAX, shortcuts);
+        let (mut pending, mut seen, mut observed) =
+            (vec![space.start()], HashSet::new(), BTreeSet::new());
+        while let Some(state) = pending.pop() {
+            let world = &state.world;
+            let nodes =
+                world.repository.heads.iter().map(|head| space.setting.graph.node(head.tip));
+            let tips: Vec<_> = nodes
+                .map(|node| (node.content.clone(), node.definition.stamp == Stamp::User))
+                .collect();
+            let rows: Vec<_> = world
+                .active_jobs()
+                .map(|(_, job)| (job.record.row.state(), job.record.row.phase()))
+                .collect();
+            let entries: Vec<_> = world
+                .entries()
+                .iter()
+                .map(|entry| std::mem::discriminant::<EntryState>(&entry.state))
+                .collect();
+            observed.insert(digest((tips, rows, entries, &world.forge.pulls, state.broken)));
+
+            let mut moves = Vec::new();
+            space.moves(&state, &mut moves);
+            let next = moves.into_iter().filter_map(|step| space.advance(&state, step, drop));
+            pending.extend(next.filter(|next| seen.insert(digest(next))));
+        }
+        observed
+    }
+
+    #[test]
+    fn shortcuts_hide_nothing_that_a_person_could_observe() {
+        let cases = [
+            (Model::Restack, 2, 1, 1),
+            (Model::Merge, 1, 1, 1),
+            (Model::Queue, 1, 0, 1),
+            (Model::Queue, 2, 1, 0),
+            (Model::Combined, 1, 0, 0),
+        ];
+        for (model, size, faults, pushes) in cases {
+            let bounds = Bounds { layers: size, prs: size, faults, pushes, ..Bounds::of(model) };
+            for script in bounds.scripts() {
+                let (with, without) = (
+                    observable(script.clone(), bounds, true),
+                    observable(script.clone(), bounds, false),
+                );
+                assert!(with == without, "{} against {} in {script:?}", with.len(), without.len());
+            }
+        }
+    }
+}

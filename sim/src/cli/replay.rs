@@ -81,7 +81,8 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     }
     let unplaced: Vec<_> =
         unplaced.iter().map(|(number, step)| json!({ "step": number, "action": step })).collect();
-    let keys =
-        json!({ "steps": trace.steps.len(), "unplaced": unplaced, "divergence": divergence });
+    let saved =
+        (args.fixed && traces.is_wanted()).then(|| traces.save("fixed", &trace)).transpose()?;
+    let keys = json!({ "trace": saved.map(|saved| saved.path.to_string_lossy().into_owned()), "steps": trace.steps.len(), "unplaced": unplaced, "divergence": divergence });
     Ok(Output::new((&replayed).into(), violations, keys, text))
 }

@@ -107,7 +107,6 @@ impl Stage<'_> {
         if let Some(name) = real.keys().min() {
             return Err(diverged(format!("{name} exists, and the model has no such ref")));
         }
-        self.site.refs().touched.set(false);
         Ok(())
     }
 

@@ -8,8 +8,8 @@ mod stage;
 mod witness;
 
 use std::hash::Hasher;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use madsim::runtime::Runtime;
 use stackwright_core::{Job, Protocol};
@@ -19,7 +19,7 @@ use stackwright_model::internals::{Branch, Findings, Setting, World};
 use stackwright_model::{Action, Commit, Design, Property, Trace, TraceError, View};
 
 use crate::Summary;
-use crate::site::{Site, Tier};
+use crate::site::{Folder, Site, Tier};
 use stage::Stage;
 
 fn diverged(difference: impl Into<String>) -> PortError {
@@ -118,43 +118,6 @@ impl<'a> Replay<'a> {
             thorough: true,
         };
         Ok(performance.run(&folder).verdict(rehearsal.violates))
-    }
-}
-
-/// Where a repository goes.
-pub(crate) enum Folder {
-    None,
-    Temporary(tempfile::TempDir),
-    Kept(PathBuf),
-}
-
-impl Folder {
-    pub(crate) fn new(tier: Tier, keep: Option<&Path>) -> Result<Self, ReplayError> {
-        let unusable = |folder: &Path, cause| ReplayError::Folder { folder: folder.into(), cause };
-        match (tier, keep) {
-            (Tier::Memory, _) => Ok(Self::None),
-            (Tier::Disk, None) => tempfile::tempdir()
-                .map(Self::Temporary)
-                .map_err(|cause| unusable(&std::env::temp_dir(), cause)),
-            (Tier::Disk, Some(folder)) => {
-                let mut contents = fs::create_dir_all(folder)
-                    .and_then(|()| fs::read_dir(folder))
-                    .map_err(|cause| unusable(folder, cause))?;
-                if contents.next().is_some() {
-                    Err(ReplayError::NotEmpty(folder.into()))
-                } else {
-                    Ok(Self::Kept(folder.into()))
-                }
-            }
-        }
-    }
-
-    fn git_dir(&self) -> Option<PathBuf> {
-        match self {
-            Self::None => None,
-            Self::Temporary(folder) => Some(folder.path().join("repo.git")),
-            Self::Kept(folder) => Some(folder.join("repo.git")),
-        }
     }
 }
 

@@ -51,6 +51,17 @@ pub(super) fn job_id(JobNumber(number): JobNumber) -> JobId {
     JobId(u64::from(number) + 1)
 }
 
+/// Whether two answers are of a kind that holds no new commit. A difference in them that matters
+/// shows in the worker's next call.
+fn shows_in_next_call(model: &Answer<Commit>, real: &Answer<CommitId>) -> bool {
+    matches!(
+        (model, real),
+        (Answer::Done, Answer::Done)
+            | (Answer::Facts(_), Answer::Facts(_))
+            | (Answer::Checks(_), Answer::Checks(_))
+    )
+}
+
 impl<'a> Stage<'a> {
     pub(super) async fn new(
         setting: &'a Setting,
@@ -307,12 +318,7 @@ impl<'a> Stage<'a> {
         let real = performed.as_ref().unwrap_or(&Answer::Silence);
         let model = effect.answer.as_ref().unwrap_or(&Answer::Silence);
         real.hash(&mut self.digest);
-        if self.thorough
-            || !matches!(
-                (model, real),
-                (Answer::Done, Answer::Done) | (Answer::Facts(_), Answer::Facts(_))
-            )
-        {
+        if self.thorough || !shows_in_next_call(model, real) {
             let compared =
                 self.commits.unify_values(&self.setting.graph, self.site.repository(), model, real);
             compared.map_err(|difference| {
@@ -321,7 +327,8 @@ impl<'a> Stage<'a> {
         }
         internals::served(request, real, &mut self.witness.findings);
 
-        if self.site.refs().touched.get() || !stackwright_model::Label::of(request).only_reads() {
+        // Other requests' refs are compared in any case by the next step that compares at all.
+        if matches!(request, Request::Pin | Request::Rewrite { .. } | Request::Transact(_)) {
             let (tips, pins) = (self.tips.clone(), self.jobs[index(job.id)].pins.clone());
             self.compare_refs()?;
             self.judge_pins(job.id, request, &pins);

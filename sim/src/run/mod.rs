@@ -1,5 +1,6 @@
 //! Seeded fault injection.
 
+mod mix;
 mod scenarios;
 mod summary;
 mod workload;
@@ -13,7 +14,8 @@ use fastrand::Rng;
 use stackwright_model::internals::{Guide, Setting};
 use stackwright_model::{Design, Flaw, Property, Trace, TraceError};
 
-use crate::replay::{Folder, Performance};
+use crate::replay::Performance;
+use crate::site::Folder;
 use crate::{ReplayError, Replayed, Tier};
 use scenarios::Content;
 pub use summary::{Failure, Summary};
@@ -82,8 +84,8 @@ impl Runs {
         self.seeds.start.checked_add(offset).filter(|seed| self.seeds.contains(seed))
     }
 
-    fn run_seed(&self, seed: u64) -> Result<Summary, ReplayError> {
-        let folder = Folder::new(self.tier, None)?;
+    fn run_seed(&self, seed: u64, folder: &mut Folder) -> Result<Summary, ReplayError> {
+        folder.renew(self.tier)?;
         Ok(generate(seed, &self.flaws, |setting, guide| {
             let design = Design::flawed(self.flaws.iter().copied());
             let performed = Performance {
@@ -93,7 +95,7 @@ impl Runs {
                 seed,
                 thorough: false,
             }
-            .run(&folder);
+            .run(folder);
             let replayed = performed.verdict(guide.violates);
             let mut summary = performed.counts;
             summary.count_run(performed.findings, performed.digest);
@@ -113,12 +115,12 @@ impl Runs {
             for sender in std::iter::repeat_n(sender, self.threads.max(1)) {
                 let (next, stop) = (&next, &stop);
                 scope.spawn(move || {
+                    let mut folder = Folder::None;
                     while !stop.load(Relaxed) {
                         let index = next.fetch_add(1, Relaxed);
-                        if self
-                            .seed(index)
-                            .is_none_or(|seed| sender.send((index, self.run_seed(seed))).is_err())
-                        {
+                        if self.seed(index).is_none_or(|seed| {
+                            sender.send((index, self.run_seed(seed, &mut folder))).is_err()
+                        }) {
                             break;
                         }
                     }

@@ -5,15 +5,18 @@ use stackwright_core::{Host, MAX_LAYERS, Method};
 use stackwright_model::internals::LINES;
 use stackwright_model::{BranchSpec, Edit, Scenario};
 
+use super::mix::one_of;
+
 const MAX_PRS: usize = 48;
 
 fn size(rng: &mut Rng, largest: usize) -> usize {
-    match rng.u8(..200) {
-        0..60 => 1,
-        60..130 => 2,
-        130..190 => rng.usize(3..=5),
-        190..198 => rng.usize(6..=12),
-        _ => rng.usize(13..=largest),
+    match rng.u16(..1000) {
+        0..300 => 1,
+        300..700 => 2,
+        700..965 => rng.usize(3..=5),
+        965..995 => rng.usize(6..=12),
+        995..999 => rng.usize(13..largest),
+        _ => largest,
     }
 }
 
@@ -65,9 +68,10 @@ fn commits(rng: &mut Rng, content: &Content, ancestors: &mut Vec<Edit>) -> Vec<E
 }
 
 pub(super) fn scenario(rng: &mut Rng, content: &Content) -> Scenario {
-    let (stack, queue) =
-        [(true, false), (true, false), (true, false), (false, true), (false, true), (true, true)]
-            [rng.usize(..6)];
+    let (stack, queue) = one_of(
+        rng,
+        [(true, false), (true, false), (true, false), (false, true), (false, true), (true, true)],
+    );
     let bases = if queue && rng.u8(..8) == 0 { &["main", "release"][..] } else { &["main"] };
     let base =
         |name: &&str| BranchSpec { later: vec![content.base_edit(rng)], ..BranchSpec::base(name) };
@@ -91,9 +95,9 @@ pub(super) fn scenario(rng: &mut Rng, content: &Content) -> Scenario {
     }
     Scenario {
         host: if rng.bool() { Host::Atomic } else { Host::Unfenced },
-        workers: [1, 1, 2, 2, 2, 3, 4][rng.usize(..7)],
-        method: [Method::Rebase, Method::Rebase, Method::Merge, Method::Squash][rng.usize(..4)],
-        batch: rng.u8(1..=8).max(prs as u8 / 4),
+        workers: one_of(rng, [1, 1, 2, 2, 2, 3, 4]),
+        method: one_of(rng, [Method::Rebase, Method::Rebase, Method::Merge, Method::Squash]),
+        batch: one_of(rng, [1, 1, 2, 3, 4, 8]).max(prs as u8 / 4),
         branches,
     }
 }

@@ -1,87 +1,15 @@
 //! Turns a seed into steps: users at work, and faults, and then peace until the system is at rest.
-//!
-//! This is swarm testing. Each seed switches on its own few kinds of fault and of user, and picks
-//! the few requests that its faults fall on, so rare coincidences are common in some runs. Nothing
-//! here knows which design is running, or what any flaw needs.
 
 use fastrand::Rng;
-use stackwright_core::{Call, Host, Lease, Method, PullState, Request, Transaction};
+use foldhash::HashMap;
+use stackwright_core::{Call, Host, Job, Lease, Method, PullState, Request};
 use stackwright_model::internals::{
     ActionKind, Branch, DEADLINE_WAIT, Guide, JobNumber, Setting, World,
 };
 use stackwright_model::{Action, Commit, Conclusion, Fault, Hitch, Label, Reply, WorkerId};
-use strum::IntoEnumIterator;
 
+use super::mix::{Mix, Release, one_of, some_of};
 use super::scenarios::Content;
-
-/// When late requests arrive and frozen workers wake.
-#[derive(Clone, Copy, PartialEq)]
-enum Release {
-    Soon,
-    /// Once their job has decided its ending.
-    AfterDecision,
-    AfterEnd,
-}
-
-/// One seed's way of misbehaving. Odds are out of 1,000.
-struct Mix {
-    faults: Vec<Fault>,
-    /// The requests that most faults fall on.
-    hot: Vec<Label>,
-    hot_odds: u32,
-    background_odds: u32,
-    users: Vec<ActionKind>,
-    user_odds: u32,
-    /// That users put back the tips which a transaction expects, as a stale force-push does.
-    undo_odds: u32,
-    release: Release,
-    merges: bool,
-}
-
-fn some_of<T>(rng: &mut Rng, items: impl IntoIterator<Item = T>, percent: u8) -> Vec<T> {
-    items.into_iter().filter(|_| rng.u8(..100) < percent).collect()
-}
-
-impl Mix {
-    fn new(rng: &mut Rng) -> Self {
-        use ActionKind::*;
-        let lingering = [Fault::Timeout, Fault::Crash, Fault::PausedWorker];
-        let mut faults = some_of(rng, Fault::iter(), 30);
-        faults.extend(some_of(rng, [Fault::Tear, Fault::FlakyCheck, Fault::LostReply], 50));
-        faults.extend(rng.choice(lingering));
-        let mut hot = some_of(rng, Label::iter().filter(|label| label.can_be_late()), 35);
-        hot.extend(some_of(rng, [Label::Publish, Label::Land, Label::Repair], 60));
-        Self {
-            faults,
-            hot,
-            hot_odds: rng.u32(250..650),
-            background_odds: [0, 10, 40][rng.usize(..3)],
-            users: some_of(
-                rng,
-                [
-                    Push,
-                    Push,
-                    Amend,
-                    Reset,
-                    Reset,
-                    Close,
-                    Cancel,
-                    Cancel,
-                    Withdraw,
-                    Reorder,
-                    Protect,
-                    Revoke,
-                    RequireCheck,
-                ],
-                35,
-            ),
-            user_odds: [3, 10, 30][rng.usize(..3)],
-            undo_odds: [0, 300, 900][rng.usize(..3)],
-            release: [Release::Soon, Release::AfterDecision, Release::AfterEnd][rng.usize(..3)],
-            merges: rng.u8(..3) == 0,
-        }
-    }
-}
 
 pub(super) struct Workload<'a, 'b> {
     rng: Rng,
@@ -93,6 +21,8 @@ pub(super) struct Workload<'a, 'b> {
     stack: Vec<Branch>,
     /// The worker that is cut off, and for how many more of its calls.
     partitioned: Option<(WorkerId, u8)>,
+    /// How many faults each job's requests have met.
+    strikes: HashMap<(JobNumber, Label), u32>,
 }
 
 impl<'a, 'b> Workload<'a, 'b> {
@@ -107,15 +37,30 @@ impl<'a, 'b> Workload<'a, 'b> {
             .all()
             .filter(|&branch| branch.0 == 0 || scenario.name(branch).starts_with("layer-"))
             .collect();
-        Self { mix: Mix::new(&mut rng), rng, content, setting, guide, stack, partitioned: None }
+        Self {
+            mix: Mix::new(&mut rng),
+            rng,
+            content,
+            setting,
+            guide,
+            stack,
+            partitioned: None,
+            strikes: HashMap::default(),
+        }
     }
 
     pub(super) fn run(mut self) {
         let length =
-            self.rng.usize(70..170) + 20 * self.setting.scenario.branches.len().saturating_sub(6);
-        // Some turns take no step, and a repository with nothing left to land takes none at all.
-        for _ in 0..2 * length {
-            if self.guide.violates.is_some() || self.guide.steps.len() >= length {
+            self.rng.usize(30..110) + 10 * self.setting.scenario.branches.len().saturating_sub(6);
+        // Peace comes between two jobs, because the faults that matter most fall late in one. Some
+        // turns take no step, and a repository with nothing left to land takes none at all.
+        for _ in 0..4 * length + 200 {
+            let between_jobs =
+                self.world().active_jobs().next().is_none() && !self.holds_something_back();
+            if self.guide.violates.is_some()
+                || (self.guide.steps.len() >= length && between_jobs)
+                || self.guide.steps.len() >= 2 * length + 80
+            {
                 break;
             }
             self.turn();
@@ -144,9 +89,11 @@ impl<'a, 'b> Workload<'a, 'b> {
 
     fn turn(&mut self) {
         // Races matter most just before branches move.
-        let critical = self.world().workers.iter().any(|worker| {
-            matches!(worker.pending(), Some(Label::Publish | Label::Land | Label::Repair))
-        });
+        let critical = self
+            .world()
+            .workers
+            .iter()
+            .any(|worker| worker.pending().is_some_and(Label::moves_branches));
         if self.chance(self.mix.user_odds * if critical { 12 } else { 1 }) {
             return self.user();
         }
@@ -165,8 +112,16 @@ impl<'a, 'b> Workload<'a, 'b> {
         }
         match self.rng.choice(steps) {
             Some(step) if !self.chance(10) => self.system(step),
+            // What is still held back is given its chance before more work starts.
+            None if self.holds_something_back()
+                && self.mix.release != Release::AfterEcho
+                && self.chance(800) => {}
             _ => self.submit(),
         }
+    }
+
+    fn holds_something_back(&self) -> bool {
+        !self.world().late.is_empty() || self.world().workers.iter().any(|worker| worker.paused)
     }
 
     /// Asks for more work. Asking while the same work is under way tests the claims.
@@ -207,7 +162,7 @@ impl<'a, 'b> Workload<'a, 'b> {
         let jobs: Vec<_> =
             self.world().active_jobs().map(|(_, job)| (job.name(), job.plan.to_vec())).collect();
         let Some(((job, of), plan)) = self.rng.choice(jobs) else { return };
-        let branch = plan[self.rng.usize(..plan.len())];
+        let branch = if self.chance(300) { plan[0] } else { plan[self.rng.usize(1..plan.len())] };
         let step = match kind {
             ActionKind::Push if scenario.is_base(branch) => {
                 Action::Push { branch, edit: self.content.base_edit(&mut self.rng) }
@@ -215,9 +170,10 @@ impl<'a, 'b> Workload<'a, 'b> {
             ActionKind::Push => Action::Push { branch, edit: self.content.edit(&mut self.rng) },
             ActionKind::Amend => Action::Amend { branch },
             ActionKind::Reset => {
-                let tip = self
-                    .rng
-                    .usize(..self.guide.world.repository.heads[branch.index()].history.len());
+                let head = &self.guide.world.repository.heads[branch.index()];
+                let others: Vec<_> =
+                    (0..head.history.len()).filter(|&tip| head.history[tip] != head.tip).collect();
+                let Some(tip) = self.rng.choice(others) else { return };
                 return self.reset(branch, tip);
             }
             ActionKind::Cancel => Action::Cancel { job, of },
@@ -270,7 +226,8 @@ impl<'a, 'b> Workload<'a, 'b> {
         step.map(|step| self.take(step));
     }
 
-    fn is_released(&mut self, job: Option<JobNumber>) -> bool {
+    fn is_released(&mut self, job: Option<JobNumber>, request: Option<Label>) -> bool {
+        let echoes = matches!(self.guide.steps.last(), Some(Action::Serve { request: last, .. }) if Some(*last) == request);
         let row = job.map(|job| &*self.guide.world.job(job).record.row);
         let odds = match self.mix.release {
             Release::Soon => 150,
@@ -286,6 +243,8 @@ impl<'a, 'b> Workload<'a, 'b> {
             }
             Release::AfterEnd if row.is_none_or(|row| row.has_ended()) => 700,
             Release::AfterDecision | Release::AfterEnd => 3,
+            Release::AfterEcho if echoes => 450,
+            Release::AfterEcho => 3,
         };
         self.chance(odds)
     }
@@ -294,7 +253,7 @@ impl<'a, 'b> Workload<'a, 'b> {
     fn release(&mut self) -> bool {
         for index in 0..self.world().late.len() {
             let late = self.world().late[index].clone();
-            if self.is_released(Some(late.job)) {
+            if self.is_released(Some(late.job), Some(Label::of(&late.request))) {
                 self.undo_for(late.job, &late.request);
                 let hitch = self.hitch(late.job, &late.request, None);
                 return self.take(self.world().late_step(index, hitch));
@@ -302,25 +261,43 @@ impl<'a, 'b> Workload<'a, 'b> {
         }
         for worker in 1..=self.setting.scenario.workers {
             let state = self.world().workers[usize::from(worker) - 1].clone();
-            if state.paused && self.is_released(state.activity.map(|activity| activity.job)) {
+            if state.paused
+                && self.is_released(
+                    state.activity.as_ref().map(|activity| activity.job),
+                    state.pending(),
+                )
+            {
                 return self.take(Action::Resume { worker });
             }
         }
         false
     }
 
+    /// Perhaps puts back the tips that a request was made for.
     fn undo_for(&mut self, job: JobNumber, request: &Request<Commit>) {
-        let Request::Transact(Transaction { moves, .. }) = request else { return };
+        let state = self.world().job(job);
+        let expected: Vec<_> = match (request, &*state.record.row) {
+            (Request::Transact(transaction), _) => {
+                transaction.moves.iter().map(|one| (one.position, one.lease)).collect()
+            }
+            (Request::Pin, Job::Restack(row)) => row
+                .rewrite()
+                .iter()
+                .flat_map(|rewrite| rewrite.layers())
+                .map(|layer| (layer.position, Lease::At(layer.old)))
+                .collect(),
+            _ => return,
+        };
         if !self.chance(self.mix.undo_odds) {
             return;
         }
         let percent = if self.chance(750) { 100 } else { 50 };
-        for one in some_of(&mut self.rng, moves, percent) {
-            let branch = self.world().job(job).plan[one.position.index()];
+        for (position, lease) in some_of(&mut self.rng, expected, percent) {
+            let branch = self.world().job(job).plan[position.index()];
             if let Some(tip) = self.world().repository.heads[branch.index()]
                 .history
                 .iter()
-                .position(|&tip| Lease::At(tip) == one.lease)
+                .position(|&tip| Lease::At(tip) == lease)
             {
                 self.reset(branch, tip);
             }
@@ -340,7 +317,7 @@ impl<'a, 'b> Workload<'a, 'b> {
                 if self.setting.scenario.host == Host::Unfenced =>
             {
                 let moving = self.world().interruptible(self.setting, job, transaction)?;
-                let percent = [0, 50, 50, 100][self.rng.usize(..4)];
+                let percent = one_of(&mut self.rng, [0, 50, 50, 100, 100]);
                 let moved = some_of(&mut self.rng, moving.iter().copied(), percent);
                 let outcome = moved.is_empty() || (moved.len() < moving.len() && self.rng.bool());
                 Some(Hitch::Tear { moved, outcome: outcome && transaction.outcome.is_some() })
@@ -350,7 +327,7 @@ impl<'a, 'b> Workload<'a, 'b> {
             }
             Some(_) => Some(Hitch::Locked),
             None => (self.world().needs_leniency(self.setting, job, transaction)
-                && self.rng.bool())
+                && self.chance(self.mix.lenient_odds))
             .then_some(Hitch::Lenient),
         }
     }
@@ -389,14 +366,16 @@ impl<'a, 'b> Workload<'a, 'b> {
             Call::Reserve | Call::Write => None,
         };
         let serve = |reply, hitch| Action::Serve { worker, request, reply, hitch };
-        let odds = if self.mix.hot.contains(&request) {
-            self.mix.hot_odds
+        // A request that has met many faults is let through, so that its job gets further.
+        let strikes = self.strikes.get(&(activity.job, request)).copied().unwrap_or(0);
+        let odds = if strikes < if request.moves_branches() { 3 } else { 1 } {
+            self.mix.faults_on(request).0
         } else {
             self.mix.background_odds
         };
         // Not every kind of fault fits every request, so a few are tried.
         for _ in 0..if self.chance(odds) { 4 } else { 0 } {
-            let fault = self.rng.choice(&self.mix.faults).copied();
+            let fault = self.rng.choice(self.mix.faults_on(request).1).copied();
             let step = match fault {
                 Some(Fault::Crash) => Action::Crash { worker, request },
                 Some(Fault::PausedWorker) => Action::Pause { worker },
@@ -417,6 +396,7 @@ impl<'a, 'b> Workload<'a, 'b> {
                 _ => continue,
             };
             if self.take(step) {
+                self.strikes.insert((activity.job, request), strikes + 1);
                 return;
             }
         }

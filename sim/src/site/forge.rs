@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use stackwright_core::{Checks, Fate, PullState, Report, Status};
 use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull};
@@ -28,9 +29,9 @@ pub(crate) struct ForgeState {
     pub(crate) comments: BTreeSet<(String, String)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct SimForge {
-    pub(crate) state: RefCell<ForgeState>,
+    pub(crate) state: Rc<RefCell<ForgeState>>,
     pub(crate) limited: Cell<bool>,
 }
 
@@ -63,7 +64,7 @@ impl SimForge {
             runs: Vec::new(),
             comments: BTreeSet::new(),
         };
-        Self { state: RefCell::new(state), limited: Cell::new(false) }
+        Self { state: Rc::new(RefCell::new(state)), limited: Cell::new(false) }
     }
 
     fn open(&self) -> Result<RefMut<'_, ForgeState>, PortError> {

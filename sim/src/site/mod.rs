@@ -2,7 +2,12 @@
 //! shipped [`Ports`].
 
 mod collection;
+#[cfg(test)]
+mod contracts;
+mod folder;
 mod forge;
+#[cfg(test)]
+mod reconciliation;
 mod refs;
 mod store;
 pub(crate) mod trees;
@@ -17,6 +22,7 @@ use stackwright_git::history::History;
 use stackwright_model::Scenario;
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
+pub(crate) use folder::Folder;
 pub(crate) use forge::SimForge;
 pub(crate) use refs::{Interference, SimRefs};
 pub(crate) use store::MemoryStore;
@@ -71,7 +77,9 @@ impl Site {
         git_dir: Option<PathBuf>,
         exclusive: bool,
     ) -> Result<Self, PortError> {
-        if let (Some(git_dir), Some(first)) = (&git_dir, scenario.branches.first()) {
+        if let (Some(git_dir), Some(first)) = (&git_dir, scenario.branches.first())
+            && !git_dir.exists()
+        {
             let mut options = RepositoryInitOptions::new();
             Repository::init_opts(
                 git_dir,

@@ -38,8 +38,6 @@ pub(crate) struct SimRefs {
     pub(crate) protected: RefCell<BTreeSet<String>>,
     /// Commits that have been collected. The memory tier has no other way to know.
     pub(crate) missing: RefCell<BTreeSet<CommitId>>,
-    /// Set by anything that may have written a ref.
-    pub(crate) touched: Cell<bool>,
 }
 
 fn stale(updates: &[RefUpdate], actual: &[Option<CommitId>]) -> Option<Transacted> {
@@ -78,7 +76,6 @@ impl SimRefs {
             next: Cell::new(None),
             protected: RefCell::default(),
             missing: RefCell::default(),
-            touched: Cell::new(false),
         })
     }
 
@@ -96,7 +93,6 @@ impl SimRefs {
         name: &str,
         tip: CommitId,
     ) -> Result<(), PortError> {
-        self.touched.set(true);
         match &self.storage {
             Storage::Memory(refs) => drop(refs.borrow_mut().insert(name.into(), tip)),
             Storage::Disk(..) => drop(repository.reference(name, tip.0, true, "push")?),
@@ -212,7 +208,6 @@ impl Refs for SimRefs {
     }
 
     fn transact(&self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {
-        self.touched.set(true);
         match (self.next.take(), &self.storage) {
             (None, _) => self.apply_by_rules(updates, reason),
             (Some(Interference::Lenient), _) => {
@@ -241,7 +236,6 @@ impl Refs for SimRefs {
     }
 
     fn recover(&self) -> Result<(), RefError> {
-        self.touched.set(true);
         match &self.storage {
             Storage::Memory(_) => Ok(()),
             Storage::Disk(refs, _) => refs.recover(),

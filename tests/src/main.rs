@@ -1,0 +1,10 @@
+//! Model-checks the protocols, and replays traces and seeds on real repositories.
+
+mod field_cases;
+mod model_check;
+mod sampled_paths;
+mod seeded_runs;
+mod traces;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
