@@ -54,7 +54,7 @@ pub mod internals {
     pub use crate::content::{Change, Fitness, LINES};
     pub use crate::graph::{Definition, Graph, Node, Origin, Stamp};
     pub use crate::guide::Guide;
-    pub use crate::judge::{Evidence, Ledger, Moved, Vetting, claimed, decided, served};
+    pub use crate::judge::{Evidence, Ledger, Moved, Vetting, claimed, decided, hearing, served};
     pub use crate::property::Findings;
     pub use crate::rehearsal::Rehearsal;
     pub use crate::scenario::{Branch, CHECK_DEADLINE, MAX_WORKERS};

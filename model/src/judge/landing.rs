@@ -2,8 +2,7 @@
 
 use stackwright_core::batch::{self, Bisection};
 use stackwright_core::{
-    BranchFacts, Candidate, Commit, Ejection, Facts, Host, Job, Position, PullState, Raced, Staged,
-    Stale, Transaction, merge,
+    BranchFacts, Candidate, Commit, Ejection, Facts, Host, Job, Position, PullState, Staged, merge,
 };
 
 use super::{Evidence, Moved, Vetting};
@@ -73,12 +72,6 @@ pub(super) fn vet<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Vetting {
         valid: facts.authorized && facts.rules == candidate.inputs.rules && open,
         heads_current: all(|now, member| now.tip == Some(member.head)),
     }
-}
-
-pub(super) fn is_exact<C: Commit>(land: &Transaction<C>, stale: &Stale<C>) -> bool {
-    let listed = |position, to| stale.branches.contains(&Raced { position, actual: Some(to) });
-    let changed = || land.moves.iter().filter(|one| one.changes());
-    changed().count() == stale.branches.len() && changed().all(|one| listed(one.position, one.to))
 }
 
 impl<C: Commit> Landings<C> {

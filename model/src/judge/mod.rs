@@ -7,7 +7,9 @@
 mod landing;
 mod publication;
 
-use stackwright_core::{Answer, Call, Commit, Host, Job, Mark, Pass, Position, Purpose, Request};
+use stackwright_core::{
+    Answer, Call, Commit, Host, Job, Lease, Mark, Move, Pass, Position, Purpose, Raced, Request,
+};
 
 use crate::property::{Findings, Property, Sometimes};
 use landing::Landings;
@@ -165,33 +167,31 @@ impl<C: Commit> Ledger<C> {
             History::Lands(landings) => landings.has_moved_a_branch(),
         }
     }
-
-    /// A worker is about to be given `answer`. Returns whether a success would be an exact receipt,
-    /// if the answer is a stale one.
-    pub fn hearing(
-        &self,
-        pass: &Pass<Job<C>, C>,
-        answer: &Answer<C>,
-        vetting: &mut Vetting,
-    ) -> Option<bool> {
-        match (answer, &pass.call, &self.0) {
-            (Answer::Authorized(valid), ..) => {
-                *vetting = Vetting { valid: *valid, heads_current: true }
-            }
-            (Answer::Facts(facts), ..) => *vetting = landing::vet(&pass.record.row, facts),
-            (Answer::Stale(stale), _, History::Restack(publication)) => {
-                return Some(publication.is_exact(stale));
-            }
-            (Answer::Stale(stale), Call::Send(Request::Transact(land)), History::Lands(_)) => {
-                return Some(landing::is_exact(land, stale));
-            }
-            _ => {}
-        }
-        None
-    }
 }
 
-/// A worker has decided on its next call. `exact` is from [`Ledger::hearing`].
+/// A worker is about to be given `answer`. Returns whether a success would be an exact receipt, if
+/// the answer is a stale one.
+pub fn hearing<C: Commit>(
+    pass: &Pass<Job<C>, C>,
+    answer: &Answer<C>,
+    vetting: &mut Vetting,
+) -> Option<bool> {
+    match (answer, &pass.call) {
+        (Answer::Authorized(valid), _) => *vetting = Vetting { valid: *valid, heads_current: true },
+        (Answer::Facts(facts), _) => *vetting = landing::vet(&pass.record.row, facts),
+        (Answer::Stale(stale), Call::Send(Request::Transact(sent))) => {
+            let changed = || sent.moves.iter().filter(|one| one.lease != Lease::At(one.to));
+            let listed = |one: &Move<C>| {
+                stale.branches.contains(&Raced { position: one.position, actual: Some(one.to) })
+            };
+            return Some(changed().count() == stale.branches.len() && changed().all(listed));
+        }
+        _ => {}
+    }
+    None
+}
+
+/// A worker has decided on its next call. `exact` is from [`hearing`].
 pub fn decided<C: Commit>(
     pass: &Pass<Job<C>, C>,
     exact: Option<bool>,

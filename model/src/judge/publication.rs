@@ -1,7 +1,7 @@
 //! What a restack really did to its branches.
 
 use stackwright_core::restack::{Ending, Restack};
-use stackwright_core::{Commit, Host, Position, Raced, Stale};
+use stackwright_core::{Commit, Host, Position};
 
 use super::{Evidence, Moved};
 use crate::property::{Findings, Property, Sometimes};
@@ -38,9 +38,10 @@ impl<C> Default for Publication<C> {
 }
 
 impl<C: Commit> Publication<C> {
-    fn changed(&self) -> impl Iterator<Item = (Position, C)> {
+    fn changed(&self) -> Layers {
         let tips = Position::number(self.pinned.iter().zip(&self.rewritten));
-        tips.filter(|(_, (old, new))| old != new).map(|(position, (_, &new))| (position, new))
+        tips.filter(|(_, (old, new))| old != new)
+            .fold(0, |all, (position, _)| all | layer(position))
     }
 
     pub(super) fn has_moved_a_branch(&self) -> bool {
@@ -74,6 +75,10 @@ impl<C: Commit> Publication<C> {
                 Property::PublishAtMostOnce,
                 host == Host::Unfenced || self.moved & layer(one.position) == 0,
             );
+            // A design that rewrites twice may publish either result.
+            if let Some(new) = self.rewritten.get_mut(one.position.index()) {
+                *new = one.to;
+            }
             self.moved |= layer(one.position);
             self.carrying |= layer(one.position);
         }
@@ -90,13 +95,8 @@ impl<C: Commit> Publication<C> {
         }
     }
 
-    pub(super) fn is_exact(&self, stale: &Stale<C>) -> bool {
-        let expected = self.changed().map(|(position, new)| Raced { position, actual: Some(new) });
-        expected.eq(stale.branches.iter().copied())
-    }
-
     pub(super) fn review(&self, row: &Restack<C>, findings: &mut Findings) {
-        let changed = self.changed().fold(0, |all, (position, _)| all | layer(position));
+        let changed = self.changed();
         let ending = row.end().map(|end| &end.ending);
         if self.moved != 0 && self.moved != changed {
             let excused = match ending {

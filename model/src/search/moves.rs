@@ -166,7 +166,6 @@ impl Mischief<'_> {
         for (_, state) in world.active_jobs() {
             let (job, of) = state.name();
             let heads = state.plan[1..].iter().copied();
-            event(Action::Cancel { job, of });
             if matches!(state.record.row.state(), "publishing" | "landing" | "merging") {
                 event(Action::Protect {
                     branch: if job == JobKind::Restack { of } else { state.plan[0] },
@@ -187,6 +186,7 @@ impl Mischief<'_> {
                         .for_each(&mut event);
                 }
             }
+            event(Action::Cancel { job, of });
             if job != JobKind::Restack {
                 world
                     .awaited_reports(setting, Conclusion::Flake)

@@ -128,7 +128,7 @@ impl Turn<'_> {
         // Dropping the world's handle first spares a copy when nothing else shares the pass.
         self.world.worker_mut(id).activity = None;
         let Activity { job, pass, mut vetting, .. } = activity.into_inner();
-        let exact = self.world.job(job).ledger.hearing(&pass, &answer, &mut vetting);
+        let exact = judge::hearing(&pass, &answer, &mut vetting);
         let now = self.world.clock(&self.world.workers[usize::from(id) - 1]);
         self.carry_on(id, job, pass.answered(&self.setting.design, answer, now), exact, vetting);
     }

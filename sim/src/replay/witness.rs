@@ -195,13 +195,8 @@ impl Stage<'_> {
         response: &cluster::Response,
     ) -> Option<bool> {
         let call = self.cluster.call(worker);
-        let (cluster::Call::Perform(job, _), cluster::Response::Answered(answer)) =
-            (call, response)
-        else {
-            return None;
-        };
-        let ledger = self.witness.ledgers[index(job.id)].as_ref()?;
-        ledger.hearing(
+        let cluster::Response::Answered(answer) = response else { return None };
+        internals::hearing(
             &as_pass(call, None)?,
             answer,
             self.witness.vettings.entry(worker).or_default(),
