@@ -4,6 +4,7 @@ mod check;
 mod design;
 mod flaws;
 mod output;
+mod probe;
 mod progress;
 mod replay;
 mod run;
@@ -52,6 +53,8 @@ enum Command {
     Shrink(shrink::Args),
     /// Serve stateright's explorer on localhost
     Explore(check::ExploreArgs),
+    /// Kill and race any restack tool, on copies of a repository
+    Probe(probe::Args),
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -78,6 +81,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Run(args) => run::run(&args, &traces),
         Command::Shrink(args) => shrink::run(&args, &traces),
         Command::Explore(args) => check::explore(&args),
+        Command::Probe(args) => probe::run(&args),
     };
     finish(result, cli.json)
 }
