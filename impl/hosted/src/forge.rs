@@ -51,10 +51,13 @@ impl Forge for HostedForge {
             return Ok(false);
         }
         let pulls = self.api.pulls_of(job.plan.heads())?;
-        match pulls.iter().flatten().find(|pull| pull.state == PullState::Open) {
-            Some(next) => Admission::new(&self.api).may_land(next),
-            None => Ok(true),
-        }
+        let Some(next) = pulls.iter().flatten().find(|pull| pull.state == PullState::Open) else {
+            return Ok(true);
+        };
+        // What lands is the branch's tip, which the pull request's head follows after a moment.
+        let is_current =
+            next.is_fork || self.api.branch(&next.branch)?.map(|branch| branch.tip) == next.head;
+        Ok(is_current && Admission::new(&self.api).may_land(next)?)
     }
 
     async fn rules(&self, base: &str) -> Result<u64, PortError> {

@@ -37,22 +37,33 @@ pub struct GitAccess {
     /// The address to clone. It holds no credentials.
     pub url: String,
     /// Variables that authenticate one run of git. An App's token expires, so do not keep them.
-    pub environment: Vec<(&'static str, Secret)>,
+    pub environment: Vec<(String, Secret)>,
 }
 
 fn git_access(api: &Api) -> Result<GitAccess, PortError> {
     let url = format!("{}.git", api.addresses.web);
     let password = BASE64.encode(format!("x-access-token:{}", api.token()?.expose()).as_bytes());
-    let environment = [
-        ("GIT_TERMINAL_PROMPT", "0".to_owned()),
-        ("GIT_CONFIG_COUNT", "2".to_owned()),
-        ("GIT_CONFIG_KEY_0", format!("http.{url}.extraHeader")),
-        ("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {password}")),
+    let (header, login) =
+        (format!("http.{url}.extraHeader"), format!("Authorization: Basic {password}"));
+    let mut settings = vec![
+        (header.as_str(), login.as_str()),
         // git would send the header on to wherever it is redirected.
-        ("GIT_CONFIG_KEY_1", "http.followRedirects".to_owned()),
-        ("GIT_CONFIG_VALUE_1", "false".to_owned()),
+        ("http.followRedirects", "false"),
+        // If the token is refused, git must not go on as whoever runs the service.
+        ("credential.helper", ""),
     ];
-    Ok(GitAccess { url, environment: environment.map(|(name, text)| (name, Secret(text))).into() })
+    if api.addresses.is_loopback {
+        settings.push(("http.proxy", ""));
+    }
+    let mut environment = vec![
+        ("GIT_TERMINAL_PROMPT".into(), Secret("0".into())),
+        ("GIT_CONFIG_COUNT".into(), Secret(settings.len().to_string())),
+    ];
+    for (index, (key, value)) in settings.into_iter().enumerate() {
+        environment.push((format!("GIT_CONFIG_KEY_{index}"), Secret(key.into())));
+        environment.push((format!("GIT_CONFIG_VALUE_{index}"), Secret(value.into())));
+    }
+    Ok(GitAccess { url, environment })
 }
 
 fn remote(api: &Api, location: &Location) -> Result<RemoteRefs, RefError> {

@@ -1,0 +1,7 @@
+//! Scenarios that are written once, and run against both forges.
+
+pub(crate) mod contract;
+pub(crate) mod field;
+pub(crate) mod landing;
+pub(crate) mod pulls;
+pub(crate) mod stacks;

@@ -1,0 +1,119 @@
+//! What gets a pull request into the queue, and what it is told.
+
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use pollster::block_on;
+use serde_json::json;
+use stackwright_core::{Conflict, Ejection, Fate, Position, PullState, Removal, Verdict};
+use stackwright_engine::{Forge, Notice, PortError};
+use stackwright_git::CommitId;
+
+use crate::scene::{Scene, connect};
+use stackwright_stage::server::{Fault, Request};
+use stackwright_stage::{Host, READER, WRITER};
+
+fn tell(
+    forge: &impl Forge,
+    key: &str,
+    branch: &str,
+    fate: &Fate<CommitId>,
+) -> Result<(), PortError> {
+    block_on(forge.notify(Notice { key, base: "main", branch, fate }))
+}
+
+fn is_comment(request: &Request) -> bool {
+    request.method == "POST" && request.path().ends_with("/comments")
+}
+
+pub(crate) fn only_a_writers_standing_approval_and_the_label_queue_a_change<H: Host>() {
+    let scene = Scene::<H>::new();
+    let ([a], forge) = (scene.propose(["a"]), scene.forge());
+    let taken = || forge.intake().unwrap().len();
+    scene.host.label(a);
+    scene.host.review(a, READER, true);
+    assert_eq!(taken(), 0);
+    scene.host.review(a, WRITER, true);
+    scene.host.review(a, READER, false);
+    let one = forge.intake().unwrap().remove(0);
+    assert_eq!((one.number, one.branch, one.base), (a, "a".into(), "main".into()));
+    assert_eq!((one.head, one.title), (scene.host.page(a).head, "Change a".into()));
+
+    let mut stricter = scene.config.clone();
+    stricter["approvals"] = 2.into();
+    assert_eq!(connect(stricter).intake().unwrap(), []);
+
+    assert!(forge.set_label("a", false).unwrap());
+    assert_eq!((taken(), scene.host.page(a).standing), (0, Some("error".into())));
+    tell(&forge, "1-removed", "a", &Fate::Removed(Removal::Withdrawn)).unwrap();
+    assert_eq!(scene.host.page(a).comments, [""; 0], "whoever withdrew it knows");
+    assert!(forge.set_label("a", true).unwrap() && !forge.set_label("unknown", true).unwrap());
+    assert_eq!(taken(), 1);
+    scene.host.review(a, WRITER, false);
+    assert_eq!(taken(), 0);
+}
+
+pub(crate) fn a_race_or_a_lost_reply_leaves_one_comment_in_which_text_stays_text<H: Host>() {
+    let scene = Scene::<H>::new();
+    let [a] = scene.queue(["a"]);
+    let files = vec!["```\n@everyone <b>".to_owned()];
+    let conflict = Conflict { position: Position(1), commit: scene.root, files };
+    let fate = Fate::Ejected(Ejection::Conflict(conflict));
+
+    // Both workers have looked and found nothing before either comment is made.
+    let (both, posted) = (Barrier::new(2), AtomicUsize::new(0));
+    scene.host.server().interfere(move |request| {
+        if is_comment(request) && posted.fetch_add(1, SeqCst) < 2 {
+            both.wait();
+        }
+        None
+    });
+    std::thread::scope(|scope| {
+        for forge in [connect(scene.config.clone()), connect(scene.config.clone())] {
+            let fate = &fate;
+            scope.spawn(move || tell(&forge, "1-ejected", "a", fate).unwrap());
+        }
+    });
+    let comments = scene.host.page(a).comments;
+    assert_eq!(comments.len(), 1);
+    assert!(comments[0].contains("````text\n") && comments[0].contains("@everyone <b>\n````\n"));
+
+    scene.host.server().interfere(|request| is_comment(request).then_some(Fault::LoseReply));
+    tell(&scene.forge(), "2-ejected", "a", &fate).unwrap_err();
+    tell(&scene.forge(), "2-ejected", "a", &fate).unwrap();
+    assert_eq!(scene.host.page(a).comments.len(), 2);
+}
+
+pub(crate) fn a_push_after_the_landing_is_neither_closed_nor_deleted<H: Host>() {
+    let mut scene = Scene::<H>::new();
+    scene.config["delete_merged_branches"] = true.into();
+    let [a] = scene.queue(["a"]);
+    let landed = scene.host.page(a).head;
+    let more = scene.host.author().commit(Some(landed), "more");
+    scene.host.update(a, "a", more);
+    scene.host.push(&[("main", landed)]);
+    tell(&scene.forge(), "1-merged", "a", &Fate::Merged(landed)).unwrap();
+    let page = scene.host.page(a);
+    assert_eq!((page.state, scene.host.author().tip("a")), (PullState::Open, Some(more)));
+    assert!(matches!(&page.comments[..], [one] if one.contains("have not landed")), "{page:?}");
+}
+
+pub(crate) fn a_base_without_required_checks_never_passes_by_default<H: Host>() {
+    let scene = Scene::<H>::new();
+    scene.host.protect("main", &[], true);
+    let with = |key: &str, value| {
+        let mut config = scene.config.clone();
+        config[key] = value;
+        let forge = connect(config);
+        let checks = block_on(forge.checks("main", scene.root)).unwrap();
+        (
+            block_on(forge.rules("main")).map(drop).map_err(|error| error.to_string()),
+            checks.verdict(1),
+        )
+    };
+    let (rules, verdict) = with("allow_no_checks", json!(false));
+    assert!(rules.unwrap_err().contains("main requires no checks"));
+    assert_eq!(verdict, Verdict::Pending);
+    assert_eq!(with("required_checks", json!(["ours"])), (Ok(()), Verdict::Pending));
+    assert_eq!(with("allow_no_checks", json!(true)), (Ok(()), Verdict::Green));
+}
