@@ -3,6 +3,7 @@
 mod check;
 mod design;
 mod flaws;
+mod html;
 mod output;
 mod probe;
 mod progress;

@@ -1,12 +1,14 @@
 //! `replay`: one trace, on a real repository.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use stackwright_core::Host;
 use stackwright_model::{Design, Story, Trace};
 use stackwright_sim::{Replay, ReplayError, Replayed};
 
+use super::html;
 use super::output::{BadInput, Output, Traces, quoted};
 
 #[derive(clap::Args)]
@@ -19,10 +21,20 @@ pub(super) struct Args {
     /// Leave the repository at DIR/repo.git, as of the violation or else the end
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
+    /// Write a page that steps through the replay
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 
 pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     let unusable = BadInput::in_file(&args.trace);
+    if args.html.as_ref().is_some_and(|page| is_same_file(page, &args.trace)) {
+        return Err(BadInput("--html names the trace itself, so nothing was written".into()));
+    }
     let (mut trace, mut unplaced) = (Trace::read(&args.trace).map_err(&unusable)?, Vec::new());
     if args.fixed {
         let adapted = trace.adapted_to(&Design::hardened()).map_err(&unusable)?;
@@ -46,11 +58,12 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         format!("a design with {}", flaws.join(", "))
     };
     let host = if trace.scenario.host == Host::Atomic { "atomic" } else { "unfenced" };
-    let mut text =
-        format!("Replaying {design} on a real repository, as an {host} host.\n\n{story}\n");
-    for (number, step) in &unplaced {
-        text += &format!("The hardened design has no place for step {number}: {}\n", json!(step));
-    }
+    let setting = format!("Replaying {design} on a real repository, as an {host} host.");
+    let left_out = unplaced.iter().map(|(number, step)| {
+        format!("The hardened design has no place for step {number}: {}\n", json!(step))
+    });
+    let left_out: String = left_out.collect();
+    let mut text = format!("{setting}\n\n{story}\n{left_out}");
     let (mut violations, mut divergence) = (Vec::new(), json!(null));
     match &replayed {
         Replayed::Holds => {
@@ -78,6 +91,11 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
             "\nLook at the repository:\n  git -C {} log --graph --oneline --branches\n",
             quoted(&folder.join("repo.git"))
         );
+    }
+    if let Some(path) = &args.html {
+        let page = html::page(&trace, &format!("{setting}\n{left_out}"), &replayed)?;
+        fs::write(path, page).map_err(BadInput::in_file(path))?;
+        text += &format!("\nStep through it in a browser: {}\n", path.display());
     }
     let unplaced: Vec<_> =
         unplaced.iter().map(|(number, step)| json!({ "step": number, "action": step })).collect();

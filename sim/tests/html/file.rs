@@ -1,0 +1,69 @@
+//! What is in the file.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::project::{HOSTILE, Project, late_publish, stack};
+
+fn data(page: &str) -> Value {
+    let (_, rest) = page.split_once(r#"type="application/json">"#).unwrap();
+    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
+}
+
+#[test]
+fn hostile_names_add_no_markup_and_arrive_intact() {
+    let project = Project::new();
+    let tame = project.page(&late_publish(&["main", "a", "b", "c"]), &[], 1);
+    let mut trace = late_publish(&HOSTILE);
+    trace["about"] = json!("</SCRIPT ><b>\u{2028}");
+    let hostile = project.page(&trace, &[], 1);
+
+    assert_eq!(hostile.matches('<').count(), tame.matches('<').count());
+    let data = data(&hostile);
+    assert_eq!(data["film"]["jobs"][0]["plan"], json!(HOSTILE));
+    assert_eq!(data["about"], trace["about"]);
+}
+
+#[test]
+fn the_page_names_the_broken_property_and_with_fixed_that_all_hold() {
+    let (project, trace) = (Project::new(), late_publish(&["main", "a"]));
+    let broken = data(&project.page(&trace, &[], 1));
+    assert_eq!(broken["verdict"]["title"], "Broken: quiet-after-end");
+    assert_eq!(broken["verdict"]["step"], 17);
+    let fixed = data(&project.page(&trace, &["--fixed"], 0));
+    assert_eq!(fixed["verdict"]["title"], "Every property holds");
+    assert_eq!(fixed["flaws"], json!([]));
+}
+
+#[test]
+fn a_step_costs_the_same_on_fifty_layers_as_on_one() {
+    let project = Project::new();
+    let growth = |layers: usize| {
+        let names: Vec<_> = (0..=layers).map(|layer| format!("b{layer}")).collect();
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let size = |retries: usize| {
+            let mut steps = late_publish(&names)["steps"].as_array().unwrap()[..10].to_vec();
+            for _ in 0..retries {
+                steps.push(json!({ "do": "read", "worker": 1, "job": "restack", "of": "b1" }));
+                steps.push(json!({ "do": "lose-request", "worker": 1, "request": "authorize" }));
+            }
+            project.page(&stack(&names, &steps), &[], 0).len()
+        };
+        size(50) - size(1)
+    };
+    let (shallow, deep) = (growth(1), growth(50));
+    assert!(shallow < 100 * 50, "{shallow} bytes for 98 steps");
+    assert!(deep < shallow * 5 / 4, "{deep} bytes against {shallow}");
+}
+
+#[test]
+fn a_page_that_cannot_be_written_is_bad_input_and_the_trace_is_kept() {
+    let (project, trace) = (Project::new(), late_publish(&["main", "a"]));
+    for (page, cause) in [("./trace.json", "the trace itself"), ("no/page.html", "no/page.html")] {
+        let output = project.replay(&trace, &["--html", page]);
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
+        assert_eq!(fs::read_to_string(project.path("trace.json")).unwrap(), trace.to_string());
+    }
+}
