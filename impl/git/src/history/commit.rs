@@ -12,6 +12,7 @@ const NOT_CARRIED: [&[u8]; 7] =
     [b"tree", b"parent", b"author", b"committer", b"gpgsig", b"gpgsig-sha256", b"mergetag"];
 
 /// A commit's place in history.
+#[derive(Clone)]
 pub(super) struct Commit {
     pub(super) id: Oid,
     pub(super) tree: Oid,

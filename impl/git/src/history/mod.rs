@@ -5,6 +5,7 @@ mod diff;
 mod error;
 mod graph;
 mod landed;
+mod loose;
 mod merge;
 mod objects;
 mod outline;
@@ -25,7 +26,7 @@ use git2::{Odb, Repository};
 use crate::CommitId;
 use error::Result;
 pub use error::{HistoryError, Limit};
-use objects::Objects;
+use objects::{Objects, Remembered};
 pub use outline::Summary;
 use settings::Settings;
 
@@ -35,6 +36,7 @@ pub struct History {
     /// Where durable packs go. A simulation has none, and writes through `repository`.
     git_dir: Option<PathBuf>,
     settings: Settings,
+    remembered: Remembered,
 }
 
 /// One branch of a stack.
@@ -119,13 +121,23 @@ impl History {
         odb.add_disk_alternate(
             objects.to_str().ok_or_else(|| HistoryError::PathNotUtf8(git_dir.clone()))?,
         )?;
-        Ok(Self { repository: Repository::from_odb(odb)?, git_dir: Some(git_dir), settings })
+        Ok(Self {
+            repository: Repository::from_odb(odb)?,
+            git_dir: Some(git_dir),
+            settings,
+            remembered: Remembered::default(),
+        })
     }
 
     /// Works in `repository`, on disk or in memory, with a fixed committer and no configuration.
     /// It never syncs, reads the clock, or starts a thread or process.
     pub fn for_simulation(repository: Repository) -> Result<Self> {
-        Ok(Self { repository, git_dir: None, settings: Settings::fixed() })
+        Ok(Self {
+            repository,
+            git_dir: None,
+            settings: Settings::fixed(),
+            remembered: Remembered::default(),
+        })
     }
 
     /// The libgit2 handle. After [`History::open`] it can only read objects.
@@ -181,20 +193,20 @@ impl History {
         method: Method,
         seconds: i64,
     ) -> Result<Result<Vec<CommitId>, Conflict>> {
-        let mut objects = Objects::new(self)?;
+        let mut objects = Objects::frequent(self)?;
         let outcome = stage::stage(&mut objects, base.0, members, method, seconds)?;
         persist(objects, outcome)
     }
 
     /// Whether `tip` is `commit` or descends from it. False if `commit` is not stored here.
     pub fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool> {
-        let mut objects = Objects::new(self)?;
+        let mut objects = Objects::frequent(self)?;
         Ok(objects.exists(commit.0) && graph::reaches(&mut objects, tip.0, commit.0)?)
     }
 
     /// Writes an unsigned commit with no parent, no files, a fixed identity and `text` as message.
     pub fn write_marker(&self, text: &str, seconds: i64) -> Result<CommitId> {
-        let mut objects = Objects::new(self)?;
+        let mut objects = Objects::frequent(self)?;
         let id = commit::write_marker(&mut objects, text, seconds)?;
         objects.persist([id])?;
         Ok(CommitId(id))

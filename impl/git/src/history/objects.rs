@@ -1,5 +1,6 @@
 //! One call's view of the object database: new objects stay in memory until a result needs them.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -9,13 +10,34 @@ use super::commit::Commit;
 use super::error::{HistoryError, Result};
 use super::settings::{self, Settings};
 use super::signing::Signer;
-use super::{History, pack, tree};
+use super::{History, loose, pack, tree};
 
 /// How many bytes are cached, and how many may wait to be stored.
 const MEMORY_BUDGET: usize = 32 << 20;
 
 /// An object's kind and content.
 pub(super) type Object = (ObjectType, Rc<[u8]>);
+
+/// How many commits are remembered from one call to the next, at about 150 bytes each.
+const REMEMBERED_COMMITS: usize = 100_000;
+
+/// Stored commits that earlier calls have read. An id names the same content for ever.
+#[derive(Default)]
+pub(super) struct Remembered(RefCell<HashMap<Oid, Commit>>);
+
+impl Remembered {
+    fn get_or(&self, id: Oid, read: impl FnOnce() -> Result<Commit>) -> Result<Commit> {
+        if let Some(commit) = self.0.borrow().get(&id) {
+            return Ok(commit.clone());
+        }
+        let (commit, mut commits) = (read()?, self.0.borrow_mut());
+        if commits.len() == REMEMBERED_COMMITS {
+            commits.clear();
+        }
+        commits.insert(id, commit.clone());
+        Ok(commit)
+    }
+}
 
 pub(super) struct Objects<'a> {
     history: &'a History,
@@ -30,6 +52,9 @@ pub(super) struct Objects<'a> {
     sizes: HashMap<Oid, Option<i64>>,
     unsaved: HashMap<Oid, Object>,
     bytes_since_save: usize,
+    /// Up to this many objects are stored loose, and more as a pack.
+    loose_limit: usize,
+    remembered: Option<&'a Remembered>,
 }
 
 impl<'a> Objects<'a> {
@@ -45,7 +70,16 @@ impl<'a> Objects<'a> {
             sizes: HashMap::new(),
             unsaved: HashMap::new(),
             bytes_since_save: 0,
+            loose_limit: 0,
+            remembered: None,
         })
+    }
+
+    /// For a call that is made again and again, whose packs would pile up, and which walks the
+    /// commits that the last one did.
+    pub(super) fn frequent(history: &'a History) -> Result<Self> {
+        let remembered = Some(&history.remembered);
+        Ok(Self { loose_limit: loose::LIMIT, remembered, ..Self::new(history)? })
     }
 
     pub(super) fn settings(&self) -> &'a Settings {
@@ -69,10 +103,16 @@ impl<'a> Objects<'a> {
         if let Some(commit) = self.commits.get(&id) {
             return Ok(commit.clone());
         }
-        let text = self.read(id, ObjectType::Commit)?;
-        let commit = Rc::new(Commit::parse(id, &text)?);
+        let commit = Rc::new(match self.remembered.filter(|_| !self.unsaved.contains_key(&id)) {
+            Some(remembered) => remembered.get_or(id, || self.parse(id))?,
+            None => self.parse(id)?,
+        });
         self.commits.insert(id, commit.clone());
         Ok(commit)
+    }
+
+    fn parse(&mut self, id: Oid) -> Result<Commit> {
+        Commit::parse(id, &self.read(id, ObjectType::Commit)?)
     }
 
     pub(super) fn read(&mut self, id: Oid, expected: ObjectType) -> Result<Rc<[u8]>> {
@@ -134,7 +174,7 @@ impl<'a> Objects<'a> {
 
     /// Stores the new objects that `tips` reach. Those of trial merges are left behind.
     ///
-    /// An object is packed even if the database has it: that copy may be unsynced, or unreachable
+    /// An object is stored even if the database has it: that copy may be unsynced, or unreachable
     /// and about to be pruned.
     pub(super) fn persist(&mut self, tips: impl IntoIterator<Item = Oid>) -> Result<()> {
         let mut wanted: Vec<Oid> = tips.into_iter().collect();
@@ -155,6 +195,10 @@ impl<'a> Objects<'a> {
         self.bytes_since_save = 0;
         match &self.history.git_dir {
             Some(_) if reached.is_empty() => {}
+            Some(git_dir) if reached.len() <= self.loose_limit => {
+                let folder = git_dir.join("objects");
+                loose::write(&folder, &reached).map_err(HistoryError::io(&folder))?;
+            }
             Some(git_dir) => {
                 let folder = git_dir.join("objects/pack");
                 pack::write(&folder, &reached).map_err(HistoryError::io(&folder))?;

@@ -143,7 +143,7 @@ impl Disk {
 
 /// Hands a file's data to the disk without flushing the disk's cache.
 #[cfg(target_os = "linux")]
-fn write_out(file: &File, wait: bool) -> io::Result<()> {
+pub(crate) fn write_out(file: &File, wait: bool) -> io::Result<()> {
     use std::os::fd::AsRawFd;
     let waits = libc::SYNC_FILE_RANGE_WAIT_BEFORE | libc::SYNC_FILE_RANGE_WAIT_AFTER;
     let flags = libc::SYNC_FILE_RANGE_WRITE | if wait { waits } else { 0 };
@@ -157,7 +157,7 @@ fn write_out(file: &File, wait: bool) -> io::Result<()> {
 
 /// Hands a file's data to the disk. On macOS a plain `fsync` does not flush the disk's cache.
 #[cfg(not(target_os = "linux"))]
-fn write_out(file: &File, wait: bool) -> io::Result<()> {
+pub(crate) fn write_out(file: &File, wait: bool) -> io::Result<()> {
     use std::os::fd::AsRawFd;
     // SAFETY: the call takes no pointer, and `file` keeps the descriptor open.
     let failed = wait && unsafe { libc::fsync(file.as_raw_fd()) } != 0;

@@ -28,6 +28,7 @@ mod tree_diff;
 
 use std::path::PathBuf;
 
+pub(crate) use disk::write_out;
 pub use fault::FaultPoint;
 pub use local::LocalRefs;
 pub use location::Location;

@@ -115,3 +115,13 @@ fn criss_cross_history_merges_as_git_does() {
     let staged = stage(&repo, &["a"], Method::Merge).unwrap()[0];
     assert_eq!(repo.git(&format!("rev-parse {staged}^{{tree}}")), repo.git("merge-tree main a"));
 }
+
+#[test]
+fn small_batches_and_markers_add_no_packs() {
+    let repo = siblings();
+    let tip = stage(&repo, &["a", "b"], Method::Rebase).unwrap()[1];
+    let marker = repo.history().write_marker("armed\n", NOW).unwrap();
+    assert_eq!(repo.path(".git/objects/pack").read_dir().unwrap().count(), 0);
+    repo.git(&format!("fsck --strict {tip} {marker}"));
+    assert!(repo.git("count-objects -v").contains("\ngarbage: 0"));
+}
