@@ -6,6 +6,7 @@ mod cluster;
 mod configuration;
 mod dashboard;
 mod entries;
+mod gitea;
 mod kills;
 mod landing;
 mod merging;
