@@ -7,7 +7,7 @@ use std::time::Duration;
 use stackwright_core::{Checks, Millis, PullState, Report, Status};
 use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull, branch_ref};
 use stackwright_git::CommitId;
-use stackwright_git::refs::{LocalRefs, Location};
+use stackwright_git::refs::{LocalRefs, Location, RefError, Refs};
 
 use crate::error::Result;
 use crate::ledger::{Ledger, Page};
@@ -78,6 +78,14 @@ impl LocalForge {
         self.ledger.prune(age)
     }
 
+    /// Stops this forge's runs on commits that their staging branches have left, as happens when a
+    /// job is cancelled or rebuilt.
+    pub fn stop_outdated_runs(&self) -> std::result::Result<(), RefError> {
+        self.runs.keep_only(|branch, commit| {
+            Ok(LocalRefs::open(&self.common_dir)?.read(&[branch_ref(branch)])? == [Some(commit)])
+        })
+    }
+
     /// Runs an attempt that has no result, unless a live process is running it.
     fn ensure_running(
         &self,
@@ -142,7 +150,6 @@ impl Forge for LocalForge {
         mut attempt: u32,
     ) -> Answered<()> {
         let Some(check) = &self.check else { return Ok(()) };
-        self.runs.abandon_others(branch, commit);
         let notice = self.ledger.last_notice()?;
         let mut page = self.ledger.page(check, commit)?;
         let before = page.attempts.clone();

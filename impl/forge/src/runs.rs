@@ -114,12 +114,15 @@ impl Runs {
         Ok(())
     }
 
-    /// Stops the runs on commits that a staging branch has left.
-    pub(crate) fn abandon_others(&self, branch: &str, commit: CommitId) {
-        for run in self.started().iter().filter(|run| run.branch == branch && run.commit != commit)
-        {
-            run.abandoned.store(true, Ordering::Relaxed);
+    /// Stops the runs in progress that `is_wanted` rejects, given their branches and commits.
+    pub(crate) fn keep_only<E>(
+        &self,
+        is_wanted: impl Fn(&str, CommitId) -> std::result::Result<bool, E>,
+    ) -> std::result::Result<(), E> {
+        for run in self.started().iter().filter(|run| !run.thread.is_finished()) {
+            run.abandoned.fetch_or(!is_wanted(&run.branch, run.commit)?, Ordering::Relaxed);
         }
+        Ok(())
     }
 
     /// Forgets the runs that have ended, and gives the error of one that could not be carried out.

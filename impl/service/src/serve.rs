@@ -10,7 +10,7 @@ use pollster::block_on;
 use serde_json::json;
 use stackwright_engine::PortError;
 use stackwright_git::refs::Location;
-use stackwright_store::SqlStore;
+use stackwright_store::{SqlStore, StoreError};
 
 use crate::http::{Desk, Gate, Server};
 use crate::metrics::Metrics;
@@ -33,14 +33,20 @@ pub enum ServeError {
         /// The system's error.
         cause: std::io::Error,
     },
-    /// The repository or the store could not be opened.
+    /// The store could not be opened.
+    #[error(transparent)]
+    Store(StoreError),
+    /// The repository could not be opened, or the system failed.
     #[error("{0}")]
     Port(PortError),
 }
 
 impl From<PortError> for ServeError {
     fn from(error: PortError) -> Self {
-        Self::Port(error)
+        match error.cause.downcast() {
+            Ok(cause) => Self::Store(*cause),
+            Err(cause) => Self::Port(PortError::new(cause)),
+        }
     }
 }
 

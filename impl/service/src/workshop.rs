@@ -186,6 +186,10 @@ impl Workshop {
         self.backend.inner().tidy().await
     }
 
+    pub(crate) fn stop_outdated_checks(&self) -> Result<(), PortError> {
+        Ok(self.local_forge().map_or(Ok(()), LocalForge::stop_outdated_runs)?)
+    }
+
     /// Gives the ports the check that a job was admitted under. A restack has none.
     fn take_up(&self, job: &StoredJob) -> Result<(), PortError> {
         if let Some(forge) = self.local_forge() {
@@ -208,7 +212,9 @@ impl Workshop {
             }
         }
         self.take_up(job)?;
-        Worker::new(Hardened, Lent(&self.backend), SystemClock).run(job.id).await
+        let worker = Worker::new(Hardened, Lent(&self.backend), SystemClock);
+        // Whoever cancelled it should not have to wait out its backoff.
+        if job.cancelled { worker.hurried() } else { worker }.run(job.id).await
     }
 
     /// Runs a job for a person who is waiting, under the check that it was admitted with, until it
@@ -224,6 +230,7 @@ impl Workshop {
             } else if self.bell().is_stopped() {
                 return Err(PortError::new(format!("job {id} was interrupted")));
             }
+            self.stop_outdated_checks()?;
             self.take_up(&job)?;
             let worker = Worker::new(Hardened, Lent(&self.backend), SystemClock).hurried();
             match worker.pass(id).await {

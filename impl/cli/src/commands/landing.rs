@@ -6,7 +6,6 @@ use clap::{Args, ValueEnum};
 use stackwright_core::Method;
 use stackwright_forge::Check;
 use stackwright_service::{Refusal, Why, Workshop};
-use stackwright_store::SqlStore;
 
 use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
@@ -57,14 +56,7 @@ impl Landing {
 
 pub(crate) fn workshop(globals: &Globals, check: Option<Check>) -> Result<Workshop> {
     let repository = Repository::open(globals)?;
-    let store = match &globals.store {
-        Some(url) => SqlStore::open(url),
-        None => {
-            SqlStore::sqlite(repository.location().common_dir().join("stackwright/jobs.sqlite"))
-        }
-    };
-    let store = store.map_err(|cause| Error::new(Exit::BadInput, "store", cause))?;
-    Ok(Workshop::local(repository.location(), store, check)?)
+    Ok(Workshop::local(repository.location(), repository.store()?, check)?)
 }
 
 /// Points to the log of the check behind an error, if there is one.

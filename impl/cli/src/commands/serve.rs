@@ -37,6 +37,7 @@ impl Serve {
         config.check = self.check.or(config.check);
         match stackwright_service::serve(config) {
             Ok(()) => Ok(Output { text: String::new(), json: json!({ "failure": null }) }),
+            Err(ServeError::Store(error)) => Err(error.into()),
             Err(ServeError::Port(error)) => Err(error.into()),
             Err(error) => Err(Error::new(Exit::Stopped, "cannot_listen", error)
                 .hint("choose another address with `--listen`")),

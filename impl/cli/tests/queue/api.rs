@@ -65,12 +65,16 @@ fn a_stack_is_restacked_without_checks_and_merged_with_them() {
 #[test]
 fn an_entry_is_removed_and_a_merge_is_cancelled_while_their_checks_run() {
     let project = Project::queued(&["a"]);
-    let service = checked(&project, HANGS);
-    eventually("the check begins", || project.path("began").exists());
+    let service = checked(&project, r#"echo $$ > "$OUT/pid"; exec sleep 600"#);
+    eventually("the check begins", || project.read("pid").ends_with('\n'));
+    let is_alive =
+        format!("kill -0 {} 2>/dev/null && echo yes || true", project.read("pid").trim());
+    assert_eq!(project.sh(&is_alive), "yes");
     let stack = json!({ "trunk": "main", "layers": ["a"], "through": "a" });
     assert_eq!(service.post("merge", stack.clone()).json(409)["failure"]["code"], "queued");
     let removed = service.post("queue/remove", json!({ "branches": ["a"] })).json(202);
     assert_eq!(removed[0]["state"], "removed");
+    eventually("its check is killed", || project.sh(&is_alive).is_empty());
 
     let cancel = format!("jobs/{}/cancel", service.post("merge", stack).json(202)["id"]);
     assert_eq!(service.ended(service.post(&cancel, json!({})))["state"], "stopped");

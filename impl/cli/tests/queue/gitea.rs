@@ -29,6 +29,8 @@ impl Gitea {
         };
         let made = gitea.call("POST", "user/repos", json!({ "name": name }));
         gitea.repository = text(&made["full_name"]).to_owned();
+        let settings = json!({ "has_pull_requests": true, "allow_manual_merge": true });
+        gitea.call("PATCH", &format!("repos/{}", gitea.repository), settings);
         let user = json!({
             "username": name, "email": format!("{name}@example.com"),
             "password": "not-a-secret", "must_change_password": false,
@@ -118,6 +120,7 @@ impl Gitea {
 #[ignore = "needs Gitea"]
 fn approved_pull_requests_land_and_the_culprit_is_told_once() {
     let gitea = Gitea::new();
+    gitea.ask("POST", "labels", json!({ "name": "merge-queue", "color": "#2459d6" }));
     let branches = ["a", "bad", "c", "unapproved"];
     gitea.project.branches(&branches);
     let numbers = branches.map(|branch| gitea.propose(branch, "main"));

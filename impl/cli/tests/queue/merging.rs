@@ -75,6 +75,17 @@ fn a_killed_merge_keeps_its_check_when_it_is_run_again_without() {
 }
 
 #[test]
+fn resume_finishes_a_killed_merge_under_its_check() {
+    let project = stack("bad");
+    let check = format!(r#"test -f "$OUT/began" || {{ touch "$OUT/began"; sleep 600; }}; {CHECK}"#);
+    let killed = project.spawn(&merge("top", &["--check", &check]));
+    eventually("the check begins", || project.path("began").exists());
+    drop(killed);
+    assert_eq!(project.expect(1, &["resume"])["failure"]["code"], "checks_failed");
+    assert_eq!(project.files(), "moved one readme two");
+}
+
+#[test]
 fn a_conflict_or_a_dirty_trunk_moves_nothing() {
     let project = stack("top");
     project.sh("echo edit > readme");
