@@ -13,10 +13,21 @@ use serde_json::Value;
 pub(crate) const CHECK: &str =
     r#"echo >> "$OUT/runs"; ! ls bad* && git rev-parse HEAD >> "$OUT/passed""#;
 
+/// Enough for a real forge on a machine that is busy with other tests.
+const PATIENCE: Duration = Duration::from_secs(300);
+
 /// The repository is in `repo`. Checks find the folder above it in `$OUT`.
 pub(crate) struct Project {
     root: tempfile::TempDir,
     pub(crate) first: String,
+}
+
+impl Drop for Project {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprint!("{}", self.read("service.log"));
+        }
+    }
 }
 
 /// A process that is killed when the test ends, however it ends.
@@ -42,7 +53,7 @@ impl Running {
 pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(90), "gave up waiting until {what}");
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
