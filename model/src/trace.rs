@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use serde_path_to_error::Segment;
 
 use crate::Branch;
 use crate::action::Action;
@@ -59,6 +60,14 @@ pub enum TraceError {
     /// The file is not JSON, or not a trace.
     #[error(transparent)]
     Malformed(serde_json::Error),
+    /// A step is not one that the format has.
+    #[error("in step {number}: {cause}")]
+    UnknownStep {
+        /// Counted from 1.
+        number: usize,
+        /// What is wrong with it.
+        cause: serde_json::Error,
+    },
     /// The file was written by a later release.
     #[error("it is in format version {0}, and this release reads version {v}", v = Trace::VERSION)]
     Version(u32),
@@ -151,7 +160,14 @@ impl std::str::FromStr for Trace {
         if version != Self::VERSION {
             return Err(TraceError::Version(version));
         }
-        let trace: Self = serde_json::from_str(text)?;
+        let trace: Self = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
+            match error.path().iter().collect::<Vec<_>>()[..] {
+                [Segment::Map { .. }, &Segment::Seq { index }] if error.path().to_string().starts_with("steps") => {
+                    TraceError::UnknownStep { number: index + 1, cause: error.into_inner() }
+                }
+                _ => error.into_inner().into(),
+            }
+        })?;
         if trace.steps.len() > Self::MAX_STEPS {
             return Err(TraceError::Untrue(format!(
                 "it has {} steps, and the limit is {}",

@@ -144,8 +144,9 @@ impl<C: Commit> Ledger<C> {
             findings.note(ending, after.has_ended());
         }
         findings.note(Sometimes::ReachesBlocked, after.state() == "blocked");
-        if let History::Lands(landings) = &mut self.0 {
-            landings.written(before, after, evidence, findings);
+        match &mut self.0 {
+            History::Restack(publication) => publication.look_at_branches(evidence),
+            History::Lands(landings) => landings.written(before, after, evidence, findings),
         }
         self.review(after, evidence.host(), findings);
     }

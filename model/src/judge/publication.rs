@@ -20,6 +20,9 @@ pub(super) struct Publication<C> {
     moved: Layers,
     /// Moved by the job, and at or above the new tip ever since.
     carrying: Layers,
+    /// Put at or above the new tip by someone else, on an unfenced host. Such a host reports a push
+    /// of that branch as applied, and it cannot be told from one that was.
+    anticipated: Layers,
     torn: bool,
     pushed_since_tear: bool,
 }
@@ -30,7 +33,7 @@ impl<C> Default for Publication<C> {
             pinned: Vec::new(),
             rewritten: Vec::new(),
             moved: 0,
-            carrying: 0,
+            carrying: 0, anticipated: 0,
             torn: false,
             pushed_since_tear: false,
         }
@@ -61,7 +64,10 @@ impl<C: Commit> Publication<C> {
     pub(super) fn moved(
         &mut self,
         moves: &[Moved<C>],
-        torn: bool,
+        /// Put at or above the new tip by someone else, on an unfenced host. Such a host reports a push
+    /// of that branch as applied, and it cannot be told from one that was.
+    anticipated: Layers,
+    torn: bool,
         host: Host,
         findings: &mut Findings,
     ) {
@@ -89,16 +95,30 @@ impl<C: Commit> Publication<C> {
             return;
         }
         self.pushed_since_tear |= self.torn;
+        self.look_at_branches(evidence);
         let new = self.rewritten.get(position.index());
         if !new.is_some_and(|&new| evidence.contains(evidence.tip(position), new)) {
             self.carrying &= !layer(position);
         }
     }
 
+    pub(super) fn look_at_branches(&mut self, evidence: &impl Evidence<C>) {
+        if evidence.host() == Host::Atomic {
+            return;
+        }
+        let unmoved = self.changed() & !self.moved;
+        for (position, (&old, &new)) in Position::number(self.pinned.iter().zip(&self.rewritten)) {
+            let tip = evidence.tip(position);
+            if unmoved & layer(position) != 0 && tip != old && evidence.contains(tip, new) {
+                self.anticipated |= layer(position);
+            }
+        }
+    }
+
     pub(super) fn review(&self, row: &Restack<C>, findings: &mut Findings) {
-        let changed = self.changed();
+        let whole = self.moved | self.anticipated == self.changed();
         let ending = row.end().map(|end| &end.ending);
-        if self.moved != 0 && self.moved != changed {
+        if self.moved != 0 && !whole {
             let excused = match ending {
                 None => true,
                 Some(Ending::Diverged(_)) => self.pushed_since_tear,
@@ -108,7 +128,7 @@ impl<C: Commit> Publication<C> {
         }
         match ending {
             Some(Ending::Completed) => {
-                findings.require(Property::SuccessMeansPublished, self.moved == changed);
+                findings.require(Property::SuccessMeansPublished, whole);
                 findings.note(Sometimes::TearRecovered, self.torn);
             }
             Some(Ending::StaleRefs(_) | Ending::Failed(_) | Ending::Cancelled) => {
