@@ -205,7 +205,8 @@ impl Bounds {
             |opening: &[_], optional: &[_]| script(Edit::Plain, Edit::Plain, opening, optional);
         match self.model {
             Model::Restack => {
-                vec![plain(&[restack.clone()], &[]), script(CLASH, CLASH, &[restack], &[])]
+                let opening = [restack];
+                vec![plain(&opening, &[]), script(CLASH, CLASH, &opening, &[])]
             }
             Model::Merge => {
                 let whole = [merge(self.layers)];

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use crate::Branch;
 use crate::action::{Action, Conclusion, JobKind, Label, WorkerId};
+use crate::content::{Edit, LINES};
 use crate::design::Design;
 use crate::property::{Findings, Property};
 use crate::trace::{Trace, TraceError};
@@ -184,6 +185,17 @@ impl Trace {
         let mut guide = Guide::new(&setting, None)?;
         let mut unplaced = Vec::new();
         for (index, step) in self.resolved_steps()?.iter().enumerate() {
+            // No design has a place for these, so they are mistakes in the file.
+            let alone = || World::new(&setting).ok()?.apply(&setting, step).err();
+            let mistake = match *step {
+                Action::Restack { .. }
+                | Action::Merge { .. }
+                | Action::Push { edit: Edit::Line(LINES..), .. } => alone(),
+                _ => step.worker().and_then(|worker| guide.world.worker(worker).err()),
+            };
+            if let Some(reason) = mistake {
+                return Err(self.step_error(index, reason));
+            }
             if !guide.place(step) && !step.is_system() && guide.violates.is_none() {
                 unplaced.push((index + 1, self.steps[index].clone()));
             }

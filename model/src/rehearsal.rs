@@ -56,6 +56,10 @@ impl Trace {
                 world.forget_finished_jobs(&setting);
                 loop_start = Some(world.fingerprint());
             }
+            if loop_start.is_some() && !world.is_progress(&setting, step) {
+                return Err(self
+                    .step_error(index, "a loop holds only steps that the system takes by itself"));
+            }
             let findings: Findings = world
                 .apply(&setting, step)
                 .map_err(|reason| self.step_error(index, reason))?
@@ -75,11 +79,9 @@ impl Trace {
         let looped = self.loop_from.map(|from| from..steps.len());
         match (self.violates, &looped) {
             (Some(Property::ComesToRest), Some(round)) => {
-                if loop_start != Some(world.fingerprint())
-                    || !steps[round.clone()].iter().all(Action::is_system)
-                {
+                if loop_start != Some(world.fingerprint()) {
                     return untrue(
-                        "the steps after `loop-after` are not system steps that lead back to where they began",
+                        "the steps after `loop-after` do not lead back to where they began",
                     );
                 }
                 steps.extend_from_within(round.clone());

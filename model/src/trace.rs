@@ -160,14 +160,16 @@ impl std::str::FromStr for Trace {
         if version != Self::VERSION {
             return Err(TraceError::Version(version));
         }
-        let trace: Self = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
-            match error.path().iter().collect::<Vec<_>>()[..] {
-                [Segment::Map { .. }, &Segment::Seq { index }] if error.path().to_string().starts_with("steps") => {
-                    TraceError::UnknownStep { number: index + 1, cause: error.into_inner() }
-                }
-                _ => error.into_inner().into(),
-            }
-        })?;
+        let trace: Self =
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
+                .map_err(|error| match error.path().iter().collect::<Vec<_>>()[..] {
+                    [Segment::Map { .. }, &Segment::Seq { index }]
+                        if error.path().to_string().starts_with("steps") =>
+                    {
+                        TraceError::UnknownStep { number: index + 1, cause: error.into_inner() }
+                    }
+                    _ => error.into_inner().into(),
+                })?;
         if trace.steps.len() > Self::MAX_STEPS {
             return Err(TraceError::Untrue(format!(
                 "it has {} steps, and the limit is {}",

@@ -132,6 +132,11 @@ fn a_damaged_trace_is_refused_with_where_and_why() {
         ("unknown-branch", text.replace(last, r#"{"do":"amend","branch":"nowhere"}"#)),
         ("bad-branch-name", text.replace("layer-2", "../../escape")),
         ("no-violation", text.replace(last, r#"{"do":"revoke"}"#)),
+        (
+            "false-loop",
+            text.replace(last, r#"{"do":"wait","seconds":1}"#)
+                .replace(r#""no-half-publish","#, r#""comes-to-rest", "loop-after": 12,"#),
+        ),
         ("not-a-trace", "{}".into()),
         ("huge", text.clone() + &" ".repeat(16 << 20)),
     ];

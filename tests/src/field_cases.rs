@@ -60,7 +60,7 @@ impl End {
 
 #[test]
 fn queue_cases_end_rightly() {
-    let cases: [(&str, &[&str], &[&str], &str); 18] = [
+    let cases: [(&str, &[&str], &[&str], &str); 19] = [
         ("queue-result-arrives-while-down", &["merged"], &["merged"], "main pr-1"),
         ("queue-read-is-rate-limited", &["merged"], &["merged", "merged"], "main pr-1 pr-2"),
         ("queue-landing-reply-is-lost", &["merged"], &["merged"], "main main pr-1"),
@@ -97,6 +97,12 @@ fn queue_cases_end_rightly() {
         ("queue-flake-is-forgiven", &["merged"], &["merged"], "main pr-1"),
         (
             "queue-red-base-is-fixed",
+            &["superseded", "merged"],
+            &["merged", "merged"],
+            "main pr-1 pr-2",
+        ),
+        (
+            "queue-fix-waits-beyond-the-batch",
             &["superseded", "merged"],
             &["merged", "merged"],
             "main pr-1 pr-2",

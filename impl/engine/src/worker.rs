@@ -5,6 +5,9 @@ use stackwright_git::CommitId;
 
 use crate::{Clock, JobId, PortError, StoredJob};
 
+/// The most calls in one pass. Only a repair that keeps being undone makes more than a few.
+const MAX_CALLS: usize = 32;
+
 /// Where a worker reads rows, writes rows and sends requests.
 pub trait Backend<R> {
     /// Reads a job.
@@ -98,7 +101,11 @@ where
 
         let mut version = job.version;
         let mut silence = None;
-        while let Some(pass) = next {
+        for calls in 0.. {
+            let Some(pass) = next else { break };
+            if calls == MAX_CALLS {
+                return Err(PortError::new("the branches keep moving while the job reads them"));
+            }
             next = match &pass.call {
                 Call::Send(request) => {
                     let answer =

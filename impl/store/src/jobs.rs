@@ -111,7 +111,8 @@ pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Resu
         Some(Job::Batch(previous)) => previous.widens_next(),
         Some(Job::Restack(_) | Job::Merge(_)) | None => false,
     };
-    let members = entries::oldest_queued(sql, base, Batch::<CommitId>::size(size, widened))?;
+    let size = Batch::<CommitId>::size(size, widened);
+    let members = entries::oldest_queued(sql, base, size)?;
     if members.is_empty() {
         return Ok(None);
     }
@@ -121,6 +122,8 @@ pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Resu
         .map_err(|error| StoreError::Unreadable(error.to_string()))?;
     let spec = JobSpec { plan, requester: String::new(), remote: None, nonce, admitted: now };
     let heads = members.iter().map(|entry| entry.head).collect();
+    let numbers: Vec<_> = members.iter().map(|entry| entry.id.0).collect();
+    let newest_entry = Batch::<CommitId>::accounts_for(size, &numbers, newest_entry);
     let job = insert(sql, &spec, Job::Batch(Batch::new(settings, heads, newest_entry)))?;
     for entry in &members {
         entries::join_batch(sql, entry.id, job)?;

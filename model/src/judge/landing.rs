@@ -24,12 +24,8 @@ struct Intent<C> {
 pub(super) struct Landings<C> {
     intents: Vec<Intent<C>>,
     moved_a_branch: bool,
-}
-
-impl<C> Default for Landings<C> {
-    fn default() -> Self {
-        Self { intents: Vec::new(), moved_a_branch: false }
-    }
+    /// A stack merge's last layer, as admitted.
+    through: Option<Position>,
 }
 
 /// The candidate that a row is about to land.
@@ -75,6 +71,10 @@ pub(super) fn vet<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Vetting {
 }
 
 impl<C: Commit> Landings<C> {
+    pub(super) fn new(through: Option<Position>) -> Self {
+        Self { intents: Vec::new(), moved_a_branch: false, through }
+    }
+
     pub(super) fn has_moved_a_branch(&self) -> bool {
         self.moved_a_branch
     }
@@ -90,7 +90,6 @@ impl<C: Commit> Landings<C> {
 
     pub(super) fn moved(
         &mut self,
-        row: &Job<C>,
         moves: &[Moved<C>],
         evidence: &impl Evidence<C>,
         findings: &mut Findings,
@@ -104,7 +103,6 @@ impl<C: Commit> Landings<C> {
             );
         }
         let Some(base) = moves.iter().find(|one| one.position == Position::BASE) else { return };
-        findings.require(Property::LandsOnlyGreen, evidence.has_passed(base.to));
         let Some(index) =
             self.intents.iter().rposition(|intent| intent.candidate.commit() == base.to)
         else {
@@ -112,6 +110,10 @@ impl<C: Commit> Landings<C> {
         };
         let candidate = &self.intents[index].candidate;
         findings.require(Property::LandsOnPinnedBase, base.from == candidate.inputs.base);
+        findings.require(
+            Property::LandsOnlyGreen,
+            evidence.has_passed(base.to, candidate.inputs.rules),
+        );
         let first = candidate.prefix(1).0;
         if evidence.host() == Host::Atomic {
             let before = |position| {
@@ -130,9 +132,9 @@ impl<C: Commit> Landings<C> {
                 .any(|other| other.landed && other.candidate.prefix(1).0 == first);
             findings.require(Property::LandsAtMostOnce, !again);
         }
-        if let Job::Merge(row) = row {
+        if let Some(through) = self.through {
             let beneath_merged = (1..first.0).all(|beneath| evidence.is_merged(Position(beneath)));
-            findings.require(Property::MergesPlannedPrefix, first <= row.through && beneath_merged);
+            findings.require(Property::MergesPlannedPrefix, first <= through && beneath_merged);
         }
         let intent = &mut self.intents[index];
         (intent.landed, intent.seen_on_base) = (true, true);

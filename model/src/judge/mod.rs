@@ -29,8 +29,8 @@ pub trait Evidence<C> {
     fn includes(&self, tip: C, head: C) -> bool;
     /// Whether a commit's tree deserves to pass.
     fn is_green(&self, commit: C) -> bool;
-    /// Whether a run of checks passed on this commit, with the tree it has.
-    fn has_passed(&self, commit: C) -> bool;
+    /// Whether a run of checks passed on this commit, with the tree it has, under these rules or later ones.
+    fn has_passed(&self, commit: C, rules: u64) -> bool;
     /// How many runs on this commit looked red though it is green.
     fn flakes(&self, commit: C) -> usize;
 }
@@ -92,7 +92,8 @@ impl<C: Commit> Ledger<C> {
     pub fn new(row: &Job<C>) -> Self {
         Self(match row {
             Job::Restack(_) => History::Restack(Publication::default()),
-            Job::Merge(_) | Job::Batch(_) => History::Lands(Landings::default()),
+            Job::Merge(row) => History::Lands(Landings::new(Some(row.through))),
+            Job::Batch(_) => History::Lands(Landings::new(None)),
         })
     }
 
@@ -117,7 +118,7 @@ impl<C: Commit> Ledger<C> {
             History::Restack(publication) => {
                 publication.moved(moves, torn, evidence.host(), findings)
             }
-            History::Lands(landings) => landings.moved(row, moves, evidence, findings),
+            History::Lands(landings) => landings.moved(moves, evidence, findings),
         }
         self.review(row, evidence.host(), findings);
     }

@@ -17,6 +17,7 @@ fn layer(position: Position) -> Layers {
 pub(super) struct Publication<C> {
     pinned: Vec<C>,
     rewritten: Vec<C>,
+    rewritten_twice: bool,
     moved: Layers,
     /// Moved by the job, and at or above the new tip ever since.
     carrying: Layers,
@@ -32,8 +33,10 @@ impl<C> Default for Publication<C> {
         Self {
             pinned: Vec::new(),
             rewritten: Vec::new(),
+            rewritten_twice: false,
             moved: 0,
-            carrying: 0, anticipated: 0,
+            carrying: 0,
+            anticipated: 0,
             torn: false,
             pushed_since_tear: false,
         }
@@ -53,7 +56,8 @@ impl<C: Commit> Publication<C> {
 
     pub(super) fn pins_changed(&mut self, by_rewrite: bool, tips: &[C], findings: &mut Findings) {
         if by_rewrite {
-            findings.require(Property::RebaseOnce, self.rewritten.is_empty());
+            self.rewritten_twice = !self.rewritten.is_empty();
+            findings.require(Property::RebaseOnce, !self.rewritten_twice);
         }
         let first = if by_rewrite { &mut self.rewritten } else { &mut self.pinned };
         if first.is_empty() {
@@ -64,10 +68,7 @@ impl<C: Commit> Publication<C> {
     pub(super) fn moved(
         &mut self,
         moves: &[Moved<C>],
-        /// Put at or above the new tip by someone else, on an unfenced host. Such a host reports a push
-    /// of that branch as applied, and it cannot be told from one that was.
-    anticipated: Layers,
-    torn: bool,
+        torn: bool,
         host: Host,
         findings: &mut Findings,
     ) {
@@ -83,6 +84,10 @@ impl<C: Commit> Publication<C> {
             );
             // A design that rewrites twice may publish either result.
             if let Some(new) = self.rewritten.get_mut(one.position.index()) {
+                findings.require(
+                    Property::SuccessMeansPublished,
+                    *new == one.to || self.rewritten_twice,
+                );
                 *new = one.to;
             }
             self.moved |= layer(one.position);

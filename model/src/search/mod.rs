@@ -22,6 +22,9 @@ use crate::trace::Trace;
 use moves::Cost;
 use space::{Space, State};
 
+/// Steps, and the state that they lead to.
+type Path = (Vec<Action<Branch>>, State);
+
 /// What a search concluded.
 #[derive(Clone, Debug)]
 pub enum Verdict {
@@ -101,7 +104,7 @@ impl<'a> Search<'a> {
         let (mut states, mut findings) = (0, Findings::default());
         let preferred = self.property.map_or(u32::MAX, |property| 1 << property as u32);
         let mut verdict = self.run_watching(preferred, &mut states, &mut findings);
-        if matches!(verdict, Verdict::Holds) && findings.broken != 0 {
+        if !matches!(verdict, Verdict::Violated(_)) && findings.broken != 0 {
             states = 0;
             verdict = self.run_watching(u32::MAX, &mut states, &mut findings);
         }
@@ -177,11 +180,7 @@ impl<'a> Search<'a> {
     }
 
     /// The number of states, and the path to one that ends the search, if there is one.
-    fn explore_all(
-        &self,
-        space: &Space,
-        earlier: usize,
-    ) -> (usize, Option<(Vec<Action<Branch>>, State)>) {
+    fn explore_all(&self, space: &Space, earlier: usize) -> (usize, Option<Path>) {
         let checker = space
             .clone()
             .checker()

@@ -26,7 +26,8 @@ pub struct Run {
     concluded: u16,
     status: Status,
     repeated: bool,
-    pub(super) has_passed: bool,
+    /// The most required checks that it has passed.
+    pub(super) passed: u16,
     flaked: bool,
 }
 
@@ -155,7 +156,7 @@ impl Turn<'_> {
                 concluded: 0,
                 status,
                 repeated: false,
-                has_passed: false,
+                passed: 0,
                 flaked: false,
             };
             self.world.forge.edit().runs.push(run);
@@ -186,7 +187,9 @@ impl Turn<'_> {
         let forge = self.world.forge.edit();
         let run = &mut forge.runs[index];
         (run.concluded, run.status) = (forge.required, status);
-        run.has_passed |= status == Status::Passed;
+        if status == Status::Passed {
+            run.passed = forge.required;
+        }
         run.flaked |= result != Conclusion::Deserved;
         Ok(())
     }

@@ -223,7 +223,14 @@ impl Turn<'_> {
         let members = self.world.entries().iter().filter(|entry| waiting(entry)).take(size);
         let (branches, heads): (Vec<_>, _) =
             members.map(|entry| (entry.branch, entry.head)).unzip();
-        let row = Batch::new(scenario.settings(), heads, self.world.newest_entry(base));
+        let numbers: Vec<_> = (1..)
+            .zip(self.world.entries())
+            .filter(|(_, entry)| waiting(entry))
+            .map(|(number, _)| number)
+            .take(size)
+            .collect();
+        let newest = Batch::<Commit>::accounts_for(size, &numbers, self.world.newest_entry(base));
+        let row = Batch::new(scenario.settings(), heads, newest);
         let job = self.insert(&[&[base], &branches[..]].concat(), Job::Batch(row));
         let queue = self.world.queue.edit();
         queue.widened.retain(|&other| other != base);
@@ -319,8 +326,12 @@ impl Evidence<Commit> for Truth<'_> {
         self.setting.graph.node(commit).fitness == Fitness::Green
     }
 
-    fn has_passed(&self, commit: Commit) -> bool {
-        self.world.forge.runs.iter().any(|run| run.commit == commit && run.has_passed)
+    fn has_passed(&self, commit: Commit, rules: u64) -> bool {
+        self.world
+            .forge
+            .runs
+            .iter()
+            .any(|run| run.commit == commit && u64::from(run.passed) >= rules)
     }
 
     fn flakes(&self, commit: Commit) -> usize {

@@ -1,7 +1,7 @@
 //! The steps that the system takes by itself, and what it means for it to be at rest.
 
 use stackwright_core::batch::{Batch, Block, Phase};
-use stackwright_core::{Backoff, Call, Job, Millis, Request};
+use stackwright_core::{Backoff, Call, Job, MAX_BATCH, Millis, Request};
 
 use super::{EntryState, JobNumber, JobState, Refusal, Setting, Turn, Worker, World, require};
 use crate::Branch;
@@ -144,6 +144,19 @@ impl World {
         first
     }
 
+    /// Whether the system takes this step by itself, and is not just waiting.
+    pub(crate) fn is_progress(&self, setting: &Setting, step: &Action<Branch>) -> bool {
+        let mut offered = false;
+        self.system_steps(setting, |offer| offered |= offer == *step);
+        match *step {
+            Action::Read { job, of, .. } => {
+                self.find_job(job, of).is_ok_and(|job| self.would_act(setting, job, self.now))
+            }
+            Action::Wait { .. } => offered,
+            _ => step.is_system(),
+        }
+    }
+
     /// Whether the system has stopped without being at rest.
     pub fn is_stuck(&self, setting: &Setting) -> bool {
         self.next_system_step(setting).is_none() && !self.is_at_rest(setting)
@@ -181,7 +194,15 @@ impl World {
             .entries()
             .iter()
             .filter(|entry| matches!(entry.state, EntryState::Queued | EntryState::Testing(_)));
-        self.active_jobs().all(|(_, job)| rightly_blocked(job))
+        // An entry that a blocked batch had room for, and did not try, might be the fix.
+        let tried_all = |job: &JobState| {
+            job.plan.len() > MAX_BATCH
+                || !self
+                    .entries()
+                    .iter()
+                    .any(|entry| entry.base == job.plan[0] && entry.state == EntryState::Queued)
+        };
+        self.active_jobs().all(|(_, job)| rightly_blocked(job) && tried_all(job))
             && waiting.all(|entry| self.find_job(JobKind::Batch, entry.base).is_ok())
             && !self.needs_tidying()
     }

@@ -153,6 +153,7 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         };
     }
     text += match verdict {
+        Verdict::Holds if summary.runs == 0 => "\nThis shard has no seed, so nothing ran.\n",
         Verdict::Holds => "\nEvery property held, and every run came to rest.\n",
         Verdict::Inconclusive => "\nInterrupted. Every property held in the runs above.\n",
         Verdict::Diverged | Verdict::Violated => "",

@@ -270,7 +270,7 @@ impl Stage<'_> {
         };
         run.results = vec![status; forge.required.into()];
         if status == Status::Passed {
-            self.witness.passed.insert(run.commit, checked_out.tree);
+            self.witness.passed.insert(run.commit, (checked_out.tree, forge.required));
         } else if checked_out.fitness() == Fitness::Green {
             self.witness.flakes.insert((run.commit, run.attempt));
         }

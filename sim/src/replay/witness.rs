@@ -19,8 +19,8 @@ pub(super) struct Witness {
     pub(super) findings: Findings,
     pub(super) ledgers: Vec<Option<Ledger<CommitId>>>,
     pub(super) vettings: HashMap<WorkerId, Vetting>,
-    /// The tree that was checked out for each run that passed.
-    pub(super) passed: HashMap<CommitId, Oid>,
+    /// The tree that was checked out for each run that passed, and how many checks were required.
+    pub(super) passed: HashMap<CommitId, (Oid, u16)>,
     /// The runs that looked red on a green tree, by commit and attempt.
     pub(super) flakes: HashSet<(CommitId, u32)>,
 }
@@ -71,10 +71,14 @@ impl Evidence<CommitId> for RealTruth<'_, '_> {
         self.stage.commits.get(commit).is_some_and(|real| real.fitness() == Fitness::Green)
     }
 
-    fn has_passed(&self, commit: CommitId) -> bool {
+    fn has_passed(&self, commit: CommitId, rules: u64) -> bool {
         let landed =
             self.stage.site.repository().find_commit(commit.0).map(|commit| commit.tree_id());
-        self.stage.witness.passed.get(&commit).is_some_and(|tested| landed == Ok(*tested))
+        self.stage
+            .witness
+            .passed
+            .get(&commit)
+            .is_some_and(|&(tested, required)| landed == Ok(tested) && u64::from(required) >= rules)
     }
 
     fn flakes(&self, commit: CommitId) -> usize {

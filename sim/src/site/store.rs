@@ -132,7 +132,15 @@ impl Store for MemoryStore {
             return Ok(None);
         }
         let plan = Plan::batch([vec![new.base.into()], branches].concat())?;
-        let row = Job::Batch(Batch::new(new.settings, heads, tables.newest_entry(new.base)));
+        let numbers: Vec<_> = tables
+            .entries
+            .iter()
+            .filter(|entry| waiting(entry))
+            .map(|entry| entry.id.0)
+            .take(size)
+            .collect();
+        let newest = Batch::<CommitId>::accounts_for(size, &numbers, tables.newest_entry(new.base));
+        let row = Job::Batch(Batch::new(new.settings, heads, newest));
         let id = tables.insert(
             JobSpec {
                 plan,

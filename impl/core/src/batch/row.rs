@@ -12,7 +12,7 @@ pub struct Batch<C> {
     pub settings: Settings,
     /// The head that each member was queued at.
     pub heads: Vec<C>,
-    /// The number of the last entry queued for the base when the batch was admitted.
+    /// The number of the newest entry that the batch accounts for. A later one unblocks it.
     pub newest_entry: u64,
     /// How far it has come.
     pub phase: Phase<C>,
@@ -91,7 +91,7 @@ pub enum Block<C> {
 pub enum Supersession {
     /// Its inputs changed.
     Changed(Change),
-    /// It was blocked, and an entry was queued.
+    /// It was blocked, and the queue has an entry that it did not try.
     NewEntry,
     /// The base was red once, and then green.
     BaseRecovered,
@@ -136,6 +136,18 @@ impl<C> Batch<C> {
     /// The entry that unblocked this one may be the fix, and it is at the back of the queue.
     pub fn widens_next(&self) -> bool {
         matches!(self.ending(), Some(Ending::Superseded(Supersession::NewEntry)))
+    }
+
+    /// What a batch of this size, with these members' numbers, records as its `newest_entry`.
+    ///
+    /// A full batch may have left the fix for a red base in the queue, so it accounts only for its
+    /// own members. One of the largest size could do no better by starting again.
+    pub fn accounts_for(size: usize, members: &[u64], newest_entry: u64) -> u64 {
+        members
+            .last()
+            .copied()
+            .filter(|_| members.len() == size && size < MAX_BATCH)
+            .unwrap_or(newest_entry)
     }
 
     /// How many entries a batch takes.

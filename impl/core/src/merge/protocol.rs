@@ -101,7 +101,8 @@ fn outdated<C: Commit>(row: &Merge<C>, change: Change) -> Next<C> {
         Change::Members(changed) => {
             changed.first().map(|&(position, how)| Stop::Changed(position, how))
         }
-        Change::Rules | Change::Base => None,
+        Change::Rules => return give_up(&Merge { reruns: row.reruns + 1, ..row.clone() }, None),
+        Change::Base => None,
     };
     give_up(row, reason)
 }
@@ -179,19 +180,21 @@ fn checking<C: Commit>(
     match answer {
         Answer::Facts(facts) => match candidate.change(&facts) {
             Some(change) => outdated(row, change),
-            None => Step::Send(candidate.check(1, 1, started, &facts)),
+            None => Step::Send(candidate.check(1, row.reruns + 1, started, &facts)),
         },
         Answer::Done if started => Step::Send(Request::ReadChecks(vec![candidate.commit()])),
         Answer::Done => {
             Step::Write(row.at(Phase::Checking { attempt: attempt.clone(), started: true }))
         }
-        Answer::Checks(checks) => match checks.first().map(|one| row.settings.judge(one, 1, now)) {
-            Some((Verdict::Green, _)) => Step::Write(row.at(Phase::Landing(attempt.clone()))),
-            Some((Verdict::Red, timed_out)) => {
-                stop(row, Stop::Red { commit: candidate.commit(), timed_out })
+        Answer::Checks(checks) => {
+            match checks.first().map(|one| row.settings.judge(one, row.reruns + 1, now)) {
+                Some((Verdict::Green, _)) => Step::Write(row.at(Phase::Landing(attempt.clone()))),
+                Some((Verdict::Red, timed_out)) => {
+                    stop(row, Stop::Red { commit: candidate.commit(), timed_out })
+                }
+                Some((Verdict::Pending, _)) | None => Step::Wait,
             }
-            Some((Verdict::Pending, _)) | None => Step::Wait,
-        },
+        }
         Answer::Refused(reason) => stop(row, Stop::Refused(reason)),
         _ => Step::Wait,
     }
@@ -222,7 +225,7 @@ fn landing<C: Commit>(
 
 fn recorded<C: Commit>(row: &Merge<C>, candidate: &Candidate<C>) -> Next<C> {
     let landed = candidate.members.last().copied();
-    let next = |phase| Merge { landed, round: row.round + 1, ..row.at(phase) };
+    let next = |phase| Merge { landed, round: row.round + 1, reruns: 0, ..row.at(phase) };
     if landed.is_some_and(|layer| layer.position < row.through) {
         Step::WriteAndYield(next(Phase::Preparing))
     } else {

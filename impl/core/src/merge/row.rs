@@ -15,6 +15,10 @@ pub struct Merge<C> {
     pub landed: Option<Staged<C>>,
     /// Counts attempts at layers. Each has an outcome ref of its own.
     pub round: u32,
+    /// How often the required checks have changed under the next layer. The same commit is built
+    /// again then, and only a new attempt makes a forge run the new checks on it.
+    #[serde(default)]
+    pub reruns: u32,
     /// How far it has come with the next layer.
     pub phase: Phase<C>,
 }
@@ -97,7 +101,7 @@ pub enum Stop<C> {
 impl<C> Merge<C> {
     /// The row of a stack merge that has just been admitted.
     pub fn new(settings: Settings, through: Position) -> Self {
-        Self { settings, through, landed: None, round: 0, phase: Phase::Preparing }
+        Self { settings, through, landed: None, round: 0, reruns: 0, phase: Phase::Preparing }
     }
 
     /// How the job ends, from the moment that is decided.

@@ -173,7 +173,8 @@ pub trait Store {
 
     /// Admits a batch of the base's oldest `Queued` entries, which become `Testing`. Returns `None`
     /// if there are none, or the base has a batch already. The batch is widened if the base's
-    /// previous one [says so](stackwright_core::batch::Batch::widens_next).
+    /// previous one [says so](stackwright_core::batch::Batch::widens_next). Its `newest_entry` is
+    /// what it [accounts for](stackwright_core::batch::Batch::accounts_for).
     async fn open_batch(&self, batch: NewBatch<'_>) -> Result<Option<JobId>, PortError>;
 
     /// Reads a job.
