@@ -53,7 +53,7 @@ impl Call {
 #[derive(Debug)]
 pub(super) enum Response {
     Work(JobId),
-    Loaded(Option<StoredJob>),
+    Loaded(Option<Arc<StoredJob>>),
     Saved(bool),
     Answered(Answer<CommitId>),
     Failed(PortError),
@@ -101,8 +101,8 @@ impl Backend<Job<CommitId>> for Link {
         let Response::Loaded(job) = self.call(Call::Load(job)).await? else {
             return Err(unexpected());
         };
-        self.loaded.replace(job.clone().map(Arc::new));
-        Ok(job)
+        self.loaded.replace(job.clone());
+        Ok(job.as_deref().cloned())
     }
 
     async fn save(

@@ -192,7 +192,7 @@ impl<'a> Stage<'a> {
             return Err(diverged("the worker did not read the row"));
         };
         let loaded = self.site.ports.load(job).await?;
-        self.respond(worker, Response::Loaded(loaded)).await
+        self.respond(worker, Response::Loaded(loaded.map(Arc::new))).await
     }
 
     async fn respond(&mut self, worker: WorkerId, response: Response) -> Result<(), PortError> {

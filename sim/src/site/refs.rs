@@ -41,9 +41,9 @@ pub(crate) struct SimRefs {
 }
 
 fn stale(updates: &[RefUpdate], actual: &[Option<CommitId>]) -> Option<Transacted> {
-    let fails = |update: &RefUpdate, actual| match update.lease {
+    let fails = |update: &RefUpdate, actual: Option<CommitId>| match update.lease {
         Lease::Any => false,
-        Lease::Absent => actual != None,
+        Lease::Absent => actual.is_some(),
         Lease::At(expected) => actual != Some(expected),
     };
     let failed: Vec<_> = actual

@@ -112,7 +112,8 @@ fn a_red_base_blocks_and_blames_nobody_until_a_fix_is_queued() {
         let failure = &project.expect(1, &run)["failure"];
         assert_eq!(failure["code"], "red_base");
         assert!(fs::read_to_string(text(&failure["log"])).unwrap().contains("check failed"));
-        assert_eq!(project.states(), "a:testing b:queued");
+        // `b` is tried too, whatever the batch size, because it might have been the fix.
+        assert_eq!(project.states(), "a:testing b:testing");
     }
     project.commits(&[("fix", "main", "status", "yes")]);
     project.expect(0, &["queue", "add", "fix"]);

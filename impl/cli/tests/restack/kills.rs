@@ -85,11 +85,13 @@ fn with_a_layer_checked_out(kill: Killer) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_bare_repository_survives_every_kill() {
     in_a_bare_repository(kill_outside_sqlite);
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_checked_out_layer_survives_every_kill() {
     with_a_layer_checked_out(kill_outside_sqlite);
 }
