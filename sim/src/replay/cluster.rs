@@ -8,6 +8,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use futures_channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use futures_util::StreamExt;
@@ -267,6 +268,12 @@ impl Cluster {
         runtime.kill(self.node(worker).id);
         runtime.restart(self.node(worker).id);
         self.listen(worker).await
+    }
+
+    /// Kills every node. A task that is left waiting holds the runtime that holds it, and both leak.
+    pub(super) async fn stop(&self) {
+        self.nodes.iter().for_each(|node| Handle::current().kill(node.id));
+        madsim::time::sleep(Duration::from_secs(1)).await;
     }
 
     pub(super) fn set_paused(&self, worker: WorkerId, paused: bool) {

@@ -191,6 +191,7 @@ impl Performance<'_> {
             performed.findings |= stage.step(step, &mut performed.counts).await?;
         }
         stage.compare_everything()?;
+        stage.cluster.stop().await;
         performed.digest = stage.digest.finish();
         Ok(())
     }
