@@ -24,6 +24,7 @@ mod judge;
 mod property;
 mod rebase;
 mod rehearsal;
+mod report;
 mod scenario;
 mod search;
 mod shared;

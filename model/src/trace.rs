@@ -87,6 +87,14 @@ pub enum TraceError {
     /// The steps do not show what the trace says that they do.
     #[error("{0}")]
     Untrue(String),
+    /// The file is a report, and no behaviour of the model explains it.
+    #[error("no behaviour of the model explains event {event}: {difference}")]
+    Misfit {
+        /// The first event that does not fit, counted from 1.
+        event: usize,
+        /// What the report has there, and what the model does instead.
+        difference: String,
+    },
 }
 
 impl From<serde_json::Error> for TraceError {
@@ -136,9 +144,11 @@ impl Trace {
         Ok(io::read_to_string(&bytes[..])?)
     }
 
-    /// Reads a trace from a file.
+    /// Reads a file that holds a trace, or a report from `stackwright report`. For a report, this
+    /// is a trace that explains it.
     pub fn read(path: &Path) -> Result<Self, TraceError> {
-        Self::read_text(path)?.parse()
+        let text = Self::read_text(path)?;
+        crate::report::explain(&text)?.map_or_else(|| text.parse(), Ok)
     }
 }
 

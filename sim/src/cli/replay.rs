@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use stackwright_core::Host;
-use stackwright_model::{Design, Story, Trace};
+use stackwright_model::{Design, Story, Trace, TraceError};
 use stackwright_sim::{Replay, ReplayError, Replayed};
 
 use super::html;
-use super::output::{BadInput, Output, Traces, quoted};
+use super::output::{BadInput, Output, Traces, Verdict, quoted};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The trace file
+    /// A trace, or a report from `stackwright report`
     trace: PathBuf,
     /// Run the hardened design through the same faults and pushes, until it is at rest
     #[arg(long)]
@@ -30,12 +30,27 @@ fn is_same_file(one: &Path, other: &Path) -> bool {
     one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 
+fn misfit(event: usize, difference: &str) -> Output {
+    let text = format!(
+        "No behaviour of the model explains event {event} of the report:\n  {}\n\n\
+         Either the code or the model is wrong, or the job met something that the model leaves \
+         out, such as a deleted branch.\n",
+        difference.replace('\n', "\n  ")
+    );
+    let divergence = json!({ "event": event, "difference": difference });
+    let keys = json!({ "steps": 0, "unplaced": [], "divergence": divergence });
+    Output::new(Verdict::Diverged, Vec::new(), keys, text)
+}
+
 pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     let unusable = BadInput::in_file(&args.trace);
     if args.html.as_ref().is_some_and(|page| is_same_file(page, &args.trace)) {
         return Err(BadInput("--html names the trace itself, so nothing was written".into()));
     }
-    let (mut trace, mut unplaced) = (Trace::read(&args.trace).map_err(&unusable)?, Vec::new());
+    let (mut trace, mut unplaced) = match Trace::read(&args.trace) {
+        Err(TraceError::Misfit { event, difference }) => return Ok(misfit(event, &difference)),
+        read => (read.map_err(&unusable)?, Vec::new()),
+    };
     if args.fixed {
         let adapted = trace.adapted_to(&Design::hardened()).map_err(&unusable)?;
         (trace, unplaced) = (adapted.trace, adapted.unplaced);
@@ -63,7 +78,10 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         format!("The hardened design has no place for step {number}: {}\n", json!(step))
     });
     let left_out: String = left_out.collect();
-    let mut text = format!("{setting}\n\n{story}\n{left_out}");
+    // The file may be a stranger's, and must not be able to drive the terminal.
+    let about = trace.about.iter().map(|about| about.replace(char::is_control, " ") + "\n");
+    let about: String = about.collect();
+    let mut text = format!("{about}{setting}\n\n{story}\n{left_out}");
     let (mut violations, mut divergence) = (Vec::new(), json!(null));
     match &replayed {
         Replayed::Holds => {

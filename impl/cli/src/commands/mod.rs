@@ -7,6 +7,7 @@ mod landing;
 mod merge;
 mod queue;
 mod queue_run;
+mod report;
 mod restack;
 mod resume;
 mod serve;
@@ -39,6 +40,8 @@ pub(crate) enum Command {
     Queue(queue::Queue),
     /// Run the queue as a service, with an HTTP API and a live dashboard
     Serve(serve::Serve),
+    /// Print a job's history, anonymised, for a bug report
+    Report(report::Report),
     /// Print a shell's completion script
     Completions(completions::Completions),
 }
@@ -55,6 +58,7 @@ impl Command {
             Self::Merge(command) => command.run(globals).await,
             Self::Queue(command) => command.run(globals).await,
             Self::Serve(command) => command.run(globals),
+            Self::Report(command) => command.run(globals).await,
             Self::Completions(command) => Ok(command.run()),
         }
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::entries::{HANGS, abandon_a_batch};
+use crate::explanation::stories;
 use crate::project::{CHECK, Project, eventually};
 
 #[test]
@@ -33,6 +34,8 @@ fn a_run_that_is_killed_again_and_again_lands_each_good_change_once() {
     assert_eq!(project.sh("git log --reverse --format=%s main"), format!("start{subjects}"));
     project.assert_every_tip_was_tested();
     project.assert_tidy();
+    let told = stories(|| project.command(&[])).concat();
+    assert_eq!(told.matches("ended as ejected").count(), 3, "{told}");
 }
 
 #[test]

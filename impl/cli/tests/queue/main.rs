@@ -6,6 +6,8 @@ mod cluster;
 mod configuration;
 mod dashboard;
 mod entries;
+#[path = "../reports/explanation.rs"]
+mod explanation;
 mod gitea;
 mod kills;
 mod landing;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
+use crate::explanation::stories;
 use crate::kill_at_step::{Ending, kill_at_step, kill_at_step_counting};
 use crate::project::{Project, files};
 
@@ -44,7 +45,7 @@ fn survives(kill: Killer, template: &Project, words: &str, check: impl Fn(&Proje
     let whole = copy(template);
     whole.run(words).exits(0);
     let (old, new) = (trees(template), trees(&whole));
-    let (mut left_old, mut left_new) = (0, 0);
+    let (mut left_old, mut left_new, mut crashes) = (0, 0, 0);
     for step in 0.. {
         let project = copy(template);
         let mut command = project.stackwright(words);
@@ -60,7 +61,9 @@ fn survives(kill: Killer, template: &Project, words: &str, check: impl Fn(&Proje
         assert_eq!(trees(&project), new);
         project.assert_tidy();
         check(&project);
+        crashes += stories(|| project.stackwright("")).concat().matches(" crashes").count();
     }
+    assert!(crashes > 10, "the reports show only {crashes} of the kills");
     assert!(
         left_old > 10 && left_new > 10,
         "{left_old} kills before the commit point, {left_new} after"

@@ -4,6 +4,8 @@ mod bad_input;
 mod conflicts;
 mod contents;
 mod discovery;
+#[path = "../reports/explanation.rs"]
+mod explanation;
 mod jobs;
 #[cfg(target_os = "linux")]
 #[path = "../../../git/tests/refs/kill_at_step.rs"]
@@ -13,6 +15,7 @@ mod kills;
 mod project;
 mod races;
 mod remotes;
+mod reports;
 mod repositories;
 mod stacks;
 mod work_trees;

@@ -3,6 +3,7 @@
 use insta::assert_snapshot;
 
 use crate::project::Project;
+use crate::reports::assert_told;
 
 const PUBLISH: &str = "restack main a b c --remote origin";
 
@@ -102,6 +103,7 @@ fn a_push_that_races_the_publish_wins_and_nothing_moves() {
     project.script(".git/hooks/pre-push", &race);
     assert_eq!(project.assert_refused(PUBLISH, 1, "stale_refs")["failure"]["branches"][0], "b");
     assert_eq!((origin.tip("b"), origin.tip("a c")), (clone.tip("b"), others));
+    assert_told(&project, &["someone pushes layer-2.2 to layer-2", "ended as stale_refs"]);
     origin.assert_tidy();
 }
 
@@ -183,6 +185,7 @@ fn a_torn_push_is_rolled_forward() {
     let (project, origin) = published();
     tear(&origin, "");
     project.run(PUBLISH).exits(0);
+    assert_told(&project, &["the host crashes after moving only layer-1"]);
     assert!(project.beside("fired").path.exists());
     origin.assert_restacked();
     origin.assert_tidy();
@@ -198,6 +201,7 @@ fn a_push_into_a_tear_is_kept_and_reported() {
     assert_snapshot!(project.run(PUBLISH).transcript());
     assert_eq!((origin.tip("b"), project.branches()), (clone.tip("b"), before));
     assert_eq!(project.json("jobs", 0)[0]["state"], "diverged");
+    assert_told(&project, &["after moving only layer-1", "someone pushes", "ended as diverged"]);
 }
 
 #[test]

@@ -1,0 +1,214 @@
+//! A small repository on which a job's rebases, conflicts and checks come out as they really did.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stackwright_core::{Answer, Job, Method, Position, Request, Verdict};
+
+use super::format::{Id, What};
+use super::history::History;
+use crate::Branch;
+use crate::action::{Action, JobKind};
+use crate::content::Edit;
+use crate::scenario::{BranchSpec, Scenario};
+
+/// Two changes with this edit conflict.
+pub(super) const CLASH: Edit = Edit::Line(0);
+
+/// How many entries can join the queue behind a batch. After that, newcomers go unnoticed.
+const MAX_NEWCOMERS: usize = 120;
+
+/// The job's branches come first in the scenario, so a position is also a branch's number.
+pub(super) struct Shape {
+    pub(super) scenario: Scenario,
+    pub(super) kind: JobKind,
+    /// Real commits that a branch's first tip stands for, though it may stand for another too.
+    pub(super) aliases: Vec<(Id, Branch)>,
+    /// A base that someone pushed, with which a change that had applied no longer does.
+    pub(super) clashing: Option<Id>,
+}
+
+/// What became of a branch the first time that it was put on what lies beneath it.
+#[derive(Clone, Copy)]
+struct Rebased {
+    old: Id,
+    new: Id,
+    onto: Id,
+}
+
+impl Shape {
+    pub(super) fn of(history: &History<'_>) -> Self {
+        let kind = JobKind::of(history.admitted);
+        let (host, method) = match history.admitted {
+            Job::Restack(row) => (row.host, Method::Rebase),
+            Job::Merge(row) => (row.settings.host, row.settings.method),
+            Job::Batch(row) => (row.settings.host, row.settings.method),
+        };
+        let scenario = Scenario {
+            host,
+            workers: history.workers,
+            method,
+            batch: history.branches - 1,
+            branches: vec![BranchSpec { later: Vec::new(), ..BranchSpec::base("main") }],
+        };
+        let mut shape = Self { scenario, kind, aliases: Vec::new(), clashing: None };
+        (1..history.branches).for_each(|_| shape.add_pull());
+        shape.fit_rebases(history);
+        shape.fit_checks(history);
+        shape.fit_conflict(history);
+        shape.fit_facts(history);
+        shape
+    }
+
+    /// The steps that admit the job.
+    pub(super) fn admission(&self, history: &History<'_>) -> Vec<Action<Branch>> {
+        let branches: Vec<_> = (0..history.branches).map(Branch).collect();
+        match history.admitted {
+            Job::Restack(_) => vec![Action::Restack { branches }],
+            Job::Merge(row) => vec![Action::Merge { branches, through: Branch(row.through.0) }],
+            Job::Batch(_) => {
+                let queued = branches[1..].iter().map(|&branch| Action::Enqueue { branch });
+                queued.chain([Action::OpenBatch { base: Branch(0) }]).collect()
+            }
+        }
+    }
+
+    fn add_pull(&mut self) {
+        let number = self.scenario.branches.len();
+        let stem = if self.kind == JobKind::Batch { "pr" } else { "layer" };
+        let on = &self.scenario.branches[self.beneath(number)].name;
+        let pull = BranchSpec::pull(format!("{stem}-{number}"), on, Edit::Plain);
+        self.scenario.branches.push(pull);
+    }
+
+    fn beneath(&self, index: usize) -> usize {
+        if self.kind == JobKind::Batch { 0 } else { index.saturating_sub(1) }
+    }
+
+    fn fit_rebases(&mut self, history: &History<'_>) {
+        let rebases = rebases(history);
+        let planned = || rebases.range(1..usize::from(history.branches));
+        // Whatever is above the first branch that changes is bound to change with it.
+        let first = planned().find(|(_, one)| one.old != one.new).map(|(&index, _)| index);
+        let first = first.or(rebases.is_empty().then_some(1));
+        if let Some(index) = first.filter(|&index| index == 1 || self.kind != JobKind::Batch) {
+            self.scenario.branches[index - 1].later = vec![Edit::Plain];
+        }
+        // A branch whose changes had landed adds nothing, just as one without commits.
+        for (&index, one) in planned().filter(|(_, one)| one.new == one.onto) {
+            self.scenario.branches[index].commits.clear();
+            self.aliases.push((one.old, Branch(index as u8)));
+        }
+        if !self.aliases.is_empty() || history.given().is_some() {
+            self.aliases.extend(planned().next().map(|(_, lowest)| (lowest.onto, Branch(0))));
+        }
+    }
+
+    /// The culprit is the lowest branch that was red with nothing green at or above it. Any other
+    /// red result is a flake.
+    fn fit_checks(&mut self, history: &History<'_>) {
+        let mut subjects = BTreeMap::new();
+        let (mut red, mut green) = (BTreeSet::new(), None);
+        for (request, _, moment) in history.exchanges() {
+            match request {
+                Request::StartChecks { subject, commit, .. } => {
+                    subjects.entry(*commit).or_insert(*subject);
+                }
+                Request::Reconcile(versions) => {
+                    subjects.extend(versions.iter().rev().map(|one| (one.new, one.position)));
+                }
+                Request::ReadChecks(commits) => {
+                    for (commit, verdict) in commits.iter().zip(&moment.verdicts) {
+                        let subject = subjects.get(commit).copied();
+                        match verdict {
+                            Verdict::Pending => {}
+                            Verdict::Green => green = green.max(subject),
+                            Verdict::Red => red.extend(subject),
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        let culprit = red.into_iter().find(|&subject| Some(subject) > green);
+        if let Some(spec) = culprit.and_then(|at| self.scenario.branches.get_mut(at.index())) {
+            spec.commits = vec![Edit::Broken];
+        }
+    }
+
+    fn fit_conflict(&mut self, history: &History<'_>) {
+        let mut applied = BTreeSet::new();
+        for (request, answer, _) in history.exchanges() {
+            match (request, answer) {
+                (Request::Stage { members, .. }, Answer::Built(_)) => {
+                    applied.extend(members.iter().map(|member| member.position));
+                }
+                (_, Answer::Conflict(conflict))
+                    if (1..history.branches).contains(&conflict.position.0) =>
+                {
+                    let (index, beneath) =
+                        (conflict.position.index(), self.beneath(conflict.position.index()));
+                    self.scenario.branches[index].commits = vec![CLASH];
+                    match request {
+                        Request::Stage { base, .. } if applied.contains(&conflict.position) => {
+                            self.clashing = Some(*base);
+                        }
+                        _ => self.scenario.branches[beneath].later = vec![CLASH],
+                    }
+                    return;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn fit_facts(&mut self, history: &History<'_>) {
+        let mut newest = BTreeSet::new();
+        for (_, answer, _) in history.exchanges() {
+            let Answer::Facts(facts) = answer else { continue };
+            for (spec, head) in self.scenario.branches[1..].iter_mut().zip(&facts.heads) {
+                spec.read_only |= !head.writable && newest.is_empty();
+            }
+            newest.insert(facts.newest_entry);
+        }
+        if let Job::Batch(row) = history.admitted {
+            newest.remove(&row.newest_entry);
+            (0..newest.len().min(MAX_NEWCOMERS)).for_each(|_| self.add_pull());
+        }
+    }
+}
+
+/// By each branch's position.
+fn rebases(history: &History<'_>) -> BTreeMap<usize, Rebased> {
+    let mut rebases = BTreeMap::new();
+    let mut note = |old: &mut dyn Iterator<Item = (Position, Id)>, built: &[Id]| {
+        for ((position, old), pair) in old.zip(built.windows(2)) {
+            rebases.entry(position.index()).or_insert(Rebased { old, onto: pair[0], new: pair[1] });
+        }
+    };
+    let mut rewritten = |old: &[Id], new| note(&mut Position::number(old.to_vec()).skip(1), new);
+    if let Some(given) = history.given() {
+        rewritten(&given.old, &given.new);
+    }
+    for moment in &history.moments {
+        match (moment.request, &moment.event.what) {
+            (Some(Request::Rewrite { tips, .. }), What::Answered(Answer::Built(new))) => {
+                rewritten(tips, new);
+            }
+            // This is the only sign of a rewrite whose reply was lost.
+            (_, What::Wrote { record, .. }) => {
+                if let Job::Restack(row) = &record.row
+                    && let Some(rewrite) = row.rewrite()
+                {
+                    rewritten(&rewrite.old, &rewrite.new);
+                }
+            }
+            _ => {}
+        }
+    }
+    for (request, answer, _) in history.exchanges() {
+        if let (Request::Stage { members, .. }, Answer::Built(built)) = (request, answer) {
+            note(&mut members.iter().map(|member| (member.position, member.head)), built);
+        }
+    }
+    rebases
+}
