@@ -76,7 +76,7 @@ impl Label {
     }
 
     /// Whether it changes nothing.
-    pub fn only_reads(self) -> bool {
+    pub(crate) fn only_reads(self) -> bool {
         matches!(
             self,
             Self::Authorize | Self::Inspect | Self::ReadPins | Self::ReadRefs | Self::ReadChecks
@@ -396,7 +396,7 @@ impl<B> Action<B> {
     }
 
     /// Whether the system takes this step by itself, with no user and no fault.
-    pub fn is_system(&self) -> bool {
+    pub(crate) fn is_system(&self) -> bool {
         match self {
             Self::Serve { reply, hitch, .. } => {
                 *reply == Reply::Delivered && matches!(hitch, None | Some(Hitch::Lenient))

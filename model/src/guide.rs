@@ -100,7 +100,7 @@ impl<'a> Guide<'a> {
     }
 
     /// Runs a worker until it is waiting on a call with this name. Changes nothing if it never is.
-    pub fn bring_to(&mut self, worker: WorkerId, label: Label) -> bool {
+    pub(crate) fn bring_to(&mut self, worker: WorkerId, label: Label) -> bool {
         let (world, length, violates) = (self.world.clone(), self.steps.len(), self.violates);
         for _ in 0..LOOKAHEAD {
             if self.violates.is_some()

@@ -126,7 +126,7 @@ impl Trace {
     }
 
     #[doc(hidden)]
-    pub fn from_steps(setting: &Setting, steps: &[Action<Branch>]) -> Self {
+    pub(crate) fn from_steps(setting: &Setting, steps: &[Action<Branch>]) -> Self {
         let steps = steps.iter().map(|step| setting.scenario.spell(step)).collect();
         Self {
             flaws: setting.design.flaws().to_vec(),
@@ -135,7 +135,7 @@ impl Trace {
     }
 
     /// The text of a file that is within the size limit.
-    pub fn read_text(path: &Path) -> Result<String, TraceError> {
+    pub(crate) fn read_text(path: &Path) -> Result<String, TraceError> {
         let mut bytes = Vec::new();
         File::open(path)?.take(Self::MAX_BYTES + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > Self::MAX_BYTES {

@@ -1,7 +1,6 @@
 //! The `stackwright` binary: restacks branches and runs merge queues without losing work.
 
 mod arguments;
-mod clock;
 mod commands;
 mod error;
 mod git_program;

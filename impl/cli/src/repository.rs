@@ -6,10 +6,10 @@ use stackwright_engine::{Libgit2, Ports, Remote};
 use stackwright_forge::LocalForge;
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, Location, Refs, RemoteRefs};
+use stackwright_service::SystemClock;
 use stackwright_store::SqlStore;
 
 use crate::arguments::Globals;
-use crate::clock::SystemClock;
 use crate::error::Result;
 
 /// What a foreground job runs on.
@@ -50,7 +50,7 @@ impl Repository {
     }
 
     fn default_store(&self) -> PathBuf {
-        self.location.common_dir().join("stackwright/jobs.sqlite")
+        SqlStore::default_path(self.location.common_dir())
     }
 
     /// Opens the store, and creates it if need be.

@@ -3,6 +3,8 @@
 //! A [`Worker`] runs a protocol against a [`Backend`]. The shipped backend is [`Ports`], which turns
 //! each request into calls on a [`Git`], a [`Store`] and a [`Forge`]. Every port is async, and none
 //! is tied to a runtime.
+//!
+//! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
 // A worker stays on one thread, so no future here needs to be `Send`.
 #![allow(async_fn_in_trait)]

@@ -1,4 +1,6 @@
 //! The local forge: a repository's own branches, checked by a shell command. It needs no server.
+//!
+//! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
 mod check;
 mod checkout;

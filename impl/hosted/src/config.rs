@@ -115,17 +115,6 @@ pub(crate) struct Addresses {
 }
 
 impl HostedConfig {
-    /// The environment variables that hold secrets, which no child process should inherit.
-    pub fn secret_variables(&self) -> Vec<&str> {
-        let key = self.app.as_ref().map(|app| &app.private_key);
-        let sources = [self.token.as_ref(), key, self.webhook_secret.as_ref()];
-        let names = sources.into_iter().flatten().filter_map(|source| match source {
-            SecretSource::Env(name) => Some(name.as_str()),
-            SecretSource::File(_) => None,
-        });
-        names.collect()
-    }
-
     pub(crate) fn addresses(&self) -> Result<Addresses, ConfigError> {
         let invalid = |key, why| ConfigError::Invalid { key, why };
         let url = self.url.trim_end_matches('/');

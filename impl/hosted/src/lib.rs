@@ -2,6 +2,8 @@
 //!
 //! [`HostedForge::connect`] gives the port, and [`HostedForge::refs`] the repository's public refs.
 //! Every call blocks its thread, the async ones included.
+//!
+//! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
 mod api;
 mod attempts;

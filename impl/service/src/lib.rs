@@ -2,6 +2,8 @@
 //!
 //! A [`Workshop`] holds one thread's ports, and admits work. A [`Scheduler`] keeps one busy.
 //! [`serve`] runs several, with an HTTP API and a dashboard.
+//!
+//! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
 mod any_forge;
 mod bell;

@@ -91,7 +91,7 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
     let open = || {
         let store = match &config.store {
             Some(url) => SqlStore::open(url.expose())?,
-            None => SqlStore::sqlite(site.location.common_dir().join("stackwright/jobs.sqlite"))?,
+            None => SqlStore::sqlite(SqlStore::default_path(site.location.common_dir()))?,
         };
         Workshop::open(site.clone(), store)
     };

@@ -131,7 +131,7 @@ impl Workshop {
     }
 
     /// Whether the job's branches are those that these ports reach.
-    pub fn can_run(&self, job: &StoredJob) -> bool {
+    pub(crate) fn can_run(&self, job: &StoredJob) -> bool {
         let host = match &job.record.row {
             Job::Restack(row) => row.host,
             Job::Merge(row) => row.settings.host,

@@ -1,7 +1,7 @@
 //! The handle to a store.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
@@ -34,6 +34,11 @@ pub(crate) fn now() -> Millis {
 }
 
 impl SqlStore {
+    /// Where a repository keeps its SQLite file, unless it is given another store.
+    pub fn default_path(common_dir: &Path) -> PathBuf {
+        common_dir.join("stackwright/jobs.sqlite")
+    }
+
     /// Opens a SQLite file, and creates it, its folder and its schema if they are missing.
     pub fn sqlite(path: impl AsRef<Path>) -> Result<Self, StoreError> {
         Self::migrated(Sqlite::open(path.as_ref())?)

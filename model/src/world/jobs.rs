@@ -88,7 +88,7 @@ impl World {
     }
 
     /// Whether a base has entries waiting and no batch.
-    pub fn needs_batch(&self, base: Branch) -> bool {
+    pub(crate) fn needs_batch(&self, base: Branch) -> bool {
         self.entries().iter().any(|entry| entry.base == base && entry.state == EntryState::Queued)
             && self.find_job(JobKind::Batch, base).is_err()
     }

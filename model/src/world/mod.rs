@@ -30,7 +30,7 @@ pub use jobs::{Entry, EntryState};
 pub use rest::{BACKOFF_WAIT, DEADLINE_WAIT};
 
 /// When every trace starts.
-pub const EPOCH: Millis = 1_700_000_000_000;
+const EPOCH: Millis = 1_700_000_000_000;
 
 /// Why a step cannot be taken.
 pub type Refusal = &'static str;
@@ -334,7 +334,7 @@ impl World {
     }
 
     /// The job that a step names.
-    pub fn find_job(&self, kind: JobKind, of: Branch) -> Result<JobNumber, Refusal> {
+    pub(crate) fn find_job(&self, kind: JobKind, of: Branch) -> Result<JobNumber, Refusal> {
         let mut active = self.active_jobs();
         let found =
             active.find(|(_, job)| JobKind::of(&job.record.row) == kind && job.plan.contains(&of));

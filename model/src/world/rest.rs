@@ -38,7 +38,7 @@ impl JobState {
 
 impl Worker {
     /// The step that takes the worker with this number further in its pass.
-    pub fn next_step(&self, id: WorkerId) -> Option<Action<Branch>> {
+    pub(crate) fn next_step(&self, id: WorkerId) -> Option<Action<Branch>> {
         match self.pending() {
             _ if self.paused => Some(Action::Resume { worker: id }),
             Some(label) => Some(Action::serve(id, label)),
@@ -50,7 +50,7 @@ impl Worker {
 impl World {
     /// Whether a pass that began at `now` and met no interference would do more than read. A pass
     /// that would not is a wait, which is modelled as a step that cannot be taken.
-    pub fn would_act(&self, setting: &Setting, job: JobNumber, now: Millis) -> bool {
+    pub(crate) fn would_act(&self, setting: &Setting, job: JobNumber, now: Millis) -> bool {
         let mut next = self.begin(setting, job, now);
         for _ in 0..MAX_READS {
             let Some(pass) = next else { return false };
@@ -136,7 +136,7 @@ impl World {
     }
 
     /// The first step that the system can take by itself.
-    pub fn next_system_step(&self, setting: &Setting) -> Option<Action<Branch>> {
+    pub(crate) fn next_system_step(&self, setting: &Setting) -> Option<Action<Branch>> {
         let mut first = None;
         self.system_steps(setting, |step| {
             first.get_or_insert(step);
@@ -158,7 +158,7 @@ impl World {
     }
 
     /// Whether the system has stopped without being at rest.
-    pub fn is_stuck(&self, setting: &Setting) -> bool {
+    pub(crate) fn is_stuck(&self, setting: &Setting) -> bool {
         self.next_system_step(setting).is_none() && !self.is_at_rest(setting)
     }
 

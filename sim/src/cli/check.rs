@@ -170,6 +170,11 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
                     names.join(", ")
                 );
                 reached.extend(names);
+                if let Some(flaw) = design.first_flaw() {
+                    text += &format!(
+                        "This search does not expose {flaw}. `check --flaw {flaw}` alone does.\n"
+                    );
+                }
             }
             stackwright_model::Verdict::Violated(trace) => {
                 let name = if design.flaws().len() == 1 {

@@ -7,11 +7,11 @@ use stackwright_core::restack::{Ending, Phase, Rewrite};
 use stackwright_engine::{Clock, Store, StoredJob};
 use stackwright_git::CommitId;
 use stackwright_git::refs::Refs;
+use stackwright_service::SystemClock;
 use stackwright_store::SqlStore;
 
 use super::resume::is_hosted;
 use crate::arguments::Globals;
-use crate::clock::SystemClock;
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::output::Output;

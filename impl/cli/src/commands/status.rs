@@ -7,9 +7,9 @@ use serde_json::json;
 use stackwright_core::{Health, LayerFacts, Plan, PullState, PullTarget, stack_health};
 use stackwright_engine::{Clock, Store};
 use stackwright_git::CommitId;
+use stackwright_service::SystemClock;
 
 use crate::arguments::Globals;
-use crate::clock::SystemClock;
 use crate::error::Result;
 use crate::git_program;
 use crate::output::Output;

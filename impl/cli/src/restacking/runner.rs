@@ -5,10 +5,10 @@ use stackwright_core::{Hardened, Host, Job, Plan};
 use stackwright_engine::{Claimed, Clock, JobId, JobSpec, Progress, Store, StoredJob, Worker};
 use stackwright_git::CommitId;
 use stackwright_git::refs::LocalRefs;
+use stackwright_service::SystemClock;
 use stackwright_store::{Journalled, SqlStore};
 
 use super::{RestackGit, UNTOUCHED, document, local_branches, published, restack_of, undone_by};
-use crate::clock::SystemClock;
 use crate::error::{Error, Exit, Result};
 use crate::repository::{JobBackend, Repository};
 use crate::stack::refs_of;

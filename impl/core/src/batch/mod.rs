@@ -5,5 +5,5 @@ mod protocol;
 mod row;
 
 pub use bisection::{Bisection, Finding};
-pub use protocol::BatchProtocol;
+pub(crate) use protocol::BatchProtocol;
 pub use row::{Batch, Block, Ending, Phase, Retreat, Supersession, Trial};

@@ -8,7 +8,7 @@ use crate::{
 
 /// The hardened merge queue.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct BatchProtocol;
+pub(crate) struct BatchProtocol;
 
 type Next<C> = Step<Phase<C>, C>;
 

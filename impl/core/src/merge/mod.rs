@@ -3,5 +3,5 @@
 mod protocol;
 mod row;
 
-pub use protocol::MergeProtocol;
+pub(crate) use protocol::MergeProtocol;
 pub use row::{Attempt, Ending, Merge, Phase, Stop};

@@ -8,7 +8,7 @@ use crate::{
 
 /// The hardened stack merge.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct MergeProtocol;
+pub(crate) struct MergeProtocol;
 
 type Next<C> = Step<Merge<C>, C>;
 

@@ -4,5 +4,5 @@ mod protocol;
 mod recovery;
 mod row;
 
-pub use protocol::RestackProtocol;
+pub(crate) use protocol::RestackProtocol;
 pub use row::{End, Ending, Failure, Phase, Publication, Restack, Rewrite};

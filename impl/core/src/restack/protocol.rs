@@ -8,7 +8,7 @@ use crate::{
 
 /// The hardened restack.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct RestackProtocol;
+pub(crate) struct RestackProtocol;
 
 type Next<C> = Step<Phase<C>, C>;
 

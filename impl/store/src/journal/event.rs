@@ -23,7 +23,7 @@ pub struct JournalEvent {
 
 impl JournalEvent {
     /// The version of the format that this release writes.
-    pub const FORMAT: u32 = 1;
+    const FORMAT: u32 = 1;
 
     pub(crate) fn new(pass: Option<PassId>, what: Happening) -> Self {
         Self { format: Self::FORMAT, at: now(), pass, what }
