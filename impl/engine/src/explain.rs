@@ -8,8 +8,11 @@ use stackwright_git::CommitId;
 pub fn explain_fate(fate: &Fate<CommitId>, base: &str) -> String {
     match fate {
         Fate::Merged(commit) => format!("landed on {base} as {commit}"),
+        Fate::Ejected(Ejection::Conflict(conflict)) if conflict.files.is_empty() => {
+            format!("it shares no history with {base}")
+        }
         Fate::Ejected(Ejection::Conflict(conflict)) => format!(
-            "commit {:.10} conflicts with {base} or an earlier entry in {}",
+            "commit {:.10} conflicts in {} with {base} or an earlier entry",
             conflict.commit,
             conflict.files.join(", ")
         ),
@@ -21,8 +24,12 @@ pub fn explain_fate(fate: &Fate<CommitId>, base: &str) -> String {
         }
         Fate::Removed(Removal::Withdrawn) => "it was withdrawn, or lost its approval".into(),
         Fate::Removed(Removal::Closed) => "its pull request is no longer open".into(),
-        Fate::Removed(Removal::HeadChanged) => "its branch moved after it was queued".into(),
-        Fate::Removed(Removal::Retargeted) => format!("it no longer targets {base}"),
+        Fate::Removed(Removal::HeadChanged) => {
+            "its branch moved or was deleted after it was queued".into()
+        }
+        Fate::Removed(Removal::Retargeted) => {
+            format!("it no longer targets {base}, or {base} was deleted")
+        }
         Fate::Blocked(Block::RedBase(commit)) => {
             format!("blocked: {base} itself fails the checks at {commit}")
         }

@@ -31,3 +31,6 @@ pub use ports::store::{
 };
 pub use remote::Remote;
 pub use worker::{Backend, Progress, Worker};
+
+/// The names that a repository's main line usually has.
+pub const USUAL_TRUNKS: [&str; 3] = ["main", "master", "trunk"];

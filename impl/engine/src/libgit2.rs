@@ -28,7 +28,7 @@ impl<R: Refs> Libgit2<R> {
         let (&trunk, tips) =
             tips.split_first().ok_or_else(|| PortError::new("a stack needs a trunk"))?;
         let layer = |(branch, &tip): (&String, _)| {
-            Ok(Layer { tip, former_tips: self.refs.former_tips(&branch_ref(branch))? })
+            Ok(Layer { tip, reflog: self.refs.reflog(&branch_ref(branch))? })
         };
         let layers: Result<_, PortError> = plan.heads().iter().zip(tips).map(layer).collect();
         Ok((trunk, layers?))

@@ -4,6 +4,8 @@
 
 mod commit_id;
 pub mod history;
+mod reflog;
 pub mod refs;
 
 pub use commit_id::CommitId;
+pub use reflog::Reflog;

@@ -8,7 +8,7 @@ use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
 use crate::repository::Repository;
-use crate::restacking::{document, published};
+use crate::restacking::{document, local_effects, published, without_job};
 
 #[derive(Args)]
 pub(crate) struct Cancel {
@@ -18,6 +18,10 @@ pub(crate) struct Cancel {
 
 impl Cancel {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
+        self.cancel(globals).await.map_err(without_job)
+    }
+
+    async fn cancel(self, globals: &Globals) -> Result<Output> {
         let (repository, id) = (Repository::open(globals)?, JobId(self.job));
         let store = repository.existing_store()?.ok_or_else(|| Error::unknown_job(id))?;
         let load = async || store.load(id).await?.ok_or_else(|| Error::unknown_job(id));
@@ -37,7 +41,13 @@ impl Cancel {
                     format!("it is too late to cancel job {id}, which has ended as {state}");
                 let error = Error::new(Exit::Stopped, "job_ended", message).within(document(&job));
                 Err(match published(&job) {
-                    Some(_) => {
+                    Some(rewrite) => {
+                        let effects = local_effects(&repository, &job, rewrite)?;
+                        let error = if effects.is_empty() {
+                            error
+                        } else {
+                            error.untouched(effects.trim_end())
+                        };
                         error.hint(format!("`stackwright undo {id}` puts its branches back"))
                     }
                     None => error,

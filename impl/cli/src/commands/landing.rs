@@ -75,6 +75,9 @@ impl From<Refusal> for Error {
                 Exit::Stopped,
                 Some(format!("run `stackwright resume`, or `stackwright cancel {job}`")),
             ),
+            Refusal::Outdated { .. } => {
+                (Exit::Stopped, Some("restack the stack, then merge again".into()))
+            }
             Refusal::Queued(_) => {
                 (Exit::Stopped, Some("take it out with `stackwright queue remove`".into()))
             }

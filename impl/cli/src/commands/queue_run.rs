@@ -126,7 +126,10 @@ fn stopped(workshop: &Workshop, blocked: &[StoredJob]) -> Error {
             if matches!(row.phase, Phase::Blocked { block: Block::RedBase(_), .. }))
     };
     let (code, hint) = if blocked.iter().any(is_red) {
-        ("red_base", "mend the base, or queue a branch that does; then run this again")
+        (
+            "red_base",
+            "mend the base, or queue a branch that does and remove any that is broken; then run this again",
+        )
     } else {
         ("refused", "remove the cause, then run this again")
     };

@@ -17,10 +17,10 @@ use crate::git_program;
 use crate::output::Output;
 use crate::repository::Repository;
 use crate::restacking::{
-    Admission, Resolution, RestackGit, Runner, UNTOUCHED, moves_table, published, report,
-    restack_of, starting_tips, undone_by,
+    Admission, Resolution, RestackGit, Runner, UNTOUCHED, left_out, moves_table, published, report,
+    restack_of, starting_tips, undone_by, without_job,
 };
-use crate::stack::{Forest, StackArguments, check_order};
+use crate::stack::{Forest, StackArguments, check_order, check_trunk};
 use crate::style::printable;
 
 #[derive(Args)]
@@ -39,13 +39,13 @@ pub(crate) struct Restack {
 enum Outcome {
     /// No job was needed, or none was wanted.
     Unchanged(Output),
-    Ended(Box<StoredJob>),
+    /// With the lines that name the commits that it left out.
+    Ended(Box<StoredJob>, String),
 }
 
 impl Restack {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
-        let unknown = json!({ "job": null, "state": null, "branches": [] });
-        self.restack(globals).await.map_err(|error| error.within(unknown))
+        self.restack(globals).await.map_err(without_job)
     }
 
     async fn restack(&self, globals: &Globals) -> Result<Output> {
@@ -68,7 +68,8 @@ impl Restack {
         // The branches may have moved since a resumed job pinned them, so look again.
         let finished = resumed.filter(|job| published(job).is_some());
         match (self.begin(globals, &repository, store, listed).await, finished) {
-            (Ok(Outcome::Ended(job)), _) => describe(&repository, &job),
+            (Ok(Outcome::Ended(job, left_out)), _) => describe(&repository, &job)
+                .map(|output| Output { text: output.text + &left_out, ..output }),
             (Ok(Outcome::Unchanged(_)), Some(job)) => describe(&repository, &job),
             (Ok(Outcome::Unchanged(output)), None) => Ok(output),
             (Err(error), Some(job)) => Err(untouched(error).before_that(format!(
@@ -134,9 +135,11 @@ impl Restack {
             None => old.clone(),
         };
         if is_listed {
+            check_trunk(git.local(), &plan, &starts)?;
             check_order(git.local(), &plan, &starts)?;
         }
 
+        let left_out = left_out(&plan, &git.outdated(&plan, &starts)?);
         let when = SystemClock.now();
         let new = match self.dry_run {
             true => git.preview(&plan, &starts, when)?.ok(),
@@ -153,7 +156,8 @@ impl Restack {
                 }
             }
             Some(new) if self.dry_run || (new == old && new == starts) => {
-                return Ok(Outcome::Unchanged(self.unchanged(&plan, &Rewrite { old, new })));
+                let output = self.unchanged(&plan, &Rewrite { old, new });
+                return Ok(Outcome::Unchanged(Output { text: output.text + &left_out, ..output }));
             }
             Some(new) => {
                 let local = Rewrite { old: starts.clone(), new: new.clone() };
@@ -181,7 +185,7 @@ impl Restack {
         })?;
         match conflict.filter(|_| job.record.row.state() == "failed") {
             Some(conflict) => Err(conflict.with_key("job", job.id.0)),
-            None => Ok(Outcome::Ended(Box::new(job))),
+            None => Ok(Outcome::Ended(Box::new(job), left_out)),
         }
     }
 

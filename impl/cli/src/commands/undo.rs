@@ -13,7 +13,7 @@ use crate::error::{Error, Exit, Result};
 use crate::output::Output;
 use crate::repository::Repository;
 use crate::restacking::{
-    Admission, RestackGit, Runner, UNTOUCHED, document, published, report, undone_by,
+    Admission, RestackGit, Runner, UNTOUCHED, document, published, report, undone_by, without_job,
 };
 
 #[derive(Args)]
@@ -24,6 +24,10 @@ pub(crate) struct Undo {
 
 impl Undo {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
+        self.undo(globals).await.map_err(without_job)
+    }
+
+    async fn undo(self, globals: &Globals) -> Result<Output> {
         let repository = Repository::open(globals)?;
         let nothing =
             || Error::new(Exit::BadInput, "nothing_to_undo", "there is no restack to undo");

@@ -104,6 +104,15 @@ impl Resolution<'_> {
         }
         let (add, go_on) = (git(place, &["add", "--update"]), git(place, &[verb, "--continue"]));
         commands.push(format!("# whenever git stops, edit the files, then: {add} && {go_on}"));
+        if has_merges {
+            let outdated = self.git.outdated(self.plan, self.tips)?;
+            for old in outdated.iter().filter(|old| old.index == found.index) {
+                commands.push(format!(
+                    "# the merge keeps the outdated commit {:.10}: remove what its layer has since removed",
+                    old.commit
+                ));
+            }
+        }
         commands.extend(scratch.iter().map(|path| git(here, &["worktree", "remove", path])));
         commands.push(self.restack(branches));
         Ok(commands)

@@ -30,7 +30,7 @@ pub(crate) fn starting_tips(
         let held = |&former: &CommitId| matches!(history.contains(former, *tip), Ok(true));
         let supersedes = history.contains(local, *tip)?
             || !history.contains(*tip, local)?
-                && refs.former_tips(&branch_ref(branch))?.iter().any(held);
+                && refs.reflog(&branch_ref(branch))?.tips.iter().any(held);
         if supersedes {
             *tip = local;
         } else {
@@ -47,8 +47,14 @@ pub(crate) fn starting_tips(
         .detail("branches", behind))
 }
 
+/// Where a job found a local branch, if that is not where it found the remote's.
 fn start_ref(prefix: &str, position: Position) -> String {
     format!("{prefix}local-{}", position.0)
+}
+
+/// Where a job left a local branch, if that is not where it left the remote's.
+fn end_ref(prefix: &str, position: Position) -> String {
+    format!("{prefix}left-{}", position.0)
 }
 
 fn set(name: String, commit: CommitId) -> RefUpdate {
@@ -82,24 +88,32 @@ pub(super) fn follow(
     undone: Option<&StoredJob>,
 ) -> Result<()> {
     let layout = Layout::of(job);
-    let recorded = |prefix: String| {
-        refs.read(&Vec::from_iter(rewrite.layers().map(|layer| start_ref(&prefix, layer.position))))
+    let recorded = |prefix: Option<String>, name: fn(&str, Position) -> String| match prefix {
+        Some(prefix) => {
+            refs.read(&Vec::from_iter(rewrite.layers().map(|it| name(&prefix, it.position))))
+        }
+        None => Ok(vec![None; rewrite.layers().count()]),
     };
-    let starts = recorded(layout.private())?;
-    let returns = recorded(Layout::of(undone.unwrap_or(job)).diffs())?;
+    let earlier = undone.map(|undone| Layout::of(undone).diffs());
+    let starts = match undone {
+        Some(_) => recorded(earlier.clone(), end_ref)?,
+        None => recorded(Some(layout.private()), start_ref)?,
+    };
+    let ends = recorded(earlier, start_ref)?;
     let names = refs_of(job.spec.plan.heads());
     let tips = refs.read(&names)?;
     let mut updates = Vec::new();
     for (index, (layer, name)) in rewrite.layers().zip(names).enumerate() {
-        let from = starts[index].unwrap_or(layer.old);
-        let to = returns[index].filter(|_| undone.is_some()).unwrap_or(layer.new);
-        if tips[index] == Some(from) && from != to {
-            updates.push(RefUpdate { name, lease: Lease::At(from), target: Target::Set(to) });
-            // No remote has these commits, so they stay beside the job's diffs for an undo.
-            let kept =
-                starts[index].map(|start| set(start_ref(&layout.diffs(), layer.position), start));
-            updates.extend(kept);
+        let (from, to) = (starts[index].unwrap_or(layer.old), ends[index].unwrap_or(layer.new));
+        if tips[index] != Some(from) {
+            continue;
         }
+        if from != to {
+            updates.push(RefUpdate { name, lease: Lease::At(from), target: Target::Set(to) });
+        }
+        // No remote has these commits, so they stay beside the job's diffs for an undo.
+        updates.extend(starts[index].map(|at| set(start_ref(&layout.diffs(), layer.position), at)));
+        updates.extend(ends[index].map(|at| set(end_ref(&layout.diffs(), layer.position), at)));
     }
     if updates.is_empty() { Ok(()) } else { apply(refs, job, &updates) }
 }

@@ -14,7 +14,9 @@ use stackwright_git::CommitId;
 pub(crate) use conflict::Resolution;
 pub(crate) use local_branches::starting_tips;
 pub(crate) use rehearsal::RestackGit;
-pub(crate) use report::{UNTOUCHED, document, failure, moves_table, report};
+pub(crate) use report::{
+    UNTOUCHED, document, failure, left_out, local_effects, moves_table, report, without_job,
+};
 pub(crate) use runner::{Admission, Runner};
 
 use crate::error::Result;

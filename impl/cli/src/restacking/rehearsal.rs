@@ -49,6 +49,16 @@ impl RestackGit {
         Ok(outcome.map(|new| [trunk].into_iter().chain(new).collect()))
     }
 
+    /// The commits that a restack of these tips leaves out, though they have not landed.
+    pub(crate) fn outdated(
+        &self,
+        plan: &Plan,
+        tips: &[CommitId],
+    ) -> Result<Vec<history::Outdated>> {
+        let (trunk, layers) = self.git.layers(plan, tips)?;
+        Ok(self.git.history.outdated(trunk, &layers)?)
+    }
+
     /// Restacks these tips, and keeps the result for the job.
     pub(crate) async fn rehearse(
         &self,

@@ -5,6 +5,7 @@ use stackwright_core::restack::{Ending, Failure, Rewrite};
 use stackwright_core::{Conflict, Plan, Position, Sighting};
 use stackwright_engine::{Layout, StoredJob};
 use stackwright_git::CommitId;
+use stackwright_git::history::Outdated;
 use stackwright_git::refs::Refs;
 
 use super::{published, restack_of};
@@ -39,6 +40,11 @@ pub(crate) fn document(job: &StoredJob) -> Value {
         "branches": Vec::from_iter(job.spec.plan.branches().iter().enumerate().skip(1).map(branch)),
         "failure": null,
     })
+}
+
+/// Gives an error the keys that scripts rely on, where it has no job to take them from.
+pub(crate) fn without_job(error: Error) -> Error {
+    error.within(json!({ "job": null, "state": null, "branches": [] }))
 }
 
 /// A line for each layer, with its old and new tip.
@@ -103,7 +109,7 @@ fn name(job: &StoredJob, position: Position) -> &str {
 }
 
 /// What a restack on a remote did to this repository's own refs.
-fn local_effects(
+pub(crate) fn local_effects(
     repository: &Repository,
     job: &StoredJob,
     rewrite: &Rewrite<CommitId>,
@@ -111,7 +117,7 @@ fn local_effects(
     let Some(remote) = &job.spec.remote else { return Ok(String::new()) };
     let (refs, layers) = (repository.refs()?, job.spec.plan.heads());
     let tracking = refs.list("refs/remotes/")?;
-    let (mut same, mut different, mut tracked) = (Vec::new(), Vec::new(), false);
+    let (mut same, mut different, mut tracked) = (Vec::new(), Vec::new(), Vec::new());
     for ((name, local), layer) in
         layers.iter().zip(refs.read(&refs_of(layers))?).zip(rewrite.layers())
     {
@@ -120,7 +126,9 @@ fn local_effects(
             Some(_) => different.push(name.as_str()),
             None => {}
         }
-        tracked |= tracking.contains(&(format!("refs/remotes/{remote}/{name}"), layer.new));
+        if tracking.contains(&(format!("refs/remotes/{remote}/{name}"), layer.new)) {
+            tracked.push(name.as_str());
+        }
     }
     let mut text = String::new();
     if !same.is_empty() {
@@ -130,13 +138,28 @@ fn local_effects(
         text += &format!("Local branches that differ from {remote}: {}.\n", different.join(", "));
     }
     let trunk = job.spec.plan.base();
-    Ok(text
-        + &match tracked {
-            true => {
-                format!("The layers' remote-tracking refs were updated, and no ref of {trunk}.\n")
-            }
-            false => format!("No remote-tracking ref was updated, and no ref of {trunk}.\n"),
-        })
+    let updated = match tracked.len() {
+        0 => "No remote-tracking ref was updated".to_owned(),
+        all if all == layers.len() => "The layers' remote-tracking refs were updated".to_owned(),
+        _ => format!(
+            "Of the remote-tracking refs, only those of {} were updated",
+            tracked.join(", ")
+        ),
+    };
+    Ok(format!("{text}{updated}, and no ref of {trunk}.\n"))
+}
+
+/// Names the commits that a restack leaves out and that live on under no other id.
+pub(crate) fn left_out(plan: &Plan, outdated: &[Outdated]) -> String {
+    let mut gone = outdated.iter().filter(|old| !old.has_new_version).peekable();
+    let mut text = String::new();
+    if gone.peek().is_some() {
+        text += "Left out, because a lower layer has replaced or dropped them:\n";
+    }
+    for Outdated { index, commit, subject, .. } in gone {
+        text += &format!("  {commit:.10} {subject} (from {})\n", plan.heads()[*index]);
+    }
+    printable(&text)
 }
 
 /// The start of a conflict's error: which layer, commit and files.

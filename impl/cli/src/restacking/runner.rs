@@ -201,6 +201,9 @@ fn unfinished(error: Error, job: &StoredJob) -> Error {
              deleted there, which stops any late push"
             ))
         }
+        (_, Some(remote)) if error.code() == "unknown_remote" => error.hint(format!(
+            "only that remote can tell how the job ended, so add it again: `git remote add {remote} URL`"
+        )),
         _ => error,
     };
     let id = job.id;

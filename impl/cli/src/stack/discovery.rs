@@ -1,7 +1,7 @@
 //! Finds the trunk, and the stacks that the local branches form on it.
 
 use stackwright_core::Plan;
-use stackwright_engine::Remote;
+use stackwright_engine::{Remote, USUAL_TRUNKS};
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, Refs};
 
@@ -11,7 +11,6 @@ use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::shell::command_line;
 
-const USUAL_TRUNKS: [&str; 3] = ["main", "master", "trunk"];
 const STAGING: &str = "refs/heads/mq/staging/";
 const LIST_THEM: &str =
     "check out a layer, or list the branches: `stackwright restack TRUNK LAYER...`";
@@ -46,9 +45,7 @@ impl Forest {
         // A local trunk may lag behind the one that the layers were rebased on.
         let hidden = [trunk_tip(refs, &trunk)?, trunk_tip(refs, &format!("{origin}/{short}"))?];
         let hidden: Vec<_> = hidden.into_iter().flatten().collect();
-        if hidden.is_empty() {
-            return Err(unknown_branch(&trunk, None));
-        }
+        let &trunk_at = hidden.first().ok_or_else(|| unknown_branch(&trunk, None))?;
 
         let mut tips = Vec::new();
         for (name, tip) in refs.list("refs/heads/")? {
@@ -61,7 +58,7 @@ impl Forest {
         let current = git_program::current_branch(refs.location())?;
         let commits =
             history.outline(&hidden, &Vec::from_iter(tips.iter().map(|(_, tip)| *tip)))?;
-        let lineage = Lineage::new((history, refs), commits, tips, current.as_deref())?;
+        let lineage = Lineage::new((history, refs), trunk_at, commits, tips, current.as_deref())?;
         let nodes = nodes(&lineage, current.as_deref());
         Ok(Self { trunk: if remote.is_some() { short } else { trunk }, current, nodes })
     }
@@ -141,7 +138,7 @@ fn nodes(lineage: &Lineage<'_>, current: Option<&str>) -> Vec<Node> {
 }
 
 /// The branch that the remote's `HEAD` names, or else a usual one. A local branch is preferred.
-fn find_trunk(refs: &LocalRefs, origin: &str) -> Result<String> {
+pub(super) fn find_trunk(refs: &LocalRefs, origin: &str) -> Result<String> {
     let prefix = format!("refs/remotes/{origin}/");
     let default = git_program::pointee(refs.location(), &format!("{prefix}HEAD"), &prefix)?;
     let names = default.as_deref().into_iter().chain(USUAL_TRUNKS);

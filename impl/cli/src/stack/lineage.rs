@@ -6,9 +6,9 @@
 use std::collections::{HashMap, HashSet};
 
 use stackwright_engine::branch_ref;
-use stackwright_git::CommitId;
-use stackwright_git::history::{History, Summary};
+use stackwright_git::history::{History, Layer, Summary};
 use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_git::{CommitId, Reflog};
 
 use crate::error::Result;
 
@@ -46,13 +46,14 @@ pub(super) struct Branch {
     /// Its first-parent line above the trunk, oldest first.
     pub(super) line: Vec<CommitId>,
     /// Its reflog without the present tip, newest first.
-    former_tips: Vec<CommitId>,
+    reflog: Reflog,
     /// It was pushed to, or checked out from, a remote at these commits.
     shared_at: Vec<CommitId>,
 }
 
 pub(super) struct Lineage<'a> {
     history: &'a History,
+    trunk: CommitId,
     pub(super) commits: HashMap<CommitId, Summary>,
     pub(super) branches: Vec<Branch>,
     /// Wins ties.
@@ -65,6 +66,7 @@ impl<'a> Lineage<'a> {
     /// `commits` holds all that `tips` reach and the trunk does not.
     pub(super) fn new(
         (history, refs): (&'a History, &LocalRefs),
+        trunk: CommitId,
         commits: HashMap<CommitId, Summary>,
         tips: Vec<(String, CommitId)>,
         current: Option<&str>,
@@ -80,17 +82,16 @@ impl<'a> Lineage<'a> {
             let line = std::iter::successors(Some(tip), first_parent);
             let mut line: Vec<_> = line.take_while(|id| commits.contains_key(id)).collect();
             line.reverse();
-            let mut former_tips =
-                if line.is_empty() { Vec::new() } else { refs.former_tips(&branch_ref(&name))? };
-            former_tips.retain(|&former| former != tip);
-            for &commit in former_tips.iter().chain([&tip]) {
+            let mut reflog = refs.reflog(&branch_ref(&name))?;
+            reflog.tips.retain(|&former| former != tip);
+            for &commit in reflog.tips.iter().chain([&tip]) {
                 visitors.entry(commit).or_default().push(index);
             }
             let shared_at = remote_tips.remove(&name).unwrap_or_default();
-            branches.push(Branch { name, tip, line, former_tips, shared_at });
+            branches.push(Branch { name, tip, line, reflog, shared_at });
         }
         let current = branches.iter().position(|branch| Some(branch.name.as_str()) == current);
-        Ok(Self { history, commits, branches, current, visitors })
+        Ok(Self { history, trunk, commits, branches, current, visitors })
     }
 
     /// For each branch, every branch that it sits on.
@@ -159,15 +160,17 @@ impl<'a> Lineage<'a> {
         if branch.tip == id {
             return Some(Claim::Tip);
         }
-        if !branch.former_tips.contains(&id) {
+        if !branch.reflog.tips.contains(&id) {
             return None;
         }
-        let started = branch.former_tips.last() == Some(&id) && !branch.shared_at.contains(&id);
+        let started = branch.reflog.tips.last() == Some(&id) && !branch.shared_at.contains(&id);
         match (branch.line.get(line.len() - 1) == Some(&id), started) {
             (true, true) => Some(Claim::StartedAt),
             (true, false) => Some(Claim::GrewFrom),
             // Otherwise the name was reused for other work.
-            (false, _) if !self.is_same_work(&branch.line, line) => None,
+            (false, _) if !self.is_same_work(&branch.line, line) && !self.replaced(branch, id) => {
+                None
+            }
             (false, true) => Some(Claim::StartedAtAndRewrote),
             (false, false) => Some(Claim::Rewrote),
         }
@@ -189,16 +192,26 @@ impl<'a> Lineage<'a> {
         other.iter().flat_map(marks).any(|mark| known.contains(mark))
     }
 
+    /// Whether a restack would see a commit beneath this former tip as one that the branch has
+    /// replaced. That holds after a squash under a new name too, and after the branch has landed.
+    fn replaced(&self, branch: &Branch, former: CommitId) -> bool {
+        let layers = [
+            Layer { tip: branch.tip, reflog: branch.reflog.clone() },
+            Layer { tip: former, reflog: Reflog::default() },
+        ];
+        self.history.outdated(self.trunk, &layers).is_ok_and(|outdated| !outdated.is_empty())
+    }
+
     /// Whether a commit joined a branch after the branch was created.
     fn made(&self, index: usize, commit: CommitId) -> bool {
         // A first tip that has been collected shows nothing.
         let lacks = |&first| matches!(self.history.contains(first, commit), Ok(false));
-        self.branches[index].former_tips.last().is_some_and(lacks)
+        self.branches[index].reflog.tips.last().is_some_and(lacks)
     }
 }
 
 impl Branch {
     fn has_moved(&self) -> bool {
-        !self.former_tips.is_empty()
+        !self.reflog.tips.is_empty()
     }
 }

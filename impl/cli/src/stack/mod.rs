@@ -11,7 +11,7 @@ use stackwright_git::CommitId;
 use stackwright_git::refs::{LocalRefs, Refs};
 
 pub(crate) use discovery::Forest;
-pub(crate) use order::check_order;
+pub(crate) use order::{check_order, check_trunk};
 
 use crate::error::{Error, Exit, Result};
 

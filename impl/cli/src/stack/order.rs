@@ -6,12 +6,38 @@
 use std::collections::{HashMap, HashSet};
 
 use stackwright_core::Plan;
+use stackwright_engine::{USUAL_TRUNKS, branch_ref};
 use stackwright_git::CommitId;
 use stackwright_git::history::{History, Summary};
-use stackwright_git::refs::LocalRefs;
+use stackwright_git::refs::{LocalRefs, Refs};
 
+use super::discovery::find_trunk;
 use super::lineage::{Claim, Footing, Lineage};
+use super::trunk_tip;
 use crate::error::{Error, Exit, Result};
+
+/// Fails if what is listed as the trunk is itself a layer, built on one of the others.
+pub(crate) fn check_trunk(
+    (history, refs): (&History, &LocalRefs),
+    plan: &Plan,
+    tips: &[CommitId],
+) -> Result<()> {
+    let listed = plan.base();
+    if USUAL_TRUNKS.contains(&listed) || refs.read(&[branch_ref(listed)])? == [None] {
+        return Ok(());
+    }
+    let usual = find_trunk(refs, "origin").ok().filter(|usual| usual != listed);
+    let Some(usual) = usual else { return Ok(()) };
+    let Some(usual_tip) = trunk_tip(refs, &usual)? else { return Ok(()) };
+    // Ancestry alone cannot tell this from a layer that was merged into a second trunk.
+    let created_at = refs.reflog(&branch_ref(listed))?.tips.pop();
+    for (layer, &tip) in plan.heads().iter().zip(tips.iter().skip(1)) {
+        if *layer == usual || created_at == Some(tip) && !history.contains(usual_tip, tip)? {
+            return Err(out_of_order(listed, layer));
+        }
+    }
+    Ok(())
+}
 
 /// Fails if a layer was built on one that is listed after it. `tips` starts with the trunk's.
 pub(crate) fn check_order(
@@ -36,7 +62,7 @@ pub(crate) fn check_order(
     }
 
     let tips = names.iter().cloned().zip(layers.iter().copied()).collect();
-    let lineage = Lineage::new((history, refs), commits, tips, None)?;
+    let lineage = Lineage::new((history, refs), *trunk, commits, tips, None)?;
     for (lower, footings) in lineage.footings().iter().enumerate() {
         let certain =
             |footing: &&Footing| footing.on > lower && is_certain(&lineage, lower, footing);

@@ -120,3 +120,26 @@ fn the_trunk_and_a_detached_head_are_in_no_stack() {
     project.git("switch -q --detach b");
     project.assert_refused("restack", 2, "no_stack");
 }
+
+#[test]
+fn a_layer_that_was_squashed_anew_or_amended_and_merged_stays_in_its_stack() {
+    let project = Project::stack();
+    project.sh("git switch a && git reset --soft HEAD~ && git commit -m anew").exits(0);
+    assert_found_from_every_layer(&project);
+    let restacked = project.run("restack").exits(0).transcript();
+    assert!(restacked.ends_with("dropped them:\n  [id] a (from b)\n[exit 0]\n"), "{restacked}");
+
+    project.amend("a", "a.txt", "amended");
+    project.sh("git switch main && git merge a && git switch c").exits(0);
+    project.run("restack").exits(0);
+    project.assert_stack("main", &[("b", "b"), ("c", "c")]);
+    assert_eq!(project.read("a.txt"), "amended\n");
+}
+
+#[test]
+fn a_layer_is_refused_as_the_trunk_of_what_it_was_built_on() {
+    let project = Project::stack();
+    project.assert_refused("restack b a", 2, "out_of_order");
+    project.assert_refused("restack a main", 2, "out_of_order");
+    project.run("restack a b c").exits(0);
+}

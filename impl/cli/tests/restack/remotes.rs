@@ -222,3 +222,25 @@ fn a_layer_that_was_never_pushed_is_bad_input() {
     project.git("branch d c");
     project.assert_refused("restack main a b c d --remote origin", 2, "unknown_branch");
 }
+
+#[test]
+fn undo_keeps_an_unpushed_commit_that_needed_no_rewrite_and_can_be_redone() {
+    let (project, origin) = published();
+    project.run(PUBLISH).exits(0);
+    project.commit_on("c", "c.txt", "unpushed");
+    for trunk_moves in [false, true] {
+        if trunk_moves {
+            colleague(&origin, "main").git("push -q");
+        }
+        let both = || (project.branches(), origin.branches());
+        let before = both();
+        project.run(PUBLISH).exits(0);
+        let after = both();
+        let undo = project.json("undo", 0)["job"].clone();
+        assert_eq!(both(), before);
+        let redo = project.json(&format!("undo {undo}"), 0)["job"].clone();
+        assert_eq!(both(), after);
+        project.run(&format!("undo {redo}")).exits(0);
+        assert_eq!(both(), before);
+    }
+}

@@ -93,7 +93,18 @@ pub(super) fn find(
         next += run.as_ref().map_or(1, |run| run.commits.len());
         runs.extend(run);
     }
-    still_landed(objects, stack.trunk, &runs)
+    let mut landed = still_landed(objects, stack.trunk, &runs)?;
+    // An empty commit leaves no trace in a squash, so it has landed if all that follows it has.
+    for layer in own.chunk_by(|one, next| one.layer == next.layer) {
+        let is_pending =
+            |own: &Own<'_>| !own.changes.is_empty() && !landed.contains(&own.commit.id);
+        if !layer.iter().any(is_pending)
+            && let Some(last) = layer.iter().rposition(|own| !own.changes.is_empty())
+        {
+            landed.extend(layer[..last].iter().map(|own| own.commit.id));
+        }
+    }
+    Ok(landed)
 }
 
 /// The commits of `runs`, less those that trunk has reverted and that `git rebase` would replay.

@@ -23,12 +23,13 @@ use std::path::{Path, PathBuf};
 
 use git2::{Odb, Repository};
 
-use crate::CommitId;
+use crate::{CommitId, Reflog};
 use error::Result;
 pub use error::{HistoryError, Limit};
 use objects::{Objects, Remembered};
 pub use outline::Summary;
 use settings::Settings;
+pub use superseded::Outdated;
 
 /// One repository's commits. Every call blocks.
 pub struct History {
@@ -44,8 +45,8 @@ pub struct History {
 pub struct Layer {
     /// Where the branch points.
     pub tip: CommitId,
-    /// The branch's reflog, newest first. It may be empty, or name commits that are gone.
-    pub former_tips: Vec<CommitId>,
+    /// Where it has been.
+    pub reflog: Reflog,
 }
 
 /// How a change joins its base.
@@ -172,6 +173,14 @@ impl History {
         let mut objects = Objects::new(self)?;
         objects.signer = None;
         restack::restack(&mut objects, trunk.0, layers, seconds)
+    }
+
+    /// The commits that [`History::restack`] leaves out because a lower layer has replaced or
+    /// dropped them, apart from those that have landed.
+    pub fn outdated(&self, trunk: CommitId, layers: &[Layer]) -> Result<Vec<Outdated>> {
+        let objects = &mut Objects::new(self)?;
+        let (stack, _) = restack::Stack::read(objects, trunk.0, layers)?;
+        superseded::outdated(objects, &stack)
     }
 
     /// The commits that some of `tips` reach and none of `hidden` does.

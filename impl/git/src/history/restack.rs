@@ -9,7 +9,7 @@ use super::error::{Limit, Result};
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
 use super::replay::{Stop, replay};
-use super::{Conflict, Layer, landed, superseded};
+use super::{Conflict, Layer, landed, merge, superseded};
 use crate::CommitId;
 
 pub(super) const TRUNK: Marks = 1;
@@ -31,24 +31,45 @@ pub(super) struct Stack<'a> {
     pub(super) commits: Vec<Vec<Rc<Commit>>>,
 }
 
+impl<'a> Stack<'a> {
+    /// Also gives the first layer that shares no history with those beneath it.
+    pub(super) fn read(
+        objects: &mut Objects<'_>,
+        trunk: Oid,
+        layers: &'a [Layer],
+    ) -> Result<(Self, Option<usize>)> {
+        Limit::Layers.check(layers.len())?;
+        let starts =
+            layers.iter().enumerate().map(|(index, layer)| (layer.tip.0, layer_mark(index)));
+        let graph = Graph::walk(objects, &starts.chain([(trunk, TRUNK)]).collect::<Vec<_>>())?;
+        let mut commits = Vec::new();
+        for (index, layer) in layers.iter().enumerate() {
+            let related = graph.related(objects, layer_mark(index), marks_below(index))?;
+            commits.push(related.then(|| graph.range(layer.tip.0, marks_below(index))));
+        }
+        let first_unrelated = commits.iter().position(Option::is_none);
+        let commits: Vec<_> = commits.into_iter().map(Option::unwrap_or_default).collect();
+        Limit::Commits.check(commits.iter().map(Vec::len).sum())?;
+        Ok((Self { trunk, layers, graph, commits }, first_unrelated))
+    }
+
+    /// Whether merging layer `index` into `onto` would change no file.
+    fn adds_nothing(&self, objects: &mut Objects<'_>, index: usize, onto: Oid) -> Result<bool> {
+        let lower = self.layers[..index].iter().map(|layer| layer.tip.0);
+        let (beneath, tip) = (Vec::from_iter(lower.chain([self.trunk])), self.layers[index].tip.0);
+        let base = merge::base_tree(objects, &beneath, tip)?;
+        let (ours, theirs) = (objects.commit(onto)?.tree, objects.commit(tip)?.tree);
+        Ok(merge::trees(objects, base, ours, theirs)?.outcome() == Ok(ours))
+    }
+}
+
 pub(super) fn restack(
     objects: &mut Objects<'_>,
     trunk: Oid,
     layers: &[Layer],
     seconds: i64,
 ) -> Result<Result<Vec<CommitId>, Conflict>> {
-    Limit::Layers.check(layers.len())?;
-    let starts = layers.iter().enumerate().map(|(index, layer)| (layer.tip.0, layer_mark(index)));
-    let graph = Graph::walk(objects, &starts.chain([(trunk, TRUNK)]).collect::<Vec<_>>())?;
-    let mut commits = Vec::new();
-    for (index, layer) in layers.iter().enumerate() {
-        let related = graph.related(objects, layer_mark(index), marks_below(index))?;
-        commits.push(related.then(|| graph.range(layer.tip.0, marks_below(index))));
-    }
-    let first_unrelated = commits.iter().position(Option::is_none);
-    let commits: Vec<_> = commits.into_iter().map(Option::unwrap_or_default).collect();
-    Limit::Commits.check(commits.iter().map(Vec::len).sum())?;
-    let stack = Stack { trunk, layers, graph, commits };
+    let (stack, first_unrelated) = Stack::read(objects, trunk, layers)?;
     let mut dropped = superseded::find(objects, &stack)?;
     dropped.extend(landed::find(objects, &stack, &dropped)?);
 
@@ -72,6 +93,11 @@ pub(super) fn restack(
         };
         match outcome {
             Ok(tip) => onto = tip,
+            // A squash of a layer with merges matches no run of its commits, but holds their sum.
+            Err(_)
+                if first_unrelated != Some(index)
+                    && own.iter().any(|commit| commit.is_merge())
+                    && stack.adds_nothing(objects, index, onto)? => {}
             Err(stop) => return Ok(Err(stop.into_conflict(index, onto, &own))),
         }
         tips.push(CommitId(onto));

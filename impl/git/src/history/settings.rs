@@ -59,6 +59,8 @@ pub(super) struct Settings {
     pub(super) signer: Option<Signer>,
     pub(super) drivers: Drivers,
     pub(super) partial_clone: bool,
+    /// Whether a later committer time means a later commit. A simulation's dates are made up.
+    pub(super) has_real_dates: bool,
     pub(super) find_renames: bool,
     /// Similar files are sought among at most the square of this many pairs.
     pub(super) rename_limit: usize,
@@ -73,6 +75,7 @@ impl Settings {
             signer: None,
             drivers: Drivers::default(),
             partial_clone: false,
+            has_real_dates: false,
             find_renames: true,
             rename_limit: 7000,
             folder_renames: FolderRenames::Conflict,
@@ -108,6 +111,7 @@ impl Settings {
             drivers: Drivers::configured(&config, git_dir)?,
             partial_clone: config.text("extensions.partialclone").is_some()
                 || config.0.keys().any(promisor),
+            has_real_dates: true,
             // Besides a boolean, the value may be `copies`, which merges read as true.
             find_renames: !matches!(config.flag(renames), Ok(Some(false))),
             rename_limit: limit.filter(|&limit| limit > 0).unwrap_or(defaults.rename_limit),

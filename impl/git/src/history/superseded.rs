@@ -1,7 +1,7 @@
 //! Finds the old versions of a lower layer's commits that upper layers still hold.
 //!
-//! Keeping such a commit costs a conflict at worst, and dropping a wrong one loses work. So a commit
-//! is dropped only if something took its place.
+//! Dropping a wrong commit loses work. So one is dropped only if something took its place, or if a
+//! `git rebase` of the lower layer left it out. One that a reset gave away stays in the upper layer.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -13,7 +13,21 @@ use super::error::Result;
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
-use super::{Layer, diff, merge};
+use super::{Layer, diff, landed, merge};
+use crate::CommitId;
+
+/// A commit that an upper layer holds, and that a lower one has replaced or dropped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outdated {
+    /// The upper layer's position among the layers.
+    pub index: usize,
+    /// The commit.
+    pub commit: CommitId,
+    /// The first line of its message. Bytes that are not UTF-8 are replaced.
+    pub subject: String,
+    /// Whether the stack keeps a commit with the same author and date.
+    pub has_new_version: bool,
+}
 
 /// What amending and rebasing leave alone.
 #[derive(PartialEq, Eq, Hash)]
@@ -47,7 +61,16 @@ pub(super) fn find(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<HashS
     let holds_layer_below = |(index, layer): (usize, &Layer)| {
         stack.graph.marks(layer.tip.0) & layer_mark(index + 1) != 0
     };
-    if stack.layers.iter().enumerate().rev().skip(1).all(holds_layer_below) {
+    // Dropping a layer's last commits leaves it at an ancestor of the layer above.
+    let left_commits_above = |(index, layer): (usize, &Layer)| {
+        let is_above = |tip: &CommitId| {
+            stack.graph.has(tip.0, layer_mark(index + 1))
+                && !stack.graph.has(tip.0, layer_mark(index))
+        };
+        layer.reflog.rebased.iter().any(is_above)
+    };
+    let lower_layers = || stack.layers.iter().enumerate().rev().skip(1);
+    if lower_layers().all(holds_layer_below) && !lower_layers().any(left_commits_above) {
         return Ok(superseded);
     }
     let moves = reflog_moves(objects, stack)?;
@@ -65,12 +88,34 @@ pub(super) fn find(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<HashS
     Ok(superseded)
 }
 
+pub(super) fn outdated(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<Vec<Outdated>> {
+    let superseded = find(objects, stack)?;
+    if superseded.is_empty() {
+        return Ok(Vec::new());
+    }
+    let landed = landed::find(objects, stack, &HashSet::new())?;
+    let (mut kept, mut outdated) = (HashSet::new(), Vec::new());
+    for (index, commits) in stack.commits.iter().enumerate() {
+        for commit in commits.iter().filter(|commit| !landed.contains(&commit.id)) {
+            let Identity { author, subject } = Identity::of(objects, commit.id)?;
+            if superseded.contains(&commit.id) {
+                let subject = String::from_utf8_lossy(&subject).into_owned();
+                let (commit, has_new_version) = (CommitId(commit.id), kept.contains(&author));
+                outdated.push(Outdated { index, commit, subject, has_new_version });
+            } else {
+                kept.insert(author);
+            }
+        }
+    }
+    Ok(outdated)
+}
+
 /// For each layer, the moves in its reflog that lost commits which trunk does not have.
 fn reflog_moves(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<Vec<Vec<Move>>> {
     const REFLOG: Marks = 2;
     let mut reflogs = Vec::new();
     for layer in stack.layers {
-        let stored = layer.former_tips.iter().map(|tip| tip.0).filter(|&tip| objects.exists(tip));
+        let stored = layer.reflog.tips.iter().map(|tip| tip.0).filter(|&tip| objects.exists(tip));
         reflogs.push([layer.tip.0].into_iter().chain(stored).collect::<Vec<_>>());
     }
     let tips: Vec<_> =
@@ -96,6 +141,11 @@ fn replaced(
     lower: usize,
     step: &Move,
 ) -> Result<Vec<Oid>> {
+    // An upper layer that is still at the old tip was split off, and these commits are all it has.
+    let is_split = stack.layers[lower + 1..].iter().any(|upper| upper.tip.0 == step.from);
+    if stack.layers[lower].reflog.rebased.contains(&CommitId(step.from)) && !is_split {
+        return Ok(step.lost.iter().map(|commit| commit.id).collect());
+    }
     const FROM: Marks = 2;
     const TO: Marks = 4;
     let graph = Graph::walk(objects, &[(stack.trunk, TRUNK), (step.from, FROM), (step.to, TO)])?;
@@ -129,7 +179,11 @@ fn replaced(
     // After `git reset`, a new commit with the old subject is the old one done again.
     let mut redone = HashMap::new();
     for commit in stack.commits[lower].iter().filter(|commit| !graph.has(commit.id, FROM)) {
-        redone.insert(Identity::of(objects, commit.id)?.subject, commit);
+        let identity = Identity::of(objects, commit.id)?;
+        if !graph.has(commit.id, TO) && lost.iter().any(|lost| lost.person() == identity.person()) {
+            reworked |= takes_over(objects, commit, step)?;
+        }
+        redone.insert(identity.subject, commit);
     }
 
     for (commit, identity) in step.lost.iter().zip(&lost) {
@@ -145,34 +199,66 @@ fn replaced(
     Ok(replaced)
 }
 
-/// Adds each commit that shares its identity with exactly one commit of a lower layer.
+/// Whether `later` commits again some of the work that `step` lost, as after `git reset --soft`.
+fn takes_over(objects: &mut Objects<'_>, later: &Commit, step: &Move) -> Result<bool> {
+    let (Some(first), Some(last)) = (step.lost.first(), step.lost.last()) else { return Ok(false) };
+    let before = first.parent_tree(objects)?;
+    let lost = diff::changes(objects, before, last.tree, None)?;
+    let is_lost_work = |(path, change): (&Vec<u8>, &diff::Change)| {
+        lost.get(path)
+            .is_some_and(|lost| lost.new == change.new || (lost.old, change.old) == (None, None))
+    };
+    Ok(diff::of_commit(objects, later, None)?.iter().any(is_lost_work))
+}
+
+/// Adds each commit that is an older version of exactly one commit of a lower layer.
 fn add_twins(
     objects: &mut Objects<'_>,
     stack: &Stack<'_>,
     moves: &[Vec<Move>],
     superseded: &mut HashSet<Oid>,
 ) -> Result<()> {
-    let mut below: HashMap<Identity, Vec<(Oid, &Layer)>> = HashMap::new();
-    for (index, (commits, layer)) in stack.commits.iter().zip(stack.layers).enumerate() {
+    let mut below: HashMap<Identity, Vec<(Oid, usize)>> = HashMap::new();
+    for (index, commits) in stack.commits.iter().enumerate() {
         let mut here: HashMap<Identity, Vec<Oid>> = HashMap::new();
         for commit in commits.iter().filter(|commit| !superseded.contains(&commit.id)) {
             here.entry(Identity::of(objects, commit.id)?).or_default().push(commit.id);
         }
         for (identity, ids) in here {
-            if let (&[id], Some(&[(twin, lower)])) = (ids.as_slice(), below.get(&identity).map(Vec::as_slice))
-// A layer that holds both commits holds two different ones.
-&& !stack.graph.has(twin, layer_mark(index))
-// A reflog that does not know the commit casts doubt, so more than a name is needed.
-&& (lower.former_tips.is_empty() || share_a_file(objects, twin, id)?)
-&& !amended_here(objects, &moves[index], &identity, id)?
+            let twins = below.get(&identity).map(Vec::as_slice);
+            if let (&[id], Some(&[(twin, lower)])) = (ids.as_slice(), twins)
+                // A layer that holds both commits holds two different ones.
+                && !stack.graph.has(twin, layer_mark(index))
+                // A reflog that does not know the commit casts doubt, so more than a name is needed.
+                && (stack.layers[lower].reflog.tips.is_empty() || share_a_file(objects, twin, id)?)
+                && !amended_here(objects, &moves[index], &identity, id)?
+                && is_no_newer(objects, [&moves[lower], &moves[index]], id, twin)?
             {
                 superseded.insert(id);
             } else {
-                below.entry(identity).or_default().extend(ids.into_iter().map(|id| (id, layer)));
+                below.entry(identity).or_default().extend(ids.into_iter().map(|id| (id, index)));
             }
         }
     }
     Ok(())
+}
+
+/// Whether the change in `id` had been made by the time of `twin`. A later commit may hold a fix that
+/// was folded into it, unless it only repeats an earlier one.
+fn is_no_newer(objects: &mut Objects<'_>, moves: [&[Move]; 2], id: Oid, twin: Oid) -> Result<bool> {
+    let (commit, twin) = (objects.commit(id)?, objects.commit(twin)?);
+    if commit.seconds <= twin.seconds || !objects.settings().has_real_dates {
+        return Ok(true);
+    }
+    let identity = Identity::of(objects, id)?;
+    let lost = moves.into_iter().flatten().flat_map(|step| &step.lost);
+    for earlier in [&twin].into_iter().chain(lost).filter(|it| it.seconds <= twin.seconds) {
+        if Identity::of(objects, earlier.id)? == identity && same_change(objects, earlier, &commit)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Whether the upper layer's reflog shows a version of `id` that made another change.

@@ -111,9 +111,10 @@ impl<'a> Head<'a> {
         if let Some((_, operation)) = OPERATIONS.iter().find(|(file, _)| exists(file)) {
             return self.refusal(branch, &format!("where {operation} is in progress"));
         }
-        // `git worktree lock` says that the folder will come back, as a removable disk does.
-        if exists("locked") && self.work_tree()?.is_none() {
-            return self.refusal(branch, "which is locked and cannot be reached");
+        // The folder may have been moved, or be on a disk that will come back. git refuses too.
+        if self.git_dir != self.repository.common_dir() && self.work_tree()?.is_none() {
+            let remedy = "run `git worktree repair` where it is now, or else `git worktree prune`";
+            return self.refusal(branch, &format!("which cannot be reached ({remedy})"));
         }
         Ok(None)
     }

@@ -9,7 +9,7 @@ use super::staging::Staging;
 use super::transaction::Transaction;
 use super::{FaultPoint, Location, RefError, RefUpdate, Refs, Transacted};
 use super::{followers, loose, name, reflog, reftable};
-use crate::CommitId;
+use crate::{CommitId, Reflog};
 
 /// The refs of a local repository. Killed at any instant, a transaction leaves them all old or all
 /// new, as plain git sees them.
@@ -107,13 +107,11 @@ impl Refs for LocalRefs {
         self.begin().map(drop)
     }
 
-    /// The commits that the reflog of this ref records, newest first and once each. The present tip
-    /// is usually the first. Some may have been garbage-collected since.
-    fn former_tips(&self, name: &str) -> Result<Vec<CommitId>, RefError> {
+    fn reflog(&self, name: &str) -> Result<Reflog, RefError> {
         name::check(name)?;
         if self.location.is_reftable() {
-            return reftable::former_tips(&self.location, name);
+            return reftable::reflog(&self.location, name);
         }
-        reflog::former_tips(self.location.common_dir(), name)
+        reflog::read(self.location.common_dir(), name)
     }
 }

@@ -34,7 +34,7 @@ pub use local::LocalRefs;
 pub use location::Location;
 pub use remote::RemoteRefs;
 
-use crate::CommitId;
+use crate::{CommitId, Reflog};
 
 /// What a ref must hold for a transaction to go ahead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -208,8 +208,8 @@ pub trait Refs {
     /// Finishes what a killed transaction of ours left behind, and releases its locks.
     fn recover(&self) -> Result<(), RefError>;
 
-    /// The commits that this ref's reflog records, newest first. None, where there are no reflogs.
-    fn former_tips(&self, _name: &str) -> Result<Vec<CommitId>, RefError> {
-        Ok(Vec::new())
+    /// This ref's reflog, which is empty where there are none.
+    fn reflog(&self, _name: &str) -> Result<Reflog, RefError> {
+        Ok(Reflog::default())
     }
 }

@@ -1,6 +1,5 @@
 //! Reflog files.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
@@ -9,7 +8,7 @@ use super::disk::{self, AtPath};
 use super::intent::Change;
 use super::settings::Settings;
 use super::{RefError, name};
-use crate::CommitId;
+use crate::{CommitId, Reflog};
 
 /// The reason on one line, as git squeezes it.
 pub(super) fn one_line(reason: &str) -> String {
@@ -69,14 +68,15 @@ pub(super) fn delete(common_dir: &Path, name: &str) -> Result<(), RefError> {
     Ok(())
 }
 
-/// Every id in the reflog of `name`, newest first, once each.
-pub(super) fn former_tips(common_dir: &Path, name: &str) -> Result<Vec<CommitId>, RefError> {
+pub(super) fn read(common_dir: &Path, name: &str) -> Result<Reflog, RefError> {
     let path = common_dir.join("logs").join(name);
     let text = if path.is_dir() { None } else { fs::read(&path).if_present(&path)? };
     let text = text.unwrap_or_default();
-    let lines = text.rsplit(|byte| *byte == b'\n');
-    let hexes = lines.flat_map(|line| [line.get(41..81), line.get(..40)]).flatten();
-    let ids = hexes.filter_map(|hex| str::from_utf8(hex).ok()?.parse::<CommitId>().ok());
-    let mut seen = BTreeSet::new();
-    Ok(ids.filter(|id| !id.0.is_zero() && seen.insert(*id)).collect())
+    let entries = text.rsplit(|byte| *byte == b'\n').flat_map(|line| {
+        let message = line.splitn(2, |byte| *byte == b'\t').nth(1).unwrap_or_default();
+        [(line.get(41..81), message), (line.get(..40), &[][..])]
+    });
+    let id = |hex: Option<&[u8]>| str::from_utf8(hex?).ok()?.parse::<CommitId>().ok();
+    let entries = entries.filter_map(|(hex, message)| Some((id(hex)?, message)));
+    Ok(Reflog::of(entries.filter(|(tip, _)| !tip.0.is_zero())))
 }

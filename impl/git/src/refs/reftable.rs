@@ -3,7 +3,6 @@
 //! git commits a reftable transaction with one rename, so a kill cannot tear it. The kill does
 //! leave git's lock behind, and nothing shows whose that is.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::process::Command;
@@ -11,7 +10,7 @@ use std::process::Command;
 use super::listing::Listing;
 use super::program::{self, git};
 use super::{Location, RefError, RefUpdate, Target};
-use crate::CommitId;
+use crate::{CommitId, Reflog};
 
 /// With more names than this, all refs are listed, to keep the command line short.
 const MAX_PATTERNS: usize = 256;
@@ -56,12 +55,14 @@ pub(super) fn head(location: &Location) -> Result<Option<String>, RefError> {
     }
 }
 
-pub(super) fn former_tips(location: &Location, name: &str) -> Result<Vec<CommitId>, RefError> {
-    let args = ["rev-list", "--ignore-missing", "--walk-reflogs", name, "--"];
-    let text = program::stdout(&mut git(location, &args))?;
-    let mut seen = BTreeSet::new();
+pub(super) fn reflog(location: &Location, name: &str) -> Result<Reflog, RefError> {
+    let format = ["--no-show-signature", "--format=%H %gs"];
+    let mut log = git(location, &["log", "--ignore-missing", "--walk-reflogs"]);
+    let text = program::stdout(log.args(format).args([name, "--"]))?;
     let text = String::from_utf8_lossy(&text);
-    Ok(text.lines().filter(|hex| seen.insert(*hex)).map(str::parse).collect::<Result<_, _>>()?)
+    let entries = text.lines().filter_map(|line| line.split_once(' '));
+    let entries = entries.map(|(hex, message)| hex.parse().map(|tip| (tip, message.as_bytes())));
+    Ok(Reflog::of(entries.collect::<Result<Vec<_>, _>>()?))
 }
 
 /// git's lock on the shared refs or on this work tree's `HEAD`, if either is taken.

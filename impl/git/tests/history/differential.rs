@@ -210,7 +210,7 @@ fn restack_agrees_with_git_rebase() {
 
             let layers: Vec<_> = stack
                 .iter()
-                .map(|&tip| Layer { tip: CommitId(tip), former_tips: Vec::new() })
+                .map(|&tip| Layer { tip: CommitId(tip), reflog: Default::default() })
                 .collect();
             let ours = repo.history().restack(CommitId(trunk), &layers, NOW).unwrap();
             let ours = ours.map(|tips| tree_of(tips[tips.len() - 1].0));

@@ -109,3 +109,23 @@ fn reverted_landing_is_treated_as_git_rebase_treats_it() {
     assert_eq!(picked.restack("a"), [picked.id("main")]);
     assert!(picked.agrees_with_rebase());
 }
+
+#[test]
+fn squashed_layer_has_landed_whatever_merges_and_empty_commits_it_holds() {
+    for inside in ["merge -X ours main", "commit --allow-empty -m trigger"] {
+        let repo = Sandbox::new();
+        repo.git("switch -c a");
+        repo.commit("first", "file", &lines(&[(5, "first")]));
+        if inside.starts_with("merge") {
+            repo.git("switch main");
+            repo.commit("trunk", "file", &lines(&[(5, "trunk")]));
+        }
+        repo.git(&format!("switch a; {inside}"));
+        repo.commit("second", "file", &lines(&[(5, "second")]));
+        repo.git("switch -c b");
+        repo.commit("b", "b.txt", "b\n");
+        repo.git("switch main; merge --squash a; commit -m squash");
+        let tips = repo.restack("a b");
+        assert_eq!((tips[0], repo.subjects(tips[1])), (repo.id("main"), "b".into()), "{inside}");
+    }
+}

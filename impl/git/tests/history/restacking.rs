@@ -124,7 +124,7 @@ fn same_files_compares_content_and_mode() {
 fn jobs_past_a_limit_are_refused() {
     let repo = Sandbox::new().with_stack();
     let layers =
-        vec![Layer { tip: repo.id("a"), former_tips: Vec::new() }; Limit::Layers.max() + 1];
+        vec![Layer { tip: repo.id("a"), reflog: Default::default() }; Limit::Layers.max() + 1];
     assert!(repo.history().restack(repo.id("main"), &layers[1..], NOW).unwrap().is_ok());
     assert!(matches!(
         repo.history().restack(repo.id("main"), &layers, NOW),

@@ -23,6 +23,7 @@ fn reflog_reveals_rewrites_that_keep_no_date_or_subject() {
         ("commit -a --amend --reset-author -m new", "new b"),
         ("commit -a --amend -m new; rebase main", "new b"),
         ("reset --soft HEAD~; commit -a -m a", "a b"),
+        ("reset --soft HEAD~; commit -a -m new", "new b"),
     ] {
         let repo = Sandbox::new().with_stack();
         repo.git("switch a");
@@ -72,6 +73,8 @@ fn lower_commit_amended_in_the_upper_layer_is_not_dropped() {
     repo.write("extra", "only in b\n");
     repo.git("add -A; commit --amend --no-edit; rebase --onto HEAD a b");
     assert_eq!(repo.show(repo.restack("a b")[1], "extra"), "only in b\n");
+    repo.forget_reflogs();
+    assert_eq!(repo.show(repo.restack("a b")[1], "extra"), "only in b\n");
 }
 
 #[test]
@@ -90,4 +93,19 @@ fn commit_that_only_shares_author_date_and_subject_is_kept() {
     repo.write("other", "other\n");
     repo.git("add -A; commit -C b");
     assert_eq!(repo.subjects(repo.restack("a b")[1]), "a b b");
+}
+
+#[test]
+fn commit_that_a_rebase_of_the_lower_layer_dropped_is_dropped_unless_it_was_split_off() {
+    for (has_own_commit, subjects) in [(true, "a own"), (false, "a dropped")] {
+        let repo = Sandbox::new().with_stack();
+        repo.git("switch a");
+        repo.commit("dropped", "dropped", "dropped\n");
+        repo.git("switch -c upper");
+        if has_own_commit {
+            repo.commit("own", "own", "own\n");
+        }
+        repo.git("rebase --onto a~ a a");
+        assert_eq!(repo.subjects(repo.restack("a upper")[1]), subjects);
+    }
 }

@@ -8,6 +8,7 @@ use std::process::{Command, Output};
 
 use stackwright_git::CommitId;
 use stackwright_git::history::{Conflict, History, HistoryError, Layer};
+use stackwright_git::refs::{LocalRefs, Refs};
 use tempfile::TempDir;
 
 pub(crate) const NOW: i64 = 1_800_000_000;
@@ -116,12 +117,10 @@ impl Sandbox {
         &self,
         branches: &str,
     ) -> Result<Result<Vec<CommitId>, Conflict>, HistoryError> {
-        let layer = |branch| {
-            let reflog = self.git(&format!("log -g --format=%H {branch} --"));
-            Layer {
-                tip: self.id(branch),
-                former_tips: reflog.lines().map(|id| id.parse().unwrap()).collect(),
-            }
+        let refs = LocalRefs::open(self.path("")).unwrap();
+        let layer = |branch| Layer {
+            tip: self.id(branch),
+            reflog: refs.reflog(&format!("refs/heads/{branch}")).unwrap(),
         };
         self.history().restack(
             self.id("main"),

@@ -36,7 +36,7 @@ fn exercise(history: &History) -> Vec<CommitId> {
     let old = commit(history, Some(root), "a", "2");
     let amended = commit(history, Some(root), "a", "3");
     let b = commit(history, Some(old), "b", "4");
-    let layers = [amended, b].map(|tip| Layer { tip, former_tips: Vec::new() });
+    let layers = [amended, b].map(|tip| Layer { tip, reflog: Default::default() });
     let mut ids = history.restack(trunk, &layers, 9).unwrap().unwrap();
     assert_eq!(files(history, ids[1]), ["a", "b", "root", "trunk"]);
     assert!(history.contains(ids[1], trunk).unwrap() && !history.contains(ids[1], old).unwrap());
@@ -62,7 +62,7 @@ fn stack_with_too_many_commits_is_refused() {
     let root = commit(&history, None, "root", "0");
     let most =
         (0..Limit::Commits.max()).fold(root, |tip, _| commit(&history, Some(tip), "root", "0"));
-    let restack = |tip| history.restack(root, &[Layer { tip, former_tips: Vec::new() }], 9);
+    let restack = |tip| history.restack(root, &[Layer { tip, reflog: Default::default() }], 9);
     assert_eq!(restack(most).unwrap(), Ok(vec![most]));
     let one_more = commit(&history, Some(most), "root", "0");
     assert!(matches!(restack(one_more), Err(HistoryError::TooLarge(Limit::Commits))));

@@ -68,13 +68,25 @@ fn former_tips_are_newest_first_and_go_with_their_branch() {
     for repository in Repository::of_each_storage(&[]) {
         let [a, b, c] = repository.commits();
         let (name, refs) = ("refs/heads/topic", repository.refs());
-        assert_eq!(refs.former_tips(name).unwrap(), []);
+        assert_eq!(refs.reflog(name).unwrap().tips, []);
         refs.transact(&[creating(name, a)], "").unwrap();
         repository.set(name, b);
         repository.set(name, c);
         refs.transact(&[moving(name, c, b)], "back").unwrap();
-        assert_eq!(refs.former_tips(name).unwrap(), [b, c, a]);
+        assert_eq!(refs.reflog(name).unwrap().tips, [b, c, a]);
         refs.transact(&[update(name, Lease::At(b), Target::Delete)], "gone").unwrap();
-        assert_eq!(refs.former_tips(name).unwrap(), []);
+        assert_eq!(refs.reflog(name).unwrap().tips, []);
+    }
+}
+
+#[test]
+fn the_tips_that_a_rebase_left_are_told_from_the_others() {
+    for repository in Repository::of_each_storage(&[]) {
+        let [a, b, c] = repository.commits();
+        let (name, refs) = ("refs/heads/topic", repository.refs());
+        refs.transact(&[creating(name, a)], "").unwrap();
+        refs.transact(&[moving(name, a, b)], "commit: Say (finish): twice").unwrap();
+        refs.transact(&[moving(name, b, c)], "rebase (finish): onto main").unwrap();
+        assert_eq!(refs.reflog(name).unwrap().rebased, [b]);
     }
 }

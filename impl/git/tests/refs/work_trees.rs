@@ -162,15 +162,14 @@ fn an_unborn_branch_is_checked_out_but_a_checked_out_one_is_not_deleted() {
 }
 
 #[test]
-fn a_deleted_work_tree_is_no_obstacle_unless_it_is_locked() {
+fn a_work_tree_that_has_moved_away_is_an_obstacle_until_it_is_pruned() {
     let repository = Repository::init(&[]);
     let tips = two_commits(&repository, |_| {});
     repository.git(&["switch", "-q", "--detach"]);
     let linked = repository.add_work_tree("main");
-    repository.git(&["worktree", "lock", "main tree"]);
-    fs::remove_dir_all(&linked.path).unwrap();
-    assert!(refusal(move_main(&repository, tips)).contains("locked and cannot be reached"));
-    repository.git(&["worktree", "unlock", "main tree"]);
+    fs::rename(&linked.path, linked.path.with_extension("moved")).unwrap();
+    assert!(refusal(move_main(&repository, tips)).contains("cannot be reached"));
+    repository.git(&["worktree", "prune"]);
     assert_eq!(move_main(&repository, tips), Transacted::Applied);
 }
 
