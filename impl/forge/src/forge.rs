@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stackwright_core::{Checks, Millis, PullState, Report, Status};
-use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull, branch_ref};
+use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull, USUAL_TRUNKS, branch_ref};
 use stackwright_git::CommitId;
 use stackwright_git::refs::{LocalRefs, Location, RefError, Refs};
 
@@ -134,12 +134,13 @@ impl Forge for LocalForge {
         let refs = LocalRefs::open(&self.common_dir)?;
         let names: Vec<_> = branches.iter().map(|branch| branch_ref(branch)).collect();
         let all_can_move = refs.check_work_trees(&names)?.is_none();
-        let pull = |name: &[String]| {
-            // A branch that someone is working on lands all the same, and stays where it is.
-            let writable = all_can_move || refs.check_work_trees(name)?.is_none();
+        let pull = |(branch, name): (&String, &[String])| {
+            // A trunk, or a branch that someone is working on, lands and stays where it is.
+            let is_trunk = USUAL_TRUNKS.contains(&branch.as_str()) || self.ledger.is_base(branch);
+            let writable = !is_trunk && (all_can_move || refs.check_work_trees(name)?.is_none());
             Ok(Pull { state: PullState::Open, target: None, writable, queueable: true })
         };
-        names.chunks(1).map(pull).collect()
+        branches.iter().zip(names.chunks(1)).map(pull).collect()
     }
 
     async fn start_checks(
@@ -185,6 +186,7 @@ impl Forge for LocalForge {
     }
 
     async fn notify(&self, notice: Notice<'_>) -> Answered<()> {
+        self.ledger.note_base(notice.base)?;
         Ok(self.ledger.set_last_notice(notice.key)?)
     }
 }

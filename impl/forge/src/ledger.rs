@@ -5,6 +5,7 @@
 //!   runs/COMMIT-COMMAND/   the attempts, and a log and a lock for each
 //!   failures/COMMIT.log    the log of the last run that did not pass
 //!   jobs/NONCE.json        the check that a job was admitted with
+//!   bases/HASH             the name of each branch that has been a base
 //!   last-notice            the key of the last fate that a branch met
 //! ```
 
@@ -132,6 +133,18 @@ impl Ledger {
             Ok(())
         };
         replace().at(&path)
+    }
+
+    fn base(&self, branch: &str) -> PathBuf {
+        self.root.join(format!("bases/{}", sha1_smol::Sha1::from(branch).digest()))
+    }
+
+    pub(crate) fn is_base(&self, branch: &str) -> bool {
+        self.base(branch).exists()
+    }
+
+    pub(crate) fn note_base(&self, branch: &str) -> Result<()> {
+        if self.is_base(branch) { Ok(()) } else { write_json(&self.base(branch), &branch) }
     }
 
     fn failure_log(&self, commit: CommitId, timed_out: bool) -> PathBuf {

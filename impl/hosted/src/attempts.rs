@@ -5,12 +5,13 @@
 
 use std::collections::BTreeSet;
 
+use stackwright_core::Verdict;
 use stackwright_engine::PortError;
 use stackwright_git::CommitId;
 
 use crate::api::Api;
 use crate::api::reports::{CheckRun, CommitStatus};
-use crate::checks::Required;
+use crate::checks::{self, Required};
 
 const CONTEXT: &str = "stackwright/v1/attempt";
 /// The only branches that are ours to delete and push again.
@@ -72,11 +73,18 @@ pub(crate) fn start(
     base: &str,
     branch: &str,
     commit: CommitId,
-    attempt: u32,
+    mut attempt: u32,
 ) -> Result<(), PortError> {
-    // The push that put the branch there has started the first.
     if attempt <= 1 {
-        return Ok(());
+        // The push that put the branch there has started the first. But the base has the result
+        // that it landed with, which would let a CI that has broken since blame every change.
+        let is_base =
+            branch.starts_with(STAGING) && api.branch(base)?.is_some_and(|base| base.tip == commit);
+        let earlier = is_base.then(|| checks::read(api, base, commit)).transpose()?;
+        match earlier.filter(|earlier| earlier.verdict(1) != Verdict::Pending) {
+            Some(earlier) => attempt = earlier.latest_attempt().max(1).saturating_add(1),
+            None => return Ok(()),
+        }
     }
     let statuses = api.statuses(commit)?;
     let attempts = Attempts::among(&statuses);

@@ -126,6 +126,7 @@ impl Delivery<'_> {
 
     fn removed(&self) -> Result<(), PortError> {
         let Some(head) = self.pull.head.filter(|_| self.pull.state == PullState::Open) else {
+            self.pull.head.map_or(Ok(()), |head| show_withdrawn(self.api, head))?;
             return self.api.remove_label(&self.pull);
         };
         // Whoever took the label off needs no telling, unless that was an earlier try of ours.
@@ -176,12 +177,23 @@ impl Delivery<'_> {
         api.remove_label(pull)?;
         match tip {
             Some(tip)
-                if api.config.delete_merged_branches && !is_needed && landed_head.is_some() =>
+                if api.config.delete_merged_branches
+                    && !is_needed
+                    && landed_head.is_some()
+                    && !self.has_sibling()? =>
             {
                 refs::delete_branch(api, &pull.branch, tip)
             }
             _ => Ok(()),
         }
+    }
+
+    /// Whether the branch has another open pull request, which deleting it would close.
+    fn has_sibling(&self) -> Result<bool, PortError> {
+        let is_sibling = |other: &PullRequest| {
+            other.branch == self.pull.branch && other.number != self.pull.number
+        };
+        Ok(self.api.open_pulls()?.iter().any(is_sibling))
     }
 
     /// Whether the head, which is not on the base, is the one whose copy landed. Only an approved

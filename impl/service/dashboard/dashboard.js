@@ -16,7 +16,7 @@
  * }} Entry
  * @typedef {{
  *   repository: string, counts: Record<string, number>, queue: Entry[], history: Entry[],
- *   active_jobs: Job[], ended_jobs: Job[],
+ *   active_jobs: Job[], ended_jobs: Job[], problems: string[],
  * }} Overview
  * @typedef {Node | string | null | false} Child
  */
@@ -233,9 +233,10 @@ function fill(id, items, draw, note) {
 }
 
 /** @param {Overview} overview */
-function draw({ repository, counts, queue, history, active_jobs, ended_jobs }) {
+function draw({ repository, problems, counts, queue, history, active_jobs, ended_jobs }) {
   document.title = `${repository} · Stackwright`;
   region("repository").textContent = repository;
+  fill("problems", problems, (text) => element("li", "bad", text), "");
   const tile = (/** @type {[string, number]} */ [state, count]) =>
     element("div", tone(state), element("dt", "", state), element("dd", "", String(count)));
   /** @type {[string, number][]} */

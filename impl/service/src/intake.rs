@@ -8,6 +8,7 @@ use serde_json::json;
 use stackwright_engine::{EntryState, Forge, PortError, Store};
 use stackwright_hosted::{HostedForge, Submission};
 
+use crate::problems::Source;
 use crate::retry::Retry;
 use crate::serve::Shared;
 use crate::{Workshop, log};
@@ -45,9 +46,13 @@ pub(crate) async fn poll(workshop: &Workshop, forge: &HostedForge, shared: &Shar
     while !bell.is_stopped() {
         let heard = bell.rings();
         match take_in(workshop, forge, &shared.seen).await {
-            Ok(()) => retry = Retry::default(),
+            Ok(()) => {
+                retry = Retry::default();
+                shared.problems.clear(Source::Intake);
+            }
             Err(error) => {
                 retry.fail(&error);
+                shared.problems.note(Source::Intake, &error);
                 shared.metrics.errors.add(&[("source", "intake")]);
                 log::warn("intake_failed", json!({ "error": error.to_string() }));
             }

@@ -16,6 +16,7 @@ mod log;
 mod metrics;
 mod outcome;
 mod overview;
+mod problems;
 mod queue;
 mod refusal;
 mod retry;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use stackwright_core::batch::{self, Block, Supersession};
 use stackwright_core::merge::{self, Stop};
-use stackwright_core::{Change, Ejection, Fate, Job, Plan, Position, restack};
+use stackwright_core::{Change, Ejection, Fate, Health, Job, Plan, Position, restack};
 use stackwright_engine::{Entry, EntryState, PortError, Store, StoredJob, explain_fate};
 use stackwright_git::CommitId;
 
@@ -74,7 +74,10 @@ impl Workshop {
         match &job.record.row {
             Job::Restack(row) => plain(row.end().and_then(|end| restacked(plan, &end.ending))),
             Job::Merge(row) => match row.ending() {
-                Some(merge::Ending::Stopped(stop)) => self.stopped(plan, stop),
+                Some(merge::Ending::Stopped(stop)) => {
+                    let landed = row.landed.map_or(0, |layer| layer.position.0);
+                    self.stopped(plan, Position(landed + 1), stop)
+                }
                 Some(merge::Ending::Completed) | None => plain(None),
             },
             Job::Batch(row) => match (row.ending(), block_of(job)) {
@@ -114,15 +117,26 @@ impl Workshop {
         Why { reason: Some(explain_fate(&fate, base)), log }
     }
 
-    fn stopped(&self, plan: &Plan, stop: &Stop<CommitId>) -> Why {
+    fn stopped(&self, plan: &Plan, next: Position, stop: &Stop<CommitId>) -> Why {
         let (trunk, mut log) = (plan.base(), None);
         let reason = match stop {
             Stop::Cancelled => "the job was cancelled".into(),
-            Stop::AuthorizationChanged => format!("the requester may not land on `{trunk}`"),
+            Stop::AuthorizationChanged => format!(
+                "`{}` is a draft or is not approved at its head, or the requester may not land on `{trunk}`",
+                name(plan, next)
+            ),
             Stop::MissingBranch(at) => format!("there is no branch `{}`", name(plan, *at)),
             Stop::Unhealthy(at, health) => {
-                let health = serde_json::to_value(health).unwrap_or_default();
-                format!("`{}` is not ready to land: its health is {health}", name(plan, *at))
+                let state = match health {
+                    Health::Closed => "has no open pull request",
+                    Health::Retargeted => {
+                        "has a pull request for another branch than the one beneath it"
+                    }
+                    Health::MergedOutOfOrder => "was merged before the layers beneath it",
+                    Health::NeedsRestack => "needs a restack",
+                    Health::Merged | Health::Ready => "is not ready to land",
+                };
+                format!("`{}` {state}", name(plan, *at))
             }
             Stop::Changed(at, how) => {
                 format!("`{}`: {}", name(plan, *at), explain_fate(&Fate::Removed(*how), trunk))

@@ -117,6 +117,7 @@ pub(crate) async fn overview(workshop: &Workshop, shared: &Shared) -> Result<Val
     let ended = recent.iter().filter(|stored| stored.record.row.has_ended());
     Ok(json!({
         "repository": shared.name,
+        "problems": shared.problems.list(),
         "counts": store.entry_counts()?,
         "queue": entries(workshop, shared, queue).await?,
         "history": entries(workshop, shared, history).await?,

@@ -25,6 +25,9 @@ impl Workshop {
     /// Queues branches at their present heads, in order. One that is queued at another head or for
     /// another base goes to the back. Every branch is looked up before any is queued.
     pub async fn enqueue(&self, base: &str, branches: &[String]) -> Result<Vec<Queued>, Refusal> {
+        if branches.iter().any(|branch| branch == base) {
+            return Err(Refusal::IsBase(base.to_owned()));
+        }
         let names: Vec<_> = std::iter::once(base.to_owned()).chain(branches.to_vec()).collect();
         let heads = self.tips(&names).await?;
         for branch in branches {
@@ -67,7 +70,9 @@ impl Workshop {
     pub async fn dequeue(&self, branches: &[String]) -> Result<Vec<Entry>, Refusal> {
         let mut active = Vec::new();
         for branch in branches {
-            let entry = self.store().active_entry(branch)?;
+            // Postgres takes no text with a NUL in it, and no branch has one.
+            let entry =
+                if branch.contains('\0') { None } else { self.store().active_entry(branch)? };
             active.push(entry.ok_or_else(|| Refusal::NotQueued(branch.clone()))?);
         }
         // All of them first, so that a running queue does not make a new batch of the others.

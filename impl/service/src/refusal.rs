@@ -2,6 +2,7 @@
 
 use stackwright_core::PlanError;
 use stackwright_engine::{JobId, PortError};
+use stackwright_git::CommitId;
 use stackwright_store::StoreError;
 
 /// Why a request to queue, merge or restack was not taken up.
@@ -14,6 +15,9 @@ pub enum Refusal {
     /// No branch has this name.
     #[error("there is no branch `{0}`")]
     UnknownBranch(String),
+    /// The branch is the base that it was to land on.
+    #[error("`{0}` is the base, and cannot land on itself")]
+    IsBase(String),
     /// The branch is one of the queue's own.
     #[error("`{0}` is a staging branch, which belongs to the queue")]
     Staging(String),
@@ -24,6 +28,14 @@ pub enum Refusal {
         lower: String,
         /// The one listed after it.
         upper: String,
+    },
+    /// A layer to land holds a commit that a lower one has replaced or dropped.
+    #[error("`{branch}` still holds {commit:.10}, which a lower layer has replaced or dropped")]
+    Outdated {
+        /// The layer.
+        branch: String,
+        /// The first such commit.
+        commit: CommitId,
     },
     /// The last layer to land is not in the stack.
     #[error("`{0}` is not one of the layers")]
@@ -51,12 +63,13 @@ impl Refusal {
     /// A name for scripts.
     pub fn code(&self) -> &'static str {
         match self {
-            Self::Plan(PlanError::Repeated(_)) => "repeated_branch",
+            Self::Plan(PlanError::Repeated(_)) | Self::IsBase(_) => "repeated_branch",
             Self::Plan(PlanError::TooMany { .. }) => "too_many_layers",
             Self::Plan(_) | Self::NotALayer(_) => "usage",
             Self::UnknownBranch(_) => "unknown_branch",
             Self::Staging(_) => "invalid_branch",
             Self::OutOfOrder { .. } => "out_of_order",
+            Self::Outdated { .. } => "unhealthy",
             Self::NotQueued(_) => "not_queued",
             Self::Queued(_) => "queued",
             Self::JobActive { .. } => "job_active",

@@ -14,6 +14,7 @@ use stackwright_store::{SqlStore, StoreError};
 
 use crate::http::{Desk, Gate, Server};
 use crate::metrics::Metrics;
+use crate::problems::{Problems, Source};
 use crate::scheduler::Share;
 use crate::site::Site;
 use crate::{Bell, Config, Event, Policy, Scheduler, Workshop, intake, log};
@@ -56,6 +57,7 @@ pub(crate) struct Shared {
     pub(crate) policy: Policy,
     pub(crate) metrics: Metrics,
     pub(crate) seen: intake::Seen,
+    pub(crate) problems: Problems,
     /// Wakes the intake from a hosted forge.
     pub(crate) poller: Bell,
 }
@@ -106,6 +108,7 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
         policy: config.policy,
         metrics: Metrics::default(),
         seen: intake::Seen::default(),
+        problems: Problems::default(),
         poller: Bell::default(),
     });
     let ((reads, read_queue), (changes, change_queue)) = (Desk::new(), Desk::new());
@@ -171,6 +174,7 @@ fn work(workshop: Workshop, share: Share, shared: &Shared) {
         match event {
             Event::Advanced(job) => {
                 let (row, plan, why) = (&job.record.row, &job.spec.plan, workshop.explain(job));
+                shared.problems.clear(Source::Job(job.id));
                 if row.has_ended() {
                     shared.metrics.jobs_ended.add(&[("kind", row.kind()), ("state", row.state())]);
                 }
@@ -183,10 +187,11 @@ fn work(workshop: Workshop, share: Share, shared: &Shared) {
             }
             Event::Failed { job, error, failures } => {
                 shared.metrics.errors.add(&[("source", "worker")]);
+                shared.problems.note(job.map_or(Source::Workers, Source::Job), &error);
                 let error = error.to_string();
                 log::warn("no_answer", json!({ "job": job, "error": error, "failures": failures }));
             }
-            Event::AtRest(_) => {}
+            Event::AtRest(_) => shared.problems.clear(Source::Workers),
         }
         ControlFlow::<()>::Continue(())
     };

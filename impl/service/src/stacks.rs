@@ -3,7 +3,7 @@
 use stackwright_core::merge::Merge;
 use stackwright_core::restack::Restack;
 use stackwright_core::{Job, Method, Plan, Position};
-use stackwright_engine::{Claimed, Clock, Git, JobId, JobSpec, Store};
+use stackwright_engine::{Claimed, Clock, Git, JobId, JobSpec, PortError, Store};
 use stackwright_git::CommitId;
 
 use crate::{Refusal, SystemClock, Workshop};
@@ -62,7 +62,11 @@ impl Workshop {
                 return Ok(id);
             }
         }
-        self.check_order(&plan).await?;
+        let tips = self.tips(plan.branches()).await?;
+        self.check_order(&plan, &tips).await?;
+        if let Job::Merge(merge) = &row {
+            self.check_current(&plan, &tips[..=merge.through.index()])?;
+        }
         let (nonce, admitted) = (SystemClock.nonce(), SystemClock.now());
         let spec = JobSpec { plan, requester: requester.to_owned(), remote: None, nonce, admitted };
         if is_checked {
@@ -83,8 +87,16 @@ impl Workshop {
         }
     }
 
-    async fn check_order(&self, plan: &Plan) -> Result<(), Refusal> {
-        let tips = self.tips(plan.branches()).await?;
+    /// Landing an old version of a lower layer's commit would bring back what was taken out of it.
+    fn check_current(&self, plan: &Plan, tips: &[CommitId]) -> Result<(), Refusal> {
+        let (trunk, layers) = self.git().layers(plan, tips)?;
+        let outdated = self.git().history.outdated(trunk, &layers).map_err(PortError::from)?;
+        outdated.first().map_or(Ok(()), |old| {
+            Err(Refusal::Outdated { branch: plan.heads()[old.index].clone(), commit: old.commit })
+        })
+    }
+
+    async fn check_order(&self, plan: &Plan, tips: &[CommitId]) -> Result<(), Refusal> {
         let Some((&trunk, tips)) = tips.split_first() else { return Ok(()) };
         let layers: Vec<_> = plan.heads().iter().zip(tips).collect();
         for (&(lower, &below), &(upper, &above)) in layers.iter().zip(layers.iter().skip(1)) {

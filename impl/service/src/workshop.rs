@@ -98,7 +98,7 @@ impl Workshop {
         &self.site.bell
     }
 
-    pub(crate) fn git(&self) -> &impl Git {
+    pub(crate) fn git(&self) -> &Libgit2<LocalRefs> {
         &self.backend.inner().git
     }
 

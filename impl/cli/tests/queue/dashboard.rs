@@ -55,7 +55,7 @@ fn follows_a_bisection_and_a_restack_without_reloading() {
     let branches: Vec<_> = changes.iter().map(|change| change.0).collect();
     service.post("queue/add", json!({ "branches": branches[..5] })).json(202);
     browser.sees("#history", "docs-install");
-    browser.sees("#history .why", "conflicts with main or an earlier entry in lock");
+    browser.sees("#history .why", "conflicts in lock with main or an earlier entry");
     service.post("restack", json!({ "trunk": "main", "layers": ["lexer", "grammar"] })).json(202);
     browser.sees("#ended", "completedRestack");
 

@@ -65,7 +65,7 @@ fn a_commit_pushed_after_queueing_is_neither_tested_nor_landed() {
     project.commits(&[("a", "a", "unapproved", "")]);
     project.drain(0, r#"! test -f unapproved || touch "$OUT/staged""#);
     assert_eq!(project.states(), "a:removed b:merged");
-    assert!(text(&project.entries()[0]["reason"]).contains("moved after it was queued"));
+    assert!(text(&project.entries()[0]["reason"]).contains("its branch moved"));
     assert!(!project.path("staged").exists());
     assert_eq!(project.files(), "b readme");
 }

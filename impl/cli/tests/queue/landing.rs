@@ -65,7 +65,7 @@ fn a_conflict_ejects_the_later_change_and_names_the_file() {
     project.expect(0, &["queue", "add", "a", "b"]);
     project.drain(0, CHECK);
     assert_eq!(project.states(), "a:merged b:ejected");
-    assert!(text(&project.entries()[1]["reason"]).ends_with("in readme"));
+    assert!(text(&project.entries()[1]["reason"]).contains("conflicts in readme with main"));
 }
 
 #[test]
@@ -206,4 +206,18 @@ fn two_runs_at_once_land_each_change_once() {
     assert_eq!(project.files(), "a b c d e readme");
     assert_eq!(project.sh("git rev-list --count main"), "6");
     project.assert_every_tip_was_tested();
+}
+
+#[test]
+fn a_trunk_or_a_former_base_lands_and_stays_where_it_is() {
+    let project = Project::queued(&["a"]);
+    project.commits(&[("release", "main", "notes", ""), ("fix", "release", "fix", "")]);
+    project.expect(0, &["queue", "add", "fix", "--base", "release"]);
+    project.expect(0, &["queue", "run", "--until-empty"]);
+    for (branch, base) in [("release", "main"), ("main", "release")] {
+        let before = (project.tip(branch), project.tip(base));
+        project.expect(0, &["queue", "add", branch, "--base", base]);
+        project.expect(0, &["queue", "run", "--until-empty", "--method", "squash"]);
+        assert!(project.tip(branch) == before.0 && project.tip(base) != before.1, "{branch}");
+    }
 }

@@ -113,3 +113,15 @@ fn a_stack_that_is_misnamed_or_queued_is_not_admitted() {
     assert_eq!(project.expect(1, &merge("one", &[]))["failure"]["code"], "queued");
     assert_eq!(project.files(), "moved readme");
 }
+
+#[test]
+fn an_old_version_of_an_amended_layer_never_lands() {
+    let project = stack("top");
+    project.sh("git switch -q one && echo amended > one && git commit -qa --amend --no-edit");
+    project.sh("git switch -q main");
+    assert_eq!(project.expect(1, &merge("two", &[]))["failure"]["code"], "unhealthy");
+    assert_eq!(project.files(), "moved readme");
+    project.expect(0, &["restack", "main", "one", "two", "top"]);
+    project.expect(0, &merge("two", &[]));
+    assert_eq!(project.sh("cat one"), "amended");
+}

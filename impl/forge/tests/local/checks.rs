@@ -197,7 +197,7 @@ fn a_job_that_was_bound_to_a_check_gets_no_answer_without_one() {
 }
 
 #[test]
-fn only_a_branch_with_uncommitted_changes_is_not_writable() {
+fn only_a_trunk_or_a_branch_with_uncommitted_changes_is_not_writable() {
     let repository = Repository::new();
     repository.commit("file", "");
     repository.git("worktree add -q ../clean");
@@ -205,5 +205,5 @@ fn only_a_branch_with_uncommitted_changes_is_not_writable() {
     fs::write(repository.path("dirty/file"), "edit").unwrap();
     let branches = ["clean", "dirty", "main"].map(String::from);
     let pulls = block_on(repository.forge("true", LONG).pulls(&branches)).unwrap();
-    assert_eq!(pulls.iter().map(|pull| pull.writable).collect::<Vec<_>>(), [true, false, true]);
+    assert_eq!(pulls.iter().map(|pull| pull.writable).collect::<Vec<_>>(), [true, false, false]);
 }

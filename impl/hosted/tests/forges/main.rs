@@ -52,6 +52,7 @@ scenarios! {
         field::q9_a_batch_whose_base_moved_is_rebuilt_and_tested_again,
         field::q10_the_culprit_gets_one_comment_and_the_rest_land,
         field::a_flake_is_forgiven_by_a_new_run_on_the_same_commit,
+        field::the_result_that_the_base_landed_with_does_not_vouch_for_it,
         field::q11_a_check_that_never_ends_times_out_and_the_next_proceeds,
         field::q12_a_refused_landing_is_reported_on_each_change_and_not_retried,
         field::q13_a_dependant_is_retargeted_before_its_base_is_deleted,
@@ -60,6 +61,7 @@ scenarios! {
         pulls::only_a_writers_standing_approval_and_the_label_queue_a_change,
         pulls::a_race_or_a_lost_reply_leaves_one_comment_in_which_text_stays_text,
         pulls::a_push_after_the_landing_is_neither_closed_nor_deleted,
+        pulls::a_branch_with_another_open_pull_request_is_kept,
         pulls::a_base_without_required_checks_never_passes_by_default;
     github:
         rulesets_add_to_protection_and_an_app_id_pins_the_reporter,

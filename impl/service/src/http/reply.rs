@@ -81,11 +81,14 @@ impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         let status = match refusal {
             Refusal::Plan(_)
+            | Refusal::IsBase(_)
             | Refusal::Staging(_)
             | Refusal::OutOfOrder { .. }
             | Refusal::NotALayer(_) => StatusCode::BAD_REQUEST,
             Refusal::UnknownBranch(_) | Refusal::NotQueued(_) => StatusCode::NOT_FOUND,
-            Refusal::Queued(_) | Refusal::JobActive { .. } => StatusCode::CONFLICT,
+            Refusal::Queued(_) | Refusal::Outdated { .. } | Refusal::JobActive { .. } => {
+                StatusCode::CONFLICT
+            }
             Refusal::NoAnswer(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, refusal.code(), refusal)

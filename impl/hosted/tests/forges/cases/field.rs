@@ -271,3 +271,20 @@ pub(crate) fn q13_a_dependant_is_retargeted_before_its_base_is_deleted<H: Host>(
     scene.drain();
     assert_eq!(scene.landed(), ["a", "b"]);
 }
+
+pub(crate) fn the_result_that_the_base_landed_with_does_not_vouch_for_it<H: Host>() {
+    let scene = Scene::<H>::new();
+    scene.queue(["a"]);
+    scene.drain();
+    scene.judge_by(|_| Status::Failed);
+    scene.queue(["b"]);
+    scene.take_in();
+    wait_until("the batch is blocked", || {
+        // The second turn reads the checks before CI has answered.
+        scene.work().unwrap();
+        scene.work().unwrap();
+        scene.run_ci();
+        matches!(scene.job(2).state(), "blocked" | "ejected")
+    });
+    assert_eq!(scene.job(2).state(), "blocked");
+}

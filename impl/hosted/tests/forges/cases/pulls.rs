@@ -76,7 +76,8 @@ pub(crate) fn a_race_or_a_lost_reply_leaves_one_comment_in_which_text_stays_text
     });
     let comments = scene.host.page(a).comments;
     assert_eq!(comments.len(), 1);
-    assert!(comments[0].contains("````text\n") && comments[0].contains("@everyone <b>\n````\n"));
+    let fenced = comments[0].split("````").nth(1).unwrap();
+    assert!(fenced.starts_with("text\n") && fenced.contains("@everyone <b> with main"), "{fenced}");
 
     scene.host.server().interfere(|request| is_comment(request).then_some(Fault::LoseReply));
     tell(&scene.forge(), "2-ejected", "a", &fate).unwrap_err();
@@ -116,4 +117,16 @@ pub(crate) fn a_base_without_required_checks_never_passes_by_default<H: Host>() 
     assert_eq!(verdict, Verdict::Pending);
     assert_eq!(with("required_checks", json!(["ours"])), (Ok(()), Verdict::Pending));
     assert_eq!(with("allow_no_checks", json!(true)), (Ok(()), Verdict::Green));
+}
+
+pub(crate) fn a_branch_with_another_open_pull_request_is_kept<H: Host>() {
+    let mut scene = Scene::<H>::new();
+    scene.config["delete_merged_branches"] = true.into();
+    scene.host.push(&[("release", scene.root)]);
+    scene.queue(["fix"]);
+    let backport = scene.host.open("fix", "release");
+    scene.drain();
+    assert_eq!(scene.landed(), ["fix"]);
+    assert_eq!(scene.host.page(backport).state, PullState::Open);
+    assert!(scene.host.author().tip("fix").is_some());
 }
