@@ -148,6 +148,9 @@ impl Trace {
     /// is a trace that explains it.
     pub fn read(path: &Path) -> Result<Self, TraceError> {
         let text = Self::read_text(path)?;
+        if text.trim().is_empty() {
+            return Err(TraceError::Untrue("it is empty".into()));
+        }
         crate::report::explain(&text)?.map_or_else(|| text.parse(), Ok)
     }
 }

@@ -58,6 +58,10 @@ fn the_first_event_that_the_design_does_not_allow_is_named() {
         (24, "/answered/stale/outcome", json!("sealed"), 24),
         // With a branch at someone else's commit, the answer is no receipt.
         (24, "/answered/stale/branches/1/actual", json!("#99"), 25),
+        // The row is read, or replaced, at a version that it does not have.
+        (2, "/read/version", json!(200), 2),
+        (25, "/wrote/version", json!(0), 25),
+        (25, "/wrote/version", json!(200), 25),
         // A swap loses with no rival.
         (25, "/wrote/won", json!(false), 25),
     ] {
@@ -74,6 +78,18 @@ fn the_first_event_that_the_design_does_not_allow_is_named() {
             "{text}"
         );
     }
+}
+
+#[test]
+fn a_misfit_says_which_field_differs_and_an_answer_needs_a_request() {
+    let unleased = |report: &mut Value| {
+        report["events"][18]["what"]["sent"]["transact"]["moves"][0]["lease"] = json!("any");
+    };
+    let (_, text) = replay(&altered("killed-restack", unleased), &[]);
+    assert!(text.contains(r#"at /transact/moves/0/lease the report has "any""#), "{text}");
+    let unasked = |report: &mut Value| drop(report["events"].as_array_mut().unwrap().remove(2));
+    let (code, text) = replay(&altered("killed-restack", unasked), &[]);
+    assert!(code == 3 && text.contains("event 3 "), "{text}");
 }
 
 #[test]
@@ -95,7 +111,9 @@ fn a_damaged_report_is_bad_input_with_its_cause() {
         (set("/stackwright-report", json!(2)), "format version 2"),
         (set("/branches", json!(0)), "`branches` must be"),
         (set("/events", json!([])), "event 1 must be the job's admission"),
-        (set("/events/3/pass", json!(77)), "event 4 is out of place"),
+        (set("/stackwright-report", json!("1")), r#"format version "1""#),
+        (String::new(), "it is empty"),
+        (set("/events/0/what/admitted/row/restack/host", json!("\u{1b}[2J")), "\\u{1b}[2J"),
         (set("/events/7/what/answered/armed", json!("abc")), "a commit must be"),
     ] {
         let (code, text) = replay(&report, &[]);

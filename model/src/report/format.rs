@@ -64,7 +64,7 @@ impl Report {
         #[derive(Deserialize)]
         struct Header {
             #[serde(rename = "stackwright-report")]
-            version: u32,
+            version: serde_json::Value,
             #[serde(rename = "stackwright-trace")]
             trace: Option<IgnoredAny>,
         }

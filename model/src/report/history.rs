@@ -3,10 +3,12 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::json;
 use stackwright_core::restack::Rewrite;
 use stackwright_core::{Answer, Job, MAX_BATCH, Millis, Request, Verdict};
 
 use super::format::{Event, Id, Report, What};
+use super::misfit::quote;
 use crate::action::WorkerId;
 use crate::scenario::MAX_WORKERS;
 use crate::trace::TraceError;
@@ -55,6 +57,12 @@ fn malformed(number: usize, problem: &str) -> TraceError {
     TraceError::Untrue(format!("event {number} {problem}"))
 }
 
+/// An event that no worker or store could have journalled there.
+fn impossible(number: usize, event: &Event, rule: &str) -> TraceError {
+    let difference = format!("the report has {}\nin the model {rule}", quote(&json!(event.what)));
+    TraceError::Misfit { event: number, difference }
+}
+
 impl<'a> History<'a> {
     pub(super) fn of(report: &'a Report) -> Result<Self, TraceError> {
         let Some(What::Admitted(first)) = report.events.first().map(|event| &event.what) else {
@@ -75,6 +83,8 @@ impl<'a> History<'a> {
         let mut writes = BTreeMap::new();
         let mut attempts = BTreeMap::<(Id, u64), u32>::new();
         let (mut cancelled_at, mut placed) = (None, Vec::new());
+        // The row's version, which is a lower bound once writes may have been left out.
+        let (mut current, mut thinned) = (0, false);
         for (number, event) in (1..).zip(&report.events) {
             let mut moment = Moment::new(number, event);
             // It comes just before (0), at (1) or just after (2) the event with this number.
@@ -83,8 +93,18 @@ impl<'a> History<'a> {
             match (&event.what, event.pass, pass) {
                 (What::Admitted(_), None, _) if number == 1 => {}
                 (What::Cancelled, None, _) => cancelled_at = Some(number),
-                (What::Thinned(_), None, _) => continue,
+                (What::Thinned(_), None, _) => {
+                    thinned = true;
+                    continue;
+                }
                 (&What::Read { version, cancelled }, Some(id), None) => {
+                    if version > current && !thinned {
+                        return Err(impossible(
+                            number,
+                            event,
+                            &format!("the row is at version {current}"),
+                        ));
+                    }
                     let read = writes.range(..version).next_back();
                     let read = read.map_or(first, |(_, &(_, record))| record);
                     let sweeps = read.row.has_ended();
@@ -125,14 +145,24 @@ impl<'a> History<'a> {
                 }
                 (What::Wrote { version, record, won }, _, Some(pass)) if pass.sent.is_none() => {
                     moment.overdue = event.at.saturating_sub(pass.since) >= deadline;
-                    if *won && writes.insert(*version, (number, record)).is_some() {
-                        return Err(malformed(
-                            number,
-                            "replaces a version that was replaced before",
-                        ));
+                    let is_current = *version == current || thinned && *version > current;
+                    let is_possible = if *won { is_current } else { *version < current || thinned };
+                    if *version < pass.version || !is_possible {
+                        let rule = format!(
+                            "the row is at version {current}, and the pass read {}",
+                            pass.version
+                        );
+                        return Err(impossible(number, event, &rule));
+                    }
+                    if *won {
+                        writes.insert(*version, (number, record));
+                        current = version.saturating_add(1);
                     }
                 }
-                _ => return Err(malformed(number, "is out of place in its pass")),
+                _ => {
+                    let rule = "a pass reads the row first, and awaits each request's answer";
+                    return Err(impossible(number, event, rule));
+                }
             }
             if event.pass.and_then(|pass| passes.get(&pass)).is_none_or(|pass| !pass.sweeps) {
                 placed.push((place, moment));

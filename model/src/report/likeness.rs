@@ -12,10 +12,13 @@ use super::history::Moment;
 use crate::graph::Commit;
 
 /// Fields that the model does not follow. Whatever a worker decides from them is still compared.
-const UNFOLLOWED: [&str; 4] = ["check_deadline", "given", "red_attempt", "staging"];
+pub(super) const UNFOLLOWED: [&str; 4] = ["check_deadline", "given", "red_attempt", "staging"];
 
 /// Fields whose numbers are names: all that matters is which are equal.
-const NUMBERED: [&str; 2] = ["rules", "newest_entry"];
+pub(super) const NUMBERED: [&str; 2] = ["rules", "newest_entry"];
+
+/// What stands for a commit of the model that has not come up in the report.
+pub(super) const UNNAMED: &str = "a new commit";
 
 /// The model's name for each real one that has come up. No two share one, aliases aside.
 #[derive(Clone, Default, Hash)]
@@ -108,13 +111,13 @@ impl Names {
     }
 
     /// One of the model's values, with commits under the report's names where they have one.
-    pub(super) fn in_real_terms(&self, model: &impl Serialize) -> String {
+    pub(super) fn in_real_terms(&self, model: &impl Serialize) -> Value {
         let text = json!(model).to_string();
         let real = |piece: &str| self.0.model.iter().find(|(_, model)| *model == piece);
         let pieces = text.split('"').map(|piece| match piece.starts_with('#') {
-            true => real(piece).map_or("#new", |(real, _)| real),
+            true => real(piece).map_or(UNNAMED, |(real, _)| real),
             false => piece,
         });
-        pieces.collect::<Vec<_>>().join("\"")
+        serde_json::from_str(&pieces.collect::<Vec<_>>().join("\"")).unwrap_or_default()
     }
 }

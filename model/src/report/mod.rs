@@ -3,6 +3,7 @@
 mod format;
 mod history;
 mod likeness;
+mod misfit;
 #[cfg(test)]
 mod round_trip;
 mod search;

@@ -4,12 +4,13 @@ use std::cell::RefCell;
 
 use foldhash::HashSet;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use stackwright_core::{Answer, Call, Host, Job, Request, Verdict};
 
 use super::format::{Id, What};
 use super::history::{History, Moment};
 use super::likeness::Names;
+use super::misfit::{first_difference, quote};
 use super::shape::Shape;
 use crate::Branch;
 use crate::action::{Action, Hitch, JobKind, Label, Reply, WorkerId};
@@ -23,9 +24,6 @@ pub(super) const JOB: JobNumber = JobNumber(0);
 
 /// How many guesses a search may follow, beyond one for each event.
 const SPARE_GUESSES: usize = 50_000;
-
-/// How much of an event an error quotes, in characters.
-const QUOTED: usize = 600;
 
 /// One way to account for the events so far.
 #[derive(Clone)]
@@ -56,7 +54,7 @@ pub(super) struct Search<'a> {
     /// Whether to suppose resets and late requests, which can mimic simpler causes.
     pub(super) far_fetched: bool,
     /// The last event at which the model differed, and what it did there.
-    instead: RefCell<Option<(usize, String)>>,
+    instead: RefCell<Option<(usize, &'static str, Value)>>,
 }
 
 pub(super) fn steps(
@@ -124,10 +122,10 @@ impl Search<'_> {
         Some(guess)
     }
 
-    fn differs<T>(&self, guess: &Guess, deed: &str, model: &impl Serialize) -> Option<T> {
+    fn differs<T>(&self, guess: &Guess, deed: &'static str, model: &impl Serialize) -> Option<T> {
         let mut instead = self.instead.borrow_mut();
-        if instead.as_ref().is_none_or(|&(done, _)| done < guess.done) {
-            *instead = Some((guess.done, format!("{deed} {}", guess.names.in_real_terms(model))));
+        if instead.as_ref().is_none_or(|&(done, ..)| done < guess.done) {
+            *instead = Some((guess.done, deed, guess.names.in_real_terms(model)));
         }
         None
     }
@@ -380,15 +378,17 @@ impl Search<'_> {
     }
 
     fn misfit(&self, done: usize, gave_up: bool) -> TraceError {
-        let quote = |text: &str| match text.char_indices().nth(QUOTED) {
-            Some((end, _)) => format!("{}...", &text[..end]),
-            None => text.to_owned(),
-        };
         let moment = &self.history.moments[done];
-        let mut difference =
-            format!("the report has {}", quote(&json!(moment.event.what).to_string()));
-        if let Some((_, instead)) = self.instead.take().filter(|&(at, _)| at == done) {
-            difference += &format!("\nin the model {}", quote(&instead));
+        let real = match &moment.event.what {
+            What::Admitted(record) | What::Wrote { record, .. } => json!(record.row),
+            What::Sent(request) => json!(request),
+            What::Answered(answer) => json!(answer),
+            What::Cancelled | What::Read { .. } | What::Thinned(_) => Value::Null,
+        };
+        let mut difference = format!("the report has {}", quote(&json!(moment.event.what)));
+        if let Some((_, deed, model)) = self.instead.take().filter(|&(at, ..)| at == done) {
+            difference += &format!("\nin the model {deed} {}", quote(&model));
+            difference.extend(first_difference(&real, &model).map(|line| format!("\n{line}")));
         }
         if gave_up {
             difference += "\nthe search reached its limit, so an explanation may yet exist";

@@ -90,8 +90,11 @@ impl Shape {
         // Whatever is above the first branch that changes is bound to change with it.
         let first = planned().find(|(_, one)| one.old != one.new).map(|(&index, _)| index);
         let first = first.or(rebases.is_empty().then_some(1));
-        if let Some(index) = first.filter(|&index| index == 1 || self.kind != JobKind::Batch) {
-            self.scenario.branches[index - 1].later = vec![Edit::Plain];
+        let is_lowest = |index| planned().all(|(&at, one)| at >= index || one.new == one.onto);
+        if let Some(index) = first.filter(|&index| self.kind != JobKind::Batch || is_lowest(index))
+        {
+            let beneath = self.beneath(index);
+            self.scenario.branches[beneath].later = vec![Edit::Plain];
         }
         // A branch whose changes had landed adds nothing, just as one without commits.
         for (&index, one) in planned().filter(|(_, one)| one.new == one.onto) {

@@ -29,7 +29,7 @@ enum MethodArg {
 
 #[derive(clap::Args)]
 struct BoundsArgs {
-    /// Which jobs to run [default: the flaw's model, or else each in turn]
+    /// Which jobs to run [default: the flaw's model, or else each in turn for `check` and restack for `explore`]
     #[arg(value_parser = one_of::<Model>())]
     model: Option<Model>,
     #[command(flatten)]

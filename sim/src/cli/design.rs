@@ -59,7 +59,9 @@ impl DesignArgs {
         match (&self.flaws[..], self.design) {
             ([], Named::Hardened) => "hardened".into(),
             (_, Named::Published) => "published".into(),
-            ([only], Named::Hardened) => only.to_string(),
+            ([first, rest @ ..], Named::Hardened) if rest.iter().all(|flaw| flaw == first) => {
+                first.to_string()
+            }
             ([first, ..], Named::Hardened) => format!("{first}-and-others"),
         }
     }

@@ -73,7 +73,10 @@ pub(crate) fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let traces = Traces::new(cli.out);
+    let traces = match Traces::new(cli.out) {
+        Ok(traces) => traces,
+        Err(error) => return finish(Err(error), cli.json),
+    };
     let result = match cli.command {
         Command::Verify(args) => verify::run(&args, &traces),
         Command::Check(args) => check::run(&args, &traces),
@@ -89,7 +92,11 @@ pub(crate) fn main() -> ExitCode {
 
 fn finish(result: Result<Output, BadInput>, json: bool) -> ExitCode {
     let output = result.unwrap_or_else(|BadInput(message)| {
-        eprintln!("error: {message}");
+        // The message may quote a stranger's file, which must not be able to drive the terminal.
+        let escaped = |c: char| {
+            if c.is_control() && c != '\n' { c.escape_default().to_string() } else { c.into() }
+        };
+        eprintln!("error: {}", String::from_iter(message.chars().map(escaped)));
         Output { text: String::new(), json: json!({ "error": message }), code: 2 }
     });
     let text = if json { format!("{:#}\n", output.json) } else { output.text };

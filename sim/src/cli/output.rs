@@ -94,8 +94,13 @@ pub(super) struct Saved {
 }
 
 impl Traces {
-    pub(super) fn new(folder: Option<PathBuf>) -> Self {
-        Self(folder)
+    /// Tries the folder at once, so that a night's search does not end with nowhere to write.
+    pub(super) fn new(folder: Option<PathBuf>) -> Result<Self, BadInput> {
+        if let Some(folder) = &folder {
+            let tried = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+            tried.map_err(BadInput::in_file(folder))?;
+        }
+        Ok(Self(folder))
     }
 
     /// Whether the user named a folder.

@@ -118,6 +118,7 @@ pub(super) fn run(args: &Args) -> Result<Output, BadInput> {
     });
     let ending = match verdict {
         _ if interrupted => "\nInterrupted before every case was tried.\n",
+        Verdict::Holds if args.only.is_some() => "\nIt did no harm.\n",
         Verdict::Holds => "\nNothing was torn, unrecovered or lost.\n",
         Verdict::Inconclusive | Verdict::Diverged | Verdict::Violated => "",
     };
@@ -130,18 +131,23 @@ fn describe(args: &Args, report: &Report) -> String {
         return String::new();
     }
     let mut text = format!(
-        "The command moves {}. Steps that change a ref: {}\n\n\
-         Kills:  {}, of which {} tore the stack and {} were not recovered by one re-run\n\
-         Pushes: {} accepted, of which {} were lost; {} refused by a lock\n",
+        "The command moves {}. Steps that change a ref: {}\n\n",
         report.layers.join(", "),
         count(report.steps.len()),
-        count(report.kill_points),
-        count(report.torn()),
-        count(report.unrecovered()),
-        count(report.pushes),
-        count(report.lost_pushes()),
-        count(report.refused_pushes),
     );
+    text += &match &args.only {
+        Some(case) => format!("Only {case} was tried.\n"),
+        None => format!(
+            "Kills:  {}, of which {} tore the stack and {} were not recovered by one re-run\n\
+             Pushes: {} accepted, of which {} were lost; {} refused by a lock\n",
+            count(report.kill_points),
+            count(report.torn()),
+            count(report.unrecovered()),
+            count(report.pushes),
+            count(report.lost_pushes()),
+            count(report.refused_pushes),
+        ),
+    };
     let mut findings: Vec<_> = report.findings.iter().collect();
     findings.sort_by_key(|finding| finding.case.property());
     for group in findings.chunk_by(|one, other| one.case.property() == other.case.property()) {

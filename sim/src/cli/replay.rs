@@ -33,8 +33,8 @@ fn is_same_file(one: &Path, other: &Path) -> bool {
 fn misfit(event: usize, difference: &str) -> Output {
     let text = format!(
         "No behaviour of the model explains event {event} of the report:\n  {}\n\n\
-         Either the code or the model is wrong, or the job met something that the model leaves \
-         out, such as a deleted branch.\n",
+         Unless the job met something that the model leaves out (docs/reports.md has the list), \
+         either the code or the model is wrong. Nothing was replayed or written.\n",
         difference.replace('\n', "\n  ")
     );
     let divergence = json!({ "event": event, "difference": difference });
@@ -117,8 +117,8 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     }
     let unplaced: Vec<_> =
         unplaced.iter().map(|(number, step)| json!({ "step": number, "action": step })).collect();
-    let saved =
-        (args.fixed && traces.is_wanted()).then(|| traces.save("fixed", &trace)).transpose()?;
+    let name = if args.fixed { "fixed" } else { "replayed" };
+    let saved = traces.is_wanted().then(|| traces.save(name, &trace)).transpose()?;
     let keys = json!({ "trace": saved.map(|saved| saved.path.to_string_lossy().into_owned()), "steps": trace.steps.len(), "unplaced": unplaced, "divergence": divergence });
     Ok(Output::new((&replayed).into(), violations, keys, text))
 }

@@ -78,7 +78,7 @@ fn phases(summary: &Summary) -> impl Iterator<Item = (String, u64)> {
 fn describe(summary: &Summary) -> String {
     let named = |(name, times): (&&str, &u64)| (name.to_string(), *times);
     section("Faults injected", summary.faults.iter().map(named))
-        + &section("States written", phases(summary))
+        + &section("Phases written", phases(summary))
         + &section("Recovery paths taken", summary.recoveries.iter().map(named))
         + &section(
             "Runs that reached each `sometimes` property",
@@ -127,11 +127,10 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     let mut verdict = if interrupted { Verdict::Inconclusive } else { Verdict::Holds };
     let (mut violations, mut divergences) = (Vec::new(), Vec::new());
     for (index, failure) in summary.failures.iter().enumerate() {
-        let (seed, mut saved) = (
-            failure.seed,
-            traces
-                .save(&format!("{}-seed-{}", args.design.name(), failure.seed), &failure.trace)?,
-        );
+        let seed = failure.seed;
+        let saved = traces.save(&format!("{}-seed-{seed}", args.design.name()), &failure.trace);
+        let mut saved =
+            saved.map_err(|BadInput(why)| BadInput(format!("seed {seed} fails, but {why}")))?;
         verdict = verdict.max((&failure.replayed).into());
         saved.violation["seed"] = seed.into();
         text += &match &failure.replayed {
@@ -152,11 +151,18 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
             }
         };
     }
-    text += match verdict {
-        Verdict::Holds if summary.runs == 0 => "\nThis shard has no seed, so nothing ran.\n",
-        Verdict::Holds => "\nEvery property held, and every run came to rest.\n",
-        Verdict::Inconclusive => "\nInterrupted. Every property held in the runs above.\n",
-        Verdict::Diverged | Verdict::Violated => "",
+    let held = match runs.flaws[..] {
+        [flaw] => format!(
+            "No run broke {}, the only property that counts with this flaw.",
+            flaw.property()
+        ),
+        _ => "Every property held, and every run came to rest.".to_owned(),
+    };
+    text += &match verdict {
+        Verdict::Holds if summary.runs == 0 => "\nThis shard has no seed, so nothing ran.\n".into(),
+        Verdict::Holds => format!("\n{held}\n"),
+        Verdict::Inconclusive => format!("\nInterrupted after the runs above. {held}\n"),
+        Verdict::Diverged | Verdict::Violated => String::new(),
     };
     let keys = json!({
         "runs": summary.runs, "steps": summary.steps, "seconds": seconds, "faults": summary.faults, "digest": digest,
