@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use project::{CHECK, Project};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 fn queued(names: &[String]) -> Project {
     Project::queued(&names.iter().map(String::as_str).collect::<Vec<_>>())

@@ -27,6 +27,17 @@ enum Visit {
     Done,
 }
 
+/// An edge, among edges that are sorted by the state that they leave.
+#[derive(Clone, Copy)]
+struct Link {
+    to: usize,
+    /// Whether its state has no further edge.
+    is_last: bool,
+}
+
+/// Where an edge leads if that state has none of its own.
+const NOWHERE: usize = usize::MAX;
+
 impl Edges {
     pub(super) fn add(&self, from: u64, to: u64) {
         self.0[SHARD.with(|shard| *shard)].0.lock().push((from, to));
@@ -46,41 +57,51 @@ impl Edges {
             HashMap::with_capacity_and_hasher(starts().count(), Default::default());
         first_edge.extend(starts().map(|index| (edges[index].0, index)));
 
-        let mut visits = vec![Visit::Never; edges.len()];
-        let mut path: Vec<(usize, usize)> = Vec::new();
-        for root in starts() {
-            if visits[root] == Visit::Never {
-                visits[root] = Visit::OnPath;
-                path.push((root, root));
-            }
-            while let Some((state, next_edge)) = path.last_mut() {
-                let Some(&(_, to)) =
-                    edges.get(*next_edge).filter(|(from, _)| *from == edges[*state].0)
-                else {
-                    visits[*state] = Visit::Done;
-                    path.pop();
-                    continue;
-                };
-                *next_edge += 1;
-                match first_edge.get(&to).map(|&next| (next, visits[next])) {
-                    Some((next, Visit::Never)) => {
-                        visits[next] = Visit::OnPath;
-                        path.push((next, next));
-                    }
-                    Some((next, Visit::OnPath)) => {
-                        return Some(
-                            path.iter()
-                                .skip_while(|(state, _)| *state != next)
-                                .map(|(state, _)| edges[*state].0)
-                                .collect(),
-                        );
-                    }
-                    Some((_, Visit::Done)) | None => {}
+        // Looked up in one sweep, the cache misses overlap. In the search each would wait its turn.
+        let links: Vec<_> = (edges.iter().enumerate())
+            .map(|(index, (from, to))| Link {
+                to: first_edge.get(to).copied().unwrap_or(NOWHERE),
+                is_last: edges.get(index + 1).is_none_or(|(next, _)| next != from),
+            })
+            .collect();
+        drop(first_edge);
+        let cycle = find_cycle(&links, starts())?;
+        Some(cycle.into_iter().map(|state| edges[state].0).collect())
+    }
+}
+
+/// A depth-first search from each of `roots`.
+fn find_cycle(links: &[Link], roots: impl Iterator<Item = usize>) -> Option<Vec<usize>> {
+    let mut visits = vec![Visit::Never; links.len()];
+    // Each state on the path, with the next of its edges to follow.
+    let mut path: Vec<(usize, Option<usize>)> = Vec::new();
+    for root in roots {
+        if visits[root] == Visit::Never {
+            visits[root] = Visit::OnPath;
+            path.push((root, Some(root)));
+        }
+        while let Some((state, next_edge)) = path.last_mut() {
+            let Some(edge) = *next_edge else {
+                visits[*state] = Visit::Done;
+                path.pop();
+                continue;
+            };
+            let Link { to, is_last } = links[edge];
+            *next_edge = (!is_last).then_some(edge + 1);
+            match visits.get(to) {
+                Some(Visit::Never) => {
+                    visits[to] = Visit::OnPath;
+                    path.push((to, Some(to)));
                 }
+                Some(Visit::OnPath) => {
+                    let states = path.iter().map(|&(state, _)| state);
+                    return Some(states.skip_while(|&state| state != to).collect());
+                }
+                Some(Visit::Done) | None => {}
             }
         }
-        None
     }
+    None
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use stateright::{Checker, HasDiscoveries, Model as _};
+use stateright::{Checker, CheckerBuilder, HasDiscoveries, Model as _};
 
 use crate::Branch;
 use crate::action::Action;
@@ -143,11 +143,21 @@ impl<'a> Search<'a> {
             let mut space =
                 Space::new(script, self.bounds, self.design.clone(), watched, self.shortcuts);
             space.max_states = self.max_states.saturating_sub(*states);
-            let (visited, found) = self.explore_all(&space, *states);
+            // The shipped design is expected to hold, and depth first visits every state sooner,
+            // since each is still in the cache when its turn comes.
+            let is_depth_first = self.design.is_shipped;
+            let mut found = if is_depth_first {
+                self.finish(self.checker(&space).spawn_dfs(), &space, *states)
+            } else {
+                self.finish(self.checker(&space).spawn_bfs(), &space, *states)
+            };
             let tally = space.tally.clone();
-            *states += visited;
+            *states += tally.states.load(Relaxed).min(space.max_states);
             *findings |=
                 Findings { broken: tally.broken.load(Relaxed), seen: tally.seen.load(Relaxed) };
+            if is_depth_first && found.is_some() {
+                found = self.shortest_path(&mut space, *states).or(found);
+            }
             if let Some((steps, last)) = found {
                 return self.violation(&space, steps, last.broken.broken().next(), None);
             }
@@ -161,13 +171,13 @@ impl<'a> Search<'a> {
             findings.require(Property::ComesToRest, stuck.is_empty() && cycle.is_empty());
             space.targets = [stuck, cycle.clone()].concat();
             space.targets.sort_unstable();
-            if !space.targets.is_empty() && watched >> Property::ComesToRest as u32 & 1 == 1 {
-                (space.tally, space.max_states) = (Arc::default(), usize::MAX);
-                if let (_, Some((mut steps, last))) = self.explore_all(&space, *states) {
-                    let loop_from = (!cycle.is_empty()).then_some(steps.len());
-                    steps.extend(go_round(&space, last, &cycle));
-                    return self.violation(&space, steps, Some(Property::ComesToRest), loop_from);
-                }
+            if !space.targets.is_empty()
+                && watched >> Property::ComesToRest as u32 & 1 == 1
+                && let Some((mut steps, last)) = self.shortest_path(&mut space, *states)
+            {
+                let loop_from = (!cycle.is_empty()).then_some(steps.len());
+                steps.extend(go_round(&space, last, &cycle));
+                return self.violation(&space, steps, Some(Property::ComesToRest), loop_from);
             }
             if tally.cut_short.load(Relaxed) {
                 return Verdict::Inconclusive(format!(
@@ -179,14 +189,18 @@ impl<'a> Search<'a> {
         Verdict::Holds
     }
 
-    /// The number of states, and the path to one that ends the search, if there is one.
-    fn explore_all(&self, space: &Space, earlier: usize) -> (usize, Option<Path>) {
-        let checker = space
-            .clone()
-            .checker()
-            .threads(self.threads)
-            .finish_when(HasDiscoveries::AnyFailures)
-            .spawn_bfs();
+    fn checker(&self, space: &Space) -> CheckerBuilder<Space> {
+        space.clone().checker().threads(self.threads).finish_when(HasDiscoveries::AnyFailures)
+    }
+
+    /// Searches again from the start, breadth first, for a state that is known to end the search.
+    fn shortest_path(&self, space: &mut Space, earlier: usize) -> Option<Path> {
+        (space.tally, space.max_states) = (Arc::default(), usize::MAX);
+        self.finish(self.checker(space).spawn_bfs(), space, earlier)
+    }
+
+    /// Waits for the checker, and gives the path to a state that ended the search, if one did.
+    fn finish(&self, checker: impl Checker<Space>, space: &Space, earlier: usize) -> Option<Path> {
         let checker = std::thread::scope(|scope| {
             let (finished, wait) = mpsc::channel::<()>();
             if let Some(progress) = self.progress {
@@ -202,14 +216,13 @@ impl<'a> Search<'a> {
             drop(finished);
             checker
         });
-        let found = checker.discovery(Space::SAFETY).map(|path| {
+        checker.discovery(Space::SAFETY).map(|path| {
             let (last, mut steps) = (path.last_state().clone(), space.script.opening.clone());
             for (state, step) in path.into_vec() {
                 step.and_then(|step| space.advance(&state, step, |action| steps.push(action)));
             }
             (steps, last)
-        });
-        (space.tally.states.load(Relaxed).min(space.max_states), found)
+        })
     }
 
     fn violation(
@@ -264,4 +277,24 @@ fn go_round(space: &Space, start: State, cycle: &[u64]) -> Vec<Action<Branch>> {
         }
     }
     steps
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Flaw, Model};
+
+    #[test]
+    fn a_hole_in_the_shipped_design_gets_the_counterexample_of_a_breadth_first_search() {
+        let story = |is_shipped| {
+            let mut design = Design::flawed([Flaw::PushLoop]);
+            design.is_shipped = is_shipped;
+            let search = Search::new(Bounds::of(Model::Restack), design).without_shortcuts();
+            match search.run().verdict {
+                Verdict::Violated(trace) => serde_json::to_string(&trace).unwrap(),
+                verdict => panic!("{verdict:?}"),
+            }
+        };
+        assert_eq!(story(true), story(false));
+    }
 }
