@@ -286,15 +286,15 @@ mod tests {
 
     #[test]
     fn a_hole_in_the_shipped_design_gets_the_counterexample_of_a_breadth_first_search() {
-        let story = |is_shipped| {
+        let steps = |is_shipped| {
             let mut design = Design::flawed([Flaw::PushLoop]);
             design.is_shipped = is_shipped;
             let search = Search::new(Bounds::of(Model::Restack), design).without_shortcuts();
             match search.run().verdict {
-                Verdict::Violated(trace) => serde_json::to_string(&trace).unwrap(),
+                Verdict::Violated(trace) => trace.steps,
                 verdict => panic!("{verdict:?}"),
             }
         };
-        assert_eq!(story(true), story(false));
+        assert_eq!(steps(true), steps(false));
     }
 }
