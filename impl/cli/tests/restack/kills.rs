@@ -35,7 +35,7 @@ fn trees(project: &Project) -> String {
 
 type Killer = fn(&mut Command, usize) -> Ending;
 
-/// Half of all steps are SQLite's writes of single pages, which only the slow tests stop at.
+/// Half of all steps are SQLite's writes of single pages, which are alike for every command.
 fn kill_outside_sqlite(command: &mut Command, step: usize) -> Ending {
     kill_at_step_counting(command, step, |path| !path.to_string_lossy().contains("jobs.sqlite"))
 }
@@ -70,40 +70,25 @@ fn survives(kill: Killer, template: &Project, words: &str, check: impl Fn(&Proje
     );
 }
 
-fn in_a_bare_repository(kill: Killer) {
-    let bare = two_layers().clone_as("bare.git", "--bare");
-    survives(kill, &bare, "restack main a b", |project| {
-        assert_eq!(project.subjects("b"), "base, main, a, b");
-    });
-}
-
-fn with_a_layer_checked_out(kill: Killer) {
-    let project = two_layers();
-    project.git("switch -q b");
-    project.write("notes.txt", "untracked");
-    survives(kill, &project, "restack", |project| {
-        assert_eq!(project.git("status --porcelain"), "?? notes.txt");
-        assert_eq!(project.read(".git/logs/refs/heads/b").matches("stackwright").count(), 1);
-    });
-}
-
 #[test]
 #[ignore = "slow"]
 fn a_bare_repository_survives_every_kill() {
-    in_a_bare_repository(kill_outside_sqlite);
+    let bare = two_layers().clone_as("bare.git", "--bare");
+    survives(kill_at_step, &bare, "restack main a b", |project| {
+        assert_eq!(project.subjects("b"), "base, main, a, b");
+    });
 }
 
 #[test]
 #[ignore = "slow"]
 fn a_checked_out_layer_survives_every_kill() {
-    with_a_layer_checked_out(kill_outside_sqlite);
-}
-
-#[test]
-#[ignore = "slow"]
-fn both_survive_kills_inside_sqlite_too() {
-    in_a_bare_repository(kill_at_step);
-    with_a_layer_checked_out(kill_at_step);
+    let project = two_layers();
+    project.git("switch -q b");
+    project.write("notes.txt", "untracked");
+    survives(kill_at_step, &project, "restack", |project| {
+        assert_eq!(project.git("status --porcelain"), "?? notes.txt");
+        assert_eq!(project.read(".git/logs/refs/heads/b").matches("stackwright").count(), 1);
+    });
 }
 
 #[test]

@@ -10,7 +10,7 @@ use stackwright_hosted::{Secret, verify_webhook};
 
 use super::author::Author;
 use super::server::{Request, Response, Server};
-use super::{CHECK, CI_PAGES, Host, LABEL, Page, READER, WRITER};
+use super::{CHECK, CI_PAGES, Host, LABEL, Page, READER, WRITER, wait_until};
 
 /// The administrator of the server, who also writes every change.
 const OWNER: &str = "keeper";
@@ -169,6 +169,8 @@ impl Host for Gitea {
         gitea.protect("main", &[CHECK], true);
         let hook = json!({"type": "gitea", "active": true, "events": ["push"], "config": hook});
         gitea.call("POST", "/hooks", hook);
+        // Until Gitea has worked through the first push, it answers 404 to a new pull request.
+        wait_until("the first push shows", || gitea.call("GET", "", Value::Null)["empty"] == false);
         gitea
     }
 
