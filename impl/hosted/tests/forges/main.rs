@@ -27,10 +27,7 @@ macro_rules! scenarios {
                 crate::github_only::$special();
             })*
 
-            pub(crate) fn run_every_scenario() {
-                $($case();)*
-                $($special();)*
-            }
+            pub(crate) const SCENARIOS: &[fn()] = &[$($case,)* $($special,)*];
         }
     };
 }

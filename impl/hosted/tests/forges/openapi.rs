@@ -135,13 +135,24 @@ impl Description {
     }
 }
 
+/// Runs every scenario, each on a thread of its own because they mostly wait.
+fn record_traffic() -> Vec<(Request, Response)> {
+    let record = |&scenario: &fn()| {
+        std::thread::spawn(move || {
+            TRAFFIC.set(Some(Vec::new()));
+            scenario();
+            TRAFFIC.take().unwrap()
+        })
+    };
+    let threads: Vec<_> = crate::github::SCENARIOS.iter().map(record).collect();
+    threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+}
+
 #[test]
 #[ignore = "needs the file that .ci/github-openapi fetches"]
 fn openapi_describes_every_request_and_reply_of_the_fake_github() {
     let mut description = Description::load();
-    TRAFFIC.set(Some(Vec::new()));
-    crate::github::run_every_scenario();
-    let mut traffic = TRAFFIC.take().unwrap();
+    let mut traffic = record_traffic();
     traffic.retain(|(request, _)| request.path().starts_with("/api/"));
     let (mut operations, mut faults) = (BTreeSet::new(), BTreeMap::new());
     for (request, response) in &traffic {
