@@ -34,3 +34,12 @@ jobs:
         with:
           name: traces-${{ matrix.git }}-${{ matrix.shard }}
           path: failures
+
+  install:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - run: .ci/install
