@@ -1,6 +1,6 @@
 //! Adding, removing and listing entries.
 
-use crate::project::{CHECK, Project, eventually, text};
+use crate::project::{CHECK, Project, eventually};
 
 /// Leaves the entries in a batch that no process is running.
 pub(crate) fn abandon_a_batch(project: &Project, check: &str) {
@@ -65,7 +65,10 @@ fn a_commit_pushed_after_queueing_is_neither_tested_nor_landed() {
     project.commits(&[("a", "a", "unapproved", "")]);
     project.drain(0, r#"! test -f unapproved || touch "$OUT/staged""#);
     assert_eq!(project.states(), "a:removed b:merged");
-    assert!(text(&project.entries()[0]["reason"]).contains("its branch moved"));
+    assert_eq!(
+        project.entries()[0]["reason"],
+        "its branch moved or was deleted after it was queued"
+    );
     assert!(!project.path("staged").exists());
     assert_eq!(project.files(), "b readme");
 }
