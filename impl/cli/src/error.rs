@@ -4,9 +4,9 @@ use std::fmt::Display;
 
 use serde_json::{Map, Value, json};
 use stackwright_core::PlanError;
-use stackwright_engine::{JobId, PortError};
 use stackwright_git::history::HistoryError;
 use stackwright_git::refs::RefError;
+use stackwright_node::{JobId, PortError};
 use stackwright_store::StoreError;
 
 use crate::output::Output;

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use stackwright_engine::{Libgit2, Ports, Remote};
 use stackwright_forge::LocalForge;
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, Location, Refs, RemoteRefs};
+use stackwright_git::{Libgit2, Remote};
+use stackwright_node::Ports;
 use stackwright_service::SystemClock;
 use stackwright_store::SqlStore;
 

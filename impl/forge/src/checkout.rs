@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use stackwright_git::CommitId;
+use stackwright_node::CommitId;
 
 use crate::Check;
 use crate::error::{AtPath, Result};

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stackwright_core::{Checks, Millis, PullState, Report, Status};
-use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull, USUAL_TRUNKS, branch_ref};
-use stackwright_git::CommitId;
 use stackwright_git::refs::{LocalRefs, Location, RefError, Refs};
+use stackwright_node::{
+    CommitId, Forge, JobSpec, Notice, PortError, Pull, USUAL_TRUNKS, branch_ref,
+};
 
 use crate::error::Result;
 use crate::ledger::{Ledger, Page};

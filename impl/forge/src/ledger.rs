@@ -18,7 +18,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use stackwright_core::Status;
-use stackwright_git::CommitId;
+use stackwright_node::CommitId;
 
 use crate::error::{AtPath, Result};
 use crate::{Check, Failure};

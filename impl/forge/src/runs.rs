@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use stackwright_core::Status;
-use stackwright_git::CommitId;
+use stackwright_node::CommitId;
 
 use crate::Check;
 use crate::checkout::Checkout;

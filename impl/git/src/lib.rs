@@ -2,10 +2,16 @@
 //!
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
-mod commit_id;
 pub mod history;
+mod oid;
+mod port;
 mod reflog;
 pub mod refs;
+mod remote_host;
 
-pub use commit_id::CommitId;
+use stackwright_node::CommitId;
+
+pub use oid::{ToOid, commit_id};
+pub use port::Libgit2;
 pub use reflog::Reflog;
+pub use remote_host::Remote;

@@ -6,8 +6,7 @@
 use std::collections::BTreeSet;
 
 use stackwright_core::Verdict;
-use stackwright_engine::PortError;
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, PortError};
 
 use crate::api::Api;
 use crate::api::reports::{CheckRun, CommitStatus};

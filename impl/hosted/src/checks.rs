@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use globset::{Glob, GlobMatcher};
 use ring::digest::{Context, SHA256};
 use stackwright_core::{Checks, Report, Status};
-use stackwright_engine::PortError;
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, PortError};
 
 use crate::ForgeKind;
 use crate::api::Api;

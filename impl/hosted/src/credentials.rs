@@ -8,7 +8,7 @@ use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::json;
-use stackwright_engine::PortError;
+use stackwright_node::PortError;
 
 use crate::{AppConfig, ConfigError, ForgeKind, HostedConfig, Secret, SecretSource};
 

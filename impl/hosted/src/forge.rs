@@ -4,8 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use stackwright_core::{Checks, PullState};
-use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, Forge, JobSpec, Notice, PortError, Pull};
 
 use crate::api::Api;
 use crate::intake::Admission;

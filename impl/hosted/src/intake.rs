@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use stackwright_core::{MAX_LAYERS, PullState};
-use stackwright_engine::PortError;
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, PortError};
 
 use crate::api::Api;
 use crate::api::pulls::PullRequest;

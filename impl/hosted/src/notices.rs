@@ -4,8 +4,7 @@ use std::time::{Duration, Instant};
 
 use stackwright_core::batch::Block;
 use stackwright_core::{Ejection, Fate, PullState, Status};
-use stackwright_engine::{Notice, PortError, explain_fate};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, Notice, PortError, explain_fate};
 
 use crate::api::Api;
 use crate::api::pulls::PullRequest;

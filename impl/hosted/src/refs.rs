@@ -3,11 +3,8 @@
 use std::sync::Arc;
 
 use data_encoding::BASE64;
-use stackwright_engine::{PortError, branch_ref};
-use stackwright_git::CommitId;
-use stackwright_git::refs::{
-    Lease, Location, RefError, RefUpdate, Refs, RemoteRefs, Target, Transacted,
-};
+use stackwright_git::refs::{Location, RefError, Refs, RemoteRefs};
+use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted, branch_ref};
 
 use crate::api::Api;
 use crate::{HostedForge, Secret};
@@ -86,7 +83,7 @@ pub(crate) fn delete_branch(api: &Api, branch: &str, tip: CommitId) -> Result<()
     Ok(())
 }
 
-/// The repository's refs, for [`Libgit2::remote`](stackwright_engine::Libgit2::remote).
+/// The repository's refs, for [`Libgit2::remote`](stackwright_git::Libgit2::remote).
 ///
 /// Reading a ref fetches its commit. The branch of a pull request from a fork can be read and
 /// verified, at `refs/pull/NUMBER/head`, but not moved.

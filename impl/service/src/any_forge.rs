@@ -3,10 +3,9 @@
 use std::cell::RefCell;
 
 use stackwright_core::Checks;
-use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull};
 use stackwright_forge::LocalForge;
-use stackwright_git::CommitId;
 use stackwright_hosted::HostedForge;
+use stackwright_node::{CommitId, Forge, JobSpec, Notice, PortError, Pull};
 
 #[derive(Clone)]
 pub(crate) enum AnyForge {

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use stackwright_core::Millis;
-use stackwright_engine::Clock;
+use stackwright_node::Clock;
 
 /// The system's clock, and its randomness.
 #[derive(Clone, Copy, Debug)]

@@ -5,8 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde_json::json;
-use stackwright_engine::{EntryState, Forge, PortError, Store};
 use stackwright_hosted::{HostedForge, Submission};
+use stackwright_node::{EntryState, Forge, PortError, Store};
 
 use crate::problems::Source;
 use crate::retry::Retry;

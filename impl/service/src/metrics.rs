@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use stackwright_engine::{Clock, PortError, Store};
+use stackwright_node::{Clock, PortError, Store};
 
 use crate::{SystemClock, Workshop};
 

@@ -4,8 +4,7 @@ use serde::Serialize;
 use stackwright_core::batch::{self, Block, Supersession};
 use stackwright_core::merge::{self, Stop};
 use stackwright_core::{Change, Ejection, Fate, Health, Job, Plan, Position, restack};
-use stackwright_engine::{Entry, EntryState, PortError, Store, StoredJob, explain_fate};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_fate};
 
 use crate::Workshop;
 use crate::scheduler::block_of;

@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use stackwright_core::batch::{self, Bisection};
 use stackwright_core::{Job, Record};
-use stackwright_engine::{EntryState, PortError, Store, StoredJob};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, EntryState, PortError, Store, StoredJob};
 use stackwright_store::{Happening, TimedEntry};
 
 use crate::Workshop;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use stackwright_engine::{JobId, PortError};
+use stackwright_node::{JobId, PortError};
 
 /// An error that lasts comes again within a minute, or after the wait that a rate limit names.
 const SHOWN_FOR: Duration = Duration::from_secs(90);

@@ -1,7 +1,6 @@
 //! Putting branches in a queue and taking them out.
 
-use stackwright_engine::{Claimed, Entry, EntryId, EntryState, PortError, Store};
-use stackwright_git::CommitId;
+use stackwright_node::{Claimed, CommitId, Entry, EntryId, EntryState, PortError, Store};
 
 use crate::{Refusal, Workshop};
 

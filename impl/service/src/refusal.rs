@@ -1,8 +1,7 @@
 //! Why a request to queue, merge or restack was not taken up.
 
 use stackwright_core::PlanError;
-use stackwright_engine::{JobId, PortError};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, JobId, PortError};
 use stackwright_store::StoreError;
 
 /// Why a request to queue, merge or restack was not taken up.

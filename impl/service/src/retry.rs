@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use stackwright_engine::PortError;
+use stackwright_node::PortError;
 
 const SHORTEST: Duration = Duration::from_millis(250);
 const LONGEST: Duration = Duration::from_secs(60);

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use stackwright_core::batch::{Block, Phase};
 use stackwright_core::{Backoff, Job, Method, Millis};
-use stackwright_engine::{Clock, JobId, PortError, Progress, Store, StoredJob};
-use stackwright_git::CommitId;
+use stackwright_node::{Clock, CommitId, JobId, PortError, Progress, Store, StoredJob};
 
 use crate::retry::Retry;
 use crate::{SystemClock, Workshop};

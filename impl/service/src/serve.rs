@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use pollster::block_on;
 use serde_json::json;
-use stackwright_engine::PortError;
 use stackwright_git::refs::Location;
+use stackwright_node::PortError;
 use stackwright_store::{SqlStore, StoreError};
 
 use crate::http::{Desk, Gate, Server};

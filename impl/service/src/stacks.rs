@@ -3,8 +3,7 @@
 use stackwright_core::merge::Merge;
 use stackwright_core::restack::Restack;
 use stackwright_core::{Job, Method, Plan, Position};
-use stackwright_engine::{Claimed, Clock, Git, JobId, JobSpec, PortError, Store};
-use stackwright_git::CommitId;
+use stackwright_node::{Claimed, Clock, CommitId, Git, JobId, JobSpec, PortError, Store};
 
 use crate::{Refusal, SystemClock, Workshop};
 

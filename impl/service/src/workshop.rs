@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use stackwright_core::{Answer, Hardened, Job, Method, PlanError, Record, Request, Settings};
-use stackwright_engine::{
-    Backend, Clock, Git, JobId, Libgit2, NewBatch, PortError, Ports, Progress, Side, Store,
-    StoredJob, Worker, branch_ref,
-};
 use stackwright_forge::{Check, ForgeError, LocalForge};
-use stackwright_git::CommitId;
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, Location, RefError};
+use stackwright_git::{Libgit2, ToOid};
 use stackwright_hosted::HostedForge;
+use stackwright_node::{
+    Backend, Clock, CommitId, Git, JobId, NewBatch, PortError, Ports, Progress, Side, Store,
+    StoredJob, Worker, branch_ref,
+};
 use stackwright_store::{Journalled, SqlStore};
 
 use crate::any_forge::{AnyForge, JobForge};
@@ -126,7 +126,8 @@ impl Workshop {
 
     /// The start of a commit's subject, if the commit is here.
     pub(crate) fn subject(&self, commit: CommitId) -> Option<String> {
-        let commit = self.backend.inner().git.history.repository().find_commit(commit.0).ok()?;
+        let commit =
+            self.backend.inner().git.history.repository().find_commit(commit.oid()).ok()?;
         Some(String::from_utf8_lossy(commit.summary_bytes()?).chars().take(MAX_SUBJECT).collect())
     }
 

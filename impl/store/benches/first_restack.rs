@@ -10,7 +10,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use stackwright_contract::store::sample::admit;
-use stackwright_engine::Progress;
+use stackwright_node::Progress;
 use stackwright_store::SqlStore;
 
 const RUNS: usize = 31;

@@ -1,6 +1,6 @@
 //! Which job or entry owns each branch.
 
-use stackwright_engine::{Claimed, EntryId, JobId};
+use stackwright_node::{Claimed, EntryId, JobId};
 
 use crate::entries;
 use crate::error::Result;

@@ -6,8 +6,9 @@
 
 use serde::Serialize;
 use stackwright_core::{Fate, Millis, Removal};
-use stackwright_engine::{Claimed, Entry, EntryId, EntryState, JobId, Membership, explain_fate};
-use stackwright_git::CommitId;
+use stackwright_node::{
+    Claimed, CommitId, Entry, EntryId, EntryState, JobId, Membership, explain_fate,
+};
 
 use crate::error::Result;
 use crate::sql::{Param, Row, Transaction};

@@ -2,8 +2,7 @@
 
 use stackwright_core::batch::Batch;
 use stackwright_core::{Job, Plan, Record};
-use stackwright_engine::{Claimed, JobId, JobSpec, NewBatch, StoredJob};
-use stackwright_git::CommitId;
+use stackwright_node::{Claimed, CommitId, JobId, JobSpec, NewBatch, StoredJob};
 
 use crate::error::Result;
 use crate::sql::{Access, Param, Row, Transaction};

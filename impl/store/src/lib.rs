@@ -1,6 +1,6 @@
 //! Stackwright's durable rows, on SQLite or Postgres.
 //!
-//! [`SqlStore`] is the shipped [`Store`](stackwright_engine::Store). Its logic is written once, over
+//! [`SqlStore`] is the shipped [`Store`](stackwright_node::Store). Its logic is written once, over
 //! a thin layer that hides the two databases. [`Journalled`] keeps each job's history there too.
 //!
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.

@@ -1,11 +1,10 @@
 //! The [`Store`] port: each method is one transaction, with the access that it needs.
 
 use stackwright_core::{Job, Record};
-use stackwright_engine::{
-    Claimed, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PortError,
+use stackwright_node::{
+    Claimed, CommitId, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PortError,
     PullVersion, Store, StoredJob, Viewed,
 };
-use stackwright_git::CommitId;
 
 use crate::sql::Access::{Exclusive, Read, Write};
 use crate::{SqlStore, entries, jobs, pulls};

@@ -1,7 +1,6 @@
 //! The rows that a restack keeps in line with each pull request's branch.
 
-use stackwright_engine::{JobId, PullVersion, Viewed};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, JobId, PullVersion, Viewed};
 
 use crate::error::Result;
 use crate::sql::Transaction;

@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use stackwright_core::Millis;
-use stackwright_engine::{Claimed, Entry, EntryId, JobId, StoredJob};
+use stackwright_node::{Claimed, Entry, EntryId, JobId, StoredJob};
 
 use crate::error::Result;
 use crate::migrate::migrate;
 use crate::sql::{Access, Connection, Postgres, Sqlite, Transaction};
 use crate::{EntryCounts, JournalEvent, StoreError, TimedEntry, claims, entries, jobs, journal};
 
-/// A [`Store`](stackwright_engine::Store) in SQLite or Postgres.
+/// A [`Store`](stackwright_node::Store) in SQLite or Postgres.
 ///
 /// Every call blocks its thread, the async ones too, so none may be made from a tokio task. Clones
 /// share one connection and take turns with it. Open the store again for each worker thread.

@@ -6,10 +6,9 @@ use stackwright_core::{
 };
 
 use super::{Belongings, EntryState, JobNumber, JobState, Refusal, Setting, Turn, World, require};
-use crate::Branch;
 use crate::action::{Hitch, JobKind, Label};
 use crate::graph::{Commit, Stamp};
-use crate::judge;
+use crate::{Branch, judge};
 
 impl Belongings {
     pub(crate) fn outcome(&self, round: u32) -> Option<Outcome<Commit>> {

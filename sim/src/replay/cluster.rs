@@ -17,9 +17,8 @@ use madsim::net::{Endpoint, NetSim};
 use madsim::runtime::Handle;
 use madsim::task::NodeId;
 use stackwright_core::{Answer, Job, Millis, Record, Request};
-use stackwright_engine::{Backend, Clock, JobId, PortError, StoredJob, Worker};
-use stackwright_git::CommitId;
 use stackwright_model::{Design, Label, WorkerId};
+use stackwright_node::{Backend, Clock, CommitId, JobId, PortError, StoredJob, Worker};
 
 /// Addresses on madsim's network, which exists only inside this process.
 fn address(node: u8) -> SocketAddr {

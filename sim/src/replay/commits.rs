@@ -6,10 +6,10 @@ use foldhash::{HashMap, HashSet};
 use git2::{Oid, Repository};
 use serde::Serialize;
 use serde_json::Value;
-use stackwright_engine::PortError;
-use stackwright_git::CommitId;
+use stackwright_git::{ToOid, commit_id};
 use stackwright_model::Commit;
 use stackwright_model::internals::{Change, Fitness, Graph};
+use stackwright_node::{CommitId, PortError};
 
 use super::diverged;
 use crate::site::trees;
@@ -71,7 +71,7 @@ impl Commits {
     }
 
     fn read(&mut self, repository: &Repository, id: CommitId) -> Result<RealCommit, PortError> {
-        let commit = repository.find_commit(id.0)?;
+        let commit = repository.find_commit(id.oid())?;
         let tree = commit.tree()?;
         let mut changes = Vec::new();
         for blob in trees::change_blobs(repository, &tree)? {
@@ -87,7 +87,7 @@ impl Commits {
             )));
         }
         Ok(RealCommit {
-            parents: commit.parent_ids().map(CommitId).collect(),
+            parents: commit.parent_ids().map(commit_id).collect(),
             tree: tree.id(),
             changes,
         })

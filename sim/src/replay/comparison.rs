@@ -5,11 +5,10 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 use stackwright_core::Position;
-use stackwright_engine::{EntryState, PortError, branch_ref};
-use stackwright_git::CommitId;
 use stackwright_git::refs::Refs;
 use stackwright_model::internals::{self, JobNumber};
 use stackwright_model::{Commit, JobKind};
+use stackwright_node::{CommitId, EntryState, PortError, branch_ref};
 
 use super::diverged;
 use super::stage::Stage;

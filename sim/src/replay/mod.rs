@@ -13,10 +13,9 @@ use std::path::{Path, PathBuf};
 
 use madsim::runtime::Runtime;
 use stackwright_core::{Job, Protocol};
-use stackwright_engine::PortError;
-use stackwright_git::CommitId;
 use stackwright_model::internals::{Branch, Findings, Setting, World};
 use stackwright_model::{Action, Commit, Design, Property, Trace, TraceError, View};
+use stackwright_node::{CommitId, PortError};
 
 use crate::Summary;
 use crate::site::{Folder, Site, Tier};

@@ -3,12 +3,14 @@
 use stackwright_core::merge::Merge;
 use stackwright_core::restack::Restack;
 use stackwright_core::{Job, Plan, Position, PullState, Request, Status};
-use stackwright_engine::{Claimed, JobId, JobSpec, Layout, NewBatch, PortError, Store, branch_ref};
-use stackwright_git::CommitId;
+use stackwright_git::ToOid;
 use stackwright_model::internals::{
     Branch, CHECK_DEADLINE, Effect, Fitness, Ledger, Origin, World,
 };
 use stackwright_model::{Action, Commit, Conclusion};
+use stackwright_node::{
+    Claimed, CommitId, JobId, JobSpec, Layout, NewBatch, PortError, Store, branch_ref,
+};
 
 use super::diverged;
 use super::stage::{RealJob, Stage, job_id};
@@ -185,7 +187,7 @@ impl Stage<'_> {
         };
         let missing = targets
             .into_iter()
-            .filter(|commit| self.site.repository().find_commit(commit.0).is_err());
+            .filter(|commit| self.site.repository().find_commit(commit.oid()).is_err());
         self.site.refs().missing.replace(missing.collect());
     }
 

@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use stackwright_core::{Answer, Job, Record, Request};
-use stackwright_engine::{Backend, JobId, Layout, PortError, StoredJob, branch_ref};
-use stackwright_git::CommitId;
 use stackwright_git::refs::FaultPoint;
 use stackwright_model::internals::{self, Branch, Effect, Findings, JobNumber, Setting, World};
 use stackwright_model::{Action, Commit, Design, Hitch, Property, Reply, WorkerId};
+use stackwright_node::{Backend, CommitId, JobId, Layout, PortError, StoredJob, branch_ref};
 
 use super::cluster::{Call, Cluster, Response};
 use super::commits::Commits;

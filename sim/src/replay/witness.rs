@@ -3,12 +3,12 @@
 use foldhash::{HashMap, HashSet};
 use git2::Oid;
 use stackwright_core::{Call, Host, Job, Pass, Position, PullState, Record, Request};
-use stackwright_engine::{JobId, StoredJob};
-use stackwright_git::CommitId;
+use stackwright_git::ToOid;
 use stackwright_model::internals::{
     self, Branch, Evidence, Findings, Fitness, Ledger, Moved, Vetting,
 };
 use stackwright_model::{Label, View, WorkerId};
+use stackwright_node::{CommitId, JobId, StoredJob};
 
 use super::cluster;
 use super::stage::Stage;
@@ -73,7 +73,7 @@ impl Evidence<CommitId> for RealTruth<'_, '_> {
 
     fn has_passed(&self, commit: CommitId, rules: u64) -> bool {
         let landed =
-            self.stage.site.repository().find_commit(commit.0).map(|commit| commit.tree_id());
+            self.stage.site.repository().find_commit(commit.oid()).map(|commit| commit.tree_id());
         self.stage
             .witness
             .passed

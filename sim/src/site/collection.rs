@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use git2::{ObjectType, Oid, Repository};
-use stackwright_engine::PortError;
-use stackwright_git::CommitId;
+use stackwright_git::ToOid;
 use stackwright_git::refs::Refs;
+use stackwright_node::{CommitId, PortError};
 
 use super::{Site, in_memory, open_history};
 
@@ -17,7 +17,7 @@ fn copy(
     tips: impl IntoIterator<Item = CommitId>,
 ) -> Result<(), git2::Error> {
     let (source, target) = (from.odb()?, to.odb()?);
-    let mut pending: Vec<Oid> = tips.into_iter().map(|tip| tip.0).collect();
+    let mut pending: Vec<Oid> = tips.into_iter().map(|tip| tip.oid()).collect();
     let mut seen = BTreeSet::new();
     while let Some(id) = pending.pop() {
         if !seen.insert(id) || target.exists_ext(id, git2::OdbLookupFlags::NO_REFRESH) {

@@ -3,9 +3,8 @@
 use futures_util::FutureExt;
 use stackwright_contract::forge::{Act, BASE, Capabilities, Puppet};
 use stackwright_core::{PullState, Status};
-use stackwright_engine::Pull;
-use stackwright_git::CommitId;
 use stackwright_model::{BranchSpec, Scenario};
+use stackwright_node::{CommitId, Pull};
 
 use super::{MemoryStore, SimForge};
 

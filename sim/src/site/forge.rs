@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use stackwright_core::{Checks, Fate, PullState, Report, Status};
-use stackwright_engine::{Forge, JobSpec, Notice, PortError, Pull};
-use stackwright_git::CommitId;
 use stackwright_model::Scenario;
+use stackwright_node::{CommitId, Forge, JobSpec, Notice, PortError, Pull};
 
 /// One attempt at a commit's checks.
 #[derive(Debug)]

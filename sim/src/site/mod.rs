@@ -17,9 +17,10 @@ use std::path::{Path, PathBuf};
 
 use git2::{Odb, Repository, RepositoryInitOptions};
 use stackwright_core::Millis;
-use stackwright_engine::{Clock, Libgit2, PortError, Ports};
+use stackwright_git::Libgit2;
 use stackwright_git::history::History;
 use stackwright_model::Scenario;
+use stackwright_node::{Clock, PortError, Ports};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
 pub(crate) use folder::Folder;

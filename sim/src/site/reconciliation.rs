@@ -3,10 +3,10 @@
 use futures_util::FutureExt;
 use stackwright_core::restack::Restack;
 use stackwright_core::{Hardened, Host, Job, Method, Plan, Request};
-use stackwright_engine::{Backend, JobSpec, Progress, Store, Viewed, Worker, branch_ref};
 use stackwright_git::refs::Refs;
 use stackwright_model::internals::{Branch, Change};
 use stackwright_model::{BranchSpec, Edit, Scenario};
+use stackwright_node::{Backend, JobSpec, Progress, Store, Viewed, Worker, branch_ref};
 
 use super::{HostClock, Site, trees};
 

@@ -7,11 +7,9 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use git2::Repository;
-use stackwright_engine::PortError;
-use stackwright_git::CommitId;
-use stackwright_git::refs::{
-    FaultPoint, Lease, LocalRefs, RefError, RefUpdate, Refs, Target, Transacted,
-};
+use stackwright_git::ToOid;
+use stackwright_git::refs::{FaultPoint, LocalRefs, RefError, Refs};
+use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted};
 
 /// What happens to the next transaction.
 #[derive(Debug)]
@@ -95,7 +93,7 @@ impl SimRefs {
     ) -> Result<(), PortError> {
         match &self.storage {
             Storage::Memory(refs) => drop(refs.borrow_mut().insert(name.into(), tip)),
-            Storage::Disk(..) => drop(repository.reference(name, tip.0, true, "push")?),
+            Storage::Disk(..) => drop(repository.reference(name, tip.oid(), true, "push")?),
         }
         Ok(())
     }

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 
 use stackwright_core::batch::Batch;
 use stackwright_core::{Job, Plan, Record};
-use stackwright_engine::{
-    Claimed, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PortError,
+use stackwright_node::{
+    Claimed, CommitId, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PortError,
     PullVersion, Store, StoredJob, Viewed,
 };
-use stackwright_git::CommitId;
 
 #[derive(Debug, Default)]
 pub(crate) struct Tables {

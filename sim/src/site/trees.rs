@@ -6,10 +6,10 @@
 use std::fmt::Write;
 
 use git2::{FileMode, Oid, Repository, Signature, Time, Tree};
-use stackwright_engine::PortError;
-use stackwright_git::CommitId;
+use stackwright_git::{ToOid, commit_id};
 use stackwright_model::Edit;
 use stackwright_model::internals::{Branch, Change, LINES};
+use stackwright_node::{CommitId, PortError};
 
 const CHANGES: &str = "changes";
 const SHARED: [&str; 2] = ["shared.txt", "renamed.txt"];
@@ -78,7 +78,7 @@ fn commit(
     let author = Signature::new("Simulated user", "user@example.invalid", &Time::new(date, 0))?;
     repository
         .commit(None, &author, &author, message, &repository.find_tree(tree)?, parents)
-        .map(CommitId)
+        .map(commit_id)
 }
 
 pub(crate) fn write_root(repository: &Repository) -> Result<CommitId, git2::Error> {
@@ -96,7 +96,7 @@ pub(crate) fn write_change(
     change: &Change,
     branch: &str,
 ) -> Result<CommitId, PortError> {
-    let parent = repository.find_commit(parent.0)?;
+    let parent = repository.find_commit(parent.oid())?;
     let old = parent.tree()?;
     let mut tree = repository.treebuilder(Some(&old))?;
 

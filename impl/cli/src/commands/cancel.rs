@@ -1,7 +1,7 @@
 //! `stackwright cancel`: gives a job up, unless it has gone too far.
 
 use clap::Args;
-use stackwright_engine::{JobId, Store};
+use stackwright_node::{JobId, Store};
 
 use super::resume::finish;
 use crate::arguments::Globals;

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use serde_json::{Value, json};
-use stackwright_engine::StoredJob;
+use stackwright_node::StoredJob;
 
 use crate::arguments::Globals;
 use crate::error::Result;

@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 use stackwright_core::merge::{Ending, Stop};
 use stackwright_core::{Job, Plan};
-use stackwright_engine::StoredJob;
+use stackwright_node::StoredJob;
 use stackwright_service::Workshop;
 
 use super::landing::{Landing, with_log, workshop};

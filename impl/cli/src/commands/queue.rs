@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 use serde_json::json;
-use stackwright_engine::{Entry, EntryState};
+use stackwright_node::{Entry, EntryState};
 use stackwright_service::{EntryView, Queued, Workshop};
 
 use super::landing::workshop;

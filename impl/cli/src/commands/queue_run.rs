@@ -7,8 +7,8 @@ use std::ops::ControlFlow;
 use clap::Args;
 use serde_json::json;
 use stackwright_core::{Job, MAX_BATCH};
-use stackwright_engine::{PortError, Store, StoredJob};
 use stackwright_forge::ForgeError;
+use stackwright_node::{PortError, Store, StoredJob};
 use stackwright_service::{Event, Policy, Scheduler, Workshop};
 
 use super::landing::{Landing, with_log, workshop};

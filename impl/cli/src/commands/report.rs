@@ -7,8 +7,7 @@ use clap::Args;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stackwright_core::Millis;
-use stackwright_engine::{JobId, Store};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, JobId, Store};
 use stackwright_store::{Happening, JournalEvent, PassId};
 
 use crate::arguments::Globals;

@@ -4,9 +4,8 @@ use clap::Args;
 use serde_json::{Value, json};
 use stackwright_core::Plan;
 use stackwright_core::restack::{Ending, Phase, Rewrite};
-use stackwright_engine::{Clock, Store, StoredJob};
-use stackwright_git::CommitId;
 use stackwright_git::refs::Refs;
+use stackwright_node::{Clock, CommitId, Store, StoredJob};
 use stackwright_service::SystemClock;
 use stackwright_store::SqlStore;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 use stackwright_core::{Host, Job};
-use stackwright_engine::{Store, StoredJob};
+use stackwright_node::{Store, StoredJob};
 use stackwright_service::Workshop;
 use stackwright_store::SqlStore;
 

@@ -5,8 +5,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use stackwright_core::{Health, LayerFacts, Plan, PullState, PullTarget, stack_health};
-use stackwright_engine::{Clock, Store};
-use stackwright_git::CommitId;
+use stackwright_node::{Clock, CommitId, Store};
 use stackwright_service::SystemClock;
 
 use crate::arguments::Globals;

@@ -3,9 +3,8 @@
 use clap::Args;
 use serde_json::json;
 use stackwright_core::restack::Rewrite;
-use stackwright_engine::{JobId, Store, StoredJob};
-use stackwright_git::CommitId;
 use stackwright_git::refs::Refs;
+use stackwright_node::{CommitId, JobId, Store, StoredJob};
 use stackwright_store::SqlStore;
 
 use crate::arguments::Globals;

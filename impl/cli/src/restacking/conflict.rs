@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use stackwright_core::{Conflict, Millis, Plan, Position};
-use stackwright_engine::branch_ref;
-use stackwright_git::CommitId;
 use stackwright_git::history::{self, ConflictKind};
 use stackwright_git::refs::Refs;
+use stackwright_node::{CommitId, branch_ref};
 
 use super::{RestackGit, report};
 use crate::error::{Error, Result};

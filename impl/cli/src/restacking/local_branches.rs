@@ -5,10 +5,11 @@
 
 use stackwright_core::restack::Rewrite;
 use stackwright_core::{Plan, Position};
-use stackwright_engine::{Layout, StoredJob, branch_ref};
-use stackwright_git::CommitId;
 use stackwright_git::history::History;
-use stackwright_git::refs::{Lease, LocalRefs, RefUpdate, Refs, Target, Transacted};
+use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_node::{
+    CommitId, Layout, Lease, RefUpdate, StoredJob, Target, Transacted, branch_ref,
+};
 
 use crate::error::{Error, Exit, Result};
 use crate::shell::command_line;

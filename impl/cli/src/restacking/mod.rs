@@ -8,8 +8,7 @@ mod runner;
 
 use stackwright_core::Job;
 use stackwright_core::restack::{Ending, Restack, Rewrite};
-use stackwright_engine::{JobId, Store, StoredJob};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, JobId, Store, StoredJob};
 
 pub(crate) use conflict::Resolution;
 pub(crate) use local_branches::starting_tips;

@@ -6,10 +6,10 @@
 use std::cell::RefCell;
 
 use stackwright_core::{Conflict, Member, Method, Millis, Plan};
-use stackwright_engine::{Git, Libgit2, PortError, Side, branch_ref};
-use stackwright_git::CommitId;
+use stackwright_git::Libgit2;
 use stackwright_git::history::{self, History};
-use stackwright_git::refs::{LocalRefs, RefUpdate, Refs, Transacted};
+use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_node::{CommitId, Git, PortError, RefUpdate, Side, Transacted, branch_ref};
 
 use crate::error::Result;
 use crate::stack::{refs_of, require_all};

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 use stackwright_core::restack::{Ending, Failure, Rewrite};
 use stackwright_core::{Conflict, Plan, Position, Sighting};
-use stackwright_engine::{Layout, StoredJob};
-use stackwright_git::CommitId;
 use stackwright_git::history::Outdated;
 use stackwright_git::refs::Refs;
+use stackwright_node::{CommitId, Layout, StoredJob};
 
 use super::{published, restack_of};
 use crate::error::{Error, Exit, Result};

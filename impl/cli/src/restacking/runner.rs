@@ -2,9 +2,10 @@
 
 use stackwright_core::restack::{Ending, Failure, Phase, Restack, Rewrite};
 use stackwright_core::{Hardened, Host, Job, Plan};
-use stackwright_engine::{Claimed, Clock, JobId, JobSpec, Progress, Store, StoredJob, Worker};
-use stackwright_git::CommitId;
 use stackwright_git::refs::LocalRefs;
+use stackwright_node::{
+    Claimed, Clock, CommitId, JobId, JobSpec, Progress, Store, StoredJob, Worker,
+};
 use stackwright_service::SystemClock;
 use stackwright_store::{Journalled, SqlStore};
 

@@ -1,9 +1,10 @@
 //! Finds the trunk, and the stacks that the local branches form on it.
 
 use stackwright_core::Plan;
-use stackwright_engine::{Remote, USUAL_TRUNKS};
+use stackwright_git::Remote;
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_node::USUAL_TRUNKS;
 
 use super::lineage::{Footing, Lineage};
 use super::{as_on_remote, trunk_tip, unknown_branch};

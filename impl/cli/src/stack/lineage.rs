@@ -5,10 +5,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use stackwright_engine::branch_ref;
+use stackwright_git::Reflog;
 use stackwright_git::history::{History, Layer, Summary};
 use stackwright_git::refs::{LocalRefs, Refs};
-use stackwright_git::{CommitId, Reflog};
+use stackwright_node::{CommitId, branch_ref};
 
 use crate::error::Result;
 

@@ -6,9 +6,8 @@ mod order;
 
 use clap::Args;
 use stackwright_core::Plan;
-use stackwright_engine::branch_ref;
-use stackwright_git::CommitId;
 use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_node::{CommitId, branch_ref};
 
 pub(crate) use discovery::Forest;
 pub(crate) use order::{check_order, check_trunk};

@@ -6,10 +6,9 @@
 use std::collections::{HashMap, HashSet};
 
 use stackwright_core::Plan;
-use stackwright_engine::{USUAL_TRUNKS, branch_ref};
-use stackwright_git::CommitId;
 use stackwright_git::history::{History, Summary};
 use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_node::{CommitId, USUAL_TRUNKS, branch_ref};
 
 use super::discovery::find_trunk;
 use super::lineage::{Claim, Footing, Lineage};

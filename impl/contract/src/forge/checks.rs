@@ -2,8 +2,7 @@
 
 use stackwright_core::Status::{Cancelled, Failed, Passed, Running};
 use stackwright_core::Verdict::{self, Green, Pending, Red};
-use stackwright_engine::Forge;
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, Forge};
 
 use super::{BASE, Puppet, STAGING};
 

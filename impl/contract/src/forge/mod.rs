@@ -4,8 +4,7 @@ mod checks;
 mod pulls;
 
 use stackwright_core::Status;
-use stackwright_engine::Forge;
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, Forge};
 
 /// The branch that a new puppet has. It requires one check.
 pub const BASE: &str = "main";

@@ -2,8 +2,7 @@
 
 use stackwright_core::batch::Block;
 use stackwright_core::{Ejection, Fate, PullState};
-use stackwright_engine::{Forge, JobSpec, Notice, Pull};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, Forge, JobSpec, Notice, Pull};
 
 use super::{Act, BASE, Puppet, READER, WRITER};
 use crate::store::sample;

@@ -2,8 +2,8 @@
 
 use stackwright_core::batch::{Batch, Supersession};
 use stackwright_core::{Job, MAX_BATCH, Plan, Record};
-use stackwright_engine::EntryState::{self, Ejected, Merged, Queued, Removed, Testing};
-use stackwright_engine::{EntryId, JobId, JobSpec, Store, StoredJob};
+use stackwright_node::EntryState::{self, Ejected, Merged, Queued, Removed, Testing};
+use stackwright_node::{EntryId, JobId, JobSpec, Store, StoredJob};
 
 use super::sample::{
     SETTINGS, admit, commit, end, end_because, enqueue, entry, load, new_batch, open,

@@ -1,6 +1,6 @@
 //! Promises about entries that wait in a queue.
 
-use stackwright_engine::{Claimed, Entry, EntryId, EntryState, Store};
+use stackwright_node::{Claimed, Entry, EntryId, EntryState, Store};
 
 use super::sample::{admit, commit, enqueue, entry, open};
 

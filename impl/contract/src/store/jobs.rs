@@ -2,7 +2,7 @@
 
 use stackwright_core::batch::Supersession;
 use stackwright_core::{Backoff, Record};
-use stackwright_engine::{Claimed, JobId, Store, StoredJob};
+use stackwright_node::{Claimed, JobId, Store, StoredJob};
 
 use super::sample::{admit, end, ended, enqueue, entry, load, merge, restack, spec};
 

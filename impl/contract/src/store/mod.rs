@@ -6,7 +6,7 @@ mod jobs;
 mod pulls;
 pub mod sample;
 
-use stackwright_engine::Store;
+use stackwright_node::Store;
 
 /// Runs every case on an empty store of its own, and panics at the first broken promise.
 pub async fn check<S: Store>(mut make: impl FnMut() -> S) {

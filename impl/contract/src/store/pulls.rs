@@ -1,6 +1,6 @@
 //! Promises about versions and viewed files.
 
-use stackwright_engine::{PullVersion, Store, Viewed};
+use stackwright_node::{PullVersion, Store, Viewed};
 
 use super::sample::{admit, commit, end};
 

@@ -4,8 +4,7 @@ use stackwright_core::batch::{self, Supersession};
 use stackwright_core::merge::{self, Merge};
 use stackwright_core::restack::{self, Restack};
 use stackwright_core::{Host, Job, Method, Plan, Position, Record, Settings};
-use stackwright_engine::{Entry, EntryId, JobId, JobSpec, NewBatch, Store, StoredJob};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, Entry, EntryId, JobId, JobSpec, NewBatch, Store, StoredJob};
 
 /// The settings of every sample stack merge and batch.
 pub const SETTINGS: Settings =

@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use pollster::block_on;
 use stackwright_core::{Fate, Plan, Removal, Verdict};
-use stackwright_engine::{Forge, JobSpec, Notice};
 use stackwright_forge::LocalForge;
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, Forge, JobSpec, Notice};
 
 use crate::repository::Repository;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use stackwright_contract::forge::{self, Capabilities, Puppet};
 use stackwright_core::Status;
 use stackwright_forge::LocalForge;
-use stackwright_git::CommitId;
+use stackwright_node::CommitId;
 
 use crate::repository::Repository;
 

@@ -6,8 +6,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use stackwright_forge::{Check, LocalForge};
-use stackwright_git::CommitId;
 use stackwright_git::refs::Location;
+use stackwright_node::CommitId;
 
 pub(crate) struct Repository(tempfile::TempDir);
 

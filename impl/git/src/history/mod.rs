@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 
 use git2::{Odb, Repository};
 
-use crate::{CommitId, Reflog};
+use crate::{CommitId, Reflog, ToOid, commit_id};
 use error::Result;
 pub use error::{HistoryError, Limit};
 use objects::{Objects, Remembered};
@@ -159,7 +159,7 @@ impl History {
         seconds: i64,
     ) -> Result<Result<Vec<CommitId>, Conflict>> {
         let mut objects = Objects::new(self)?;
-        let outcome = restack::restack(&mut objects, trunk.0, layers, seconds)?;
+        let outcome = restack::restack(&mut objects, trunk.oid(), layers, seconds)?;
         persist(objects, outcome)
     }
 
@@ -172,14 +172,14 @@ impl History {
     ) -> Result<Result<Vec<CommitId>, Conflict>> {
         let mut objects = Objects::new(self)?;
         objects.signer = None;
-        restack::restack(&mut objects, trunk.0, layers, seconds)
+        restack::restack(&mut objects, trunk.oid(), layers, seconds)
     }
 
     /// The commits that [`History::restack`] leaves out because a lower layer has replaced or
     /// dropped them, apart from those that have landed.
     pub fn outdated(&self, trunk: CommitId, layers: &[Layer]) -> Result<Vec<Outdated>> {
         let objects = &mut Objects::new(self)?;
-        let (stack, _) = restack::Stack::read(objects, trunk.0, layers)?;
+        let (stack, _) = restack::Stack::read(objects, trunk.oid(), layers)?;
         superseded::outdated(objects, &stack)
     }
 
@@ -203,14 +203,14 @@ impl History {
         seconds: i64,
     ) -> Result<Result<Vec<CommitId>, Conflict>> {
         let mut objects = Objects::frequent(self)?;
-        let outcome = stage::stage(&mut objects, base.0, members, method, seconds)?;
+        let outcome = stage::stage(&mut objects, base.oid(), members, method, seconds)?;
         persist(objects, outcome)
     }
 
     /// Whether `tip` is `commit` or descends from it. False if `commit` is not stored here.
     pub fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool> {
         let mut objects = Objects::frequent(self)?;
-        Ok(objects.exists(commit.0) && graph::reaches(&mut objects, tip.0, commit.0)?)
+        Ok(objects.exists(commit.oid()) && graph::reaches(&mut objects, tip.oid(), commit.oid())?)
     }
 
     /// Writes an unsigned commit with no parent, no files, a fixed identity and `text` as message.
@@ -218,12 +218,12 @@ impl History {
         let mut objects = Objects::frequent(self)?;
         let id = commit::write_marker(&mut objects, text, seconds)?;
         objects.persist([id])?;
-        Ok(CommitId(id))
+        Ok(commit_id(id))
     }
 
     /// The text given to [`History::write_marker`].
     pub fn read_marker(&self, id: CommitId) -> Result<String> {
-        commit::read_marker(&mut Objects::new(self)?, id.0)
+        commit::read_marker(&mut Objects::new(self)?, id.oid())
     }
 
     /// Those of `paths` that have the same content and mode in both commits, or are in neither.
@@ -234,7 +234,7 @@ impl History {
         paths: &[String],
     ) -> Result<Vec<String>> {
         let objects = &mut Objects::new(self)?;
-        let (old, new) = (objects.commit(old.0)?.tree, objects.commit(new.0)?.tree);
+        let (old, new) = (objects.commit(old.oid())?.tree, objects.commit(new.oid())?.tree);
         let wanted = diff::Paths::new(paths.iter().map(String::as_bytes));
         let changed = diff::changes(objects, old, new, Some(&wanted))?;
         Ok(paths.iter().filter(|path| !changed.contains_key(path.as_bytes())).cloned().collect())
@@ -247,8 +247,8 @@ fn persist(
     outcome: Result<Vec<CommitId>, Conflict>,
 ) -> Result<Result<Vec<CommitId>, Conflict>> {
     match &outcome {
-        Ok(tips) => objects.persist(tips.iter().map(|tip| tip.0))?,
-        Err(conflict) => objects.persist([conflict.onto.0])?,
+        Ok(tips) => objects.persist(tips.iter().map(|tip| tip.oid()))?,
+        Err(conflict) => objects.persist([conflict.onto.oid()])?,
     }
     Ok(outcome)
 }

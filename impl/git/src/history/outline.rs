@@ -6,7 +6,7 @@ use super::commit::Description;
 use super::error::Result;
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
-use crate::CommitId;
+use crate::{CommitId, ToOid, commit_id};
 
 /// A commit without its files.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,19 +29,19 @@ pub(super) fn outline(
 ) -> Result<HashMap<CommitId, Summary>> {
     const HIDDEN: Marks = 1;
     const SHOWN: Marks = 2;
-    let hidden = hidden.iter().map(|tip| (tip.0, HIDDEN));
-    let starts: Vec<_> = hidden.chain(tips.iter().map(|tip| (tip.0, SHOWN))).collect();
+    let hidden = hidden.iter().map(|tip| (tip.oid(), HIDDEN));
+    let starts: Vec<_> = hidden.chain(tips.iter().map(|tip| (tip.oid(), SHOWN))).collect();
     let graph = Graph::walk(objects, &starts)?;
     let mut summaries = HashMap::new();
     for commit in graph.select(|marks| marks == SHOWN) {
         let description = Description::read(objects, commit.id)?;
         let summary = Summary {
-            parents: commit.parents.iter().copied().map(CommitId).collect(),
+            parents: commit.parents.iter().copied().map(commit_id).collect(),
             subject: description.subject().to_vec(),
             author: description.author,
             seconds: commit.seconds,
         };
-        summaries.insert(CommitId(commit.id), summary);
+        summaries.insert(commit_id(commit.id), summary);
     }
     Ok(summaries)
 }

@@ -8,7 +8,7 @@ use super::commit::{Commit, Description};
 use super::error::Result;
 use super::objects::Objects;
 use super::{Conflict, ConflictKind, merge};
-use crate::CommitId;
+use crate::{CommitId, commit_id};
 
 /// The commit at which a layer or member stopped.
 pub(super) struct Stop {
@@ -25,9 +25,9 @@ impl Stop {
     /// `commits` are those that were to go on `onto`.
     pub(super) fn into_conflict(self, index: usize, onto: Oid, commits: &[Rc<Commit>]) -> Conflict {
         let upstream =
-            commits.first().and_then(|first| first.parents.first()).copied().map(CommitId);
+            commits.first().and_then(|first| first.parents.first()).copied().map(commit_id);
         let Self { commit, files, kind } = self;
-        Conflict { index, commit: CommitId(commit), files, onto: CommitId(onto), upstream, kind }
+        Conflict { index, commit: commit_id(commit), files, onto: commit_id(onto), upstream, kind }
     }
 }
 

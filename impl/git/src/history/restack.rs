@@ -10,7 +10,7 @@ use super::graph::{Graph, Marks};
 use super::objects::Objects;
 use super::replay::{Stop, replay};
 use super::{Conflict, Layer, landed, merge, superseded};
-use crate::CommitId;
+use crate::{CommitId, ToOid, commit_id};
 
 pub(super) const TRUNK: Marks = 1;
 
@@ -40,12 +40,12 @@ impl<'a> Stack<'a> {
     ) -> Result<(Self, Option<usize>)> {
         Limit::Layers.check(layers.len())?;
         let starts =
-            layers.iter().enumerate().map(|(index, layer)| (layer.tip.0, layer_mark(index)));
+            layers.iter().enumerate().map(|(index, layer)| (layer.tip.oid(), layer_mark(index)));
         let graph = Graph::walk(objects, &starts.chain([(trunk, TRUNK)]).collect::<Vec<_>>())?;
         let mut commits = Vec::new();
         for (index, layer) in layers.iter().enumerate() {
             let related = graph.related(objects, layer_mark(index), marks_below(index))?;
-            commits.push(related.then(|| graph.range(layer.tip.0, marks_below(index))));
+            commits.push(related.then(|| graph.range(layer.tip.oid(), marks_below(index))));
         }
         let first_unrelated = commits.iter().position(Option::is_none);
         let commits: Vec<_> = commits.into_iter().map(Option::unwrap_or_default).collect();
@@ -55,8 +55,9 @@ impl<'a> Stack<'a> {
 
     /// Whether merging layer `index` into `onto` would change no file.
     fn adds_nothing(&self, objects: &mut Objects<'_>, index: usize, onto: Oid) -> Result<bool> {
-        let lower = self.layers[..index].iter().map(|layer| layer.tip.0);
-        let (beneath, tip) = (Vec::from_iter(lower.chain([self.trunk])), self.layers[index].tip.0);
+        let lower = self.layers[..index].iter().map(|layer| layer.tip.oid());
+        let (beneath, tip) =
+            (Vec::from_iter(lower.chain([self.trunk])), self.layers[index].tip.oid());
         let base = merge::base_tree(objects, &beneath, tip)?;
         let (ours, theirs) = (objects.commit(onto)?.tree, objects.commit(tip)?.tree);
         Ok(merge::trees(objects, base, ours, theirs)?.outcome() == Ok(ours))
@@ -85,9 +86,9 @@ pub(super) fn restack(
             .iter()
             .any(|commit| commit.parents.contains(&onto) && (is_whole || commit.is_merge()));
         let outcome = if first_unrelated == Some(index) {
-            Err(Stop::unrelated(layer.tip.0))
+            Err(Stop::unrelated(layer.tip.oid()))
         } else if in_place {
-            Ok(layer.tip.0)
+            Ok(layer.tip.oid())
         } else {
             replay(objects, onto, &own, seconds)?
         };
@@ -100,7 +101,7 @@ pub(super) fn restack(
                     && stack.adds_nothing(objects, index, onto)? => {}
             Err(stop) => return Ok(Err(stop.into_conflict(index, onto, &own))),
         }
-        tips.push(CommitId(onto));
+        tips.push(commit_id(onto));
     }
     Ok(Ok(tips))
 }

@@ -10,7 +10,7 @@ use super::graph::{Graph, Marks};
 use super::objects::Objects;
 use super::replay::{Stop, replay};
 use super::{Conflict, ConflictKind, Member, Method, merge};
-use crate::CommitId;
+use crate::{CommitId, ToOid, commit_id};
 
 const STAGED: Marks = 1;
 const HEAD: Marks = 2;
@@ -25,9 +25,9 @@ pub(super) fn stage(
     let mut prefixes = Vec::new();
     let (mut onto, mut rewritten) = (base, 0);
     for (index, member) in members.iter().enumerate() {
-        let head = member.head.0;
+        let head = member.head.oid();
         let staged: Vec<Oid> =
-            [onto].into_iter().chain(member.below.map(|below| below.0)).collect();
+            [onto].into_iter().chain(member.below.map(|below| below.oid())).collect();
         let tips: Vec<_> = staged.iter().map(|&id| (id, STAGED)).chain([(head, HEAD)]).collect();
         let graph = Graph::walk(objects, &tips)?;
         let own = graph.range(head, STAGED);
@@ -52,7 +52,7 @@ pub(super) fn stage(
             Ok(tip) => onto = tip,
             Err(stop) => return Ok(Err(stop.into_conflict(index, onto, &own))),
         }
-        prefixes.push(CommitId(onto));
+        prefixes.push(commit_id(onto));
     }
     Ok(Ok(prefixes))
 }
@@ -89,7 +89,7 @@ fn describe_squash(
 ) -> Result<Description> {
     let mut parts = own.iter().filter(|commit| !commit.is_merge()).peekable();
     let mut squash =
-        Description::read(objects, parts.peek().map_or(member.head.0, |first| first.id))?;
+        Description::read(objects, parts.peek().map_or(member.head.oid(), |first| first.id))?;
     if own.len() > 1 {
         squash.message = subject_line("Squash", member.name)?;
         for part in parts {

@@ -14,7 +14,7 @@ use super::graph::{Graph, Marks};
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
 use super::{Layer, diff, landed, merge};
-use crate::CommitId;
+use crate::{CommitId, ToOid, commit_id};
 
 /// A commit that an upper layer holds, and that a lower one has replaced or dropped.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,13 +59,13 @@ struct Move {
 pub(super) fn find(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<HashSet<Oid>> {
     let mut superseded = HashSet::new();
     let holds_layer_below = |(index, layer): (usize, &Layer)| {
-        stack.graph.marks(layer.tip.0) & layer_mark(index + 1) != 0
+        stack.graph.marks(layer.tip.oid()) & layer_mark(index + 1) != 0
     };
     // Dropping a layer's last commits leaves it at an ancestor of the layer above.
     let left_commits_above = |(index, layer): (usize, &Layer)| {
         let is_above = |tip: &CommitId| {
-            stack.graph.has(tip.0, layer_mark(index + 1))
-                && !stack.graph.has(tip.0, layer_mark(index))
+            stack.graph.has(tip.oid(), layer_mark(index + 1))
+                && !stack.graph.has(tip.oid(), layer_mark(index))
         };
         layer.reflog.rebased.iter().any(is_above)
     };
@@ -100,7 +100,7 @@ pub(super) fn outdated(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<V
             let Identity { author, subject } = Identity::of(objects, commit.id)?;
             if superseded.contains(&commit.id) {
                 let subject = String::from_utf8_lossy(&subject).into_owned();
-                let (commit, has_new_version) = (CommitId(commit.id), kept.contains(&author));
+                let (commit, has_new_version) = (commit_id(commit.id), kept.contains(&author));
                 outdated.push(Outdated { index, commit, subject, has_new_version });
             } else {
                 kept.insert(author);
@@ -115,8 +115,9 @@ fn reflog_moves(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<Vec<Vec<
     const REFLOG: Marks = 2;
     let mut reflogs = Vec::new();
     for layer in stack.layers {
-        let stored = layer.reflog.tips.iter().map(|tip| tip.0).filter(|&tip| objects.exists(tip));
-        reflogs.push([layer.tip.0].into_iter().chain(stored).collect::<Vec<_>>());
+        let stored =
+            layer.reflog.tips.iter().map(|tip| tip.oid()).filter(|&tip| objects.exists(tip));
+        reflogs.push([layer.tip.oid()].into_iter().chain(stored).collect::<Vec<_>>());
     }
     let tips: Vec<_> =
         reflogs.iter().flatten().map(|&tip| (tip, REFLOG)).chain([(stack.trunk, TRUNK)]).collect();
@@ -142,8 +143,8 @@ fn replaced(
     step: &Move,
 ) -> Result<Vec<Oid>> {
     // An upper layer that is still at the old tip was split off, and these commits are all it has.
-    let is_split = stack.layers[lower + 1..].iter().any(|upper| upper.tip.0 == step.from);
-    if stack.layers[lower].reflog.rebased.contains(&CommitId(step.from)) && !is_split {
+    let is_split = stack.layers[lower + 1..].iter().any(|upper| upper.tip.oid() == step.from);
+    if stack.layers[lower].reflog.rebased.contains(&commit_id(step.from)) && !is_split {
         return Ok(step.lost.iter().map(|commit| commit.id).collect());
     }
     const FROM: Marks = 2;

@@ -34,83 +34,9 @@ pub use local::LocalRefs;
 pub use location::Location;
 pub use remote::RemoteRefs;
 
+use stackwright_node::{Lease, RefUpdate, Target, Transacted};
+
 use crate::{CommitId, Reflog};
-
-/// What a ref must hold for a transaction to go ahead.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lease {
-    /// Anything, or nothing.
-    Any,
-    /// The ref must not exist.
-    Absent,
-    /// The ref must be at exactly this commit.
-    At(CommitId),
-}
-
-impl Lease {
-    fn holds(self, actual: Option<CommitId>) -> bool {
-        match self {
-            Self::Any => true,
-            Self::Absent => actual.is_none(),
-            Self::At(expected) => actual == Some(expected),
-        }
-    }
-}
-
-/// What a transaction leaves in a ref.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
-    /// The ref is only verified. A remote cannot enforce this.
-    Keep,
-    /// The ref is created or moved.
-    Set(CommitId),
-    /// The ref is deleted.
-    Delete,
-}
-
-impl Target {
-    fn applied_to(self, old: Option<CommitId>) -> Option<CommitId> {
-        match self {
-            Self::Keep => old,
-            Self::Set(new) => Some(new),
-            Self::Delete => None,
-        }
-    }
-}
-
-/// One ref's part in a transaction.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RefUpdate {
-    /// The full name, such as `refs/heads/main`.
-    pub name: String,
-    /// What it must hold now.
-    pub lease: Lease,
-    /// What it holds afterwards.
-    pub target: Target,
-}
-
-/// How a transaction ended, when that is known.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Transacted {
-    /// Every ref is at its target.
-    Applied,
-    /// Nothing moved. Lists every update whose lease does not hold, by its index, with the ref's
-    /// actual value.
-    Stale(Vec<(usize, Option<CommitId>)>),
-    /// Nothing moved, and a retry will not help until a person acts: a hook said no, a work tree
-    /// has uncommitted changes. The text names the cause.
-    Refused(String),
-}
-
-impl Transacted {
-    /// `Stale`, if any lease does not hold for the value at the same index.
-    fn if_stale(updates: &[RefUpdate], actual: &[Option<CommitId>]) -> Option<Self> {
-        let values = updates.iter().zip(actual.iter().copied()).enumerate();
-        let broken = values.filter(|(_, (update, value))| !update.lease.holds(*value));
-        let stale: Vec<_> = broken.map(|(index, (_, value))| (index, value)).collect();
-        (!stale.is_empty()).then_some(Self::Stale(stale))
-    }
-}
 
 /// Why a call has no result. After a transaction, this means that its outcome is unknown.
 #[derive(Debug, thiserror::Error)]
@@ -189,6 +115,9 @@ pub enum RefError {
     /// A push ended with neither all nor provably none of its refs moved.
     #[error("the outcome of the push is not known: {0}")]
     Unconfirmed(String),
+    /// git printed something else where a commit id belongs.
+    #[error(transparent)]
+    InvalidId(#[from] stackwright_node::InvalidCommitId),
     /// libgit2 could not read an object or the configuration.
     #[error("{}", .0.message())]
     Libgit2(#[from] git2::Error),

@@ -6,7 +6,7 @@ use std::path::Path;
 use git2::{ErrorCode, ObjectType, Odb};
 
 use super::{RefError, RefUpdate, Target};
-use crate::CommitId;
+use crate::{CommitId, ToOid};
 
 /// An object database, opened for one transaction so that it knows no pack that is gone.
 pub(super) struct Objects(Odb<'static>);
@@ -21,7 +21,7 @@ impl Objects {
     }
 
     fn kind(&self, id: CommitId) -> Result<Option<ObjectType>, RefError> {
-        match self.0.read_header(id.0) {
+        match self.0.read_header(id.oid()) {
             Ok((_, kind)) => Ok(Some(kind)),
             Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
             Err(error) => Err(error.into()),
@@ -45,7 +45,7 @@ impl Objects {
     pub(super) fn peel(&self, id: CommitId) -> Result<Option<CommitId>, RefError> {
         let mut peeled = id;
         while self.kind(peeled)? == Some(ObjectType::Tag) {
-            let tag = self.0.read(peeled.0)?;
+            let tag = self.0.read(peeled.oid())?;
             let hex = tag.data().strip_prefix(b"object ").and_then(|rest| rest.get(..40));
             peeled = String::from_utf8_lossy(hex.unwrap_or_default()).parse()?;
         }

@@ -24,8 +24,7 @@ pub(super) fn entry(settings: &Settings, reason: &str) -> Result<String, RefErro
 }
 
 pub(super) fn line(change: &Change, entry: &str) -> String {
-    let [old, new] =
-        [change.old, change.new].map(|id| id.unwrap_or(CommitId(git2::Oid::ZERO_SHA1)));
+    let [old, new] = [change.old, change.new].map(|id| id.unwrap_or(CommitId::ZERO));
     format!("{old} {new} {entry}\n")
 }
 
@@ -78,5 +77,5 @@ pub(super) fn read(common_dir: &Path, name: &str) -> Result<Reflog, RefError> {
     });
     let id = |hex: Option<&[u8]>| str::from_utf8(hex?).ok()?.parse::<CommitId>().ok();
     let entries = entries.filter_map(|(hex, message)| Some((id(hex)?, message)));
-    Ok(Reflog::of(entries.filter(|(tip, _)| !tip.0.is_zero())))
+    Ok(Reflog::of(entries.filter(|(tip, _)| *tip != CommitId::ZERO)))
 }

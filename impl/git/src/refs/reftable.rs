@@ -81,7 +81,7 @@ pub(super) fn update_ref(
 ) -> (Command, String) {
     let mut input = String::new();
     for (RefUpdate { name, target, .. }, old) in updates.iter().zip(values) {
-        let old_hex = old.unwrap_or(CommitId(git2::Oid::ZERO_SHA1));
+        let old_hex = old.unwrap_or(CommitId::ZERO);
         let _infallible = match (target, old) {
             (Target::Set(new), _) => write!(input, "update {name}\0{new}\0{old_hex}\0"),
             (Target::Delete, Some(_)) => write!(input, "delete {name}\0{old_hex}\0"),

@@ -9,8 +9,9 @@ use git2::{Index, IndexEntry, IndexTime, Oid, Repository, Signature, Time};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use stackwright_git::CommitId;
 use stackwright_git::history::Layer;
+use stackwright_git::{ToOid, commit_id};
+use stackwright_node::CommitId;
 
 use crate::sandbox::{NOW, Sandbox};
 
@@ -210,10 +211,10 @@ fn restack_agrees_with_git_rebase() {
 
             let layers: Vec<_> = stack
                 .iter()
-                .map(|&tip| Layer { tip: CommitId(tip), reflog: Default::default() })
+                .map(|&tip| Layer { tip: commit_id(tip), reflog: Default::default() })
                 .collect();
-            let ours = repo.history().restack(CommitId(trunk), &layers, NOW).unwrap();
-            let ours = ours.map(|tips| tree_of(tips[tips.len() - 1].0));
+            let ours = repo.history().restack(commit_id(trunk), &layers, NOW).unwrap();
+            let ours = ours.map(|tips| tree_of(tips[tips.len() - 1].oid()));
 
             repo.git(&format!("checkout -f --detach {}; clean -ffd", stack[stack.len() - 1]));
             let rebase = repo.run(["rebase", &trunk.to_string()]);

@@ -6,9 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use stackwright_git::CommitId;
 use stackwright_git::history::{Conflict, History, HistoryError, Layer};
 use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_node::CommitId;
 use tempfile::TempDir;
 
 pub(crate) const NOW: i64 = 1_800_000_000;

@@ -1,8 +1,9 @@
 //! The simulator's way in: no configuration, and the same ids on disk as in memory.
 
 use git2::{Odb, Repository, Signature, Time};
-use stackwright_git::CommitId;
 use stackwright_git::history::{History, HistoryError, Layer, Limit, Member, Method};
+use stackwright_git::{ToOid, commit_id};
+use stackwright_node::CommitId;
 
 fn in_memory() -> History {
     let odb = Odb::new().unwrap();
@@ -13,20 +14,20 @@ fn in_memory() -> History {
 /// Every commit has the same date, so no result can lean on dates.
 fn commit(history: &History, parent: Option<CommitId>, file: &str, text: &str) -> CommitId {
     let repository = history.repository();
-    let parent = parent.map(|parent| repository.find_commit(parent.0).unwrap());
+    let parent = parent.map(|parent| repository.find_commit(parent.oid()).unwrap());
     let mut tree = repository
         .treebuilder(parent.as_ref().map(|parent| parent.tree().unwrap()).as_ref())
         .unwrap();
     tree.insert(file, repository.blob(text.as_bytes()).unwrap(), 0o100_644).unwrap();
     let tree = repository.find_tree(tree.write().unwrap()).unwrap();
     let author = Signature::new("Author", "author@example.com", &Time::new(1, 0)).unwrap();
-    CommitId(
+    commit_id(
         repository.commit(None, &author, &author, file, &tree, &Vec::from_iter(&parent)).unwrap(),
     )
 }
 
 fn files(history: &History, id: CommitId) -> Vec<String> {
-    let tree = history.repository().find_commit(id.0).unwrap().tree().unwrap();
+    let tree = history.repository().find_commit(id.oid()).unwrap().tree().unwrap();
     tree.iter().map(|entry| entry.name().unwrap().to_owned()).collect()
 }
 

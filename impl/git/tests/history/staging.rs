@@ -1,7 +1,7 @@
 //! Staging commits for batches.
 
-use stackwright_git::CommitId;
 use stackwright_git::history::{Conflict, Member, Method};
+use stackwright_node::CommitId;
 
 use crate::sandbox::{NOW, Sandbox, lines};
 

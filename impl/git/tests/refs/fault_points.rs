@@ -1,6 +1,7 @@
 //! Transactions stopped at each fault point.
 
-use stackwright_git::refs::{FaultPoint, Lease, LocalRefs, RefError, Refs, Target, Transacted};
+use stackwright_git::refs::{FaultPoint, LocalRefs, RefError, Refs};
+use stackwright_node::{Lease, Target, Transacted};
 
 use crate::repository::{Repository, creating, moving, named, update};
 

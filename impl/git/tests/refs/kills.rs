@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use stackwright_git::CommitId;
-use stackwright_git::refs::{FaultPoint, Lease, LocalRefs, RefUpdate, Refs, Target, Transacted};
+use stackwright_git::refs::{FaultPoint, LocalRefs, Refs};
+use stackwright_node::{CommitId, Lease, RefUpdate, Target, Transacted};
 
 use crate::kill_at_step::{Ending, kill_at_step};
 use crate::repository::{Repository, creating, moving, update};

@@ -3,10 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use stackwright_git::CommitId;
-use stackwright_git::refs::{
-    FaultPoint, Lease, LocalRefs, Location, RefError, Refs, Target, Transacted,
-};
+use stackwright_git::refs::{FaultPoint, LocalRefs, Location, RefError, Refs};
+use stackwright_node::{CommitId, Lease, Target, Transacted};
 
 use crate::repository::{Repository, creating, files_below, moving, named, refusal, update};
 

@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use stackwright_git::CommitId;
-use stackwright_git::refs::{FaultPoint, RefError, Refs, Transacted};
+use stackwright_git::refs::{FaultPoint, RefError, Refs};
+use stackwright_git::{ToOid, commit_id};
+use stackwright_node::{CommitId, Transacted};
 
 use crate::repository::{Repository, moving};
 
@@ -137,10 +138,12 @@ fn extend_while(push: impl Fn(&Repository, CommitId, CommitId) -> bool + Sync) {
         let git = git2::Repository::open(&repository.path).unwrap();
         let tip = repository.refs().read(&[LAYERS[1].to_owned()]).unwrap()[0].unwrap();
         let (parent, by) =
-            (git.find_commit(tip.0).unwrap(), git2::Signature::now(who, who).unwrap());
+            (git.find_commit(tip.oid()).unwrap(), git2::Signature::now(who, who).unwrap());
         (
             tip,
-            CommitId(git.commit(None, &by, &by, who, &parent.tree().unwrap(), &[&parent]).unwrap()),
+            commit_id(
+                git.commit(None, &by, &by, who, &parent.tree().unwrap(), &[&parent]).unwrap(),
+            ),
         )
     };
     let (refs, pushes, mut publishes, mut last) = (repository.refs(), AtomicUsize::new(0), 0, root);
@@ -177,7 +180,7 @@ fn no_push_by_git_is_lost() {
 fn no_update_by_libgit2_is_lost() {
     extend_while(|repository, old, new| {
         let git = git2::Repository::open(&repository.path).unwrap();
-        git.reference_matching(LAYERS[1], new.0, true, old.0, "rival").is_ok()
+        git.reference_matching(LAYERS[1], new.oid(), true, old.oid(), "rival").is_ok()
     });
 }
 

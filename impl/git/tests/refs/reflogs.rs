@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use stackwright_git::refs::{FaultPoint, Lease, Refs, Target};
+use stackwright_git::refs::{FaultPoint, Refs};
+use stackwright_node::{Lease, Target};
 
 use crate::repository::{Repository, creating, files_below, moving, update};
 

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use stackwright_git::CommitId;
-use stackwright_git::refs::{
-    Lease, Location, RefError, RefUpdate, Refs, RemoteRefs, Target, Transacted,
-};
+use stackwright_git::refs::{Location, RefError, Refs, RemoteRefs};
+use stackwright_node::{CommitId, Lease, RefUpdate, Target, Transacted};
 
 use crate::repository::{Repository, creating, moving, named, refusal, update};
 

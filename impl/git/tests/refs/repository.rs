@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::Arc;
 
-use stackwright_git::CommitId;
-use stackwright_git::refs::{Lease, LocalRefs, RefUpdate, Target, Transacted};
+use stackwright_git::refs::LocalRefs;
+use stackwright_node::{CommitId, Lease, RefUpdate, Target, Transacted};
 use tempfile::TempDir;
 
 /// A bare repository or one work tree of a repository.

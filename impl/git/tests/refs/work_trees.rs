@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use stackwright_git::CommitId;
-use stackwright_git::refs::{FaultPoint, Lease, RefError, Refs, Target, Transacted};
+use stackwright_git::refs::{FaultPoint, RefError, Refs};
+use stackwright_node::{CommitId, Lease, Target, Transacted};
 
 use crate::repository::{Repository, creating, moving, refusal, update};
 

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde_json::json;
-use stackwright_engine::PortError;
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, PortError};
 use ureq::http::Method;
 
 use super::{Api, encode_branch};

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::json;
-use stackwright_engine::PortError;
+use stackwright_node::PortError;
 use ureq::http::Method;
 
 use super::{Account, Api, encode};

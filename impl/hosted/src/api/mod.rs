@@ -12,7 +12,7 @@ use std::sync::{Mutex, OnceLock};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::Value;
-use stackwright_engine::PortError;
+use stackwright_node::PortError;
 use ureq::http::Method;
 
 use crate::config::Addresses;

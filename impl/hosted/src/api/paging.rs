@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use serde::de::DeserializeOwned;
-use stackwright_engine::PortError;
+use stackwright_node::PortError;
 use ureq::http::Method;
 
 use super::Api;

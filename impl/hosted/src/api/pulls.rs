@@ -5,8 +5,7 @@ use std::ops::ControlFlow;
 use serde::Deserialize;
 use serde_json::json;
 use stackwright_core::PullState;
-use stackwright_engine::PortError;
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, PortError};
 use ureq::http::Method;
 
 use super::{Account, Api, Numbered, encode};

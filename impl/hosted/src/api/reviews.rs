@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use stackwright_engine::PortError;
+use stackwright_node::PortError;
 
 use super::pulls::PullRequest;
 use super::{Account, Api, encode};

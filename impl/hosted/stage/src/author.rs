@@ -5,7 +5,8 @@ use std::path::Path;
 use std::process::Command;
 
 use git2::{Repository, Signature};
-use stackwright_git::CommitId;
+use stackwright_git::{ToOid, commit_id};
+use stackwright_node::CommitId;
 
 /// The git program, deaf to the user's configuration.
 pub fn git(git_dir: &Path) -> Command {
@@ -37,7 +38,7 @@ impl Author {
     /// A commit that writes one file, and that is like no other.
     pub fn commit(&self, parent: Option<CommitId>, file: &str) -> CommitId {
         let git = &self.repository;
-        let parent = parent.map(|parent| git.find_commit(parent.0).unwrap());
+        let parent = parent.map(|parent| git.find_commit(parent.oid()).unwrap());
         let mut tree =
             git.treebuilder(parent.as_ref().map(|c| c.tree().unwrap()).as_ref()).unwrap();
         let text = format!("{file} {}\n", self.commits.replace(self.commits.get() + 1));
@@ -45,7 +46,7 @@ impl Author {
         let tree = git.find_tree(tree.write().unwrap()).unwrap();
         let author = Signature::now("Author", "author@example.com").unwrap();
         let parents = Vec::from_iter(&parent);
-        CommitId(git.commit(None, &author, &author, &text, &tree, &parents).unwrap())
+        commit_id(git.commit(None, &author, &author, &text, &tree, &parents).unwrap())
     }
 
     /// The command that forces each branch to its commit.
@@ -74,21 +75,21 @@ impl Author {
         super::wait_until("a fetch succeeds", || {
             git(self.repository.path()).args(fetch).output().unwrap().status.success()
         });
-        self.repository.refname_to_id(&format!("refs/heads/{branch}")).ok().map(CommitId)
+        self.repository.refname_to_id(&format!("refs/heads/{branch}")).ok().map(commit_id)
     }
 
     /// The files in a commit, sorted. `None` if no branch of the forge has it any more.
     pub fn files(&self, commit: CommitId) -> Option<Vec<String>> {
-        if self.repository.find_commit(commit.0).is_err() {
+        if self.repository.find_commit(commit.oid()).is_err() {
             self.tip("main");
         }
-        let tree = self.repository.find_commit(commit.0).ok()?.tree().unwrap();
+        let tree = self.repository.find_commit(commit.oid()).ok()?.tree().unwrap();
         Some(tree.iter().map(|entry| entry.name().unwrap().to_owned()).collect())
     }
 
     /// The number of parents of a commit and of each first parent before it, newest first.
     pub fn shape(&self, commit: CommitId) -> Vec<usize> {
-        let first = self.repository.find_commit(commit.0).ok();
+        let first = self.repository.find_commit(commit.oid()).ok();
         let line = std::iter::successors(first, |commit| commit.parent(0).ok());
         line.map(|commit| commit.parent_count()).collect()
     }

@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use serde_json::{Value, json};
 use stackwright_core::{PullState, Status};
-use stackwright_git::CommitId;
 use stackwright_hosted::{Secret, verify_webhook};
+use stackwright_node::CommitId;
 
 use super::author::Author;
 use super::server::{Request, Response, Server};

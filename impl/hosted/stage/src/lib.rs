@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use stackwright_core::{PullState, Status};
-use stackwright_git::CommitId;
+use stackwright_node::CommitId;
 
 use self::author::Author;
 use self::server::Server;

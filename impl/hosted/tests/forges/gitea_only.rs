@@ -3,11 +3,11 @@
 use pollster::block_on;
 use serde_json::{Value, json};
 use stackwright_core::Verdict::{Green, Pending, Red};
-use stackwright_engine::Forge;
-
-use crate::scene::{STAGING, Scene};
+use stackwright_node::Forge;
 use stackwright_stage::Host;
 use stackwright_stage::gitea::Gitea;
+
+use crate::scene::{STAGING, Scene};
 
 #[test]
 #[ignore = "needs the server that .ci/gitea starts"]

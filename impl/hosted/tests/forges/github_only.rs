@@ -6,14 +6,13 @@ use pollster::block_on;
 use serde_json::json;
 use stackwright_core::Verdict::{self, Green, Pending, Red};
 use stackwright_core::{PullState, Status};
-use stackwright_engine::Forge;
-use stackwright_git::CommitId;
-
-use crate::scene::{STAGING, Scene, connect};
+use stackwright_node::{CommitId, Forge};
 use stackwright_stage::github::GitHub;
 use stackwright_stage::github::state::{ACTIONS, Comment, OTHER_CI};
 use stackwright_stage::server::{Fault, Response};
 use stackwright_stage::{CHECK, Host, WRITER};
+
+use crate::scene::{STAGING, Scene, connect};
 
 fn verdict(scene: &Scene<GitHub>, commit: CommitId, attempt: u32) -> Verdict {
     block_on(scene.forge().checks("main", commit)).unwrap().verdict(attempt)
@@ -209,7 +208,7 @@ pub(crate) fn a_strangers_copy_of_the_marker_does_not_silence_a_notice() {
     let body = "<!-- stackwright v1 1-removed -->".into();
     scene.host.state().comments.push(Comment { id: 0, number: a, login: "stranger".into(), body });
     let fate = &stackwright_core::Fate::Removed(stackwright_core::Removal::HeadChanged);
-    let notice = stackwright_engine::Notice { key: "1-removed", base: "main", branch: "a", fate };
+    let notice = stackwright_node::Notice { key: "1-removed", base: "main", branch: "a", fate };
     block_on(scene.forge().notify(notice)).unwrap();
     let comments = scene.host.page(a).comments;
     assert!(comments.len() == 2 && comments[1].starts_with(&comments[0]), "{comments:?}");

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use boon::{Compiler, Draft, SchemaIndex, Schemas};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-
 use stackwright_stage::github::TRAFFIC;
 use stackwright_stage::server::{Request, Response};
 

@@ -7,18 +7,17 @@ use std::time::UNIX_EPOCH;
 use pollster::block_on;
 use serde_json::Value;
 use stackwright_core::{Hardened, Host as RefHost, Job, Method, Millis, Plan, Settings, Status};
-use stackwright_engine::{
-    Clock, Entry, EntryId, EntryState, Git, JobId, JobSpec, Libgit2, NewBatch, PortError, Ports,
-    Side, Store, Worker,
-};
-use stackwright_git::CommitId;
+use stackwright_git::Libgit2;
 use stackwright_git::history::History;
 use stackwright_git::refs::LocalRefs;
 use stackwright_hosted::HostedForge;
+use stackwright_node::{
+    Clock, CommitId, Entry, EntryId, EntryState, Git, JobId, JobSpec, NewBatch, PortError, Ports,
+    Side, Store, Worker,
+};
+use stackwright_stage::{CHECK, Host, wait_until};
 use stackwright_store::SqlStore;
 use tempfile::TempDir;
-
-use stackwright_stage::{CHECK, Host, wait_until};
 
 pub(crate) const STAGING: &str = "mq/staging/main";
 pub(crate) const DEADLINE: Millis = 3_600_000;

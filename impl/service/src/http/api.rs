@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use stackwright_core::{Method, Plan};
-use stackwright_engine::{EntryId, JobId, PortError, Store, StoredJob};
+use stackwright_node::{EntryId, JobId, PortError, Store, StoredJob};
 
 use super::reply::{self, Problem, Reply};
 use crate::serve::Shared;

@@ -7,7 +7,7 @@ use hyper::body::Bytes;
 use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{Response, StatusCode};
 use serde_json::{Value, json};
-use stackwright_engine::PortError;
+use stackwright_node::PortError;
 use stackwright_store::StoreError;
 
 use crate::Refusal;

@@ -4,8 +4,7 @@ use std::cell::RefCell;
 use std::hash::{BuildHasher, RandomState};
 
 use stackwright_core::{Answer, Job, Record, Request};
-use stackwright_engine::{Backend, JobId, PortError, StoredJob};
-use stackwright_git::CommitId;
+use stackwright_node::{Backend, CommitId, JobId, PortError, StoredJob};
 
 use super::rows::{self, Keyed};
 use super::{Happening, JournalEvent, PassId, Thinning};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 use stackwright_core::{Answer, Job, Millis, Record, Request};
-use stackwright_git::CommitId;
+use stackwright_node::CommitId;
 
 use crate::store::now;
 

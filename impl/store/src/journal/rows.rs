@@ -1,8 +1,7 @@
 //! The journal's table.
 
 use stackwright_core::{Job, Millis, Record};
-use stackwright_engine::JobId;
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, JobId};
 
 use super::{Happening, JournalEvent, Thinning};
 use crate::error::Result;

@@ -1,8 +1,7 @@
 //! The two column types that both databases share: 64-bit integers and text.
 
 use serde::de::DeserializeOwned;
-use stackwright_engine::{EntryId, JobId};
-use stackwright_git::CommitId;
+use stackwright_node::{CommitId, EntryId, JobId};
 
 use crate::StoreError;
 use crate::error::Result;

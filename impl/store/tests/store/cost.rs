@@ -4,7 +4,7 @@
 #![cfg(target_os = "linux")]
 
 use stackwright_contract::store::sample::{admit, end, enqueue, load, open};
-use stackwright_engine::{EntryState, Store};
+use stackwright_node::{EntryState, Store};
 use stackwright_store::SqlStore;
 
 use crate::database::Database;

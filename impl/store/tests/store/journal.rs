@@ -5,8 +5,7 @@ use std::cell::{Cell, RefCell};
 use pollster::block_on;
 use stackwright_contract::store::sample::{admit, load, merge, restack, spec};
 use stackwright_core::{Answer, Record, Request};
-use stackwright_engine::{Backend, JobId, PortError, Progress, Store, StoredJob};
-use stackwright_git::CommitId;
+use stackwright_node::{Backend, CommitId, JobId, PortError, Progress, Store, StoredJob};
 use stackwright_store::{Happening, JournalEvent, SqlStore, Thinning};
 
 use crate::database::Database;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use pollster::block_on;
 use stackwright_contract::store::sample::{load, restack, spec};
-use stackwright_engine::{Claimed, JobId, Store};
+use stackwright_node::{Claimed, JobId, Store};
 use stackwright_store::{Happening, SqlStore};
 
 use crate::database::Database;

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use pollster::block_on;
 use stackwright_contract::store::sample::{admit, load};
-use stackwright_engine::{JobId, Store};
+use stackwright_node::{JobId, Store};
 use stackwright_store::{SqlStore, StoreError};
 
 use crate::database::{Database, steady_server, variable, with_restarts};

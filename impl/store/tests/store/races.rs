@@ -7,7 +7,7 @@ use stackwright_contract::store::sample::{
     admit, commit, end, enqueue, load, new_batch, open, restack, spec,
 };
 use stackwright_core::Record;
-use stackwright_engine::{Claimed, EntryId, JobId, Store};
+use stackwright_node::{Claimed, EntryId, JobId, Store};
 use stackwright_store::SqlStore;
 
 use crate::database::Database;

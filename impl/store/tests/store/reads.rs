@@ -1,7 +1,7 @@
 //! What the command line and the dashboard read, and text that a database could mangle.
 
 use stackwright_contract::store::sample::{admit, commit, end, enqueue, entry, merge, open, spec};
-use stackwright_engine::{Claimed, EntryId, EntryState, JobId, Store};
+use stackwright_node::{Claimed, EntryId, EntryState, JobId, Store};
 use stackwright_store::{EntryCounts, StoreError, TimedEntry};
 
 use crate::database::Database;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, to_value};
 use stackwright_contract::store::sample::{admit, commit, end, enqueue, open};
-use stackwright_engine::{EntryId, JobId, Store};
+use stackwright_node::{EntryId, JobId, Store};
 use stackwright_store::{SqlStore, StoreError};
 
 use crate::database::Database;

@@ -7,8 +7,7 @@ use stackwright_core::{
     Answer, BranchFacts, Checks, Facts, Hardened, Job, Millis, Pins, PullState, PullTarget, Record,
     Request,
 };
-use stackwright_engine::{Backend, Clock, JobId, PortError, Store, StoredJob, Worker};
-use stackwright_git::CommitId;
+use stackwright_node::{Backend, Clock, CommitId, JobId, PortError, Store, StoredJob, Worker};
 use stackwright_store::{Journalled, SqlStore};
 
 pub(crate) type Reply = Result<Answer<CommitId>, PortError>;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use stackwright_core::PullState;
-use stackwright_git::CommitId;
+use stackwright_node::CommitId;
 
 use super::state::{App, Comment, CommitStatus, Pull, QUEUE_APP, Run};
 use crate::{CI_PAGES, LABEL};

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
 use stackwright_core::{PullState, Status};
-use stackwright_git::CommitId;
+use stackwright_node::CommitId;
 
 use self::state::{ACTIONS, Protection, State};
 use super::author::Author;

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use stackwright_core::PullState;
-use stackwright_git::CommitId;
+use stackwright_git::ToOid;
+use stackwright_node::CommitId;
 
 use super::bodies;
 use super::login::Caller;
@@ -128,14 +129,14 @@ fn repository(
         ("GET", ["compare", range]) => {
             let (base, head) = range.split_once("...")?;
             let (base, head): (CommitId, CommitId) = (base.parse().ok()?, head.parse().ok()?);
-            let counts = state.git.graph_ahead_behind(head.0, base.0);
+            let counts = state.git.graph_ahead_behind(head.oid(), base.oid());
             counts.map_or_else(|_| not_found(), |counts| ok(bodies::comparison(base, counts)))
         }
         ("POST", ["git", "refs"]) => {
             let body = request.json();
             let (name, commit) =
                 (body["ref"].as_str()?, body["sha"].as_str()?.parse::<CommitId>().ok()?);
-            if state.git.reference(name, commit.0, false, "").is_err() {
+            if state.git.reference(name, commit.oid(), false, "").is_err() {
                 return Some(Response::refusal(422, "Reference already exists"));
             }
             state.notice_pushes();

@@ -6,7 +6,8 @@ use std::path::Path;
 use git2::Repository;
 use serde_json::Value;
 use stackwright_core::PullState;
-use stackwright_git::CommitId;
+use stackwright_git::{ToOid, commit_id};
+use stackwright_node::CommitId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct App {
@@ -127,7 +128,7 @@ impl State {
 
     pub fn open(&mut self, branch: &str, base: &str, head: CommitId, is_fork: bool) -> u64 {
         let number = self.pulls.len() as u64 + 1;
-        self.git.reference(&format!("refs/pull/{number}/head"), head.0, true, "").unwrap();
+        self.git.reference(&format!("refs/pull/{number}/head"), head.oid(), true, "").unwrap();
         self.pulls.push(Pull {
             number,
             branch: branch.into(),
@@ -191,7 +192,7 @@ impl State {
     pub(super) fn notice_pushes(&mut self) {
         let branch = |found: Result<git2::Reference<'_>, _>| {
             let found: git2::Reference<'_> = found.unwrap();
-            (found.shorthand().unwrap().to_owned(), CommitId(found.target().unwrap()))
+            (found.shorthand().unwrap().to_owned(), commit_id(found.target().unwrap()))
         };
         let now: BTreeMap<_, _> =
             self.git.references_glob("refs/heads/*").unwrap().map(branch).collect();
@@ -205,10 +206,11 @@ impl State {
             };
             if std::mem::replace(&mut pull.head, head) != head {
                 self.git
-                    .reference(&format!("refs/pull/{}/head", pull.number), head.0, true, "")
+                    .reference(&format!("refs/pull/{}/head", pull.number), head.oid(), true, "")
                     .unwrap();
             }
-            let has_landed = head == base || self.git.graph_descendant_of(base.0, head.0).unwrap();
+            let has_landed =
+                head == base || self.git.graph_descendant_of(base.oid(), head.oid()).unwrap();
             pull.merges_in = pull.merges_in.or(Some(self.merge_lag)).filter(|_| has_landed);
         }
         self.branches = now;

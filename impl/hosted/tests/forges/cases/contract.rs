@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use stackwright_contract::forge::{self, Act, BASE, Capabilities, Puppet, STAGING};
 use stackwright_core::Status;
-use stackwright_git::CommitId;
 use stackwright_hosted::HostedForge;
+use stackwright_node::CommitId;
+use stackwright_stage::{CHECK, Host, WRITER};
 
 use crate::scene::connect;
-use stackwright_stage::{CHECK, Host, WRITER};
 
 const CHECKS: [&str; 2] = [CHECK, "ci/lint"];
 

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use pollster::block_on;
 use stackwright_core::{Method, PullState, Status, Verdict};
-use stackwright_engine::EntryState::{Ejected, Merged, Removed, Testing};
-use stackwright_engine::Forge;
-
-use crate::scene::{DEADLINE, STAGING, Scene, connect, has};
+use stackwright_node::EntryState::{Ejected, Merged, Removed, Testing};
+use stackwright_node::Forge;
 use stackwright_stage::author::run;
 use stackwright_stage::server::{Fault, Request, Response};
 use stackwright_stage::{CHECK, CI_PAGES, Host, WRITER, wait_until};
+
+use crate::scene::{DEADLINE, STAGING, Scene, connect, has};
 
 fn is_landing(request: &Request) -> bool {
     request.path().ends_with("/git-receive-pack")

@@ -1,10 +1,10 @@
 //! Landing by each method, from the repository and from a fork.
 
 use stackwright_core::{Method, PullState};
-use stackwright_engine::EntryState;
+use stackwright_node::EntryState;
+use stackwright_stage::Host;
 
 use crate::scene::Scene;
-use stackwright_stage::Host;
 
 /// Lands a change of two commits and a change of one. `shape` is what `main` then looks like.
 fn lands_what_was_tested<H: Host>(method: Method, shape: &[usize]) {

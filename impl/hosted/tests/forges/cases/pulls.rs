@@ -6,12 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use pollster::block_on;
 use serde_json::json;
 use stackwright_core::{Conflict, Ejection, Fate, Position, PullState, Removal, Verdict};
-use stackwright_engine::{Forge, Notice, PortError};
-use stackwright_git::CommitId;
-
-use crate::scene::{Scene, connect};
+use stackwright_node::{CommitId, Forge, Notice, PortError};
 use stackwright_stage::server::{Fault, Request};
 use stackwright_stage::{Host, READER, WRITER};
+
+use crate::scene::{Scene, connect};
 
 fn tell(
     forge: &impl Forge,

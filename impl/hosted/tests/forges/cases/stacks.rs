@@ -5,10 +5,10 @@ use stackwright_contract::store::sample;
 use stackwright_core::merge::{Ending, Merge, Stop};
 use stackwright_core::restack::Restack;
 use stackwright_core::{Host as RefHost, Job, Method, Position, PullState};
-use stackwright_engine::{Forge, JobSpec};
+use stackwright_node::{Forge, JobSpec};
+use stackwright_stage::{Host, READER, WRITER, wait_until};
 
 use crate::scene::{DEADLINE, Scene};
-use stackwright_stage::{Host, READER, WRITER, wait_until};
 
 pub(crate) fn a_stack_is_restacked_and_merged_as_far_as_it_is_approved<H: Host>() {
     let mut scene = Scene::<H>::new();

@@ -1,10 +1,8 @@
 //! The port to commits and refs.
 
 use stackwright_core::{Conflict, Member, Method, Millis, Plan};
-use stackwright_git::CommitId;
-use stackwright_git::refs::{RefUpdate, Transacted};
 
-use crate::PortError;
+use crate::{CommitId, PortError, RefUpdate, Transacted};
 
 /// Where a ref lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +14,7 @@ pub enum Side {
 }
 
 /// The commit built on followed by those built, or the conflict that prevented them.
-pub(crate) type Built = Result<Vec<CommitId>, Conflict<CommitId>>;
+pub type Built = Result<Vec<CommitId>, Conflict<CommitId>>;
 
 /// Commits and refs.
 pub trait Git {

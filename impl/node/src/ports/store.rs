@@ -4,9 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use stackwright_core::{Job, Millis, Plan, Record, Settings};
-use stackwright_git::CommitId;
 
-use crate::PortError;
+use crate::{CommitId, PortError};
 
 /// A job's number. Restacks, stack merges and batches share one sequence, which starts at 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -6,9 +6,10 @@ mod public_refs;
 mod pulls;
 
 use stackwright_core::{Answer, Job, Position, Record, Request};
-use stackwright_git::CommitId;
 
-use crate::{Backend, Clock, Forge, Git, JobId, Layout, PortError, Store, StoredJob, branch_ref};
+use crate::{
+    Backend, Clock, CommitId, Forge, Git, JobId, Layout, PortError, Store, StoredJob, branch_ref,
+};
 
 type Performed = Result<Answer<CommitId>, PortError>;
 

@@ -1,12 +1,10 @@
 //! The `Git` port on a real repository.
 
 use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
-use stackwright_git::CommitId;
-use stackwright_git::history::{self, History, Layer};
-use stackwright_git::refs::{RefUpdate, Refs, Transacted};
+use stackwright_node::{Built, CommitId, Git, PortError, RefUpdate, Side, Transacted, branch_ref};
 
-use crate::ports::git::Built;
-use crate::{Git, PortError, Side, branch_ref};
+use crate::history::{self, History, Layer};
+use crate::refs::Refs;
 
 /// The [`Git`] port on a real repository, whose own refs are in an `R`.
 pub struct Libgit2<R> {

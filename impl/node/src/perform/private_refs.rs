@@ -1,11 +1,9 @@
 //! Requests that build commits behind a job's private refs.
 
 use stackwright_core::{Answer, Member, Method, Pins, Position, Version};
-use stackwright_git::CommitId;
-use stackwright_git::refs::{Lease, RefUpdate, Target, Transacted};
 
 use super::{Performed, Task};
-use crate::{Clock, Git, PortError, Side};
+use crate::{Clock, CommitId, Git, Lease, PortError, RefUpdate, Side, Target, Transacted};
 
 impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
     /// The ticket's ref, then each pin's.

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use stackwright_core::Answer;
-use stackwright_git::refs::{Lease, RefUpdate, Target};
 
 use super::{Performed, Ports, Task};
 use crate::layout::{OUTCOMES, PRIVATE, STAGING};
-use crate::{Backend, Clock, Forge, Git, Layout, PortError, Side, Store, branch_ref};
+use crate::{
+    Backend, Clock, Forge, Git, Layout, Lease, PortError, RefUpdate, Side, Store, Target,
+    branch_ref,
+};
 
 impl<G: Git, S, F, C> Task<'_, G, S, F, C> {
     pub(super) async fn clean_up(&self, keep_pins: bool) -> Performed {

@@ -2,7 +2,8 @@
 
 use stackwright_core::batch::Block;
 use stackwright_core::{Ejection, Fate, Removal};
-use stackwright_git::CommitId;
+
+use crate::CommitId;
 
 /// Why a pull request met this fate, as a clause. File names in it are users' text.
 pub fn explain_fate(fate: &Fate<CommitId>, base: &str) -> String {

@@ -1,9 +1,8 @@
 //! The port to pull requests, permissions and checks.
 
 use stackwright_core::{Checks, Fate, PullState};
-use stackwright_git::CommitId;
 
-use crate::{JobSpec, PortError};
+use crate::{CommitId, JobSpec, PortError};
 
 /// A branch's pull request.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,11 +7,31 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The id of a commit. It prints and is stored as 40 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CommitId(pub git2::Oid);
+pub struct CommitId([u8; 20]);
+
+/// Text that is not 40 hexadecimal digits.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("a commit id has 40 hexadecimal digits")]
+pub struct InvalidCommitId;
+
+impl CommitId {
+    /// What git writes for a ref that does not exist.
+    pub const ZERO: Self = Self([0; 20]);
+
+    /// The id with this SHA-1.
+    pub fn from_bytes(bytes: [u8; 20]) -> Self {
+        Self(bytes)
+    }
+
+    /// Its SHA-1.
+    pub fn as_bytes(&self) -> &[u8; 20] {
+        &self.0
+    }
+}
 
 impl fmt::Display for CommitId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0.to_string())
+        f.pad(const_hex::Buffer::<20>::new().format(&self.0))
     }
 }
 
@@ -22,14 +42,15 @@ impl fmt::Debug for CommitId {
 }
 
 impl FromStr for CommitId {
-    type Err = git2::Error;
+    type Err = InvalidCommitId;
 
     fn from_str(hex: &str) -> Result<Self, Self::Err> {
-        // libgit2 pads a short id with zeros, which would name another commit.
-        if hex.len() != 40 {
-            return Err(git2::Error::from_str("a commit id has 40 hexadecimal digits"));
-        }
-        hex.parse().map(Self)
+        // The decoder would also take a leading `0x`.
+        const_hex::decode_to_array(hex)
+            .ok()
+            .filter(|_| hex.len() == 40)
+            .map(Self)
+            .ok_or(InvalidCommitId)
     }
 }
 

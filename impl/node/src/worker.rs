@@ -1,9 +1,8 @@
 //! The worker loop. It keeps nothing between passes, so a restart is the same as carrying on.
 
 use stackwright_core::{Answer, Call, Millis, Pass, Protocol, Record, Request};
-use stackwright_git::CommitId;
 
-use crate::{Clock, JobId, PortError, StoredJob};
+use crate::{Clock, CommitId, JobId, PortError, StoredJob};
 
 /// The most calls in one pass. Only a repair that keeps being undone makes more than a few.
 const MAX_CALLS: usize = 32;

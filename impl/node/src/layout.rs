@@ -1,12 +1,12 @@
 //! The names of a job's refs. `v1` is the version of this layout.
 
 use stackwright_core::{Job, Position};
-use stackwright_git::CommitId;
 
-use crate::{JobId, StoredJob};
+use crate::{CommitId, JobId, StoredJob};
 
 pub(crate) const PRIVATE: &str = "refs/stackwright/v1/jobs/";
-pub(crate) const OUTCOMES: &str = "refs/stackwright/v1/outcomes/";
+/// The prefix of every outcome ref.
+pub const OUTCOMES: &str = "refs/stackwright/v1/outcomes/";
 pub(crate) const STAGING: &str = "refs/heads/mq/staging/";
 const DIFFS: &str = "refs/stackwright/v1/diffs/";
 const STACK_SUFFIX: &str = "--stack-";

@@ -1,13 +1,11 @@
 //! Requests about pull requests and their checks.
 
 use stackwright_core::{Answer, BranchFacts, Facts, Fate, Job, Position, PullTarget, Version};
-use stackwright_git::CommitId;
-use stackwright_git::refs::{Lease, RefUpdate, Target, Transacted};
 
 use super::{Performed, Task};
 use crate::{
-    EntryState, Forge, Git, Notice, PortError, Pull, PullVersion, Side, Store, Viewed, branch_ref,
-    explain_fate,
+    CommitId, EntryState, Forge, Git, Lease, Notice, PortError, Pull, PullVersion, RefUpdate, Side,
+    Store, Target, Transacted, Viewed, branch_ref, explain_fate,
 };
 
 impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {

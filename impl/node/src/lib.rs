@@ -9,27 +9,27 @@
 // A worker stays on one thread, so no future here needs to be `Send`.
 #![allow(async_fn_in_trait)]
 
+mod commit_id;
 mod explain;
 mod layout;
-mod libgit2;
 mod perform;
 mod ports;
-mod remote;
+mod ref_update;
 mod worker;
 
+pub use commit_id::{CommitId, InvalidCommitId};
 pub use explain::explain_fate;
-pub use layout::{Layout, branch_ref};
-pub use libgit2::Libgit2;
+pub use layout::{Layout, OUTCOMES, branch_ref};
 pub use perform::Ports;
 pub use ports::clock::Clock;
 pub use ports::error::PortError;
 pub use ports::forge::{Forge, Notice, Pull};
-pub use ports::git::{Git, Side};
+pub use ports::git::{Built, Git, Side};
 pub use ports::store::{
     Claimed, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PullVersion, Store,
     StoredJob, Viewed,
 };
-pub use remote::Remote;
+pub use ref_update::{Lease, RefUpdate, Target, Transacted};
 pub use worker::{Backend, Progress, Worker};
 
 /// The names that a repository's main line usually has.

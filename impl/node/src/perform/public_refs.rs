@@ -3,11 +3,11 @@
 use stackwright_core::{
     self as core, Answer, Mark, Outcome, Position, Raced, Refs, Sighting, Stale, Transaction,
 };
-use stackwright_git::CommitId;
-use stackwright_git::refs::{Lease, RefUpdate, Target, Transacted};
 
 use super::{Performed, Task};
-use crate::{Clock, Git, PortError, Side, branch_ref};
+use crate::{
+    Clock, CommitId, Git, Lease, PortError, RefUpdate, Side, Target, Transacted, branch_ref,
+};
 
 const MARKER_PREFIX: &str = "stackwright v1 ";
 

@@ -3,10 +3,9 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use stackwright_git::CommitId;
-use stackwright_git::refs::{Lease, RefError, RefUpdate, Refs, RemoteRefs, Target, Transacted};
+use stackwright_node::{CommitId, Lease, OUTCOMES, RefUpdate, Target, Transacted};
 
-use crate::layout::OUTCOMES;
+use crate::refs::{RefError, Refs, RemoteRefs};
 
 /// A remote as the host of a job's public refs. Reading a ref fetches its commit.
 ///
