@@ -1,13 +1,13 @@
 //! Opens the repository, the store and the ports that a job runs on.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use stackwright_forge::LocalForge;
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, Location, Refs, RemoteRefs};
 use stackwright_git::{Libgit2, Remote};
 use stackwright_node::Ports;
-use stackwright_service::SystemClock;
+use stackwright_service::{SystemClock, open_store};
 use stackwright_store::SqlStore;
 
 use crate::arguments::Globals;
@@ -50,23 +50,15 @@ impl Repository {
         })
     }
 
-    fn default_store(&self) -> PathBuf {
-        SqlStore::default_path(self.location.common_dir())
-    }
-
-    /// Opens the store, and creates it if need be.
+    /// Opens the store, and creates it if there has never been one.
     pub(crate) fn store(&self) -> Result<SqlStore> {
-        Ok(match &self.store_url {
-            Some(url) => SqlStore::open(url)?,
-            None => SqlStore::sqlite(self.default_store())?,
-        })
+        let store = open_store(&self.location, self.store_url.as_deref(), None, true)?;
+        Ok(store.expect("a missing store is created"))
     }
 
-    /// Opens the store, unless no job has ever been admitted here.
+    /// Opens the store, unless there has never been one.
     pub(crate) fn existing_store(&self) -> Result<Option<SqlStore>> {
-        (self.store_url.is_some() || self.default_store().exists())
-            .then(|| self.store())
-            .transpose()
+        Ok(open_store(&self.location, self.store_url.as_deref(), None, false)?)
     }
 
     /// The ports for a job that needs no checks.

@@ -24,6 +24,7 @@ mod scheduler;
 mod serve;
 mod site;
 mod stacks;
+mod store;
 mod workshop;
 
 pub use bell::Bell;
@@ -35,4 +36,5 @@ pub use queue::Queued;
 pub use refusal::Refusal;
 pub use scheduler::{Event, Policy, Scheduler};
 pub use serve::{ServeError, serve};
+pub use store::open_store;
 pub use workshop::Workshop;

@@ -10,14 +10,14 @@ use pollster::block_on;
 use serde_json::json;
 use stackwright_git::refs::Location;
 use stackwright_node::PortError;
-use stackwright_store::{SqlStore, StoreError};
+use stackwright_store::StoreError;
 
 use crate::http::{Desk, Gate, Server};
 use crate::metrics::Metrics;
 use crate::problems::{Problems, Source};
 use crate::scheduler::Share;
 use crate::site::Site;
-use crate::{Bell, Config, Event, Policy, Scheduler, Workshop, intake, log};
+use crate::{Bell, Config, Event, Policy, Scheduler, Workshop, intake, log, open_store};
 
 /// Threads for requests that only read, so that a slow change never holds up the dashboard.
 const READERS: usize = 2;
@@ -91,11 +91,9 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
     let bell = &site.bell;
     bell.stop_on_signals()?;
     let open = || {
-        let store = match &config.store {
-            Some(url) => SqlStore::open(url.expose())?,
-            None => SqlStore::sqlite(SqlStore::default_path(site.location.common_dir()))?,
-        };
-        Workshop::open(site.clone(), store)
+        let url = config.store.as_ref().map(|url| url.expose());
+        let store = open_store(&site.location, url, config.forge_address(), true)?;
+        Workshop::open(site.clone(), store.expect("a missing store is created"))
     };
     let workers = (0..config.workers).map(|_| open()).collect::<Result<Vec<_>, _>>()?;
     let readers = (0..READERS).map(|_| open()).collect::<Result<Vec<_>, _>>()?;

@@ -83,6 +83,7 @@ impl Default for Queue {
 pub(crate) struct Hosted {
     pub(crate) forge: HostedForge,
     pub(crate) name: String,
+    address: String,
     pub(crate) webhook_secret: Option<Secret>,
 }
 
@@ -169,7 +170,9 @@ impl Config {
             let webhook_secret =
                 place.map(|place| read(&["forge", "webhook_secret"], place)).transpose()?;
             let forge = HostedForge::connect(config).map_err(|cause| source.of_forge(&cause))?;
-            hosted = Some(Hosted { forge, name: config.repository.clone(), webhook_secret });
+            let name = config.repository.clone();
+            let address = format!("{}/{name}", config.url.trim_end_matches('/'));
+            hosted = Some(Hosted { forge, name, address, webhook_secret });
         }
         let mirror = || hosted.as_ref().map(|_| PathBuf::from("stackwright-mirror.git"));
         Ok(Self {
@@ -192,6 +195,11 @@ impl Config {
     /// Whether the branches are on Gitea or GitHub.
     pub fn is_hosted(&self) -> bool {
         self.hosted.is_some()
+    }
+
+    /// The forge's URL and the repository's name there, by which a store knows its mirrors.
+    pub fn forge_address(&self) -> Option<&str> {
+        self.hosted.as_ref().map(|hosted| hosted.address.as_str())
     }
 
     pub(crate) fn local_check(&self) -> Option<Check> {
