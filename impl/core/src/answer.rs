@@ -22,7 +22,7 @@ pub enum Answer<C> {
     Pinned(Pins<C>),
     /// An earlier request created the pins.
     PinsExist,
-    /// The pins are not what the rewrite leased, so it changed nothing.
+    /// The pins are not what the request leased, so it changed nothing.
     PinsMoved,
     /// This branch does not exist.
     Missing(Position),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Conflict, Position, Removal, Transaction};
+use crate::{Conflict, Move, Position, Removal, Transaction};
 
 /// One request. It takes effect at most once, perhaps long after its sender died, and any request
 /// may be answered with [`Silence`](crate::Answer::Silence).
@@ -50,6 +50,15 @@ pub enum Request<C> {
         round: u32,
         /// Each branch to read, with the commit to look for in its history.
         branches: Vec<(Position, C)>,
+    },
+    /// Moves local branches and deletes the pins' ticket, in one atomic transaction in the worker's
+    /// own repository. Answered by `Done`, `Refused`, `PinsMoved` if the ticket is gone, or else
+    /// `Stale` with at least one branch.
+    Follow {
+        /// The local branches.
+        moves: Vec<Move<C>>,
+        /// What the ticket must still be. It fences a late or repeated copy.
+        ticket: C,
     },
     /// Keeps each version's commits from garbage collection. Answered by `Done`.
     PinDiffs(Vec<Version<C>>),

@@ -32,6 +32,7 @@ fn is_spent(world: &World, number: JobNumber, request: &Request<Commit>) -> bool
                 }
             })
         }
+        Request::Follow { ticket, .. } => own.pins.as_ref().is_none_or(|it| it.ticket != *ticket),
         Request::Rewrite { lease, .. } => lease.is_some() && own.pins != *lease,
         // The row moves on only after these have been served, and they are idempotent.
         Request::PinDiffs(_) | Request::Reconcile(_) => job.record.row.phase() != "reconciling",

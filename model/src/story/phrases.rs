@@ -340,6 +340,7 @@ impl<'a> Narrator<'a> {
             ),
             Request::Transact(transaction) => self.transaction(transaction, &name),
             Request::ReadRefs { .. } => "reads the outcome ref and the branches".into(),
+            Request::Follow { .. } => "moves the local branches".into(),
             Request::PinDiffs(_) => "pins the diffs".into(),
             Request::Reconcile(_) => "records the new versions and queues their checks".into(),
             Request::StartChecks { commit, attempt: 1, .. } => {

@@ -153,6 +153,7 @@ impl Turn<'_> {
             Request::Arm { round } => self.arm(job, *round),
             Request::Rewrite { tips, lease } => self.rewrite(job, request, tips, lease.as_ref()),
             Request::Stage { base, members, method } => self.stage(job, *base, members, *method),
+            Request::Follow { .. } => return Err("the model has no local branches"),
             Request::PinDiffs(versions) => self.pin_diffs(job, versions),
             Request::Reconcile(versions) => self.reconcile(job, versions),
             Request::CleanUp { keep_pins } => self.clean_up(job, *keep_pins),

@@ -1,6 +1,6 @@
 //! The restack's decisions.
 
-use super::{End, Ending, Failure, Phase, Publication, Restack, Rewrite, recovery};
+use super::{End, Ending, Failure, Phase, Publication, Restack, Rewrite, following, recovery};
 use crate::{
     Answer, Circumstances, Commit, Lease, Mark, OutcomeUpdate, Pins, Position, Protocol, Purpose,
     Raced, Request, Step, Transaction, Verdict,
@@ -37,6 +37,7 @@ impl<C: Commit> Protocol<C> for RestackProtocol {
                 let close = Transaction { purpose: Purpose::Close, moves: Vec::new(), outcome };
                 Step::Send(Request::Transact(close))
             }
+            Phase::Following { end, ticket } => following::begin(row, end, *ticket, now.cancelled),
             Phase::Reconciling(end) => Step::Send(Request::PinDiffs(end.versions())),
             Phase::WaitingForChecks(end) => {
                 Step::Send(Request::ReadChecks(end.versions().iter().map(|one| one.new).collect()))
@@ -64,20 +65,26 @@ impl<C: Commit> Protocol<C> for RestackProtocol {
                 publishing(row, publication, request, answer)
             }
             (Phase::Sealing(publication, ending), Answer::Refs(refs)) => {
-                recovery::after_seal(row.host, publication, ending, &refs)
+                recovery::after_seal(row, publication, ending, &refs)
             }
             (Phase::Repairing(rewrite), Answer::Refs(refs)) => recovery::repair(rewrite, &refs),
             // Ending here would leave a torn stack that nobody has pushed to. The job stays unresolved
             // until the host relents, or someone does push.
             (Phase::Repairing(_), Answer::Refused(_)) => Step::Wait,
-            (Phase::Closing(rewrite), Answer::Refs(refs)) => recovery::after_close(rewrite, refs),
+            (Phase::Closing(rewrite), Answer::Refs(refs)) => {
+                recovery::after_close(row, rewrite, refs)
+            }
             (
                 Phase::Sealing(Publication { rewrite, .. }, _)
                 | Phase::Repairing(rewrite)
                 | Phase::Closing(rewrite),
                 _,
             ) => Step::Send(recovery::read_refs(rewrite)),
-            (Phase::Reconciling(end), Answer::Done) => reconciling(end, request),
+            // A work tree has uncommitted changes. The job waits until its owner has dealt with them.
+            (Phase::Following { .. }, Answer::Refused(_)) => Step::Wait,
+            (Phase::Following { end, .. } | Phase::Reconciling(end), answer) => {
+                catching_up(end, request, answer)
+            }
             (Phase::WaitingForChecks(end), Answer::Checks(checks)) => {
                 let pending = checks.iter().any(|one| one.verdict(1) == Verdict::Pending);
                 if pending && now.waited < row.check_deadline {
@@ -87,13 +94,7 @@ impl<C: Commit> Protocol<C> for RestackProtocol {
                 }
             }
             (Phase::CleaningUp(end), Answer::Done) => Step::Write(Phase::Ended(end.clone())),
-            (
-                Phase::Reconciling(_)
-                | Phase::WaitingForChecks(_)
-                | Phase::CleaningUp(_)
-                | Phase::Ended(_),
-                _,
-            ) => Step::Wait,
+            (Phase::WaitingForChecks(_) | Phase::CleaningUp(_) | Phase::Ended(_), _) => Step::Wait,
         };
         next.map(|phase| row.at(phase))
     }
@@ -143,7 +144,7 @@ fn validating<C: Commit>(row: &Restack<C>, answer: Answer<C>) -> Next<C> {
 fn arming<C: Commit>(row: &Restack<C>, pins: &Pins<C>, answer: Answer<C>) -> Next<C> {
     match (answer, &row.given) {
         (Answer::Armed(armed), None) => Step::Write(Phase::Rewriting { pins: pins.clone(), armed }),
-        (Answer::Armed(armed), Some(given)) => rewritten(given.clone(), armed),
+        (Answer::Armed(armed), Some(given)) => rewritten(row, given.clone(), armed),
         (Answer::Refused(reason), _) => fail(row, Failure::Refused(reason)),
         _ => Step::Wait,
     }
@@ -171,14 +172,14 @@ fn rewriting<C: Commit>(row: &Restack<C>, pins: &Pins<C>, armed: C, answer: Answ
         Answer::ReadBack { .. } => return fail(row, Failure::PinsCorrupt),
         _ => return Step::Wait,
     };
-    rewritten(Rewrite { old: pins.tips.clone(), new }, armed)
+    rewritten(row, Rewrite { old: pins.tips.clone(), new }, armed)
 }
 
-fn rewritten<C: Commit>(rewrite: Rewrite<C>, armed: C) -> Next<C> {
+fn rewritten<C: Commit>(row: &Restack<C>, rewrite: Rewrite<C>, armed: C) -> Next<C> {
     Step::Write(if rewrite.moves().any(|one| one.changes()) {
         Phase::Publishing(Publication { rewrite, armed })
     } else {
-        Phase::published(rewrite)
+        row.published(rewrite)
     })
 }
 
@@ -194,12 +195,24 @@ fn publishing<C: Commit>(
                 Transaction::deciding(Purpose::Publish, rewrite.moves().collect(), 0, *armed);
             Step::Send(Request::Transact(publish))
         }
-        (_, Answer::Done) => Step::Write(Phase::published(rewrite.clone())),
+        (_, Answer::Done) => Step::Write(row.published(rewrite.clone())),
         (Request::Transact(publish), Answer::Stale(stale)) if publish.is_receipt(&stale) => {
-            Step::Write(Phase::published(rewrite.clone()))
+            Step::Write(row.published(rewrite.clone()))
         }
         (_, Answer::Stale(stale)) => give_up(row, Ending::StaleRefs(stale.branches)),
         (_, Answer::Refused(reason)) => fail(row, Failure::Refused(reason)),
+        _ => Step::Wait,
+    }
+}
+
+/// Brings the local branches, and then the records, in line with what was published.
+fn catching_up<C: Commit>(end: &End<C>, request: &Request<C>, answer: Answer<C>) -> Next<C> {
+    match (request, answer) {
+        (Request::ReadPins, answer) => following::after_read(end, answer),
+        (Request::Follow { moves, ticket }, answer) => {
+            following::after_follow(end, moves, *ticket, answer)
+        }
+        (_, Answer::Done) => reconciling(end, request),
         _ => Step::Wait,
     }
 }

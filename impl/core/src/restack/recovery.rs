@@ -1,6 +1,6 @@
 //! Finding out what became of a publish that gave no receipt.
 
-use super::{End, Ending, Phase, Publication, Rewrite};
+use super::{End, Ending, Phase, Publication, Restack, Rewrite};
 use crate::{Commit, Host, Mark, Move, Purpose, Refs, Request, Sighting, Step, Transaction};
 
 pub(super) fn read_refs<C: Commit>(rewrite: &Rewrite<C>) -> Request<C> {
@@ -33,16 +33,16 @@ fn survey<C: Commit>(rewrite: &Rewrite<C>, seen: &[Sighting<C>]) -> Survey<C> {
 }
 
 pub(super) fn after_seal<C: Commit>(
-    host: Host,
+    row: &Restack<C>,
     Publication { rewrite, armed }: &Publication<C>,
     ending: &Ending<C>,
     refs: &Refs<C>,
 ) -> Step<Phase<C>, C> {
     let published = refs.outcome.is_some_and(|outcome| outcome.mark == Mark::Published);
-    let untouched = match (host, refs.outcome) {
+    let untouched = match (row.host, refs.outcome) {
         (_, Some(outcome)) if outcome.object == *armed => return Step::Wait,
         (Host::Atomic, Some(_)) if published => {
-            return Step::Write(Phase::published(rewrite.clone()));
+            return Step::Write(row.published(rewrite.clone()));
         }
         (Host::Atomic, Some(_)) => true,
         // Here the outcome ref only fences. The branches decide, as they must if it was deleted.
@@ -70,15 +70,19 @@ pub(super) fn repair<C: Commit>(rewrite: &Rewrite<C>, refs: &Refs<C>) -> Step<Ph
     }
 }
 
-pub(super) fn after_close<C: Commit>(rewrite: &Rewrite<C>, refs: Refs<C>) -> Step<Phase<C>, C> {
+pub(super) fn after_close<C: Commit>(
+    row: &Restack<C>,
+    rewrite: &Rewrite<C>,
+    refs: Refs<C>,
+) -> Step<Phase<C>, C> {
     if refs.outcome.is_some_and(|outcome| outcome.mark != Mark::Closed) {
         return Step::Wait;
     }
     let Survey { old, foreign, .. } = survey(rewrite, &refs.branches);
-    let ending = if old.is_empty() && foreign == 0 {
-        Ending::Completed
+    Step::Write(if old.is_empty() && foreign == 0 {
+        row.published(rewrite.clone())
     } else {
-        Ending::Diverged(refs.branches)
-    };
-    Step::Write(Phase::Reconciling(End { ending, rewrite: Some(rewrite.clone()) }))
+        let ending = Ending::Diverged(refs.branches);
+        Phase::Reconciling(End { ending, rewrite: Some(rewrite.clone()) })
+    })
 }

@@ -13,8 +13,22 @@ pub struct Restack<C> {
     pub check_deadline: Millis,
     /// A rewrite to publish instead of rebasing. This is how a restack is undone.
     pub given: Option<Rewrite<C>>,
+    /// The local branches that follow a publish on a remote, as they were at admission.
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    pub local: Vec<LocalTip<C>>,
     /// How far it has come.
     pub phase: Phase<C>,
+}
+
+/// A local branch that follows its layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LocalTip<C> {
+    /// The layer.
+    pub position: Position,
+    /// Where the local branch must still be.
+    pub from: C,
+    /// Where it goes. `None` stands for the layer's new tip.
+    pub to: Option<C>,
 }
 
 /// Every branch's tip before and after, the trunk's first.
@@ -58,6 +72,13 @@ pub enum Phase<C> {
     Repairing(Rewrite<C>),
     /// Fencing off repairs, so that the branches can be read for the last time.
     Closing(Rewrite<C>),
+    /// Published, and moving the local branches.
+    Following {
+        /// What the job came to.
+        end: End<C>,
+        /// The pins' ticket, once it has been read.
+        ticket: Option<C>,
+    },
     /// Bringing the pull requests' records in line with the branches that moved.
     Reconciling(End<C>),
     /// Reconciled, and waiting for the checks of the new tips.
@@ -113,7 +134,7 @@ pub enum Failure<C> {
 impl<C> Restack<C> {
     /// The row of a restack that has just been admitted.
     pub fn new(host: Host, check_deadline: Millis) -> Self {
-        Self { host, check_deadline, given: None, phase: Phase::Validating }
+        Self { host, check_deadline, given: None, local: Vec::new(), phase: Phase::Validating }
     }
 
     /// What the job came to, from the moment that is decided.
@@ -126,7 +147,8 @@ impl<C> Restack<C> {
             | Phase::Sealing(..)
             | Phase::Repairing(_)
             | Phase::Closing(_) => None,
-            Phase::Reconciling(end)
+            Phase::Following { end, .. }
+            | Phase::Reconciling(end)
             | Phase::WaitingForChecks(end)
             | Phase::CleaningUp(end)
             | Phase::Ended(end) => Some(end),
@@ -141,7 +163,8 @@ impl<C> Restack<C> {
                 Some(&publication.rewrite)
             }
             Phase::Repairing(rewrite) | Phase::Closing(rewrite) => Some(rewrite),
-            Phase::Reconciling(end)
+            Phase::Following { end, .. }
+            | Phase::Reconciling(end)
             | Phase::WaitingForChecks(end)
             | Phase::CleaningUp(end)
             | Phase::Ended(end) => end.rewrite.as_ref(),
@@ -155,12 +178,13 @@ impl<C> Restack<C> {
             Phase::Publishing(_) | Phase::Sealing(..) | Phase::Repairing(_) | Phase::Closing(_) => {
                 "publishing"
             }
-            Phase::Reconciling(end) | Phase::WaitingForChecks(end) | Phase::CleaningUp(end) => {
-                match end.ending {
-                    Ending::Completed => "waiting_for_checks",
-                    ref ending => ending.name(),
-                }
-            }
+            Phase::Following { end, .. }
+            | Phase::Reconciling(end)
+            | Phase::WaitingForChecks(end)
+            | Phase::CleaningUp(end) => match end.ending {
+                Ending::Completed => "waiting_for_checks",
+                ref ending => ending.name(),
+            },
             Phase::Ended(end) => end.ending.name(),
         }
     }
@@ -169,7 +193,22 @@ impl<C> Restack<C> {
 impl<C: Commit> Restack<C> {
     /// The same job in another phase.
     pub fn at(&self, phase: Phase<C>) -> Self {
-        Self { phase, given: self.given.clone(), ..*self }
+        Self { phase, given: self.given.clone(), local: self.local.clone(), ..*self }
+    }
+
+    /// The phase that this job enters once it has published `rewrite`.
+    pub fn published(&self, rewrite: Rewrite<C>) -> Phase<C> {
+        if self.local.is_empty() { Phase::published(rewrite) } else { Phase::following(rewrite) }
+    }
+
+    /// The move of each local branch that has somewhere to go. Empty until there is a rewrite.
+    pub fn local_moves(&self) -> Vec<Move<C>> {
+        let Some(rewrite) = self.rewrite() else { return Vec::new() };
+        let leased = |tip: &LocalTip<C>| {
+            let to = tip.to.or_else(|| rewrite.new.get(tip.position.index()).copied())?;
+            Some(Move::leased(tip.position, tip.from, to))
+        };
+        self.local.iter().filter_map(leased).filter(Move::changes).collect()
     }
 }
 
@@ -183,6 +222,7 @@ impl<C> Phase<C> {
             Self::Sealing(..) => "sealing",
             Self::Repairing(_) => "repairing",
             Self::Closing(_) => "closing",
+            Self::Following { .. } => "following",
             Self::Reconciling(_) => "reconciling",
             Self::WaitingForChecks(_) => "waiting_for_checks",
             Self::CleaningUp(_) => "cleaning_up",
@@ -190,7 +230,13 @@ impl<C> Phase<C> {
         }
     }
 
-    /// The phase of a job that has published `rewrite`.
+    /// The phase of a job that has published `rewrite`, and whose local branches have yet to follow.
+    pub fn following(rewrite: Rewrite<C>) -> Self {
+        let end = End { ending: Ending::Completed, rewrite: Some(rewrite) };
+        Self::Following { end, ticket: None }
+    }
+
+    /// The phase of a job that has published `rewrite`, and has no local branch left to move.
     pub fn published(rewrite: Rewrite<C>) -> Self {
         Self::Reconciling(End { ending: Ending::Completed, rewrite: Some(rewrite) })
     }

@@ -1,6 +1,7 @@
 //! Turns each request into calls on the ports. Nothing here decides what a job does next.
 
 mod clean_up;
+mod local_branches;
 mod private_refs;
 mod public_refs;
 mod pulls;
@@ -63,6 +64,7 @@ impl<G: Git, S: Store, F: Forge, C: Clock> Backend<Job<CommitId>> for Ports<G, S
             Request::Stage { base, members, method } => task.stage(*base, members, *method).await,
             Request::Transact(transaction) => task.transact(transaction).await,
             Request::ReadRefs { round, branches } => task.read_refs(*round, branches).await,
+            Request::Follow { moves, ticket } => task.follow(moves, *ticket).await,
             Request::PinDiffs(versions) => task.pin_diffs(versions).await,
             Request::Reconcile(versions) => task.reconcile(versions).await,
             Request::StartChecks { commit, attempt, .. } => {

@@ -20,7 +20,7 @@ fn word(mark: Mark) -> &'static str {
     }
 }
 
-fn lease(lease: core::Lease<CommitId>) -> Lease {
+pub(super) fn lease(lease: core::Lease<CommitId>) -> Lease {
     match lease {
         core::Lease::Any => Lease::Any,
         core::Lease::Absent => Lease::Absent,

@@ -113,6 +113,7 @@ impl Thinning {
             | Request::Rewrite { .. }
             | Request::Stage { .. }
             | Request::Transact(_)
+            | Request::Follow { .. }
             | Request::PinDiffs(_)
             | Request::Reconcile(_)
             | Request::StartChecks { .. }

@@ -88,6 +88,7 @@ pub(crate) fn obliging(job: &StoredJob, request: &Request<CommitId>) -> Reply {
             Answer::Checks(vec![Checks { required: 0, reports: Vec::new() }; commits.len()])
         }
         Request::Transact(_)
+        | Request::Follow { .. }
         | Request::PinDiffs(_)
         | Request::Reconcile(_)
         | Request::StartChecks { .. }
