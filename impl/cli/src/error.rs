@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use serde_json::{Map, Value, json};
 use stackwright_core::PlanError;
+use stackwright_git::TrunkError;
 use stackwright_git::history::HistoryError;
 use stackwright_git::refs::RefError;
 use stackwright_node::{JobId, PortError};
@@ -197,6 +198,17 @@ impl Error {
 impl From<RefError> for Error {
     fn from(cause: RefError) -> Self {
         Self::of_refs(&cause)
+    }
+}
+
+impl From<TrunkError> for Error {
+    fn from(cause: TrunkError) -> Self {
+        match &cause {
+            TrunkError::NoSuchTrunk(_) => Self::new(Exit::BadInput, "no_trunk", cause)
+                .hint("name the trunk with `git config stackwright.trunk BRANCH`"),
+            TrunkError::Pattern(_) => Self::new(Exit::BadInput, "git_config", cause),
+            TrunkError::Refs(cause) => Self::of_refs(cause),
+        }
     }
 }
 

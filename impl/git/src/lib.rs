@@ -8,6 +8,7 @@ mod port;
 mod reflog;
 pub mod refs;
 mod remote_host;
+mod trunk;
 
 use stackwright_node::CommitId;
 
@@ -15,3 +16,4 @@ pub use oid::{ToOid, commit_id};
 pub use port::Libgit2;
 pub use reflog::Reflog;
 pub use remote_host::Remote;
+pub use trunk::{Trunk, TrunkError, canonical_branch, find_trunk, long_lived};

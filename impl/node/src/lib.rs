@@ -12,6 +12,7 @@
 mod commit_id;
 mod explain;
 mod layout;
+mod long_lived;
 mod perform;
 mod ports;
 mod ref_update;
@@ -20,6 +21,7 @@ mod worker;
 pub use commit_id::{CommitId, InvalidCommitId};
 pub use explain::explain_fate;
 pub use layout::{Layout, OUTCOMES, branch_ref};
+pub use long_lived::{InvalidPattern, LongLived};
 pub use perform::Ports;
 pub use ports::clock::Clock;
 pub use ports::error::PortError;
