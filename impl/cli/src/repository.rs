@@ -63,7 +63,7 @@ impl Repository {
 
     /// The ports for a job that needs no checks.
     pub(crate) fn unchecked_backend<G>(&self, store: &SqlStore, git: G) -> JobBackend<G> {
-        let forge = LocalForge::new(&self.location, None);
+        let forge = LocalForge::new(&self.location);
         Ports { git, store: store.clone(), forge, clock: SystemClock }
     }
 }

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use stackwright_node::CommitId;
+use stackwright_node::{Check, CommitId};
 
-use crate::Check;
+use crate::check::program;
 use crate::error::{AtPath, Result};
 use crate::group::{Exit, Group};
 use crate::ledger::Lock;
@@ -69,7 +69,7 @@ impl Checkout {
             Some(found) if !found.is_dir() => fs::remove_file(&self.tree).at(&self.tree),
             Some(_) => {
                 // Some build tools leave read-only folders.
-                let mut chmod = check.program("chmod");
+                let mut chmod = program(check, "chmod");
                 chmod.args(["-R", "u+rwx"]).arg(&self.tree);
                 group.run(chmod, GIT_TIMEOUT).at("chmod")?;
                 fs::remove_dir_all(&self.tree).at(&self.tree)
@@ -100,7 +100,7 @@ impl Checkout {
     }
 
     fn git(&self, check: &Check, arguments: &[&str]) -> Command {
-        let mut git = check.program("git");
+        let mut git = program(check, "git");
         git.current_dir(&self.tree).env("GIT_INDEX_FILE", &self.index);
         // Named outright, so that git never looks further up and finds the user's repository.
         git.args(["--git-dir=.git", "--work-tree=."]).args(arguments);

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use stackwright_node::CommitId;
+
 /// Why the local forge has no answer. A check that fails is an answer, and never one of these.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -15,9 +17,29 @@ pub enum ForgeError {
         /// The system's error.
         cause: io::Error,
     },
-    /// A job that was admitted with a check met a forge that has none.
-    #[error("the job must pass the check `{0}`, and this process has no check")]
-    CheckNeeded(String),
+    /// A job that lands commits has no check, and nobody waived it.
+    #[error("the job has no check, so it can land nothing")]
+    CheckNeeded,
+    /// A live process runs the queue under another check. A command may hold a secret, so neither
+    /// is quoted.
+    #[error("another process is running this repository's queue with a different check")]
+    CheckDiffers,
+    /// The commit's files could not be written, so the check did not run.
+    #[error("cannot check out {commit} for its check: {words}")]
+    Checkout {
+        /// The commit.
+        commit: CommitId,
+        /// What git or the system said.
+        words: String,
+    },
+    /// The check's program is missing or cannot be run, whatever the change.
+    #[error("the check could not be started on {commit}: {words}")]
+    NotStarted {
+        /// The commit.
+        commit: CommitId,
+        /// What the shell said.
+        words: String,
+    },
 }
 
 pub(crate) type Result<T> = std::result::Result<T, ForgeError>;

@@ -5,15 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stackwright_core::{Checks, Millis, PullState, Report, Status};
-use stackwright_git::refs::{LocalRefs, Location, RefError, Refs};
+use stackwright_git::refs::{LocalRefs, Location, Refs};
 use stackwright_node::{
-    CommitId, Forge, JobSpec, Notice, PortError, Pull, USUAL_TRUNKS, branch_ref,
+    Check, Checking, CommitId, Forge, JobSpec, Notice, PortError, Pull, branch_ref,
 };
 
+use crate::check::fingerprint;
 use crate::error::Result;
 use crate::ledger::{Ledger, Page};
 use crate::runs::{Listener, Run, Runs};
-use crate::{Check, Failure, ForgeError};
+use crate::{Failure, ForgeError, QueueTurn};
+
+/// How long the results and logs of checks are kept.
+const KEEP_RESULTS: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// A repository's branches as a forge. Every branch counts as an open, approved pull request, and
 /// whoever can write to the repository may do anything.
@@ -25,7 +29,7 @@ use crate::{Check, Failure, ForgeError};
 pub struct LocalForge {
     common_dir: PathBuf,
     ledger: Ledger,
-    check: Option<Check>,
+    hidden: Vec<String>,
     listener: Option<Listener>,
     runs: Arc<Runs>,
 }
@@ -35,16 +39,17 @@ impl LocalForge {
     /// a job's deadline would count the time that no process was alive to run it.
     pub const CHECK_DEADLINE: Millis = 100 * 365 * 24 * 3_600_000;
 
-    /// With no check, nothing is required of a commit.
-    pub fn new(location: &Location, check: Option<Check>) -> Self {
+    /// It judges each job by that job's own check.
+    pub fn new(location: &Location) -> Self {
         let common_dir = location.common_dir().to_owned();
         let ledger = Ledger::of(&common_dir);
-        Self { common_dir, ledger, check, listener: None, runs: Arc::default() }
+        Self { common_dir, ledger, hidden: Vec::new(), listener: None, runs: Arc::default() }
     }
 
-    /// The same forge with another check.
-    pub fn with_check(&self, check: Option<Check>) -> Self {
-        Self { check, ..self.clone() }
+    /// Keeps these variables from every check, on top of those that the check itself hides.
+    pub fn hiding(mut self, names: impl IntoIterator<Item = String>) -> Self {
+        self.hidden.extend(names);
+        self
     }
 
     /// Calls `listener` whenever one of this forge's runs ends, which spares polling.
@@ -52,39 +57,15 @@ impl LocalForge {
         Self { listener: Some(Arc::new(listener)), ..self }
     }
 
-    /// The check.
-    pub fn check(&self) -> Option<&Check> {
-        self.check.as_ref()
-    }
-
-    /// Records that the job with this nonce must pass this forge's check, if it has one. Call it
-    /// before the job is admitted.
-    pub fn bind(&self, nonce: u64) -> Result<()> {
-        self.check.as_ref().map_or(Ok(()), |check| self.ledger.bind(nonce, check))
-    }
-
-    /// The check that a job was [bound](Self::bind) to.
-    pub fn bound(&self, job: &JobSpec) -> Result<Option<Check>> {
-        self.ledger.bound(job.nonce)
+    /// Takes the right to run the queue. Processes with the same command share it, as do those
+    /// that waive the check. While one of them lives, any other gets [`ForgeError::CheckDiffers`].
+    pub fn take_queue(&self, checking: &Checking) -> Result<QueueTurn> {
+        QueueTurn::take(&self.ledger, checking)
     }
 
     /// The last run on a commit that did not pass, whatever its command.
     pub fn failure(&self, commit: CommitId) -> Option<Failure> {
         self.ledger.failure(commit)
-    }
-
-    /// Deletes the results, logs and bindings that are at least this old. A job that has not ended
-    /// may need its own, so call it only when there is no such job.
-    pub fn prune(&self, age: Duration) -> Result<()> {
-        self.ledger.prune(age)
-    }
-
-    /// Stops this forge's runs on commits that their staging branches have left, as happens when a
-    /// job is cancelled or rebuilt.
-    pub fn stop_outdated_runs(&self) -> std::result::Result<(), RefError> {
-        self.runs.keep_only(|branch, commit| {
-            Ok(LocalRefs::open(&self.common_dir)?.read(&[branch_ref(branch)])? == [Some(commit)])
-        })
     }
 
     /// Runs an attempt that has no result, unless a live process is running it.
@@ -100,7 +81,7 @@ impl LocalForge {
         }
         let Some(claim) = page.claim(attempt)? else { return Ok(()) };
         let run = Run {
-            check: check.clone(),
+            check: Check { hidden: [&*check.hidden, &self.hidden].concat(), ..check.clone() },
             ledger: self.ledger.clone(),
             common_dir: self.common_dir.clone(),
             branch: page.attempts.branch.clone(),
@@ -119,39 +100,36 @@ impl Forge for LocalForge {
         Ok(true)
     }
 
-    async fn may_merge(&self, job: &JobSpec) -> Answered<bool> {
-        match (&self.check, self.bound(job)?) {
-            // Not a refusal, which would end the job: a process that has a check can carry on.
-            (None, Some(needed)) => Err(ForgeError::CheckNeeded(needed.command).into()),
-            _ => Ok(true),
-        }
+    async fn may_merge(&self, _job: &JobSpec) -> Answered<bool> {
+        Ok(true)
     }
 
-    async fn rules(&self, _base: &str) -> Answered<u64> {
-        Ok(self.check.as_ref().map_or(0, Check::fingerprint))
+    async fn rules(&self, job: &JobSpec) -> Answered<u64> {
+        // Not a refusal, which would end the job: it can carry on once it has been given a check.
+        let checking = job.check.as_ref().ok_or(ForgeError::CheckNeeded)?;
+        Ok(checking.check().map_or(0, fingerprint))
     }
 
     async fn pulls(&self, branches: &[String]) -> Answered<Vec<Pull>> {
         let refs = LocalRefs::open(&self.common_dir)?;
         let names: Vec<_> = branches.iter().map(|branch| branch_ref(branch)).collect();
         let all_can_move = refs.check_work_trees(&names)?.is_none();
-        let pull = |(branch, name): (&String, &[String])| {
-            // A trunk, or a branch that someone is working on, lands and stays where it is.
-            let is_trunk = USUAL_TRUNKS.contains(&branch.as_str()) || self.ledger.is_base(branch);
-            let writable = !is_trunk && (all_can_move || refs.check_work_trees(name)?.is_none());
+        let pull = |name: &[String]| {
+            // A branch that someone is working on lands and stays where it is.
+            let writable = all_can_move || refs.check_work_trees(name)?.is_none();
             Ok(Pull { state: PullState::Open, target: None, writable, queueable: true })
         };
-        branches.iter().zip(names.chunks(1)).map(pull).collect()
+        names.chunks(1).map(pull).collect()
     }
 
     async fn start_checks(
         &self,
-        _base: &str,
+        job: &JobSpec,
         branch: &str,
         commit: CommitId,
         mut attempt: u32,
     ) -> Answered<()> {
-        let Some(check) = &self.check else { return Ok(()) };
+        let Some(check) = job.check.as_ref().and_then(Checking::check) else { return Ok(()) };
         let notice = self.ledger.last_notice()?;
         let mut page = self.ledger.page(check, commit)?;
         let before = page.attempts.clone();
@@ -170,8 +148,8 @@ impl Forge for LocalForge {
         Ok(self.ensure_running(check, &page, commit, attempt)?)
     }
 
-    async fn checks(&self, _base: &str, commit: CommitId) -> Answered<Checks> {
-        let Some(check) = &self.check else {
+    async fn checks(&self, job: &JobSpec, commit: CommitId) -> Answered<Checks> {
+        let Some(check) = job.check.as_ref().and_then(Checking::check) else {
             return Ok(Checks { required: 0, reports: Vec::new() });
         };
         self.runs.collect()?;
@@ -187,7 +165,21 @@ impl Forge for LocalForge {
     }
 
     async fn notify(&self, notice: Notice<'_>) -> Answered<()> {
-        self.ledger.note_base(notice.base)?;
         Ok(self.ledger.set_last_notice(notice.key)?)
+    }
+
+    /// Stops this forge's runs on commits that their staging branches have left, as happens when a
+    /// job is cancelled or rebuilt.
+    async fn sweep(&self) -> Answered<()> {
+        self.runs.keep_only(|branch, commit| {
+            Ok(LocalRefs::open(&self.common_dir)?.read(&[branch_ref(branch)])? == [Some(commit)])
+        })
+    }
+
+    async fn tidy(&self, no_job_is_active: bool) -> Answered<()> {
+        if no_job_is_active {
+            self.ledger.prune(KEEP_RESULTS)?;
+        }
+        Ok(())
     }
 }

@@ -4,8 +4,7 @@
 //! stackwright/checks/v1/
 //!   runs/COMMIT-COMMAND/   the attempts, and a log and a lock for each
 //!   failures/COMMIT.log    the log of the last run that did not pass
-//!   jobs/NONCE.json        the check that a job was admitted with
-//!   bases/HASH             the name of each branch that has been a base
+//!   queues/COMMAND         locked by each process that runs the queue under this check
 //!   last-notice            the key of the last fate that a branch met
 //! ```
 
@@ -18,10 +17,20 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use stackwright_core::Status;
-use stackwright_node::CommitId;
+use stackwright_node::{Check, CommitId};
 
+use crate::check::fingerprint;
 use crate::error::{AtPath, Result};
-use crate::{Check, Failure};
+
+/// The last run on a commit that did not pass.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// It was killed at its timeout.
+    pub timed_out: bool,
+    /// What it printed.
+    pub log: PathBuf,
+}
 
 /// A held `flock`. The system releases it when its holder dies.
 pub(crate) struct Lock(pub(crate) File);
@@ -31,7 +40,13 @@ impl Lock {
         File::options().append(true).create(true).open(path).at(path)
     }
 
-    fn wait_for(path: &Path) -> Result<Self> {
+    pub(crate) fn share(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock_shared().at(path)?;
+        Ok(Self(file))
+    }
+
+    pub(crate) fn wait_for(path: &Path) -> Result<Self> {
         let file = Self::open(path)?;
         file.lock().at(path)?;
         Ok(Self(file))
@@ -88,7 +103,7 @@ impl Page {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Ledger {
-    root: PathBuf,
+    pub(crate) root: PathBuf,
 }
 
 impl Ledger {
@@ -101,7 +116,7 @@ impl Ledger {
     }
 
     fn runs(&self, check: &Check, commit: CommitId) -> PathBuf {
-        self.root.join(format!("runs/{commit}-{:016x}", check.fingerprint()))
+        self.root.join(format!("runs/{commit}-{:016x}", fingerprint(check)))
     }
 
     pub(crate) fn has_page(&self, check: &Check, commit: CommitId) -> bool {
@@ -135,18 +150,6 @@ impl Ledger {
         replace().at(&path)
     }
 
-    fn base(&self, branch: &str) -> PathBuf {
-        self.root.join(format!("bases/{}", sha1_smol::Sha1::from(branch).digest()))
-    }
-
-    pub(crate) fn is_base(&self, branch: &str) -> bool {
-        self.base(branch).exists()
-    }
-
-    pub(crate) fn note_base(&self, branch: &str) -> Result<()> {
-        if self.is_base(branch) { Ok(()) } else { write_json(&self.base(branch), &branch) }
-    }
-
     fn failure_log(&self, commit: CommitId, timed_out: bool) -> PathBuf {
         let kind = if timed_out { "-timeout" } else { "" };
         self.root.join(format!("failures/{commit}{kind}.log"))
@@ -167,20 +170,8 @@ impl Ledger {
             .find(|failure| failure.log.exists())
     }
 
-    fn job(&self, nonce: u64) -> PathBuf {
-        self.root.join(format!("jobs/{nonce:016x}.json"))
-    }
-
-    pub(crate) fn bind(&self, nonce: u64, check: &Check) -> Result<()> {
-        write_json(&self.job(nonce), check)
-    }
-
-    pub(crate) fn bound(&self, nonce: u64) -> Result<Option<Check>> {
-        read_json(&self.job(nonce))
-    }
-
     pub(crate) fn prune(&self, age: Duration) -> Result<()> {
-        for folder in ["runs", "failures", "jobs"].map(|name| self.root.join(name)) {
+        for folder in ["runs", "failures"].map(|name| self.root.join(name)) {
             for entry in fs::read_dir(&folder).if_present(&folder)?.into_iter().flatten() {
                 let path = entry.at(&folder)?.path();
                 let Some(found) = fs::metadata(&path).if_present(&path)? else { continue };
@@ -194,7 +185,7 @@ impl Ledger {
     }
 }
 
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let parse = |text: Vec<u8>| serde_json::from_slice(&text).map_err(io::Error::from).at(path);
     fs::read(path).if_present(path)?.map(parse).transpose()
 }

@@ -9,8 +9,12 @@ mod forge;
 mod group;
 mod ledger;
 mod log;
+mod released;
 mod runs;
+mod turn;
 
-pub use check::{Check, Failure};
 pub use error::ForgeError;
 pub use forge::LocalForge;
+pub use ledger::Failure;
+pub use released::{released_bindings, remove_released_files};
+pub use turn::QueueTurn;

@@ -8,9 +8,9 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use stackwright_core::Status;
-use stackwright_node::CommitId;
+use stackwright_node::{Check, CommitId};
 
-use crate::Check;
+use crate::check::program;
 use crate::checkout::Checkout;
 use crate::error::{AtPath, Result};
 use crate::group::{Exit, Group};
@@ -56,12 +56,12 @@ impl Run {
         fs::remove_file(&self.log).if_present(&self.log)?;
         let heading = format!("stackwright: attempt {attempt} on {commit}\n$ {}", check.command);
         let (log, output) = Log::create(&self.log, &heading).at(&self.log)?;
-        let group = Group::start(check.program("sh"), &checkout.lock.0, output, abandoned);
+        let group = Group::start(program(check, "sh"), &checkout.lock.0, output, abandoned);
         let group = group.at("sh")?;
 
         let (what, exit) = match checkout.reset(&group, check, &self.common_dir, *commit)? {
             Exit::Finished(status) if status.success() => {
-                let mut shell = check.program("sh");
+                let mut shell = program(check, "sh");
                 shell.args(["-c", &check.command]).current_dir(&checkout.tree);
                 shell.env("PWD", &checkout.tree).env("STACKWRIGHT_COMMIT", commit.to_string());
                 shell.env("STACKWRIGHT_ATTEMPT", attempt.to_string());

@@ -59,8 +59,8 @@ impl Forge for HostedForge {
         Ok(is_current && Admission::new(&self.api).may_land(next)?)
     }
 
-    async fn rules(&self, base: &str) -> Result<u64, PortError> {
-        checks::fingerprint(&self.api, base)
+    async fn rules(&self, job: &JobSpec) -> Result<u64, PortError> {
+        checks::fingerprint(&self.api, job.plan.base())
     }
 
     async fn pulls(&self, branches: &[String]) -> Result<Vec<Pull>, PortError> {
@@ -90,16 +90,16 @@ impl Forge for HostedForge {
 
     async fn start_checks(
         &self,
-        base: &str,
+        job: &JobSpec,
         branch: &str,
         commit: CommitId,
         attempt: u32,
     ) -> Result<(), PortError> {
-        attempts::start(&self.api, base, branch, commit, attempt)
+        attempts::start(&self.api, job.plan.base(), branch, commit, attempt)
     }
 
-    async fn checks(&self, base: &str, commit: CommitId) -> Result<Checks, PortError> {
-        checks::read(&self.api, base, commit)
+    async fn checks(&self, job: &JobSpec, commit: CommitId) -> Result<Checks, PortError> {
+        checks::read(&self.api, job.plan.base(), commit)
     }
 
     async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError> {

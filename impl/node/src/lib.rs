@@ -9,6 +9,7 @@
 // A worker stays on one thread, so no future here needs to be `Send`.
 #![allow(async_fn_in_trait)]
 
+mod check;
 mod commit_id;
 mod explain;
 mod layout;
@@ -18,6 +19,7 @@ mod ports;
 mod ref_update;
 mod worker;
 
+pub use check::{Check, Checking};
 pub use commit_id::{CommitId, InvalidCommitId};
 pub use explain::explain_fate;
 pub use layout::{Layout, OUTCOMES, branch_ref};

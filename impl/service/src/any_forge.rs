@@ -1,8 +1,7 @@
 //! The forge that the configuration chose.
 
-use std::cell::RefCell;
-
-use stackwright_core::Checks;
+use stackwright_core::restack::Rewrite;
+use stackwright_core::{Checks, Plan};
 use stackwright_forge::LocalForge;
 use stackwright_hosted::HostedForge;
 use stackwright_node::{CommitId, Forge, JobSpec, Notice, PortError, Pull};
@@ -13,20 +12,16 @@ pub(crate) enum AnyForge {
     Hosted(HostedForge),
 }
 
-/// The forge of the job in hand. Local jobs differ in their checks.
-pub(crate) struct JobForge(pub(crate) RefCell<AnyForge>);
-
 macro_rules! forward {
     ($this:ident.$method:ident($($argument:ident),*)) => {{
-        let forge = $this.0.borrow().clone();
-        match forge {
+        match $this {
             AnyForge::Local(forge) => forge.$method($($argument),*).await,
             AnyForge::Hosted(forge) => forge.$method($($argument),*).await,
         }
     }};
 }
 
-impl Forge for JobForge {
+impl Forge for AnyForge {
     async fn may_rewrite(&self, job: &JobSpec) -> Result<bool, PortError> {
         forward!(self.may_rewrite(job))
     }
@@ -35,8 +30,8 @@ impl Forge for JobForge {
         forward!(self.may_merge(job))
     }
 
-    async fn rules(&self, base: &str) -> Result<u64, PortError> {
-        forward!(self.rules(base))
+    async fn rules(&self, job: &JobSpec) -> Result<u64, PortError> {
+        forward!(self.rules(job))
     }
 
     async fn pulls(&self, branches: &[String]) -> Result<Vec<Pull>, PortError> {
@@ -45,19 +40,43 @@ impl Forge for JobForge {
 
     async fn start_checks(
         &self,
-        base: &str,
+        job: &JobSpec,
         branch: &str,
         commit: CommitId,
         attempt: u32,
     ) -> Result<(), PortError> {
-        forward!(self.start_checks(base, branch, commit, attempt))
+        forward!(self.start_checks(job, branch, commit, attempt))
     }
 
-    async fn checks(&self, base: &str, commit: CommitId) -> Result<Checks, PortError> {
-        forward!(self.checks(base, commit))
+    async fn checks(&self, job: &JobSpec, commit: CommitId) -> Result<Checks, PortError> {
+        forward!(self.checks(job, commit))
     }
 
     async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError> {
         forward!(self.notify(notice))
+    }
+
+    async fn before_rewrite(
+        &self,
+        plan: &Plan,
+        rewrite: &Rewrite<CommitId>,
+    ) -> Result<Option<String>, PortError> {
+        forward!(self.before_rewrite(plan, rewrite))
+    }
+
+    async fn after_rewrite(&self, key: &str, rewrite: &Rewrite<CommitId>) {
+        forward!(self.after_rewrite(key, rewrite))
+    }
+
+    async fn after_moves(&self, key: &str, moves: &[(String, CommitId, CommitId)]) {
+        forward!(self.after_moves(key, moves))
+    }
+
+    async fn sweep(&self) -> Result<(), PortError> {
+        forward!(self.sweep())
+    }
+
+    async fn tidy(&self, no_job_is_active: bool) -> Result<(), PortError> {
+        forward!(self.tidy(no_job_is_active))
     }
 }

@@ -165,7 +165,7 @@ impl Scheduler {
     }
 
     async fn sweep(&mut self, sweep: &mut Sweep) -> Result<(), PortError> {
-        self.workshop.stop_outdated_checks()?;
+        self.workshop.stop_outdated_checks().await?;
         let active = self.workshop.store().active_jobs().await?;
         self.job_retries.retain(|job, _| active.contains(job));
         if self.tidied.is_none_or(|time| time.elapsed() >= TIDY_EVERY) {

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use stackwright_core::{Host, Millis};
-use stackwright_forge::{Check, LocalForge};
+use stackwright_forge::LocalForge;
 use stackwright_git::refs::Location;
 use stackwright_hosted::HostedForge;
+use stackwright_node::{Check, Checking};
 
 use crate::Bell;
 use crate::any_forge::AnyForge;
@@ -19,6 +20,7 @@ pub(crate) struct Site {
     pub(crate) location: Location,
     /// The forge that new jobs get.
     pub(crate) forge: AnyForge,
+    pub(crate) check: Option<Checking>,
     pub(crate) host: Host,
     pub(crate) check_deadline: Millis,
     pub(crate) poll: Duration,
@@ -29,10 +31,11 @@ impl Site {
     pub(crate) fn local(location: Location, check: Option<Check>) -> Self {
         let bell = Bell::default();
         let listener = bell.clone();
-        let forge = LocalForge::new(&location, check).on_result(move || listener.ring());
+        let forge = LocalForge::new(&location).on_result(move || listener.ring());
         Self {
             location,
             forge: AnyForge::Local(forge),
+            check: Some(check.map_or(Checking::Waived, Checking::Command)),
             host: Host::Atomic,
             check_deadline: LocalForge::CHECK_DEADLINE,
             poll: LOCAL_POLL,
@@ -50,6 +53,7 @@ impl Site {
         Self {
             location: mirror,
             forge: AnyForge::Hosted(forge),
+            check: None,
             host: Host::Unfenced,
             check_deadline: deadline.min(LocalForge::CHECK_DEADLINE),
             poll,

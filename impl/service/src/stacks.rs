@@ -47,7 +47,7 @@ impl Workshop {
         requester: &str,
         is_same: impl Fn(&Job<CommitId>) -> bool,
     ) -> Result<JobId, Refusal> {
-        let is_checked = matches!(row, Job::Merge(_));
+        let check = self.checking().filter(|_| matches!(row, Job::Merge(_))).cloned();
         // Looked for first, because a stack that has partly landed need not look like a stack.
         for id in self.store().active_jobs().await? {
             if let Some(job) = self.store().load(id).await?
@@ -55,9 +55,6 @@ impl Workshop {
                 && self.can_run(&job)
                 && is_same(&job.record.row)
             {
-                if is_checked {
-                    self.bind(job.spec.nonce)?;
-                }
                 return Ok(id);
             }
         }
@@ -67,10 +64,8 @@ impl Workshop {
             self.check_current(&plan, &tips[..=merge.through.index()])?;
         }
         let (nonce, admitted) = (SystemClock.nonce(), SystemClock.now());
-        let spec = JobSpec { plan, requester: requester.to_owned(), remote: None, nonce, admitted };
-        if is_checked {
-            self.bind(nonce)?;
-        }
+        let spec =
+            JobSpec { plan, requester: requester.to_owned(), remote: None, nonce, admitted, check };
         match self.store().admit(&spec, row).await? {
             Ok(id) => {
                 self.bell().ring();

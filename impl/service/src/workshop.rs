@@ -1,22 +1,21 @@
 //! One thread's ports, and running a job on them.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use stackwright_core::{Answer, Hardened, Job, Method, PlanError, Record, Request, Settings};
-use stackwright_forge::{Check, ForgeError, LocalForge};
+use stackwright_forge::LocalForge;
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, Location, RefError};
 use stackwright_git::{Libgit2, ToOid};
 use stackwright_hosted::HostedForge;
 use stackwright_node::{
-    Backend, Clock, CommitId, Git, JobId, NewBatch, PortError, Ports, Progress, Side, Store,
-    StoredJob, Worker, branch_ref,
+    Backend, Check, Checking, Clock, CommitId, Forge, Git, JobId, NewBatch, PortError, Ports,
+    Progress, Side, Store, StoredJob, Worker, branch_ref,
 };
 use stackwright_store::{Journalled, SqlStore};
 
-use crate::any_forge::{AnyForge, JobForge};
+use crate::any_forge::AnyForge;
 use crate::retry::Retry;
 use crate::scheduler::block_of;
 use crate::site::Site;
@@ -24,13 +23,10 @@ use crate::{Bell, Policy, Refusal, SystemClock};
 
 const MAX_SUBJECT: usize = 256;
 
-/// How long the results and logs of local checks are kept.
-const KEEP_RESULTS: Duration = Duration::from_secs(30 * 24 * 3600);
-
 /// The failure in a row at which a person who is waiting is told.
 const LAST_FAILURE: u32 = 3;
 
-type RealBackend = Journalled<Ports<Libgit2<LocalRefs>, SqlStore, JobForge, SystemClock>>;
+type RealBackend = Journalled<Ports<Libgit2<LocalRefs>, SqlStore, AnyForge, SystemClock>>;
 
 /// One thread's ports. Every call blocks, the async ones too.
 pub struct Workshop {
@@ -83,7 +79,7 @@ impl Workshop {
                 AnyForge::Hosted(forge) => Some(Box::new(forge.refs(&site.location))),
             },
         };
-        let forge = JobForge(RefCell::new(site.forge.clone()));
+        let forge = site.forge.clone();
         let ports = Ports { git, store: store.clone(), forge, clock: SystemClock };
         Ok(Self { backend: Journalled::new(ports, store), site })
     }
@@ -163,17 +159,22 @@ impl Workshop {
         tips.into_iter().zip(branches).map(known).collect()
     }
 
-    /// Records that a job must pass this workshop's check, so that it is never resumed without.
-    pub(crate) fn bind(&self, nonce: u64) -> Result<(), PortError> {
-        Ok(self.local_forge().map_or(Ok(()), |forge| forge.bind(nonce))?)
+    pub(crate) fn checking(&self) -> Option<&Checking> {
+        self.site.check.as_ref()
     }
 
     pub(crate) async fn open_batch(&self, base: &str, policy: Policy) -> Result<(), PortError> {
         let (nonce, now) = (SystemClock.nonce(), SystemClock.now());
-        self.bind(nonce)?;
         let settings = self.settings(policy.method);
         self.store()
-            .open_batch(NewBatch { base, size: policy.batch, settings, nonce, now })
+            .open_batch(NewBatch {
+                base,
+                size: policy.batch,
+                settings,
+                nonce,
+                check: self.checking(),
+                now,
+            })
             .await?;
         self.bell().ring();
         Ok(())
@@ -181,38 +182,16 @@ impl Workshop {
 
     /// Releases abandoned locks and deletes litter.
     pub(crate) async fn tidy(&self, no_job_is_active: bool) -> Result<(), PortError> {
-        if let Some(forge) = self.local_forge().filter(|_| no_job_is_active) {
-            forge.prune(KEEP_RESULTS)?;
-        }
+        self.site.forge.tidy(no_job_is_active).await?;
         self.backend.inner().tidy().await
     }
 
-    pub(crate) fn stop_outdated_checks(&self) -> Result<(), PortError> {
-        Ok(self.local_forge().map_or(Ok(()), LocalForge::stop_outdated_runs)?)
-    }
-
-    /// Gives the ports the check that a job was admitted under. A restack has none.
-    fn take_up(&self, job: &StoredJob) -> Result<(), PortError> {
-        if let Some(forge) = self.local_forge() {
-            let forge = forge.with_check(forge.bound(&job.spec)?);
-            self.backend.inner().forge.0.replace(AnyForge::Local(forge));
-        }
-        Ok(())
+    pub(crate) async fn stop_outdated_checks(&self) -> Result<(), PortError> {
+        self.site.forge.sweep().await
     }
 
     /// Runs a job for the scheduler, until it has to wait.
     pub(crate) async fn run(&self, job: &StoredJob) -> Result<Progress, PortError> {
-        if let (Job::Batch(row), Some(forge)) = (&job.record.row, self.local_forge()) {
-            // A batch follows the queue's check, but never from some check to none.
-            match (forge.check(), forge.bound(&job.spec)?) {
-                (Some(own), bound) if Some(own) != bound.as_ref() => self.bind(job.spec.nonce)?,
-                (None, Some(needed)) if !job.cancelled && row.ending().is_none() => {
-                    return Err(ForgeError::CheckNeeded(needed.command).into());
-                }
-                _ => {}
-            }
-        }
-        self.take_up(job)?;
         let worker = Worker::new(Hardened, Lent(&self.backend), SystemClock);
         // Whoever cancelled it should not have to wait out its backoff.
         if job.cancelled { worker.hurried() } else { worker }.run(job.id).await
@@ -231,8 +210,7 @@ impl Workshop {
             } else if self.bell().is_stopped() {
                 return Err(PortError::new(format!("job {id} was interrupted")));
             }
-            self.stop_outdated_checks()?;
-            self.take_up(&job)?;
+            self.stop_outdated_checks().await?;
             let worker = Worker::new(Hardened, Lent(&self.backend), SystemClock).hurried();
             match worker.pass(id).await {
                 Ok(progress) => {

@@ -98,7 +98,7 @@ pub(crate) fn admit(
 }
 
 pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Result<Option<JobId>> {
-    let NewBatch { base, size, settings, nonce, now } = batch;
+    let NewBatch { base, size, settings, nonce, check, now } = batch;
     let queue = "SELECT newest_entry, last_batch FROM queues WHERE base = $1";
     let read = |row: &mut Row| Ok((row.number()?, row.optional_number()?));
     let Some((newest_entry, last_batch)) = sql.one(queue, &[base.into()], read)? else {
@@ -119,7 +119,14 @@ pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Resu
     let branches = [base].into_iter().chain(members.iter().map(|entry| entry.branch.as_str()));
     let plan = Plan::batch(branches.map(String::from).collect())
         .map_err(|error| StoreError::Unreadable(error.to_string()))?;
-    let spec = JobSpec { plan, requester: String::new(), remote: None, nonce, admitted: now };
+    let spec = JobSpec {
+        plan,
+        requester: String::new(),
+        remote: None,
+        nonce,
+        admitted: now,
+        check: check.cloned(),
+    };
     let heads = members.iter().map(|entry| entry.head).collect();
     let numbers: Vec<_> = members.iter().map(|entry| entry.id.0).collect();
     let newest_entry = Batch::<CommitId>::accounts_for(size, &numbers, newest_entry);

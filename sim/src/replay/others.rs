@@ -96,6 +96,7 @@ impl Stage<'_> {
                     size: scenario.batch.into(),
                     settings: scenario.settings(),
                     nonce: 0,
+                    check: None,
                     now,
                 };
                 let job = store
@@ -206,6 +207,7 @@ impl Stage<'_> {
             remote: None,
             nonce: 0,
             admitted: self.world.now,
+            check: None,
         };
         let admission = self.site.ports.store.admit(&spec, row).await?;
         self.admitted(admission, effect).await

@@ -86,7 +86,7 @@ impl Forge for SimForge {
         Ok(self.open()?.authorized)
     }
 
-    async fn rules(&self, _base: &str) -> Result<u64, PortError> {
+    async fn rules(&self, _job: &JobSpec) -> Result<u64, PortError> {
         Ok(self.open()?.required.into())
     }
 
@@ -97,7 +97,7 @@ impl Forge for SimForge {
 
     async fn start_checks(
         &self,
-        _base: &str,
+        _job: &JobSpec,
         _branch: &str,
         commit: CommitId,
         attempt: u32,
@@ -109,7 +109,7 @@ impl Forge for SimForge {
         Ok(())
     }
 
-    async fn checks(&self, _base: &str, commit: CommitId) -> Result<Checks, PortError> {
+    async fn checks(&self, _job: &JobSpec, commit: CommitId) -> Result<Checks, PortError> {
         let state = self.open()?;
         let runs = state.runs.iter().filter(|run| run.commit == commit);
         let reports = runs.clone().chain(runs.filter(|run| run.repeated)).flat_map(|run| {

@@ -41,7 +41,14 @@ fn a_repeated_reconciliation_adds_one_version_and_carries_only_unchanged_files()
             .await
             .unwrap();
         let plan = Plan::stack(vec!["main".into(), "layer".into()]).unwrap();
-        let spec = JobSpec { plan, requester: String::new(), remote: None, nonce: 0, admitted: 0 };
+        let spec = JobSpec {
+            plan,
+            requester: String::new(),
+            remote: None,
+            nonce: 0,
+            admitted: 0,
+            check: None,
+        };
         let id = ports
             .store
             .admit(&spec, Job::Restack(Restack::new(Host::Atomic, u64::MAX)))

@@ -147,6 +147,7 @@ impl Store for MemoryStore {
                 remote: None,
                 nonce: new.nonce,
                 admitted: new.now,
+                check: new.check.cloned(),
             },
             row,
         );

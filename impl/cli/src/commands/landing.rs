@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use stackwright_core::Method;
-use stackwright_forge::Check;
+use stackwright_node::Check;
 use stackwright_service::{Refusal, Why, Workshop};
 
 use crate::arguments::Globals;

@@ -53,8 +53,7 @@ impl Run {
                 ControlFlow::Continue(())
             }
             Event::Failed { error, failures, .. }
-                if needed_check(&error).is_some()
-                    || self.until_empty && failures >= LAST_FAILURE =>
+                if needs_check(&error) || self.until_empty && failures >= LAST_FAILURE =>
             {
                 ControlFlow::Break(End::Failed(error))
             }
@@ -102,17 +101,15 @@ fn show_progress(batch: &StoredJob) {
     }
 }
 
-fn needed_check(error: &PortError) -> Option<&str> {
-    match error.cause.downcast_ref() {
-        Some(ForgeError::CheckNeeded(command)) => Some(command),
-        _ => None,
-    }
+fn needs_check(error: &PortError) -> bool {
+    matches!(error.cause.downcast_ref(), Some(ForgeError::CheckNeeded))
 }
 
 fn failed(error: PortError) -> Error {
-    let Some(command) = needed_check(&error) else { return error.into() };
-    let message = format!("an unfinished batch must pass the check `{command}`");
-    Error::new(Exit::BadInput, "check_needed", message)
+    if !needs_check(&error) {
+        return error.into();
+    }
+    Error::new(Exit::BadInput, "check_needed", error)
         .hint("run this again with `--check`")
         .hint("to land without a check, first cancel the batch that `stackwright jobs` shows")
 }

@@ -77,6 +77,7 @@ impl Runner {
             remote: remote.map(str::to_owned),
             nonce: SystemClock.nonce(),
             admitted: SystemClock.now(),
+            check: None,
         };
         let id = self.store.admit(&spec, Job::Restack(row)).await?.map_err(claimed)?;
         if let Admission::PublishLocal(rewrite, starts) = admission {

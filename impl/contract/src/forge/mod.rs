@@ -4,7 +4,9 @@ mod checks;
 mod pulls;
 
 use stackwright_core::Status;
-use stackwright_node::{CommitId, Forge};
+use stackwright_node::{CommitId, Forge, JobSpec};
+
+use crate::store::sample;
 
 /// The branch that a new puppet has. It requires one check.
 pub const BASE: &str = "main";
@@ -56,6 +58,11 @@ pub trait Puppet {
 
     /// The forge as a process that has just started sees it.
     fn forge(&self) -> Self::Forge;
+
+    /// A job that lands on [`BASE`], under the checks that it now requires.
+    fn job(&self) -> JobSpec {
+        sample::spec(&[BASE, "layer"])
+    }
 
     /// Makes a new commit on top of the branch `onto`, and forces `branch` to it.
     fn push(&mut self, branch: &str, onto: &str) -> CommitId;

@@ -19,7 +19,11 @@ async fn pull(puppet: &impl Puppet, branch: &str) -> Pull {
 
 /// Each notice comes from another process.
 async fn notify(puppet: &impl Puppet, key: &str, branch: &str, fate: &Fate<CommitId>) {
-    puppet.forge().notify(Notice { key, base: BASE, branch, fate }).await.unwrap();
+    puppet
+        .forge()
+        .notify(Notice { key, base: BASE, branch, long_lived: false, fate })
+        .await
+        .unwrap();
 }
 
 fn ejected(commit: CommitId) -> Fate<CommitId> {

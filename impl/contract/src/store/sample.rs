@@ -23,6 +23,7 @@ pub fn spec(branches: &[&str]) -> JobSpec {
         remote: Some("origin".to_owned()),
         nonce: u64::MAX,
         admitted: 1_000,
+        check: None,
     }
 }
 
@@ -38,7 +39,7 @@ pub fn merge() -> Job<CommitId> {
 
 /// How to open a batch of a base.
 pub fn new_batch(base: &str, size: usize) -> NewBatch<'_> {
-    NewBatch { base, size, settings: SETTINGS, nonce: u64::MAX - 1, now: 2_000 }
+    NewBatch { base, size, settings: SETTINGS, nonce: u64::MAX - 1, check: None, now: 2_000 }
 }
 
 /// The record of a job that has been given up. A batch ends for the given reason.

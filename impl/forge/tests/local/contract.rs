@@ -5,7 +5,7 @@ use std::time::Duration;
 use stackwright_contract::forge::{self, Capabilities, Puppet};
 use stackwright_core::Status;
 use stackwright_forge::LocalForge;
-use stackwright_node::CommitId;
+use stackwright_node::{CommitId, JobSpec};
 
 use crate::repository::Repository;
 
@@ -32,7 +32,11 @@ impl Puppet for Local {
     };
 
     fn forge(&self) -> LocalForge {
-        self.repository.forge(&self.command, Duration::from_secs(600))
+        self.repository.forge()
+    }
+
+    fn job(&self) -> JobSpec {
+        self.repository.job(&self.command, Duration::from_secs(600))
     }
 
     fn push(&mut self, branch: &str, onto: &str) -> CommitId {

@@ -5,9 +5,16 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use stackwright_forge::{Check, LocalForge};
+use stackwright_contract::store::sample;
+use stackwright_forge::LocalForge;
 use stackwright_git::refs::Location;
-use stackwright_node::CommitId;
+use stackwright_node::{Check, Checking, CommitId, JobSpec};
+
+/// A forge, and a job for it to judge.
+pub(crate) struct Judge {
+    pub(crate) forge: LocalForge,
+    pub(crate) job: JobSpec,
+}
 
 pub(crate) struct Repository(tempfile::TempDir);
 
@@ -40,12 +47,23 @@ impl Repository {
         self.git("rev-parse HEAD").parse().unwrap()
     }
 
+    pub(crate) fn location(&self) -> Location {
+        Location::discover(self.path("work")).unwrap()
+    }
+
+    pub(crate) fn forge(&self) -> LocalForge {
+        LocalForge::new(&self.location()).hiding(["CARGO_PKG_LICENSE".into()])
+    }
+
     /// In the command, `$OUT` is a folder that the test can read.
-    pub(crate) fn forge(&self, command: &str, timeout: Duration) -> LocalForge {
+    pub(crate) fn job(&self, command: &str, timeout: Duration) -> JobSpec {
         let command = format!("OUT='{}'; {command}", self.0.path().display());
-        let mut check = Check::new(command, timeout);
-        check.hidden.push("CARGO_PKG_NAME".into());
-        LocalForge::new(&Location::discover(self.path("work")).unwrap(), Some(check))
+        let check = Check { command, timeout, hidden: vec!["CARGO_PKG_NAME".into()] };
+        JobSpec { check: Some(Checking::Command(check)), ..sample::spec(&["main", "a"]) }
+    }
+
+    pub(crate) fn judge(&self, command: &str, timeout: Duration) -> Judge {
+        Judge { forge: self.forge(), job: self.job(command, timeout) }
     }
 
     pub(crate) fn lines(&self, name: &str) -> usize {

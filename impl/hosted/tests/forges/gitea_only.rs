@@ -7,7 +7,7 @@ use stackwright_node::Forge;
 use stackwright_stage::Host;
 use stackwright_stage::gitea::Gitea;
 
-use crate::scene::{STAGING, Scene};
+use crate::scene::{STAGING, Scene, job};
 
 #[test]
 #[ignore = "needs the server that .ci/gitea starts"]
@@ -15,7 +15,7 @@ fn gitea_patterns_need_every_match_to_pass_and_never_match_our_own_statuses() {
     let scene = Scene::<Gitea>::new();
     let (host, commit) = (&scene.host, scene.root);
     let verdict =
-        |attempt| block_on(scene.forge().checks("main", commit)).unwrap().verdict(attempt);
+        |attempt| block_on(scene.forge().checks(&job(), commit)).unwrap().verdict(attempt);
     host.protect("main", &["*"], true);
     host.post_status(commit, "stackwright/queue", "success");
     assert_eq!(verdict(1), Pending);
@@ -24,7 +24,7 @@ fn gitea_patterns_need_every_match_to_pass_and_never_match_our_own_statuses() {
     host.post_status(commit, "ci/b (push)", "failure");
     assert_eq!(verdict(1), Red);
 
-    block_on(scene.forge().start_checks("main", STAGING, commit, 2)).unwrap();
+    block_on(scene.forge().start_checks(&job(), STAGING, commit, 2)).unwrap();
     host.post_status(commit, "ci/a (push)", "success");
     assert_eq!(verdict(2), Pending, "the check that failed has not run again");
     for state in ["warning", "skipped", "error", "success"] {

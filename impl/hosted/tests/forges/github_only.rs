@@ -12,10 +12,10 @@ use stackwright_stage::github::state::{ACTIONS, Comment, OTHER_CI};
 use stackwright_stage::server::{Fault, Response};
 use stackwright_stage::{CHECK, Host, WRITER};
 
-use crate::scene::{STAGING, Scene, connect};
+use crate::scene::{STAGING, Scene, connect, job};
 
 fn verdict(scene: &Scene<GitHub>, commit: CommitId, attempt: u32) -> Verdict {
-    block_on(scene.forge().checks("main", commit)).unwrap().verdict(attempt)
+    block_on(scene.forge().checks(&job(), commit)).unwrap().verdict(attempt)
 }
 
 fn staged(scene: &Scene<GitHub>) -> CommitId {
@@ -27,20 +27,20 @@ fn staged(scene: &Scene<GitHub>) -> CommitId {
 /// Starts an attempt from a new process, and lists what that triggered.
 fn retry(scene: &Scene<GitHub>, commit: CommitId, attempt: u32) -> Vec<String> {
     let before = scene.host.triggers().len();
-    block_on(connect(scene.config.clone()).start_checks("main", STAGING, commit, attempt)).unwrap();
+    block_on(connect(scene.config.clone()).start_checks(&job(), STAGING, commit, attempt)).unwrap();
     scene.host.triggers().drain(before..).map(|(cause, _)| cause).collect()
 }
 
 pub(crate) fn rulesets_add_to_protection_and_an_app_id_pins_the_reporter() {
     let scene = Scene::<GitHub>::new();
-    let (commit, before) = (staged(&scene), block_on(scene.forge().rules("main")).unwrap());
+    let (commit, before) = (staged(&scene), block_on(scene.forge().rules(&job())).unwrap());
     let checks = json!([{"context": "audit", "integration_id": OTHER_CI.id}]);
     let parameters =
         json!({"required_status_checks": checks, "strict_required_status_checks_policy": false});
     let mut rules = vec![json!({"type": "deletion"}); 100];
     rules.push(json!({"type": "required_status_checks", "parameters": parameters}));
     scene.host.state().rules.insert("main".into(), rules);
-    assert_ne!(block_on(scene.forge().rules("main")).unwrap(), before);
+    assert_ne!(block_on(scene.forge().rules(&job())).unwrap(), before);
 
     scene.host.report(commit, CHECK, Status::Passed);
     scene.host.state().run(commit, ACTIONS, "audit", Some("success"));
@@ -60,7 +60,7 @@ pub(crate) fn protection_that_cannot_be_read_is_an_error() {
     scene.host.state().summarises_protection = false;
     assert_eq!(verdict(&scene, scene.root, 1), Pending);
     scene.host.state().shows_protection = false;
-    assert!(block_on(scene.forge().checks("main", scene.root)).is_err());
+    assert!(block_on(scene.forge().checks(&job(), scene.root)).is_err());
 }
 
 pub(crate) fn every_conclusion_has_its_verdict() {
@@ -98,7 +98,7 @@ pub(crate) fn a_second_attempt_survives_a_crash_and_ignores_the_first_ones_late_
         .host
         .server()
         .interfere(move |request| outage().filter(|_| request.path().ends_with("/git/refs")));
-    block_on(scene.forge().start_checks("main", STAGING, commit, 2)).unwrap_err();
+    block_on(scene.forge().start_checks(&job(), STAGING, commit, 2)).unwrap_err();
     scene.host.server().behave();
     scene.host.report(commit, CHECK, Status::Failed);
     assert_eq!(retry(&scene, commit, 2), [STAGING]);
@@ -208,7 +208,13 @@ pub(crate) fn a_strangers_copy_of_the_marker_does_not_silence_a_notice() {
     let body = "<!-- stackwright v1 1-removed -->".into();
     scene.host.state().comments.push(Comment { id: 0, number: a, login: "stranger".into(), body });
     let fate = &stackwright_core::Fate::Removed(stackwright_core::Removal::HeadChanged);
-    let notice = stackwright_node::Notice { key: "1-removed", base: "main", branch: "a", fate };
+    let notice = stackwright_node::Notice {
+        key: "1-removed",
+        base: "main",
+        branch: "a",
+        long_lived: false,
+        fate,
+    };
     block_on(scene.forge().notify(notice)).unwrap();
     let comments = scene.host.page(a).comments;
     assert!(comments.len() == 2 && comments[1].starts_with(&comments[0]), "{comments:?}");

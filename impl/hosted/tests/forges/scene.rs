@@ -22,6 +22,11 @@ use tempfile::TempDir;
 pub(crate) const STAGING: &str = "mq/staging/main";
 pub(crate) const DEADLINE: Millis = 3_600_000;
 
+/// A job on `main`, whose checks are the forge's.
+pub(crate) fn job() -> JobSpec {
+    stackwright_contract::store::sample::spec(&["main", "layer"])
+}
+
 pub(crate) fn connect(config: Value) -> HostedForge {
     HostedForge::connect(&serde_json::from_value(config).unwrap()).unwrap()
 }
@@ -195,7 +200,14 @@ impl<H: Host> Scene<H> {
     pub(crate) fn admit(&self, number: u64, requester: &str, row: Job<CommitId>) -> u64 {
         let plan = Plan::stack(self.forge().stack_of(number).unwrap().unwrap().branches()).unwrap();
         let (nonce, admitted) = (self.clock.nonce(), self.clock.now());
-        let spec = JobSpec { plan, requester: requester.into(), remote: None, nonce, admitted };
+        let spec = JobSpec {
+            plan,
+            requester: requester.into(),
+            remote: None,
+            nonce,
+            admitted,
+            check: None,
+        };
         block_on(self.process().backend().store.admit(&spec, row)).unwrap().unwrap().0
     }
 
@@ -215,7 +227,9 @@ impl<H: Host> Scene<H> {
             for base in &store.waiting_bases().await? {
                 let (settings, nonce, now) =
                     (self.settings(), self.clock.nonce(), self.clock.now());
-                store.open_batch(NewBatch { base, size: 8, settings, nonce, now }).await?;
+                store
+                    .open_batch(NewBatch { base, size: 8, settings, nonce, check: None, now })
+                    .await?;
             }
             let jobs = store.active_jobs().await?;
             for &job in &jobs {

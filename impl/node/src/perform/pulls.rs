@@ -20,7 +20,7 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
         } else {
             (self.forge.may_merge(&self.job.spec).await?, None)
         };
-        let rules = self.forge.rules(plan.base()).await?;
+        let rules = self.forge.rules(&self.job.spec).await?;
         let pulls = self.forge.pulls(plan.heads()).await?;
         let mut names = self.branch_refs();
         names.extend(self.layout.staging().map(branch_ref));
@@ -64,14 +64,14 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
         {
             return Ok(Answer::Refused(reason));
         }
-        self.forge.start_checks(self.job.spec.plan.base(), staging, commit, attempt).await?;
+        self.forge.start_checks(&self.job.spec, staging, commit, attempt).await?;
         Ok(Answer::Done)
     }
 
     pub(super) async fn read_checks(&self, commits: &[CommitId]) -> Performed {
         let mut checks = Vec::new();
         for &commit in commits {
-            checks.push(self.forge.checks(self.job.spec.plan.base(), commit).await?);
+            checks.push(self.forge.checks(&self.job.spec, commit).await?);
         }
         Ok(Answer::Checks(checks))
     }
@@ -88,7 +88,8 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
                 Fate::Blocked(_) => ("blocked", EntryState::Testing),
             };
             let key = format!("{}-{word}", self.layout.key());
-            self.forge.notify(Notice { key: &key, base, branch, fate }).await?;
+            let long_lived = crate::USUAL_TRUNKS.contains(&branch);
+            self.forge.notify(Notice { key: &key, base, branch, long_lived, fate }).await?;
             entries.push((branch.to_owned(), state, explain_fate(fate, base)));
         }
         // The forge comes first: an entry that has lost its claim could be queued again by a label
@@ -120,9 +121,7 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
         }
         self.store.reconcile(&versions, &carried).await?;
         for version in &versions {
-            self.forge
-                .start_checks(self.job.spec.plan.base(), &version.branch, version.new, 1)
-                .await?;
+            self.forge.start_checks(&self.job.spec, &version.branch, version.new, 1).await?;
         }
         Ok(Answer::Done)
     }

@@ -1,6 +1,7 @@
 //! The port to pull requests, permissions and checks.
 
-use stackwright_core::{Checks, Fate, PullState};
+use stackwright_core::restack::Rewrite;
+use stackwright_core::{Checks, Fate, Plan, PullState};
 
 use crate::{CommitId, JobSpec, PortError};
 
@@ -26,6 +27,8 @@ pub struct Notice<'a> {
     pub base: &'a str,
     /// Its own branch.
     pub branch: &'a str,
+    /// Whether that branch outlives its pull requests, as a release branch does.
+    pub long_lived: bool,
     /// What became of it.
     pub fate: &'a Fate<CommitId>,
 }
@@ -40,27 +43,53 @@ pub trait Forge {
     /// Whether the job's requester may land on its base.
     async fn may_merge(&self, job: &JobSpec) -> Result<bool, PortError>;
 
-    /// A number that changes whenever the base's required checks do.
-    async fn rules(&self, base: &str) -> Result<u64, PortError>;
+    /// A number that changes whenever the job's required checks do.
+    async fn rules(&self, job: &JobSpec) -> Result<u64, PortError>;
 
     /// Each branch's latest pull request, in order.
     async fn pulls(&self, branches: &[String]) -> Result<Vec<Pull>, PortError>;
 
-    /// Starts an attempt at the base's required checks on a commit, which `branch` points at. Does
+    /// Starts an attempt at the job's required checks on a commit, which `branch` points at. Does
     /// nothing if that attempt has been started.
     async fn start_checks(
         &self,
-        base: &str,
+        job: &JobSpec,
         branch: &str,
         commit: CommitId,
         attempt: u32,
     ) -> Result<(), PortError>;
 
-    /// Everything that the base's required checks have reported on exactly this commit. A list that
+    /// Everything that the job's required checks have reported on exactly this commit. A list that
     /// could not be read to its end is an error.
-    async fn checks(&self, base: &str, commit: CommitId) -> Result<Checks, PortError>;
+    async fn checks(&self, job: &JobSpec, commit: CommitId) -> Result<Checks, PortError>;
 
     /// Makes the pull request show its fate, and changes nothing when repeated. When it has merged,
     /// pull requests that target its branch are first retargeted to the base.
     async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError>;
+
+    /// Asks whether a rewrite may be published. `Some` is a refusal, in words.
+    async fn before_rewrite(
+        &self,
+        _plan: &Plan,
+        _rewrite: &Rewrite<CommitId>,
+    ) -> Result<Option<String>, PortError> {
+        Ok(None)
+    }
+
+    /// Tells of a rewrite that has been published. It acts once for each key, unless it is killed.
+    async fn after_rewrite(&self, _key: &str, _rewrite: &Rewrite<CommitId>) {}
+
+    /// Tells of branches that have moved, each with its old and its new tip. It acts once for each
+    /// key, unless it is killed.
+    async fn after_moves(&self, _key: &str, _moves: &[(String, CommitId, CommitId)]) {}
+
+    /// Stops work that no job wants any more. Cheap enough for every turn of the scheduler.
+    async fn sweep(&self) -> Result<(), PortError> {
+        Ok(())
+    }
+
+    /// Deletes what has grown stale. A job that has not ended may need results of any age.
+    async fn tidy(&self, _no_job_is_active: bool) -> Result<(), PortError> {
+        Ok(())
+    }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use stackwright_core::{Job, Millis, Plan, Record, Settings};
 
-use crate::{CommitId, PortError};
+use crate::{Checking, CommitId, PortError};
 
 /// A job's number. Restacks, stack merges and batches share one sequence, which starts at 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -34,6 +34,9 @@ pub struct JobSpec {
     pub nonce: u64,
     /// When it was admitted.
     pub admitted: Millis,
+    /// What its commits must pass. A restack has none, and a hosted forge has checks of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Checking>,
 }
 
 /// A job as the store holds it.
@@ -62,6 +65,8 @@ pub struct NewBatch<'a> {
     pub settings: Settings,
     /// As in [`JobSpec`].
     pub nonce: u64,
+    /// As in [`JobSpec`].
+    pub check: Option<&'a Checking>,
     /// The time.
     pub now: Millis,
 }

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use stackwright_core::{MAX_BATCH, Method};
-use stackwright_forge::Check;
 use stackwright_hosted::{HostedConfig, HostedForge, Secret, SecretSource};
+use stackwright_node::Check;
 
 pub use error::ConfigError;
 use error::Source;

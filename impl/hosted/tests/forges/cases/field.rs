@@ -11,7 +11,7 @@ use stackwright_stage::author::run;
 use stackwright_stage::server::{Fault, Request, Response};
 use stackwright_stage::{CHECK, CI_PAGES, Host, WRITER, wait_until};
 
-use crate::scene::{DEADLINE, STAGING, Scene, connect, has};
+use crate::scene::{DEADLINE, STAGING, Scene, connect, has, job};
 
 fn is_landing(request: &Request) -> bool {
     request.path().ends_with("/git-receive-pack")
@@ -128,7 +128,7 @@ pub(crate) fn q6_only_a_pass_passes_and_a_skip_follows_the_setting<H: Host>() {
     for (skipped_fails, verdict) in [(false, Verdict::Green), (true, Verdict::Red)] {
         let mut config = scene.config.clone();
         config["skipped_fails"] = skipped_fails.into();
-        assert_eq!(block_on(connect(config).checks("main", commit)).unwrap().verdict(1), verdict);
+        assert_eq!(block_on(connect(config).checks(&job(), commit)).unwrap().verdict(1), verdict);
     }
 }
 
@@ -140,11 +140,11 @@ pub(crate) fn q7_every_page_of_checks_is_read_or_there_is_no_verdict<H: Host>() 
     scene.host.report(commit, "first", Status::Passed);
     (0..100).for_each(|n| scene.host.report(commit, &format!("other {n}"), Status::Failed));
     scene.host.report(commit, "last", Status::Passed);
-    assert_eq!(block_on(forge.checks("main", commit)).unwrap().verdict(1), Verdict::Green);
+    assert_eq!(block_on(forge.checks(&job(), commit)).unwrap().verdict(1), Verdict::Green);
 
     let is_second = |request: &Request| request.query().get("page").is_some_and(|page| page == "2");
     scene.host.server().interfere(move |request| outage().filter(|_| is_second(request)));
-    assert!(block_on(forge.checks("main", commit)).is_err());
+    assert!(block_on(forge.checks(&job(), commit)).is_err());
 }
 
 pub(crate) fn q9_a_batch_whose_base_moved_is_rebuilt_and_tested_again<H: Host>() {

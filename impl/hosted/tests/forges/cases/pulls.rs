@@ -10,7 +10,7 @@ use stackwright_node::{CommitId, Forge, Notice, PortError};
 use stackwright_stage::server::{Fault, Request};
 use stackwright_stage::{Host, READER, WRITER};
 
-use crate::scene::{Scene, connect};
+use crate::scene::{Scene, connect, job};
 
 fn tell(
     forge: &impl Forge,
@@ -18,7 +18,7 @@ fn tell(
     branch: &str,
     fate: &Fate<CommitId>,
 ) -> Result<(), PortError> {
-    block_on(forge.notify(Notice { key, base: "main", branch, fate }))
+    block_on(forge.notify(Notice { key, base: "main", branch, long_lived: false, fate }))
 }
 
 fn is_comment(request: &Request) -> bool {
@@ -105,9 +105,9 @@ pub(crate) fn a_base_without_required_checks_never_passes_by_default<H: Host>() 
         let mut config = scene.config.clone();
         config[key] = value;
         let forge = connect(config);
-        let checks = block_on(forge.checks("main", scene.root)).unwrap();
+        let checks = block_on(forge.checks(&job(), scene.root)).unwrap();
         (
-            block_on(forge.rules("main")).map(drop).map_err(|error| error.to_string()),
+            block_on(forge.rules(&job())).map(drop).map_err(|error| error.to_string()),
             checks.verdict(1),
         )
     };
