@@ -152,6 +152,8 @@ impl Error {
         match cause {
             RefError::NotARepository(_) => Self::new(Exit::BadInput, "not_a_repository", cause)
                 .hint("run this in a repository, or name one with `-C DIR`"),
+            RefError::Unsafe { .. } => Self::new(Exit::BadInput, "unsafe_repository", cause),
+            RefError::Config(_) => Self::new(Exit::Stopped, "git_config", cause),
             RefError::Unsupported(_) => Self::new(Exit::BadInput, "unsupported_repository", cause),
             RefError::InvalidName(_) | RefError::Repeated(_) => {
                 Self::new(Exit::BadInput, "invalid_branch", cause)
@@ -176,10 +178,8 @@ impl Error {
 
     fn of_history(cause: &HistoryError) -> Self {
         let (exit, code) = match cause {
-            HistoryError::NotARepository(_) => (Exit::BadInput, "not_a_repository"),
-            HistoryError::ObjectFormat(_) | HistoryError::PathNotUtf8(_) => {
-                (Exit::BadInput, "unsupported_repository")
-            }
+            HistoryError::Repository(cause) => return Self::of_refs(cause),
+            HistoryError::PathNotUtf8(_) => (Exit::BadInput, "unsupported_repository"),
             HistoryError::TooLarge(_) => (Exit::BadInput, "too_large"),
             HistoryError::Shallow(_) => (Exit::Stopped, "shallow_clone"),
             HistoryError::NotFetched { .. } => (Exit::Stopped, "partial_clone"),

@@ -29,7 +29,7 @@ impl Repository {
             Some(directory) => directory.clone(),
             None => std::env::current_dir().unwrap_or_else(|_| Path::new(".").into()),
         };
-        Ok(Self { location: Location::discover(start)?, store_url: globals.store.clone() })
+        Ok(Self { location: Location::from_environment(start)?, store_url: globals.store.clone() })
     }
 
     pub(crate) fn location(&self) -> &Location {
@@ -37,14 +37,14 @@ impl Repository {
     }
 
     pub(crate) fn refs(&self) -> Result<LocalRefs> {
-        Ok(LocalRefs::open(self.location.git_dir())?)
+        Ok(LocalRefs::at(&self.location)?)
     }
 
     /// The git port for branches that are on `remote`, or else here.
     pub(crate) fn git(&self, remote: Option<&str>) -> Result<Libgit2<LocalRefs>> {
         let remote = remote.map(|remote| RemoteRefs::new(&self.location, remote)).transpose()?;
         Ok(Libgit2 {
-            history: History::open(self.location.common_dir())?,
+            history: History::at(&self.location)?,
             refs: self.refs()?,
             remote: remote.map(|refs| Box::new(Remote::new(refs)) as Box<dyn Refs + Send>),
         })

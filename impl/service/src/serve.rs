@@ -144,7 +144,7 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
 fn open_site(config: &Config) -> Result<(String, Site), PortError> {
     let folder = config.repository.clone().unwrap_or_else(|| PathBuf::from("."));
     let Some(hosted) = &config.hosted else {
-        let location = Location::discover(folder)?;
+        let location = Location::from_environment(folder)?;
         let name = location.work_tree().unwrap_or(location.common_dir()).file_name();
         let name = name.unwrap_or_default().to_string_lossy().into_owned();
         return Ok((name, Site::local(location, config.local_check())));

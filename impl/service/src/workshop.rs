@@ -72,8 +72,8 @@ impl Workshop {
 
     pub(crate) fn open(site: Site, store: SqlStore) -> Result<Self, PortError> {
         let git = Libgit2 {
-            history: History::open(site.location.common_dir())?,
-            refs: LocalRefs::open(site.location.git_dir())?,
+            history: History::at(&site.location)?,
+            refs: LocalRefs::at(&site.location)?,
             remote: match &site.forge {
                 AnyForge::Local(_) => None,
                 AnyForge::Hosted(forge) => Some(Box::new(forge.refs(&site.location))),

@@ -132,6 +132,15 @@ impl Description {
     }
 }
 
+/// A commit's committer, as `Name <address>`.
+pub(super) fn committer(objects: &mut Objects<'_>, id: Oid) -> Result<Vec<u8>> {
+    let text = objects.read(id, ObjectType::Commit)?;
+    let mut lines = split_at_blank_line(&text).0.split(|&byte| byte == b'\n');
+    let line = lines.find_map(|line| line.strip_prefix(b"committer ")).unwrap_or_default();
+    let end = line.iter().rposition(|&byte| byte == b'>').map_or(line.len(), |last| last + 1);
+    Ok(line[..end].to_vec())
+}
+
 fn split_at_blank_line(text: &[u8]) -> (&[u8], &[u8]) {
     match text.windows(2).position(|pair| pair == b"\n\n") {
         Some(end) => (&text[..=end], &text[end + 2..]),

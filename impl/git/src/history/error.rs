@@ -5,21 +5,20 @@ use std::{fmt, io};
 
 use git2::Oid;
 
+use crate::refs::RefError;
+
 pub(super) type Result<T, E = HistoryError> = std::result::Result<T, E>;
 
 /// A failure of [`History`](super::History). A conflict is an answer, and is not among these.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum HistoryError {
-    /// The folder has no object database.
-    #[error("{} is not a git directory", .0.display())]
-    NotARepository(PathBuf),
+    /// The repository cannot be found or used.
+    #[error(transparent)]
+    Repository(#[from] RefError),
     /// libgit2's bindings take the object database's path as UTF-8.
     #[error("the repository's path, {}, is not UTF-8", .0.display())]
     PathNotUtf8(PathBuf),
-    /// The repository does not name its objects by SHA-1.
-    #[error("the repository uses {0} object ids, and only sha1 is supported")]
-    ObjectFormat(String),
     /// The answer depends on commits that a shallow clone lacks.
     #[error("this shallow clone lacks the history before {0}; `git fetch --unshallow` gets it")]
     Shallow(Oid),

@@ -3,40 +3,34 @@
 //! A queue stores a few objects several times for each batch. As packs they would slow down every
 //! later look-up, ours and git's, and soon set off `git gc`.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use git2::Oid;
+use tempfile::NamedTempFile;
 
 use super::objects::Object;
-use crate::refs::write_out;
+use crate::refs::{Sharing, write_out};
 
 /// git's default `transfer.unpackLimit`.
 pub(super) const LIMIT: usize = 100;
 
 /// `objects` lists each object before those that it refers to.
-pub(super) fn write(root: &Path, objects: &[(Oid, Object)]) -> io::Result<()> {
-    // Whoever may use the object folder may use what is in it, which keeps a shared repository shared.
-    let access = fs::metadata(root)?.permissions();
+pub(super) fn write(root: &Path, objects: &[(Oid, Object)], sharing: Sharing) -> io::Result<()> {
     let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
     let mut staged = Vec::with_capacity(objects.len());
     for (id, (kind, data)) in objects.iter().rev() {
         let hex = id.to_string();
         let folder = root.join(&hex[..2]);
-        match fs::create_dir(&folder) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            made => made.and_then(|()| fs::set_permissions(&folder, access.clone()))?,
-        }
+        sharing.create_dir_all(&folder)?;
         write!(encoder, "{} {}\0", kind.str(), data.len())?;
         encoder.write_all(data)?;
-        // `git gc` removes stale files with this prefix, so a crash leaves no lasting litter.
-        let mut file = tempfile::Builder::new().prefix("tmp_obj_").tempfile_in(root)?;
+        let mut file = temporary_file(root, "tmp_obj_", sharing)?;
         file.write_all(&encoder.reset(Vec::new())?)?;
-        file.as_file().set_permissions(Permissions::from_mode(access.mode() & 0o444))?;
         write_out(file.as_file(), false)?;
         staged.push((file, folder.join(&hex[2..])));
     }
@@ -49,9 +43,23 @@ pub(super) fn write(root: &Path, objects: &[(Oid, Object)]) -> io::Result<()> {
         last_folder = path.parent().unwrap_or(root).to_owned();
         if let Err(failed) = file.persist(&path) {
             // `git gc` may have removed the folder, which was still empty.
-            fs::create_dir_all(&last_folder)?;
+            sharing.create_dir_all(&last_folder)?;
             failed.file.persist(&path)?;
         }
     }
     File::open(last_folder)?.sync_all()
+}
+
+/// A new file with the permissions that git gives to objects. `git gc` removes stale files whose
+/// names start with `tmp_`, so a crash leaves no lasting litter.
+pub(super) fn temporary_file(
+    folder: &Path,
+    prefix: &str,
+    sharing: Sharing,
+) -> io::Result<NamedTempFile> {
+    let read_only = Permissions::from_mode(0o444);
+    let file =
+        tempfile::Builder::new().prefix(prefix).permissions(read_only).tempfile_in(folder)?;
+    sharing.apply(file.path())?;
+    Ok(file)
 }

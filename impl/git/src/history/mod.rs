@@ -12,6 +12,7 @@ mod outline;
 mod pack;
 mod replay;
 mod restack;
+mod rewritten;
 mod settings;
 mod signing;
 mod stage;
@@ -19,10 +20,11 @@ mod superseded;
 mod tree;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use git2::{Odb, Repository};
 
+use crate::refs::Location;
 use crate::{CommitId, Reflog, ToOid, commit_id};
 use error::Result;
 pub use error::{HistoryError, Limit};
@@ -35,7 +37,7 @@ pub use superseded::Outdated;
 pub struct History {
     repository: Repository,
     /// Where durable packs go. A simulation has none, and writes through `repository`.
-    git_dir: Option<PathBuf>,
+    location: Option<Location>,
     settings: Settings,
     remembered: Remembered,
 }
@@ -101,30 +103,32 @@ pub enum ConflictKind {
 }
 
 impl History {
-    /// Opens a repository under the user's git configuration. New objects are synced to disk
+    /// Opens the repository that holds `path`: a git directory, or anywhere in a work tree.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::at(&Location::discover(path)?)
+    }
+
+    /// Opens a repository under its work tree's configuration. New objects are synced to disk
     /// before the call that made them returns.
-    pub fn open(common_git_dir: &Path) -> Result<Self> {
-        let git_dir =
-            std::path::absolute(common_git_dir).map_err(HistoryError::io(common_git_dir))?;
-        let objects = git_dir.join("objects");
-        if !objects.is_dir() {
-            return Err(HistoryError::NotARepository(git_dir));
-        }
-        let settings = Settings::of_user(&git_dir)?;
+    pub fn at(location: &Location) -> Result<Self> {
+        let objects = location.common_dir().join("objects");
+        let settings = Settings::of_user(location)?;
         // Both switches hold for the whole process. git too leaves hashing what it reads to `fsck`,
         // and relies on zlib's checksum. Each call has its own cache, far smaller than libgit2's.
         git2::opts::strict_hash_verification(false);
         git2::opts::enable_caching(false);
         // libgit2 never looks for packs again if their folder was missing at first.
-        let _present_or_read_only = std::fs::create_dir(objects.join("pack"));
+        let _present_or_read_only = settings.sharing.create_dir_all(objects.join("pack"));
         // libgit2 refuses to open a reftable repository, but reads its objects well.
         let odb = Odb::new()?;
         odb.add_disk_alternate(
-            objects.to_str().ok_or_else(|| HistoryError::PathNotUtf8(git_dir.clone()))?,
+            objects
+                .to_str()
+                .ok_or_else(|| HistoryError::PathNotUtf8(location.common_dir().into()))?,
         )?;
         Ok(Self {
             repository: Repository::from_odb(odb)?,
-            git_dir: Some(git_dir),
+            location: Some(location.clone()),
             settings,
             remembered: Remembered::default(),
         })
@@ -135,7 +139,7 @@ impl History {
     pub fn for_simulation(repository: Repository) -> Result<Self> {
         Ok(Self {
             repository,
-            git_dir: None,
+            location: None,
             settings: Settings::fixed(),
             remembered: Remembered::default(),
         })
@@ -144,6 +148,11 @@ impl History {
     /// The libgit2 handle. After [`History::open`] it can only read objects.
     pub fn repository(&self) -> &Repository {
         &self.repository
+    }
+
+    /// The user as `Name <address>`, unless git knows nobody.
+    pub fn committer(&self) -> Option<&[u8]> {
+        self.settings.known_committer()
     }
 
     /// Puts each layer on the one below, and the first on `trunk`. Returns the new tips, bottom
@@ -181,6 +190,17 @@ impl History {
         let objects = &mut Objects::new(self)?;
         let (stack, _) = restack::Stack::read(objects, trunk.oid(), layers)?;
         superseded::outdated(objects, &stack)
+    }
+
+    /// Each commit that a restack onto `trunk` rewrote, with its copy, oldest first. The tips are
+    /// the layers', bottom first. A commit that was dropped or kept its id is left out.
+    pub fn rewritten(
+        &self,
+        trunk: CommitId,
+        old_tips: &[CommitId],
+        new_tips: &[CommitId],
+    ) -> Result<Vec<(CommitId, CommitId)>> {
+        rewritten::pairs(&mut Objects::new(self)?, trunk.oid(), old_tips, new_tips)
     }
 
     /// The commits that some of `tips` reach and none of `hidden` does.

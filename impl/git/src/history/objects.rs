@@ -11,6 +11,7 @@ use super::error::{HistoryError, Result};
 use super::settings::{self, Settings};
 use super::signing::Signer;
 use super::{History, loose, pack, tree};
+use crate::refs::Location;
 
 /// How many bytes are cached, and how many may wait to be stored.
 const MEMORY_BUDGET: usize = 32 << 20;
@@ -149,11 +150,12 @@ impl<'a> Objects<'a> {
             Err(error) if error.code() == ErrorCode::NotFound => {}
             found => return Ok(found?),
         }
-        let Some(git_dir) = self.history.git_dir.as_ref().filter(|_| self.settings().partial_clone)
+        let Some(location) =
+            self.history.location.as_ref().filter(|_| self.settings().partial_clone)
         else {
             return Err(HistoryError::Missing(id));
         };
-        let fetch = settings::git(git_dir, &["cat-file", "-t", &id.to_string()])?;
+        let fetch = settings::git(location, &["cat-file", "-t", &id.to_string()])?;
         if !fetch.status.success() {
             return Err(HistoryError::NotFetched { id, reason: settings::complaint(&fetch) });
         }
@@ -193,15 +195,16 @@ impl<'a> Objects<'a> {
             reached.push((id, (kind, data)));
         }
         self.bytes_since_save = 0;
-        match &self.history.git_dir {
+        let sharing = self.settings().sharing;
+        match self.history.location.as_ref().map(Location::common_dir) {
             Some(_) if reached.is_empty() => {}
             Some(git_dir) if reached.len() <= self.loose_limit => {
                 let folder = git_dir.join("objects");
-                loose::write(&folder, &reached).map_err(HistoryError::io(&folder))?;
+                loose::write(&folder, &reached, sharing).map_err(HistoryError::io(&folder))?;
             }
             Some(git_dir) => {
                 let folder = git_dir.join("objects/pack");
-                pack::write(&folder, &reached).map_err(HistoryError::io(&folder))?;
+                pack::write(&folder, &reached, sharing).map_err(HistoryError::io(&folder))?;
             }
             None => {
                 for (_, (kind, data)) in &reached {
@@ -215,7 +218,7 @@ impl<'a> Objects<'a> {
 
 /// Read for each call, because a fetch can deepen the clone at any time.
 fn shallow_commits(history: &History) -> Result<HashSet<Oid>> {
-    let Some(git_dir) = &history.git_dir else { return Ok(HashSet::new()) };
-    let list = settings::read_if_present(&git_dir.join("shallow"))?;
+    let Some(location) = &history.location else { return Ok(HashSet::new()) };
+    let list = settings::read_if_present(&location.common_dir().join("shallow"))?;
     String::from_utf8_lossy(&list).split_whitespace().map(|id| Ok(id.parse()?)).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::commit::Description;
+use super::commit::{Description, committer};
 use super::error::Result;
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
@@ -16,6 +16,8 @@ pub struct Summary {
     pub parents: Vec<CommitId>,
     /// The author's name, address and date, which amending and rebasing leave alone.
     pub author: Vec<u8>,
+    /// The committer, as `Name <address>`.
+    pub committer: Vec<u8>,
     /// The first line of its message.
     pub subject: Vec<u8>,
     /// The committer time.
@@ -39,6 +41,7 @@ pub(super) fn outline(
             parents: commit.parents.iter().copied().map(commit_id).collect(),
             subject: description.subject().to_vec(),
             author: description.author,
+            committer: committer(objects, commit.id)?,
             seconds: commit.seconds,
         };
         summaries.insert(commit_id(commit.id), summary);

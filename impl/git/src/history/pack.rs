@@ -3,7 +3,7 @@
 //! libgit2's own writer searches for deltas, parses its output again to index it, and syncs only
 //! under a process-wide switch.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -11,9 +11,10 @@ use flate2::write::ZlibEncoder;
 use flate2::{Compression, Crc};
 use git2::{ObjectType, Oid};
 use sha1_smol::Sha1;
-use tempfile::NamedTempFile;
 
+use super::loose::temporary_file;
 use super::objects::Object;
+use crate::refs::Sharing;
 
 /// Where an object lies in the pack.
 struct Placed {
@@ -22,18 +23,23 @@ struct Placed {
     offset: u32,
 }
 
-pub(super) fn write(folder: &Path, objects: &[(Oid, Object)]) -> io::Result<()> {
+pub(super) fn write(folder: &Path, objects: &[(Oid, Object)], sharing: Sharing) -> io::Result<()> {
     let (mut pack, placed) = encode(objects)?;
     let checksum = Sha1::from(&pack).digest();
     pack.extend(checksum.bytes());
     let index = index(placed, checksum.bytes());
 
     if !folder.is_dir() {
-        fs::create_dir_all(folder)?;
+        sharing.create_dir_all(folder)?;
         sync_folder(&folder.join(".."))?;
     }
-    let pack = synced_file(folder, "tmp_pack_", &pack)?;
-    let index = synced_file(folder, "tmp_idx_", &index)?;
+    let synced_file = |prefix, content: &[u8]| {
+        let mut file = temporary_file(folder, prefix, sharing)?;
+        file.write_all(content)?;
+        file.as_file().sync_all().map(|()| file)
+    };
+    let pack = synced_file("tmp_pack_", &pack)?;
+    let index = synced_file("tmp_idx_", &index)?;
     // Readers find a pack through its index, so the index appears last.
     pack.persist(folder.join(format!("pack-{checksum}.pack")))?;
     index.persist(folder.join(format!("pack-{checksum}.idx")))?;
@@ -90,21 +96,6 @@ fn index(mut placed: Vec<Placed>, pack_checksum: [u8; 20]) -> Vec<u8> {
     index.extend(pack_checksum);
     index.extend(Sha1::from(&index).digest().bytes());
     index
-}
-
-/// `git gc` removes stale files whose names start with `tmp_`, so a crash leaves no lasting litter.
-fn synced_file(folder: &Path, prefix: &str, content: &[u8]) -> io::Result<NamedTempFile> {
-    let mut file = tempfile::Builder::new().prefix(prefix).tempfile_in(folder)?;
-    file.write_all(content)?;
-    // Whoever may read the folder may read the pack, which keeps a shared repository shared.
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::PermissionsExt;
-        let readers = fs::metadata(folder)?.permissions().mode() & 0o444;
-        file.as_file().set_permissions(fs::Permissions::from_mode(readers))?;
-    }
-    file.as_file().sync_all()?;
-    Ok(file)
 }
 
 fn sync_folder(folder: &Path) -> io::Result<()> {

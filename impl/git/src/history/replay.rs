@@ -8,7 +8,7 @@ use super::commit::{Commit, Description};
 use super::error::Result;
 use super::objects::Objects;
 use super::{Conflict, ConflictKind, merge};
-use crate::{CommitId, commit_id};
+use crate::commit_id;
 
 /// The commit at which a layer or member stopped.
 pub(super) struct Stop {

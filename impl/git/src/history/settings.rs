@@ -1,16 +1,13 @@
 //! The parts of the user's git configuration that shape new commits.
-//!
-//! git itself reads them, so conditional includes and `GIT_CONFIG_*` variables count exactly as
-//! they do for `git rebase`, also in repositories that libgit2 cannot open.
 
-use std::collections::BTreeMap;
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::Output;
 use std::{env, fs, io, thread};
 
 use super::error::{HistoryError, Result};
 use super::signing::Signer;
+use crate::refs::{Config, Location, RefError, Sharing};
 
 /// Writes markers and simulated commits, and stands in where git knows no committer.
 pub(super) const FIXED_IDENTITY: &[u8] = b"Stackwright <stackwright@localhost>";
@@ -42,7 +39,7 @@ impl Drivers {
             folder.map_or_else(|| expand_home("~/.config"), PathBuf::from).join("git/attributes")
         });
         let custom =
-            config.0.keys().filter_map(|key| key.strip_prefix("merge.")?.strip_suffix(".driver"));
+            config.keys().filter_map(|key| key.strip_prefix("merge.")?.strip_suffix(".driver"));
         Ok(Self {
             // git goes on without this file when it cannot be read, as under another user's home.
             user_attributes: fs::read(user_file).unwrap_or_default(),
@@ -56,6 +53,9 @@ impl Drivers {
 pub(super) struct Settings {
     /// `Name <address>`, or git's reason for having none.
     committer: Result<Vec<u8>, String>,
+    /// Whether a committer that git does not know is an error.
+    needs_committer: bool,
+    pub(super) sharing: Sharing,
     pub(super) signer: Option<Signer>,
     pub(super) drivers: Drivers,
     pub(super) partial_clone: bool,
@@ -72,6 +72,8 @@ impl Settings {
     pub(super) fn fixed() -> Self {
         Self {
             committer: Ok(FIXED_IDENTITY.to_vec()),
+            needs_committer: false,
+            sharing: Sharing::Umask,
             signer: None,
             drivers: Drivers::default(),
             partial_clone: false,
@@ -82,19 +84,14 @@ impl Settings {
         }
     }
 
-    pub(super) fn of_user(git_dir: &Path) -> Result<Self> {
+    pub(super) fn of_user(location: &Location) -> Result<Self> {
         let (config, committer) = thread::scope(|scope| {
-            let committer = scope.spawn(|| committer(git_dir));
-            (Config::read(git_dir), committer.join().unwrap_or_else(|panic| resume_unwind(panic)))
+            let committer = scope.spawn(|| committer(location));
+            (location.config(), committer.join().unwrap_or_else(|panic| resume_unwind(panic)))
         });
         let config = config?;
-        if let Some(format) =
-            config.text("extensions.objectformat").filter(|&format| format != "sha1")
-        {
-            return Err(HistoryError::ObjectFormat(format.to_owned()));
-        }
         let defaults = Self::fixed();
-        let promisor = |key: &String| key.starts_with("remote.") && key.ends_with(".promisor");
+        let promisor = |key: &str| key.starts_with("remote.") && key.ends_with(".promisor");
         let renames =
             if config.text("merge.renames").is_some() { "merge.renames" } else { "diff.renames" };
         let limit = config.text("merge.renamelimit").or(config.text("diff.renamelimit"));
@@ -103,14 +100,13 @@ impl Settings {
             .transpose()?
             .and_then(|limit| usize::try_from(limit).ok());
         Ok(Self {
-            committer: match committer? {
-                Err(_) if config.flag("user.useconfigonly")? != Some(true) => defaults.committer,
-                found => found,
-            },
-            signer: Signer::configured(&config)?,
-            drivers: Drivers::configured(&config, git_dir)?,
+            committer: committer?,
+            needs_committer: config.flag("user.useconfigonly")? == Some(true),
+            sharing: location.sharing()?,
+            signer: Signer::configured(config)?,
+            drivers: Drivers::configured(config, location.common_dir())?,
             partial_clone: config.text("extensions.partialclone").is_some()
-                || config.0.keys().any(promisor),
+                || config.keys().any(promisor),
             has_real_dates: true,
             // Besides a boolean, the value may be `copies`, which merges read as true.
             find_renames: !matches!(config.flag(renames), Ok(Some(false))),
@@ -125,45 +121,23 @@ impl Settings {
     }
 
     pub(super) fn committer(&self) -> Result<&[u8]> {
-        self.committer.as_deref().map_err(|reason| HistoryError::Config(reason.clone()))
+        match &self.committer {
+            Ok(known) => Ok(known),
+            Err(reason) if self.needs_committer => Err(HistoryError::Config(reason.clone())),
+            Err(_) => Ok(FIXED_IDENTITY),
+        }
+    }
+
+    pub(super) fn known_committer(&self) -> Option<&[u8]> {
+        self.committer.as_deref().ok()
     }
 }
 
-fn committer(git_dir: &Path) -> Result<Result<Vec<u8>, String>> {
-    let output = git(git_dir, &["var", "GIT_COMMITTER_IDENT"])?;
+fn committer(location: &Location) -> Result<Result<Vec<u8>, String>> {
+    let output = git(location, &["var", "GIT_COMMITTER_IDENT"])?;
     let end =
         output.stdout.iter().rposition(|&byte| byte == b'>').filter(|_| output.status.success());
     Ok(end.map(|end| output.stdout[..=end].to_vec()).ok_or_else(|| complaint(&output)))
-}
-
-/// The last value of each key. Section and variable names are in lower case.
-pub(super) struct Config(BTreeMap<String, String>);
-
-impl Config {
-    fn read(git_dir: &Path) -> Result<Self> {
-        let output = git(git_dir, &["config", "--null", "--list"])?;
-        if !output.status.success() {
-            return Err(HistoryError::Config(complaint(&output)));
-        }
-        let list = String::from_utf8_lossy(&output.stdout);
-        // A key with no value is a true boolean.
-        let pairs =
-            list.split_terminator('\0').map(|item| item.split_once('\n').unwrap_or((item, "true")));
-        Ok(Self(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()))
-    }
-
-    pub(super) fn text(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str)
-    }
-
-    pub(super) fn flag(&self, key: &str) -> Result<Option<bool>> {
-        let invalid = |value| {
-            HistoryError::Config(format!("{key} is `{value}`, which is neither true nor false"))
-        };
-        self.text(key)
-            .map(|value| git2::Config::parse_bool(value).map_err(|_| invalid(value)))
-            .transpose()
-    }
 }
 
 /// A configured path, in which `~/` stands for the home folder.
@@ -181,10 +155,8 @@ pub(super) fn read_if_present(path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-pub(super) fn git(git_dir: &Path, arguments: &[&str]) -> Result<Output> {
-    let mut git = Command::new("git");
-    git.arg("--git-dir").arg(git_dir).args(arguments).stdin(Stdio::null());
-    git.output().map_err(HistoryError::io(Path::new("git")))
+pub(super) fn git(location: &Location, arguments: &[&str]) -> Result<Output> {
+    Ok(location.git(arguments).output().map_err(RefError::GitUnavailable)?)
 }
 
 /// Why a program failed, in its own words if it gave any.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use super::error::{HistoryError, Result};
-use super::settings::{Config, complaint, expand_home};
+use super::settings::{complaint, expand_home};
+use crate::refs::Config;
 
 pub(super) struct Signer {
     program: PathBuf,

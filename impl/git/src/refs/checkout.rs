@@ -10,7 +10,7 @@ use std::process::Command;
 
 use super::disk::{self, AtPath};
 use super::intent::Change;
-use super::program::{self, git};
+use super::program;
 use super::staging::Staging;
 use super::tree_diff::{self, Difference};
 use super::{Location, RefError, name};
@@ -22,8 +22,8 @@ const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 /// A refusal lists this many files and counts the rest.
 const FILES_NAMED: usize = 10;
 
-/// A kill cuts a write short only at the end of a page.
-const PAGE: u64 = 4096;
+/// A kill, a full disk or `ulimit -f` cuts a write short only at a multiple of this many bytes.
+const BLOCK: u64 = 512;
 
 const STATUS: [&str; 6] = [
     "status",
@@ -35,12 +35,8 @@ const STATUS: [&str; 6] = [
 ];
 
 fn refusal(work_tree: &Location, branch: &str, why: &str) -> Option<String> {
-    let (branch, root) = (name::short(branch), root(work_tree).display());
+    let (branch, root) = (name::short(branch), work_tree.top().display());
     Some(format!("`{branch}` is checked out in the work tree {root}, {why}"))
-}
-
-fn root(work_tree: &Location) -> &Path {
-    work_tree.work_tree().unwrap_or(work_tree.git_dir())
 }
 
 fn listed(files: &BTreeSet<PathBuf>) -> String {
@@ -60,7 +56,7 @@ fn refusal_for_status(work_tree: &Location, branch: &str, status: &[u8]) -> Opti
 
 /// Why `branch` must not move, if its work tree has uncommitted changes. Writes nothing.
 pub(super) fn uncommitted(work_tree: &Location, branch: &str) -> Result<Option<String>, RefError> {
-    let status = program::stdout(git(work_tree, &STATUS).env("GIT_OPTIONAL_LOCKS", "0"))?;
+    let status = program::stdout(work_tree.git(&STATUS).env("GIT_OPTIONAL_LOCKS", "0"))?;
     Ok(refusal_for_status(work_tree, branch, &status))
 }
 
@@ -92,7 +88,7 @@ impl<'a> Checkout<'a> {
     }
 
     fn command(&self, index: &Path, args: &[&str]) -> Command {
-        let mut command = git(&self.work_tree, args);
+        let mut command = self.work_tree.git(args);
         command.env("GIT_INDEX_FILE", index).env("GIT_OPTIONAL_LOCKS", "1");
         command
     }
@@ -133,7 +129,7 @@ impl<'a> Checkout<'a> {
             return Ok(dirty);
         }
         let differences = self.differences()?;
-        let found = tree_diff::obstructions(root(&self.work_tree), &Vec::from_iter(&differences))?;
+        let found = tree_diff::obstructions(self.work_tree.top(), &Vec::from_iter(&differences))?;
         if !found.is_empty() {
             let files = listed(&found.into_iter().map(|(_, file)| file).collect());
             return refuse(&format!(
@@ -161,7 +157,7 @@ impl<'a> Checkout<'a> {
     /// A file is written only if it is unchanged from the old commit, missing, or cut short. Any
     /// other is either new already or somebody's edit, and neither must be touched.
     pub(super) fn resume(&self) -> Result<(), RefError> {
-        let root = root(&self.work_tree);
+        let root = self.work_tree.top();
         let names = |args: &[&str]| -> Result<BTreeSet<PathBuf>, RefError> {
             Ok(tree_diff::fields(&self.git(args)?).map(tree_diff::path).collect())
         };
@@ -204,14 +200,14 @@ impl<'a> Checkout<'a> {
             .map(drop)
     }
 
-    /// Whether the file is what a kill leaves of one that git was writing.
+    /// Whether the file is what a kill or a full disk leaves of one that git was writing.
     fn is_cut_short(&self, difference: &Difference) -> Result<bool, RefError> {
-        let file = root(&self.work_tree).join(&difference.path);
+        let file = self.work_tree.top().join(&difference.path);
         // Through a symbolic link to a folder, the path would name some other file.
         let is_direct = || fs::canonicalize(&file).is_ok_and(|real| real == file);
-        let ends_at_page =
-            file.symlink_metadata().is_ok_and(|f| f.is_file() && f.len() % PAGE == 0);
-        if !(difference.becomes_regular_file() && ends_at_page && is_direct()) {
+        let ends_at_block =
+            file.symlink_metadata().is_ok_and(|f| f.is_file() && f.len() % BLOCK == 0);
+        if !(difference.becomes_regular_file() && ends_at_block && is_direct()) {
             return Ok(false);
         }
         let mut command = self.command(&self.index, &["cat-file", "--filters", "--path"]);

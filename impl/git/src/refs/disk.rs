@@ -2,10 +2,9 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::RefError;
+use super::{RefError, Sharing};
 
 /// How often an operation is tried while git keeps pruning the empty folder that it needs.
 const FOLDER_RACES: usize = 16;
@@ -36,14 +35,6 @@ impl<T> AtPath<T> for io::Result<T> {
     }
 }
 
-/// What `core.sharedRepository` asks of new files.
-#[derive(Clone, Copy)]
-pub(super) enum Sharing {
-    Umask,
-    AtLeast(u32),
-    Exactly(u32),
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct Disk {
     pub(super) durable: bool,
@@ -54,7 +45,7 @@ impl Disk {
     /// Opens a file that `options` may create, and creates its folders if need be.
     pub(super) fn open(self, path: &Path, options: &OpenOptions) -> Result<File, RefError> {
         let file = self.with_folders(path, || options.open(path)).at(path)?;
-        self.share(path).at(path)?;
+        self.sharing.apply(path).at(path)?;
         Ok(file)
     }
 
@@ -115,29 +106,12 @@ impl Disk {
     }
 
     fn make(self, folder: &Path) -> io::Result<()> {
-        match self.with_folders(folder, || fs::create_dir(folder).and_then(|()| self.share(folder)))
-        {
+        match self.with_folders(folder, || {
+            fs::create_dir(folder).and_then(|()| self.sharing.apply(folder))
+        }) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
             made => made,
         }
-    }
-
-    fn share(self, path: &Path) -> io::Result<()> {
-        let (keep, add) = match self.sharing {
-            Sharing::Umask => return Ok(()),
-            Sharing::AtLeast(bits) => (0o7777, bits),
-            Sharing::Exactly(bits) => (0o7000, bits),
-        };
-        let metadata = fs::metadata(path)?;
-        let before = metadata.permissions().mode() & 0o7777;
-        let mut mode = before & keep | add;
-        if metadata.is_dir() {
-            mode |= (mode & 0o444) >> 2 | 0o2000;
-        }
-        if mode == before {
-            return Ok(());
-        }
-        fs::set_permissions(path, fs::Permissions::from_mode(mode))
     }
 }
 

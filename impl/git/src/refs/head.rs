@@ -48,8 +48,10 @@ impl<'a> Head<'a> {
     /// The full name of the branch that it is on.
     pub(super) fn branch(&self) -> Result<Option<String>, RefError> {
         if self.repository.is_reftable() {
-            let location = Location::at(&self.git_dir, None)?.map(Location::without_work_tree);
-            return location.map_or(Ok(None), |location| reftable::head(&location));
+            return match Location::at(&self.git_dir, None)? {
+                Some(_) => reftable::head(&self.repository.of_git_dir(&self.git_dir)),
+                None => Ok(None),
+            };
         }
         match loose::read_file(&self.git_dir.join("HEAD"))? {
             Some(Loose::Symbolic(name)) if name::is_valid(&name) => {
@@ -64,8 +66,9 @@ impl<'a> Head<'a> {
 
     /// Its work tree, unless the repository is bare or the folder has gone.
     pub(super) fn work_tree(&self) -> Result<Option<Location>, RefError> {
-        if self.git_dir == self.repository.git_dir() && self.repository.work_tree().is_none() {
-            return Ok(None);
+        if self.git_dir == self.repository.git_dir() {
+            let is_there = self.repository.work_tree().is_some_and(Path::is_dir);
+            return Ok(is_there.then(|| self.repository.clone()));
         }
         let Some(folder) = self.folder()? else { return Ok(None) };
         match Location::discover(folder) {

@@ -17,7 +17,7 @@ use crate::{CommitId, Reflog};
 /// A clean work tree follows the branch that it has checked out, and any other makes the
 /// transaction [`Transacted::Refused`]. Like `git rebase`, this leaves the inside of submodules
 /// alone. Symbolic refs are followed, as `git update-ref` does. Refs under `refs/stackwright/` get
-/// no reflog.
+/// no reflog, and the `reference-transaction` hook hears of all others.
 pub struct LocalRefs {
     location: Location,
     settings: Settings,
@@ -31,10 +31,15 @@ impl LocalRefs {
         Self::new(Location::discover(path)?, false)
     }
 
-    /// The same transactions with no syncing, no waiting for locks, no clock, and no configuration
-    /// but the repository's own.
+    /// Opens a repository that has been found, under its work tree's configuration.
+    pub fn at(location: &Location) -> Result<Self, RefError> {
+        Self::new(location.clone(), false)
+    }
+
+    /// The same transactions with no syncing, no waiting for locks, no clock, no hooks, and no
+    /// configuration but the repository's own.
     pub fn for_simulation(git_dir: impl AsRef<Path>) -> Result<Self, RefError> {
-        Self::new(Location::discover(git_dir)?, true)
+        Self::new(Location::search(git_dir.as_ref())?.0, true)
     }
 
     fn new(location: Location, simulated: bool) -> Result<Self, RefError> {
@@ -53,6 +58,15 @@ impl LocalRefs {
     /// Where the repository is.
     pub fn location(&self) -> &Location {
         &self.location
+    }
+
+    /// The full name of the ref that `name` leads to, which is `name` unless that is symbolic.
+    pub fn resolve(&self, name: &str) -> Result<String, RefError> {
+        name::check(name)?;
+        if self.location.is_reftable() {
+            return reftable::follow(&self.location, name);
+        }
+        Ok(loose::resolve(self.location.common_dir(), name, |_| Ok(()))?.name)
     }
 
     /// Why moving these branches, given by their full names, would be refused: a work tree that has
@@ -100,11 +114,28 @@ impl Refs for LocalRefs {
     fn transact(&self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {
         let interrupt = self.interrupt.lock().unwrap_or_else(PoisonError::into_inner).take();
         name::check_updates(updates)?;
-        self.begin()?.run(updates, reason, interrupt)
+        let (outcome, announcement) = self.begin()?.run(updates, reason, interrupt);
+        // The `flock` is free by now, so the hook may run Stackwright.
+        if let Some(announcement) = announcement {
+            let (name, new) = announcement.witness.clone();
+            let committed = match &outcome {
+                Ok(outcome) => Some(*outcome == Transacted::Applied),
+                Err(RefError::Interrupted) => None,
+                Err(_) => self.read(&[name]).ok().map(|now| now == [new]),
+            };
+            if let Some(committed) = committed {
+                announcement.end(committed);
+            }
+        }
+        outcome
     }
 
     fn recover(&self) -> Result<(), RefError> {
         self.begin().map(drop)
+    }
+
+    fn keep(&self, commits: &[CommitId], reason: &str) -> Result<(), RefError> {
+        if commits.is_empty() { Ok(()) } else { self.begin()?.keep(commits, reason) }
     }
 
     fn reflog(&self, name: &str) -> Result<Reflog, RefError> {

@@ -1,50 +1,37 @@
-//! Finds a repository's folders, whatever its ref storage.
+//! A repository's folders and settings, whatever its ref storage.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, OnceLock};
 
-use super::RefError;
 use super::disk::AtPath;
 use super::head::Head;
+use super::{Config, Hook, RefError, Sharing, program};
 
 /// Where a repository is. Every path is absolute.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Location {
     git_dir: PathBuf,
     common_dir: PathBuf,
     work_tree: Option<PathBuf>,
     reftable: bool,
+    /// Whether git must be told where the repository is.
+    named: bool,
+    config: Arc<OnceLock<Config>>,
 }
 
-impl Location {
-    /// The repository that holds `path`: a git directory, or anywhere in a work tree.
-    /// `GIT_CEILING_DIRECTORIES` bounds the search. A SHA-256 repository is refused.
-    pub fn discover(path: impl AsRef<Path>) -> Result<Self, RefError> {
-        let path = path.as_ref();
-        let not_found = || RefError::NotARepository(path.to_owned());
-        let start = fs::canonicalize(path).if_present(path)?.ok_or_else(not_found)?;
-        let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
-        let ceilings: Vec<_> =
-            std::env::split_paths(&ceilings).flat_map(fs::canonicalize).collect();
-        let is_ceiling = |folder: &Path| folder != start && ceilings.iter().any(|c| c == folder);
-        for folder in start.ancestors().take_while(|folder| !is_ceiling(folder)) {
-            let dot_git = folder.join(".git");
-            if dot_git.is_file() {
-                // A broken link must not lead on to a repository further up.
-                let git_dir = read_path(&dot_git, "gitdir: ")?.ok_or_else(not_found)?;
-                return Self::at(&git_dir, Some(folder))?.ok_or_else(not_found);
-            }
-            for (git_dir, work_tree) in [(dot_git.as_path(), Some(folder)), (folder, None)] {
-                if let Some(found) = Self::at(git_dir, work_tree)? {
-                    return Ok(found);
-                }
-            }
-        }
-        Err(not_found())
+impl PartialEq for Location {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.git_dir, &self.work_tree) == (&other.git_dir, &other.work_tree)
     }
+}
 
+impl Eq for Location {}
+
+impl Location {
     /// The repository whose git directory this is, if it is one.
     pub(super) fn at(git_dir: &Path, found_in: Option<&Path>) -> Result<Option<Self>, RefError> {
         if fs::symlink_metadata(git_dir.join("HEAD")).is_err() {
@@ -75,7 +62,14 @@ impl Location {
             found_in.or(parent(&git_dir).filter(|_| git_dir.ends_with(".git")))
         };
         let work_tree = work_tree.map(|path| fs::canonicalize(&path).unwrap_or(path));
-        Ok(Some(Self { git_dir, common_dir, work_tree, reftable }))
+        Ok(Some(Self {
+            git_dir,
+            common_dir,
+            work_tree,
+            reftable,
+            named: false,
+            config: Arc::default(),
+        }))
     }
 
     /// The folder with this work tree's `HEAD` and index.
@@ -98,8 +92,55 @@ impl Location {
         Head::of(self, self.git_dir.clone()).branch()
     }
 
-    pub(super) fn without_work_tree(self) -> Self {
-        Self { work_tree: None, ..self }
+    /// git's configuration for this work tree. It is read once, for this value and its clones.
+    pub fn config(&self) -> Result<&Config, RefError> {
+        if let Some(config) = self.config.get() {
+            return Ok(config);
+        }
+        let config = Config::read(self)?;
+        Ok(self.config.get_or_init(|| config))
+    }
+
+    /// What `core.sharedRepository` asks of new files in the git directory.
+    pub fn sharing(&self) -> Result<Sharing, RefError> {
+        Sharing::configured(self.config()?)
+    }
+
+    /// `git ARGS` at the top of this work tree, with no input and with untranslated messages.
+    pub fn git(&self, args: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        program::forget_repository(command.current_dir(self.top()));
+        if self.named {
+            command.env("GIT_DIR", &self.git_dir);
+            command.envs(self.work_tree.iter().map(|top| ("GIT_WORK_TREE", top)));
+        }
+        // Some outcomes are told apart by their messages.
+        command.env("LANGUAGE", "C").stdin(Stdio::null()).args(args);
+        command
+    }
+
+    /// The hook of this name, if git would run one.
+    pub fn hook(&self, name: &str) -> Result<Option<Hook>, RefError> {
+        Hook::find(self, name)
+    }
+
+    /// The top of the work tree, or else the git directory.
+    pub(super) fn top(&self) -> &Path {
+        self.work_tree().unwrap_or(&self.git_dir)
+    }
+
+    pub(super) fn by_name(self) -> Self {
+        Self { named: true, ..self }
+    }
+
+    pub(super) fn is_named(&self) -> bool {
+        self.named
+    }
+
+    /// Another git directory of this repository, without its work tree.
+    pub(super) fn of_git_dir(&self, git_dir: &Path) -> Self {
+        let (git_dir, config) = (git_dir.to_owned(), Arc::default());
+        Self { git_dir, work_tree: None, named: true, config, ..self.clone() }
     }
 
     /// Whether refs are stored in reftables, in which case libgit2 cannot open the repository.
@@ -130,7 +171,7 @@ fn uses_reftable(config: &git2::Config, common_dir: &Path) -> Result<bool, RefEr
 }
 
 /// The path that a file such as `.git` or `commondir` holds after `prefix`.
-fn read_path(file: &Path, prefix: &str) -> Result<Option<PathBuf>, RefError> {
+pub(super) fn read_path(file: &Path, prefix: &str) -> Result<Option<PathBuf>, RefError> {
     let Some(content) = fs::read(file).if_present(file)? else { return Ok(None) };
     let line = content.split(|byte| matches!(byte, b'\r' | b'\n')).next().unwrap_or_default();
     let path = line.strip_prefix(prefix.as_bytes()).map(OsStr::from_bytes);

@@ -2,10 +2,13 @@
 
 mod checkout;
 mod clash;
+mod config;
+mod discovery;
 mod disk;
 mod fault;
 mod followers;
 mod head;
+mod hook;
 mod intent;
 mod listing;
 mod local;
@@ -21,6 +24,7 @@ mod reflog;
 mod reftable;
 mod remote;
 mod settings;
+mod sharing;
 mod staging;
 mod swap;
 mod transaction;
@@ -28,11 +32,14 @@ mod tree_diff;
 
 use std::path::PathBuf;
 
+pub use config::Config;
 pub(crate) use disk::write_out;
 pub use fault::FaultPoint;
+pub use hook::{Hook, HookOutcome};
 pub use local::LocalRefs;
 pub use location::Location;
 pub use remote::RemoteRefs;
+pub use sharing::Sharing;
 
 use stackwright_node::{Lease, RefUpdate, Target, Transacted};
 
@@ -54,6 +61,17 @@ pub enum RefError {
     /// There is no repository at this path or above it.
     #[error("{} is not in a git repository", .0.display())]
     NotARepository(PathBuf),
+    /// git refuses the repository, under `safe.directory` or `safe.bareRepository`.
+    #[error("git does not trust the repository at {}:\n{words}", .path.display())]
+    Unsafe {
+        /// Where it was found.
+        path: PathBuf,
+        /// What git said, with its remedy.
+        words: String,
+    },
+    /// git's configuration cannot be read or followed.
+    #[error("cannot use the git configuration: {0}")]
+    Config(String),
     /// The repository, or its file system, is of a kind that cannot be handled safely.
     #[error("{0}")]
     Unsupported(String),
@@ -87,8 +105,14 @@ pub enum RefError {
         /// The system's error.
         cause: std::io::Error,
     },
-    /// A branch has moved, but its work tree could not follow. Recovery tries again.
-    #[error("the branch has moved, but its work tree {} has not followed: {cause}", .path.display())]
+    /// A branch has moved, but its work tree could not follow. Its index stays locked, because a
+    /// commit made from it would revert the move. Recovery tries again.
+    #[error(
+        "the branch has moved, but its work tree {} has not followed: {cause}\n\
+         Its index stays locked, so that no commit reverts the move. Leave the lock, remove the \
+         cause, and run `stackwright resume`.",
+        .path.display()
+    )]
     WorkTreeBehind {
         /// The top of the work tree.
         path: PathBuf,
@@ -136,6 +160,12 @@ pub trait Refs {
 
     /// Finishes what a killed transaction of ours left behind, and releases its locks.
     fn recover(&self) -> Result<(), RefError>;
+
+    /// Keeps these commits from `git gc` for as long as a reflog entry for an unreachable commit
+    /// lives. It is durable on return, and makes no ref that a push could publish.
+    fn keep(&self, _commits: &[CommitId], _reason: &str) -> Result<(), RefError> {
+        Ok(())
+    }
 
     /// This ref's reflog, which is empty where there are none.
     fn reflog(&self, _name: &str) -> Result<Reflog, RefError> {

@@ -7,6 +7,9 @@ use super::{RefError, RefUpdate};
 /// Each work tree has its own refs under these prefixes, and they are never packed.
 const PER_WORK_TREE: [&str; 3] = ["refs/bisect/", "refs/rewritten/", "refs/worktree/"];
 
+/// The root ref whose reflog keeps commits.
+pub(super) const KEEPER: &str = "STACKWRIGHT_HEAD";
+
 /// The longest name, in bytes. A path must still fit after the git directory is put before it.
 const MAX_NAME: usize = 2048;
 

@@ -33,12 +33,18 @@ impl Objects {
         for RefUpdate { name, target, .. } in updates {
             if let Target::Set(target) = *target
                 && seen.insert(target)
-                && self.kind(target)? != Some(ObjectType::Commit)
             {
-                return Err(RefError::MissingCommit { name: name.clone(), target });
+                self.require_commit(name, target)?;
             }
         }
         Ok(())
+    }
+
+    pub(super) fn require_commit(&self, name: &str, target: CommitId) -> Result<(), RefError> {
+        match self.kind(target)? {
+            Some(ObjectType::Commit) => Ok(()),
+            _ => Err(RefError::MissingCommit { name: name.to_owned(), target }),
+        }
     }
 
     /// What `id` finally refers to, if it is an annotated tag.

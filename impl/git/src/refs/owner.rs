@@ -13,6 +13,7 @@ use std::time::Duration;
 use super::RefError;
 use super::disk::{self, AtPath};
 use super::intent::Intent;
+use super::name::KEEPER;
 use super::settings::Settings;
 
 const OWNER_FILE: &str = "stackwright/refs.owner";
@@ -131,7 +132,8 @@ impl<'a> Owner<'a> {
         };
         disk::walk(&self.common_dir.join("refs"), &mut collect)?;
         disk::walk(&self.common_dir.join("worktrees"), &mut collect)?;
-        locks.extend(["HEAD.lock", "index.lock"].map(|lock| self.common_dir.join(lock)));
+        let at_root = |file| self.common_dir.join(format!("{file}.lock"));
+        locks.extend(["HEAD", "index", KEEPER].map(at_root));
         locks.retain(|lock| self.owns(lock));
         locks.sort();
         Ok(locks)
@@ -165,13 +167,16 @@ impl<'a> Owner<'a> {
         }
     }
 
-    /// Releases every lock, and gives their paths.
-    pub(super) fn unlock(&mut self) -> Result<Vec<PathBuf>, RefError> {
+    /// Releases every lock but those that `stays` picks, and gives the paths of the released.
+    pub(super) fn unlock(
+        &mut self,
+        stays: impl Fn(&Path) -> bool,
+    ) -> Result<Vec<PathBuf>, RefError> {
         // A person may have deleted one of ours, as git's messages advise, and git taken it since.
-        for lock in self.locks.iter().rev().filter(|lock| self.owns(lock)) {
+        for lock in self.locks.iter().rev().filter(|lock| !stays(lock) && self.owns(lock)) {
             disk::remove_file(lock)?;
         }
-        Ok(std::mem::take(&mut self.locks))
+        Ok(self.locks.extract_if(.., |lock| !stays(lock)).collect())
     }
 
     pub(super) fn read_intent(&self) -> Result<Option<Intent>, RefError> {

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output};
 use std::time::{Duration, Instant};
 
-use super::{Location, RefError};
+use super::RefError;
 
 /// Variables that would point git at another repository. git sets them for hooks and aliases.
 const REPOSITORY_VARIABLES: [&str; 7] = [
@@ -24,16 +24,19 @@ const GRACE: Duration = Duration::from_secs(2);
 /// The most of git's words that a message repeats, in characters.
 const MAX_WORDS: usize = 4000;
 
-/// `git ARGS` in this work tree. git finds the repository itself, so that `safe.directory` applies.
-pub(super) fn git(location: &Location, args: &[&str]) -> Command {
-    let mut command = Command::new("git");
-    command.current_dir(location.work_tree().unwrap_or(location.git_dir()));
+pub(super) fn forget_repository(command: &mut Command) {
     for variable in REPOSITORY_VARIABLES {
         command.env_remove(variable);
     }
-    // Some outcomes are told apart by their messages, which must therefore not be translated.
-    command.env("LANGUAGE", "C").stdin(Stdio::null()).args(args);
-    command
+}
+
+/// Overrides settings as `git -c` does, but outside the command line, which anyone can read.
+pub(super) fn configure(command: &mut Command, settings: &[(&str, &str)]) {
+    let mut list = std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default();
+    for (key, value) in settings {
+        list += &format!(" '{key}={}'", value.replace('\'', r"'\''"));
+    }
+    command.env("GIT_CONFIG_PARAMETERS", list.trim());
 }
 
 pub(super) fn output(command: &mut Command) -> Result<Output, RefError> {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::listing::Listing;
-use super::program::{self, git};
+use super::program;
 use super::{Location, RefError, RefUpdate, Target};
 use crate::{CommitId, Reflog};
 
@@ -17,7 +17,7 @@ const MAX_PATTERNS: usize = 256;
 
 fn for_each_ref(location: &Location, format: &str, names: &[String]) -> Result<Vec<u8>, RefError> {
     let patterns = if names.len() <= MAX_PATTERNS { names } else { &[] };
-    program::stdout(git(location, &["for-each-ref", "--format", format]).args(patterns))
+    program::stdout(location.git(&["for-each-ref", "--format", format]).args(patterns))
 }
 
 fn listing(location: &Location, patterns: &[String]) -> Result<Listing, RefError> {
@@ -45,8 +45,17 @@ pub(super) fn resolve(location: &Location, names: &[String]) -> Result<Vec<Strin
     Ok(names.iter().map(|name| target(name).unwrap_or_else(|| name.clone())).collect())
 }
 
+/// The ref that `name` leads to, born or not.
+pub(super) fn follow(location: &Location, name: &str) -> Result<String, RefError> {
+    Ok(symbolic(location, name)?.unwrap_or_else(|| name.to_owned()))
+}
+
 pub(super) fn head(location: &Location) -> Result<Option<String>, RefError> {
-    let mut command = git(location, &["symbolic-ref", "--quiet", "HEAD"]);
+    symbolic(location, "HEAD")
+}
+
+fn symbolic(location: &Location, name: &str) -> Result<Option<String>, RefError> {
+    let mut command = location.git(&["symbolic-ref", "--quiet", name]);
     let output = program::output(&mut command)?;
     match output.status.code() {
         Some(0) => Ok(Some(String::from_utf8_lossy(output.stdout.trim_ascii()).into_owned())),
@@ -57,7 +66,7 @@ pub(super) fn head(location: &Location) -> Result<Option<String>, RefError> {
 
 pub(super) fn reflog(location: &Location, name: &str) -> Result<Reflog, RefError> {
     let format = ["--no-show-signature", "--format=%H %gs"];
-    let mut log = git(location, &["log", "--ignore-missing", "--walk-reflogs"]);
+    let mut log = location.git(&["log", "--ignore-missing", "--walk-reflogs"]);
     let text = program::stdout(log.args(format).args([name, "--"]))?;
     let text = String::from_utf8_lossy(&text);
     let entries = text.lines().filter_map(|line| line.split_once(' '));
@@ -90,12 +99,18 @@ pub(super) fn update_ref(
             }
         };
     }
-    let mut command = git(location, &["update-ref", "--stdin", "-z"]);
+    (updater(location, reason), input)
+}
+
+/// `git update-ref`, which reads its orders from its input.
+pub(super) fn updater(location: &Location, reason: &str) -> Command {
+    let mut command = location.git(&["update-ref", "--stdin", "-z"]);
     if !reason.is_empty() {
         command.args(["-m", reason]);
     }
-    // git does not sync refs unless asked to.
-    let inherited = std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default();
-    command.env("GIT_CONFIG_PARAMETERS", format!("{inherited} 'core.fsync=reference'").trim());
-    (command, input)
+    // git does not sync refs unless asked to. The transaction runs the hook itself, because git
+    // would run it for our own refs too, and with our `flock` held to the end.
+    let settings = [("core.fsync", "reference"), ("core.hooksPath", "/dev/null")];
+    program::configure(&mut command, &settings);
+    command
 }

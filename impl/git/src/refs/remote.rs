@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use super::listing::Listing;
 use super::objects::Objects;
-use super::program::{self, git};
+use super::program;
 use super::push_report::{PushReport, Status};
-use super::{Lease, Location, RefError, RefUpdate, Refs, Target, Transacted, name};
+use super::{Config, Lease, Location, RefError, RefUpdate, Refs, Target, Transacted, name};
 use crate::CommitId;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -29,6 +29,8 @@ const SHORTEST_SECRET: usize = 8;
 pub struct RemoteRefs {
     location: Location,
     remote: String,
+    /// What pushes go to instead of the remote, if they must not go by its name.
+    push_url: Option<String>,
     /// Where pushes arrive, which is not where a remote with a `pushurl` fetches from.
     source: OsString,
     environment: Vec<(OsString, OsString)>,
@@ -39,7 +41,7 @@ impl RemoteRefs {
     /// `remote` is the name of one of the repository's remotes, a URL or a path. Nothing is sent.
     pub fn new(location: &Location, remote: &str) -> Result<Self, RefError> {
         let urls = |flags: &[&str]| {
-            let mut command = git(location, &["remote", "get-url"]);
+            let mut command = location.git(&["remote", "get-url"]);
             let output = program::output(command.args(flags).args(["--", remote]))?;
             match output.status.code() {
                 Some(0) => Ok(Some(output.stdout.trim_ascii_end().to_vec())),
@@ -47,7 +49,7 @@ impl RemoteRefs {
                 _ => Err(program::failure(&command, &output)),
             }
         };
-        let top = location.work_tree().unwrap_or(location.git_dir());
+        let top = location.top();
         let is_address = remote.contains(':') || top.join(remote).is_dir();
         let source = match urls(&["--push", "--all"])? {
             None if remote.is_empty() || !is_address => {
@@ -60,8 +62,16 @@ impl RemoteRefs {
             Some(push) if urls(&[])?.as_ref() != Some(&push) => OsStr::from_bytes(&push).into(),
             Some(_) | None => remote.into(),
         };
+        let push_url = push_url(location.config()?, remote)?;
         let (location, remote) = (location.clone(), remote.to_owned());
-        Ok(Self { location, remote, source, environment: Vec::new(), timeout: DEFAULT_TIMEOUT })
+        Ok(Self {
+            location,
+            remote,
+            push_url,
+            source,
+            environment: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+        })
     }
 
     /// Sets a variable for git. This is the way to pass credentials: unlike a URL, the value is in
@@ -83,7 +93,7 @@ impl RemoteRefs {
         let mut attempts = ATTEMPTS;
         while values.iter().any(Option::is_some) {
             // git does not call the remote if it has these commits and all their history.
-            let mut command = git(&self.location, &["fetch", "--quiet", "--refmap=", "--no-tags"]);
+            let mut command = self.location.git(&["fetch", "--quiet", "--refmap=", "--no-tags"]);
             command.args(["--no-write-fetch-head", "--no-prune", "--no-recurse-submodules"]);
             command.args(["--no-auto-gc", "--"]).arg(&self.source);
             let output =
@@ -128,7 +138,7 @@ impl RemoteRefs {
 
     fn listing(&self, only_branches: bool) -> Result<Listing, RefError> {
         // git filters by any other pattern only after the server has sent every ref.
-        let mut command = git(&self.location, &["ls-remote", "--refs"]);
+        let mut command = self.location.git(&["ls-remote", "--refs"]);
         command.args(only_branches.then_some("--heads")).arg("--").arg(&self.source);
         let output = self.run(&mut command)?;
         if !output.status.success() {
@@ -138,7 +148,7 @@ impl RemoteRefs {
     }
 
     fn push(&self, updates: &[&RefUpdate]) -> Result<PushReport, RefError> {
-        let mut command = git(&self.location, &["push", "--atomic", "--porcelain"]);
+        let mut command = self.location.git(&["push", "--atomic", "--porcelain"]);
         command.args(["--no-follow-tags", "--recurse-submodules=no"]);
         let mut refspecs = Vec::new();
         for RefUpdate { name, lease, target } in updates {
@@ -155,13 +165,16 @@ impl RemoteRefs {
                 Target::Keep => {}
             }
         }
-        Ok(PushReport::parse(&self.run(command.arg("--").arg(&self.remote).args(refspecs))?))
-    }
-
-    fn has_pre_push_hook(&self) -> Result<bool, RefError> {
-        let args = ["rev-parse", "--path-format=absolute", "--git-path", "hooks/pre-push"];
-        let path = program::stdout(&mut git(&self.location, &args))?;
-        Ok(std::path::Path::new(OsStr::from_bytes(path.trim_ascii_end())).is_file())
+        if self.push_url.is_some() {
+            let config = self.location.config()?;
+            let setting = |name| config.text(&format!("remote.{}.{name}", self.remote));
+            command.args(setting("receivepack").map(|path| format!("--receive-pack={path}")));
+            if let Some(proxy) = setting("proxy") {
+                program::configure(&mut command, &[("http.proxy", proxy)]);
+            }
+        }
+        command.arg("--").arg(self.push_url.as_ref().unwrap_or(&self.remote)).args(refspecs);
+        Ok(PushReport::parse(&self.run(&mut command)?))
     }
 
     /// Judges a push by what the refs held before and after it. `None` means that git found a lease
@@ -202,7 +215,7 @@ impl RemoteRefs {
             if accepted && elsewhere == 0 && unmoved.iter().all(is_hidden) {
                 return self.withdraw(&unmoved).map(Some);
             }
-            if rejected || report.stopped_early() && self.has_pre_push_hook()? {
+            if rejected || report.stopped_early() && self.location.hook("pre-push")?.is_some() {
                 return match (stale, report.lock()) {
                     (Some(stale), _) => Ok(Some(stale)),
                     (None, Some(lock)) => Err(RefError::Locked(lock.into())),
@@ -228,6 +241,23 @@ impl RemoteRefs {
         let names = name::of(&deletions).join(", ");
         Ok(Transacted::Refused(format!("the remote accepts but hides {names}")))
     }
+}
+
+/// The remote's URL, if pushing to its name would go wrong. git takes no refspecs for a mirror, and
+/// after a push it moves whatever the fetch refspecs map to, even a branch that is checked out.
+fn push_url(config: &Config, remote: &str) -> Result<Option<String>, RefError> {
+    let key = |name| format!("remote.{remote}.{name}");
+    let mut mapped = config.all(&key("fetch")).iter().filter_map(|spec| spec.split_once(':'));
+    let by_url = config.flag(&key("mirror"))? == Some(true)
+        || mapped.any(|(_, local)| {
+            let fixed = local.split('*').next().unwrap_or_default();
+            let is_pattern_over_branches = fixed != local && "refs/heads/".starts_with(fixed);
+            // git takes a short name for a branch's.
+            is_pattern_over_branches || name::is_branch(local) || !local.starts_with("refs/")
+        });
+    // As it is written, because git applies `insteadOf` to it.
+    let url = config.text(&key("pushurl")).or(config.text(&key("url")));
+    Ok(url.filter(|_| by_url).map(str::to_owned))
 }
 
 impl Refs for RemoteRefs {

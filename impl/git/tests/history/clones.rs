@@ -25,10 +25,9 @@ fn reftable_repository_is_restacked() {
 #[test]
 fn sha256_repository_and_plain_folder_are_refused() {
     let repo = Sandbox::from("init --object-format=sha256");
-    assert!(
-        matches!(History::open(&repo.path(".git")), Err(HistoryError::ObjectFormat(format)) if format == "sha256")
-    );
-    assert!(matches!(History::open(&repo.path(".")), Err(HistoryError::NotARepository(_))));
+    let refusal = |path: &std::path::Path| History::open(path).err().unwrap().to_string();
+    assert!(refusal(&repo.path(".git")).contains("uses SHA-256"));
+    assert!(refusal(tempfile::tempdir().unwrap().path()).contains("is not in a git repository"));
 }
 
 #[test]

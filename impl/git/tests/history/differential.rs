@@ -11,7 +11,6 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use stackwright_git::history::Layer;
 use stackwright_git::{ToOid, commit_id};
-use stackwright_node::CommitId;
 
 use crate::sandbox::{NOW, Sandbox};
 

@@ -1,12 +1,16 @@
 //! The course of a local transaction: lock, verify, record, commit, finish, unlock.
 
+mod announcement;
+mod keeping;
 mod on_files;
 mod on_reftable;
 mod recovery;
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
+use self::announcement::Announcement;
 use super::checkout::Checkout;
 use super::followers::WorkTrees;
 use super::intent::{Change, Follower, Intent};
@@ -23,6 +27,7 @@ pub(super) struct Transaction<'a> {
     work_trees: WorkTrees<'a>,
     owner: Owner<'a>,
     interrupt: Option<FaultPoint>,
+    announcement: Option<Announcement>,
 }
 
 impl<'a> Transaction<'a> {
@@ -40,6 +45,7 @@ impl<'a> Transaction<'a> {
             work_trees: WorkTrees { location, settings, staging },
             owner: Owner::acquire(common_dir, settings)?,
             interrupt: None,
+            announcement: None,
         };
         if transaction.owner.was_abandoned() {
             transaction.owner.adopt_locks()?;
@@ -48,13 +54,18 @@ impl<'a> Transaction<'a> {
         Ok(transaction)
     }
 
+    /// Also gives what the hook was asked about, whose end the caller must announce.
     pub(super) fn run(
         mut self,
         updates: &[RefUpdate],
         reason: &str,
         interrupt: Option<FaultPoint>,
-    ) -> Result<Transacted, RefError> {
+    ) -> (Result<Transacted, RefError>, Option<Announcement>) {
         self.interrupt = interrupt;
+        (self.apply(updates, reason), self.announcement)
+    }
+
+    fn apply(&mut self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {
         let outcome = if self.location.is_reftable() {
             self.apply_to_reftable(updates, reason)
         } else {
@@ -67,6 +78,18 @@ impl<'a> Transaction<'a> {
             Err(_) => drop(self.recover()),
         }
         outcome
+    }
+
+    /// Why the `reference-transaction` hook forbids these changes, if it does.
+    fn ask_hook(&mut self, changes: &[Change]) -> Result<Option<String>, RefError> {
+        if self.settings.simulated {
+            return Ok(None);
+        }
+        if let Some(lost_a_race) = self.announcement.take() {
+            lost_a_race.end(false);
+        }
+        self.announcement = Announcement::of(self.location, changes)?;
+        self.announcement.as_ref().map_or(Ok(None), Announcement::objection)
     }
 
     fn pass(&self, point: FaultPoint) -> Result<(), RefError> {
@@ -97,7 +120,7 @@ impl<'a> Transaction<'a> {
             let git_dir = self.work_trees.head(follower).git_dir;
             reflog::append(self.settings, &git_dir, "HEAD", &line, again)?;
         }
-        // A checkout that fails gives up the locks, and others may then add to these reflogs.
+        // A checkout that fails gives up the refs' locks, and others may then add to the reflogs.
         if intent.followers.is_empty() { Ok(()) } else { self.owner.mark_logged() }
     }
 
@@ -118,7 +141,11 @@ impl<'a> Transaction<'a> {
     }
 
     fn unlock(&mut self) -> Result<(), RefError> {
-        let (locks, common_dir) = (self.owner.unlock()?, self.location.common_dir());
+        self.unlock_all_but(|_| false)
+    }
+
+    fn unlock_all_but(&mut self, stays: impl Fn(&Path) -> bool) -> Result<(), RefError> {
+        let (locks, common_dir) = (self.owner.unlock(stays)?, self.location.common_dir());
         self.prune_folders(locks.iter().filter_map(|l| l.strip_prefix(common_dir).ok()?.to_str()));
         Ok(())
     }

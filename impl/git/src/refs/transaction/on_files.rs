@@ -75,6 +75,9 @@ impl Transaction<'_> {
                 Ok(enlisted) => enlisted,
                 Err(refusal) => return Ok(Transacted::Refused(refusal)),
             };
+        if let Some(refusal) = self.ask_hook(&changes)? {
+            return Ok(Transacted::Refused(refusal));
+        }
         self.pass(FaultPoint::Locked)?;
 
         let intent = Intent::new(reflog::entry(self.settings, reason)?, changes, followers);

@@ -14,8 +14,8 @@ const ATTEMPTS: usize = 32;
 /// What git says when another writer got in first.
 const RACES: [&str; 3] = ["cannot lock references", "but expected", "data concurrently modified"];
 
-/// What git says when a hook objects, or one ref's name is a folder in another's.
-const REFUSALS: [&str; 3] = ["aborted by hook", "exists; cannot create", "at the same time"];
+/// What git says when one ref's name is a folder in another's.
+const REFUSALS: [&str; 2] = ["exists; cannot create", "at the same time"];
 
 impl Transaction<'_> {
     pub(super) fn apply_to_reftable(
@@ -38,7 +38,9 @@ impl Transaction<'_> {
             let changes =
                 updates.iter().zip(&resolved).zip(&values).map(|((update, name), &old)| {
                     let new = update.target.applied_to(old);
-                    Change { name: name.clone(), old, new, aliases: Vec::new() }
+                    let aliases =
+                        Vec::from_iter((update.name != *name).then(|| update.name.clone()));
+                    Change { name: name.clone(), old, new, aliases }
                 });
             let changes: Vec<_> = changes.filter(|change| change.old != change.new).collect();
             if changes.is_empty() {
@@ -55,6 +57,9 @@ impl Transaction<'_> {
                 if !patience.wait() {
                     return Err(RefError::Locked(lock));
                 }
+            }
+            if let Some(refusal) = self.ask_hook(&changes)? {
+                return Ok(Transacted::Refused(refusal));
             }
             self.owner.write_intent(&Intent::new(String::new(), changes, followers))?;
             self.owner.sync_intent()?;

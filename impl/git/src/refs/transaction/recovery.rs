@@ -3,30 +3,41 @@
 //! No ref changes its value here. Each is judged by itself, against its recorded new value, because
 //! a person may have deleted our locks and moved some.
 
+use std::path::PathBuf;
+
 use super::Transaction;
 use crate::CommitId;
 use crate::refs::intent::Intent;
 use crate::refs::packed::Packed;
 use crate::refs::{RefError, loose, reftable};
 
+const INDEX_LOCK: &str = "index.lock";
+
 impl Transaction<'_> {
     pub(super) fn recover(&mut self) -> Result<(), RefError> {
         let staging = self.swap.staging;
         staging.clear(self.settings)?;
-        let finished = self.owner.read_intent()?.map_or(Ok(()), |intent| self.finish(&intent));
+        let finished = self.owner.read_intent()?.map_or(Ok(Vec::new()), |i| self.finish(&i));
         staging.clear(self.settings)?;
+        // Whoever repairs a work tree or a lock needs git to work, so the refs are released. An
+        // index that may be stale is not: a commit made from it would revert its branch's move.
         match finished {
-            Ok(()) => self.release(),
-            // The refs are in order, and whoever repairs the work tree or the lock needs git to work.
-            Err(error @ (RefError::WorkTreeBehind { .. } | RefError::Locked(_))) => {
-                self.unlock()?;
+            Ok(behind) => {
+                let (locks, errors): (Vec<_>, Vec<_>) = behind.into_iter().unzip();
+                let Some(error) = errors.into_iter().next() else { return self.release() };
+                self.unlock_all_but(|lock| locks.iter().any(|stale| stale == lock))?;
+                Err(error)
+            }
+            Err(error @ RefError::Locked(_)) => {
+                self.unlock_all_but(|lock| lock.ends_with(INDEX_LOCK))?;
                 Err(error)
             }
             Err(error) => Err(error),
         }
     }
 
-    fn finish(&mut self, intent: &Intent) -> Result<(), RefError> {
+    /// Gives the index lock of each work tree that could not follow, with the reason.
+    fn finish(&mut self, intent: &Intent) -> Result<Vec<(PathBuf, RefError)>, RefError> {
         let values = if self.location.is_reftable() {
             let names = intent.changes.iter().map(|change| change.name.clone());
             reftable::read(self.location, &Vec::from_iter(names))?
@@ -45,7 +56,11 @@ impl Transaction<'_> {
             let changes = changes.map(|index| &intent.changes[index]);
             self.log(intent, changes, followers.iter().copied(), true)?;
         }
-        followers.iter().try_for_each(|follower| self.work_trees.resume(intent, follower))
+        let behind = followers.iter().filter_map(|follower| {
+            let error = self.work_trees.resume(intent, follower).err()?;
+            Some((self.work_trees.head(follower).git_dir.join(INDEX_LOCK), error))
+        });
+        Ok(behind.collect())
     }
 
     /// Locks the refs, gives each its loose file back, and returns their values.
