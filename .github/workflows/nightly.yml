@@ -20,17 +20,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: cargo build --release --locked -p stackwright-sim
-      - name: Run this shard of tonight's seeds
-        env:
-          GIT: ${{ matrix.git }}
-          SHARD: ${{ matrix.shard }}
-          SEEDS: ${{ matrix.git == 'memory' && 4000000 || 200000 }}
-        run: |
-          first=$((GITHUB_RUN_NUMBER * 10000000))
-          target/release/stackwright-sim run --git "$GIT" --seeds "$first..$((first + SEEDS))" \
-            --shard "$SHARD/4" --keep-going --out failures
+      # Each shard starts at a random seed of its own, which the log gives.
+      - run: >
+          target/release/stackwright-sim run --git ${{ matrix.git }} --for 90m
+          --keep-going --require-marks --out failures
       - uses: actions/upload-artifact@v4
-        if: failure()
+        if: failure() || cancelled()
         with:
           name: traces-${{ matrix.git }}-${{ matrix.shard }}
           path: failures

@@ -25,6 +25,6 @@ mod site;
 mod verify;
 
 pub use replay::{Replay, ReplayError, Replayed};
-pub use run::{Failure, Runs, Summary, seeded_trace};
+pub use run::{Failure, LockstepRuns, Runs, Simulation, Summary, seeded_trace};
 pub use site::Tier;
 pub use verify::{Proof, prove};

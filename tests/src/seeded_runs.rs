@@ -82,11 +82,13 @@ fn a_campaign_stops_at_its_lowest_failing_seed() {
         let summary = run(0..40, |runs| {
             (runs.flaws, runs.threads, runs.keep_going) = (vec![Flaw::PushLoop], 4, keep_going)
         });
-        summary.failures.iter().map(|failure| failure.seed).collect::<Vec<_>>()
+        summary.failures.iter().map(|failure| (failure.seed, failure.count)).collect::<Vec<_>>()
     };
-    let all = seeds(true);
-    assert!(all.len() > 1 && all.is_sorted());
-    assert_eq!(seeds(false), all[..1]);
+    let fails = |&seed: &u64| seeded_trace(seed, &[Flaw::PushLoop]).unwrap().violates.is_some();
+    let all: Vec<_> = (0..40).filter(fails).collect();
+    assert!(all.len() > 1);
+    assert_eq!(seeds(true), [(all[0], all.len() as u64)]);
+    assert_eq!(seeds(false), [(all[0], 1)]);
 }
 
 #[test]

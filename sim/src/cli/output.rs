@@ -108,27 +108,32 @@ impl Traces {
         self.0.is_some()
     }
 
-    /// Writes a trace as `name.json`, or with a number added if another trace has that name.
-    pub(super) fn save(&self, name: &str, trace: &Trace) -> Result<Saved, BadInput> {
+    /// Writes `name.json`, or with a number added if another trace has that name.
+    pub(super) fn write(&self, name: &str, text: &str) -> Result<PathBuf, BadInput> {
         let folder = self.0.as_deref().unwrap_or(Path::new("stackwright-traces"));
         fs::create_dir_all(folder).map_err(BadInput::in_file(folder))?;
-        let text = trace.to_string();
         let mut path = folder.join(format!("{name}.json"));
         for number in 2.. {
-            if !path.exists() || Trace::read(&path).is_ok_and(|there| there == *trace) {
+            if !path.exists() || fs::read(&path).is_ok_and(|there| there == text.as_bytes()) {
                 break;
             }
             path = folder.join(format!("{name}-{number}.json"));
         }
         fs::write(&path, text).map_err(BadInput::in_file(&path))?;
+        Ok(path)
+    }
+
+    /// Writes a trace of the model, and tells it.
+    pub(super) fn save(&self, name: &str, trace: &Trace) -> Result<Saved, BadInput> {
+        let path = self.write(name, &trace.to_string())?;
         Ok(Saved {
-            text: format!(
-                "{}\nReplay it on a real repository:\n  stackwright-sim replay {}\n",
-                Story::new(trace, &trace.design())?,
-                quoted(&path)
-            ),
+            text: format!("{}\n{}", Story::new(trace, &trace.design())?, how_to_replay(&path)),
             violation: json!({ "property": trace.violates, "trace": path.to_string_lossy() }),
             path,
         })
     }
+}
+
+pub(super) fn how_to_replay(trace: &Path) -> String {
+    format!("Replay it on a real repository:\n  stackwright-sim replay {}\n", quoted(trace))
 }

@@ -2,29 +2,55 @@
 
 use std::collections::BTreeMap;
 
-use stackwright_core::{Answer, Job};
-use stackwright_model::internals::{Branch, Effect, Findings, World};
-use stackwright_model::{Action, Commit, Fault, Hitch, Label, Sometimes, Trace};
-use strum::IntoEnumIterator;
+use stackwright_model::Trace;
 
-use crate::Replayed;
+use crate::{ReplayError, Replayed};
 
-/// A seed on which a property broke, or on which the engine and the model disagreed.
+/// Past this many kinds of failure, all further kinds of divergence count as one.
+const MAX_KINDS: usize = 40;
+
+/// A kind of failure, with the lowest seed that shows it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Failure {
-    /// The seed.
+pub struct Failure<T = Trace> {
+    /// The property that broke, or how the words of a divergence begin.
+    pub kind: String,
+    /// How many seeds failed in this way.
+    pub count: u64,
+    /// The lowest of them.
     pub seed: u64,
-    /// What went wrong.
+    /// What went wrong on that seed.
     pub replayed: Replayed,
     /// A trace that replays it without the seed. It is shrunk if a property broke.
-    pub trace: Trace,
+    pub trace: T,
+}
+
+impl<T> Failure<T> {
+    /// The failure of one seed.
+    pub fn new(seed: u64, replayed: Replayed, trace: T) -> Self {
+        let kind = match &replayed {
+            Replayed::Holds => unreachable!("seed {seed} did not fail"),
+            Replayed::Violated(property) => property.to_string(),
+            Replayed::Diverged { difference, .. } => {
+                // Numbers, commit ids and the names of branches differ from seed to seed.
+                let words = difference.split_whitespace().take(8).map(|word| {
+                    if word.contains(|c: char| c.is_ascii_digit()) { "_" } else { word }
+                });
+                format!("diverged: {}", words.collect::<Vec<_>>().join(" "))
+            }
+        };
+        Self { kind, count: 1, seed, replayed, trace }
+    }
 }
 
 /// What a range of seeds came to. Each map has every key that could be counted, even at 0.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Summary {
+pub struct Summary<T = Trace> {
+    /// Where the range starts.
+    pub first_seed: u64,
+    /// Where to start the same shard to go on. It has run all of its seeds below this, and none above.
+    pub next_seed: u64,
     /// How many seeds ran.
     pub runs: u64,
     /// How many steps they took.
@@ -39,129 +65,71 @@ pub struct Summary {
     pub recoveries: BTreeMap<&'static str, u64>,
     /// In how many runs each `sometimes` property was reached.
     pub sometimes: BTreeMap<&'static str, u64>,
-    /// The seeds that failed, lowest first.
-    pub failures: Vec<Failure>,
+    /// How often each path that the shipped code marks as rare was taken.
+    pub marks: BTreeMap<&'static str, u64>,
+    /// One for each kind of failure, by lowest seed.
+    pub failures: Vec<Failure<T>>,
 }
 
-const PHASES: [(&str, &[&str]); 3] = [
-    (
-        "restack",
-        &[
-            "rewriting",
-            "publishing",
-            "sealing",
-            "repairing",
-            "closing",
-            "reconciling",
-            "waiting_for_checks",
-            "cleaning_up",
-            "ended",
-        ],
-    ),
-    (
-        "merge",
-        &["preparing", "checking", "landing", "sealing", "recording", "cleaning_up", "ended"],
-    ),
-    (
-        "batch",
-        &[
-            "testing",
-            "bisecting",
-            "confirming",
-            "landing",
-            "sealing",
-            "blocked",
-            "settling",
-            "cleaning_up",
-            "ended",
-        ],
-    ),
-];
-
-/// Whether a step, from this world and with this effect, takes a path.
-type Taken = fn(&World, &Action<Branch>, &Effect) -> bool;
-
-fn serves(step: &Action<Branch>, label: Label) -> bool {
-    matches!(*step, Action::Serve { request, .. } if request == label)
-}
-
-const RECOVERIES: [(&str, Taken); 8] = [
-    ("pins-read-back", |_, _, effect| effect.answer == Some(Answer::PinsExist)),
-    ("rewrite-read-back", |_, _, effect| effect.answer == Some(Answer::PinsMoved)),
-    ("repair-applied", |_, step, effect| {
-        serves(step, Label::Repair) && effect.answer == Some(Answer::Done)
-    }),
-    ("lease-skipped", |_, step, _| {
-        matches!(step, Action::Serve { hitch: Some(Hitch::Lenient), .. })
-    }),
-    ("late-request-fenced", |_, step, effect| {
-        matches!((step, &effect.answer), (Action::ServeLate { .. }, Some(Answer::Stale(_))))
-    }),
-    ("locks-recovered", |before, step, _| {
-        before.repository.locked
-            && matches!(
-                step,
-                Action::Serve { request: Label::Publish | Label::Land | Label::Seal, .. }
-            )
-    }),
-    ("litter-swept", |before, step, _| {
-        !before.repository.locked && matches!(step, Action::Tidy {})
-    }),
-    ("second-request-refused", |_, step, effect| effect.refused && step.worker().is_none()),
-];
-
-impl Summary {
-    pub(super) fn empty() -> Self {
+impl<T> Default for Summary<T> {
+    fn default() -> Self {
         Self {
-            faults: Fault::iter().map(|fault| (fault.into(), 0)).collect(),
-            phases: PHASES
-                .iter()
-                .flat_map(|&(kind, phases)| phases.iter().map(move |&phase| ((kind, phase), 0)))
-                .collect(),
-            recoveries: RECOVERIES.iter().map(|&(name, _)| (name, 0)).collect(),
-            sometimes: Sometimes::iter().map(|sometimes| (sometimes.into(), 0)).collect(),
-            ..Self::default()
+            first_seed: 0,
+            next_seed: 0,
+            runs: 0,
+            steps: 0,
+            digest: 0,
+            faults: BTreeMap::new(),
+            phases: BTreeMap::new(),
+            recoveries: BTreeMap::new(),
+            sometimes: BTreeMap::new(),
+            marks: BTreeMap::new(),
+            failures: Vec::new(),
         }
     }
+}
 
-    /// Counts a step that the engine has really taken.
-    pub(crate) fn count_step(
+impl<T> Summary<T> {
+    /// How many seeds failed.
+    pub fn failed(&self) -> u64 {
+        self.failures.iter().map(|failure| failure.count).sum()
+    }
+
+    /// The recovery paths, marks and `sometimes` properties that no run reached.
+    pub fn never_reached(&self) -> Vec<&'static str> {
+        let counts = self.recoveries.iter().chain(&self.marks).chain(&self.sometimes);
+        counts.filter(|(_, times)| **times == 0).map(|(name, _)| *name).collect()
+    }
+
+    /// Adds the next seed. Digests are summed, so shards add up to the whole range's.
+    pub(super) fn add_run(
         &mut self,
-        before: &World,
-        after: &World,
-        step: &Action<Branch>,
-        effect: &Effect,
-    ) {
-        self.steps += 1;
-        if let Some(fault) = step.fault() {
-            *self.faults.entry(fault.into()).or_default() += 1;
-        }
-        if let Some(job) = effect.job.filter(|_| serves(step, Label::Write) && !effect.refused) {
-            let row: &Job<Commit> = &after.job(job).record.row;
-            *self.phases.entry((row.kind(), row.phase())).or_default() += 1;
-        }
-        for (name, _) in RECOVERIES.iter().filter(|(_, taken)| taken(before, step, effect)) {
-            *self.recoveries.entry(name).or_default() += 1;
-        }
-    }
-
-    pub(super) fn count_run(&mut self, findings: Findings, digest: u64) {
-        (self.runs, self.digest) = (1, digest);
-        self.sometimes.extend(findings.seen().map(|sometimes| (sometimes.into(), 1)));
-    }
-
-    /// Adds another summary. Digests are summed, so shards add up to the whole range's.
-    pub(super) fn add(&mut self, other: Self) {
+        run: Self,
+        mut shrink: impl FnMut(&Failure<T>) -> Result<T, ReplayError>,
+    ) -> Result<(), ReplayError> {
         fn merge<K: Ord>(into: &mut BTreeMap<K, u64>, from: BTreeMap<K, u64>) {
             from.into_iter().for_each(|(key, count)| *into.entry(key).or_default() += count);
         }
-        self.runs += other.runs;
-        self.steps += other.steps;
-        self.digest = self.digest.wrapping_add(other.digest);
-        merge(&mut self.faults, other.faults);
-        merge(&mut self.phases, other.phases);
-        merge(&mut self.recoveries, other.recoveries);
-        merge(&mut self.sometimes, other.sometimes);
-        self.failures.extend(other.failures);
+        self.runs += 1;
+        self.steps += run.steps;
+        self.digest = self.digest.wrapping_add(run.digest);
+        merge(&mut self.faults, run.faults);
+        merge(&mut self.phases, run.phases);
+        merge(&mut self.recoveries, run.recoveries);
+        merge(&mut self.sometimes, run.sometimes);
+        merge(&mut self.marks, run.marks);
+        for mut failure in run.failures {
+            if self.failures.len() >= MAX_KINDS
+                && matches!(failure.replayed, Replayed::Diverged { .. })
+                && self.failures.iter().all(|known| known.kind != failure.kind)
+            {
+                failure.kind = "diverged in other ways".into();
+            }
+            match self.failures.iter_mut().find(|known| known.kind == failure.kind) {
+                Some(known) => known.count += 1,
+                None => self.failures.push(Failure { trace: shrink(&failure)?, ..failure }),
+            }
+        }
+        Ok(())
     }
 }

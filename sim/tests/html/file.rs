@@ -21,7 +21,7 @@ fn hostile_names_add_no_markup_and_arrive_intact() {
 
     assert_eq!(hostile.matches('<').count(), tame.matches('<').count());
     let data = data(&hostile);
-    assert_eq!(data["film"]["jobs"][0]["plan"], json!(HOSTILE));
+    assert_eq!(data["frames"]["jobs"][0]["plan"], json!(HOSTILE));
     assert_eq!(data["about"], trace["about"]);
 }
 

@@ -1,6 +1,6 @@
 //! `replay --html`: a trace as one page that needs nothing else.
 
-mod film;
+mod frames;
 mod row;
 mod timeline;
 
@@ -10,7 +10,7 @@ use stackwright_model::Trace;
 use stackwright_sim::Replayed;
 
 use super::output::{BadInput, Verdict};
-use film::Film;
+use frames::Frames;
 
 /// The page of a trace that has been replayed. `setting` says what ran, and where.
 pub(super) fn page(trace: &Trace, setting: &str, replayed: &Replayed) -> Result<String, BadInput> {
@@ -24,7 +24,7 @@ pub(super) fn page(trace: &Trace, setting: &str, replayed: &Replayed) -> Result<
         "flaws": flaws.collect::<Vec<_>>(),
         "verdict": verdict(replayed, steps),
         "loopAfter": rehearsal.looped.as_ref().map(|round| round.start),
-        "film": Film::of(&rehearsal, steps)?,
+        "frames": Frames::of(&rehearsal, steps)?,
     });
     let (style, style_hash) = inline(include_str!("page.css"));
     let (script, script_hash) = inline(include_str!("page.js"));

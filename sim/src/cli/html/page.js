@@ -7,10 +7,10 @@
  * @typedef {{ kind: string, plan: string[], row: Timeline, refs: Timeline }} Job
  * @typedef {[text: number, lane: string, worker: number | null, fault: string | null]} Step
  * @typedef {{ values: any[], steps: Step[], commits: Commit[], jobs: Job[], branches: Timeline,
- *   staging: Timeline, workers: Timeline, network: Timeline, queue: Timeline }} Film
+ *   staging: Timeline, workers: Timeline, network: Timeline, queue: Timeline }} Frames
  * @typedef {{ kind: string, title: string, wording: string, step: number | null }} Verdict
  * @typedef {{ setting: string, about: string | null, flaws: [string, string][], verdict: Verdict,
- *   loopAfter: number | null, film: Film }} Report
+ *   loopAfter: number | null, frames: Frames }} Report
  * @typedef {{ name: string, value: any, changed: boolean }} Fact
  * @typedef {{ name: string, kind: string, changed: boolean }} Label
  */
@@ -20,10 +20,10 @@ const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** @type {Report} */
 const report = JSON.parse(byId("data").textContent ?? "");
-const { film, verdict } = report;
+const { frames, verdict } = report;
 const slider = /** @type {HTMLInputElement} */ (byId("slider"));
-const last = film.steps.length;
-const lanes = ["users", ...film.workers.map(([name]) => name), "store", "git", "forge"];
+const last = frames.steps.length;
+const lanes = ["users", ...frames.workers.map(([name]) => name), "store", "git", "forge"];
 
 /** The height of a commit's line, which `page.css` repeats, and the width of a column. */
 const LINE = 24;
@@ -69,7 +69,7 @@ function factsAt(timeline, step) {
   return timeline.flatMap(([name, changes]) => {
     const [since, place] = changes.findLast(([at]) => at <= step) ?? [0, null];
     const changed = step > 0 && since === step;
-    return place === null ? [] : [{ name, value: film.values[place], changed }];
+    return place === null ? [] : [{ name, value: frames.values[place], changed }];
   });
 }
 
@@ -88,9 +88,9 @@ function labelsAt(step) {
       }
     }
   };
-  add(film.branches, "branch", "");
-  add(film.staging, "private", "");
-  film.jobs.forEach((job, index) => add(job.refs, "private", `job ${index + 1} `));
+  add(frames.branches, "branch", "");
+  add(frames.staging, "private", "");
+  frames.jobs.forEach((job, index) => add(job.refs, "private", `job ${index + 1} `));
   return labels;
 }
 
@@ -100,7 +100,7 @@ function labelsAt(step) {
  */
 function reachable(tips) {
   const found = new Set(tips);
-  for (const commit of found) film.commits[commit].parents.forEach((parent) => found.add(parent));
+  for (const commit of found) frames.commits[commit].parents.forEach((parent) => found.add(parent));
   return found;
 }
 
@@ -112,7 +112,7 @@ function inLogOrder(commits) {
   /** @type {Map<number, number>} */
   const children = new Map();
   for (const commit of commits) {
-    for (const parent of film.commits[commit].parents) {
+    for (const parent of frames.commits[commit].parents) {
       children.set(parent, (children.get(parent) ?? 0) + 1);
     }
   }
@@ -120,7 +120,7 @@ function inLogOrder(commits) {
   const order = [];
   for (let commit = ready.pop(); commit !== undefined; commit = ready.pop()) {
     order.push(commit);
-    for (const parent of film.commits[commit].parents) {
+    for (const parent of frames.commits[commit].parents) {
       children.set(parent, (children.get(parent) ?? 0) - 1);
       if (children.get(parent) === 0) ready.push(parent);
     }
@@ -145,7 +145,7 @@ function columnsOf(order) {
   return order.map((commit) => {
     const column = claim(commit);
     awaited[column] = null;
-    const [first, ...others] = film.commits[commit].parents;
+    const [first, ...others] = frames.commits[commit].parents;
     if (first !== undefined && !awaited.includes(first)) awaited[column] = first;
     others.forEach(claim);
     return column;
@@ -157,7 +157,7 @@ function drawGraph(step) {
   const labels = labelsAt(step);
   const kept = reachable(labels.keys());
   /** @param {number} at */
-  const tips = (at) => factsAt(film.branches, at).flatMap(({ value }) => value);
+  const tips = (at) => factsAt(frames.branches, at).flatMap(({ value }) => value);
   const published = reachable(tips(step));
   // What this step took off the branches stays for one step, so that a loss can be seen.
   const order = inLogOrder(reachable([...kept, ...tips(Math.max(step - 1, 0))]));
@@ -170,7 +170,7 @@ function drawGraph(step) {
   const picture = shape("svg", { width, height: order.length * LINE, "aria-hidden": "true" });
   const [edges, dots, list] = [shape("g", {}), shape("g", {}), element("ol", "")];
   order.forEach((commit, row) => {
-    const { name, parents, red } = film.commits[commit];
+    const { name, parents, red } = frames.commits[commit];
     const [x, y] = centre(row);
     const dropped = kept.has(commit) ? "" : "dropped";
     for (const parent of parents) {
@@ -207,7 +207,7 @@ function table(facts) {
 /** @param {number} step */
 function drawJobs(step) {
   const [active, ended] = [element("div", ""), element("div", "")];
-  film.jobs.forEach(({ kind, plan: [base, ...heads], row }, index) => {
+  frames.jobs.forEach(({ kind, plan: [base, ...heads], row }, index) => {
     const facts = factsAt(row, step);
     if (facts.length === 0) return;
     const [state, phase] = facts;
@@ -221,7 +221,7 @@ function drawJobs(step) {
   });
   byId("jobs").replaceChildren(active);
   /** @type {[string, Timeline][]} */
-  const others = [["Workers", film.workers], ["In the network", film.network], ["Queue", film.queue]];
+  const others = [["Workers", frames.workers], ["In the network", frames.network], ["Queue", frames.queue]];
   const cards = others.flatMap(([title, timeline]) => {
     const facts = factsAt(timeline, step);
     return facts.length > 0 ? [element("section", "", element("h2", "", title), table(facts))] : [];
@@ -239,7 +239,7 @@ function stepLine([text, lane, worker, fault], number) {
   const track = element("span", "track");
   track.style.setProperty("--from", String(from));
   track.style.setProperty("--to", String(to));
-  const words = element("p", "", film.values[text]);
+  const words = element("p", "", frames.values[text]);
   if (fault !== null) words.append(tag("fault", fault.replaceAll("-", " ")));
   if (number - 1 === report.loopAfter) words.append(tag("fault", "repeats for ever from here"));
   if (number === verdict.step) words.append(tag(`verdict ${verdict.kind}`, verdict.kind));
@@ -252,7 +252,7 @@ function stepLine([text, lane, worker, fault], number) {
 /** The next step that is a fault, going round at the end, or 0 if there is none. */
 function nextFault() {
   /** @param {number} after */
-  const first = (after) => film.steps.findIndex((step, at) => at >= after && step[3] !== null) + 1;
+  const first = (after) => frames.steps.findIndex((step, at) => at >= after && step[3] !== null) + 1;
   return first(current) || first(0);
 }
 
@@ -289,7 +289,7 @@ function drawLanes() {
   const start = element("li", "", ...blank, element("p", "", "at the start"));
   start.addEventListener("click", () => show(0));
   byId("steps").append(start);
-  film.steps.forEach((step, index) => byId("steps").append(stepLine(step, index + 1)));
+  frames.steps.forEach((step, index) => byId("steps").append(stepLine(step, index + 1)));
 }
 
 function listen() {

@@ -33,7 +33,7 @@ struct Job {
 }
 
 #[derive(Default, Serialize)]
-pub(super) struct Film {
+pub(super) struct Frames {
     values: Values,
     steps: Vec<Step>,
     /// Each comes after its parents.
@@ -46,44 +46,44 @@ pub(super) struct Film {
     jobs: Vec<Job>,
 }
 
-impl Film {
+impl Frames {
     /// The first `steps` steps of a rehearsal.
     pub(super) fn of(rehearsal: &Rehearsal, steps: usize) -> Result<Self, BadInput> {
         let (setting, steps) = (&rehearsal.setting, &rehearsal.steps[..steps]);
         let refused = |reason: &str| BadInput(reason.into());
         let narrator = Narrator::new(setting);
-        let mut camera =
-            Camera { setting, narrator, film: Self::default(), drawn: BTreeMap::new() };
+        let mut recorder =
+            Recorder { setting, narrator, frames: Self::default(), drawn: BTreeMap::new() };
 
         // The steps are told first, so that they name commits as they do in the terminal.
         let mut world = rehearsal.start.clone();
         for step in steps {
-            let (frame, _) = camera.narrator.tell(&mut world, step).map_err(refused)?;
-            let text = camera.film.values.place(frame.text.into());
-            camera.film.steps.push((text, frame.lane, frame.worker, frame.fault));
+            let (frame, _) = recorder.narrator.tell(&mut world, step).map_err(refused)?;
+            let text = recorder.frames.values.place(frame.text.into());
+            recorder.frames.steps.push((text, frame.lane, frame.worker, frame.fault));
         }
 
         let mut world = rehearsal.start.clone();
-        camera.shoot(0, None, &world);
+        recorder.record(0, None, &world);
         for (number, step) in (1..).zip(steps) {
             let before = world.clone();
             world.apply(setting, step).map_err(refused)?;
-            camera.shoot(number, Some(&before), &world);
+            recorder.record(number, Some(&before), &world);
         }
-        Ok(camera.film)
+        Ok(recorder.frames)
     }
 }
 
-struct Camera<'a> {
+struct Recorder<'a> {
     setting: &'a Setting,
     narrator: Narrator<'a>,
-    film: Film,
+    frames: Frames,
     drawn: BTreeMap<Commit, usize>,
 }
 
-impl Camera<'_> {
+impl Recorder<'_> {
     /// A step copies only what it edits, so whatever is still at the same address is unchanged.
-    fn shoot(&mut self, step: usize, before: Option<&World>, world: &World) {
+    fn record(&mut self, step: usize, before: Option<&World>, world: &World) {
         if before.is_none_or(|before| !ptr::eq(&*before.repository, &*world.repository)) {
             self.branches(step, world);
         }
@@ -96,7 +96,7 @@ impl Camera<'_> {
                 self.job(step, number, job);
             }
         }
-        let Film { workers, network, values, .. } = &mut self.film;
+        let Frames { workers, network, values, .. } = &mut self.frames;
         let states = (1..).zip(&world.workers);
         workers.record(step, states.map(|(id, one)| (format!("worker {id}"), doing(one))), values);
         let late = world.late.iter().map(|late| {
@@ -117,8 +117,8 @@ impl Camera<'_> {
                 if let Some(parent) = node.parents().find(|one| !self.drawn.contains_key(one)) {
                     pending.extend([commit, parent]);
                 } else if !self.drawn.contains_key(&commit) {
-                    self.drawn.insert(commit, self.film.commits.len());
-                    self.film.commits.push(Drawn {
+                    self.drawn.insert(commit, self.frames.commits.len());
+                    self.frames.commits.push(Drawn {
                         name: self.narrator.commit(commit),
                         parents: node.parents().map(|parent| self.drawn[&parent]).collect(),
                         red: node.fitness != Fitness::Green,
@@ -138,8 +138,8 @@ impl Camera<'_> {
                 staged.push((format!("staging for {}", spec.name), self.draw([tip])));
             }
         }
-        self.film.branches.record(step, tips, &mut self.film.values);
-        self.film.staging.record(step, staged, &mut self.film.values);
+        self.frames.branches.record(step, tips, &mut self.frames.values);
+        self.frames.staging.record(step, staged, &mut self.frames.values);
     }
 
     fn queue(&mut self, step: usize, world: &World) {
@@ -154,14 +154,14 @@ impl Camera<'_> {
             };
             (self.setting.scenario.name(entry.branch).to_owned(), Value::String(state))
         });
-        self.film.queue.record(step, entries, &mut self.film.values);
+        self.frames.queue.record(step, entries, &mut self.frames.values);
     }
 
     fn job(&mut self, step: usize, number: JobNumber, job: &JobState) {
         let (index, own) = (usize::from(number.0), &job.belongings);
-        if index == self.film.jobs.len() {
+        if index == self.frames.jobs.len() {
             let name = |&branch| self.setting.scenario.name(branch).to_owned();
-            self.film.jobs.push(Job {
+            self.frames.jobs.push(Job {
                 kind: job.record.row.kind(),
                 plan: job.plan.iter().map(name).collect(),
                 row: Timeline::default(),
@@ -173,11 +173,11 @@ impl Camera<'_> {
             ("kept".into(), self.draw(own.kept.iter().copied())),
             ("staging".into(), self.draw(own.staging)),
         ];
-        let shown = &mut self.film.jobs[index];
+        let shown = &mut self.frames.jobs[index];
         let lines = Wording { narrator: &mut self.narrator, plan: &shown.plan }.lines(job);
-        shown.row.record(step, lines, &mut self.film.values);
+        shown.row.record(step, lines, &mut self.frames.values);
         let refs = refs.into_iter().filter(|(_, commits)| *commits != json!([]));
-        shown.refs.record(step, refs, &mut self.film.values);
+        shown.refs.record(step, refs, &mut self.frames.values);
     }
 }
 

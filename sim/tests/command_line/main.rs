@@ -1,49 +1,15 @@
 //! `stackwright-sim`, as people and scripts use it.
 
+mod nights;
+mod shell;
+
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-struct Shell(TempDir);
-
-impl Shell {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_stackwright-sim"));
-        command.args(line.split(' ')).current_dir(self.0.path());
-        command
-    }
-
-    /// The exit code, and standard output followed by standard error.
-    fn run(&self, line: &str) -> (i32, String) {
-        let output = self.command(line).output().unwrap();
-        (
-            output.status.code().unwrap(),
-            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
-        )
-    }
-
-    fn json(&self, line: &str) -> (i32, Value) {
-        let output = self.command(line).arg("--json").output().unwrap();
-        (output.status.code().unwrap(), serde_json::from_slice(&output.stdout).unwrap())
-    }
-
-    /// Writes the `push-loop` counterexample to `push-loop.json`, and returns its text.
-    fn push_loop(&self) -> String {
-        assert_eq!(self.run("check --flaw push-loop --out .").0, 1);
-        fs::read_to_string(self.path("push-loop.json")).unwrap()
-    }
-}
+use shell::Shell;
 
 fn subjects(repository: &Path, branch: &str) -> String {
     let output = Command::new("git")
@@ -202,27 +168,4 @@ fn a_failing_seed_becomes_a_trace_that_replays_and_shrinks_no_further() {
     let (replayed, shrunk) =
         (shell.json(&format!("replay {trace}")), shell.json(&format!("shrink {trace}")));
     assert_eq!((replayed.0, shrunk.0, &replayed.1["steps"]), (1, 1, &shrunk.1["steps"]));
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn ctrl_c_prints_the_summary_so_far() {
-    let shell = Shell::new();
-    let child =
-        shell.command("run --for 10m --json").stdout(std::process::Stdio::piped()).spawn().unwrap();
-    // The handler's thread starts before the runs' threads do.
-    while fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count() < 3 {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
-    assert!(
-        Command::new("sh")
-            .args(["-c", &format!("kill -INT {}", child.id())])
-            .status()
-            .unwrap()
-            .success()
-    );
-    let output = child.wait_with_output().unwrap();
-    let summary: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!((output.status.code(), &summary["interrupted"]), (Some(3), &json!(true)));
-    assert!(summary["runs"].as_u64() > Some(0));
 }
