@@ -11,7 +11,7 @@ use stackwright_node::{JobId, PortError};
 use stackwright_store::StoreError;
 
 use crate::output::Output;
-use crate::style::{BAD, HINT, paint, printable};
+use crate::style::{BAD, HINT, hanging, paint, printable};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -126,12 +126,14 @@ impl Error {
     }
 
     pub(crate) fn to_text(&self) -> String {
-        let mut text = format!("{} {}\n", paint(BAD, "error:"), printable(&self.0.message));
+        // clap lays out its own lines, and quotes only what was typed.
+        let layout = if self.0.code == "usage" { printable } else { hanging };
+        let mut text = format!("{} {}\n", paint(BAD, "error:"), layout(&self.0.message));
         if let Some(untouched) = &self.0.untouched {
             text += &format!("{}\n", printable(untouched));
         }
         for hint in &self.0.hints {
-            text += &format!("{} {}\n", paint(HINT, "hint:"), printable(hint));
+            text += &format!("{} {}\n", paint(HINT, "hint:"), hanging(hint));
         }
         text
     }

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use serde_json::Value;
+use stackwright_node::printable_json;
 
 use crate::error::{Error, Exit};
 use crate::style::{BAD, paint};
@@ -16,13 +17,17 @@ pub(crate) struct Output {
     pub(crate) json: Value,
 }
 
+fn print_json(document: &Value) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", printable_json(&format!("{document:#}")))
+}
+
 /// Prints a result, and gives its exit code.
 pub(crate) fn print(result: Result<Output, Error>, json: bool) -> ExitCode {
     let exit = result.as_ref().map_or_else(|error| error.exit() as u8, |_| 0);
     let printed = match result {
-        Ok(output) if json => writeln!(io::stdout(), "{:#}", output.json),
+        Ok(output) if json => print_json(&output.json),
         Ok(output) => write!(anstream::stdout(), "{}", output.text),
-        Err(error) if json => writeln!(io::stdout(), "{:#}", error.to_json()),
+        Err(error) if json => print_json(&error.to_json()),
         Err(error) => write!(anstream::stderr(), "{}", error.to_text()),
     };
     match printed {

@@ -6,6 +6,7 @@
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
+pub(crate) use stackwright_node::{inline, printable};
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
@@ -13,21 +14,13 @@ pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const HINT: Style = AnsiColor::Cyan.on_default();
 pub(crate) const NAME: Style = Style::new().bold();
 
-/// `text` in a style.
+/// `text` in a style, within a line.
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
-    format!("{style}{}{style:#}", printable(&text.to_string()))
+    format!("{style}{}{style:#}", inline(text))
 }
 
-/// `text` with its control characters spelled out, so that a path or a hook's output cannot steer
-/// the terminal. Line breaks stay.
-pub(crate) fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() && character != '\n' {
-            safe.extend(character.escape_default());
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
+/// Lines that follow a label. All but the first are indented, so that none can pass for a label of
+/// ours: git, a hook or a server chooses some of them.
+pub(crate) fn hanging(lines: &str) -> String {
+    printable(lines).replace("\n  ", "\n").replace('\n', "\n  ")
 }

@@ -3,14 +3,14 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use stackwright_node::CommitId;
+use stackwright_node::{CommitId, inline};
 
 /// Why the local forge has no answer. A check that fails is an answer, and never one of these.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ForgeError {
     /// A file could not be used, or a program could not be started.
-    #[error("cannot use {}: {cause}", .path.display())]
+    #[error("cannot use {}: {cause}", inline(.path.display()))]
     Io {
         /// The file or program.
         path: PathBuf,

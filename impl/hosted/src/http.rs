@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use stackwright_node::PortError;
+use stackwright_node::{PortError, inline};
 use ureq::Agent;
 use ureq::http::{HeaderMap, Method, Request};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -49,7 +49,7 @@ impl Reply {
     pub(crate) fn message(&self) -> String {
         let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
         let message = body.get("message").and_then(Value::as_str).unwrap_or_default();
-        message.chars().filter(|letter| !letter.is_control()).take(300).collect()
+        inline(message).chars().take(300).collect()
     }
 
     fn error(&self) -> PortError {

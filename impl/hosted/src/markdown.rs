@@ -1,6 +1,7 @@
 //! Users' text in a comment, where it must stay text: no markup, no mentions and no links.
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use stackwright_node::{inline, printable};
 
 /// These keep a comment far below GitHub's limit of 65,536 characters.
 const MAX_BLOCK: usize = 4000;
@@ -16,13 +17,12 @@ fn fence(text: &str, shortest: usize) -> String {
 }
 
 pub(crate) fn block(text: &str) -> String {
-    let shown = text.chars().filter(|&letter| letter == '\n' || !letter.is_control());
-    let text: String = shown.take(MAX_BLOCK).collect();
+    let text: String = printable(text).chars().take(MAX_BLOCK).collect();
     format!("{fence}text\n{text}\n{fence}", fence = fence(&text, 3))
 }
 
 pub(crate) fn span(text: &str) -> String {
-    let text: String = text.chars().filter(|letter| !letter.is_control()).take(MAX_SPAN).collect();
+    let text: String = inline(text).chars().take(MAX_SPAN).collect();
     format!("{fence} {text} {fence}", fence = fence(&text, 1))
 }
 
@@ -42,8 +42,14 @@ mod tests {
     #[test]
     fn text_cannot_close_what_holds_it() {
         assert_eq!(block("a\n```\n@all"), "````text\na\n```\n@all\n````");
-        assert_eq!(span("`a``\n\n@all"), "``` `a``@all ```");
+        assert_eq!(span("`a``\n\n@all"), r"``` `a``\n\n@all ```");
         assert_eq!(link("a", Some("https://ci/>) @all")), "[` a `](<https://ci/%3E)%20@all>)");
         assert_eq!(link("a", Some("javascript:x")), "` a `");
+    }
+
+    #[test]
+    fn text_cannot_reorder_a_comment() {
+        assert_eq!(span("a\u{202e}b"), r"` a\u{202e}b `");
+        assert_eq!(block("a\u{2066}\u{2028}b"), "```text\na\\u{2066}\\u{2028}b\n```");
     }
 }

@@ -3,11 +3,11 @@
 use stackwright_core::batch::Block;
 use stackwright_core::{Ejection, Fate, Removal};
 
-use crate::CommitId;
+use crate::{CommitId, inline};
 
-/// Why a pull request met this fate, as a clause. File names in it are users' text.
+/// Why a pull request met this fate, as a clause on one line.
 pub fn explain_fate(fate: &Fate<CommitId>, base: &str) -> String {
-    match fate {
+    inline(match fate {
         Fate::Merged(commit) => format!("landed on {base} as {commit}"),
         Fate::Ejected(Ejection::Conflict(conflict)) if conflict.files.is_empty() => {
             format!("it shares no history with {base}")
@@ -37,5 +37,5 @@ pub fn explain_fate(fate: &Fate<CommitId>, base: &str) -> String {
         Fate::Blocked(Block::Refused(reason)) => {
             format!("blocked: {base} cannot be updated: {reason}")
         }
-    }
+    })
 }

@@ -17,6 +17,7 @@ mod long_lived;
 mod perform;
 mod ports;
 mod ref_update;
+mod text;
 mod worker;
 
 pub use check::{Check, Checking};
@@ -34,6 +35,7 @@ pub use ports::store::{
     StoredJob, Viewed,
 };
 pub use ref_update::{Lease, RefUpdate, Target, Transacted};
+pub use text::{inline, printable, printable_json};
 pub use worker::{Backend, Progress, Worker};
 
 /// The names that a repository's main line usually has.

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::time::SystemTime;
 
 use serde_json::Value;
+use stackwright_node::printable_json;
 
 pub(crate) fn info(event: &str, fields: Value) {
     write("info", event, fields);
@@ -17,6 +18,7 @@ fn write(level: &str, event: &str, mut fields: Value) {
     fields["time"] = humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
     fields["level"] = level.into();
     fields["event"] = event.into();
+    let line = printable_json(&format!("{fields}\n"));
     // One write, so that the lines of processes that share a file do not mix.
-    let _nowhere_to_say_it = std::io::stderr().write_all(format!("{fields}\n").as_bytes());
+    let _nowhere_to_say_it = std::io::stderr().write_all(line.as_bytes());
 }

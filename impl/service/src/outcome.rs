@@ -4,7 +4,9 @@ use serde::Serialize;
 use stackwright_core::batch::{self, Block, Supersession};
 use stackwright_core::merge::{self, Stop};
 use stackwright_core::{Change, Ejection, Fate, Health, Job, Plan, Position, restack};
-use stackwright_node::{CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_fate};
+use stackwright_node::{
+    CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_fate, inline,
+};
 
 use crate::Workshop;
 use crate::scheduler::block_of;
@@ -153,7 +155,7 @@ impl Workshop {
 }
 
 fn conflicts(plan: &Plan, conflict: &stackwright_core::Conflict<CommitId>) -> String {
-    let (layer, files) = (name(plan, conflict.position), conflict.files.join(", "));
+    let (layer, files) = (name(plan, conflict.position), inline(conflict.files.join(", ")));
     format!("commit {:.10} of `{layer}` conflicts in {files}", conflict.commit)
 }
 

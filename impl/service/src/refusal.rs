@@ -1,7 +1,7 @@
 //! Why a request to queue, merge or restack was not taken up.
 
 use stackwright_core::PlanError;
-use stackwright_node::{CommitId, JobId, PortError};
+use stackwright_node::{CommitId, JobId, PortError, inline};
 use stackwright_store::StoreError;
 
 /// Why a request to queue, merge or restack was not taken up.
@@ -12,13 +12,13 @@ pub enum Refusal {
     #[error(transparent)]
     Plan(#[from] PlanError),
     /// No branch has this name.
-    #[error("there is no branch `{0}`")]
+    #[error("there is no branch `{}`", inline(.0))]
     UnknownBranch(String),
     /// The branch is the base that it was to land on.
-    #[error("`{0}` is the base, and cannot land on itself")]
+    #[error("`{}` is the base, and cannot land on itself", inline(.0))]
     IsBase(String),
     /// The branch is one of the queue's own.
-    #[error("`{0}` is a staging branch, which belongs to the queue")]
+    #[error("`{}` is a staging branch, which belongs to the queue", inline(.0))]
     Staging(String),
     /// A layer is listed beneath one that it is built on.
     #[error("`{lower}` is built on `{upper}`, and layers are listed bottom first")]
@@ -37,10 +37,10 @@ pub enum Refusal {
         commit: CommitId,
     },
     /// The last layer to land is not in the stack.
-    #[error("`{0}` is not one of the layers")]
+    #[error("`{}` is not one of the layers", inline(.0))]
     NotALayer(String),
     /// The branch is in no queue.
-    #[error("`{0}` is not queued")]
+    #[error("`{}` is not queued", inline(.0))]
     NotQueued(String),
     /// The branch is in a queue.
     #[error("`{0}` is in the merge queue")]

@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use serde_json::json;
+use stackwright_node::printable;
 
 use output::{BadInput, Output, Traces};
 
@@ -93,10 +94,7 @@ pub(crate) fn main() -> ExitCode {
 fn finish(result: Result<Output, BadInput>, json: bool) -> ExitCode {
     let output = result.unwrap_or_else(|BadInput(message)| {
         // The message may quote a stranger's file, which must not be able to drive the terminal.
-        let escaped = |c: char| {
-            if c.is_control() && c != '\n' { c.escape_default().to_string() } else { c.into() }
-        };
-        eprintln!("error: {}", String::from_iter(message.chars().map(escaped)));
+        eprintln!("error: {}", printable(&message));
         Output { text: String::new(), json: json!({ "error": message }), code: 2 }
     });
     let text = if json { format!("{:#}\n", output.json) } else { output.text };

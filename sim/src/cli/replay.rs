@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use stackwright_core::Host;
 use stackwright_model::{Design, Story, Trace, TraceError};
+use stackwright_node::inline;
 use stackwright_sim::{Replay, ReplayError, Replayed};
 
 use super::html;
@@ -79,7 +80,7 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     });
     let left_out: String = left_out.collect();
     // The file may be a stranger's, and must not be able to drive the terminal.
-    let about = trace.about.iter().map(|about| about.replace(char::is_control, " ") + "\n");
+    let about = trace.about.iter().map(|about| inline(about) + "\n");
     let about: String = about.collect();
     let mut text = format!("{about}{setting}\n\n{story}\n{left_out}");
     let (mut violations, mut divergence) = (Vec::new(), json!(null));

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::output::Output;
 use crate::repository::Repository;
 use crate::restacking::{document, failure, undone_by};
-use crate::style::{BAD, GOOD, WARNING, paint, printable};
+use crate::style::{BAD, GOOD, WARNING, inline, paint};
 
 #[derive(Args)]
 pub(crate) struct Jobs {
@@ -57,5 +57,5 @@ fn line(job: &StoredJob, what: &str, code: &Value) -> String {
     details.extend(job.spec.remote.iter().map(|remote| format!(" on {remote}")));
     details.extend(code.as_str().filter(|&code| code != state).map(|code| format!(" ({code})")));
     let state = paint(style, format!("{state:10}"));
-    format!("{:>4}  {what:9}  {state}  {}\n", job.id, printable(&details))
+    format!("{:>4}  {what:9}  {state}  {}\n", job.id, inline(details))
 }

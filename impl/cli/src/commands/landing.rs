@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use stackwright_core::Method;
-use stackwright_node::Check;
+use stackwright_node::{Check, inline};
 use stackwright_service::{Refusal, Why, Workshop};
 
 use crate::arguments::Globals;
@@ -62,7 +62,9 @@ pub(crate) fn workshop(globals: &Globals, check: Option<Check>) -> Result<Worksh
 /// Points to the log of the check behind an error, if there is one.
 pub(crate) fn with_log(error: Error, why: &Why) -> Error {
     match &why.log {
-        Some(log) => error.detail("log", &**log).hint(format!("the check's output is in {log}")),
+        Some(log) => {
+            error.detail("log", &**log).hint(inline(format!("the check's output is in {log}")))
+        }
         None => error,
     }
 }

@@ -10,7 +10,7 @@ use super::queue_run::Run;
 use crate::arguments::Globals;
 use crate::error::Result;
 use crate::output::Output;
-use crate::style::{BAD, GOOD, HINT, NAME, WARNING, paint, printable};
+use crate::style::{BAD, GOOD, HINT, NAME, WARNING, inline, paint};
 
 #[derive(Args)]
 pub(crate) struct Queue {
@@ -79,7 +79,12 @@ pub(super) async fn views(workshop: &Workshop, entries: Vec<Entry>) -> Result<Ve
 }
 
 pub(super) fn table(entries: &[EntryView]) -> Output {
-    let width = entries.iter().map(|entry| entry.branch.chars().count()).max().unwrap_or(0).min(40);
+    let width = entries
+        .iter()
+        .map(|entry| inline(&entry.branch).chars().count())
+        .max()
+        .unwrap_or(0)
+        .min(40);
     let line = |entry: &EntryView| {
         let (style, state) = match entry.state {
             EntryState::Queued => (HINT, "queued"),
@@ -89,10 +94,10 @@ pub(super) fn table(entries: &[EntryView]) -> Output {
             EntryState::Removed => (WARNING, "removed"),
         };
         let state = paint(style, format!("{state:7}"));
-        let branch = paint(NAME, format!("{:width$}", entry.branch));
+        let branch = paint(NAME, format!("{:width$}", inline(&entry.branch)));
         let reason = entry.why.reason.clone().unwrap_or_else(|| format!("for {}", entry.base));
-        let log = entry.why.log.iter().map(|log| format!("{:9}log: {}\n", "", printable(log)));
-        format!("{state}  {branch}  {}\n{}", printable(&reason), log.collect::<String>())
+        let log = entry.why.log.iter().map(|log| format!("{:9}log: {}\n", "", inline(log)));
+        format!("{state}  {branch}  {}\n{}", inline(reason), log.collect::<String>())
     };
     let text = match entries {
         [] => "The queue is empty.\n".into(),

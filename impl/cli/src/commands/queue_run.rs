@@ -16,7 +16,7 @@ use super::queue::{table, views};
 use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
-use crate::style::{WARNING, paint, printable};
+use crate::style::{WARNING, hanging, paint, printable};
 
 /// With `--until-empty`, the failure in a row that ends the run.
 const LAST_FAILURE: u32 = 3;
@@ -58,7 +58,7 @@ impl Run {
                 ControlFlow::Break(End::Failed(error))
             }
             Event::Failed { error, .. } if !self.until_empty => {
-                say(&format!("{} {}", paint(WARNING, "warning:"), printable(&error.to_string())));
+                say(&format!("{} {}", paint(WARNING, "warning:"), hanging(&error.to_string())));
                 ControlFlow::Continue(())
             }
             Event::AtRest(blocked) if self.until_empty => {

@@ -13,7 +13,7 @@ use crate::output::Output;
 use crate::repository::Repository;
 use crate::shell::command_line;
 use crate::stack::refs_of;
-use crate::style::{NAME, paint, printable};
+use crate::style::{NAME, inline, paint, printable};
 
 pub(crate) const UNTOUCHED: &str = "No branch was moved.";
 
@@ -168,7 +168,7 @@ pub(super) fn conflict(plan: &Plan, conflict: &Conflict<CommitId>, problem: &str
     let layer = plan.branch(conflict.position).unwrap_or_default();
     let mut message = format!("cannot restack `{layer}`: {problem}");
     for file in conflict.files.iter().take(MAX_FILES_SHOWN) {
-        message += &format!("\n  {}", file.replace('\n', "\\n"));
+        message += &format!("\n  {}", inline(file));
     }
     if let Some(more @ 1..) = conflict.files.len().checked_sub(MAX_FILES_SHOWN) {
         message += &format!("\n  and {more} more");

@@ -7,7 +7,7 @@ mod order;
 use clap::Args;
 use stackwright_core::Plan;
 use stackwright_git::refs::{LocalRefs, Refs};
-use stackwright_node::{CommitId, branch_ref};
+use stackwright_node::{CommitId, branch_ref, inline};
 
 pub(crate) use discovery::Forest;
 pub(crate) use order::{check_order, check_trunk};
@@ -66,8 +66,8 @@ pub(crate) fn require_all(
 fn unknown_branch(branch: &str, remote: Option<&str>) -> Error {
     let error = |message| Error::new(Exit::BadInput, "unknown_branch", message);
     match remote {
-        None => error(format!("there is no branch `{branch}`")),
-        Some(remote) => error(format!("there is no branch `{branch}` on {remote}"))
+        None => error(inline(format!("there is no branch `{branch}`"))),
+        Some(remote) => error(inline(format!("there is no branch `{branch}` on {remote}")))
             .hint("push it first if it is new, or list the layers without it if it has merged"),
     }
     .detail("branch", branch)

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use git2::Oid;
+use stackwright_node::inline;
 
 use crate::refs::RefError;
 
@@ -17,7 +18,7 @@ pub enum HistoryError {
     #[error(transparent)]
     Repository(#[from] RefError),
     /// libgit2's bindings take the object database's path as UTF-8.
-    #[error("the repository's path, {}, is not UTF-8", .0.display())]
+    #[error("the repository's path, {}, is not UTF-8", inline(.0.display()))]
     PathNotUtf8(PathBuf),
     /// The answer depends on commits that a shallow clone lacks.
     #[error("this shallow clone lacks the history before {0}; `git fetch --unshallow` gets it")]
@@ -54,7 +55,7 @@ pub enum HistoryError {
     #[error("cannot sign the commit: {0}")]
     Signing(String),
     /// A file could not be read or written, or a program could not be started.
-    #[error("{}: {source}", path.display())]
+    #[error("{}: {source}", inline(path.display()))]
     Io {
         /// The file or program.
         path: PathBuf,

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use stackwright_node::inline;
+
 use super::error::{HistoryError, Result};
 use super::settings::{complaint, expand_home};
 use crate::refs::Config;
@@ -68,7 +70,7 @@ impl Signer {
         if signature.trim().is_empty() {
             return Err(HistoryError::Signing(format!(
                 "{} gave no signature",
-                self.program.display()
+                inline(self.program.display())
             )));
         }
         Ok(signature
@@ -89,7 +91,7 @@ impl Signer {
         {
             return Err(HistoryError::Signing(format!(
                 "{} reported no signature",
-                self.program.display()
+                inline(self.program.display())
             )));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
@@ -142,5 +144,5 @@ fn run(command: &mut Command) -> Result<Output> {
         Ok(output) => complaint(&output),
         Err(error) => error.to_string(),
     };
-    Err(HistoryError::Signing(format!("{}: {problem}", command.get_program().display())))
+    Err(HistoryError::Signing(format!("{}: {problem}", inline(command.get_program().display()))))
 }

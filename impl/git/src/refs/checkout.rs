@@ -8,6 +8,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use stackwright_node::inline;
+
 use super::disk::{self, AtPath};
 use super::intent::Change;
 use super::program;
@@ -41,7 +43,7 @@ fn refusal(work_tree: &Location, branch: &str, why: &str) -> Option<String> {
 
 fn listed(files: &BTreeSet<PathBuf>) -> String {
     let named = files.iter().take(FILES_NAMED).map(|file| file.to_string_lossy());
-    let named = program::printable(&named.collect::<Vec<_>>().join(", "));
+    let named = inline(named.collect::<Vec<_>>().join(", "));
     match files.len().saturating_sub(FILES_NAMED) {
         0 => named,
         more => format!("{named} and {more} more"),

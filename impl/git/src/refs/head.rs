@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use stackwright_node::inline;
+
 use super::disk::AtPath;
 use super::loose::{self, Loose};
 use super::{Location, RefError, name, reftable};
@@ -90,7 +92,10 @@ impl<'a> Head<'a> {
     fn refusal(&self, branch: &str, why: &str) -> Result<Option<String>, RefError> {
         let folder = self.folder()?.unwrap_or_else(|| self.git_dir.clone());
         let branch = name::short(branch);
-        Ok(Some(format!("`{branch}` is in use in the work tree {}, {why}", folder.display())))
+        Ok(Some(format!(
+            "`{branch}` is in use in the work tree {}, {why}",
+            inline(folder.display())
+        )))
     }
 
     /// Why one of `branches` must not move, if a rebase or bisection here has left it for a while.

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use stackwright_node::inline;
 
 use super::RefError;
 use crate::CommitId;
@@ -58,7 +59,7 @@ impl Intent {
             return Err(RefError::Unsupported(format!(
                 "{} holds an unfinished transaction of another version of stackwright, which must \
                  finish it",
-                path.display()
+                inline(path.display())
             )));
         }
         let intent: Self = serde_json::from_slice(text).map_err(|e| damaged(e.to_string()))?;

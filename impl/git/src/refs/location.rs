@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
+use stackwright_node::inline;
+
 use super::disk::AtPath;
 use super::head::Head;
 use super::{Config, Hook, RefError, Sharing, program};
@@ -151,7 +153,10 @@ impl Location {
 
 fn uses_reftable(config: &git2::Config, common_dir: &Path) -> Result<bool, RefError> {
     let unsupported = |what: String| {
-        Err(RefError::Unsupported(format!("the repository at {} {what}", common_dir.display())))
+        Err(RefError::Unsupported(format!(
+            "the repository at {} {what}",
+            inline(common_dir.display())
+        )))
     };
     for key in ["extensions.objectFormat", "extensions.compatObjectFormat"] {
         match config.get_string(key).as_deref() {

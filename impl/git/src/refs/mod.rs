@@ -41,7 +41,7 @@ pub use location::Location;
 pub use remote::RemoteRefs;
 pub use sharing::Sharing;
 
-use stackwright_node::{Lease, RefUpdate, Target, Transacted};
+use stackwright_node::{Lease, RefUpdate, Target, Transacted, inline};
 
 use crate::{CommitId, Reflog};
 
@@ -50,19 +50,19 @@ use crate::{CommitId, Reflog};
 #[non_exhaustive]
 pub enum RefError {
     /// A lock that cannot be proved ours is in the way. It is never removed.
-    #[error("{} is locked by another program, or was left behind by one", .0.display())]
+    #[error("{} is locked by another program, or was left behind by one", inline(.0.display()))]
     Locked(PathBuf),
     /// A fault point stopped the transaction as a kill would.
     #[error("the transaction was interrupted")]
     Interrupted,
     /// Another Stackwright process has been moving this repository's refs for too long.
-    #[error("another stackwright process is still moving refs and holds {}", .0.display())]
+    #[error("another stackwright process is still moving refs and holds {}", inline(.0.display()))]
     Busy(PathBuf),
     /// There is no repository at this path or above it.
-    #[error("{} is not in a git repository", .0.display())]
+    #[error("{} is not in a git repository", inline(.0.display()))]
     NotARepository(PathBuf),
     /// git refuses the repository, under `safe.directory` or `safe.bareRepository`.
-    #[error("git does not trust the repository at {}:\n{words}", .path.display())]
+    #[error("git does not trust the repository at {}:\n{words}", inline(.path.display()))]
     Unsafe {
         /// Where it was found.
         path: PathBuf,
@@ -90,7 +90,7 @@ pub enum RefError {
         target: CommitId,
     },
     /// A file does not hold what its name promises.
-    #[error("{} is damaged: {why}", .path.display())]
+    #[error("{} is damaged: {why}", inline(.path.display()))]
     Damaged {
         /// The file.
         path: PathBuf,
@@ -98,7 +98,7 @@ pub enum RefError {
         why: String,
     },
     /// The file system failed.
-    #[error("cannot use {}: {cause}", .path.display())]
+    #[error("cannot use {}: {cause}", inline(.path.display()))]
     Io {
         /// The file or folder.
         path: PathBuf,
@@ -111,7 +111,7 @@ pub enum RefError {
         "the branch has moved, but its work tree {} has not followed: {cause}\n\
          Its index stays locked, so that no commit reverts the move. Leave the lock, remove the \
          cause, and run `stackwright resume`.",
-        .path.display()
+        inline(.path.display())
     )]
     WorkTreeBehind {
         /// The top of the work tree.

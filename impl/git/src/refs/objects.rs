@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use git2::{ErrorCode, ObjectType, Odb};
+use stackwright_node::inline;
 
 use super::{RefError, RefUpdate, Target};
 use crate::{CommitId, ToOid};
@@ -14,7 +15,8 @@ pub(super) struct Objects(Odb<'static>);
 impl Objects {
     pub(super) fn open(common_dir: &Path) -> Result<Self, RefError> {
         let folder = common_dir.join("objects");
-        let not_utf8 = || RefError::Unsupported(format!("{} is not UTF-8", folder.display()));
+        let not_utf8 =
+            || RefError::Unsupported(format!("{} is not UTF-8", inline(folder.display())));
         let odb = Odb::new()?;
         odb.add_disk_alternate(folder.to_str().ok_or_else(not_utf8)?)?;
         Ok(Self(odb))

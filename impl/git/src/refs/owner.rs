@@ -10,6 +10,8 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use stackwright_node::inline;
+
 use super::RefError;
 use super::disk::{self, AtPath};
 use super::intent::Intent;
@@ -219,7 +221,7 @@ fn link_failure(cause: io::Error, path: PathBuf) -> RefError {
         return RefError::Unsupported(format!(
             "cannot create {} as a hard link ({cause}); moving refs safely needs the whole git \
              directory on one file system that has hard links",
-            path.display()
+            inline(path.display())
         ));
     }
     RefError::Io { path, cause }

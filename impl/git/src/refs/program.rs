@@ -65,7 +65,7 @@ pub(super) fn words(output: &Output) -> String {
 }
 
 pub(super) fn printable(text: &str) -> String {
-    text.chars().filter(|c| *c == '\n' || !c.is_control()).take(MAX_WORDS).collect()
+    stackwright_node::printable(text).chars().take(MAX_WORDS).collect()
 }
 
 /// Like `output`, but gives `None` after stopping a command that ran for longer than `limit`.

@@ -126,7 +126,10 @@ fn a_push_that_slips_in_at_any_moment_makes_ours_stale() {
 fn each_refusal_is_given_in_its_own_words_and_moves_nothing() {
     type Setup = fn(&Scene);
     let cases: [(Setup, &str); 5] = [
-        (|s| s.server.hook("pre-receive", "printf 'frozen\\033 today'; exit 1"), "frozen today"),
+        (
+            |s| s.server.hook("pre-receive", "printf 'frozen\\033 today'; exit 1"),
+            r"frozen\u{1b} today",
+        ),
         (
             |s| s.server.hook("update", "test $1 != refs/heads/b"),
             "refs/heads/b [remote rejected] (hook declined)",

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use serde::Deserialize;
 use serde_json::json;
-use stackwright_node::{CommitId, PortError};
+use stackwright_node::{CommitId, PortError, inline};
 use ureq::http::Method;
 
 use super::{Account, Api, Numbered, encode};
@@ -68,8 +68,14 @@ impl CheckRun {
 /// As much of a text as a status can hold.
 pub(crate) fn status_description(text: &str) -> String {
     // GitHub refuses characters that take four bytes.
-    let fits = |letter: &char| letter.len_utf8() < 4 && !letter.is_control();
-    text.chars().filter(fits).take(MAX_DESCRIPTION).collect::<String>().trim().to_owned()
+    let fits = |letter: &char| letter.len_utf8() < 4;
+    inline(text.trim())
+        .chars()
+        .filter(fits)
+        .take(MAX_DESCRIPTION)
+        .collect::<String>()
+        .trim()
+        .to_owned()
 }
 
 impl Api {

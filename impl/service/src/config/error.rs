@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
+use stackwright_node::inline;
 use toml::de::{DeTable, DeValue};
 
 /// What is wrong with a configuration. It never quotes the file's lines, which may hold a secret.
@@ -22,7 +23,9 @@ pub struct ConfigError {
 impl Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
-            Some(line) => write!(f, "{}, line {line}: {}", self.path.display(), self.message),
+            Some(line) => {
+                write!(f, "{}, line {line}: {}", inline(self.path.display()), self.message)
+            }
             None => f.write_str(&self.message),
         }
     }
@@ -45,7 +48,7 @@ impl Source<'_> {
     }
 
     pub(super) fn unreadable(self, why: impl Display) -> ConfigError {
-        let message = format!("cannot read {}: {why}", self.path.display());
+        let message = format!("cannot read {}: {why}", inline(self.path.display()));
         self.at(None, message, "give `--config` a TOML file, saved as UTF-8")
     }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
+use stackwright_node::inline;
 
 use super::{Access, Cell, Connection, Param, Row};
 use crate::StoreError;
@@ -24,7 +25,7 @@ pub(crate) struct Sqlite {
 }
 
 fn failure(path: &Path, cause: impl Display) -> StoreError {
-    StoreError::Database(format!("the SQLite store `{}` failed: {cause}", path.display()))
+    StoreError::Database(format!("the SQLite store `{}` failed: {cause}", inline(path.display())))
 }
 
 impl Sqlite {
