@@ -11,7 +11,7 @@ use stackwright_node::{JobId, PortError};
 use stackwright_store::StoreError;
 
 use crate::output::Output;
-use crate::style::{BAD, HINT, hanging, paint, printable};
+use crate::style::{BAD, HINT, hanging, inline, paint, printable};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -243,7 +243,7 @@ impl From<PlanError> for Error {
             PlanError::TooMany { .. } => "too_many_layers",
             _ => "usage",
         };
-        Self::new(Exit::BadInput, code, cause)
+        Self::new(Exit::BadInput, code, inline(cause))
     }
 }
 

@@ -17,6 +17,7 @@ mod markdown;
 mod notices;
 mod refs;
 mod secret;
+mod text_file;
 mod webhook;
 
 pub use config::{AppConfig, ConfigError, ForgeKind, HostedConfig};
@@ -24,4 +25,5 @@ pub use forge::HostedForge;
 pub use intake::{Stack, Submission};
 pub use refs::{GitAccess, HostedRefs};
 pub use secret::{Secret, SecretSource};
+pub use text_file::read_text_file;
 pub use webhook::verify_webhook;

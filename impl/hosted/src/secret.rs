@@ -7,7 +7,7 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use stackwright_node::inline;
 
-use crate::ConfigError;
+use crate::{ConfigError, read_text_file};
 
 /// Where a secret is kept: `{ env = "NAME" }` or `{ file = "PATH" }`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,9 +48,10 @@ impl SecretSource {
         let text = match self {
             // The error for a value that is not Unicode would quote the value.
             Self::Env(name) => std::env::var(name).map_err(|_| "it is not set".to_owned()),
-            Self::File(path) => std::fs::read_to_string(path).map_err(|error| error.to_string()),
+            Self::File(path) => read_text_file(path).map_err(|error| error.to_string()),
         };
-        match text.map_err(unreadable)?.trim() {
+        // A variable that was filled from a file has that file's byte order mark.
+        match text.map_err(unreadable)?.trim_start_matches('\u{feff}').trim() {
             "" => Err(unreadable("it is empty".into())),
             text => Ok(Secret(text.to_owned())),
         }

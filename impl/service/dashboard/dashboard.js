@@ -7,12 +7,12 @@
  *   id: number, kind: "batch" | "restack" | "merge", state: string, base: string,
  *   branches: string[], requester: string, cancelled: boolean, admitted_at: number,
  *   changed_at: number, bisection: ?Bisection, landed: number, culprit: ?string,
- *   reason: ?string, log: ?string, timeline?: Step[],
+ *   reason: ?string, log: ?string, timeline?: Step[], unchecked?: boolean,
  * }} Job
  * @typedef {{
  *   id: number, branch: string, base: string, state: string, title: ?string, batch: ?number,
  *   pull: ?{number: number, url: string}, reason: ?string, log: ?string, queued_at: number,
- *   changed_at: number,
+ *   changed_at: number, unchecked?: boolean,
  * }} Entry
  * @typedef {{
  *   repository: string, counts: Record<string, number>, queue: Entry[], history: Entry[],
@@ -23,6 +23,7 @@
 
 const REFRESH_MS = 1000;
 const TIMEOUT_MS = 10_000;
+const TOKEN_KEY = "stackwright-token";
 
 /** The states that a job of each kind may pass through, in order. */
 const STATES = {
@@ -37,8 +38,23 @@ const NAMES = { batch: "Batch", restack: "Restack", merge: "Stack merge" };
 const TONES = {
   merged: "good", completed: "good", ejected: "bad", blocked: "bad", failed: "bad", stopped: "bad",
   diverged: "bad", stale_refs: "bad", removed: "idle", superseded: "idle", cancelled: "idle",
-  queued: "idle", bisecting: "warn",
+  queued: "idle", bisecting: "warn", unchecked: "warn",
 };
+
+/** The states that speak of a check. */
+const CHECKING = ["testing", "bisecting"];
+
+/**
+ * Spells out what could break or reorder a line, as `inline` does for the terminal.
+ * @param {string} text
+ */
+function inline(text) {
+  /** @type {Record<string, string>} */
+  const short = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
+  const spell = (/** @type {string} */ letter) =>
+    short[letter] ?? `\\u{${letter.charCodeAt(0).toString(16)}}`;
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, spell);
+}
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -49,7 +65,8 @@ const TONES = {
 function element(tag, classes, ...children) {
   const made = document.createElement(tag);
   made.className = classes;
-  made.append(...children.filter((child) => child !== null && child !== false));
+  const present = children.filter((child) => child !== null && child !== false);
+  made.append(...present.map((child) => (typeof child === "string" ? inline(child) : child)));
   return made;
 }
 
@@ -66,6 +83,15 @@ const words = (state) => state.replaceAll("_", " ");
 
 /** @param {string} state */
 const badge = (state) => element("span", `badge ${tone(state)}`, words(state));
+
+/**
+ * What lands unchecked passes through the same states, but nothing tests it there.
+ * @param {Entry | Job} item
+ */
+const stateOf = ({ state, unchecked }) => (unchecked && CHECKING.includes(state) ? "merging" : state);
+
+/** @param {Entry | Job} item */
+const mark = ({ unchecked = false }) => unchecked && badge("unchecked");
 
 /** @param {string} name */
 const branch = (name) => element("bdi", "branch", name);
@@ -101,17 +127,20 @@ function updateTimes() {
 function explanation({ reason, log }, job) {
   if (reason === null) return null;
   const short = reason.replace(/\b([0-9a-f]{10})[0-9a-f]{30}\b/g, "$1");
-  return element("p", "why", short, " ", log !== null && link(`api/v1/jobs/${job}/log`, "Log"));
+  const button = element("button", "", "Log");
+  button.addEventListener("click", () => showLog(job));
+  return element("p", "why", short, " ", log !== null && button);
 }
 
 /** @param {Job} job */
 function stateMachine(job) {
-  const usual = STATES[job.kind];
-  const states = usual.includes(job.state) ? usual : [...usual.slice(0, -1), job.state];
+  const usual = STATES[job.kind].filter((state) => !(job.unchecked && CHECKING.includes(state)));
+  const current = stateOf(job);
+  const states = usual.includes(current) ? usual : [...usual.slice(0, -1), current];
   const visited = new Set(job.timeline?.map((step) => step.state));
   const steps = states.map((state) => {
     const step = element("li", visited.has(state) ? "visited" : "", words(state));
-    if (state === job.state) {
+    if (state === current) {
       step.className = `current ${tone(state)}`;
       step.ariaCurrent = "step";
     }
@@ -126,10 +155,10 @@ function stateMachine(job) {
  * @param {number} length
  * @returns {[string, string]} a tone and its meaning
  */
-function standing({ bisection, landed, culprit, branches }, length) {
+function standing({ bisection, landed, culprit, branches, unchecked }, length) {
   if (length <= landed) return ["good", "landed"];
   if (branches[length - 1] === culprit) return ["bad", "culprit"];
-  if (bisection === null) return ["idle", ""];
+  if (bisection === null || unchecked) return ["idle", ""];
   if (bisection.red === null) return ["busy", "testing"];
   if (length <= (bisection.green ?? 0)) return ["good", "passed"];
   if (length > bisection.red) return ["idle", "waits"];
@@ -175,22 +204,23 @@ function heading(job) {
 }
 
 /** @param {Job} job */
-const workings = (job) => [stateMachine(job), members(job), probes(job)];
+const workings = (job) => [stateMachine(job), members(job), !job.unchecked && probes(job)];
 
 /** @param {Job} job */
 function activeJob(job) {
-  const state = badge(job.cancelled ? "cancelling" : job.state);
-  const top = element("div", "line", state, heading(job), time(job.admitted_at));
+  const state = badge(job.cancelled ? "cancelling" : stateOf(job));
+  const top = element("div", "line", state, heading(job), mark(job), time(job.admitted_at));
   return element("li", "", top, ...workings(job), explanation(job, job.id));
 }
 
 /** @param {Job} job */
 function endedJob(job) {
-  const top = element("summary", "line", badge(job.state), heading(job), time(job.changed_at));
+  const cells = [badge(job.state), heading(job), mark(job), time(job.changed_at)];
+  const top = element("summary", "line", ...cells);
   const details = element("details", "", top);
   details.addEventListener("toggle", async () => {
     if (!details.open) return;
-    const full = /** @type {Job} */ (await get(`api/v1/jobs/${job.id}`).catch(() => job));
+    const full = await get(`api/v1/jobs/${job.id}`).then((it) => it.json()).catch(() => job);
     details.replaceChildren(top, element("div", "", ...workings(full)));
   });
   return element("li", "", details, explanation(job, job.id));
@@ -202,7 +232,8 @@ function entryRow(entry) {
   const number = pull !== null && /^https?:/.test(pull.url) && link(pull.url, `#${pull.number}`);
   const subject = title !== null && element("bdi", "subject", title);
   const name = element("span", "title", branch(entry.branch), " ", number, " ", subject);
-  const top = element("div", "line", badge(entry.state), name, time(entry.changed_at));
+  const cells = [badge(stateOf(entry)), name, mark(entry), time(entry.changed_at)];
+  const top = element("div", "line", ...cells);
   return element("li", "", top, explanation(entry, entry.batch));
 }
 
@@ -234,13 +265,17 @@ function fill(id, items, draw, note) {
 
 /** @param {Overview} overview */
 function draw({ repository, problems, counts, queue, history, active_jobs, ended_jobs }) {
-  document.title = `${repository} · Stackwright`;
-  region("repository").textContent = repository;
+  document.title = `${inline(repository)} · Stackwright`;
+  region("repository").textContent = inline(repository);
   fill("problems", problems, (text) => element("li", "bad", text), "");
   const tile = (/** @type {[string, number]} */ [state, count]) =>
     element("div", tone(state), element("dt", "", state), element("dd", "", String(count)));
+  const merging = queue.filter((entry) => stateOf(entry) === "merging").length;
+  /** @type {Record<string, number>} */
+  const shown = { ...counts, merging, testing: Math.max(0, (counts.testing ?? 0) - merging) };
+  const states = ["queued", "testing", "merging", "merged", "ejected", "removed"];
   /** @type {[string, number][]} */
-  const tiles = ["queued", "testing", "merged", "ejected", "removed"].map((s) => [s, counts[s] ?? 0]);
+  const tiles = states.filter((s) => s !== "merging" || merging > 0).map((s) => [s, shown[s] ?? 0]);
   fill("counts", tiles, tile, "");
 
   const ifEmpty = (/** @type {unknown[]} */ items, /** @type {string} */ note) =>
@@ -254,14 +289,59 @@ function draw({ repository, problems, counts, queue, history, active_jobs, ended
   fill("ended", ended_jobs, endedJob, ifEmpty(ended_jobs, "No job has ended yet."));
 }
 
-/**
- * @param {string} path
- * @returns {Promise<unknown>}
- */
+/** The service wants a token, or another one. */
+class Unauthorized extends Error {}
+
+/** This tab's storage, unless the browser's settings deny it. */
+function storage() {
+  try {
+    return sessionStorage;
+  } catch {
+    return null;
+  }
+}
+
+let token = storage()?.getItem(TOKEN_KEY) ?? null;
+
+/** @param {string} path */
 async function get(path) {
-  const response = await fetch(path, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  // No header can carry any other text, so no token is like it.
+  if (token !== null && !/^[\t -~]+$/.test(token)) throw new Unauthorized();
+  const headers = new Headers(token === null ? {} : { Authorization: `Bearer ${token}` });
+  const response = await fetch(path, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  if (response.status === 401) throw new Unauthorized("the token was refused");
   if (!response.ok) throw new Error(`status ${response.status}`);
-  return response.json();
+  return response;
+}
+
+/**
+ * A link could bear the token only in its URL, so the log is fetched and shown here.
+ * @param {?number} job
+ */
+async function showLog(job) {
+  const text = await get(`api/v1/jobs/${job}/log`)
+    .then((response) => response.text())
+    .catch((error) => `The log cannot be read: ${error.message}`);
+  const line = (/** @type {string} */ one) => one.split("\t").map(inline).join("\t");
+  region("log-title").textContent = `The check's output in job ${job}`;
+  region("log-text").textContent = text.split(/\r?\n/).map(line).join("\n");
+  logDialog.showModal();
+}
+
+/** Shows the form in place of everything else, until a token has been entered. */
+async function askForToken() {
+  const [form, field] = [region("sign-in"), /** @type {HTMLInputElement} */ (region("token"))];
+  region("refusal").textContent = token === null ? "" : "The service refused that token.";
+  field.ariaInvalid = String(token !== null);
+  storage()?.removeItem(TOKEN_KEY);
+  logDialog.close();
+  form.hidden = false;
+  field.focus();
+  await new Promise((entered) => form.addEventListener("submit", entered, { once: true }));
+  token = field.value.trim();
+  storage()?.setItem(TOKEN_KEY, token);
+  field.value = "";
+  region("refusal").textContent = "";
 }
 
 async function refresh() {
@@ -269,16 +349,29 @@ async function refresh() {
   const show = (/** @type {string} */ className, /** @type {string} */ textContent) => {
     if (connection.className !== className) Object.assign(connection, { className, textContent });
   };
+  let pause = REFRESH_MS;
   try {
-    if (!document.hidden) draw(/** @type {Overview} */ (await get("api/v1/overview")));
-    show("good", "Live");
-  } catch {
-    show("bad", "Not current: the service does not answer");
+    if (!document.hidden) {
+      draw(await (await get("api/v1/overview")).json());
+      region("sign-in").hidden = true;
+      show("good", "Live");
+    }
+  } catch (error) {
+    if (error instanceof Unauthorized) {
+      show("warn", "Needs a token");
+      await askForToken();
+      pause = 0;
+    } else {
+      show("bad", "Not current: the service does not answer");
+    }
   }
   updateTimes();
-  setTimeout(refresh, REFRESH_MS);
+  setTimeout(refresh, pause);
 }
 
+const logDialog = /** @type {HTMLDialogElement} */ (region("log"));
+region("log-close").addEventListener("click", () => logDialog.close());
+region("sign-in").addEventListener("submit", (event) => event.preventDefault());
 await refresh();
 
 export {};

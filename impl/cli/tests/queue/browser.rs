@@ -34,8 +34,12 @@ impl Browser {
         let screen =
             json!({ "width": 1280, "height": 900, "deviceScaleFactor": 1, "mobile": false });
         browser.call("Emulation.setDeviceMetricsOverride", screen);
-        browser.call("Page.navigate", json!({ "url": url }));
+        browser.visit(url);
         browser
+    }
+
+    pub(crate) fn visit(&mut self, url: &str) {
+        self.call("Page.navigate", json!({ "url": url }));
     }
 
     fn call(&mut self, method: &str, params: Value) -> Value {
@@ -73,6 +77,14 @@ impl Browser {
             "[...document.querySelectorAll({selector})].some(e => e.textContent.includes({wanted}))"
         );
         eventually(&format!("{selector} shows {wanted}"), || self.evaluate(&test) == true);
+    }
+
+    /// Types into whatever has the focus, and presses Enter.
+    pub(crate) fn enter(&mut self, typed: &str) {
+        self.call("Input.insertText", json!({ "text": typed }));
+        let key =
+            json!({ "type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13 });
+        self.call("Input.dispatchKeyEvent", key);
     }
 
     pub(crate) fn screenshot(&mut self) -> Vec<u8> {

@@ -28,6 +28,13 @@ fn a_bad_key_gets_its_line_and_a_hint_and_no_secret_is_repeated() {
         ("[tokens]\nalice = 'hunter2", 2, "expected `'`"),
         ("[tokens]\n\nalice = { env = 'UNSET' }", 3, "UNSET"),
         ("store = 'postgres://me:hunter2@localhost/db'", 1, "env = "),
+        ("hosts = [\n'a.test',\n'https://me:hunter2@b.test/',\n]", 3, "entry 2 of `hosts`"),
+        ("hosts = ['*.a.test']", 1, "entry 1 of `hosts`"),
+        ("hosts = ['a.test/queue']", 1, "entry 1 of `hosts`"),
+        ("hosts = ['a.test:https']", 1, "entry 1 of `hosts`"),
+        ("hosts = ['a.test, b.test']", 1, "entry 1 of `hosts`"),
+        ("hosts = ['']", 1, "entry 1 of `hosts`"),
+        ("tokens.a.env = 'HOME'\nread_tokens.b.env = 'HOME'", 2, "the same as `tokens.a`"),
         (&no_scheme, 5, "`url`"),
         (&checked_twice, 2, "required_checks"),
     ] {

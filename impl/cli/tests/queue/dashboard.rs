@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
+use crate::access::shared;
 use crate::browser::Browser;
 use crate::project::Project;
-use crate::service::Service;
+use crate::service::{READ_TOKEN, Service};
 
 fn open(project: &Project, check: &str) -> (Service, Browser) {
     let service = Service::start(project, &format!("[queue]\ncheck = '''{check}'''"));
@@ -100,4 +101,44 @@ fn markup_in_a_title_a_branch_or_a_file_stays_text() {
     browser.sees("#history .branch", branch);
     browser.sees("#history .subject", title);
     assert_eq!(browser.evaluate(injected), json!([null, 0]));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_name_or_a_title_cannot_reorder_the_page() {
+    let project = Project::new();
+    propose(&project, "fix\u{202e}txt", "file", "one\u{2028}two\u{2067}");
+    let (service, mut browser) = open(&project, "true");
+    service.post("queue/add", json!({ "branches": ["fix\u{202e}txt"] })).json(202);
+    browser.sees("#history .branch", r"fix\u{202e}txt");
+    browser.sees("#history .subject", r"one\u{2028}two\u{2067}");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn beyond_loopback_it_asks_for_a_token_and_opens_logs_with_it() {
+    let project = Project::queued(&["bad"]);
+    let service = shared(&project, "! ls bad || { echo '<b>went wrong</b>'; false; }");
+    let url = format!("http://{}/", service.address);
+    let mut browser = Browser::open(&project, &url);
+    browser.sees("#sign-in:not([hidden]) label[for=token]", "Token");
+    assert_eq!(browser.evaluate("document.querySelector('#refusal').textContent"), "");
+    for wrong in ["guess", "gu€ss"] {
+        browser.enter(wrong);
+        browser.sees("#refusal", "refused that token");
+        assert_eq!(browser.evaluate("sessionStorage.length"), 0);
+    }
+
+    browser.enter(READ_TOKEN);
+    browser.sees("#sign-in[hidden] ~ main #history .why button", "Log");
+    browser.evaluate("document.querySelector('#history .why button').click()");
+    browser.sees("#log[open] pre", "<b>went wrong</b>");
+    let elsewhere = format!(
+        "[location.href, localStorage.length, document.cookie, \
+          performance.getEntries().some(entry => entry.name.includes('{READ_TOKEN}'))]"
+    );
+    assert_eq!(browser.evaluate(&elsewhere), json!([url, 0, "", false]));
+
+    browser.visit(&url);
+    browser.sees("body:not(:has(#log[open])) #history", "bad");
 }

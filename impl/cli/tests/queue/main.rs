@@ -1,5 +1,6 @@
 //! The merge queue, the stack merge and the service, through the real binary on real repositories.
 
+mod access;
 mod api;
 mod browser;
 mod cluster;
@@ -14,4 +15,6 @@ mod landing;
 mod merging;
 mod project;
 mod service;
+mod slow_clients;
+mod users_text;
 mod webhooks;

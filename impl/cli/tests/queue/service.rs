@@ -12,6 +12,9 @@ use crate::project::{Project, Running, eventually, text};
 /// Alice's token, which the service finds in `$ALICE`.
 pub(crate) const TOKEN: &str = "correct-horse";
 
+/// A token for `read_tokens`, which the service finds in `$READER`.
+pub(crate) const READ_TOKEN: &str = "battery-staple";
+
 pub(crate) struct Service {
     pub(crate) process: Running,
     pub(crate) address: String,
@@ -41,13 +44,14 @@ impl Service {
     pub(crate) fn configured(project: &Project, config: &str) -> Self {
         fs::write(project.path("config.toml"), config).unwrap();
         let mut command = project.command(&["serve", "--config", "../config.toml"]);
-        command.env("ALICE", TOKEN).stdout(Stdio::null());
+        command.env("ALICE", TOKEN).env("READER", READ_TOKEN).stdout(Stdio::null());
         command.stderr(File::create(project.path("service.log")).unwrap());
         let process = Running(command.spawn().unwrap());
         eventually("the service starts", || project.read("service.log").contains('\n'));
         let log = project.read("service.log");
         let started: Value = serde_json::from_str(log.lines().next().unwrap()).expect(&log);
-        Self { process, address: text(&started["url"]).replace("http://", "") }
+        let address = text(&started["url"]).replace("http://", "").replace("0.0.0.0", "127.0.0.1");
+        Self { process, address }
     }
 
     /// Sends a request's head, without its empty line, and a body, exactly as given.

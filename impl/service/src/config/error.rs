@@ -40,7 +40,12 @@ pub(super) struct Source<'a> {
 }
 
 impl Source<'_> {
-    fn at(self, offset: Option<usize>, message: impl Display, hint: impl Display) -> ConfigError {
+    pub(super) fn at(
+        self,
+        offset: Option<usize>,
+        message: impl Display,
+        hint: impl Display,
+    ) -> ConfigError {
         let line =
             |offset| self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
         let (message, hint) = (message.to_string(), hint.to_string());

@@ -1,26 +1,29 @@
 //! The service's configuration file.
 
 mod error;
+mod host;
 mod values;
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
 use stackwright_core::{MAX_BATCH, Method};
-use stackwright_hosted::{HostedConfig, HostedForge, Secret, SecretSource};
-use stackwright_node::Check;
+use stackwright_hosted::{HostedConfig, HostedForge, Secret, SecretSource, read_text_file};
+use stackwright_node::{Check, inline};
+use toml::Spanned;
 
 pub use error::ConfigError;
 use error::Source;
+pub(crate) use host::Host;
 use values::{StoreUrl, Time, Within};
 
 use crate::Policy;
 
-const MAX_BYTES: u64 = 1024 * 1024;
+/// Half of what a request's head may hold.
+const MAX_TOKEN: usize = 32 * 1024;
 
 /// Gives a token when the file names none.
 const TOKEN_VARIABLE: &str = "STACKWRIGHT_API_TOKEN";
@@ -34,8 +37,9 @@ struct File {
     store: Option<StoreUrl>,
     workers: Within<1, 64>,
     listen: SocketAddr,
-    hosts: Vec<String>,
+    hosts: Vec<Spanned<String>>,
     tokens: BTreeMap<String, SecretSource>,
+    read_tokens: BTreeMap<String, SecretSource>,
     queue: Queue,
     forge: Option<HostedConfig>,
 }
@@ -50,6 +54,7 @@ impl Default for File {
             listen: (Ipv4Addr::LOCALHOST, 7480).into(),
             hosts: Vec::new(),
             tokens: BTreeMap::new(),
+            read_tokens: BTreeMap::new(),
             queue: Queue::default(),
             forge: None,
         }
@@ -103,9 +108,10 @@ pub struct Config {
     pub(crate) policy: Policy,
     pub(crate) poll: Duration,
     pub(crate) workers: u64,
-    pub(crate) hosts: Vec<String>,
+    pub(crate) hosts: Vec<Host>,
     /// Each requester's token.
     pub(crate) tokens: Vec<(String, Secret)>,
+    pub(crate) read_tokens: Vec<(String, Secret)>,
     pub(crate) hosted: Option<Hosted>,
 }
 
@@ -113,15 +119,10 @@ impl Config {
     /// Reads a TOML file, whose relative paths start at its own folder. With none, every key has
     /// its default.
     pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
-        let mut text = String::new();
-        if let Some(path) = path {
-            let file = std::fs::File::open(path);
-            let read = file.and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text));
-            let source = Source { path, text: "" };
-            if read.map_err(|cause| source.unreadable(cause))? as u64 > MAX_BYTES {
-                return Err(source.unreadable("it is larger than 1 MiB"));
-            }
-        }
+        let read = |path| {
+            read_text_file(path).map_err(|cause| Source { path, text: "" }.unreadable(cause))
+        };
+        let text = path.map(read).transpose()?.unwrap_or_default();
         let source = Source { path: path.unwrap_or(Path::new("")), text: &text };
         Self::resolve(toml::from_str(&text).map_err(|cause| source.malformed(&cause))?, source)
     }
@@ -143,8 +144,29 @@ impl Config {
         }
         let mut tokens = Vec::new();
         for (name, place) in &mut file.tokens {
-            tokens.push((name.clone(), read(&["tokens", name], place)?));
+            let keys = ["tokens", name];
+            tokens.push((name.clone(), sendable(read(&keys, place)?, keys, place, source)?));
         }
+        let mut read_tokens = Vec::new();
+        for (name, place) in &mut file.read_tokens {
+            let keys = ["read_tokens", name];
+            let token = sendable(read(&keys, place)?, keys, place, source)?;
+            if let Some((twin, _)) = tokens.iter().find(|(_, it)| it.expose() == token.expose()) {
+                let message = format!(
+                    "`read_tokens.{name}` is the same as `tokens.{twin}`, so it could change things"
+                );
+                return Err(source.at_key(&keys, inline(message), "give it a secret of its own"));
+            }
+            read_tokens.push((name.clone(), token));
+        }
+        let host = |(index, entry): (usize, &Spanned<String>)| {
+            Host::parse(entry.get_ref()).ok_or_else(|| {
+                let message = format!("entry {} of `hosts` is not a host's name", index + 1);
+                let hint = r#"write one name in ASCII, such as "queue.example.com", with no scheme, path or `*`"#;
+                source.at(Some(entry.span().start), message, hint)
+            })
+        };
+        let hosts = file.hosts.iter().enumerate().map(host).collect::<Result<_, _>>()?;
         let store = match &mut file.store {
             None => None,
             Some(StoreUrl::Plain(url)) => Some(Secret::from(values::beside(folder, url))),
@@ -186,8 +208,9 @@ impl Config {
             policy: Policy::new(file.queue.batch.0, file.queue.method),
             poll: file.queue.poll.0,
             workers: file.workers.0 as u64,
-            hosts: file.hosts,
+            hosts,
             tokens,
+            read_tokens,
             hosted,
         })
     }
@@ -207,4 +230,24 @@ impl Config {
         check.hidden.clone_from(&self.hidden);
         Some(check)
     }
+}
+
+/// Refuses a token that no request could bear, which would lock its holder out without a word.
+fn sendable(
+    token: Secret,
+    keys: [&str; 2],
+    place: &SecretSource,
+    source: Source<'_>,
+) -> Result<Secret, ConfigError> {
+    let flaw = match token.expose() {
+        text if text.len() > MAX_TOKEN => "is longer than 32 KiB",
+        text if text.contains(['\n', '\r']) => "has more than one line",
+        text if !text.bytes().all(|byte| matches!(byte, b'\t' | b' '..=b'~')) => {
+            "has a character that is not printable ASCII"
+        }
+        _ => return Ok(token),
+    };
+    let name = inline(keys.join("."));
+    let message = format!("`{name}`, in {place}, {flaw}, so no HTTP header can carry it");
+    Err(source.at_key(&keys, message, "make another, as with `openssl rand -hex 32`"))
 }

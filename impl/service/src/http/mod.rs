@@ -3,6 +3,7 @@
 mod api;
 mod desk;
 mod gate;
+mod places;
 mod reply;
 
 use std::convert::Infallible;
@@ -12,18 +13,21 @@ use std::time::Duration;
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Bytes, Incoming};
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use serde_json::json;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutStream;
 
-use api::{Call, Route};
+use api::{Call, Read, Route};
 pub(crate) use desk::Desk;
 pub(crate) use gate::Gate;
+use places::{Place, Places};
 use reply::{Problem, Reply};
 
 use crate::log;
@@ -31,10 +35,12 @@ use crate::serve::Shared;
 
 const MAX_BODY: usize = 2 * 1024 * 1024;
 const MAX_HEAD: usize = 64 * 1024;
-const MAX_CONNECTIONS: usize = 256;
 
 /// How long a client gets for a request's head, and again for its body.
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How long a client may take none of a reply.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long the requests in progress get at shutdown.
 const LAST_REQUESTS: Duration = Duration::from_secs(5);
@@ -57,6 +63,11 @@ impl Server {
         listener: std::net::TcpListener,
         stopped: oneshot::Receiver<()>,
     ) -> io::Result<()> {
+        if self.gate.admits_nobody() {
+            let message = "beyond loopback every request needs a token, and there is none: \
+                set `tokens`, `read_tokens` or STACKWRIGHT_API_TOKEN";
+            log::warn("no_tokens", json!({ "message": message }));
+        }
         listener.set_nonblocking(true)?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let listener = tokio::net::TcpListener::from_std(listener)?;
@@ -71,35 +82,45 @@ impl Server {
     }
 
     async fn accept(self: Arc<Self>, listener: tokio::net::TcpListener, all: &GracefulShutdown) {
-        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let mut places = Places::new();
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT).max_buf_size(MAX_HEAD);
-        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+        loop {
             let Ok((stream, _)) = listener.accept().await else {
                 // The process is out of descriptors, or the client has left.
                 sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            let server = Arc::clone(&self);
+            let place = places.take().await;
+            let (server, own_place) = (Arc::clone(&self), Arc::clone(&place));
             let service = service_fn(move |request| {
-                let server = Arc::clone(&server);
-                async move { Ok::<_, Infallible>(server.answer(request).await) }
+                let (server, place) = (Arc::clone(&server), Arc::clone(&own_place));
+                async move { Ok::<_, Infallible>(server.answer(request, &place).await) }
             });
-            let connection = all.watch(http.serve_connection(TokioIo::new(stream), service));
+            let mut stream = TimeoutStream::new(stream);
+            stream.set_write_timeout(Some(WRITE_TIMEOUT));
+            let stream = TokioIo::new(Box::pin(stream));
+            let connection = all.watch(http.serve_connection(stream, service));
             tokio::spawn(async move {
-                let _the_clients_affair = connection.await;
-                drop(place);
+                tokio::select! {
+                    biased;
+                    () = place.evicted() => {}
+                    _the_clients_affair = connection => {}
+                }
             });
         }
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Reply {
-        let reply = self.route(request).await.unwrap_or_else(Problem::into_reply);
+    async fn answer(&self, request: Request<Incoming>, place: &Place) -> Reply {
+        let mut reply = self.route(request, place).await.unwrap_or_else(Problem::into_reply);
+        if !place.may_be_kept_alive() {
+            reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
         self.shared.metrics.requests.add(&[("status", reply.status().as_str())]);
         reply
     }
 
-    async fn route(&self, request: Request<Incoming>) -> Result<Reply, Problem> {
+    async fn route(&self, request: Request<Incoming>, place: &Place) -> Result<Reply, Problem> {
         let (head, body) = request.into_parts();
         let method = if head.method == Method::HEAD { "GET" } else { head.method.as_str() };
         let path = head.uri.path();
@@ -108,22 +129,29 @@ impl Server {
             self.shared.poller.ring();
             return Ok(reply::json(StatusCode::ACCEPTED, &json!({})));
         }
-        if path != "/healthz" {
-            self.gate.check_host(&head.headers)?;
+        let known_host = self.gate.check_host(&head.headers);
+        let reader = self.gate.check_reader(&head.headers);
+        if (method, path) == ("GET", "/healthz") {
+            let health = place.at_work(self.reads.ask(Call::Read(Read::Health))).await;
+            let is_stranger = known_host.and(reader).is_err();
+            return if is_stranger { health.map_err(Problem::for_a_stranger) } else { health };
         }
+        known_host?;
         match (method, path) {
             ("GET", "/") => return Ok(reply::text("text/html; charset=utf-8", PAGE)),
             ("GET", "/dashboard.js") => return Ok(reply::text("text/javascript", SCRIPT)),
             ("GET", "/dashboard.css") => return Ok(reply::text("text/css", STYLE)),
             _ => {}
         }
+        reader?;
         match Route::of(method, &head.uri)? {
-            Route::Read(read) => self.reads.ask(Call::Read(read)).await,
+            Route::Read(read) => place.at_work(self.reads.ask(Call::Read(read))).await,
             Route::Change(change) => {
                 let requester = self.gate.requester(&head.headers)?.to_owned();
                 let mut fields = json!({ "path": path, "requester": requester });
                 let body = read(body).await?;
-                let answer = self.changes.ask(Call::Change { change, requester, body }).await;
+                let call = Call::Change { change, requester, body };
+                let answer = place.at_work(self.changes.ask(call)).await;
                 fields["refused"] = json!(answer.as_ref().err().map(|problem| problem.code));
                 log::info("request", fields);
                 answer

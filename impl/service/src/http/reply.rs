@@ -67,6 +67,11 @@ impl Problem {
         Self::new(StatusCode::NOT_FOUND, "not_found", message)
     }
 
+    /// The same status and code, without a cause that may name paths or servers.
+    pub(super) fn for_a_stranger(self) -> Self {
+        Self { message: self.status.canonical_reason().unwrap_or_default().to_lowercase(), ..self }
+    }
+
     pub(super) fn into_reply(self) -> Reply {
         let Self { status, code, message, header } = self;
         let mut reply = json(status, &json!({ "failure": { "code": code, "message": message } }));
