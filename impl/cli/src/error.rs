@@ -4,10 +4,12 @@ use std::fmt::Display;
 
 use serde_json::{Map, Value, json};
 use stackwright_core::PlanError;
+use stackwright_forge::ForgeError;
 use stackwright_git::TrunkError;
 use stackwright_git::history::HistoryError;
 use stackwright_git::refs::RefError;
-use stackwright_node::{JobId, PortError};
+use stackwright_node::{JobId, PortError, Refusal};
+use stackwright_service::NoTrunk;
 use stackwright_store::StoreError;
 
 use crate::output::Output;
@@ -192,6 +194,30 @@ impl Error {
         Self::new(exit, code, cause)
     }
 
+    fn of_forge(cause: &ForgeError) -> Self {
+        let (exit, code, hint) = match cause {
+            ForgeError::CheckNeeded => return Refusal::CheckNeeded.into(),
+            ForgeError::CheckDiffers => (
+                Exit::BadInput,
+                "check_differs",
+                "give both the same check, as with `git config stackwright.check CMD`, or stop the other",
+            ),
+            ForgeError::Checkout { .. } => (
+                Exit::Stopped,
+                "checkout_failed",
+                "remove the cause and run this again, or take out the change that holds it",
+            ),
+            ForgeError::NotStarted { .. } => (
+                Exit::Stopped,
+                "check_not_started",
+                "mend the check or install what it needs, then run this again",
+            ),
+            _ => (Exit::Stopped, "repository_error", "remove the cause, then run this again"),
+        };
+        let error = Self::new(exit, code, cause).hint(hint);
+        error.untouched("No change was blamed, and each keeps its place.")
+    }
+
     fn no_answer(cause: impl Display) -> Self {
         Self::new(Exit::Unknown, "no_answer", cause).hint("run the same command again")
     }
@@ -222,9 +248,18 @@ impl From<HistoryError> for Error {
 
 impl From<PortError> for Error {
     fn from(error: PortError) -> Self {
+        if error.cause.is::<NoTrunk>() {
+            let hint = "name it with `--base BRANCH`, or `git config stackwright.trunk BRANCH`";
+            return Self::new(Exit::BadInput, "no_trunk", error).hint(hint);
+        }
+        let error = match error.cause.downcast::<TrunkError>() {
+            Ok(cause) => return (*cause).into(),
+            Err(cause) => PortError::new(cause),
+        };
         let refs = error.cause.downcast_ref().map(Self::of_refs);
         let history = || error.cause.downcast_ref().map(Self::of_history);
-        refs.or_else(history).unwrap_or_else(|| Self::no_answer(&error))
+        let forge = || error.cause.downcast_ref().map(Self::of_forge);
+        refs.or_else(history).or_else(forge).unwrap_or_else(|| Self::no_answer(&error))
     }
 }
 

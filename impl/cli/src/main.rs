@@ -5,6 +5,7 @@ mod commands;
 mod error;
 mod git_program;
 mod output;
+mod refusal;
 mod repository;
 mod restacking;
 mod shell;

@@ -2,19 +2,13 @@
 
 use std::path::Path;
 
-use stackwright_forge::LocalForge;
-use stackwright_git::history::History;
-use stackwright_git::refs::{LocalRefs, Location, Refs, RemoteRefs};
-use stackwright_git::{Libgit2, Remote};
-use stackwright_node::Ports;
-use stackwright_service::{SystemClock, open_store};
+use stackwright_git::refs::{LocalRefs, Location};
+use stackwright_node::Checking;
+use stackwright_service::{RealNode, Setup, open_store};
 use stackwright_store::SqlStore;
 
 use crate::arguments::Globals;
 use crate::error::Result;
-
-/// What a foreground job runs on.
-pub(crate) type JobBackend<G> = Ports<G, SqlStore, LocalForge, SystemClock>;
 
 /// The repository that a command works in.
 pub(crate) struct Repository {
@@ -40,14 +34,19 @@ impl Repository {
         Ok(LocalRefs::at(&self.location)?)
     }
 
-    /// The git port for branches that are on `remote`, or else here.
-    pub(crate) fn git(&self, remote: Option<&str>) -> Result<Libgit2<LocalRefs>> {
-        let remote = remote.map(|remote| RemoteRefs::new(&self.location, remote)).transpose()?;
-        Ok(Libgit2 {
-            history: History::at(&self.location)?,
-            refs: self.refs()?,
-            remote: remote.map(|refs| Box::new(Remote::new(refs)) as Box<dyn Refs + Send>),
-        })
+    /// What its nodes are made from.
+    pub(crate) fn setup(&self, check: Option<Checking>) -> Setup {
+        Setup::local(&self.location, check, &[])
+    }
+
+    /// A node for restacks, which creates no store.
+    pub(crate) fn restacking_node(&self) -> Result<RealNode> {
+        Ok(self.setup(None).restacking_node(self.store_or_none()?)?)
+    }
+
+    /// The store, or an empty one in memory if there has never been one.
+    pub(crate) fn store_or_none(&self) -> Result<SqlStore> {
+        Ok(self.existing_store()?.map_or_else(SqlStore::in_memory, Ok)?)
     }
 
     /// Opens the store, and creates it if there has never been one.
@@ -59,11 +58,5 @@ impl Repository {
     /// Opens the store, unless there has never been one.
     pub(crate) fn existing_store(&self) -> Result<Option<SqlStore>> {
         Ok(open_store(&self.location, self.store_url.as_deref(), None, false)?)
-    }
-
-    /// The ports for a job that needs no checks.
-    pub(crate) fn unchecked_backend<G>(&self, store: &SqlStore, git: G) -> JobBackend<G> {
-        let forge = LocalForge::new(&self.location);
-        Ports { git, store: store.clone(), forge, clock: SystemClock }
     }
 }

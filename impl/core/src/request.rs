@@ -62,7 +62,7 @@ pub enum Request<C> {
     },
     /// Keeps each version's commits from garbage collection. Answered by `Done`.
     PinDiffs(Vec<Version<C>>),
-    /// Records each version, carries viewed files forward and queues its checks, once however
+    /// Records each version and queues its checks, once however
     /// often it is asked. Answered by `Done`.
     Reconcile(Vec<Version<C>>),
     /// Points the staging branch at a commit and starts this attempt at its checks, unless that

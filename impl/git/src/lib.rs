@@ -7,13 +7,13 @@ mod oid;
 mod port;
 mod reflog;
 pub mod refs;
-mod remote_host;
+
 mod trunk;
 
 use stackwright_node::CommitId;
 
 pub use oid::{ToOid, commit_id};
-pub use port::Libgit2;
+pub use port::{Libgit2, OwnRefs};
 pub use reflog::Reflog;
-pub use remote_host::Remote;
+
 pub use trunk::{Trunk, TrunkError, canonical_branch, find_trunk, long_lived};

@@ -1,10 +1,71 @@
 //! The `Git` port on a real repository.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
 use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
 use stackwright_node::{Built, CommitId, Git, PortError, RefUpdate, Side, Transacted, branch_ref};
 
+use crate::canonical_branch;
 use crate::history::{self, History, Layer};
-use crate::refs::Refs;
+use crate::refs::{LocalRefs, RefError, Refs, RemoteRefs};
+
+/// The refs of the repository that a node works in.
+pub trait OwnRefs: Refs {
+    /// The refs of one of its remotes. Reading one also fetches its commit.
+    fn remote(&self, name: &str) -> Result<Box<dyn Refs + Send>, RefError> {
+        Err(RefError::UnknownRemote(name.to_owned()))
+    }
+
+    /// The branch that a name stands for.
+    fn own_name(&self, name: &str) -> Result<String, RefError> {
+        Ok(name.to_owned())
+    }
+
+    /// Why a work tree could not follow if these refs moved.
+    fn objection(&self, _names: &[String]) -> Result<Option<String>, RefError> {
+        Ok(None)
+    }
+}
+
+impl OwnRefs for LocalRefs {
+    fn remote(&self, name: &str) -> Result<Box<dyn Refs + Send>, RefError> {
+        Ok(Box::new(Fetching(RemoteRefs::new(self.location(), name)?)))
+    }
+
+    fn own_name(&self, name: &str) -> Result<String, RefError> {
+        match canonical_branch(self, name) {
+            Err(RefError::InvalidName(_)) => Ok(name.to_owned()),
+            found => found,
+        }
+    }
+
+    fn objection(&self, names: &[String]) -> Result<Option<String>, RefError> {
+        self.check_work_trees(names)
+    }
+}
+
+/// A remote whose commits are fetched as its refs are read.
+struct Fetching(RemoteRefs);
+
+impl Refs for Fetching {
+    fn read(&self, names: &[String]) -> Result<Vec<Option<CommitId>>, RefError> {
+        self.0.fetch(names)
+    }
+
+    fn list(&self, prefix: &str) -> Result<Vec<(String, CommitId)>, RefError> {
+        self.0.list(prefix)
+    }
+
+    fn transact(&self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {
+        self.0.transact(updates, reason)
+    }
+
+    fn recover(&self) -> Result<(), RefError> {
+        self.0.recover()
+    }
+}
 
 /// The [`Git`] port on a real repository, whose own refs are in an `R`.
 pub struct Libgit2<R> {
@@ -12,17 +73,20 @@ pub struct Libgit2<R> {
     pub history: History,
     /// Its own refs.
     pub refs: R,
-    /// The public refs, if they are elsewhere. Reading one must also fetch its commit.
-    pub remote: Option<Box<dyn Refs + Send>>,
+    host: Option<Box<dyn Refs + Send>>,
+    /// The named remotes that have been opened.
+    remotes: RefCell<BTreeMap<String, Box<dyn Refs + Send>>>,
+    rehearsed: RefCell<Option<(Vec<CommitId>, Built)>>,
 }
 
-impl<R: Refs> Libgit2<R> {
+impl<R: OwnRefs> Libgit2<R> {
+    /// `host` has the public refs, if they are elsewhere. Reading one must also fetch its commit.
+    pub fn new(history: History, refs: R, host: Option<Box<dyn Refs + Send>>) -> Self {
+        Self { history, refs, host, remotes: RefCell::default(), rehearsed: RefCell::default() }
+    }
+
     /// A stack's trunk, and its layers with their reflogs. `tips` starts with the trunk's.
-    pub fn layers(
-        &self,
-        plan: &Plan,
-        tips: &[CommitId],
-    ) -> Result<(CommitId, Vec<Layer>), PortError> {
+    fn layers(&self, plan: &Plan, tips: &[CommitId]) -> Result<(CommitId, Vec<Layer>), PortError> {
         let (&trunk, tips) =
             tips.split_first().ok_or_else(|| PortError::new("a stack needs a trunk"))?;
         let layer = |(branch, &tip): (&String, _)| {
@@ -32,10 +96,49 @@ impl<R: Refs> Libgit2<R> {
         Ok((trunk, layers?))
     }
 
-    fn side(&self, side: Side) -> &dyn Refs {
-        match (side, &self.remote) {
-            (Side::Public, Some(remote)) => remote.as_ref(),
-            (Side::Public, None) | (Side::Private, _) => &self.refs,
+    /// What a restack of these tips would give, with no commit stored or signed.
+    pub fn preview(
+        &self,
+        plan: &Plan,
+        tips: &[CommitId],
+        when: Millis,
+    ) -> Result<Result<Vec<CommitId>, history::Conflict>, PortError> {
+        let (trunk, layers) = self.layers(plan, tips)?;
+        let outcome = self.history.preview(trunk, &layers, seconds(when))?;
+        Ok(outcome.map(|new| [trunk].into_iter().chain(new).collect()))
+    }
+
+    /// The commits that a restack of these tips leaves out, though they have not landed.
+    pub fn left_out(
+        &self,
+        plan: &Plan,
+        tips: &[CommitId],
+    ) -> Result<Vec<history::Outdated>, PortError> {
+        let (trunk, layers) = self.layers(plan, tips)?;
+        Ok(self.history.outdated(trunk, &layers)?)
+    }
+
+    /// Its commits and its own refs.
+    pub fn local(&self) -> (&History, &R) {
+        (&self.history, &self.refs)
+    }
+
+    fn on<T>(
+        &self,
+        side: Side<'_>,
+        call: impl FnOnce(&dyn Refs) -> Result<T, RefError>,
+    ) -> Result<T, RefError> {
+        match (side, &self.host) {
+            (Side::Remote(name), _) => {
+                let mut remotes = self.remotes.borrow_mut();
+                let remote = match remotes.entry(name.to_owned()) {
+                    Entry::Occupied(open) => open.into_mut(),
+                    Entry::Vacant(place) => place.insert(self.refs.remote(name)?),
+                };
+                call(remote.as_ref())
+            }
+            (Side::Public, Some(host)) => call(host.as_ref()),
+            (Side::Public, None) | (Side::Private, _) => call(&self.refs),
         }
     }
 }
@@ -61,22 +164,42 @@ fn built(
     }
 }
 
-impl<R: Refs> Git for Libgit2<R> {
-    async fn read(&self, side: Side, names: &[String]) -> Result<Vec<Option<CommitId>>, PortError> {
-        Ok(self.side(side).read(names)?)
+impl<R: OwnRefs> Git for Libgit2<R> {
+    async fn read(
+        &self,
+        side: Side<'_>,
+        names: &[String],
+    ) -> Result<Vec<Option<CommitId>>, PortError> {
+        let mut valid = names.to_vec();
+        loop {
+            match self.on(side, |refs| refs.read(&valid)) {
+                Err(RefError::InvalidName(name)) if valid.contains(&name) => {
+                    valid.retain(|other| *other != name)
+                }
+                Ok(tips) if valid.len() < names.len() => {
+                    let tips: BTreeMap<_, _> = valid.iter().zip(tips).collect();
+                    return Ok(names.iter().map(|name| *tips.get(name)?).collect());
+                }
+                answer => return Ok(answer?),
+            }
+        }
     }
 
-    async fn list(&self, side: Side, prefix: &str) -> Result<Vec<(String, CommitId)>, PortError> {
-        Ok(self.side(side).list(prefix)?)
+    async fn list(
+        &self,
+        side: Side<'_>,
+        prefix: &str,
+    ) -> Result<Vec<(String, CommitId)>, PortError> {
+        Ok(self.on(side, |refs| refs.list(prefix))?)
     }
 
     async fn transact(
         &self,
-        side: Side,
+        side: Side<'_>,
         updates: &[RefUpdate],
         reason: &str,
     ) -> Result<Transacted, PortError> {
-        Ok(self.side(side).transact(updates, reason)?)
+        Ok(self.on(side, |refs| refs.transact(updates, reason))?)
     }
 
     async fn recover(&self) -> Result<(), PortError> {
@@ -89,6 +212,10 @@ impl<R: Refs> Git for Libgit2<R> {
         tips: &[CommitId],
         when: Millis,
     ) -> Result<Built, PortError> {
+        // Used once only: a retry may be due to `git gc` having collected the commits.
+        if let Some((_, built)) = self.rehearsed.take().filter(|(rehearsed, _)| rehearsed == tips) {
+            return Ok(built);
+        }
         let (trunk, layers) = self.layers(plan, tips)?;
         Ok(built(trunk, self.history.restack(trunk, &layers, seconds(when))?, Position(1)))
     }
@@ -120,20 +247,56 @@ impl<R: Refs> Git for Libgit2<R> {
         Ok(self.history.contains(tip, commit)?)
     }
 
-    async fn write_marker(&self, text: &str, when: Millis) -> Result<CommitId, PortError> {
-        Ok(self.history.write_marker(text, seconds(when))?)
+    async fn write_marker(
+        &self,
+        text: &str,
+        parent: Option<CommitId>,
+        when: Millis,
+    ) -> Result<CommitId, PortError> {
+        Ok(self.history.write_marker(text, parent, seconds(when))?)
     }
 
     async fn read_marker(&self, marker: CommitId) -> Result<String, PortError> {
         Ok(self.history.read_marker(marker)?)
     }
 
-    async fn same_files(
+    async fn keep(&self, commits: &[CommitId], reason: &str) -> Result<(), PortError> {
+        Ok(self.refs.keep(commits, reason)?)
+    }
+
+    async fn rehearse(
         &self,
-        old: CommitId,
-        new: CommitId,
-        paths: &[String],
-    ) -> Result<Vec<String>, PortError> {
-        Ok(self.history.same_files(old, new, paths)?)
+        plan: &Plan,
+        tips: &[CommitId],
+        when: Millis,
+    ) -> Result<Built, PortError> {
+        self.rehearsed.take();
+        let built = self.restack(plan, tips, when).await?;
+        self.rehearsed.replace(Some((tips.to_vec(), built.clone())));
+        Ok(built)
+    }
+
+    async fn outdated(
+        &self,
+        plan: &Plan,
+        tips: &[CommitId],
+    ) -> Result<Option<(Position, CommitId)>, PortError> {
+        let outdated = self.left_out(plan, tips)?;
+        let position = |index: usize| Position((index + 1).try_into().unwrap_or(u8::MAX));
+        Ok(outdated.first().map(|old| (position(old.index), old.commit)))
+    }
+
+    async fn has_held(&self, branch: &str, commit: CommitId) -> Result<bool, PortError> {
+        // A former tip may have been collected.
+        let held = |&former: &CommitId| matches!(self.history.contains(former, commit), Ok(true));
+        Ok(self.refs.reflog(&branch_ref(branch))?.tips.iter().any(held))
+    }
+
+    async fn own_names(&self, names: &[String]) -> Result<Vec<String>, PortError> {
+        Ok(names.iter().map(|name| self.refs.own_name(name)).collect::<Result<_, _>>()?)
+    }
+
+    async fn objection(&self, names: &[String]) -> Result<Option<String>, PortError> {
+        Ok(self.refs.objection(names)?)
     }
 }

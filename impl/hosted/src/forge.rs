@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use stackwright_core::{Checks, PullState};
-use stackwright_node::{CommitId, Forge, JobSpec, Notice, PortError, Pull};
+use stackwright_node::{CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull, Submission};
 
 use crate::api::Api;
 use crate::intake::Admission;
@@ -100,6 +100,18 @@ impl Forge for HostedForge {
 
     async fn checks(&self, job: &JobSpec, commit: CommitId) -> Result<Checks, PortError> {
         checks::read(&self.api, job.plan.base(), commit)
+    }
+
+    async fn submissions(&self) -> Result<Vec<Submission>, PortError> {
+        self.intake()
+    }
+
+    async fn show_queued(&self, head: CommitId) -> Result<(), PortError> {
+        notices::show_queued(&self.api, head)
+    }
+
+    async fn show_finished(&self, entry: &Entry) -> Result<(), PortError> {
+        notices::show_finished(&self.api, entry)
     }
 
     async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError> {

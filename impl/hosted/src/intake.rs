@@ -4,29 +4,11 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use stackwright_core::{MAX_LAYERS, PullState};
-use stackwright_node::{CommitId, PortError};
+use stackwright_node::{PortError, Submission};
 
 use crate::api::Api;
 use crate::api::pulls::PullRequest;
 use crate::{HostedForge, notices};
-
-/// An open pull request.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Submission {
-    /// Its branch. One from a fork is called `pull:NUMBER`, which git allows no branch to be.
-    pub branch: String,
-    /// The branch it targets.
-    pub base: String,
-    /// Its latest commit.
-    pub head: CommitId,
-    /// Its number.
-    pub number: u64,
-    /// Its title, which is users' text.
-    pub title: String,
-    /// Its web page.
-    pub url: String,
-}
 
 /// A chain of open pull requests, each of which targets the branch of the one before.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,9 +74,8 @@ impl<'a> Admission<'a> {
 }
 
 impl HostedForge {
-    /// The pull requests that ask for a place in the queue, oldest first, whether or not they have
-    /// one: open, no drafts, labelled, and approved at their heads by someone with write access.
-    /// Each is given a pending status. One that is stacked on another waits until that has landed.
+    /// The pull requests that are open, no drafts, labelled, and approved at their heads by someone
+    /// with write access. One that is stacked on another waits until that has landed.
     pub fn intake(&self) -> Result<Vec<Submission>, PortError> {
         let (api, open) = (&*self.api, self.api.open_pulls()?);
         let (mut admission, mut submissions) = (Admission::new(api), Vec::new());
@@ -103,7 +84,6 @@ impl HostedForge {
                 && beneath(api, &open, pull)?.is_none()
                 && let Some(submission) = submission(pull)
             {
-                notices::show_queued(api, submission.head)?;
                 submissions.push(submission);
             }
         }

@@ -22,7 +22,7 @@ mod webhook;
 
 pub use config::{AppConfig, ConfigError, ForgeKind, HostedConfig};
 pub use forge::HostedForge;
-pub use intake::{Stack, Submission};
+pub use intake::Stack;
 pub use refs::{GitAccess, HostedRefs};
 pub use secret::{Secret, SecretSource};
 pub use text_file::read_text_file;

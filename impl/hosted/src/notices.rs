@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use stackwright_core::batch::Block;
 use stackwright_core::{Ejection, Fate, PullState, Status};
-use stackwright_node::{CommitId, Notice, PortError, explain_fate};
+use stackwright_node::{CommitId, Entry, EntryState, Notice, PortError, explain_fate};
 
 use crate::api::Api;
 use crate::api::pulls::PullRequest;
@@ -36,6 +36,20 @@ pub(crate) fn show_withdrawn(api: &Api, head: CommitId) -> Result<(), PortError>
         }
         _ => Ok(()),
     }
+}
+
+/// Shows a finished entry's last word, if its head still shows that it is in the queue.
+pub(crate) fn show_finished(api: &Api, entry: &Entry) -> Result<(), PortError> {
+    let state = match entry.state {
+        EntryState::Queued | EntryState::Testing => return Ok(()),
+        EntryState::Merged => "success",
+        EntryState::Ejected => "failure",
+        EntryState::Removed => "error",
+    };
+    if standing(api, entry.head)?.is_some_and(|status| status.state == "pending") {
+        api.post_status(entry.head, CONTEXT, state, entry.reason.as_deref().unwrap_or(state))?;
+    }
+    Ok(())
 }
 
 pub(crate) fn deliver(api: &Api, notice: Notice<'_>) -> Result<(), PortError> {

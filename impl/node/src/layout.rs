@@ -4,16 +4,24 @@ use stackwright_core::{Job, Position};
 
 use crate::{CommitId, JobId, StoredJob};
 
-pub(crate) const PRIVATE: &str = "refs/stackwright/v1/jobs/";
+/// The prefix of every job's private refs.
+pub const PRIVATE: &str = "refs/stackwright/v1/jobs/";
 /// The prefix of every outcome ref.
 pub const OUTCOMES: &str = "refs/stackwright/v1/outcomes/";
-pub(crate) const STAGING: &str = "refs/heads/mq/staging/";
-const DIFFS: &str = "refs/stackwright/v1/diffs/";
+/// The prefix of every staging branch.
+pub const STAGING: &str = "refs/heads/mq/staging/";
+/// The branches under this prefix are outcome refs that a remote would not take elsewhere.
+pub const RESERVED: &str = "refs/heads/_stackwright/";
 const STACK_SUFFIX: &str = "--stack-";
 
 /// The full name of a branch's ref.
 pub fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
+}
+
+/// The other name of an outcome ref, or of a folder of them.
+pub(crate) fn among_branches(name: &str) -> Option<String> {
+    name.strip_prefix(OUTCOMES).map(|rest| format!("{RESERVED}v1/outcomes/{rest}"))
 }
 
 /// The names of one job's refs.
@@ -38,10 +46,13 @@ impl Layout {
 
     /// The number and the key of the job that a private, outcome or staging ref belongs to.
     pub(crate) fn owner(name: &str) -> Option<(JobId, &str)> {
-        let key = match name.strip_prefix(PRIVATE).or_else(|| name.strip_prefix(OUTCOMES)) {
-            Some(rest) => rest.split_once('/')?.0,
-            None => name.rsplit_once(STACK_SUFFIX)?.1,
-        };
+        let other = || name.strip_prefix(RESERVED)?.strip_prefix("v1/outcomes/");
+        let key =
+            match name.strip_prefix(PRIVATE).or_else(|| name.strip_prefix(OUTCOMES)).or_else(other)
+            {
+                Some(rest) => rest.split_once('/')?.0,
+                None => name.rsplit_once(STACK_SUFFIX)?.1,
+            };
         Some((JobId(key.split_once('-')?.0.parse().ok()?), key))
     }
 
@@ -68,11 +79,6 @@ impl Layout {
     /// The private ref that keeps a commit from garbage collection while the job runs.
     pub fn kept(&self, commit: CommitId) -> String {
         format!("{}kept-{commit}", self.private())
-    }
-
-    /// The prefix of the refs that keep its diffs' commits for good.
-    pub fn diffs(&self) -> String {
-        format!("{DIFFS}{}/", self.key)
     }
 
     /// The prefix of its outcome refs, which live beside the branches.

@@ -1,8 +1,8 @@
-//! The worker loop, and its ports to git, the store and the forge.
+//! Everything in Stackwright that decides, on ports alone.
 //!
-//! A [`Worker`] runs a protocol against a [`Backend`]. The shipped backend is [`Ports`], which turns
-//! each request into calls on a [`Git`], a [`Store`] and a [`Forge`]. Every port is async, and none
-//! is tied to a runtime.
+//! A [`Node`] admits jobs and runs them, and a [`Scheduler`] keeps one busy. A [`Worker`] makes each
+//! pass, and [`Ports`] turns its requests into calls on a [`Git`], a [`Store`] and a [`Forge`]. Every
+//! port is async, and none is tied to a runtime.
 //!
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
@@ -14,8 +14,11 @@ mod commit_id;
 mod explain;
 mod layout;
 mod long_lived;
+mod node;
+mod opening;
 mod perform;
 mod ports;
+mod rare;
 mod ref_update;
 mod text;
 mod worker;
@@ -23,20 +26,26 @@ mod worker;
 pub use check::{Check, Checking};
 pub use commit_id::{CommitId, InvalidCommitId};
 pub use explain::explain_fate;
-pub use layout::{Layout, OUTCOMES, branch_ref};
+pub use layout::{Layout, OUTCOMES, PRIVATE, RESERVED, STAGING, branch_ref};
 pub use long_lived::{InvalidPattern, LongLived};
+pub use node::{
+    Asker, Event, Intake, Node, NodeConfig, Platform, Policy, Prepared, Queued, Refusal, Retry,
+    Scheduler, Share, Survey, Undoing,
+};
+pub use opening::NewBatch;
 pub use perform::Ports;
-pub use ports::clock::Clock;
+pub use ports::catalogue::{Amendment, Catalogue, Requeue, TimedEntry};
+pub use ports::clock::{Clock, Timer};
 pub use ports::error::PortError;
-pub use ports::forge::{Forge, Notice, Pull};
+pub use ports::forge::{Forge, Notice, Pull, Submission};
 pub use ports::git::{Built, Git, Side};
 pub use ports::store::{
-    Claimed, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PullVersion, Store,
-    StoredJob, Viewed,
+    Claimed, Entry, EntryId, EntryState, JobId, JobSpec, Membership, PullVersion, Store, StoredJob,
 };
+pub use rare::RarePath;
 pub use ref_update::{Lease, RefUpdate, Target, Transacted};
 pub use text::{inline, printable, printable_json};
-pub use worker::{Backend, Progress, Worker};
+pub use worker::{Backend, Progress, Refused, Worker};
 
 /// The names that a repository's main line usually has.
 pub const USUAL_TRUNKS: [&str; 3] = ["main", "master", "trunk"];

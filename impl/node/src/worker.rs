@@ -2,7 +2,7 @@
 
 use stackwright_core::{Answer, Call, Millis, Pass, Protocol, Record, Request};
 
-use crate::{Clock, CommitId, JobId, PortError, StoredJob};
+use crate::{Clock, CommitId, JobId, PortError, RarePath, StoredJob};
 
 /// The most calls in one pass. Only a repair that keeps being undone makes more than a few.
 const MAX_CALLS: usize = 32;
@@ -22,6 +22,29 @@ pub trait Backend<R> {
         request: &Request<CommitId>,
     ) -> Result<Answer<CommitId>, PortError>;
 }
+
+impl<R, B: Backend<R>> Backend<R> for &B {
+    async fn load(&self, job: JobId) -> Result<Option<StoredJob<R>>, PortError> {
+        B::load(self, job).await
+    }
+
+    async fn save(&self, job: JobId, version: u64, record: &Record<R>) -> Result<bool, PortError> {
+        B::save(self, job, version, record).await
+    }
+
+    async fn perform(
+        &self,
+        job: &StoredJob<R>,
+        request: &Request<CommitId>,
+    ) -> Result<Answer<CommitId>, PortError> {
+        B::perform(self, job, request).await
+    }
+}
+
+/// A refusal after which the job waits, and so has nowhere to store the reason.
+#[derive(Debug, thiserror::Error)]
+#[error("the host refused: {0}")]
+pub struct Refused(pub String);
 
 /// What a pass, or a run of passes, came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,15 +135,16 @@ where
                             silence = Some(error);
                             Answer::Silence
                         });
-                    // A protocol that waits after a refusal has nowhere to store the reason.
+
                     if let Answer::Refused(reason) = &answer {
-                        silence = Some(PortError::new(format!("the host refused: {reason}")));
+                        silence = Some(Refused(reason.clone()).into());
                     }
                     pass.answered(&self.protocol, answer, self.clock.now())
                 }
                 Call::Reserve | Call::Write
                     if !self.backend.save(id, version, &pass.record).await? =>
                 {
+                    self.clock.mark(RarePath::RowWriteLost);
                     return Ok(Progress::Outrun);
                 }
                 Call::Reserve => {

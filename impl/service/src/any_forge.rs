@@ -4,12 +4,31 @@ use stackwright_core::restack::Rewrite;
 use stackwright_core::{Checks, Plan};
 use stackwright_forge::LocalForge;
 use stackwright_hosted::HostedForge;
-use stackwright_node::{CommitId, Forge, JobSpec, Notice, PortError, Pull};
+use stackwright_node::{CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull, Submission};
 
+/// The forge that the configuration chose.
 #[derive(Clone)]
-pub(crate) enum AnyForge {
+pub enum AnyForge {
+    /// The repository's own branches.
     Local(LocalForge),
+    /// Gitea or GitHub.
     Hosted(HostedForge),
+}
+
+impl AnyForge {
+    pub(crate) fn local(&self) -> Option<&LocalForge> {
+        match self {
+            Self::Local(forge) => Some(forge),
+            Self::Hosted(_) => None,
+        }
+    }
+
+    pub(crate) fn hosted(&self) -> Option<&HostedForge> {
+        match self {
+            Self::Local(_) => None,
+            Self::Hosted(forge) => Some(forge),
+        }
+    }
 }
 
 macro_rules! forward {
@@ -70,6 +89,18 @@ impl Forge for AnyForge {
 
     async fn after_moves(&self, key: &str, moves: &[(String, CommitId, CommitId)]) {
         forward!(self.after_moves(key, moves))
+    }
+
+    async fn submissions(&self) -> Result<Vec<Submission>, PortError> {
+        forward!(self.submissions())
+    }
+
+    async fn show_queued(&self, head: CommitId) -> Result<(), PortError> {
+        forward!(self.show_queued(head))
+    }
+
+    async fn show_finished(&self, entry: &Entry) -> Result<(), PortError> {
+        forward!(self.show_finished(entry))
     }
 
     async fn sweep(&self) -> Result<(), PortError> {

@@ -1,17 +1,15 @@
-//! Queues the pull requests that ask for it on a hosted forge.
+//! Has the node look at a hosted forge, on a timer and whenever a webhook comes.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde_json::json;
-use stackwright_hosted::{HostedForge, Submission};
-use stackwright_node::{EntryState, Forge, PortError, Store};
+use stackwright_node::{Intake, Retry, Submission, Timer};
 
 use crate::problems::Source;
-use crate::retry::Retry;
 use crate::serve::Shared;
-use crate::{Workshop, log};
+use crate::{RealNode, log};
 
 /// However many webhooks come, the forge is left alone for this long between two looks.
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
@@ -41,54 +39,32 @@ impl Seen {
 }
 
 /// Polls until the service stops.
-pub(crate) async fn poll(workshop: &Workshop, forge: &HostedForge, shared: &Shared) {
-    let (bell, mut retry) = (&shared.poller, Retry::default());
-    while !bell.is_stopped() {
-        let heard = bell.rings();
-        match take_in(workshop, forge, &shared.seen).await {
-            Ok(()) => {
+pub(crate) async fn poll(node: &RealNode, shared: &Shared) {
+    let (poller, clock, mut retry) = (&shared.poller, &node.ports.clock, Retry::default());
+    while !poller.is_stopped() {
+        let heard = poller.count();
+        match node.take_in().await {
+            Ok(Intake { submissions, queued }) => {
                 retry = Retry::default();
+                shared.seen.add(&submissions);
                 shared.problems.clear(Source::Intake);
+                for (index, entry) in queued {
+                    let Submission { branch, base, .. } = &submissions[index];
+                    log::info("queued", json!({ "entry": entry, "branch": branch, "base": base }));
+                }
             }
             Err(error) => {
-                retry.fail(&error);
+                retry.fail(&error, clock);
                 shared.problems.note(Source::Intake, &error);
                 shared.metrics.errors.add(&[("source", "intake")]);
                 log::warn("intake_failed", json!({ "error": error.to_string() }));
             }
         }
-        bell.sleep(retry.wait().max(SHORTEST_GAP));
-        bell.wait(heard, workshop.poll_interval().saturating_sub(SHORTEST_GAP));
-        if bell.rings() != heard {
+        poller.sleep(Duration::from_millis(retry.wait(clock)).max(SHORTEST_GAP));
+        poller.wait(heard, Duration::from_millis(node.config.poll).saturating_sub(SHORTEST_GAP));
+        if poller.count() != heard {
             // The news may be a check's result or a push.
-            workshop.bell().ring();
+            clock.wake();
         }
     }
-}
-
-async fn take_in(workshop: &Workshop, forge: &HostedForge, seen: &Seen) -> Result<(), PortError> {
-    let (store, submissions) = (workshop.store(), forge.intake()?);
-    seen.add(&submissions);
-    let mut queued = false;
-    for Submission { branch, base, head, .. } in &submissions {
-        match store.active_entry(branch)? {
-            // Its batch will notice any change.
-            Some(entry) if entry.state == EntryState::Testing => continue,
-            Some(entry) if entry.head == *head && entry.base == *base => continue,
-            Some(_) => drop(store.withdraw(branch).await?),
-            None => {}
-        }
-        // The list may be older than the end of this branch's last entry. The forge is told of an
-        // end before the store is, so asking it now cannot bring a finished entry back.
-        let is_wanted =
-            forge.pulls(std::slice::from_ref(branch)).await?.iter().all(|p| p.queueable);
-        if is_wanted && let Ok(entry) = store.enqueue(base, branch, *head).await? {
-            log::info("queued", json!({ "entry": entry, "branch": branch, "base": base }));
-            queued = true;
-        }
-    }
-    if queued {
-        workshop.bell().ring();
-    }
-    Ok(())
 }

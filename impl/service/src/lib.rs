@@ -1,12 +1,11 @@
-//! Runs Stackwright's jobs for real: the merge queue's scheduler, and the service around it.
+//! Runs Stackwright's node for real, and the service around it.
 //!
-//! A [`Workshop`] holds one thread's ports, and admits work. A [`Scheduler`] keeps one busy.
-//! [`serve`] runs several, with an HTTP API and a dashboard.
+//! A [`Setup`] makes a node for each thread. [`serve`] runs several, with an HTTP API and a dashboard.
 //!
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
 mod any_forge;
-mod bell;
+
 mod clock;
 mod config;
 mod duration;
@@ -17,24 +16,18 @@ mod metrics;
 mod outcome;
 mod overview;
 mod problems;
-mod queue;
-mod refusal;
-mod retry;
-mod scheduler;
 mod serve;
-mod site;
-mod stacks;
+mod setup;
 mod store;
-mod workshop;
+mod upgrade;
+mod wakeup;
 
-pub use bell::Bell;
-pub use clock::SystemClock;
+pub use any_forge::AnyForge;
+pub use clock::{SystemClock, SystemTimer};
 pub use config::{Config, ConfigError};
 pub use duration::parse_duration;
-pub use outcome::{EntryView, Why};
-pub use queue::Queued;
-pub use refusal::Refusal;
-pub use scheduler::{Event, Policy, Scheduler};
+pub use outcome::{EntryView, Why, explain, view_entry};
 pub use serve::{ServeError, serve};
+pub use setup::{NoTrunk, Real, RealNode, Setup, default_base, repository_check};
 pub use store::open_store;
-pub use workshop::Workshop;
+pub use wakeup::Wakeup;

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use stackwright_node::{Clock, PortError, Store};
 
-use crate::{SystemClock, Workshop};
+use crate::{RealNode, SystemClock};
 
 /// Values by their labels, such as `{state="queued"}`.
 type Series = BTreeMap<String, u64>;
@@ -46,8 +46,8 @@ fn family(name: &str, help: &str, series: &Series) -> String {
 
 impl Metrics {
     /// The counters are given even while the store is down, which is when they are most wanted.
-    pub(crate) async fn render(&self, workshop: &Workshop) -> String {
-        let gauges = gauges(workshop).await;
+    pub(crate) async fn render(&self, node: &RealNode) -> String {
+        let gauges = gauges(node).await;
         let up = Series::from([(String::new(), gauges.is_ok().into())]);
         [
             family("store_up", "Whether the store answered.", &up),
@@ -60,8 +60,8 @@ impl Metrics {
     }
 }
 
-async fn gauges(workshop: &Workshop) -> Result<String, PortError> {
-    let store = workshop.store();
+async fn gauges(node: &RealNode) -> Result<String, PortError> {
+    let store = &node.ports.store;
     let counts: Series = serde_json::from_value(serde_json::to_value(store.entry_counts()?)?)?;
     let entries = counts.iter().map(|(state, &count)| (key(&[("state", state)]), count)).collect();
     let active = Counter::default();

@@ -8,8 +8,9 @@ use stackwright_node::{
     CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_fate, inline,
 };
 
-use crate::Workshop;
-use crate::scheduler::block_of;
+use crate::RealNode;
+
+const UNCHECKED: &str = ", unchecked";
 
 /// Why something is as it is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -37,6 +38,8 @@ pub struct EntryView {
     pub state: EntryState,
     /// The last batch that took it.
     pub batch: Option<u64>,
+    /// It landed, or is on its way, with no check to judge it.
+    pub unchecked: bool,
     /// Why it is there.
     #[serde(flatten)]
     pub why: Why,
@@ -46,112 +49,123 @@ fn name(plan: &Plan, position: Position) -> &str {
     plan.branch(position).unwrap_or_default()
 }
 
-impl Workshop {
-    /// An entry as users see it.
-    pub async fn view_entry(&self, entry: Entry) -> Result<EntryView, PortError> {
-        let Entry { id, base, branch, head, state, reason, batch, withdrawn: _ } = entry;
-        let may_have_log =
-            reason.is_some() && matches!(state, EntryState::Ejected | EntryState::Testing);
-        let mut why = Why { reason, log: None };
-        if let Some(batch) = batch.filter(|_| may_have_log)
-            && let Some(job) = self.store().load(batch).await?
-            && let Job::Batch(row) = &job.record.row
-        {
-            match (row.ending(), block_of(&job)) {
-                (Some(batch::Ending::Ejected(_, ejection)), _) if state == EntryState::Ejected => {
-                    why = self.fate(Fate::Ejected(ejection.clone()), &base);
-                }
-                (_, Some(block)) => why = self.fate(Fate::Blocked(block.clone()), &base),
-                _ => {}
+/// An entry as users see it.
+pub async fn view_entry(node: &RealNode, entry: Entry) -> Result<EntryView, PortError> {
+    let Entry { id, base, branch, head, state, reason, batch, withdrawn: _ } = entry;
+    let (mut why, mut unchecked) = (Why { reason, log: None }, false);
+    if let Some(batch) =
+        batch.filter(|_| !matches!(state, EntryState::Queued | EntryState::Removed))
+        && let Some(job) = node.ports.store.load(batch).await?
+        && let Job::Batch(row) = &job.record.row
+    {
+        unchecked = job.is_unchecked() && state != EntryState::Ejected;
+        match (row.ending(), job.block()) {
+            (Some(batch::Ending::Ejected(_, ejection)), _) if state == EntryState::Ejected => {
+                why = of_fate(node, Fate::Ejected(ejection.clone()), &base);
             }
-        }
-        Ok(EntryView { id: id.0, branch, base, head, state, batch: batch.map(|job| job.0), why })
-    }
-
-    /// Why a job ended as it did, or is blocked.
-    pub fn explain(&self, job: &StoredJob) -> Why {
-        let plan = &job.spec.plan;
-        let plain = |reason| Why { reason, log: None };
-        match &job.record.row {
-            Job::Restack(row) => plain(row.end().and_then(|end| restacked(plan, &end.ending))),
-            Job::Merge(row) => match row.ending() {
-                Some(merge::Ending::Stopped(stop)) => {
-                    let landed = row.landed.map_or(0, |layer| layer.position.0);
-                    self.stopped(plan, Position(landed + 1), stop)
-                }
-                Some(merge::Ending::Completed) | None => plain(None),
-            },
-            Job::Batch(row) => match (row.ending(), block_of(job)) {
-                (Some(batch::Ending::Merged(landed)), _) => {
-                    self.fate(Fate::Merged(landed.commit()), plan.base())
-                }
-                (Some(batch::Ending::Ejected(position, ejection)), _) => {
-                    let why = self.fate(Fate::Ejected(ejection.clone()), plan.base());
-                    let blame = |reason| format!("`{}`: {reason}", name(plan, *position));
-                    Why { reason: why.reason.map(blame), ..why }
-                }
-                (Some(batch::Ending::Superseded(cause)), _) => plain(Some(superseded(plan, cause))),
-                (None, Some(block)) => self.fate(Fate::Blocked(block.clone()), plan.base()),
-                (None, None) => plain(None),
-            },
+            (_, Some(block)) => why = of_fate(node, Fate::Blocked(block.clone()), &base),
+            _ => {}
         }
     }
-
-    /// The local forge times its own runs, so only it knows that one timed out.
-    fn failed_run(&self, commit: CommitId, timed_out: &mut bool) -> Option<String> {
-        let failure = self.local_forge()?.failure(commit)?;
-        *timed_out |= failure.timed_out;
-        Some(failure.log.to_string_lossy().into_owned())
+    if unchecked && state == EntryState::Merged {
+        why.reason = why.reason.map(|reason| reason + UNCHECKED);
     }
+    Ok(EntryView {
+        id: id.0,
+        branch,
+        base,
+        head,
+        state,
+        batch: batch.map(|job| job.0),
+        unchecked,
+        why,
+    })
+}
 
-    fn fate(&self, mut fate: Fate<CommitId>, base: &str) -> Why {
-        let log = match &mut fate {
-            Fate::Ejected(Ejection::Checks { commit, timed_out }) => {
-                self.failed_run(*commit, timed_out)
+/// Why a job ended as it did, or is blocked.
+pub fn explain(node: &RealNode, job: &StoredJob) -> Why {
+    let plan = &job.spec.plan;
+    let plain = |reason| Why { reason, log: None };
+    match &job.record.row {
+        Job::Restack(row) => plain(row.end().and_then(|end| restacked(plan, &end.ending))),
+        Job::Merge(row) => match row.ending() {
+            Some(merge::Ending::Stopped(stop)) => {
+                let landed = row.landed.map_or(0, |layer| layer.position.0);
+                stopped(node, plan, Position(landed + 1), stop)
             }
-            Fate::Blocked(Block::RedBase(commit)) => self.failed_run(*commit, &mut false),
-            Fate::Merged(_)
-            | Fate::Removed(_)
-            | Fate::Ejected(Ejection::Conflict(_))
-            | Fate::Blocked(Block::Refused(_)) => None,
-        };
-        Why { reason: Some(explain_fate(&fate, base)), log }
+            Some(merge::Ending::Completed) | None => plain(None),
+        },
+        Job::Batch(row) => match (row.ending(), job.block()) {
+            (Some(batch::Ending::Merged(landed)), _) => {
+                let reason = explain_fate(&Fate::Merged(landed.commit()), plan.base());
+                plain(Some(reason + if job.is_unchecked() { UNCHECKED } else { "" }))
+            }
+            (Some(batch::Ending::Ejected(position, ejection)), _) => {
+                let why = of_fate(node, Fate::Ejected(ejection.clone()), plan.base());
+                let blame = |reason| format!("`{}`: {reason}", name(plan, *position));
+                Why { reason: why.reason.map(blame), ..why }
+            }
+            (Some(batch::Ending::Superseded(cause)), _) => plain(Some(superseded(plan, cause))),
+            (None, Some(block)) => of_fate(node, Fate::Blocked(block.clone()), plan.base()),
+            (None, None) => plain(None),
+        },
     }
+}
 
-    fn stopped(&self, plan: &Plan, next: Position, stop: &Stop<CommitId>) -> Why {
-        let (trunk, mut log) = (plan.base(), None);
-        let reason = match stop {
-            Stop::Cancelled => "the job was cancelled".into(),
-            Stop::AuthorizationChanged => format!(
-                "`{}` is a draft or is not approved at its head, or the requester may not land on `{trunk}`",
-                name(plan, next)
-            ),
-            Stop::MissingBranch(at) => format!("there is no branch `{}`", name(plan, *at)),
-            Stop::Unhealthy(at, health) => {
-                let state = match health {
-                    Health::Closed => "has no open pull request",
-                    Health::Retargeted => {
-                        "has a pull request for another branch than the one beneath it"
-                    }
-                    Health::MergedOutOfOrder => "was merged before the layers beneath it",
-                    Health::NeedsRestack => "needs a restack",
-                    Health::Merged | Health::Ready => "is not ready to land",
-                };
-                format!("`{}` {state}", name(plan, *at))
-            }
-            Stop::Changed(at, how) => {
-                format!("`{}`: {}", name(plan, *at), explain_fate(&Fate::Removed(*how), trunk))
-            }
-            Stop::TrunkRewound => format!("`{trunk}` no longer holds the layer that landed last"),
-            Stop::Conflict(conflict) => conflicts(plan, conflict),
-            &Stop::Red { commit, mut timed_out } => {
-                log = self.failed_run(commit, &mut timed_out);
-                format!("the checks {} on {commit}", if timed_out { "timed out" } else { "failed" })
-            }
-            Stop::Refused(reason) => reason.clone(),
-        };
-        Why { reason: Some(reason), log }
-    }
+/// The local forge times its own runs, so only it knows that one timed out.
+fn failed_run(node: &RealNode, commit: CommitId, timed_out: &mut bool) -> Option<String> {
+    let failure = node.ports.forge.local()?.failure(commit)?;
+    *timed_out |= failure.timed_out;
+    Some(failure.log.to_string_lossy().into_owned())
+}
+
+fn of_fate(node: &RealNode, mut fate: Fate<CommitId>, base: &str) -> Why {
+    let log = match &mut fate {
+        Fate::Ejected(Ejection::Checks { commit, timed_out }) => {
+            failed_run(node, *commit, timed_out)
+        }
+        Fate::Blocked(Block::RedBase(commit)) => failed_run(node, *commit, &mut false),
+        Fate::Merged(_)
+        | Fate::Removed(_)
+        | Fate::Ejected(Ejection::Conflict(_))
+        | Fate::Blocked(Block::Refused(_)) => None,
+    };
+    Why { reason: Some(explain_fate(&fate, base)), log }
+}
+
+fn stopped(node: &RealNode, plan: &Plan, next: Position, stop: &Stop<CommitId>) -> Why {
+    let (trunk, mut log) = (plan.base(), None);
+    let reason = match stop {
+        Stop::Cancelled => "the job was cancelled".into(),
+        Stop::AuthorizationChanged => format!(
+            "`{}` is a draft or is not approved at its head, or the requester may not land on `{trunk}`",
+            name(plan, next)
+        ),
+        Stop::MissingBranch(at) => format!("there is no branch `{}`", name(plan, *at)),
+        Stop::Unhealthy(at, health) => {
+            let state = match health {
+                Health::Closed => "has no open pull request",
+                Health::Retargeted => {
+                    "has a pull request for another branch than the one beneath it"
+                }
+                Health::MergedOutOfOrder => "was merged before the layers beneath it",
+                Health::NeedsRestack => "needs a restack",
+                Health::Merged | Health::Ready => "is not ready to land",
+            };
+            format!("`{}` {state}", name(plan, *at))
+        }
+        Stop::Changed(at, how) => {
+            format!("`{}`: {}", name(plan, *at), explain_fate(&Fate::Removed(*how), trunk))
+        }
+        Stop::TrunkRewound => format!("`{trunk}` no longer holds the layer that landed last"),
+        Stop::Conflict(conflict) => conflicts(plan, conflict),
+        &Stop::Red { commit, mut timed_out } => {
+            log = failed_run(node, commit, &mut timed_out);
+            format!("the checks {} on {commit}", if timed_out { "timed out" } else { "failed" })
+        }
+        Stop::Refused(reason) => reason.clone(),
+    };
+    Why { reason: Some(reason), log }
 }
 
 fn conflicts(plan: &Plan, conflict: &stackwright_core::Conflict<CommitId>) -> String {

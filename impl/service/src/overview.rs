@@ -6,18 +6,26 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use stackwright_core::batch::{self, Bisection};
 use stackwright_core::{Job, Record};
-use stackwright_node::{CommitId, EntryState, PortError, Store, StoredJob};
-use stackwright_store::{Happening, TimedEntry};
+use stackwright_git::ToOid;
+use stackwright_node::{Catalogue, CommitId, EntryState, PortError, Store, StoredJob, TimedEntry};
+use stackwright_store::Happening;
 
-use crate::Workshop;
-use crate::serve::Shared;
+use crate::serve::{NO_CHECK, Shared};
+use crate::{RealNode, explain, view_entry};
 
+const MAX_SUBJECT: usize = 256;
 const QUEUE_SHOWN: usize = 200;
 const HISTORY_SHOWN: usize = 50;
 const ENDED_JOBS_SHOWN: usize = 20;
 
+/// The start of a commit's subject, if the commit is here.
+fn subject(node: &RealNode, commit: CommitId) -> Option<String> {
+    let commit = node.ports.git.history.repository().find_commit(commit.oid()).ok()?;
+    Some(String::from_utf8_lossy(commit.summary_bytes()?).chars().take(MAX_SUBJECT).collect())
+}
+
 pub(crate) async fn entries(
-    workshop: &Workshop,
+    node: &RealNode,
     shared: &Shared,
     entries: Vec<TimedEntry>,
 ) -> Result<Value, PortError> {
@@ -25,8 +33,8 @@ pub(crate) async fn entries(
     for TimedEntry { entry, queued_at, changed_at, .. } in entries {
         let pull = shared.seen.get(&entry.branch).filter(|pull| pull.head == entry.head);
         let title = pull.as_ref().map(|pull| pull.title.clone());
-        let title = title.or_else(|| workshop.subject(entry.head));
-        let mut view = json!(workshop.view_entry(entry).await?);
+        let title = title.or_else(|| subject(node, entry.head));
+        let mut view = json!(view_entry(node, entry).await?);
         view["title"] = json!(title);
         view["pull"] = json!(pull.map(|pull| json!({ "number": pull.number, "url": pull.url })));
         view["queued_at"] = json!(queued_at);
@@ -51,8 +59,8 @@ fn bisection(row: &Job<CommitId>) -> Value {
     json!({ "green": green, "red": red, "probe": probe, "attempt": attempt })
 }
 
-pub(crate) fn job(workshop: &Workshop, job: &StoredJob) -> Value {
-    let (row, plan, why) = (&job.record.row, &job.spec.plan, workshop.explain(job));
+pub(crate) fn job(node: &RealNode, job: &StoredJob) -> Value {
+    let (row, plan, why) = (&job.record.row, &job.spec.plan, explain(node, job));
     let (landed, culprit) = match row {
         Job::Restack(_) => (0, None),
         Job::Merge(merge) => (merge.landed.map_or(0, |layer| layer.position.index()), None),
@@ -64,7 +72,7 @@ pub(crate) fn job(workshop: &Workshop, job: &StoredJob) -> Value {
     };
     json!({
         "id": job.id, "kind": row.kind(), "state": row.state(), "phase": row.phase(),
-        "ended": row.has_ended(), "cancelled": job.cancelled,
+        "ended": row.has_ended(), "cancelled": job.cancelled, "unchecked": job.is_unchecked(),
         "base": plan.base(), "branches": plan.heads(), "requester": job.spec.requester,
         "admitted_at": job.spec.admitted, "changed_at": job.record.since,
         "bisection": bisection(row), "landed": landed, "culprit": culprit,
@@ -73,9 +81,9 @@ pub(crate) fn job(workshop: &Workshop, job: &StoredJob) -> Value {
 }
 
 /// The job, with each phase that it has been through.
-pub(crate) fn job_in_full(workshop: &Workshop, stored: &StoredJob) -> Result<Value, PortError> {
+pub(crate) fn job_in_full(node: &RealNode, stored: &StoredJob) -> Result<Value, PortError> {
     let mut steps: Vec<Record<Job<CommitId>>> = Vec::new();
-    for event in workshop.store().journal(stored.id)? {
+    for event in node.ports.store.journal(stored.id)? {
         if let Happening::Admitted(record) | Happening::Wrote { record, won: true, .. } = event.what
         {
             steps.push(record);
@@ -84,14 +92,14 @@ pub(crate) fn job_in_full(workshop: &Workshop, stored: &StoredJob) -> Result<Val
     let place = |row: &Job<CommitId>| (row.phase(), bisection(row));
     steps.dedup_by_key(|record| place(&record.row));
     let step = |Record { row, since, .. }: &Record<Job<CommitId>>| json!({ "at": since, "state": row.state(), "phase": row.phase(), "bisection": bisection(row) });
-    let mut view = job(workshop, stored);
+    let mut view = job(node, stored);
     view["timeline"] = steps.iter().map(step).collect();
     Ok(view)
 }
 
 /// All that the dashboard shows.
-pub(crate) async fn overview(workshop: &Workshop, shared: &Shared) -> Result<Value, PortError> {
-    let store = workshop.store();
+pub(crate) async fn overview(node: &RealNode, shared: &Shared) -> Result<Value, PortError> {
+    let store = &node.ports.store;
     let queue = store.active_entries(QUEUE_SHOWN)?;
 
     // Entries finish nearly in order, so in a long queue the latest to finish are just before it.
@@ -99,7 +107,7 @@ pub(crate) async fn overview(workshop: &Workshop, shared: &Shared) -> Result<Val
     let front = waiting.map(|one| one.entry.id).min();
     let mut finished = BTreeMap::new();
     for before in std::iter::once(None).chain(front.map(Some)) {
-        let page = store.newest_entries(before, QUEUE_SHOWN)?.into_iter();
+        let page = store.newest_entries(before, QUEUE_SHOWN).await?.into_iter();
         finished.extend(page.filter(|it| !it.entry.state.is_active()).map(|it| (it.entry.id, it)));
     }
     let mut history: Vec<_> = finished.into_values().collect();
@@ -109,18 +117,20 @@ pub(crate) async fn overview(workshop: &Workshop, shared: &Shared) -> Result<Val
     let mut active = Vec::new();
     for id in store.active_jobs().await?.into_iter().take(QUEUE_SHOWN) {
         if let Some(stored) = store.load(id).await? {
-            active.push(job_in_full(workshop, &stored)?);
+            active.push(job_in_full(node, &stored)?);
         }
     }
-    let recent = store.jobs(None, ENDED_JOBS_SHOWN + active.len())?;
+    let recent = store.jobs(None, ENDED_JOBS_SHOWN + active.len()).await?;
     let ended = recent.iter().filter(|stored| stored.record.row.has_ended());
+    let mut problems = shared.problems.list();
+    problems.extend((!node.may_land()).then(|| NO_CHECK.to_owned()));
     Ok(json!({
         "repository": shared.name,
-        "problems": shared.problems.list(),
+        "problems": problems,
         "counts": store.entry_counts()?,
-        "queue": entries(workshop, shared, queue).await?,
-        "history": entries(workshop, shared, history).await?,
+        "queue": entries(node, shared, queue).await?,
+        "history": entries(node, shared, history).await?,
         "active_jobs": active,
-        "ended_jobs": ended.map(|stored| job(workshop, stored)).collect::<Value>(),
+        "ended_jobs": ended.map(|stored| job(node, stored)).collect::<Value>(),
     }))
 }

@@ -9,18 +9,19 @@ use std::time::Duration;
 use pollster::block_on;
 use serde_json::json;
 use stackwright_git::refs::Location;
-use stackwright_node::PortError;
+use stackwright_node::{Checking, Event, Policy, PortError, Scheduler, Share};
 use stackwright_store::StoreError;
 
 use crate::http::{Desk, Gate, Server};
 use crate::metrics::Metrics;
 use crate::problems::{Problems, Source};
-use crate::scheduler::Share;
-use crate::site::Site;
-use crate::{Bell, Config, Event, Policy, Scheduler, Workshop, intake, log, open_store};
+use crate::{Config, RealNode, Setup, Wakeup, explain, intake, log, open_store};
 
 /// Threads for requests that only read, so that a slow change never holds up the dashboard.
 const READERS: usize = 2;
+
+pub(crate) const NO_CHECK: &str = "This service has no check, so it only watches and lands nothing. \
+    Set `stackwright.check`, or start it with `--check` or `--no-check`.";
 
 /// Why the service could not start or carry on.
 #[derive(Debug, thiserror::Error)]
@@ -59,11 +60,11 @@ pub(crate) struct Shared {
     pub(crate) seen: intake::Seen,
     pub(crate) problems: Problems,
     /// Wakes the intake from a hosted forge.
-    pub(crate) poller: Bell,
+    pub(crate) poller: Wakeup,
 }
 
 /// Stops the service when a thread ends, so that a panic never leaves half a service running.
-struct StopOnExit<'a>(&'a Bell);
+struct StopOnExit<'a>(&'a Wakeup);
 
 impl Drop for StopOnExit<'_> {
     fn drop(&mut self) {
@@ -71,9 +72,9 @@ impl Drop for StopOnExit<'_> {
     }
 }
 
-fn spawn<'a>(scope: &'a Scope<'a, '_>, bell: &'a Bell, work: impl FnOnce() + Send + 'a) {
+fn spawn<'a>(scope: &'a Scope<'a, '_>, wakeup: &'a Wakeup, work: impl FnOnce() + Send + 'a) {
     scope.spawn(move || {
-        let _stop = StopOnExit(bell);
+        let _stop = StopOnExit(wakeup);
         work();
     });
 }
@@ -87,19 +88,19 @@ pub fn serve(config: Config) -> Result<(), ServeError> {
 }
 
 fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<(), PortError> {
-    let (name, site) = open_site(config)?;
-    let bell = &site.bell;
-    bell.stop_on_signals()?;
+    let (name, setup) = set_up(config)?;
+    let _turn = setup.take_queue()?;
+    let wakeup = &setup.timer.wakeup;
+    wakeup.stop_on_signals()?;
     let open = || {
         let url = config.store.as_ref().map(|url| url.expose());
-        let store = open_store(&site.location, url, config.forge_address(), true)?;
-        Workshop::open(site.clone(), store.expect("a missing store is created"))
+        let store = open_store(&setup.location, url, config.forge_address(), true)?;
+        setup.node(store.expect("a missing store is created"))
     };
     let workers = (0..config.workers).map(|_| open()).collect::<Result<Vec<_>, _>>()?;
     let readers = (0..READERS).map(|_| open()).collect::<Result<Vec<_>, _>>()?;
     let writer = open()?;
-    let intake = config.hosted.as_ref().map(|hosted| open().map(|it| (it, &hosted.forge)));
-    let intake = intake.transpose()?;
+    let intake = config.is_hosted().then(open).transpose()?;
 
     let shared = &std::sync::Arc::new(Shared {
         name,
@@ -107,30 +108,34 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
         metrics: Metrics::default(),
         seen: intake::Seen::default(),
         problems: Problems::default(),
-        poller: Bell::default(),
+        poller: Wakeup::default(),
     });
     let ((reads, read_queue), (changes, change_queue)) = (Desk::new(), Desk::new());
     let server =
         Server { gate: Gate::new(config, address), shared: shared.clone(), reads, changes };
-    let checked = config.is_hosted() || config.check.is_some();
+    let checked = config.is_hosted() || matches!(setup.config.check, Some(Checking::Command(_)));
     log::info("started", json!({ "url": format!("http://{address}"), "checked": checked }));
 
+    if !writer.may_land() {
+        log::warn("no_check", json!({ "message": NO_CHECK }));
+    }
+
     let served = std::thread::scope(|scope| {
-        let _stop = StopOnExit(bell);
-        for (index, workshop) in (0..).zip(workers) {
+        let _stop = StopOnExit(wakeup);
+        for (index, node) in (0..).zip(workers) {
             let share = Share::Part { index, of: config.workers };
-            spawn(scope, bell, move || work(workshop, share, shared));
+            spawn(scope, wakeup, move || work(node, share, shared));
         }
-        let readers = readers.into_iter().map(|workshop| (workshop, &read_queue));
-        for (workshop, queue) in readers.chain([(writer, &change_queue)]) {
-            spawn(scope, bell, move || queue.attend(workshop, shared));
+        let readers = readers.into_iter().map(|node| (node, &read_queue));
+        for (node, queue) in readers.chain([(writer, &change_queue)]) {
+            spawn(scope, wakeup, move || queue.attend(node, shared));
         }
-        if let Some((workshop, forge)) = intake {
-            spawn(scope, bell, move || block_on(intake::poll(&workshop, forge, shared)));
+        if let Some(node) = intake {
+            spawn(scope, wakeup, move || block_on(intake::poll(&node, shared)));
         }
         let (stop, stopped) = tokio::sync::oneshot::channel();
         scope.spawn(move || {
-            bell.sleep(Duration::MAX);
+            wakeup.sleep(Duration::MAX);
             log::info("stopping", json!({}));
             shared.poller.stop();
             let _already_gone = stop.send(());
@@ -141,17 +146,17 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
     Ok(served?)
 }
 
-fn open_site(config: &Config) -> Result<(String, Site), PortError> {
+fn set_up(config: &Config) -> Result<(String, Setup), PortError> {
     let folder = config.repository.clone().unwrap_or_else(|| PathBuf::from("."));
     let Some(hosted) = &config.hosted else {
         let location = Location::from_environment(folder)?;
         let name = location.work_tree().unwrap_or(location.common_dir()).file_name();
         let name = name.unwrap_or_default().to_string_lossy().into_owned();
-        return Ok((name, Site::local(location, config.local_check())));
+        return Ok((name, Setup::local(&location, config.checking(&location)?, &config.hidden)));
     };
-    let site =
-        Site::hosted(mirror(&folder)?, hosted.forge.clone(), config.check_timeout, config.poll);
-    Ok((hosted.name.clone(), site))
+    let setup =
+        Setup::hosted(mirror(&folder)?, hosted.forge.clone(), config.check_timeout, config.poll);
+    Ok((hosted.name.clone(), setup))
 }
 
 /// The bare repository that commits are fetched into and built in. It fills as jobs read refs.
@@ -167,11 +172,12 @@ fn mirror(folder: &Path) -> Result<Location, PortError> {
     Ok(Location::discover(folder)?)
 }
 
-fn work(workshop: Workshop, share: Share, shared: &Shared) {
-    let observe = |workshop: &Workshop, event: Event<'_>| {
+fn work(node: RealNode, share: Share, shared: &Shared) {
+    let node = &node;
+    let observe = |event: Event<'_>| {
         match event {
             Event::Advanced(job) => {
-                let (row, plan, why) = (&job.record.row, &job.spec.plan, workshop.explain(job));
+                let (row, plan, why) = (&job.record.row, &job.spec.plan, explain(node, job));
                 shared.problems.clear(Source::Job(job.id));
                 if row.has_ended() {
                     shared.metrics.jobs_ended.add(&[("kind", row.kind()), ("state", row.state())]);
@@ -179,7 +185,7 @@ fn work(workshop: Workshop, share: Share, shared: &Shared) {
                 let fields = json!({
                     "job": job.id, "kind": row.kind(), "state": row.state(), "phase": row.phase(),
                     "base": plan.base(), "branches": plan.heads(),
-                    "reason": why.reason, "log": why.log,
+                    "reason": why.reason, "log": why.log, "unchecked": job.is_unchecked(),
                 });
                 log::info("job", fields);
             }
@@ -193,5 +199,5 @@ fn work(workshop: Workshop, share: Share, shared: &Shared) {
         }
         ControlFlow::<()>::Continue(())
     };
-    block_on(Scheduler::sharing(workshop, shared.policy, share).run(observe));
+    block_on(Scheduler::new(node, shared.policy, share).run(observe));
 }

@@ -5,28 +5,16 @@
 //! walk every row in number order instead.
 
 use serde::Serialize;
-use stackwright_core::{Fate, Millis, Removal};
+use stackwright_core::{Fate, Removal};
 use stackwright_node::{
-    Claimed, CommitId, Entry, EntryId, EntryState, JobId, Membership, explain_fate,
+    Claimed, CommitId, Entry, EntryId, EntryState, JobId, Membership, Requeue, TimedEntry,
+    explain_fate,
 };
 
 use crate::error::Result;
 use crate::sql::{Param, Row, Transaction};
 use crate::store::now;
 use crate::{StoreError, claims};
-
-/// An entry with its times, by the clocks of the processes that wrote it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct TimedEntry {
-    /// The entry.
-    #[serde(flatten)]
-    pub entry: Entry,
-    /// When it was queued.
-    pub queued_at: Millis,
-    /// When it last changed.
-    pub changed_at: Millis,
-}
 
 /// How many entries are in each state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -96,15 +84,6 @@ pub(crate) fn before(
     limit: usize,
 ) -> Result<Vec<TimedEntry>> {
     select(sql, "WHERE id < $1 ORDER BY id DESC LIMIT $2", &[before.into(), limit.into()])
-}
-
-pub(crate) fn of_branch(
-    sql: &mut Transaction<'_>,
-    branch: &str,
-    limit: usize,
-) -> Result<Vec<TimedEntry>> {
-    let rest = "WHERE branch BETWEEN $1 AND $1 ORDER BY branch DESC, id DESC LIMIT $2";
-    select(sql, rest, &[branch.into(), limit.into()])
 }
 
 pub(crate) fn all_active(sql: &mut Transaction<'_>, limit: usize) -> Result<Vec<TimedEntry>> {
@@ -193,6 +172,25 @@ pub(crate) fn enqueue(
     )?;
     claims::take_for_entry(sql, branch, id)?;
     Ok(Ok(id))
+}
+
+pub(crate) fn latest(sql: &mut Transaction<'_>, branch: &str) -> Result<Option<TimedEntry>> {
+    let rest = "WHERE branch BETWEEN $1 AND $1 ORDER BY branch DESC, id DESC LIMIT 1";
+    Ok(select(sql, rest, &[branch.into()])?.pop())
+}
+
+pub(crate) fn requeue(
+    sql: &mut Transaction<'_>,
+    new: &Requeue,
+) -> Result<Option<Result<EntryId, Claimed>>> {
+    let latest = latest(sql, &new.branch)?.map(|timed| timed.entry);
+    if latest != new.seen {
+        return Ok(None);
+    }
+    if let Some(entry) = latest.filter(|entry| entry.state == EntryState::Queued) {
+        remove_as_withdrawn(sql, &entry)?;
+    }
+    enqueue(sql, &new.base, &new.branch, new.head).map(Some)
 }
 
 /// Moves an active entry to a state. An empty reason is none.

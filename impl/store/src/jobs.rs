@@ -1,15 +1,14 @@
 //! The rows of restacks, stack merges and batches.
 
-use stackwright_core::batch::Batch;
-use stackwright_core::{Job, Plan, Record};
-use stackwright_node::{Claimed, CommitId, JobId, JobSpec, NewBatch, StoredJob};
+use stackwright_core::{Job, Record};
+use stackwright_node::{Amendment, Claimed, CommitId, JobId, JobSpec, NewBatch, StoredJob};
 
 use crate::error::Result;
 use crate::sql::{Access, Param, Row, Transaction};
 use crate::{StoreError, claims, entries, journal};
 
 fn select(sql: &mut Transaction<'_>, rest: &str, params: &[Param<'_>]) -> Result<Vec<StoredJob>> {
-    let query = format!("SELECT id, spec, record, version, cancelled FROM jobs {rest}");
+    let query = format!("SELECT id, admission, record, version, cancelled FROM jobs {rest}");
     sql.all(&query, params, |row| {
         Ok(StoredJob {
             id: JobId(row.number()?),
@@ -33,24 +32,6 @@ pub(crate) fn before(
     select(sql, "WHERE id < $1 ORDER BY id DESC LIMIT $2", &[before.into(), limit.into()])
 }
 
-pub(crate) fn latest(
-    sql: &mut Transaction<'_>,
-    kind: &str,
-    branch: Option<&str>,
-) -> Result<Option<StoredJob>> {
-    let job = match branch {
-        Some(branch) => sql.number(
-            "SELECT MAX(job) FROM job_heads WHERE branch = $1 AND kind = $2",
-            &[branch.into(), kind.into()],
-        )?,
-        None => sql.number(
-            "SELECT id FROM jobs WHERE kind BETWEEN $1 AND $1 ORDER BY kind DESC, id DESC LIMIT 1",
-            &[kind.into()],
-        )?,
-    };
-    load(sql, JobId(job))
-}
-
 pub(crate) fn active(sql: &mut Transaction<'_>) -> Result<Vec<JobId>> {
     sql.all("SELECT id FROM jobs WHERE active = 1 ORDER BY id", &[], |row| row.number().map(JobId))
 }
@@ -60,7 +41,7 @@ fn insert(sql: &mut Transaction<'_>, spec: &JobSpec, row: Job<CommitId>) -> Resu
     let kind = row.kind();
     let record = Record::new(row, spec.admitted);
     sql.execute(
-        "INSERT INTO jobs (id, kind, base, active, cancelled, version, spec, record)
+        "INSERT INTO jobs (id, kind, base, active, cancelled, version, admission, record)
          VALUES ($1, $2, $3, $4, 0, 0, $5, $6)",
         &[
             id.into(),
@@ -71,9 +52,10 @@ fn insert(sql: &mut Transaction<'_>, spec: &JobSpec, row: Job<CommitId>) -> Resu
             (&serde_json::to_string(&record)?).into(),
         ],
     )?;
-    for branch in spec.plan.heads() {
-        let insert = "INSERT INTO job_heads (branch, kind, job) VALUES ($1, $2, $3)";
-        sql.execute(insert, &[branch.into(), kind.into(), id.into()])?;
+    if let Job::Merge(_) = record.row {
+        let insert =
+            "INSERT INTO queues (base, newest_entry) VALUES ($1, 0) ON CONFLICT DO NOTHING";
+        sql.execute(insert, &[spec.plan.base().into()])?;
     }
     journal::rows::admitted(sql, id, record)?;
     Ok(id)
@@ -98,39 +80,21 @@ pub(crate) fn admit(
 }
 
 pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Result<Option<JobId>> {
-    let NewBatch { base, size, settings, nonce, check, now } = batch;
+    let base = batch.base;
     let queue = "SELECT newest_entry, last_batch FROM queues WHERE base = $1";
     let read = |row: &mut Row| Ok((row.number()?, row.optional_number()?));
     let Some((newest_entry, last_batch)) = sql.one(queue, &[base.into()], read)? else {
         return Ok(None);
     };
     let previous = last_batch.map(|job| load(sql, JobId(job))).transpose()?.flatten();
-    let widened = match previous.map(|job| job.record.row) {
-        Some(row) if !row.has_ended() => return Ok(None),
-        Some(Job::Batch(previous)) => previous.widens_next(),
-        Some(Job::Restack(_) | Job::Merge(_)) | None => false,
-    };
-    let size = Batch::<CommitId>::size(size, widened);
+    let Some(size) = batch.size_after(previous.as_ref()) else { return Ok(None) };
     let members = entries::oldest_queued(sql, base, size)?;
-    if members.is_empty() {
+    let opened = batch.open(previous.as_ref(), &members, newest_entry);
+    let Some((spec, row)) = opened.map_err(|error| StoreError::Unreadable(error.to_string()))?
+    else {
         return Ok(None);
-    }
-
-    let branches = [base].into_iter().chain(members.iter().map(|entry| entry.branch.as_str()));
-    let plan = Plan::batch(branches.map(String::from).collect())
-        .map_err(|error| StoreError::Unreadable(error.to_string()))?;
-    let spec = JobSpec {
-        plan,
-        requester: String::new(),
-        remote: None,
-        nonce,
-        admitted: now,
-        check: check.cloned(),
     };
-    let heads = members.iter().map(|entry| entry.head).collect();
-    let numbers: Vec<_> = members.iter().map(|entry| entry.id.0).collect();
-    let newest_entry = Batch::<CommitId>::accounts_for(size, &numbers, newest_entry);
-    let job = insert(sql, &spec, Job::Batch(Batch::new(settings, heads, newest_entry)))?;
+    let job = insert(sql, &spec, row)?;
     for entry in &members {
         entries::join_batch(sql, entry.id, job)?;
     }
@@ -168,4 +132,39 @@ pub(crate) fn cancel(sql: &mut Transaction<'_>, job: JobId) -> Result<bool> {
         journal::rows::cancelled(sql, job)?;
     }
     Ok(cancelled)
+}
+
+pub(crate) fn amend(sql: &mut Transaction<'_>, job: JobId, amendment: &Amendment) -> Result<()> {
+    let Some(mut job) = load(sql, job)?.filter(|job| !job.record.row.has_ended()) else {
+        return Ok(());
+    };
+    match amendment {
+        Amendment::Check(check) => job.spec.check = Some(check.clone()),
+        Amendment::Retries(retries) => job.spec.retries = *retries,
+    }
+    let update = "UPDATE jobs SET admission = $2 WHERE id = $1";
+    sql.execute(update, &[job.id.into(), (&serde_json::to_string(&job.spec)?).into()]).map(drop)
+}
+
+pub(crate) fn bases(sql: &mut Transaction<'_>) -> Result<Vec<String>> {
+    sql.all("SELECT base FROM queues ORDER BY base", &[], Row::text)
+}
+
+pub(crate) fn unimported(sql: &mut Transaction<'_>) -> Result<Vec<StoredJob>> {
+    select(sql, "WHERE id IN (SELECT job FROM unimported) ORDER BY id", &[])
+}
+
+/// Another process may have imported the jobs, and gone on to run them.
+pub(crate) fn import(sql: &mut Transaction<'_>, jobs: &[StoredJob]) -> Result<()> {
+    for job in jobs {
+        if sql.execute("DELETE FROM unimported WHERE job = $1", &[job.id.into()])? == 1 {
+            let (spec, record) =
+                (serde_json::to_string(&job.spec)?, serde_json::to_string(&job.record)?);
+            sql.execute(
+                "UPDATE jobs SET admission = $2, record = $3, cancelled = $4 WHERE id = $1",
+                &[job.id.into(), (&spec).into(), (&record).into(), job.cancelled.into()],
+            )?;
+        }
+    }
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! Stackwright's durable rows, on SQLite or Postgres.
 //!
 //! [`SqlStore`] is the shipped [`Store`](stackwright_node::Store). Its logic is written once, over
-//! a thin layer that hides the two databases. [`Journalled`] keeps each job's history there too.
+//! a thin layer that hides the two databases. It keeps each job's history there too.
 //!
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
@@ -16,7 +16,7 @@ mod pulls;
 mod sql;
 mod store;
 
-pub use entries::{EntryCounts, TimedEntry};
+pub use entries::EntryCounts;
 pub use error::StoreError;
-pub use journal::{Happening, JournalEvent, Journalled, PassId, Thinning};
+pub use journal::{Happening, JournalEvent, PassId, Thinning};
 pub use store::SqlStore;

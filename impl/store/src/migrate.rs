@@ -5,7 +5,8 @@ use crate::error::Result;
 use crate::sql::{Access, Connection, Transaction};
 
 /// Migration N takes the schema from version N - 1 to version N. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/1.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/1.sql"), include_str!("../migrations/3.sql")];
 
 /// Applies every missing migration in one transaction.
 pub(crate) fn migrate(connection: &mut dyn Connection) -> Result<()> {

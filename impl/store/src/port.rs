@@ -1,13 +1,13 @@
 //! The [`Store`] port: each method is one transaction, with the access that it needs.
 
-use stackwright_core::{Job, Record};
+use stackwright_core::{Answer, Job, Record, Request};
 use stackwright_node::{
-    Claimed, CommitId, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PortError,
-    PullVersion, Store, StoredJob, Viewed,
+    Amendment, Catalogue, Claimed, CommitId, Entry, EntryId, EntryState, JobId, JobSpec,
+    Membership, NewBatch, PortError, PullVersion, Requeue, Store, StoredJob, TimedEntry,
 };
 
 use crate::sql::Access::{Exclusive, Read, Write};
-use crate::{SqlStore, entries, jobs, pulls};
+use crate::{SqlStore, claims, entries, jobs, pulls};
 
 impl Store for SqlStore {
     async fn admit(
@@ -77,20 +77,69 @@ impl Store for SqlStore {
         Ok(self.transact(Exclusive, |sql| entries::settle(sql, batch, fates))?)
     }
 
-    async fn reconcile(
-        &self,
-        versions: &[PullVersion],
-        viewed: &[Viewed],
-    ) -> Result<(), PortError> {
+    async fn reconcile(&self, versions: &[PullVersion]) -> Result<(), PortError> {
         // Two of these that insert the same keys in different orders would deadlock.
-        Ok(self.transact(Exclusive, |sql| pulls::reconcile(sql, versions, viewed))?)
+        Ok(self.transact(Exclusive, |sql| pulls::reconcile(sql, versions))?)
     }
 
     async fn versions(&self, branch: &str) -> Result<Vec<PullVersion>, PortError> {
         Ok(self.transact(Read, |sql| pulls::versions(sql, branch))?)
     }
 
-    async fn viewed(&self, branch: &str, commit: CommitId) -> Result<Vec<Viewed>, PortError> {
-        Ok(self.transact(Read, |sql| pulls::viewed(sql, branch, commit))?)
+    async fn bases(&self) -> Result<Vec<String>, PortError> {
+        Ok(self.transact(Read, jobs::bases)?)
+    }
+
+    async fn begin_pass(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
+        Ok(self.recorder().begin_pass(self, job)?)
+    }
+
+    async fn sending(&self, job: JobId, request: &Request<CommitId>) -> Result<(), PortError> {
+        Ok(self.recorder().sending(self, job, request)?)
+    }
+
+    async fn heard(&self, answer: &Answer<CommitId>) {
+        self.recorder().heard(self, answer);
+    }
+
+    async fn save_in_pass(
+        &self,
+        job: JobId,
+        version: u64,
+        record: &Record<Job<CommitId>>,
+    ) -> Result<bool, PortError> {
+        Ok(self.recorder().save(self, job, version, record)?)
+    }
+}
+
+impl Catalogue for SqlStore {
+    async fn jobs(&self, before: Option<JobId>, limit: usize) -> Result<Vec<StoredJob>, PortError> {
+        let before = before.unwrap_or(JobId(u64::MAX));
+        Ok(self.transact(Read, |sql| jobs::before(sql, before, limit))?)
+    }
+
+    async fn owner(&self, branch: &str) -> Result<Option<Claimed>, PortError> {
+        Ok(self.transact(Read, |sql| claims::owner(sql, branch))?)
+    }
+
+    async fn latest_entry(&self, branch: &str) -> Result<Option<TimedEntry>, PortError> {
+        Ok(self.transact(Read, |sql| entries::latest(sql, branch))?)
+    }
+
+    async fn newest_entries(
+        &self,
+        before: Option<EntryId>,
+        limit: usize,
+    ) -> Result<Vec<TimedEntry>, PortError> {
+        let before = before.unwrap_or(EntryId(u64::MAX));
+        Ok(self.transact(Read, |sql| entries::before(sql, before, limit))?)
+    }
+
+    async fn requeue(&self, new: &Requeue) -> Result<Option<Result<EntryId, Claimed>>, PortError> {
+        Ok(self.transact(Exclusive, |sql| entries::requeue(sql, new))?)
+    }
+
+    async fn amend(&self, job: JobId, amendment: &Amendment) -> Result<(), PortError> {
+        Ok(self.transact(Exclusive, |sql| jobs::amend(sql, job, amendment))?)
     }
 }

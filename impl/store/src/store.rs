@@ -2,16 +2,17 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use stackwright_core::Millis;
-use stackwright_node::{Claimed, Entry, EntryId, JobId, StoredJob};
+use stackwright_node::{JobId, StoredJob, TimedEntry};
 
 use crate::error::Result;
+use crate::journal::Recorder;
 use crate::migrate::migrate;
 use crate::sql::{Access, Connection, Postgres, Sqlite, Transaction};
-use crate::{EntryCounts, JournalEvent, StoreError, TimedEntry, claims, entries, jobs, journal};
+use crate::{EntryCounts, JournalEvent, StoreError, entries, jobs, journal};
 
 /// A [`Store`](stackwright_node::Store) in SQLite or Postgres.
 ///
@@ -20,6 +21,8 @@ use crate::{EntryCounts, JournalEvent, StoreError, TimedEntry, claims, entries, 
 #[derive(Clone)]
 pub struct SqlStore {
     connection: Arc<Mutex<dyn Connection>>,
+    recorder: Arc<Mutex<Recorder>>,
+    is_in_memory: bool,
 }
 
 impl fmt::Debug for SqlStore {
@@ -59,9 +62,28 @@ impl SqlStore {
         }
     }
 
+    /// An empty store that lasts as long as its handles do.
+    pub fn in_memory() -> Result<Self, StoreError> {
+        Ok(Self { is_in_memory: true, ..Self::migrated(Sqlite::in_memory()?)? })
+    }
+
+    /// Whether it is such a store.
+    pub fn is_in_memory(&self) -> bool {
+        self.is_in_memory
+    }
+
+    /// A handle on the same connection that journals as a worker of its own.
+    pub fn for_another_worker(&self) -> Self {
+        Self { recorder: Arc::new(Mutex::new(Recorder::new())), ..self.clone() }
+    }
+
     fn migrated(mut connection: impl Connection + 'static) -> Result<Self> {
         migrate(&mut connection)?;
-        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+        Ok(Self {
+            connection: Arc::new(Mutex::new(connection)),
+            is_in_memory: false,
+            recorder: Arc::new(Mutex::new(Recorder::new())),
+        })
     }
 
     pub(crate) fn transact<T>(
@@ -77,20 +99,18 @@ impl SqlStore {
         Ok(result)
     }
 
-    /// Up to `limit` jobs with numbers below `before`, newest first.
-    pub fn jobs(&self, before: Option<JobId>, limit: usize) -> Result<Vec<StoredJob>, StoreError> {
-        let before = before.unwrap_or(JobId(u64::MAX));
-        self.transact(Access::Read, |sql| jobs::before(sql, before, limit))
+    pub(crate) fn recorder(&self) -> MutexGuard<'_, Recorder> {
+        self.recorder.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The newest job of a [kind](stackwright_core::Job::kind), ended or not. With a branch, only
-    /// jobs that have it as a layer or a member count.
-    pub fn latest_job(
-        &self,
-        kind: &str,
-        branch: Option<&str>,
-    ) -> Result<Option<StoredJob>, StoreError> {
-        self.transact(Access::Read, |sql| jobs::latest(sql, kind, branch))
+    /// The jobs from the first release that still have part of their state in the repository.
+    pub fn unimported(&self) -> Result<Vec<StoredJob>, StoreError> {
+        self.transact(Access::Read, jobs::unimported)
+    }
+
+    /// Replaces those jobs by ones that have all of their state.
+    pub fn import(&self, jobs: &[StoredJob]) -> Result<(), StoreError> {
+        self.transact(Access::Exclusive, |sql| jobs::import(sql, jobs))
     }
 
     /// A job's history, oldest first. It starts with [`Admitted`](crate::Happening::Admitted), and
@@ -99,39 +119,10 @@ impl SqlStore {
         self.transact(Access::Read, |sql| journal::rows::read(sql, job))
     }
 
-    /// The job or entry that owns a branch.
-    pub fn owner(&self, branch: &str) -> Result<Option<Claimed>, StoreError> {
-        self.transact(Access::Read, |sql| claims::owner(sql, branch))
-    }
-
-    /// A branch's `Queued` or `Testing` entry.
-    pub fn active_entry(&self, branch: &str) -> Result<Option<Entry>, StoreError> {
-        self.transact(Access::Read, |sql| entries::active(sql, branch))
-    }
-
     /// Up to `limit` active entries: the `Testing` ones by batch, then the `Queued` ones by base,
     /// each in queue order.
     pub fn active_entries(&self, limit: usize) -> Result<Vec<TimedEntry>, StoreError> {
         self.transact(Access::Read, |sql| entries::all_active(sql, limit))
-    }
-
-    /// Up to `limit` of a branch's entries, newest first.
-    pub fn branch_entries(
-        &self,
-        branch: &str,
-        limit: usize,
-    ) -> Result<Vec<TimedEntry>, StoreError> {
-        self.transact(Access::Read, |sql| entries::of_branch(sql, branch, limit))
-    }
-
-    /// Up to `limit` entries with numbers below `before`, newest first.
-    pub fn newest_entries(
-        &self,
-        before: Option<EntryId>,
-        limit: usize,
-    ) -> Result<Vec<TimedEntry>, StoreError> {
-        let before = before.unwrap_or(EntryId(u64::MAX));
-        self.transact(Access::Read, |sql| entries::before(sql, before, limit))
     }
 
     /// How many entries are in each state. This reads every entry.

@@ -99,9 +99,6 @@ impl Stage<'_> {
             if !own.kept.is_empty() {
                 self.take_keepers(&mut real, &layout.private(), &own.kept)?;
             }
-            if !own.diffs.is_empty() {
-                self.take_keepers(&mut real, &layout.diffs(), &own.diffs)?;
-            }
         }
         if let Some(name) = real.keys().min() {
             return Err(diverged(format!("{name} exists, and the model has no such ref")));

@@ -202,6 +202,8 @@ impl Stage<'_> {
             branches.iter().map(|&branch| self.setting.scenario.name(branch).into()).collect(),
         )?;
         let spec = JobSpec {
+            undoes: None,
+            retries: 0,
             plan,
             requester: "someone".into(),
             remote: None,

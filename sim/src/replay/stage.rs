@@ -138,7 +138,7 @@ impl<'a> Stage<'a> {
             Action::Resume { worker } => self.cluster.set_paused(worker, false),
             Action::Skew { .. } => {}
             Action::Tidy {} => {
-                self.site.ports.tidy().await?;
+                self.site.ports.tidy(None).await?;
                 self.compare_refs()?;
                 self.compare_locks()?;
             }

@@ -41,7 +41,9 @@ impl Site {
     /// Deletes every object that no ref reaches. Users' clones keep `remembered`.
     pub(crate) fn collect_garbage(&mut self, remembered: Vec<CommitId>) -> Result<(), PortError> {
         let clones = self.clones.take().map_or_else(in_memory, Ok)?;
-        let alive: Vec<_> = self.refs().list("refs/")?.into_iter().map(|(_, tip)| tip).collect();
+        let mut alive: Vec<_> =
+            self.refs().list("refs/")?.into_iter().map(|(_, tip)| tip).collect();
+        alive.extend(self.refs().kept.borrow().iter());
         copy(self.repository(), &clones, alive.iter().copied().chain(remembered))?;
         if let Some(objects) = self.git_dir.as_ref().map(|git_dir| git_dir.join("objects")) {
             fs::remove_dir_all(&objects)?;

@@ -87,16 +87,17 @@ impl Site {
                 options.bare(true).external_template(false).initial_head(&first.name),
             )?;
         }
-        let git = Libgit2 {
-            history: open_history(git_dir.as_deref())?,
-            refs: SimRefs::new(git_dir.as_deref())?,
-            remote: None,
-        };
+        let git = Libgit2::new(
+            open_history(git_dir.as_deref())?,
+            SimRefs::new(git_dir.as_deref())?,
+            None,
+        );
         let ports = Ports {
             git,
             store: MemoryStore::new(exclusive),
             forge: SimForge::new(scenario),
             clock: HostClock::default(),
+            long_lived: stackwright_node::LongLived::none(),
         };
         Ok(Self { ports, git_dir, clones: None })
     }

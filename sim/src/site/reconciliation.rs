@@ -6,12 +6,12 @@ use stackwright_core::{Hardened, Host, Job, Method, Plan, Request};
 use stackwright_git::refs::Refs;
 use stackwright_model::internals::{Branch, Change};
 use stackwright_model::{BranchSpec, Edit, Scenario};
-use stackwright_node::{Backend, JobSpec, Progress, Store, Viewed, Worker, branch_ref};
+use stackwright_node::{Backend, JobSpec, Progress, Store, Worker, branch_ref};
 
 use super::{HostClock, Site, trees};
 
 #[test]
-fn a_repeated_reconciliation_adds_one_version_and_carries_only_unchanged_files() {
+fn a_repeated_reconciliation_adds_one_version() {
     let branches =
         vec![BranchSpec::base("main"), BranchSpec::pull("layer".into(), "main", Edit::Plain)];
     let scenario =
@@ -25,23 +25,14 @@ fn a_repeated_reconciliation_adds_one_version_and_carries_only_unchanged_files()
         site.refs().force(site.repository(), &branch_ref(name), tip).unwrap();
         tip
     });
-    let viewed = |commit, path: &str| Viewed {
-        branch: "layer".into(),
-        commit,
-        reviewer: "reviewer".into(),
-        path: path.into(),
-    };
     let worker = Worker::new(Hardened, site.ports, HostClock::default());
     let ports = worker.backend();
 
     let test = async {
-        ports
-            .store
-            .reconcile(&[], &[viewed(old, "changes/1-0.json"), viewed(old, "shared.txt")])
-            .await
-            .unwrap();
         let plan = Plan::stack(vec!["main".into(), "layer".into()]).unwrap();
         let spec = JobSpec {
+            undoes: None,
+            retries: 0,
             plan,
             requester: String::new(),
             remote: None,
@@ -66,10 +57,6 @@ fn a_repeated_reconciliation_adds_one_version_and_carries_only_unchanged_files()
         assert_eq!(
             versions.iter().map(|version| (version.old, version.new)).collect::<Vec<_>>(),
             [(old, new)]
-        );
-        assert_eq!(
-            ports.store.viewed("layer", new).await.unwrap(),
-            [viewed(new, "changes/1-0.json")]
         );
         assert_eq!(ports.forge.state.borrow().runs.len(), 1);
     };

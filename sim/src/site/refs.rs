@@ -36,6 +36,8 @@ pub(crate) struct SimRefs {
     pub(crate) protected: RefCell<BTreeSet<String>>,
     /// Commits that have been collected. The memory tier has no other way to know.
     pub(crate) missing: RefCell<BTreeSet<CommitId>>,
+    /// Commits that a reflog keeps from garbage collection.
+    pub(crate) kept: RefCell<BTreeSet<CommitId>>,
 }
 
 fn stale(updates: &[RefUpdate], actual: &[Option<CommitId>]) -> Option<Transacted> {
@@ -74,6 +76,7 @@ impl SimRefs {
             next: Cell::new(None),
             protected: RefCell::default(),
             missing: RefCell::default(),
+            kept: RefCell::default(),
         })
     }
 
@@ -182,7 +185,14 @@ impl SimRefs {
     }
 }
 
+impl stackwright_git::OwnRefs for SimRefs {}
+
 impl Refs for SimRefs {
+    fn keep(&self, commits: &[CommitId], _reason: &str) -> Result<(), RefError> {
+        self.kept.borrow_mut().extend(commits);
+        Ok(())
+    }
+
     fn read(&self, names: &[String]) -> Result<Vec<Option<CommitId>>, RefError> {
         match &self.storage {
             Storage::Memory(refs) => {

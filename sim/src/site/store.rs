@@ -4,10 +4,10 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeSet;
 
 use stackwright_core::batch::Batch;
-use stackwright_core::{Job, Plan, Record};
+use stackwright_core::{Job, Record};
 use stackwright_node::{
     Claimed, CommitId, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PortError,
-    PullVersion, Store, StoredJob, Viewed,
+    PullVersion, Store, StoredJob,
 };
 
 #[derive(Debug, Default)]
@@ -15,7 +15,6 @@ pub(crate) struct Tables {
     pub(crate) jobs: Vec<StoredJob>,
     pub(crate) entries: Vec<Entry>,
     pub(crate) versions: Vec<PullVersion>,
-    viewed: BTreeSet<Viewed>,
 }
 
 #[derive(Debug)]
@@ -113,44 +112,17 @@ impl Store for MemoryStore {
 
     async fn open_batch(&self, new: NewBatch<'_>) -> Result<Option<JobId>, PortError> {
         let mut tables = self.open()?;
-        let earlier = || {
-            tables
-                .jobs
-                .iter()
-                .filter(|job| batch(job).is_some() && job.spec.plan.base() == new.base)
-        };
-        let size = Batch::<CommitId>::size(
-            new.size,
-            earlier().next_back().and_then(batch).is_some_and(Batch::widens_next),
-        );
+        let is_of_base =
+            |job: &&StoredJob| batch(job).is_some() && job.spec.plan.base() == new.base;
+        let previous = tables.jobs.iter().rfind(is_of_base);
+        let Some(size) = new.size_after(previous) else { return Ok(None) };
         let waiting = |entry: &Entry| entry.base == new.base && entry.state == EntryState::Queued;
         let members = tables.entries.iter().filter(|entry| waiting(entry)).take(size);
-        let (branches, heads): (Vec<_>, Vec<_>) =
-            members.map(|entry| (entry.branch.clone(), entry.head)).unzip();
-        if heads.is_empty() || earlier().any(|job| !job.record.row.has_ended()) {
+        let members: Vec<_> = members.cloned().collect();
+        let Some((spec, row)) = new.open(previous, &members, tables.newest_entry(new.base))? else {
             return Ok(None);
-        }
-        let plan = Plan::batch([vec![new.base.into()], branches].concat())?;
-        let numbers: Vec<_> = tables
-            .entries
-            .iter()
-            .filter(|entry| waiting(entry))
-            .map(|entry| entry.id.0)
-            .take(size)
-            .collect();
-        let newest = Batch::<CommitId>::accounts_for(size, &numbers, tables.newest_entry(new.base));
-        let row = Job::Batch(Batch::new(new.settings, heads, newest));
-        let id = tables.insert(
-            JobSpec {
-                plan,
-                requester: String::new(),
-                remote: None,
-                nonce: new.nonce,
-                admitted: new.now,
-                check: new.check.cloned(),
-            },
-            row,
-        );
+        };
+        let id = tables.insert(spec, row);
         for entry in tables.entries.iter_mut().filter(|entry| waiting(entry)).take(size) {
             (entry.state, entry.batch) = (EntryState::Testing, Some(id));
         }
@@ -295,11 +267,7 @@ impl Store for MemoryStore {
         Ok(())
     }
 
-    async fn reconcile(
-        &self,
-        versions: &[PullVersion],
-        viewed: &[Viewed],
-    ) -> Result<(), PortError> {
+    async fn reconcile(&self, versions: &[PullVersion]) -> Result<(), PortError> {
         let mut tables = self.open()?;
         for version in versions {
             if !tables
@@ -310,7 +278,7 @@ impl Store for MemoryStore {
                 tables.versions.push(version.clone());
             }
         }
-        tables.viewed.extend(viewed.iter().cloned());
+
         Ok(())
     }
 
@@ -324,13 +292,11 @@ impl Store for MemoryStore {
             .collect())
     }
 
-    async fn viewed(&self, branch: &str, commit: CommitId) -> Result<Vec<Viewed>, PortError> {
-        Ok(self
-            .open()?
-            .viewed
-            .iter()
-            .filter(|file| file.branch == branch && file.commit == commit)
-            .cloned()
-            .collect())
+    async fn bases(&self) -> Result<Vec<String>, PortError> {
+        let tables = self.open()?;
+        let merges = tables.jobs.iter().filter(|job| matches!(job.record.row, Job::Merge(_)));
+        let queues = tables.entries.iter().map(|entry| entry.base.as_str());
+        let bases = BTreeSet::from_iter(merges.map(|job| job.spec.plan.base()).chain(queues));
+        Ok(bases.into_iter().map(str::to_owned).collect())
     }
 }

@@ -8,7 +8,7 @@ use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
 use crate::repository::Repository;
-use crate::restacking::{document, local_effects, published, without_job};
+use crate::restacking::{document, local_effects, without_job};
 
 #[derive(Args)]
 pub(crate) struct Cancel {
@@ -23,12 +23,13 @@ impl Cancel {
 
     async fn cancel(self, globals: &Globals) -> Result<Output> {
         let (repository, id) = (Repository::open(globals)?, JobId(self.job));
-        let store = repository.existing_store()?.ok_or_else(|| Error::unknown_job(id))?;
-        let load = async || store.load(id).await?.ok_or_else(|| Error::unknown_job(id));
-        let is_active = store.cancel(id).await?;
+        let node = repository.setup(None).node(repository.store_or_none()?)?;
+        let load = async || node.ports.store.load(id).await?.ok_or_else(|| Error::unknown_job(id));
+
+        let is_active = node.cancel(id).await?;
         let job = load().await?;
         let finished = match is_active || job.record.row.state() == "cancelled" {
-            true => Some(finish(&repository, &store, &job).await),
+            true => Some(finish(&repository, &node, &job).await),
             false => None,
         };
 
@@ -40,7 +41,7 @@ impl Cancel {
                 let message =
                     format!("it is too late to cancel job {id}, which has ended as {state}");
                 let error = Error::new(Exit::Stopped, "job_ended", message).within(document(&job));
-                Err(match published(&job) {
+                Err(match job.published() {
                     Some(rewrite) => {
                         let effects = local_effects(&repository, &job, rewrite)?;
                         let error = if effects.is_empty() {

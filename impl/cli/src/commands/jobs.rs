@@ -2,13 +2,13 @@
 
 use clap::Args;
 use serde_json::{Value, json};
-use stackwright_node::StoredJob;
+use stackwright_node::{Catalogue, StoredJob};
 
 use crate::arguments::Globals;
 use crate::error::Result;
 use crate::output::Output;
 use crate::repository::Repository;
-use crate::restacking::{document, failure, undone_by};
+use crate::restacking::{document, failure};
 use crate::style::{BAD, GOOD, WARNING, inline, paint};
 
 #[derive(Args)]
@@ -21,20 +21,19 @@ pub(crate) struct Jobs {
 impl Jobs {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
         let (mut text, mut documents) = (String::new(), Vec::new());
-        if let Some(store) = Repository::open(globals)?.existing_store()? {
-            for job in store.jobs(None, self.limit as usize)? {
-                let undone = undone_by(&store, &job).await?;
-                let what = match undone {
-                    Some(undone) => format!("undo {undone}"),
-                    None => job.record.row.kind().to_owned(),
-                };
-                let mut document =
-                    failure(&job).map_or_else(|| document(&job), |error| error.to_json());
-                text += &line(&job, &what, &document["failure"]["code"]);
-                document["undoes"] = json!(undone);
-                document["admitted"] = json!(job.spec.admitted);
-                documents.push(document);
-            }
+        let node = Repository::open(globals)?.restacking_node()?;
+        for job in node.ports.store.jobs(None, self.limit as usize).await? {
+            let undone = job.spec.undoes;
+            let what = match undone {
+                Some(undone) => format!("undo {undone}"),
+                None => job.record.row.kind().to_owned(),
+            };
+            let mut document =
+                failure(&job).map_or_else(|| document(&job), |error| error.to_json());
+            text += &line(&job, &what, &document["failure"]["code"]);
+            document["undoes"] = json!(undone);
+            document["admitted"] = json!(job.spec.admitted);
+            documents.push(document);
         }
         if documents.is_empty() {
             text += "There are no jobs.\n";
@@ -56,6 +55,7 @@ fn line(job: &StoredJob, what: &str, code: &Value) -> String {
     };
     details.extend(job.spec.remote.iter().map(|remote| format!(" on {remote}")));
     details.extend(code.as_str().filter(|&code| code != state).map(|code| format!(" ({code})")));
+    details.extend(job.is_unchecked().then_some(" (unchecked)"));
     let state = paint(style, format!("{state:10}"));
     format!("{:>4}  {what:9}  {state}  {}\n", job.id, inline(details))
 }

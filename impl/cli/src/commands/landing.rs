@@ -1,25 +1,31 @@
-//! What `queue` and `merge` share: how changes land, and the ports that land them.
+//! What `queue` and `merge` share: how changes are judged, and how they land.
 
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use stackwright_core::Method;
-use stackwright_node::{Check, inline};
-use stackwright_service::{Refusal, Why, Workshop};
+use stackwright_node::{Check, Checking, inline};
+use stackwright_service::{Why, repository_check};
 
-use crate::arguments::Globals;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, Result};
 use crate::repository::Repository;
+
+/// How long a check may take, unless someone says otherwise.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Args)]
 pub(crate) struct Landing {
     /// Land only commits on which this passes, run by `sh -c` in a clean checkout
+    /// [default: `git config stackwright.check`]
     #[arg(long, value_name = "CMD", value_parser = command)]
     check: Option<String>,
-    /// Kill a check that runs for longer, such as 90s or 2h, and count it as failed
-    #[arg(long, value_name = "TIME", default_value = "1h", requires = "check")]
+    /// Land whatever applies cleanly, and mark it as unchecked
+    #[arg(long, conflicts_with_all = ["check", "check_timeout"])]
+    no_check: bool,
+    /// Kill a check that runs for longer, such as 90s or 2h, and count it as failed [default: 1h]
+    #[arg(long, value_name = "TIME")]
     #[arg(alias = "timeout", value_parser = stackwright_service::parse_duration)]
-    check_timeout: Duration,
+    check_timeout: Option<Duration>,
     /// How a change is put on its base
     #[arg(long, value_enum, default_value = "rebase")]
     method: MethodName,
@@ -41,8 +47,20 @@ pub(crate) fn command(text: &str) -> Result<String, &'static str> {
 }
 
 impl Landing {
-    pub(crate) fn check(&self) -> Option<Check> {
-        self.check.as_ref().map(|command| Check::new(command, self.check_timeout))
+    /// What the command line says of the check, or else what the repository does.
+    pub(crate) fn checking(&self, repository: &Repository) -> Result<Option<Checking>> {
+        let timeout = self.check_timeout.unwrap_or(CHECK_TIMEOUT);
+        let check = match &self.check {
+            _ if self.no_check => return Ok(Some(Checking::Waived)),
+            Some(command) => Some(Check::new(command, timeout)),
+            None => repository_check(repository.location(), timeout)?,
+        };
+        Ok(check.map(Checking::Command))
+    }
+
+    /// Whether the command line says anything of the check.
+    pub(crate) fn is_given(&self) -> bool {
+        self.no_check || self.check.is_some()
     }
 
     pub(crate) fn method(&self) -> Method {
@@ -54,9 +72,9 @@ impl Landing {
     }
 }
 
-pub(crate) fn workshop(globals: &Globals, check: Option<Check>) -> Result<Workshop> {
-    let repository = Repository::open(globals)?;
-    Ok(Workshop::local(repository.location(), repository.store()?, check)?)
+/// The repository's check, for a job that has none.
+pub(crate) fn default_checking(repository: &Repository) -> Result<Option<Checking>> {
+    Ok(repository_check(repository.location(), CHECK_TIMEOUT)?.map(Checking::Command))
 }
 
 /// Points to the log of the check behind an error, if there is one.
@@ -66,26 +84,5 @@ pub(crate) fn with_log(error: Error, why: &Why) -> Error {
             error.detail("log", &**log).hint(inline(format!("the check's output is in {log}")))
         }
         None => error,
-    }
-}
-
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        let (exit, hint) = match refusal {
-            Refusal::NoAnswer(error) => return error.into(),
-            Refusal::JobActive { job, .. } => (
-                Exit::Stopped,
-                Some(format!("run `stackwright resume`, or `stackwright cancel {job}`")),
-            ),
-            Refusal::Outdated { .. } => {
-                (Exit::Stopped, Some("restack the stack, then merge again".into()))
-            }
-            Refusal::Queued(_) => {
-                (Exit::Stopped, Some("take it out with `stackwright queue remove`".into()))
-            }
-            _ => (Exit::BadInput, None),
-        };
-        let error = Self::new(exit, refusal.code(), &refusal).untouched("No branch was moved.");
-        hint.into_iter().fold(error, Self::hint)
     }
 }

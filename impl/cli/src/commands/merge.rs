@@ -2,15 +2,16 @@
 
 use clap::Args;
 use serde_json::json;
+use stackwright_core::Job;
 use stackwright_core::merge::{Ending, Stop};
-use stackwright_core::{Job, Plan};
 use stackwright_node::StoredJob;
-use stackwright_service::Workshop;
+use stackwright_service::{RealNode, explain};
 
-use super::landing::{Landing, with_log, workshop};
+use super::landing::{Landing, with_log};
 use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
+use crate::repository::Repository;
 use crate::style::{GOOD, NAME, paint};
 
 #[derive(Args)]
@@ -29,17 +30,19 @@ pub(crate) struct Merge {
 
 impl Merge {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
-        let plan = Plan::stack(std::iter::once(self.trunk).chain(self.layers).collect())?;
-        let workshop = workshop(globals, self.landing.check())?;
-        let job = workshop.admit_merge(plan, &self.through, self.landing.method(), "").await?;
+        let branches: Vec<_> = std::iter::once(self.trunk).chain(self.layers).collect();
+        let repository = Repository::open(globals)?;
+        let check = self.landing.checking(&repository)?;
+        let node = repository.setup(check.clone()).node(repository.store()?)?;
+        let given = check.as_ref().filter(|_| self.landing.is_given());
+        let job = node.merge(&branches, &self.through, self.landing.method(), given, "").await?;
         let unfinished = |error| Error::from(error).within(json!({ "job": job }));
-        let ended = workshop.finish(job).await.map_err(unfinished)?;
-        report(&workshop, &ended)
+        report(&node, &node.finish(job).await.map_err(unfinished)?)
     }
 }
 
 /// What a stack merge that has ended came to.
-pub(crate) fn report(workshop: &Workshop, job: &StoredJob) -> Result<Output> {
+pub(crate) fn report(node: &RealNode, job: &StoredJob) -> Result<Output> {
     let (plan, state) = (&job.spec.plan, job.record.row.state());
     let Job::Merge(row) = &job.record.row else {
         return Err(Error::new(Exit::BadInput, "usage", format!("job {} is no merge", job.id)));
@@ -48,7 +51,8 @@ pub(crate) fn report(workshop: &Workshop, job: &StoredJob) -> Result<Output> {
     let (merged, left) = plan.heads().split_at(count.min(plan.heads().len()));
     let tip = row.landed.map(|layer| layer.commit);
     let json = json!({
-        "job": job.id, "state": state, "merged": merged, "left": left, "tip": tip, "failure": null,
+        "job": job.id, "state": state, "merged": merged, "left": left, "tip": tip,
+        "unchecked": job.is_unchecked(), "failure": null,
     });
     let trunk = plan.base();
 
@@ -57,7 +61,8 @@ pub(crate) fn report(workshop: &Workshop, job: &StoredJob) -> Result<Output> {
         Some(Ending::Completed) | None => {
             let line = |layer| {
                 let (verb, layer) = (paint(GOOD, "merged"), paint(NAME, layer));
-                format!("{verb} {layer} into {}\n", paint(NAME, trunk))
+                let unchecked = if job.is_unchecked() { ", unchecked" } else { "" };
+                format!("{verb} {layer} into {}{unchecked}\n", paint(NAME, trunk))
             };
             return Ok(Output { text: merged.iter().map(line).collect(), json });
         }
@@ -75,7 +80,7 @@ pub(crate) fn report(workshop: &Workshop, job: &StoredJob) -> Result<Output> {
         Stop::Red { .. } => ("checks_failed", again),
         Stop::Refused(_) => ("refused", again),
     };
-    let why = workshop.explain(job);
+    let why = explain(node, job);
     let next = left.first().map_or(trunk, String::as_str);
     let message = format!("cannot land `{next}`: {}", why.reason.as_deref().unwrap_or(state));
     let untouched = match merged {

@@ -2,14 +2,14 @@
 
 use clap::{Args, Subcommand};
 use serde_json::json;
-use stackwright_node::{Entry, EntryState};
-use stackwright_service::{EntryView, Queued, Workshop};
+use stackwright_node::{Entry, EntryState, Queued};
+use stackwright_service::{EntryView, RealNode, default_base, view_entry};
 
-use super::landing::workshop;
 use super::queue_run::Run;
 use crate::arguments::Globals;
 use crate::error::Result;
 use crate::output::Output;
+use crate::repository::Repository;
 use crate::style::{BAD, GOOD, HINT, NAME, WARNING, inline, paint};
 
 #[derive(Args)]
@@ -25,9 +25,9 @@ enum Action {
         /// The branches, in the order in which they are to land
         #[arg(required = true, value_name = "BRANCH")]
         branches: Vec<String>,
-        /// The branch to land them on
-        #[arg(long, default_value = "main", value_name = "BRANCH")]
-        base: String,
+        /// The branch to land them on [default: the trunk]
+        #[arg(long, value_name = "BRANCH")]
+        base: Option<String>,
     },
     /// Take branches out of the queue
     Remove {
@@ -43,37 +43,40 @@ enum Action {
 
 impl Queue {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
+        let repository = Repository::open(globals)?;
+        let setup = repository.setup(None);
         match self.action {
             Action::Add { branches, base } => {
-                Ok(added(&workshop(globals, None)?.enqueue(&base, &branches).await?, &base))
+                let node = setup.node(repository.store()?)?;
+                let base = base.map_or_else(|| default_base(&node), Ok)?;
+                Ok(added(&node.enqueue(&base, &branches).await?))
             }
             Action::Remove { branches } => {
-                let workshop = workshop(globals, None)?;
-                let removed = workshop.dequeue(&branches).await?;
-                Ok(table(&views(&workshop, removed).await?))
+                let node = setup.node(repository.store_or_none()?)?;
+                Ok(table(&views(&node, node.dequeue(&branches).await?).await?))
             }
             Action::List => {
-                let workshop = workshop(globals, None)?;
-                Ok(table(&views(&workshop, workshop.entries().await?).await?))
+                let node = repository.restacking_node()?;
+                Ok(table(&views(&node, node.entries().await?).await?))
             }
-            Action::Run(run) => run.run(globals).await,
+            Action::Run(run) => run.run(&repository).await,
         }
     }
 }
 
-fn added(queued: &[Queued], base: &str) -> Output {
-    let line = |Queued { branch, head, already, .. }: &Queued| {
+fn added(queued: &[Queued]) -> Output {
+    let line = |Queued { branch, base, head, already, .. }: &Queued| {
         let verb = if *already { "was queued already" } else { "is queued" };
         format!("{} {verb} for {} at {head:.10}\n", paint(NAME, branch), paint(NAME, base))
     };
-    let document = |Queued { branch, entry, head, already, .. }: &Queued| json!({ "id": entry, "branch": branch, "base": base, "head": head, "already": already });
+    let document = |Queued { branch, base, entry, head, already }: &Queued| json!({ "id": entry, "branch": branch, "base": base, "head": head, "already": already });
     Output { text: queued.iter().map(line).collect(), json: queued.iter().map(document).collect() }
 }
 
-pub(super) async fn views(workshop: &Workshop, entries: Vec<Entry>) -> Result<Vec<EntryView>> {
+pub(super) async fn views(node: &RealNode, entries: Vec<Entry>) -> Result<Vec<EntryView>> {
     let mut views = Vec::with_capacity(entries.len());
     for entry in entries {
-        views.push(workshop.view_entry(entry).await?);
+        views.push(view_entry(node, entry).await?);
     }
     Ok(views)
 }
@@ -95,7 +98,9 @@ pub(super) fn table(entries: &[EntryView]) -> Output {
         };
         let state = paint(style, format!("{state:7}"));
         let branch = paint(NAME, format!("{:width$}", inline(&entry.branch)));
-        let reason = entry.why.reason.clone().unwrap_or_else(|| format!("for {}", entry.base));
+        let unchecked = if entry.unchecked { ", unchecked" } else { "" };
+        let reason =
+            entry.why.reason.clone().unwrap_or_else(|| format!("for {}{unchecked}", entry.base));
         let log = entry.why.log.iter().map(|log| format!("{:9}log: {}\n", "", inline(log)));
         format!("{state}  {branch}  {}\n{}", inline(reason), log.collect::<String>())
     };

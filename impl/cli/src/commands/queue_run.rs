@@ -7,19 +7,18 @@ use std::ops::ControlFlow;
 use clap::Args;
 use serde_json::json;
 use stackwright_core::{Job, MAX_BATCH};
-use stackwright_forge::ForgeError;
-use stackwright_node::{PortError, Store, StoredJob};
-use stackwright_service::{Event, Policy, Scheduler, Workshop};
+use stackwright_node::{Event, Policy, PortError, Refusal, Scheduler, Share, Store, StoredJob};
+use stackwright_service::{RealNode, explain};
 
-use super::landing::{Landing, with_log, workshop};
+use super::landing::{Landing, with_log};
 use super::queue::{table, views};
-use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
+use crate::repository::Repository;
 use crate::style::{WARNING, hanging, paint, printable};
 
 /// With `--until-empty`, the failure in a row that ends the run.
-const LAST_FAILURE: u32 = 3;
+const LAST_FAILURE: u32 = 4;
 
 #[derive(Args)]
 pub(crate) struct Run {
@@ -40,20 +39,23 @@ enum End {
 }
 
 impl Run {
-    pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
-        let workshop = workshop(globals, self.landing.check())?;
-        workshop.bell().stop_on_signals().map_err(PortError::from)?;
-        let mut batches = BTreeSet::from_iter(workshop.store().active_jobs().await?);
-        let policy = Policy::new(self.batch.into(), self.landing.method());
-        let mut scheduler = Scheduler::new(workshop, policy);
-        let observe = |_: &Workshop, event: Event<'_>| match event {
+    pub(crate) async fn run(self, repository: &Repository) -> Result<Output> {
+        let check = self.landing.checking(repository)?.ok_or(Refusal::CheckNeeded)?;
+        let setup = repository.setup(Some(check));
+        let _turn = setup.take_queue().map_err(PortError::from)?;
+        let node = &setup.node(repository.store()?)?;
+        node.ports.clock.wakeup.stop_on_signals().map_err(PortError::from)?;
+
+        let mut batches = BTreeSet::from_iter(node.ports.store.active_jobs().await?);
+        let policy = Policy { batch: self.batch.into(), method: self.landing.method() };
+        let observe = |event: Event<'_>| match event {
             Event::Advanced(batch) => {
                 batches.insert(batch.id);
                 show_progress(batch);
                 ControlFlow::Continue(())
             }
             Event::Failed { error, failures, .. }
-                if needs_check(&error) || self.until_empty && failures >= LAST_FAILURE =>
+                if self.until_empty && failures >= LAST_FAILURE =>
             {
                 ControlFlow::Break(End::Failed(error))
             }
@@ -66,25 +68,23 @@ impl Run {
             }
             _ => ControlFlow::Continue(()),
         };
-        let end = scheduler.run(observe).await;
-
-        let workshop = scheduler.workshop();
+        let end = Scheduler::new(node, policy, Share::Batches).run(observe).await;
         let blocked = match end {
             Some(End::AtRest(blocked)) => blocked,
-            Some(End::Failed(error)) => return Err(failed(error)),
+            Some(End::Failed(error)) => return Err(error.into()),
             None if self.until_empty => {
                 return Err(Error::new(Exit::Unknown, "interrupted", "the run was interrupted")
                     .hint("run the same command again to carry on"));
             }
             None => Vec::new(),
         };
-        let mut entries = workshop.entries().await?;
+        let mut entries = node.entries().await?;
         entries.retain(|entry| entry.batch.is_some_and(|batch| batches.contains(&batch)));
-        let Output { text, json } = table(&views(workshop, entries).await?);
+        let Output { text, json } = table(&views(node, entries).await?);
         let json = json!({ "entries": json });
         match blocked.as_slice() {
             [] => Ok(Output { text, json }),
-            blocked => Err(stopped(workshop, blocked).within(json)),
+            blocked => Err(stopped(node, blocked).within(json)),
         }
     }
 }
@@ -101,22 +101,9 @@ fn show_progress(batch: &StoredJob) {
     }
 }
 
-fn needs_check(error: &PortError) -> bool {
-    matches!(error.cause.downcast_ref(), Some(ForgeError::CheckNeeded))
-}
-
-fn failed(error: PortError) -> Error {
-    if !needs_check(&error) {
-        return error.into();
-    }
-    Error::new(Exit::BadInput, "check_needed", error)
-        .hint("run this again with `--check`")
-        .hint("to land without a check, first cancel the batch that `stackwright jobs` shows")
-}
-
-fn stopped(workshop: &Workshop, blocked: &[StoredJob]) -> Error {
+fn stopped(node: &RealNode, blocked: &[StoredJob]) -> Error {
     use stackwright_core::batch::{Block, Phase};
-    let whys: Vec<_> = blocked.iter().map(|batch| workshop.explain(batch)).collect();
+    let whys: Vec<_> = blocked.iter().map(|batch| explain(node, batch)).collect();
     let reasons: Vec<_> = whys.iter().filter_map(|why| why.reason.as_deref()).collect();
     let is_red = |batch: &StoredJob| {
         matches!(&batch.record.row, Job::Batch(row)

@@ -3,21 +3,20 @@
 use clap::Args;
 use serde_json::{Value, json};
 use stackwright_core::Plan;
-use stackwright_core::restack::{Ending, Phase, Rewrite};
-use stackwright_git::refs::Refs;
-use stackwright_node::{Clock, CommitId, Store, StoredJob};
-use stackwright_service::SystemClock;
+use stackwright_core::restack::{Ending, Failure, Rewrite};
+use stackwright_git::Libgit2;
+use stackwright_git::refs::LocalRefs;
+use stackwright_node::{Asker, Clock, CommitId, Git, Refusal, StoredJob, Survey};
+use stackwright_service::{RealNode, SystemClock};
 use stackwright_store::SqlStore;
 
-use super::resume::is_hosted;
 use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::output::Output;
 use crate::repository::Repository;
 use crate::restacking::{
-    Admission, Resolution, RestackGit, Runner, UNTOUCHED, left_out, moves_table, published, report,
-    restack_of, starting_tips, undone_by, without_job,
+    Resolution, UNTOUCHED, finish, left_out, moves_table, report, without_job,
 };
 use crate::stack::{Forest, StackArguments, check_order, check_trunk};
 use crate::style::printable;
@@ -32,6 +31,9 @@ pub(crate) struct Restack {
     /// Show what would move, and change nothing
     #[arg(long, short = 'n')]
     dry_run: bool,
+    /// Do not ask the pre-rebase hook
+    #[arg(long)]
+    no_verify: bool,
 }
 
 /// How a restack went, short of an error with no job to show for it.
@@ -51,22 +53,25 @@ impl Restack {
         let untouched = |error: Error| error.or_untouched(UNTOUCHED);
         let listed = self.stack.listed(self.remote.as_deref()).map_err(untouched)?;
         let repository = Repository::open(globals)?;
-        let store = if self.dry_run { None } else { repository.existing_store()? };
-        let resumed = match &store {
-            Some(store) => self.resume(&repository, store, listed.as_ref()).await?,
+        let mut node = match self.dry_run {
+            true => repository.setup(None).restacking_node(SqlStore::in_memory()?)?,
+            false => repository.restacking_node()?,
+        };
+        let listed = match listed {
+            Some(plan) => Some(Plan::stack(node.branches(plan.branches()).await?)?),
             None => None,
         };
-        let is_diverged = |job: &&StoredJob| {
-            let end = restack_of(job).and_then(|row| row.end());
-            end.is_some_and(|end| matches!(end.ending, Ending::Diverged(_)))
+        let resumed = match self.dry_run {
+            true => None,
+            false => self.resume(&repository, &node, listed.as_ref()).await?,
         };
-        if let Some(job) = resumed.as_ref().filter(is_diverged) {
+        if let Some(job) = resumed.as_ref().filter(|job| job.has_diverged()) {
             return describe(&repository, job);
         }
 
         // The branches may have moved since a resumed job pinned them, so look again.
-        let finished = resumed.filter(|job| published(job).is_some());
-        match (self.begin(globals, &repository, store, listed).await, finished) {
+        let finished = resumed.filter(|job| job.published().is_some());
+        match (self.begin(globals, &repository, &mut node, listed).await, finished) {
             (Ok(Outcome::Ended(job, left_out)), _) => describe(&repository, &job)
                 .map(|output| Output { text: output.text + &left_out, ..output }),
             (Ok(Outcome::Unchanged(_)), Some(job)) => describe(&repository, &job),
@@ -83,109 +88,89 @@ impl Restack {
     async fn resume(
         &self,
         repository: &Repository,
-        store: &SqlStore,
+        node: &RealNode,
         listed: Option<&Plan>,
     ) -> Result<Option<StoredJob>> {
-        for id in store.active_jobs().await? {
-            let Some(job) = store.load(id).await? else { continue };
-            let Some(row) = restack_of(&job).filter(|_| job.spec.remote == self.remote) else {
-                continue;
-            };
-            let is_ours = match listed {
-                Some(plan) => *plan == job.spec.plan,
-                None => git_program::current_branch(repository.location())?
-                    .is_some_and(|current| job.spec.plan.heads().contains(&current)),
-            };
-            if !is_ours || is_hosted(&job) || undone_by(store, &job).await?.is_some() {
-                continue;
-            }
-            // It may have been killed before it noted which local tips it started from.
-            if row.given.is_some() && row.phase == Phase::Validating {
-                store.cancel(id).await?;
-            }
-            return Runner::resume(repository, store, &job).await.map(Some);
+        let current = match listed {
+            Some(_) => None,
+            None => git_program::current_branch(repository.location())?,
+        };
+        let is_ours = |plan: &Plan| {
+            Some(plan) == listed || current.as_ref().is_some_and(|it| plan.heads().contains(it))
+        };
+        match node.unfinished_restack(self.remote.as_deref(), is_ours).await? {
+            Some(job) => finish(node, job.id).await.map(Some),
+            // A half-updated work tree would look changed.
+            None => Ok(node.ports.git.recover().await.map(|()| None)?),
         }
-        repository.refs()?.recover()?;
-        Ok(None)
     }
 
     async fn begin(
         &self,
         globals: &Globals,
         repository: &Repository,
-        store: Option<SqlStore>,
+        node: &mut RealNode,
         listed: Option<Plan>,
     ) -> Result<Outcome> {
-        let remote = self.remote.as_deref();
-        let git = repository.git(remote)?;
-        let is_listed = listed.is_some();
+        let (remote, git, is_listed) = (self.remote.as_deref(), &node.ports.git, listed.is_some());
         let plan = match listed {
             Some(plan) => plan,
             None => Forest::survey((&git.history, &git.refs), self.stack.trunk.as_deref(), remote)?
                 .current_stack()?,
         };
-        let git = RestackGit::new(git, plan.base());
-        let old = git.tips(&plan, remote).await?;
-        let stopped =
-            |state: &str, error: Error| error.within(self.document(&plan, state, &old, None));
-        let starts = match remote {
-            Some(remote) => starting_tips(git.local(), &plan, remote, &old)
-                .map_err(|error| stopped("stale_refs", error))?,
-            None => old.clone(),
+        let survey = node.survey(plan, remote).await?;
+        let Survey { plan, old, starts, .. } = &survey;
+        let stopped = |error: Error| match (error.exit(), error.code()) {
+            (Exit::Stopped, "stale_refs") => {
+                error.within(self.document(plan, "stale_refs", old, None))
+            }
+            (Exit::Stopped, _) => error.within(self.document(plan, "failed", old, None)),
+            (Exit::BadInput | Exit::Unknown, _) => error,
         };
+        node.check_local_branches(&survey).await.map_err(|refusal| stopped(refusal.into()))?;
         if is_listed {
-            check_trunk(git.local(), &plan, &starts)?;
-            check_order(git.local(), &plan, &starts)?;
+            check_trunk(git.local(), plan, starts)?;
+            check_order(git.local(), plan, starts)?;
         }
+        let left_out = left_out(plan, &git.left_out(plan, starts)?);
+        let unchanged = |new| {
+            let output = self.unchanged(plan, &Rewrite { old: old.clone(), new });
+            Ok(Outcome::Unchanged(Output { text: output.text + &left_out, ..output }))
+        };
+        let conflict = |git: &Libgit2<LocalRefs>| {
+            let (directory, when) = (globals.directory.as_deref(), SystemClock.now());
+            let resolution = Resolution { git, plan, tips: starts, remote, directory, when };
+            resolution.explain().map(|found| found.map(stopped))
+        };
 
-        let left_out = left_out(&plan, &git.outdated(&plan, &starts)?);
-        let when = SystemClock.now();
-        let new = match self.dry_run {
-            true => git.preview(&plan, &starts, when)?.ok(),
-            false => git.rehearse(&plan, &starts, when).await?.ok(),
-        };
-        let directory = globals.directory.as_deref();
-        let (admission, conflict) = match new {
-            None => {
-                let resolution =
-                    Resolution { git: &git, plan: &plan, tips: &starts, remote, directory, when };
-                match resolution.explain()?.map(|conflict| stopped("failed", conflict)) {
-                    Some(conflict) if self.dry_run || starts != old => return Err(conflict),
-                    conflict => (Admission::Rebase, conflict),
-                }
-            }
-            Some(new) if self.dry_run || (new == old && new == starts) => {
-                let output = self.unchanged(&plan, &Rewrite { old, new });
-                return Ok(Outcome::Unchanged(Output { text: output.text + &left_out, ..output }));
-            }
-            Some(new) => {
-                let local = Rewrite { old: starts.clone(), new: new.clone() };
-                Runner::check_work_trees(git.local().1, &plan, &local)
-                    .map_err(|error| stopped("failed", error))?;
-                let rewrite = Rewrite { old: old.clone(), new };
-                (
-                    if starts == old {
-                        Admission::Rebase
-                    } else {
-                        Admission::PublishLocal(rewrite, &starts)
-                    },
-                    None,
-                )
-            }
-        };
-        let store = match store {
-            Some(store) => store,
-            None => repository.store()?,
-        };
-        let job = Runner::new(repository, &store, git)?.start(&plan, remote, admission).await;
-        let job = job.map_err(|error| match error.exit() {
-            Exit::Stopped => stopped("failed", error),
-            Exit::BadInput | Exit::Unknown => error,
-        })?;
-        match conflict.filter(|_| job.record.row.state() == "failed") {
-            Some(conflict) => Err(conflict.with_key("job", job.id.0)),
-            None => Ok(Outcome::Ended(Box::new(job), left_out)),
+        if self.dry_run {
+            return match git.preview(plan, starts, SystemClock.now())? {
+                Ok(new) => unchanged(new),
+                Err(_) => Err(conflict(git)?.expect("the same tips conflict again")),
+            };
         }
+        let asker = Asker::Person { verify: !self.no_verify };
+        let prepared = match node.prepare_restack(&survey, asker).await {
+            Ok(Some(prepared)) => prepared,
+            Ok(None) => return unchanged(old.clone()),
+            Err(refusal @ Refusal::Conflict(_)) => {
+                return Err(conflict(git)?.unwrap_or_else(|| stopped(refusal.into())));
+            }
+            Err(refusal) => return Err(stopped(refusal.into())),
+        };
+        // Only now is there anything to store.
+        if node.ports.store.is_in_memory() {
+            node.ports.store = repository.store()?;
+        }
+        let id = node.admit_restack(prepared).await.map_err(|refusal| stopped(refusal.into()))?;
+        let job = finish(node, id).await?;
+        let end = job.restack().and_then(|row| row.end());
+        if end.is_some_and(|end| matches!(end.ending, Ending::Failed(Failure::Conflict(_))))
+            && let Some(error) = conflict(&node.ports.git)?
+        {
+            return Err(error.with_key("job", id.0));
+        }
+        Ok(Outcome::Ended(Box::new(job), left_out))
     }
 
     /// The keys of a job's document, for a restack that has no job.
@@ -203,6 +188,7 @@ impl Restack {
             "state": state,
             "trunk": plan.base(),
             "remote": self.remote,
+            "unchecked": false,
             "branches": Vec::from_iter(plan.branches().iter().enumerate().skip(1).map(branch)),
             "failure": null,
         })

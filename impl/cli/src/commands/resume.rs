@@ -1,47 +1,38 @@
 //! `stackwright resume`: finishes every unfinished job, and clears up after ended ones.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
-use stackwright_core::{Host, Job};
-use stackwright_node::{Store, StoredJob};
-use stackwright_service::Workshop;
-use stackwright_store::SqlStore;
+use stackwright_core::Job;
+use stackwright_node::StoredJob;
+use stackwright_service::{RealNode, explain};
 
-use super::landing::with_log;
+use super::landing::{default_checking, with_log};
 use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
 use crate::repository::Repository;
-use crate::restacking::{Runner, document, report, undone_by};
+use crate::restacking::{self, document, report};
 
 pub(crate) async fn run(globals: &Globals) -> Result<Output> {
     let repository = Repository::open(globals)?;
+    let node =
+        repository.setup(default_checking(&repository)?).node(repository.store_or_none()?)?;
     let (mut text, mut jobs, mut errors) = (String::new(), Vec::new(), Vec::new());
-    if let Some(store) = repository.existing_store()? {
-        let mut hosts = BTreeSet::from([None]);
-        for id in store.active_jobs().await? {
-            let Some(job) = store.load(id).await? else { continue };
-            match finish(&repository, &store, &job).await {
-                Ok(output) => {
-                    text += &output.text;
-                    jobs.push(output.json);
-                    hosts.insert(job.spec.remote);
-                }
-                Err(error) => {
-                    jobs.push(error.to_json());
-                    errors.push((id, error));
-                }
+    for job in node.unfinished().await? {
+        match finish(&repository, &node, &job).await {
+            Ok(output) => {
+                text += &output.text;
+                jobs.push(output.json);
+            }
+            Err(error) => {
+                jobs.push(error.to_json());
+                errors.push((job.id, error));
             }
         }
-        for host in hosts {
-            let git = repository.git(host.as_deref())?;
-            let tidied = repository.unchecked_backend(&store, git).tidy().await;
-            // Whatever stopped a job will stop this too, and has been said.
-            if errors.is_empty() {
-                tidied.map_err(|error| Error::from(error).with_key("jobs", jobs.clone()))?;
-            }
-        }
+    }
+    let tidied = node.tidy().await;
+    // Whatever stopped a job will stop this too, and has been said.
+    if errors.is_empty() {
+        tidied.map_err(|error| Error::from(error).with_key("jobs", jobs.clone()))?;
     }
 
     let count = jobs.len();
@@ -64,28 +55,28 @@ pub(crate) async fn run(globals: &Globals) -> Result<Output> {
 /// cancellation, is no error.
 pub(super) async fn finish(
     repository: &Repository,
-    store: &SqlStore,
+    node: &RealNode,
     job: &StoredJob,
 ) -> Result<Output> {
-    if is_hosted(job) {
+    if !node.can_run(job) {
         let text = format!("Job {} is left to the service that admitted it.\n", job.id);
         return Ok(Output { text, json: document(job) });
     }
     let result = match job.record.row {
         Job::Restack(_) => {
-            let did = match undone_by(store, job).await? {
+            let did = match job.spec.undoes {
                 Some(undone) => format!("Undid job {undone}"),
                 None => format!("Restacked onto {}", job.spec.plan.base()),
             };
-            report(repository, &Runner::resume(repository, store, job).await?, &did)
+            report(repository, &restacking::finish(node, job.id).await?, &did)
         }
         Job::Merge(_) | Job::Batch(_) => {
-            let workshop = Workshop::local(repository.location(), store.clone(), None)?;
-            let finished = workshop.finish(job.id).await;
+            node.ensure_check(job).await.map_err(|it| Error::from(it).within(document(job)))?;
+            let finished = node.finish(job.id).await;
             let job = finished.map_err(|error| Error::from(error).within(document(job)))?;
             match job.record.row {
-                Job::Merge(_) => super::merge::report(&workshop, &job),
-                Job::Restack(_) | Job::Batch(_) => batch_report(&workshop, &job),
+                Job::Merge(_) => super::merge::report(node, &job),
+                Job::Restack(_) | Job::Batch(_) => batch_report(node, &job),
             }
         }
     };
@@ -95,17 +86,8 @@ pub(super) async fn finish(
     })
 }
 
-/// Whether the job's branches are on a hosted forge, which only its service knows how to reach.
-pub(super) fn is_hosted(job: &StoredJob) -> bool {
-    match &job.record.row {
-        Job::Restack(row) => row.host != Host::Atomic && job.spec.remote.is_none(),
-        Job::Merge(row) => row.settings.host != Host::Atomic,
-        Job::Batch(row) => row.settings.host != Host::Atomic,
-    }
-}
-
-fn batch_report(workshop: &Workshop, batch: &StoredJob) -> Result<Output> {
-    let (id, row, why) = (batch.id, &batch.record.row, workshop.explain(batch));
+fn batch_report(node: &RealNode, batch: &StoredJob) -> Result<Output> {
+    let (id, row, why) = (batch.id, &batch.record.row, explain(node, batch));
     if row.has_ended() {
         let text = format!("Batch {id} has ended as {}.\n", row.state());
         return Ok(Output { text, json: document(batch) });

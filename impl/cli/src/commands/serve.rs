@@ -20,21 +20,27 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "ADDRESS:PORT")]
     listen: Option<SocketAddr>,
     /// Land only commits on which this passes, run by `sh -c` in a clean checkout
+    /// [default: `git config stackwright.check`]
     #[arg(long, value_name = "CMD", value_parser = super::landing::command)]
     check: Option<String>,
+    /// Land whatever applies cleanly, and mark it as unchecked
+    #[arg(long, conflicts_with = "check")]
+    no_check: bool,
 }
 
 impl Serve {
     pub(crate) fn run(self, globals: &Globals) -> Result<Output> {
         let mut config = Config::load(self.config.as_deref())?;
-        if config.is_hosted() && self.check.is_some() {
-            let message = "a hosted forge runs its own checks, so `--check` would not be run";
+        if config.is_hosted() && (self.check.is_some() || self.no_check) {
+            let message =
+                "a hosted forge runs its own checks, so `--check` and `--no-check` mean nothing";
             return Err(Error::new(Exit::BadInput, "usage", message));
         }
         config.repository = globals.directory.clone().or(config.repository);
         config.store = globals.store.clone().map(Into::into).or(config.store);
         config.listen = self.listen.unwrap_or(config.listen);
         config.check = self.check.or(config.check);
+        config.no_check = self.no_check;
         match stackwright_service::serve(config) {
             Ok(()) => Ok(Output { text: String::new(), json: json!({ "failure": null }) }),
             Err(ServeError::Store(error)) => Err(error.into()),

@@ -5,7 +5,9 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use stackwright_core::{Health, LayerFacts, Plan, PullState, PullTarget, stack_health};
-use stackwright_node::{Clock, CommitId, Store};
+use stackwright_git::Libgit2;
+use stackwright_git::refs::LocalRefs;
+use stackwright_node::{Clock, CommitId, Survey};
 use stackwright_service::SystemClock;
 
 use crate::arguments::Globals;
@@ -13,7 +15,7 @@ use crate::error::Result;
 use crate::git_program;
 use crate::output::Output;
 use crate::repository::Repository;
-use crate::restacking::{RestackGit, document};
+use crate::restacking::document;
 use crate::stack::{Forest, StackArguments, check_order};
 use crate::style::{BAD, GOOD, HINT, NAME, WARNING, paint, printable};
 
@@ -38,7 +40,8 @@ impl Status {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
         let repository = Repository::open(globals)?;
         let current = git_program::current_branch(repository.location())?;
-        let git = repository.git(None)?;
+        let node = repository.restacking_node()?;
+        let git = &node.ports.git;
         let listed = self.stack.listed(None)?;
         let (trunk, stacks) = match &listed {
             Some(plan) => (plan.base().to_owned(), vec![plan.branches().to_vec()]),
@@ -54,15 +57,13 @@ impl Status {
             }
         };
 
-        let git = RestackGit::new(git, &trunk);
         let (mut drawings, mut branches) = (Vec::new(), Vec::<Layer>::new());
         for stack in stacks {
-            let plan = Plan::stack(stack)?;
-            let tips = git.tips(&plan, None).await?;
+            let Survey { plan, old: tips, .. } = node.survey(Plan::stack(stack)?, None).await?;
             if listed.is_some() {
                 check_order(git.local(), &plan, &tips)?;
             }
-            let mut layers = examine(&git, &plan, &tips)?;
+            let mut layers = examine(git, &plan, &tips)?;
             drawings.push(draw(&layers, (&trunk, tips[0]), current.as_deref()));
             layers.retain(|layer| branches.iter().all(|known| known.name != layer.name));
             branches.extend(layers);
@@ -73,15 +74,12 @@ impl Status {
         };
 
         let mut jobs = Vec::new();
-        if let Some(store) = repository.existing_store()? {
-            for id in store.active_jobs().await? {
-                let Some(job) = store.load(id).await? else { continue };
-                let (kind, state) = (job.record.row.kind(), job.record.row.state());
-                text += &format!(
-                    "Job {id}, a {kind}, is {state}. If it was interrupted, run `stackwright resume`.\n"
-                );
-                jobs.push(document(&job));
-            }
+        for job in node.unfinished().await? {
+            let (id, kind, state) = (job.id, job.record.row.kind(), job.record.row.state());
+            text += &format!(
+                "Job {id}, a {kind}, is {state}. If it was interrupted, run `stackwright resume`.\n"
+            );
+            jobs.push(document(&job));
         }
         let json =
             json!({ "trunk": trunk, "current": current, "branches": branches, "jobs": jobs });
@@ -90,7 +88,7 @@ impl Status {
 }
 
 /// Judges each layer by real ancestry and a trial restack, never by a record.
-fn examine(git: &RestackGit, plan: &Plan, tips: &[CommitId]) -> Result<Vec<Layer>> {
+fn examine(git: &Libgit2<LocalRefs>, plan: &Plan, tips: &[CommitId]) -> Result<Vec<Layer>> {
     let (when, (history, _)) = (SystemClock.now(), git.local());
     let (new, conflict) = match git.preview(plan, tips, when)? {
         Ok(new) => (new, None),

@@ -3,18 +3,19 @@
 use std::path::Path;
 
 use stackwright_core::{Conflict, Millis, Plan, Position};
+use stackwright_git::Libgit2;
 use stackwright_git::history::{self, ConflictKind};
-use stackwright_git::refs::Refs;
+use stackwright_git::refs::{LocalRefs, Refs};
 use stackwright_node::{CommitId, branch_ref};
 
-use super::{RestackGit, report};
+use super::report;
 use crate::error::{Error, Result};
 use crate::git_program;
 use crate::shell::command_line;
 
 /// A restack that conflicts.
 pub(crate) struct Resolution<'a> {
-    pub(crate) git: &'a RestackGit,
+    pub(crate) git: &'a Libgit2<LocalRefs>,
     pub(crate) plan: &'a Plan,
     /// The tips that were rewritten, the trunk's first.
     pub(crate) tips: &'a [CommitId],
@@ -104,7 +105,7 @@ impl Resolution<'_> {
         let (add, go_on) = (git(place, &["add", "--update"]), git(place, &[verb, "--continue"]));
         commands.push(format!("# whenever git stops, edit the files, then: {add} && {go_on}"));
         if has_merges {
-            let outdated = self.git.outdated(self.plan, self.tips)?;
+            let outdated = self.git.left_out(self.plan, self.tips)?;
             for old in outdated.iter().filter(|old| old.index == found.index) {
                 commands.push(format!(
                     "# the merge keeps the outdated commit {:.10}: remove what its layer has since removed",

@@ -5,9 +5,8 @@ use stackwright_core::restack::{Ending, Failure, Rewrite};
 use stackwright_core::{Conflict, Plan, Position, Sighting};
 use stackwright_git::history::Outdated;
 use stackwright_git::refs::Refs;
-use stackwright_node::{CommitId, Layout, StoredJob};
+use stackwright_node::{CommitId, StoredJob};
 
-use super::{published, restack_of};
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
 use crate::repository::Repository;
@@ -19,7 +18,7 @@ pub(crate) const UNTOUCHED: &str = "No branch was moved.";
 
 /// The keys that scripts rely on. `new` is where the job has moved a branch, or is to move it.
 pub(crate) fn document(job: &StoredJob) -> Value {
-    let row = restack_of(job);
+    let row = job.restack();
     let gave_up = row.and_then(|row| row.end()).is_some_and(|end| match end.ending {
         Ending::Completed | Ending::Diverged(_) => false,
         Ending::StaleRefs(_) | Ending::Failed(_) | Ending::Cancelled => true,
@@ -36,6 +35,7 @@ pub(crate) fn document(job: &StoredJob) -> Value {
         "state": job.record.row.state(),
         "trunk": job.spec.plan.base(),
         "remote": job.spec.remote,
+        "unchecked": job.is_unchecked(),
         "branches": Vec::from_iter(job.spec.plan.branches().iter().enumerate().skip(1).map(branch)),
         "failure": null,
     })
@@ -69,7 +69,7 @@ pub(crate) fn report(repository: &Repository, job: &StoredJob, did: &str) -> Res
     }
     let place = job.spec.remote.as_ref().map(|remote| format!(" on {remote}")).unwrap_or_default();
     let mut text = printable(&format!("{did}{place} (job {}).\n", job.id));
-    if let Some(rewrite) = published(job) {
+    if let Some(rewrite) = job.published() {
         text += &moves_table(&job.spec.plan, rewrite);
         text += &printable(&local_effects(repository, job, rewrite)?);
     }
@@ -78,7 +78,7 @@ pub(crate) fn report(repository: &Repository, job: &StoredJob, did: &str) -> Res
 
 /// Why a restack did not complete, if that has been decided.
 pub(crate) fn failure(job: &StoredJob) -> Option<Error> {
-    let end = restack_of(job)?.end()?;
+    let end = job.restack()?.end()?;
     let error = match (&end.ending, &end.rewrite) {
         (Ending::Completed, _) => return None,
         (Ending::StaleRefs(raced), _) => {
@@ -228,9 +228,9 @@ fn diverged(
         };
         tips.push(json!({ "name": branch, "tip": seen.tip, "moved": seen.carries }));
     }
-    let kept = Layout::of(job).private();
+
     Error::new(Exit::Stopped, "diverged", message)
         .detail("branches", tips)
-        .untouched(format!("No commit was lost: the rewritten ones are kept under {kept}."))
+        .untouched("No commit was lost: the rewritten ones are kept as long as a reflog entry is.")
         .hint("no local branch was moved; pull these branches, then restack again")
 }

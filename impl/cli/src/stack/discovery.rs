@@ -1,10 +1,9 @@
 //! Finds the trunk, and the stacks that the local branches form on it.
 
 use stackwright_core::Plan;
-use stackwright_git::Remote;
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, Refs};
-use stackwright_node::USUAL_TRUNKS;
+use stackwright_node::{RESERVED, USUAL_TRUNKS};
 
 use super::lineage::{Footing, Lineage};
 use super::{as_on_remote, trunk_tip, unknown_branch};
@@ -50,7 +49,7 @@ impl Forest {
 
         let mut tips = Vec::new();
         for (name, tip) in refs.list("refs/heads/")? {
-            let is_ours = name.starts_with(STAGING) || name.starts_with(Remote::RESERVED);
+            let is_ours = name.starts_with(STAGING) || name.starts_with(RESERVED);
             let name = name.strip_prefix("refs/heads/").unwrap_or(&name);
             if !is_ours && name != short && !USUAL_TRUNKS.contains(&name) {
                 tips.push((name.to_owned(), tip));

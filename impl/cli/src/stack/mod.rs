@@ -51,18 +51,6 @@ pub(crate) fn trunk_tip(refs: &LocalRefs, trunk: &str) -> Result<Option<CommitId
     Ok(tips.into_iter().flatten().next())
 }
 
-/// Each branch's tip, or an error for the first that has none.
-pub(crate) fn require_all(
-    plan: &Plan,
-    tips: Vec<Option<CommitId>>,
-    remote: Option<&str>,
-) -> Result<Vec<CommitId>> {
-    let require = |(branch, tip): (&String, Option<CommitId>)| {
-        tip.ok_or_else(|| unknown_branch(branch, remote))
-    };
-    plan.branches().iter().zip(tips).map(require).collect()
-}
-
 fn unknown_branch(branch: &str, remote: Option<&str>) -> Error {
     let error = |message| Error::new(Exit::BadInput, "unknown_branch", message);
     match remote {

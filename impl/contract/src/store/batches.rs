@@ -43,8 +43,16 @@ pub(super) async fn a_batch_takes_the_oldest_entries_of_its_base(store: &impl St
 
     let plan = Plan::batch(["main", "z", "a"].map(String::from).to_vec()).unwrap();
     let (nonce, admitted) = (asked.nonce, asked.now);
-    let spec =
-        JobSpec { plan, requester: String::new(), remote: None, nonce, admitted, check: None };
+    let spec = JobSpec {
+        undoes: None,
+        retries: 0,
+        plan,
+        requester: String::new(),
+        remote: None,
+        nonce,
+        admitted,
+        check: None,
+    };
     // The batch is full, so it accounts for entry 3, its last, and not for entry 4.
     let row = Job::Batch(Batch::new(SETTINGS, vec![commit(1), commit(3)], 3));
     let record = Record::new(row, admitted);

@@ -35,6 +35,5 @@ pub async fn check<S: Store>(mut make: impl FnMut() -> S) {
         batches::settling_gives_each_member_its_fate_once,
         batches::an_ended_batch_cannot_touch_its_successor,
         pulls::a_version_is_added_once,
-        pulls::viewed_files_are_a_sorted_set_for_each_tip,
     ];
 }

@@ -18,6 +18,8 @@ pub fn commit(number: u64) -> CommitId {
 /// A job on a trunk and its layers.
 pub fn spec(branches: &[&str]) -> JobSpec {
     JobSpec {
+        undoes: None,
+        retries: 0,
         plan: Plan::stack(branches.iter().map(|&branch| branch.to_owned()).collect()).unwrap(),
         requester: "zoë's \"bot\"".to_owned(),
         remote: Some("origin".to_owned()),

@@ -156,7 +156,12 @@ pub(super) fn dated(identity: &[u8], seconds: i64) -> Result<Vec<u8>> {
     Ok([identity, format!(" {seconds} +0000").as_bytes()].concat())
 }
 
-pub(super) fn write_marker(objects: &mut Objects<'_>, text: &str, seconds: i64) -> Result<Oid> {
+pub(super) fn write_marker(
+    objects: &mut Objects<'_>,
+    text: &str,
+    parent: Option<Oid>,
+    seconds: i64,
+) -> Result<Oid> {
     if text.contains('\0') {
         return Err(HistoryError::Unwritable("a NUL byte"));
     }
@@ -165,13 +170,13 @@ pub(super) fn write_marker(objects: &mut Objects<'_>, text: &str, seconds: i64) 
         headers: Vec::new(),
         message: text.into(),
     };
-    let head = marker.head(tree::write(objects, &[])?, &[], &marker.author);
+    let head = marker.head(tree::write(objects, &[])?, parent.as_slice(), &marker.author);
     objects.write(ObjectType::Commit, &[&head[..], b"\n", &marker.message].concat())
 }
 
 pub(super) fn read_marker(objects: &mut Objects<'_>, id: Oid) -> Result<String> {
     let commit = objects.commit(id)?;
-    let is_marker = commit.parents.is_empty() && commit.tree == tree::write(objects, &[])?;
+    let is_marker = commit.tree == tree::write(objects, &[])?;
     let text = String::from_utf8(Description::read(objects, id)?.message);
     text.ok().filter(|_| is_marker).ok_or(HistoryError::Malformed { id, expected: "marker" })
 }

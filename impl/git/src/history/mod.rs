@@ -233,10 +233,15 @@ impl History {
         Ok(objects.exists(commit.oid()) && graph::reaches(&mut objects, tip.oid(), commit.oid())?)
     }
 
-    /// Writes an unsigned commit with no parent, no files, a fixed identity and `text` as message.
-    pub fn write_marker(&self, text: &str, seconds: i64) -> Result<CommitId> {
+    /// Writes an unsigned commit with no files, a fixed identity and `text` as message.
+    pub fn write_marker(
+        &self,
+        text: &str,
+        parent: Option<CommitId>,
+        seconds: i64,
+    ) -> Result<CommitId> {
         let mut objects = Objects::frequent(self)?;
-        let id = commit::write_marker(&mut objects, text, seconds)?;
+        let id = commit::write_marker(&mut objects, text, parent.map(|id| id.oid()), seconds)?;
         objects.persist([id])?;
         Ok(commit_id(id))
     }
@@ -244,20 +249,6 @@ impl History {
     /// The text given to [`History::write_marker`].
     pub fn read_marker(&self, id: CommitId) -> Result<String> {
         commit::read_marker(&mut Objects::new(self)?, id.oid())
-    }
-
-    /// Those of `paths` that have the same content and mode in both commits, or are in neither.
-    pub fn same_files(
-        &self,
-        old: CommitId,
-        new: CommitId,
-        paths: &[String],
-    ) -> Result<Vec<String>> {
-        let objects = &mut Objects::new(self)?;
-        let (old, new) = (objects.commit(old.oid())?.tree, objects.commit(new.oid())?.tree);
-        let wanted = diff::Paths::new(paths.iter().map(String::as_bytes));
-        let changed = diff::changes(objects, old, new, Some(&wanted))?;
-        Ok(paths.iter().filter(|path| !changed.contains_key(path.as_bytes())).cloned().collect())
     }
 }
 

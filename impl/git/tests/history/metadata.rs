@@ -59,7 +59,7 @@ fn files_with_names_in_any_encoding_merge() {
 fn marker_is_a_valid_commit_that_other_commits_cannot_pass_for() {
     let repo = Sandbox::new();
     repo.git("config commit.gpgSign true; config gpg.program false");
-    let marker = repo.history().write_marker("job 7\n", NOW).unwrap();
+    let marker = repo.history().write_marker("job 7\n", None, NOW).unwrap();
     repo.git(&format!("update-ref refs/marker {marker}; fsck --strict; gc -q"));
     assert_eq!(repo.history().read_marker(marker).unwrap(), "job 7\n");
     assert!(matches!(

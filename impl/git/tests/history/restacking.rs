@@ -113,14 +113,6 @@ fn contains_follows_ancestry_only() {
 }
 
 #[test]
-fn same_files_compares_content_and_mode() {
-    let repo = Sandbox::new().with_stack();
-    repo.git("switch b; update-index --chmod=+x a.txt; commit -m mode");
-    let paths = ["a.txt", "b.txt", "file"].map(String::from);
-    assert_eq!(repo.history().same_files(repo.id("a"), repo.id("b"), &paths).unwrap(), ["file"]);
-}
-
-#[test]
 fn jobs_past_a_limit_are_refused() {
     let repo = Sandbox::new().with_stack();
     let layers =

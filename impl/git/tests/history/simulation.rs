@@ -51,7 +51,7 @@ fn exercise(history: &History) -> Vec<CommitId> {
         assert_eq!(files(history, staged[1]), ["a", "b", "root", "trunk"]);
         ids.extend(staged);
     }
-    let marker = history.write_marker("\nkept as is ", 9).unwrap();
+    let marker = history.write_marker("\nkept as is ", None, 9).unwrap();
     assert_eq!(history.read_marker(marker).unwrap(), "\nkept as is ");
     ids.push(marker);
     ids

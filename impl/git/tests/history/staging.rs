@@ -120,7 +120,7 @@ fn criss_cross_history_merges_as_git_does() {
 fn small_batches_and_markers_add_no_packs() {
     let repo = siblings();
     let tip = stage(&repo, &["a", "b"], Method::Rebase).unwrap()[1];
-    let marker = repo.history().write_marker("armed\n", NOW).unwrap();
+    let marker = repo.history().write_marker("armed\n", None, NOW).unwrap();
     assert_eq!(repo.path(".git/objects/pack").read_dir().unwrap().count(), 0);
     repo.git(&format!("fsck --strict {tip} {marker}"));
     assert!(repo.git("count-objects -v").contains("\ngarbage: 0"));

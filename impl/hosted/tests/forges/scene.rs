@@ -12,8 +12,8 @@ use stackwright_git::history::History;
 use stackwright_git::refs::LocalRefs;
 use stackwright_hosted::HostedForge;
 use stackwright_node::{
-    Clock, CommitId, Entry, EntryId, EntryState, Git, JobId, JobSpec, NewBatch, PortError, Ports,
-    Side, Store, Worker,
+    Clock, CommitId, Entry, EntryId, EntryState, Forge, Git, JobId, JobSpec, LongLived, NewBatch,
+    PortError, Ports, Side, Store, Worker,
 };
 use stackwright_stage::{CHECK, Host, wait_until};
 use stackwright_store::SqlStore;
@@ -120,10 +120,15 @@ impl<H: Host> Scene<H> {
             settings.set_str("core.hooksPath", "/dev/null").unwrap();
             let (forge, refs) = (connect(self.config.clone()), LocalRefs::open(&clone).unwrap());
             let remote = Box::new(forge.refs(refs.location()));
-            let git =
-                Libgit2 { history: History::open(&clone).unwrap(), refs, remote: Some(remote) };
+            let git = Libgit2::new(History::open(&clone).unwrap(), refs, Some(remote));
             let store = SqlStore::sqlite(self.folder.path().join("store.db")).unwrap();
-            let ports = Ports { git, store, forge, clock: self.clock.clone() };
+            let ports = Ports {
+                git,
+                store,
+                forge,
+                clock: self.clock.clone(),
+                long_lived: LongLived::usual(),
+            };
             Rc::new(Worker::new(Hardened, ports, self.clock.clone()).hurried())
         };
         self.process.borrow_mut().get_or_insert_with(start).clone()
@@ -201,6 +206,8 @@ impl<H: Host> Scene<H> {
         let plan = Plan::stack(self.forge().stack_of(number).unwrap().unwrap().branches()).unwrap();
         let (nonce, admitted) = (self.clock.nonce(), self.clock.now());
         let spec = JobSpec {
+            undoes: None,
+            retries: 0,
             plan,
             requester: requester.into(),
             remote: None,
@@ -214,6 +221,7 @@ impl<H: Host> Scene<H> {
     pub(crate) fn take_in(&self) {
         for one in self.forge().intake().unwrap() {
             let process = self.process();
+            block_on(process.backend().forge.show_queued(one.head)).unwrap();
             let entry = process.backend().store.enqueue(&one.base, &one.branch, one.head);
             let _it_may_be_queued_already = block_on(entry).unwrap();
         }

@@ -2,26 +2,46 @@
 
 use std::collections::BTreeSet;
 
-use stackwright_core::Answer;
+use stackwright_core::{Answer, Job};
 
-use super::{Performed, Ports, Task};
-use crate::layout::{OUTCOMES, PRIVATE, STAGING};
+use super::{Performed, Ports, Task, host};
+use crate::layout::{OUTCOMES, PRIVATE, STAGING, among_branches};
 use crate::{
-    Backend, Clock, Forge, Git, Layout, Lease, PortError, RefUpdate, Side, Store, Target,
-    branch_ref,
+    Backend, Clock, CommitId, Forge, Git, Layout, Lease, PortError, RarePath, RefUpdate, Side,
+    Store, Target, branch_ref,
 };
 
-impl<G: Git, S, F, C> Task<'_, G, S, F, C> {
+/// The outcome refs under a prefix, in either of their places.
+async fn list_outcomes(
+    git: &impl Git,
+    remote: Option<&str>,
+    prefix: &str,
+) -> Result<Vec<(String, CommitId)>, PortError> {
+    let Some(other) = remote.and(among_branches(prefix)) else {
+        return git.list(Side::Public, prefix).await;
+    };
+    // A remote sends every ref whatever is asked for, so it is asked once.
+    let mut refs = git.list(host(remote), "refs/").await?;
+    refs.retain(|(name, _)| name.starts_with(prefix) || name.starts_with(&other));
+    Ok(refs)
+}
+
+impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
     pub(super) async fn clean_up(&self, keep_pins: bool) -> Performed {
         // A clean-up that was killed after its commit point leaves locks and nothing to delete.
         self.git.recover().await?;
-        let outcomes = self.git.list(Side::Public, &self.layout.outcomes()).await?;
+        let remote = self.job.spec.remote.as_deref();
+        let outcomes = list_outcomes(self.git, remote, &self.layout.outcomes()).await?;
         let outcomes = outcomes.into_iter().map(|(name, _)| name);
-        self.delete(Side::Public, outcomes.chain(self.layout.staging().map(branch_ref))).await?;
-        if !keep_pins {
-            let private = self.git.list(Side::Private, &self.layout.private()).await?;
-            self.delete(Side::Private, private.into_iter().map(|(name, _)| name)).await?;
+        self.delete(self.host(), outcomes.chain(self.layout.staging().map(branch_ref))).await?;
+
+        let (names, commits): (Vec<_>, Vec<_>) =
+            self.git.list(Side::Private, &self.layout.private()).await?.into_iter().unzip();
+        if keep_pins {
+            self.git.keep(&self.tops(&commits).await?, &self.reason()).await?;
         }
+        self.delete(Side::Private, names.into_iter()).await?;
+        self.announce_end().await?;
         Ok(Answer::Done)
     }
 
@@ -29,7 +49,7 @@ impl<G: Git, S, F, C> Task<'_, G, S, F, C> {
     /// nothing that leases it was ever sent.
     async fn delete(
         &self,
-        side: Side,
+        side: Side<'_>,
         names: impl Iterator<Item = String>,
     ) -> Result<(), PortError> {
         let updates: Vec<_> = names
@@ -44,19 +64,54 @@ impl<G: Git, S, F, C> Task<'_, G, S, F, C> {
 
 impl<G: Git, S: Store, F: Forge, C: Clock> Ports<G, S, F, C> {
     /// Releases abandoned locks, and deletes the refs that late requests created again after their
-    /// jobs had ended. Refs of jobs in another store are left alone.
-    pub async fn tidy(&self) -> Result<(), PortError> {
+    /// jobs had ended: those of the jobs on `remote`, or else on the node's own host. Refs of jobs in
+    /// another store are left alone.
+    pub async fn tidy(&self, remote: Option<&str>) -> Result<(), PortError> {
         self.git.recover().await?;
         let mut refs = self.git.list(Side::Private, PRIVATE).await?;
-        refs.extend(self.git.list(Side::Public, OUTCOMES).await?);
-        refs.extend(self.git.list(Side::Public, STAGING).await?);
+        refs.extend(list_outcomes(&self.git, remote, OUTCOMES).await?);
+        if remote.is_none() {
+            let staging = self.git.list(Side::Public, STAGING).await?;
+            self.sweep_staging(&staging).await?;
+            refs.extend(staging);
+        }
         let owners: BTreeSet<_> = refs.iter().filter_map(|(name, _)| Layout::owner(name)).collect();
         for (id, key) in owners {
             if let Some(job) = self.store.load(id).await?
                 && Layout::of(&job).key() == key
+                && job.spec.remote.as_deref() == remote
                 && let Some(clean_up) = job.record.row.clean_up_again()
             {
+                self.clock.mark(RarePath::SweptJobRefs);
                 self.perform(&job, &clean_up).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A batch's staging branch is named for its base, and not for the batch. One that opens
+    /// meanwhile loses nothing, because it makes the branch again when it finds it gone.
+    async fn sweep_staging(&self, staging: &[(String, CommitId)]) -> Result<(), PortError> {
+        if staging.is_empty() {
+            return Ok(());
+        }
+        let mut idle = self.store.bases().await?;
+        for id in self.store.active_jobs().await? {
+            if let Some(job) = self.store.load(id).await?
+                && let Job::Batch(_) = job.record.row
+            {
+                idle.retain(|base| base != job.spec.plan.base());
+            }
+        }
+        for (name, tip) in staging {
+            if idle.iter().any(|base| name.strip_prefix(STAGING) == Some(base)) {
+                self.clock.mark(RarePath::SweptStagingBranch);
+                let delete = RefUpdate {
+                    name: name.clone(),
+                    lease: Lease::At(*tip),
+                    target: Target::Delete,
+                };
+                self.git.transact(Side::Public, &[delete], "stackwright: tidy").await?;
             }
         }
         Ok(())

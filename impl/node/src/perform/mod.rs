@@ -1,15 +1,18 @@
 //! Turns each request into calls on the ports. Nothing here decides what a job does next.
 
 mod clean_up;
+mod hooks;
 mod local_branches;
+mod outcomes;
 mod private_refs;
 mod public_refs;
 mod pulls;
 
-use stackwright_core::{Answer, Job, Position, Record, Request};
+use stackwright_core::{Answer, Host, Job, Plan, Position, Record, Request};
 
 use crate::{
-    Backend, Clock, CommitId, Forge, Git, JobId, Layout, PortError, Store, StoredJob, branch_ref,
+    Backend, Clock, CommitId, Forge, Git, JobId, Layout, LongLived, PortError, Side, Store,
+    StoredJob, branch_ref,
 };
 
 type Performed = Result<Answer<CommitId>, PortError>;
@@ -25,6 +28,8 @@ pub struct Ports<G, S, F, C> {
     pub forge: F,
     /// Time and randomness.
     pub clock: C,
+    /// The branches that no landing rewrites, besides those that have been bases.
+    pub long_lived: LongLived,
 }
 
 /// The ports, at work for one job.
@@ -33,13 +38,14 @@ struct Task<'a, G, S, F, C> {
     store: &'a S,
     forge: &'a F,
     clock: &'a C,
+    long_lived: &'a LongLived,
     job: &'a StoredJob,
     layout: Layout,
 }
 
 impl<G: Git, S: Store, F: Forge, C: Clock> Backend<Job<CommitId>> for Ports<G, S, F, C> {
     async fn load(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
-        self.store.load(job).await
+        self.store.begin_pass(job).await
     }
 
     async fn save(
@@ -48,12 +54,21 @@ impl<G: Git, S: Store, F: Forge, C: Clock> Backend<Job<CommitId>> for Ports<G, S
         version: u64,
         record: &Record<Job<CommitId>>,
     ) -> Result<bool, PortError> {
-        self.store.save(job, version, record).await
+        self.store.save_in_pass(job, version, record).await
     }
 
     async fn perform(&self, job: &StoredJob, request: &Request<CommitId>) -> Performed {
-        let Self { git, store, forge, clock } = self;
-        let task = Task { git, store, forge, clock, job, layout: Layout::of(job) };
+        self.store.sending(job.id, request).await?;
+        let answer = self.answer(job, request).await;
+        self.store.heard(answer.as_ref().unwrap_or(&Answer::Silence)).await;
+        answer
+    }
+}
+
+impl<G: Git, S: Store, F: Forge, C: Clock> Ports<G, S, F, C> {
+    async fn answer(&self, job: &StoredJob, request: &Request<CommitId>) -> Performed {
+        let Self { git, store, forge, clock, long_lived } = self;
+        let task = Task { git, store, forge, clock, long_lived, job, layout: Layout::of(job) };
         match request {
             Request::Authorize => Ok(Answer::Authorized(forge.may_rewrite(&job.spec).await?)),
             Request::Inspect => task.inspect().await,
@@ -77,7 +92,32 @@ impl<G: Git, S: Store, F: Forge, C: Clock> Backend<Job<CommitId>> for Ports<G, S
     }
 }
 
+/// Where a job's public refs are.
+fn host(remote: Option<&str>) -> Side<'_> {
+    remote.map_or(Side::Public, Side::Remote)
+}
+
+/// A stack's tips on its host, the trunk's first. A restack never moves its trunk, so in a
+/// repository of one's own a remote-tracking branch can stand in for it.
+pub(crate) async fn read_stack(
+    git: &impl Git,
+    plan: &Plan,
+    remote: Option<&str>,
+    kind: Host,
+) -> Result<Vec<Option<CommitId>>, PortError> {
+    let names: Vec<_> = plan.branches().iter().map(|branch| branch_ref(branch)).collect();
+    let mut tips = git.read(host(remote), &names).await?;
+    if tips[0].is_none() && remote.is_none() && kind == Host::Atomic {
+        tips[0] = git.read(Side::Private, &[format!("refs/remotes/{}", plan.base())]).await?[0];
+    }
+    Ok(tips)
+}
+
 impl<G, S, F, C> Task<'_, G, S, F, C> {
+    fn host(&self) -> Side<'_> {
+        host(self.job.spec.remote.as_deref())
+    }
+
     fn branch(&self, position: Position) -> Result<&str, PortError> {
         let missing =
             || PortError::new(format!("job {} has no branch number {}", self.job.id, position.0));

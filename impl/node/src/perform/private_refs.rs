@@ -2,7 +2,7 @@
 
 use stackwright_core::{Answer, Member, Method, Pins, Position, Version};
 
-use super::{Performed, Task};
+use super::{Performed, Task, read_stack};
 use crate::{Clock, CommitId, Git, Lease, PortError, RefUpdate, Side, Target, Transacted};
 
 impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
@@ -34,35 +34,43 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         })
     }
 
-    /// Refs that keep a chain of commits alive. One that the next contains needs none of its own.
-    async fn keep(
-        &self,
-        chain: &[CommitId],
-        name: impl Fn(CommitId) -> String,
-    ) -> Result<Vec<RefUpdate>, PortError> {
-        let mut updates: Vec<RefUpdate> = Vec::new();
+    /// The commits that keep a chain alive. One that the next contains needs no keeping of its own.
+    pub(super) async fn tops(&self, chain: &[CommitId]) -> Result<Vec<CommitId>, PortError> {
+        let mut tops = Vec::new();
         for (index, &commit) in chain.iter().enumerate() {
             let covered = match chain.get(index + 1) {
                 Some(&next) => self.git.contains(next, commit).await?,
                 None => false,
             };
-            let target = Target::Set(commit);
-            if !covered && updates.iter().all(|update| update.target != target) {
-                updates.push(RefUpdate { name: name(commit), lease: Lease::Any, target });
+            if !covered && !tops.contains(&commit) {
+                tops.push(commit);
             }
         }
-        Ok(updates)
+        Ok(tops)
+    }
+
+    /// Private refs that keep a chain alive while the job runs.
+    async fn hold(&self, chain: &[CommitId]) -> Result<Vec<RefUpdate>, PortError> {
+        let hold = |top| RefUpdate {
+            name: self.layout.kept(top),
+            lease: Lease::Any,
+            target: Target::Set(top),
+        };
+        Ok(self.tops(chain).await?.into_iter().map(hold).collect())
+    }
+
+    async fn read_branches(&self) -> Result<Vec<Option<CommitId>>, PortError> {
+        let (spec, row) = (&self.job.spec, self.job.restack().expect("only a restack has pins"));
+        read_stack(self.git, &spec.plan, spec.remote.as_deref(), row.host).await
     }
 
     pub(super) async fn pin(&self) -> Performed {
         let mut tips = Vec::new();
-        for (position, tip) in
-            Position::number(self.git.read(Side::Public, &self.branch_refs()).await?)
-        {
+        for (position, tip) in Position::number(self.read_branches().await?) {
             let Some(tip) = tip else { return Ok(Answer::Missing(position)) };
             tips.push(tip);
         }
-        let ticket = self.fresh_marker("ticket").await?;
+        let ticket = self.fresh_marker("ticket", None).await?;
         let values = std::iter::once(ticket).chain(tips.iter().copied());
         let create =
             |(name, value)| RefUpdate { name, lease: Lease::Absent, target: Target::Set(value) };
@@ -72,7 +80,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
 
     pub(super) async fn read_back(&self) -> Performed {
         let pins = self.read_pins().await?;
-        Ok(Answer::ReadBack { pins, tips: self.git.read(Side::Public, &self.branch_refs()).await? })
+        Ok(Answer::ReadBack { pins, tips: self.read_branches().await? })
     }
 
     pub(super) async fn rewrite(
@@ -103,7 +111,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         }));
         // Once the branches move, nothing else holds the old tips until their diffs are pinned.
         let layers = tips.get(1..).unwrap_or_default();
-        updates.extend(self.keep(layers, |commit| self.layout.kept(commit)).await?);
+        updates.extend(self.hold(layers).await?);
         self.update(&updates, Answer::Built(new), Answer::PinsMoved).await
     }
 
@@ -123,15 +131,14 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         // moved: a stack merge leaves a landed layer's commits out of the next.
         let mut chain: Vec<_> = members.iter().map(|member| member.head).collect();
         chain.extend(built.last());
-        let updates = self.keep(&chain, |commit| self.layout.kept(commit)).await?;
+        let updates = self.hold(&chain).await?;
         self.update(&updates, Answer::Built(built), Answer::Silence).await
     }
 
     pub(super) async fn pin_diffs(&self, versions: &[Version<CommitId>]) -> Performed {
         let old = versions.iter().map(|version| version.old);
         let chain: Vec<_> = old.chain(versions.iter().map(|version| version.new)).collect();
-        let updates =
-            self.keep(&chain, |commit| format!("{}{commit}", self.layout.diffs())).await?;
-        self.update(&updates, Answer::Done, Answer::Silence).await
+        self.git.keep(&self.tops(&chain).await?, &self.reason()).await?;
+        Ok(Answer::Done)
     }
 }

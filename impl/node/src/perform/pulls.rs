@@ -4,13 +4,21 @@ use stackwright_core::{Answer, BranchFacts, Facts, Fate, Job, Position, PullTarg
 
 use super::{Performed, Task};
 use crate::{
-    CommitId, EntryState, Forge, Git, Lease, Notice, PortError, Pull, PullVersion, RefUpdate, Side,
-    Store, Target, Transacted, Viewed, branch_ref, explain_fate,
+    CommitId, EntryState, Forge, Git, Lease, Notice, PortError, Pull, PullVersion, RefUpdate,
+    Store, Target, Transacted, branch_ref, explain_fate,
 };
 
 impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
     fn is_batch(&self) -> bool {
         matches!(self.job.record.row, Job::Batch(_))
+    }
+
+    /// Whether each layer or member is long-lived.
+    async fn long_lived_heads(&self) -> Result<Vec<bool>, PortError> {
+        let bases = self.store.bases().await?;
+        let is_long_lived =
+            |branch| self.long_lived.contains(branch) || bases.iter().any(|base| base == branch);
+        Ok(self.job.spec.plan.heads().iter().map(String::as_str).map(is_long_lived).collect())
     }
 
     pub(super) async fn inspect(&self) -> Performed {
@@ -21,10 +29,13 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
             (self.forge.may_merge(&self.job.spec).await?, None)
         };
         let rules = self.forge.rules(&self.job.spec).await?;
-        let pulls = self.forge.pulls(plan.heads()).await?;
+        let mut pulls = self.forge.pulls(plan.heads()).await?;
+        for (pull, long_lived) in pulls.iter_mut().zip(self.long_lived_heads().await?) {
+            pull.writable &= !long_lived;
+        }
         let mut names = self.branch_refs();
         names.extend(self.layout.staging().map(branch_ref));
-        let mut tips = self.git.read(Side::Public, &names).await?.into_iter();
+        let mut tips = self.git.read(self.host(), &names).await?.into_iter();
 
         let target = |name: String| {
             let planned = Position::number(plan.branches()).find(|(_, branch)| **branch == name);
@@ -60,7 +71,7 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
         let force =
             RefUpdate { name: branch_ref(staging), lease: Lease::Any, target: Target::Set(commit) };
         if let Transacted::Refused(reason) =
-            self.git.transact(Side::Public, &[force], &self.reason()).await?
+            self.git.transact(self.host(), &[force], &self.reason()).await?
         {
             return Ok(Answer::Refused(reason));
         }
@@ -78,7 +89,7 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
 
     pub(super) async fn settle(&self, fates: &[(Position, Fate<CommitId>)]) -> Performed {
         let base = self.job.spec.plan.base();
-        let mut entries = Vec::new();
+        let (mut entries, lasting) = (Vec::new(), self.long_lived_heads().await?);
         for (position, fate) in fates {
             let branch = self.branch(*position)?;
             let (word, state) = match fate {
@@ -88,7 +99,7 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
                 Fate::Blocked(_) => ("blocked", EntryState::Testing),
             };
             let key = format!("{}-{word}", self.layout.key());
-            let long_lived = crate::USUAL_TRUNKS.contains(&branch);
+            let long_lived = lasting[position.index() - 1];
             self.forge.notify(Notice { key: &key, base, branch, long_lived, fate }).await?;
             entries.push((branch.to_owned(), state, explain_fate(fate, base)));
         }
@@ -97,29 +108,17 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
         if self.is_batch() {
             self.store.settle(self.job.id, &entries).await?;
         }
+        self.announce_layer().await?;
         Ok(Answer::Done)
     }
 
     pub(super) async fn reconcile(&self, changed: &[Version<CommitId>]) -> Performed {
-        let (mut versions, mut carried) = (Vec::new(), Vec::new());
+        let mut versions = Vec::new();
         for &Version { position, old, new, base } in changed {
-            let branch = self.branch(position)?;
-            let viewed = self.store.viewed(branch, old).await?;
-            if !viewed.is_empty() {
-                let paths: Vec<_> = viewed.iter().map(|file| file.path.clone()).collect();
-                let same = self.git.same_files(old, new, &paths).await?;
-                let unchanged = viewed.into_iter().filter(|file| same.contains(&file.path));
-                carried.extend(unchanged.map(|file| Viewed { commit: new, ..file }));
-            }
-            versions.push(PullVersion {
-                job: self.job.id,
-                branch: branch.to_owned(),
-                old,
-                new,
-                base,
-            });
+            let branch = self.branch(position)?.to_owned();
+            versions.push(PullVersion { job: self.job.id, branch, old, new, base });
         }
-        self.store.reconcile(&versions, &carried).await?;
+        self.store.reconcile(&versions).await?;
         for version in &versions {
             self.forge.start_checks(&self.job.spec, &version.branch, version.new, 1).await?;
         }

@@ -3,7 +3,7 @@
 use stackwright_core::restack::Rewrite;
 use stackwright_core::{Checks, Fate, Plan, PullState};
 
-use crate::{CommitId, JobSpec, PortError};
+use crate::{CommitId, Entry, JobSpec, PortError};
 
 /// A branch's pull request.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +16,23 @@ pub struct Pull {
     pub writable: bool,
     /// Whether the forge lets it stay in the queue: it has its label, and an approval of its head.
     pub queueable: bool,
+}
+
+/// An open pull request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Submission {
+    /// Its branch. One from a fork is called `pull:NUMBER`, which git allows no branch to be.
+    pub branch: String,
+    /// The branch it targets.
+    pub base: String,
+    /// Its latest commit.
+    pub head: CommitId,
+    /// Its number.
+    pub number: u64,
+    /// Its title, which is users' text.
+    pub title: String,
+    /// Its web page.
+    pub url: String,
 }
 
 /// What to tell a pull request.
@@ -66,6 +83,22 @@ pub trait Forge {
     /// Makes the pull request show its fate, and changes nothing when repeated. When it has merged,
     /// pull requests that target its branch are first retargeted to the base.
     async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError>;
+
+    /// The pull requests that ask for a place in the queue, oldest first, whether or not they have
+    /// one. A forge that has only branches has none.
+    async fn submissions(&self) -> Result<Vec<Submission>, PortError> {
+        Ok(Vec::new())
+    }
+
+    /// Shows that a head is in the queue, unless it shows that already.
+    async fn show_queued(&self, _head: CommitId) -> Result<(), PortError> {
+        Ok(())
+    }
+
+    /// Shows what became of a finished entry, if its head still shows that it is in the queue.
+    async fn show_finished(&self, _entry: &Entry) -> Result<(), PortError> {
+        Ok(())
+    }
 
     /// Asks whether a rewrite may be published. `Some` is a refusal, in words.
     async fn before_rewrite(

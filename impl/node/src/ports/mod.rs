@@ -1,5 +1,6 @@
-//! What the engine needs from the world outside.
+//! What the node needs from the world outside.
 
+pub(crate) mod catalogue;
 pub(crate) mod clock;
 pub(crate) mod error;
 pub(crate) mod forge;

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use stackwright_core::{Job, Millis, Plan, Record, Settings};
+use stackwright_core::{Answer, Job, Millis, Plan, Record, Request};
 
-use crate::{Checking, CommitId, PortError};
+use crate::{Checking, CommitId, NewBatch, PortError};
 
 /// A job's number. Restacks, stack merges and batches share one sequence, which starts at 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ impl fmt::Display for JobId {
     }
 }
 
-/// What a job freezes at admission.
+/// What a job was admitted with. Only an [`Amendment`](crate::Amendment) changes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobSpec {
     /// Its branches.
@@ -37,6 +37,24 @@ pub struct JobSpec {
     /// What its commits must pass. A restack has none, and a hosted forge has checks of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Checking>,
+    /// The restack that it puts back, if it is an undo.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<JobId>,
+    /// How many of its base's batches in a row were tried again after a refusal.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub retries: u8,
+}
+
+fn is_zero(count: &u8) -> bool {
+    *count == 0
+}
+
+impl JobSpec {
+    /// A job on the node's own host that nobody in particular asked for, and that has no check.
+    pub fn new(plan: Plan, nonce: u64, admitted: Millis) -> Self {
+        let (requester, remote, check, undoes, retries) = Default::default();
+        Self { plan, requester, remote, nonce, admitted, check, undoes, retries }
+    }
 }
 
 /// A job as the store holds it.
@@ -52,23 +70,6 @@ pub struct StoredJob<R = Job<CommitId>> {
     pub version: u64,
     /// Whether someone has asked to cancel it.
     pub cancelled: bool,
-}
-
-/// How to open a batch.
-#[derive(Clone, Copy, Debug)]
-pub struct NewBatch<'a> {
-    /// The base whose queue it takes from.
-    pub base: &'a str,
-    /// The configured size. See [`Batch::size`](stackwright_core::batch::Batch::size).
-    pub size: usize,
-    /// How it works.
-    pub settings: Settings,
-    /// As in [`JobSpec`].
-    pub nonce: u64,
-    /// As in [`JobSpec`].
-    pub check: Option<&'a Checking>,
-    /// The time.
-    pub now: Millis,
 }
 
 /// Who holds a pull request that was asked for.
@@ -149,19 +150,6 @@ pub struct PullVersion {
     pub base: CommitId,
 }
 
-/// A reviewer has seen a file as it is at one tip of a branch.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Viewed {
-    /// The pull request's branch.
-    pub branch: String,
-    /// The tip.
-    pub commit: CommitId,
-    /// The reviewer.
-    pub reviewer: String,
-    /// The file.
-    pub path: String,
-}
-
 /// Durable rows. Each method is one transaction.
 ///
 /// A branch has at most one owner: a restack or stack merge that has not ended and has it above its
@@ -229,13 +217,35 @@ pub trait Store {
         fates: &[(String, EntryState, String)],
     ) -> Result<(), PortError>;
 
-    /// Adds these versions and viewed files, skipping any that it has.
-    async fn reconcile(&self, versions: &[PullVersion], viewed: &[Viewed])
-    -> Result<(), PortError>;
+    /// Adds these versions, skipping any that it has.
+    async fn reconcile(&self, versions: &[PullVersion]) -> Result<(), PortError>;
 
     /// A branch's versions, oldest first.
     async fn versions(&self, branch: &str) -> Result<Vec<PullVersion>, PortError>;
 
-    /// The files viewed at one tip of a branch, sorted.
-    async fn viewed(&self, branch: &str, commit: CommitId) -> Result<Vec<Viewed>, PortError>;
+    /// Every branch that has been the base of a queue or of a stack merge, sorted.
+    async fn bases(&self) -> Result<Vec<String>, PortError>;
+
+    /// Reads a job for a pass. A store that keeps a journal records the pass from here on.
+    async fn begin_pass(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
+        self.load(job).await
+    }
+
+    /// Records a request. One that cannot be recorded is not sent.
+    async fn sending(&self, _job: JobId, _request: &Request<CommitId>) -> Result<(), PortError> {
+        Ok(())
+    }
+
+    /// Records the answer to the last request. The answer is worth more than its record.
+    async fn heard(&self, _answer: &Answer<CommitId>) {}
+
+    /// Like [`save`](Self::save), and recorded in the same transaction.
+    async fn save_in_pass(
+        &self,
+        job: JobId,
+        version: u64,
+        record: &Record<Job<CommitId>>,
+    ) -> Result<bool, PortError> {
+        self.save(job, version, record).await
+    }
 }

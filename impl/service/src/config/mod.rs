@@ -11,8 +11,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use stackwright_core::{MAX_BATCH, Method};
+use stackwright_git::refs::{Location, RefError};
 use stackwright_hosted::{HostedConfig, HostedForge, Secret, SecretSource, read_text_file};
-use stackwright_node::{Check, inline};
+use stackwright_node::{Check, Checking, Policy, inline};
 use toml::Spanned;
 
 pub use error::ConfigError;
@@ -20,7 +21,7 @@ use error::Source;
 pub(crate) use host::Host;
 use values::{StoreUrl, Time, Within};
 
-use crate::Policy;
+use crate::repository_check;
 
 /// Half of what a request's head may hold.
 const MAX_TOKEN: usize = 32 * 1024;
@@ -103,6 +104,8 @@ pub struct Config {
     pub listen: SocketAddr,
     /// The local forge's check.
     pub check: Option<String>,
+    /// Whether changes land with no check, whatever check is set.
+    pub no_check: bool,
     pub(crate) check_timeout: Duration,
     pub(crate) hidden: Vec<String>,
     pub(crate) policy: Policy,
@@ -203,9 +206,10 @@ impl Config {
             listen: file.listen,
             // A file saved on Windows would hand the shell a carriage return with each line.
             check: file.queue.check.map(|command| command.replace("\r\n", "\n")),
+            no_check: false,
             check_timeout: file.queue.check_timeout.0,
             hidden,
-            policy: Policy::new(file.queue.batch.0, file.queue.method),
+            policy: Policy { batch: file.queue.batch.0, method: file.queue.method },
             poll: file.queue.poll.0,
             workers: file.workers.0 as u64,
             hosts,
@@ -225,10 +229,14 @@ impl Config {
         self.hosted.as_ref().map(|hosted| hosted.address.as_str())
     }
 
-    pub(crate) fn local_check(&self) -> Option<Check> {
-        let mut check = Check::new(self.check.as_ref()?, self.check_timeout);
-        check.hidden.clone_from(&self.hidden);
-        Some(check)
+    /// How changes to a repository's own branches are judged, if anyone has said.
+    pub(crate) fn checking(&self, location: &Location) -> Result<Option<Checking>, RefError> {
+        let check = match &self.check {
+            _ if self.no_check => return Ok(Some(Checking::Waived)),
+            Some(command) => Some(Check::new(command, self.check_timeout)),
+            None => repository_check(location, self.check_timeout)?,
+        };
+        Ok(check.map(|check| Checking::Command(Check { hidden: self.hidden.clone(), ..check })))
     }
 }
 

@@ -5,12 +5,12 @@ use hyper::{StatusCode, Uri};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use stackwright_core::{Method, Plan};
-use stackwright_node::{EntryId, JobId, PortError, Store, StoredJob};
+use stackwright_core::Method;
+use stackwright_node::{Catalogue, EntryId, Git, JobId, PortError, Store, StoredJob};
 
 use super::reply::{self, Problem, Reply};
 use crate::serve::Shared;
-use crate::{Refusal, Workshop, overview};
+use crate::{RealNode, default_base, explain, overview};
 
 const MAX_PAGE: usize = 1000;
 const MAX_BRANCHES: usize = 10_000;
@@ -114,45 +114,41 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
     serde_json::from_slice(body).map_err(Problem::bad_request)
 }
 
-async fn load(workshop: &Workshop, id: JobId) -> Result<StoredJob, Problem> {
-    let job = workshop.store().load(id).await?;
+async fn load(node: &RealNode, id: JobId) -> Result<StoredJob, Problem> {
+    let job = node.ports.store.load(id).await?;
     job.ok_or_else(|| Problem::not_found(format!("there is no job {id}")))
 }
 
-pub(super) async fn answer(
-    workshop: &Workshop,
-    shared: &Shared,
-    call: Call,
-) -> Result<Reply, Problem> {
+pub(super) async fn answer(node: &RealNode, shared: &Shared, call: Call) -> Result<Reply, Problem> {
     match call {
-        Call::Read(what) => read(workshop, shared, what).await,
+        Call::Read(what) => read(node, shared, what).await,
         Call::Change { change: what, requester, body } => {
-            let document = change(workshop, shared, what, &requester, &body).await?;
+            let document = change(node, shared, what, &requester, &body).await?;
             Ok(reply::json(StatusCode::ACCEPTED, &document))
         }
     }
 }
 
-async fn read(workshop: &Workshop, shared: &Shared, what: Read) -> Result<Reply, Problem> {
-    let store = workshop.store();
+async fn read(node: &RealNode, shared: &Shared, what: Read) -> Result<Reply, Problem> {
+    let store = &node.ports.store;
     let document = match what {
         Read::Health => store.active_jobs().await.map(|_| json!({ "status": "ok" }))?,
         Read::Metrics => {
-            let metrics = shared.metrics.render(workshop).await;
+            let metrics = shared.metrics.render(node).await;
             return Ok(reply::text("text/plain; version=0.0.4; charset=utf-8", metrics));
         }
-        Read::Overview => overview::overview(workshop, shared).await?,
+        Read::Overview => overview::overview(node, shared).await?,
         Read::Entries(page) => {
-            let entries = store.newest_entries(page.before.map(EntryId), page.limit()?)?;
-            overview::entries(workshop, shared, entries).await?
+            let entries = store.newest_entries(page.before.map(EntryId), page.limit()?).await?;
+            overview::entries(node, shared, entries).await?
         }
         Read::Jobs(page) => {
-            let jobs = store.jobs(page.before.map(JobId), page.limit()?)?;
-            jobs.iter().map(|job| overview::job(workshop, job)).collect()
+            let jobs = store.jobs(page.before.map(JobId), page.limit()?).await?;
+            jobs.iter().map(|job| overview::job(node, job)).collect()
         }
-        Read::Job(id) => overview::job_in_full(workshop, &load(workshop, id).await?)?,
+        Read::Job(id) => overview::job_in_full(node, &load(node, id).await?)?,
         Read::Log(id) => {
-            let path = workshop.explain(&load(workshop, id).await?).log;
+            let path = explain(node, &load(node, id).await?).log;
             let path = path.ok_or_else(|| Problem::not_found(format!("job {id} has no log")))?;
             let log = std::fs::read(path).map_err(PortError::from)?;
             return Ok(reply::text("text/plain; charset=utf-8", log));
@@ -162,45 +158,45 @@ async fn read(workshop: &Workshop, shared: &Shared, what: Read) -> Result<Reply,
 }
 
 async fn change(
-    workshop: &Workshop,
+    node: &RealNode,
     shared: &Shared,
     what: Change,
     requester: &str,
     body: &[u8],
 ) -> Result<Value, Problem> {
     let job = match what {
-        Change::Queue => return queue(workshop, shared, parse(body)?, true).await,
-        Change::Remove => return queue(workshop, shared, parse(body)?, false).await,
+        Change::Queue => return queue(node, shared, parse(body)?, true).await,
+        Change::Remove => return queue(node, shared, parse(body)?, false).await,
         Change::Restack => {
             let stack: Stack = parse(body)?;
             if stack.through.is_some() || stack.method.is_some() {
                 return Err(Problem::bad_request("a restack takes no `through` and no `method`"));
             }
-            workshop.admit_restack(stack.plan(workshop)?.0, requester).await?
+            node.restack_for(&stack.branches(node)?.0, requester).await?
         }
         Change::Merge => {
             let stack: Stack = parse(body)?;
-            let (plan, asked) = stack.plan(workshop)?;
+            let (branches, asked) = stack.branches(node)?;
             let through = stack.through.or(asked);
             let through = through.ok_or_else(|| Problem::bad_request("`through` is missing"))?;
             let method = stack.method.unwrap_or(shared.policy.method);
-            workshop.admit_merge(plan, &through, method, requester).await?
+            node.merge(&branches, &through, method, None, requester).await?
         }
         Change::Cancel(id) => {
-            load(workshop, id).await?;
-            if !workshop.store().cancel(id).await? {
+            load(node, id).await?;
+            if !node.cancel(id).await? {
                 let message = format!("job {id} has ended");
                 return Err(Problem::new(StatusCode::CONFLICT, "job_ended", message));
             }
-            workshop.bell().ring();
+
             id
         }
     };
-    Ok(overview::job(workshop, &load(workshop, job).await?))
+    Ok(overview::job(node, &load(node, job).await?))
 }
 
 async fn queue(
-    workshop: &Workshop,
+    node: &RealNode,
     shared: &Shared,
     Branches { branches, base }: Branches,
     wanted: bool,
@@ -208,36 +204,37 @@ async fn queue(
     if !(1..=MAX_BRANCHES).contains(&branches.len()) {
         return Err(Problem::bad_request(format!("give 1 to {MAX_BRANCHES} `branches`")));
     }
-    match (workshop.hosted_forge(), base, wanted) {
+    match (node.ports.forge.hosted(), base, wanted) {
         (None, base, true) => {
-            workshop.enqueue(base.as_deref().unwrap_or("main"), &branches).await?;
+            let base = base.map_or_else(|| default_base(node), Ok).map_err(Problem::bad_request)?;
+            node.enqueue(&base, &branches).await?;
         }
         (_, Some(_), _) => return Err(Problem::bad_request("`base` has no meaning here")),
-        (None, None, false) => drop(workshop.dequeue(&branches).await?),
+        (None, None, false) => drop(node.dequeue(&branches).await?),
         // The label is what queues a pull request, and it still needs its approval.
         (Some(forge), None, _) => {
             for branch in &branches {
                 let is_open = forge.set_label(branch, wanted)?;
-                let was_queued = !wanted && workshop.store().withdraw(branch).await?;
+                let was_queued = !wanted && node.ports.store.withdraw(branch).await?;
                 if !is_open && !was_queued {
                     return Err(Problem::not_found(format!("`{branch}` has no open pull request")));
                 }
             }
-            shared.poller.ring();
+            shared.poller.wake();
         }
     }
     let mut entries = Vec::new();
-    for branch in &branches {
-        let latest = workshop.store().branch_entries(branch, 1)?.into_iter();
+    for branch in &node.ports.git.own_names(&branches).await? {
+        let latest = node.ports.store.latest_entry(branch).await?;
         entries.extend(latest.filter(|one| one.entry.state.is_active() || !wanted));
     }
-    Ok(overview::entries(workshop, shared, entries).await?)
+    Ok(overview::entries(node, shared, entries).await?)
 }
 
 impl Stack {
-    /// The plan, and the branch of the pull request that stood for it.
-    fn plan(&self, workshop: &Workshop) -> Result<(Plan, Option<String>), Problem> {
-        let (branches, asked) = match (&self.trunk, self.pull, workshop.hosted_forge()) {
+    /// The trunk and the layers, and the branch of the pull request that stood for it.
+    fn branches(&self, node: &RealNode) -> Result<(Vec<String>, Option<String>), Problem> {
+        Ok(match (&self.trunk, self.pull, node.ports.forge.hosted()) {
             (Some(trunk), None, _) => {
                 (std::iter::once(trunk).chain(&self.layers).cloned().collect(), None)
             }
@@ -251,7 +248,6 @@ impl Stack {
                 let usage = "give `trunk` and `layers` or, on a hosted forge, only `pull`";
                 return Err(Problem::bad_request(usage));
             }
-        };
-        Ok((Plan::stack(branches).map_err(Refusal::from)?, asked))
+        })
     }
 }

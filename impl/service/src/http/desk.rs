@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::api::{self, Call, Read};
 use super::reply::{Problem, Reply};
-use crate::Workshop;
+use crate::RealNode;
 use crate::serve::Shared;
 
 /// How many requests the threads are given at once. The others wait in turn as futures, one for each
@@ -58,11 +58,11 @@ impl Waiting {
     }
 
     /// Answers requests until the desk is closed.
-    pub(crate) fn attend(&self, workshop: Workshop, shared: &Shared) {
+    pub(crate) fn attend(&self, node: RealNode, shared: &Shared) {
         while let Some((call, answer, _turn)) = self.next() {
             if !answer.is_closed() {
                 let _client_left =
-                    answer.send(pollster::block_on(api::answer(&workshop, shared, call)));
+                    answer.send(pollster::block_on(api::answer(&node, shared, call)));
             }
         }
     }

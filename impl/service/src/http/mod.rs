@@ -126,7 +126,7 @@ impl Server {
         let path = head.uri.path();
         if (method, path) == ("POST", "/webhook") {
             self.gate.verify_webhook(&head.headers, &read(body).await?)?;
-            self.shared.poller.ring();
+            self.shared.poller.wake();
             return Ok(reply::json(StatusCode::ACCEPTED, &json!({})));
         }
         let known_host = self.gate.check_host(&head.headers);

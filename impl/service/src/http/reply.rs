@@ -7,10 +7,8 @@ use hyper::body::Bytes;
 use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{Response, StatusCode};
 use serde_json::{Value, json};
-use stackwright_node::PortError;
+use stackwright_node::{PortError, Refusal};
 use stackwright_store::StoreError;
-
-use crate::Refusal;
 
 /// Trusted Types make the browser refuse any string that a script hands it as markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
@@ -90,10 +88,22 @@ impl From<Refusal> for Problem {
             | Refusal::Staging(_)
             | Refusal::OutOfOrder { .. }
             | Refusal::NotALayer(_) => StatusCode::BAD_REQUEST,
-            Refusal::UnknownBranch(_) | Refusal::NotQueued(_) => StatusCode::NOT_FOUND,
-            Refusal::Queued(_) | Refusal::Outdated { .. } | Refusal::JobActive { .. } => {
-                StatusCode::CONFLICT
-            }
+            Refusal::UnknownBranch { .. }
+            | Refusal::NotQueued(_)
+            | Refusal::UnknownJob(_)
+            | Refusal::NoRestack => StatusCode::NOT_FOUND,
+            Refusal::Queued { .. }
+            | Refusal::Outdated { .. }
+            | Refusal::JobActive { .. }
+            | Refusal::CheckNeeded
+            | Refusal::Behind { .. }
+            | Refusal::MovedSince(_)
+            | Refusal::Conflict(_)
+            | Refusal::WorkTree(_)
+            | Refusal::Hook(_)
+            | Refusal::Unfinished(_)
+            | Refusal::NotUndoable { .. }
+            | Refusal::Expired(_) => StatusCode::CONFLICT,
             Refusal::NoAnswer(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, refusal.code(), refusal)
@@ -108,6 +118,6 @@ impl From<PortError> for Problem {
 
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
-        Refusal::from(error).into()
+        PortError::from(error).into()
     }
 }

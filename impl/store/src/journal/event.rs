@@ -42,7 +42,7 @@ fn known_format<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Er
 /// Names a pass among those of every process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PassId {
-    /// Drawn at random for each [`Journalled`](crate::Journalled), so a restart shows as a new one.
+    /// Drawn at random each time the store is opened, so a restart shows as a new one.
     pub worker: u64,
     /// Counts that worker's passes over all jobs, from 1.
     pub number: u64,

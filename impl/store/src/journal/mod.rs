@@ -1,8 +1,8 @@
 //! Each job's history: what its workers read, sent, heard and wrote.
 
-mod backend;
 mod event;
+mod recorder;
 pub(crate) mod rows;
 
-pub use backend::Journalled;
 pub use event::{Happening, JournalEvent, PassId, Thinning};
+pub(crate) use recorder::Recorder;

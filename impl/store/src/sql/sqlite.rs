@@ -53,6 +53,14 @@ impl Sqlite {
         }
     }
 
+    pub(crate) fn in_memory() -> Result<Self> {
+        let path = PathBuf::from(":memory:");
+        let database =
+            rusqlite::Connection::open_in_memory().map_err(|error| failure(&path, error))?;
+        database.set_prepared_statement_cache_capacity(64);
+        Ok(Self { database, path })
+    }
+
     fn run<T>(
         &self,
         sql: &str,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use pollster::block_on;
 use stackwright_contract::store::sample::{load, restack, spec};
-use stackwright_node::{Claimed, JobId, Store};
+use stackwright_node::{Catalogue, Claimed, JobId, Store};
 use stackwright_store::{Happening, SqlStore};
 
 use crate::database::Database;
@@ -64,7 +64,7 @@ async fn killed_workers_leave_rows_and_journals_that_agree(database: &Database) 
     }
 
     let store = &database.open();
-    for job in store.jobs(None, usize::MAX).unwrap() {
+    for job in store.jobs(None, usize::MAX).await.unwrap() {
         let (mut records, mut journalled) = (Vec::new(), 0);
         for event in store.journal(job.id).unwrap() {
             match event.what {
@@ -79,7 +79,9 @@ async fn killed_workers_leave_rows_and_journals_that_agree(database: &Database) 
         }
         assert_eq!((records.len() as u64, records.last()), (job.version + 1, Some(&job.record)));
         assert!(journalled >= sent.iter().filter(|&&id| id == job.id).count());
-        let owns = |layer| store.owner(layer).unwrap() == Some(Claimed::JobActive(job.id));
+        let owns = |layer| {
+            pollster::block_on(store.owner(layer)).unwrap() == Some(Claimed::JobActive(job.id))
+        };
         assert_eq!(["a", "b"].map(owns), [!job.record.row.has_ended(); 2]);
     }
     for job in store.active_jobs().await.unwrap() {

@@ -7,7 +7,7 @@ use stackwright_contract::store::sample::{
     admit, commit, end, enqueue, load, new_batch, open, restack, spec,
 };
 use stackwright_core::Record;
-use stackwright_node::{Claimed, EntryId, JobId, Store};
+use stackwright_node::{Catalogue, Claimed, EntryId, JobId, Store};
 use stackwright_store::SqlStore;
 
 use crate::database::Database;
@@ -60,7 +60,7 @@ async fn one_racer_gets_a_branch(database: &Database) {
             }
         });
         let refusals: Vec<Claimed> = refusals.into_iter().flatten().collect();
-        assert_eq!(refusals, vec![stores[0].owner(&b).unwrap().unwrap(); RACERS - 1]);
+        assert_eq!(refusals, vec![stores[0].owner(&b).await.unwrap().unwrap(); RACERS - 1]);
     }
 }
 

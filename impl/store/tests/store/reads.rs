@@ -1,36 +1,37 @@
 //! What the command line and the dashboard read, and text that a database could mangle.
 
 use stackwright_contract::store::sample::{admit, commit, end, enqueue, entry, merge, open, spec};
-use stackwright_node::{Claimed, EntryId, EntryState, JobId, Store};
-use stackwright_store::{EntryCounts, StoreError, TimedEntry};
+use stackwright_node::{
+    Amendment, Catalogue, Checking, Claimed, EntryId, EntryState, JobId, Requeue, Store, TimedEntry,
+};
+use stackwright_store::{EntryCounts, StoreError};
 
 use crate::database::Database;
 
 on_both_databases![
-    jobs_are_found_by_age_kind_and_branch,
+    jobs_are_found_by_age_and_by_claim,
     entries_are_found_by_age_state_and_branch,
+    a_branch_is_queued_only_after_the_entry_that_was_seen,
+    an_amendment_lasts_and_keeps_the_version,
     a_reason_with_a_nul_is_stored,
     an_entry_that_no_batch_could_take_is_refused,
     a_damaged_row_is_an_error,
 ];
 
-async fn jobs_are_found_by_age_kind_and_branch(database: &Database) {
+async fn jobs_are_found_by_age_and_by_claim(database: &Database) {
     let store = &database.open();
     end(store, admit(store, &["main", "a", "b"]).await).await;
     admit(store, &["main", "a"]).await;
     store.admit(&spec(&["main", "b"]), merge()).await.unwrap().unwrap();
 
-    let page = |before, limit| -> Vec<_> {
-        store.jobs(before, limit).unwrap().iter().map(|job| job.id.0).collect()
+    let page = async |before, limit| -> Vec<_> {
+        store.jobs(before, limit).await.unwrap().iter().map(|job| job.id.0).collect()
     };
-    assert_eq!(page(None, 2), [3, 2]);
-    assert_eq!(page(Some(JobId(2)), 9), [1]);
-    let latest = |kind, branch| store.latest_job(kind, branch).unwrap().map(|job| job.id.0);
-    assert_eq!([None, Some("a"), Some("b")].map(|it| latest("restack", it)), [2, 2, 1].map(Some));
-    assert_eq!(latest("merge", Some("b")), Some(3));
-    assert_eq!([latest("batch", None), latest("restack", Some("main"))], [None, None]);
-    assert_eq!(store.owner("b").unwrap(), Some(Claimed::JobActive(JobId(3))));
-    assert_eq!(store.active_entry("b").unwrap(), None);
+    assert_eq!(page(None, 2).await, [3, 2]);
+    assert_eq!(page(Some(JobId(2)), 9).await, [1]);
+    assert_eq!(store.bases().await.unwrap(), ["main"]);
+    assert_eq!(store.owner("b").await.unwrap(), Some(Claimed::JobActive(JobId(3))));
+    assert_eq!(store.latest_entry("b").await.unwrap(), None);
 }
 
 async fn entries_are_found_by_age_state_and_branch(database: &Database) {
@@ -42,18 +43,16 @@ async fn entries_are_found_by_age_state_and_branch(database: &Database) {
     database.run("UPDATE entries SET queued_at = 5, changed_at = 5").unwrap();
     open(store, "next", 1).await;
 
-    let numbers = |found: Result<Vec<TimedEntry>, _>| -> Vec<_> {
-        found.unwrap().iter().map(|timed| timed.entry.id.0).collect()
-    };
-    assert_eq!(numbers(store.newest_entries(None, 2)), [4, 3]);
-    assert_eq!(numbers(store.newest_entries(Some(EntryId(3)), 9)), [2, 1]);
-    assert_eq!(numbers(store.branch_entries("a", 9)), [4, 1]);
-    assert_eq!(numbers(store.active_entries(9)), [3, 2, 4]);
-    assert_eq!(numbers(store.active_entries(2)), [3, 2]);
-    assert_eq!(store.active_entry("a").unwrap(), Some(entry(store, 4).await));
+    let numbers =
+        |found: Vec<TimedEntry>| Vec::from_iter(found.iter().map(|timed| timed.entry.id.0));
+    assert_eq!(numbers(store.newest_entries(None, 2).await.unwrap()), [4, 3]);
+    assert_eq!(numbers(store.newest_entries(Some(EntryId(3)), 9).await.unwrap()), [2, 1]);
+    assert_eq!(numbers(store.active_entries(9).unwrap()), [3, 2, 4]);
+    assert_eq!(numbers(store.active_entries(2).unwrap()), [3, 2]);
+    assert_eq!(store.latest_entry("a").await.unwrap().unwrap().entry, entry(store, 4).await);
     let counts = EntryCounts { queued: 2, testing: 1, removed: 1, ..EntryCounts::default() };
     assert_eq!(store.entry_counts().unwrap(), counts);
-    let testing = store.branch_entries("c", 1).unwrap().remove(0);
+    let testing = store.latest_entry("c").await.unwrap().unwrap();
     assert!(testing.queued_at == 5 && testing.changed_at > 5);
 }
 
@@ -76,6 +75,35 @@ async fn a_damaged_row_is_an_error(database: &Database) {
     let store = &database.open();
     admit(store, &["main", "a"]).await;
     database.run("UPDATE jobs SET record = '{'").unwrap();
-    assert!(matches!(store.jobs(None, 1), Err(StoreError::Unreadable(_))));
+    let error = store.jobs(None, 1).await.unwrap_err();
+    assert!(matches!(error.cause.downcast_ref(), Some(StoreError::Unreadable(_))));
     assert_eq!(admit(store, &["main", "b"]).await, JobId(2));
+}
+
+async fn a_branch_is_queued_only_after_the_entry_that_was_seen(database: &Database) {
+    let store = &database.open();
+    let at =
+        |head, seen| Requeue { base: "main".into(), branch: "a".into(), head: commit(head), seen };
+    assert_eq!(store.requeue(&at(1, None)).await.unwrap(), Some(Ok(EntryId(1))));
+    let first = entry(store, 1).await;
+    assert_eq!(store.requeue(&at(2, Some(first.clone()))).await.unwrap(), Some(Ok(EntryId(2))));
+    for stale in [None, Some(first)] {
+        assert_eq!(store.requeue(&at(1, stale)).await.unwrap(), None);
+    }
+    let states = [entry(store, 1).await.state, entry(store, 2).await.state];
+    assert_eq!(states, [EntryState::Removed, EntryState::Queued]);
+}
+
+async fn an_amendment_lasts_and_keeps_the_version(database: &Database) {
+    let store = &database.open();
+    enqueue(store, "main", &["a"]).await;
+    let first = open(store, "main", 1).await;
+    for amendment in [Amendment::Check(Checking::Waived), Amendment::Retries(3)] {
+        store.amend(first, &amendment).await.unwrap();
+    }
+    let job = store.load(first).await.unwrap().unwrap();
+    assert_eq!((job.spec.check, job.version), (Some(Checking::Waived), 0));
+    end(store, first).await;
+    let next = store.load(open(store, "main", 1).await).await.unwrap().unwrap();
+    assert_eq!((next.spec.check, next.spec.retries), (None, 3));
 }

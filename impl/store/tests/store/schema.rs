@@ -2,7 +2,7 @@
 
 use serde_json::{Value, to_value};
 use stackwright_contract::store::sample::{admit, commit, end, enqueue, open};
-use stackwright_node::{EntryId, JobId, Store};
+use stackwright_node::{Catalogue, EntryId, JobId, Store};
 use stackwright_store::{SqlStore, StoreError};
 
 use crate::database::Database;
@@ -37,7 +37,7 @@ async fn the_database_refuses_a_second_active_batch_of_a_base(database: &Databas
     let store = &database.open();
     enqueue(store, "main", &["a"]).await;
     let batch = open(store, "main", 1).await;
-    let copy = "INSERT INTO jobs SELECT 2, kind, base, 1, 0, 0, spec, record FROM jobs";
+    let copy = "INSERT INTO jobs SELECT 2, kind, base, 1, 0, 0, admission, record FROM jobs";
     assert_duplicate(database.run(copy));
     end(store, batch).await;
     database.run(copy).unwrap();
@@ -68,7 +68,7 @@ async fn a_version_1_database_opens_whole(database: &Database) {
     let events = dumped("SELECT event FROM journal ORDER BY job, id");
 
     let store = &database.open();
-    let mut jobs = store.jobs(None, 99).unwrap();
+    let mut jobs = store.jobs(None, 99).await.unwrap();
     jobs.reverse();
     assert_eq!(jobs.iter().map(|job| to_value(&job.spec).unwrap()).collect::<Value>(), specs);
     assert_eq!(jobs.iter().map(|job| to_value(&job.record).unwrap()).collect::<Value>(), records);
@@ -88,7 +88,7 @@ async fn a_version_1_database_opens_whole(database: &Database) {
     );
     assert_eq!(store.entries(EntryId(0), 99).await.unwrap().len(), 7);
     assert_eq!(store.versions("restack-6").await.unwrap()[0].new, commit(100));
-    assert_eq!(store.viewed("restack-6", commit(100)).await.unwrap()[0].path, "src/é.rs");
+    assert_eq!(store.unimported().unwrap(), jobs);
 
     // The claims and the counters carry on from where they were.
     assert!(store.enqueue("main", "restack-0", commit(1)).await.unwrap().is_err());

@@ -8,7 +8,7 @@ use stackwright_core::{
     Request,
 };
 use stackwright_node::{Backend, Clock, CommitId, JobId, PortError, Store, StoredJob, Worker};
-use stackwright_store::{Journalled, SqlStore};
+use stackwright_store::SqlStore;
 
 pub(crate) type Reply = Result<Answer<CommitId>, PortError>;
 
@@ -19,7 +19,7 @@ pub(crate) struct World<F> {
 
 impl<F: Fn(&StoredJob, &Request<CommitId>) -> Reply> Backend<Job<CommitId>> for World<F> {
     async fn load(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
-        self.store.load(job).await
+        self.store.begin_pass(job).await
     }
 
     async fn save(
@@ -28,11 +28,14 @@ impl<F: Fn(&StoredJob, &Request<CommitId>) -> Reply> Backend<Job<CommitId>> for 
         version: u64,
         record: &Record<Job<CommitId>>,
     ) -> Result<bool, PortError> {
-        self.store.save(job, version, record).await
+        self.store.save_in_pass(job, version, record).await
     }
 
     async fn perform(&self, job: &StoredJob, request: &Request<CommitId>) -> Reply {
-        (self.reply)(job, request)
+        self.store.sending(job.id, request).await?;
+        let reply = (self.reply)(job, request);
+        self.store.heard(reply.as_ref().unwrap_or(&Answer::Silence)).await;
+        reply
     }
 }
 
@@ -52,8 +55,8 @@ impl Clock for Ticking {
 pub(crate) fn worker<F: Fn(&StoredJob, &Request<CommitId>) -> Reply>(
     store: &SqlStore,
     reply: F,
-) -> Worker<Hardened, Journalled<World<F>>, Ticking> {
-    let backend = Journalled::new(World { store: store.clone(), reply }, store.clone());
+) -> Worker<Hardened, World<F>, Ticking> {
+    let backend = World { store: store.for_another_worker(), reply };
     Worker::new(Hardened, backend, Ticking(Cell::new(5_000))).hurried()
 }
 

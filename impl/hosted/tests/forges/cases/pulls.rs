@@ -38,6 +38,7 @@ pub(crate) fn only_a_writers_standing_approval_and_the_label_queue_a_change<H: H
     assert_eq!((one.number, one.branch, one.base), (a, "a".into(), "main".into()));
     assert_eq!((one.head, one.title), (scene.host.page(a).head, "Change a".into()));
 
+    pollster::block_on(stackwright_node::Forge::show_queued(&forge, one.head)).unwrap();
     let mut stricter = scene.config.clone();
     stricter["approvals"] = 2.into();
     assert_eq!(connect(stricter).intake().unwrap(), []);

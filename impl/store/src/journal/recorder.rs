@@ -1,10 +1,9 @@
-//! A backend that journals each pass.
+//! Journals a worker's passes, one at a time. A row write and its event are one transaction.
 
-use std::cell::RefCell;
 use std::hash::{BuildHasher, RandomState};
 
 use stackwright_core::{Answer, Job, Record, Request};
-use stackwright_node::{Backend, CommitId, JobId, PortError, StoredJob};
+use stackwright_node::{CommitId, JobId, StoredJob};
 
 use super::rows::{self, Keyed};
 use super::{Happening, JournalEvent, PassId, Thinning};
@@ -12,19 +11,8 @@ use crate::error::Result;
 use crate::sql::Access;
 use crate::{SqlStore, jobs};
 
-/// A [`Backend`] that records every pass in its job's [journal](SqlStore::journal).
-///
-/// It reads and writes rows in the store itself, so that a write and its event are one transaction.
-/// The backend that it wraps performs the requests. It serves one pass at a time.
 #[derive(Debug)]
-pub struct Journalled<B> {
-    backend: B,
-    recorder: RefCell<Recorder>,
-}
-
-#[derive(Debug)]
-struct Recorder {
-    store: SqlStore,
+pub(crate) struct Recorder {
     worker: u64,
     passes: u64,
     events: u64,
@@ -44,61 +32,24 @@ struct OpenPass {
     held: Vec<Keyed>,
 }
 
-impl<B> Journalled<B> {
-    /// Wraps a backend whose rows are in `store`. A clone of the backend's own store will do.
-    pub fn new(backend: B, store: SqlStore) -> Self {
+impl Recorder {
+    pub(crate) fn new() -> Self {
         // The standard library keys this hash from the system's randomness. 53 bits survive any
         // reader of JSON, and 0 is taken.
         let worker = (RandomState::new().hash_one(()) >> 11).max(1);
-        let recorder =
-            Recorder { store, worker, passes: 0, events: 0, pass: None, owed: Vec::new() };
-        Self { backend, recorder: RefCell::new(recorder) }
+        Self { worker, passes: 0, events: 0, pass: None, owed: Vec::new() }
     }
 
-    /// The backend that it wraps.
-    pub fn inner(&self) -> &B {
-        &self.backend
-    }
-}
-
-impl<B: Backend<Job<CommitId>>> Backend<Job<CommitId>> for Journalled<B> {
-    async fn load(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
-        Ok(self.recorder.borrow_mut().begin_pass(job)?)
+    pub(crate) fn heard(&mut self, store: &SqlStore, answer: &Answer<CommitId>) {
+        self.note(Happening::Answered(answer.clone()));
+        // The event stays owed if this fails.
+        let _ = self.append_owed(store);
     }
 
-    async fn save(
-        &self,
-        job: JobId,
-        version: u64,
-        record: &Record<Job<CommitId>>,
-    ) -> Result<bool, PortError> {
-        Ok(self.recorder.borrow_mut().save(job, version, record)?)
-    }
-
-    async fn perform(
-        &self,
-        job: &StoredJob,
-        request: &Request<CommitId>,
-    ) -> Result<Answer<CommitId>, PortError> {
-        // A request that cannot be journalled is not sent. That is silence, so it will be retried.
-        let journalled = self.recorder.borrow_mut().before_sending(job.id, request);
-        let answer = match journalled {
-            Ok(()) => self.backend.perform(job, request).await,
-            Err(error) => Err(error.into()),
-        };
-        let mut recorder = self.recorder.borrow_mut();
-        recorder.note(Happening::Answered(answer.as_ref().map_or(Answer::Silence, Clone::clone)));
-        // The answer is worth more than its event, which stays owed if this fails.
-        let _ = recorder.append_owed();
-        answer
-    }
-}
-
-impl Recorder {
-    fn begin_pass(&mut self, id: JobId) -> Result<Option<StoredJob>> {
+    pub(crate) fn begin_pass(&mut self, store: &SqlStore, id: JobId) -> Result<Option<StoredJob>> {
         self.pass = None;
-        self.append_owed()?;
-        let found = self.store.transact(Access::Read, |sql| {
+        self.append_owed(store)?;
+        let found = store.transact(Access::Read, |sql| {
             let Some(job) = jobs::load(sql, id)? else { return Ok(None) };
             let thinning = rows::thinning(sql, id, job.record.since)?;
             if let Some(notice) = thinning.map(|how| Keyed::thinned(id, job.record.since, how))
@@ -109,7 +60,7 @@ impl Recorder {
             Ok(Some((job, thinning)))
         })?;
         let Some((job, thinning)) = found else { return Ok(None) };
-        self.append_owed()?;
+        self.append_owed(store)?;
 
         self.passes += 1;
         let pass = PassId { worker: self.worker, number: self.passes };
@@ -123,9 +74,9 @@ impl Recorder {
     }
 
     /// A call that comes outside a pass over its job, such as a late clean-up, begins one.
-    fn join_pass(&mut self, job: JobId) -> Result<()> {
+    fn join_pass(&mut self, store: &SqlStore, job: JobId) -> Result<()> {
         if self.pass.as_ref().is_none_or(|pass| pass.job != job) {
-            self.begin_pass(job)?;
+            self.begin_pass(store, job)?;
         }
         Ok(())
     }
@@ -147,31 +98,41 @@ impl Recorder {
         }
     }
 
-    fn append_owed(&mut self) -> Result<()> {
+    fn append_owed(&mut self, store: &SqlStore) -> Result<()> {
         if !self.owed.is_empty() {
             let owed = &self.owed;
-            self.store
-                .transact(Access::Append, |sql| owed.iter().try_for_each(|it| it.append(sql)))?;
+            store.transact(Access::Append, |sql| owed.iter().try_for_each(|it| it.append(sql)))?;
             self.owed.clear();
         }
         Ok(())
     }
 
-    fn before_sending(&mut self, job: JobId, request: &Request<CommitId>) -> Result<()> {
-        self.join_pass(job)?;
+    pub(crate) fn sending(
+        &mut self,
+        store: &SqlStore,
+        job: JobId,
+        request: &Request<CommitId>,
+    ) -> Result<()> {
+        self.join_pass(store, job)?;
         self.keep_pass_unless(|thinning| thinning.leaves_out(request));
         self.note(Happening::Sent(request.clone()));
-        self.append_owed()
+        self.append_owed(store)
     }
 
-    fn save(&mut self, job: JobId, version: u64, record: &Record<Job<CommitId>>) -> Result<bool> {
-        self.join_pass(job)?;
+    pub(crate) fn save(
+        &mut self,
+        store: &SqlStore,
+        job: JobId,
+        version: u64,
+        record: &Record<Job<CommitId>>,
+    ) -> Result<bool> {
+        self.join_pass(store, job)?;
         let only_reserves = (self.pass.as_ref())
             .is_some_and(|pass| pass.read.since == record.since && pass.read.row == record.row);
         self.keep_pass_unless(|_| only_reserves);
 
         let wrote = |won| Happening::Wrote { version, record: record.clone(), won };
-        let won = self.store.transact(jobs::access_to_save(record), |sql| {
+        let won = store.transact(jobs::access_to_save(record), |sql| {
             let won = jobs::save(sql, job, version, record)?;
             self.owed.iter().try_for_each(|event| event.append(sql))?;
             if let Some(pass) = &mut self.pass {

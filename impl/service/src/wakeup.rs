@@ -9,39 +9,39 @@ use signal_hook::low_level::emulate_default_handler;
 
 #[derive(Default)]
 struct State {
-    rings: u64,
+    count: u64,
     stopped: bool,
 }
 
 /// Wakes waiting threads. It only ever saves time: each of them also looks for work by itself.
 #[derive(Clone, Default)]
-pub struct Bell(Arc<(Mutex<State>, Condvar)>);
+pub struct Wakeup(Arc<(Mutex<State>, Condvar)>);
 
-impl Bell {
+impl Wakeup {
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn ring(&self) {
-        self.state().rings += 1;
+    pub(crate) fn wake(&self) {
+        self.state().count += 1;
         self.0.1.notify_all();
     }
 
-    /// Asks every thread that listens to this bell to finish.
+    /// Asks every thread that listens to this wake-up to finish.
     pub fn stop(&self) {
         self.state().stopped = true;
         self.0.1.notify_all();
     }
 
-    /// Makes SIGINT and SIGTERM stop this bell. A second signal ends the process at once.
+    /// Makes SIGINT and SIGTERM stop this wake-up. A second signal ends the process at once.
     pub fn stop_on_signals(&self) -> std::io::Result<()> {
-        let (bell, mut signals) = (self.clone(), Signals::new([SIGINT, SIGTERM])?);
+        let (wakeup, mut signals) = (self.clone(), Signals::new([SIGINT, SIGTERM])?);
         let listen = move || {
             for signal in &mut signals {
-                if bell.is_stopped() {
+                if wakeup.is_stopped() {
                     let _never_returns = emulate_default_handler(signal);
                 }
-                bell.stop();
+                wakeup.stop();
             }
         };
         std::thread::Builder::new().spawn(listen).map(drop)
@@ -51,18 +51,18 @@ impl Bell {
         self.state().stopped
     }
 
-    /// Read before looking for work, so that a ring during the look is not missed.
-    pub(crate) fn rings(&self) -> u64 {
-        self.state().rings
+    /// Read before looking for work, so that a wake-up during the look is not missed.
+    pub(crate) fn count(&self) -> u64 {
+        self.state().count
     }
 
-    /// Waits until the bell has rung more than `heard` times or is stopped, at most for `limit`.
+    /// Waits until there have been more than `heard` wake-ups or it is stopped, at most for `limit`.
     pub(crate) fn wait(&self, heard: u64, limit: Duration) {
-        let quiet = |state: &mut State| state.rings == heard && !state.stopped;
+        let quiet = |state: &mut State| state.count == heard && !state.stopped;
         drop(self.0.1.wait_timeout_while(self.state(), limit, quiet));
     }
 
-    /// Waits out `limit` whatever rings, unless the bell is stopped.
+    /// Waits out `limit` whatever wake-ups come, unless it is stopped.
     pub(crate) fn sleep(&self, limit: Duration) {
         drop(self.0.1.wait_timeout_while(self.state(), limit, |state| !state.stopped));
     }

@@ -1,0 +1,47 @@
+//! The node's refusals, each with what to do next.
+
+use stackwright_node::Refusal;
+
+use crate::error::{Error, Exit};
+use crate::restacking::UNTOUCHED;
+use crate::shell::command_line;
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        let [stopped, bad] =
+            [Exit::Stopped, Exit::BadInput].map(|exit| Self::new(exit, refusal.code(), &refusal));
+        let error = match refusal {
+            Refusal::NoAnswer(error) => return error.into(),
+            Refusal::UnknownJob(job) => return Self::unknown_job(job),
+            Refusal::UnknownBranch { branch, remote: None } => bad.detail("branch", branch),
+            Refusal::UnknownBranch { branch, remote: Some(_) } => {
+                let hint = "push it first if it is new, or list the layers without it if it has merged";
+                bad.detail("branch", branch).hint(hint)
+            }
+            Refusal::OutOfOrder { lower, .. } => bad.detail("branch", lower),
+            Refusal::CheckNeeded => bad
+                .hint("set the repository's check with `git config stackwright.check CMD`, or give `--check CMD`")
+                .hint("to land without one, give `--no-check` to `queue run` or `merge`"),
+            Refusal::JobActive { job, .. } => stopped.detail("job", job.0).hint(format!(
+                "finish it with `stackwright resume`, or give it up with `stackwright cancel {job}`"
+            )),
+            Refusal::Unfinished(job) => stopped.detail("job", job.0).hint(format!(
+                "give it up with `stackwright cancel {job}`, and undo it if that is too late"
+            )),
+            Refusal::Queued { branch, .. } => stopped.detail("branch", branch).hint("wait for it to land, or take it out with `stackwright queue remove`"),
+            Refusal::Outdated { .. } => stopped.hint("restack the stack, then merge again"),
+            Refusal::Behind { remote, branches } => {
+                let switch = command_line(&["git", "switch"], &[&branches[0]]);
+                let pull = command_line(&["git", "pull", "--rebase"], &[&remote, &branches[0]]);
+                let hint = format!("take them in, as with `{switch} && {pull}`, then restack again");
+                stopped.hint(hint).detail("branches", branches)
+            }
+            Refusal::MovedSince(branches) => stopped.detail("branches", branches).hint("an undo would leave those commits behind, so move them to another branch first"),
+            Refusal::WorkTree(_) => stopped.hint("commit, stash or finish that work, then run this again"),
+            Refusal::Hook(_) => stopped.hint("`--no-verify` restacks without asking the hook"),
+            Refusal::Conflict(_) => stopped,
+            Refusal::Plan(_) | Refusal::IsBase(_) | Refusal::Staging(_) | Refusal::NotALayer(_) | Refusal::NotQueued(_) | Refusal::NoRestack | Refusal::NotUndoable { .. } | Refusal::Expired(_) => bad,
+        };
+        error.untouched(UNTOUCHED)
+    }
+}

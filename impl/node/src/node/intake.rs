@@ -1,0 +1,87 @@
+//! Queueing the pull requests that ask for it on a hosted forge.
+
+use stackwright_core::Millis;
+
+use super::{Node, Platform};
+use crate::{
+    Catalogue, Clock, EntryId, EntryState, Forge, Git, PortError, RarePath, Requeue, Side,
+    Submission, TimedEntry, Timer, branch_ref,
+};
+
+/// How many of the newest entries, and for how long after their end, are looked at again.
+const RECHECKED: usize = 32;
+const RECHECKED_FOR: Millis = 3_600_000;
+
+/// What one look at the forge found.
+#[derive(Clone, Debug, Default)]
+pub struct Intake {
+    /// Every pull request that asks for a place.
+    pub submissions: Vec<Submission>,
+    /// Those that got one, by their index there.
+    pub queued: Vec<(usize, EntryId)>,
+}
+
+impl<P: Platform> Node<P> {
+    /// Looks at the forge once.
+    pub async fn take_in(&self) -> Result<Intake, PortError> {
+        let submissions = self.ports.forge.submissions().await?;
+        let mut queued = Vec::new();
+        for (index, submission) in submissions.iter().enumerate() {
+            queued.extend(self.take(submission).await?.map(|entry| (index, entry)));
+        }
+        if !queued.is_empty() {
+            self.ports.clock.wake();
+        }
+        self.correct_statuses(&submissions).await?;
+        Ok(Intake { submissions, queued })
+    }
+
+    async fn take(&self, submission: &Submission) -> Result<Option<EntryId>, PortError> {
+        let (ports, &Submission { ref branch, ref base, head, .. }) = (&self.ports, submission);
+        let seen = ports.store.latest_entry(branch).await?.map(|timed| timed.entry);
+        match &seen {
+            // Its batch notices any change, and speaks for it.
+            Some(entry) if entry.state == EntryState::Testing => return Ok(None),
+            Some(entry) if entry.stands_for(base, head) => {
+                return ports.forge.show_queued(head).await.map(|()| None);
+            }
+            Some(_) | None => {}
+        }
+        // The list may be older than the entry. What is read from here on is not, and the forge is
+        // told of an entry's end before the store is, so this brings no finished entry back.
+        let pulls = ports.forge.pulls(std::slice::from_ref(branch)).await?;
+        let tips = ports.git.read(Side::Public, &[branch_ref(branch)]).await?;
+        if !pulls.iter().all(|pull| pull.queueable && pull.target.as_ref() == Some(base))
+            || tips != [Some(head)]
+        {
+            return Ok(None);
+        }
+        ports.forge.show_queued(head).await?;
+        let new = Requeue { base: base.clone(), branch: branch.clone(), head, seen };
+        let answer = self.requeue(&new).await?;
+        if answer.is_none() {
+            ports.clock.mark(RarePath::EnqueueRaced);
+        }
+        Ok(answer.and_then(Result::ok))
+    }
+
+    /// A forge takes statuses in any order, so a slow "pending" can overwrite an entry's last word.
+    async fn correct_statuses(&self, submissions: &[Submission]) -> Result<(), PortError> {
+        let now = self.ports.clock.now();
+        let mut told = Vec::new();
+        for TimedEntry { entry, changed_at, .. } in
+            self.ports.store.newest_entries(None, RECHECKED).await?
+        {
+            // Only the newest entry at a head speaks for it.
+            if told.contains(&entry.head) {
+                continue;
+            }
+            told.push(entry.head);
+            let is_asking = submissions.iter().any(|one| one.head == entry.head);
+            if !entry.state.is_active() && !is_asking && now.abs_diff(changed_at) < RECHECKED_FOR {
+                self.ports.forge.show_finished(&entry).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,292 @@
+//! The loop that opens batches and gives every job its turn. What a job does is up to the core.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+
+use stackwright_core::batch::Block;
+use stackwright_core::{Backoff, Host, Job, Method, Millis};
+
+use super::{Node, Platform, Retry};
+use crate::{
+    Amendment, Catalogue, Clock, Forge, JobId, NewBatch, PortError, Progress, RarePath, Store,
+    StoredJob, Timer,
+};
+
+const TIDY_EVERY: Millis = 60_000;
+
+/// How often in a row a local batch that was refused is tried again, which takes some 15 minutes.
+/// The usual cause, a work tree with uncommitted changes, goes away without the queue being told.
+const REFUSAL_RETRIES: u8 = 8;
+
+/// How batches are made.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    /// The most entries in one.
+    pub batch: usize,
+    /// How they land.
+    pub method: Method,
+}
+
+/// Something that happened in [`Scheduler::run`].
+#[derive(Debug)]
+pub enum Event<'a> {
+    /// A job's row has changed.
+    Advanced(&'a StoredJob),
+    /// Something did not answer. It will be asked again.
+    Failed {
+        /// The job that asked, if any did.
+        job: Option<JobId>,
+        /// What went wrong.
+        error: PortError,
+        /// How often in a row.
+        failures: u32,
+    },
+    /// There is nothing to do until a person acts. These batches are blocked.
+    AtRest(&'a [StoredJob]),
+}
+
+/// Which jobs a scheduler runs. A restack on a named remote is left to whoever began it.
+#[derive(Clone, Copy, Debug)]
+pub enum Share {
+    /// Only batches.
+    Batches,
+    /// Jobs of every kind, divided among a process's workers so that they do not race each other.
+    Part {
+        /// Which worker this is, from 0.
+        index: u64,
+        /// How many there are.
+        of: u64,
+    },
+}
+
+/// Runs every base's queue. A node that has not been told how to judge a change lands nothing.
+pub struct Scheduler<'a, P: Platform> {
+    node: &'a Node<P>,
+    policy: Policy,
+    share: Share,
+    /// The uptime of the next sweep for litter.
+    tidy_at: Millis,
+    /// The batches that were blocked when it started, and have not had their fresh try. `None`
+    /// until it has looked.
+    found_blocked: Option<BTreeSet<JobId>>,
+    /// For what belongs to no job. A rate limit is also recorded here, since it binds them all.
+    retry: Retry,
+    job_retries: BTreeMap<JobId, Retry>,
+}
+
+/// What one turn for every job came to.
+#[derive(Default)]
+struct Round {
+    progressed: bool,
+    waiting: bool,
+    /// The shortest time for which a job was put off.
+    soonest: Option<Millis>,
+    blocked: Vec<StoredJob>,
+    advanced: Vec<StoredJob>,
+    failed: Vec<(Option<JobId>, PortError, u32)>,
+}
+
+impl Round {
+    fn put_off(&mut self, delay: Millis) {
+        self.waiting = true;
+        self.soonest = Some(self.soonest.map_or(delay, |soonest| soonest.min(delay)));
+    }
+}
+
+impl<'a, P: Platform> Scheduler<'a, P> {
+    /// A scheduler for this share of the jobs.
+    pub fn new(node: &'a Node<P>, policy: Policy, share: Share) -> Self {
+        let (retry, job_retries) = Default::default();
+        Self { node, policy, share, tidy_at: 0, found_blocked: None, retry, job_retries }
+    }
+
+    /// Runs until `observe` breaks, or gives `None` once the process is asked to finish.
+    pub async fn run<T>(
+        &mut self,
+        mut observe: impl FnMut(Event<'_>) -> ControlFlow<T>,
+    ) -> Option<T> {
+        let (clock, poll) = (&self.node.ports.clock, self.node.config.poll);
+        let mut was_quiet = false;
+        while !clock.is_stopped() {
+            let (heard, mut round) = (clock.wakeups(), Round::default());
+            match self.round(&mut round).await {
+                Ok(()) => self.retry = Retry::default(),
+                Err(error) => {
+                    self.retry.fail(&error, clock);
+                    round.failed.push((None, error, self.retry.failures));
+                }
+            }
+            let quiet = !round.progressed && !round.waiting && round.failed.is_empty();
+            // Jobs and entries are read one after the other, so a single look can miss a batch
+            // that another process was ending.
+            let at_rest = (quiet && was_quiet).then_some(Event::AtRest(&round.blocked));
+            let failed = round.failed.into_iter();
+            let mut events = (round.advanced.iter().map(Event::Advanced))
+                .chain(failed.map(|(job, error, failures)| Event::Failed { job, error, failures }))
+                .chain(at_rest);
+            if let ControlFlow::Break(result) = events.try_for_each(&mut observe) {
+                return Some(result);
+            }
+
+            clock.sleep(self.retry.wait(clock)).await;
+            if !round.progressed && (was_quiet || !quiet) {
+                clock.wait(heard, round.soonest.map_or(poll, |soonest| soonest.min(poll))).await;
+            }
+            was_quiet = quiet;
+        }
+        None
+    }
+
+    async fn round(&mut self, round: &mut Round) -> Result<(), PortError> {
+        let (node, ports) = (self.node, &self.node.ports);
+        ports.forge.sweep().await?;
+        let active = node.unfinished().await?;
+        self.job_retries.retain(|id, _| active.iter().any(|job| job.id == *id));
+        self.found_blocked.get_or_insert_with(|| {
+            active.iter().filter(|job| job.block().is_some()).map(|job| job.id).collect()
+        });
+        if ports.clock.uptime() >= self.tidy_at {
+            self.tidy_at = ports.clock.uptime() + TIDY_EVERY;
+            ports.forge.tidy(active.is_empty()).await?;
+            ports.tidy(None).await?;
+        }
+
+        let mut taken = BTreeSet::new();
+        for job in active {
+            if let Job::Batch(_) = job.record.row {
+                taken.insert(job.spec.plan.base().to_owned());
+            }
+            if self.is_mine(&job) && !ports.clock.is_stopped() {
+                self.give_turn(job, round).await?;
+            }
+        }
+        if node.may_land() {
+            for base in ports.store.waiting_bases().await? {
+                if !taken.contains(&base) {
+                    self.open_batch(&base).await?;
+                    round.progressed = true;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_mine(&self, job: &StoredJob) -> bool {
+        let is_in_share = match self.share {
+            Share::Batches => matches!(job.record.row, Job::Batch(_)),
+            Share::Part { index, of } => job.id.0 % of == index,
+        };
+        is_in_share
+            && job.spec.remote.is_none()
+            && self.node.can_run(job)
+            && (self.node.may_land() || !job.may_yet_land())
+    }
+
+    async fn open_batch(&self, base: &str) -> Result<(), PortError> {
+        let (node, clock) = (self.node, &self.node.ports.clock);
+        let batch = NewBatch {
+            base,
+            size: self.policy.batch,
+            settings: node.settings(self.policy.method),
+            check: node.config.check.as_ref(),
+            nonce: clock.nonce(),
+            now: clock.now(),
+        };
+        node.ports.store.open_batch(batch).await?;
+        clock.wake();
+        Ok(())
+    }
+
+    /// One job's error holds up no other job, unless it is a rate limit.
+    async fn give_turn(&mut self, before: StoredJob, round: &mut Round) -> Result<(), PortError> {
+        let (node, clock, id) = (self.node, &self.node.ports.clock, before.id);
+        let mut retry = match self.job_retries.get(&id) {
+            Some(&retry) => retry,
+            None => self.take_up(&before).await.map(|()| Retry::default())?,
+        };
+        if retry.wait(clock) > 0 {
+            round.put_off(retry.wait(clock));
+            return Ok(());
+        }
+
+        let result = node.turn(&before).await;
+        let after = node.load(id).await?;
+        if after.record.row != before.record.row {
+            retry = Retry::default();
+            round.advanced.push(after.clone());
+        }
+        match result {
+            Err(error) if error.retry_after.is_some() => {
+                clock.mark(RarePath::RateLimited);
+                return Err(error);
+            }
+            Err(error) => {
+                retry.fail(&error, clock);
+                round.put_off(retry.wait(clock));
+                round.failed.push((Some(id), error, retry.failures));
+            }
+            Ok(progress) => {
+                retry = Retry::default();
+                self.judge(after, progress, round).await?;
+            }
+        }
+        self.job_retries.insert(id, retry);
+        Ok(())
+    }
+
+    /// A batch follows the queue's check, and a stack merge keeps the one that it has. This is done
+    /// once for a job, so that two processes cannot go on undoing each other.
+    async fn take_up(&self, job: &StoredJob) -> Result<(), PortError> {
+        let is_batch = matches!(job.record.row, Job::Batch(_));
+        match &self.node.config.check {
+            Some(check) if job.may_yet_land() && (is_batch || job.spec.check.is_none()) => {
+                self.node.replace_check(job, check).await
+            }
+            Some(_) | None => Ok(()),
+        }
+    }
+
+    async fn judge(
+        &mut self,
+        job: StoredJob,
+        progress: Progress,
+        round: &mut Round,
+    ) -> Result<(), PortError> {
+        let ports = &self.node.ports;
+        match progress {
+            _ if job.record.row.has_ended() => round.progressed = true,
+            Progress::Advanced => round.progressed = true,
+            Progress::Outrun => round.put_off(ports.clock.nonce() % self.node.config.poll.max(1)),
+            Progress::Deferred(time) => round.put_off(time.saturating_sub(ports.clock.now())),
+            Progress::Idle if job.block().is_none() => round.waiting = true,
+            Progress::Idle => match self.next_try(&job) {
+                Some((retries, path)) => {
+                    ports.clock.mark(path);
+                    // A cancelled batch gives its entries back, and the next one starts afresh.
+                    ports.store.amend(job.id, &Amendment::Retries(retries)).await?;
+                    ports.store.cancel(job.id).await?;
+                    round.progressed = true;
+                }
+                None => round.blocked.push(job),
+            },
+        }
+        Ok(())
+    }
+
+    /// The core unblocks a batch when its inputs change. It cannot see a person mend the machine or
+    /// a work tree, but starting the queue again suggests that someone has. Gives the next batch's
+    /// count of retries, if there is to be one now.
+    fn next_try(&self, job: &StoredJob) -> Option<(u8, RarePath)> {
+        if self.found_blocked.as_ref().is_some_and(|found| found.contains(&job.id)) {
+            return Some((0, RarePath::RetriedAtStart));
+        }
+        let retries = job.spec.retries;
+        // A clock that has stepped back must not put the retry off.
+        let waited = self.node.ports.clock.now().abs_diff(job.record.since);
+        let is_due = matches!(job.block(), Some(Block::Refused(_)))
+            && self.node.config.host == Host::Atomic
+            && retries < REFUSAL_RETRIES
+            && waited >= Backoff::delay(retries);
+        is_due.then(|| (retries + 1, RarePath::RetriedAfterRefusal))
+    }
+}
