@@ -4,8 +4,7 @@ use std::process::{Command, Stdio};
 
 use stackwright_node::Check;
 
-/// Variables that would point git at another repository, or that hold Stackwright's credentials.
-const HIDDEN_PREFIXES: [&str; 2] = ["GIT_", "STACKWRIGHT_"];
+/// Credentials that Stackwright may have been given, besides those in `STACKWRIGHT_*`.
 const HIDDEN_NAMES: [&str; 5] =
     ["GH_TOKEN", "GITEA_TOKEN", "GITHUB_TOKEN", "PGPASSFILE", "PGPASSWORD"];
 
@@ -15,18 +14,27 @@ pub(crate) fn fingerprint(check: &Check) -> u64 {
     digest.iter().take(8).fold(0, |number, &byte| number << 8 | u64::from(byte)).max(1)
 }
 
-/// Prepares a program that can run a change's code, so it gets no secrets.
-pub(crate) fn program(check: &Check, name: &str) -> Command {
-    let mut program = Command::new(name);
+/// For a program that can run a change's code.
+pub(crate) fn hide_secrets(check: &Check, program: &mut Command) {
+    hide_prefixed("STACKWRIGHT_", program);
+    for name in check.hidden.iter().map(String::as_str).chain(HIDDEN_NAMES) {
+        program.env_remove(name);
+    }
+}
+
+fn hide_prefixed(prefix: &str, program: &mut Command) {
     for (variable, _) in std::env::vars_os() {
-        let name = variable.to_string_lossy();
-        if HIDDEN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-            || HIDDEN_NAMES.contains(&name.as_ref())
-            || check.hidden.iter().any(|hidden| *hidden == name)
-        {
-            program.env_remove(&variable);
+        if variable.as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            program.env_remove(variable);
         }
     }
-    program.stdin(Stdio::null());
-    program
+}
+
+/// A shell with no secrets, and with nothing that would point git at another repository.
+pub(crate) fn shell(check: &Check) -> Command {
+    let mut shell = Command::new("sh");
+    hide_secrets(check, &mut shell);
+    hide_prefixed("GIT_", &mut shell);
+    shell.stdin(Stdio::null());
+    shell
 }

@@ -2,11 +2,13 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use stackwright_git::refs::RefError;
 use stackwright_node::{CommitId, inline};
 
 /// Why the local forge has no answer. A check that fails is an answer, and never one of these.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ForgeError {
     /// A file could not be used, or a program could not be started.
@@ -15,8 +17,14 @@ pub enum ForgeError {
         /// The file or program.
         path: PathBuf,
         /// The system's error.
-        cause: io::Error,
+        cause: Arc<io::Error>,
     },
+    /// The repository's refs or configuration could not be read.
+    #[error(transparent)]
+    Repository(Arc<RefError>),
+    /// There is no folder that checks may run in.
+    #[error("{0}; set XDG_CACHE_HOME to a folder of your own outside the repository")]
+    NoCache(String),
     /// A job that lands commits has no check, and nobody waived it.
     #[error("the job has no check, so it can land nothing")]
     CheckNeeded,
@@ -42,6 +50,12 @@ pub enum ForgeError {
     },
 }
 
+impl From<RefError> for ForgeError {
+    fn from(error: RefError) -> Self {
+        Self::Repository(Arc::new(error))
+    }
+}
+
 pub(crate) type Result<T> = std::result::Result<T, ForgeError>;
 
 /// Names the path in an I/O error.
@@ -54,7 +68,10 @@ pub(crate) trait AtPath<T> {
 
 impl<T> AtPath<T> for io::Result<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|cause| ForgeError::Io { path: path.as_ref().to_owned(), cause })
+        self.map_err(|cause| ForgeError::Io {
+            path: path.as_ref().to_owned(),
+            cause: Arc::new(cause),
+        })
     }
 
     fn if_present(self, path: impl AsRef<Path>) -> Result<Option<T>> {

@@ -1,20 +1,23 @@
 //! The `Forge` port on a repository that has only branches.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use stackwright_core::{Checks, Millis, PullState, Report, Status};
+use stackwright_core::restack::Rewrite;
+use stackwright_core::{Checks, Millis, Plan, PullState, Report, Status};
 use stackwright_git::refs::{LocalRefs, Location, Refs};
 use stackwright_node::{
     Check, Checking, CommitId, Forge, JobSpec, Notice, PortError, Pull, branch_ref,
 };
 
+use crate::cache::Cache;
 use crate::check::fingerprint;
 use crate::error::Result;
 use crate::ledger::{Ledger, Page};
-use crate::runs::{Listener, Run, Runs};
-use crate::{Failure, ForgeError, QueueTurn};
+use crate::run::Run;
+use crate::runs::{Listener, Runs};
+use crate::{Failure, ForgeError, QueueTurn, hooks};
 
 /// How long the results and logs of checks are kept.
 const KEEP_RESULTS: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -27,7 +30,9 @@ const KEEP_RESULTS: Duration = Duration::from_secs(30 * 24 * 3600);
 /// stopped or killed has no result, and the next process to ask for one runs it again.
 #[derive(Clone)]
 pub struct LocalForge {
-    common_dir: PathBuf,
+    location: Location,
+    refs: Arc<OnceLock<LocalRefs>>,
+    cache: Cache,
     ledger: Ledger,
     hidden: Vec<String>,
     listener: Option<Listener>,
@@ -41,9 +46,20 @@ impl LocalForge {
 
     /// It judges each job by that job's own check.
     pub fn new(location: &Location) -> Self {
-        let common_dir = location.common_dir().to_owned();
-        let ledger = Ledger::of(&common_dir);
-        Self { common_dir, ledger, hidden: Vec::new(), listener: None, runs: Arc::default() }
+        Self {
+            location: location.clone(),
+            refs: Arc::default(),
+            cache: Cache(dirs::cache_dir()),
+            ledger: Ledger::of(location),
+            hidden: Vec::new(),
+            listener: None,
+            runs: Arc::default(),
+        }
+    }
+
+    /// Keeps its checkouts under this folder, in place of the user's cache folder.
+    pub fn caching_in(self, folder: PathBuf) -> Self {
+        Self { cache: Cache(Some(folder)), ..self }
     }
 
     /// Keeps these variables from every check, on top of those that the check itself hides.
@@ -68,10 +84,23 @@ impl LocalForge {
         self.ledger.failure(commit)
     }
 
+    fn refs(&self) -> Result<&LocalRefs> {
+        if let Some(refs) = self.refs.get() {
+            return Ok(refs);
+        }
+        let refs = LocalRefs::at(&self.location)?;
+        Ok(self.refs.get_or_init(|| refs))
+    }
+
+    fn tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        Ok(self.refs()?.read(&[branch_ref(branch)])?.pop().flatten())
+    }
+
     /// Runs an attempt that has no result, unless a live process is running it.
     fn ensure_running(
         &self,
         check: &Check,
+        base: &str,
         page: &Page,
         commit: CommitId,
         attempt: u32,
@@ -83,7 +112,10 @@ impl LocalForge {
         let run = Run {
             check: Check { hidden: [&*check.hidden, &self.hidden].concat(), ..check.clone() },
             ledger: self.ledger.clone(),
-            common_dir: self.common_dir.clone(),
+            cache: self.cache.clone(),
+            location: self.location.clone(),
+            base: base.to_owned(),
+            base_tip: self.tip(base)?,
             branch: page.attempts.branch.clone(),
             commit,
             attempt,
@@ -111,7 +143,7 @@ impl Forge for LocalForge {
     }
 
     async fn pulls(&self, branches: &[String]) -> Answered<Vec<Pull>> {
-        let refs = LocalRefs::open(&self.common_dir)?;
+        let refs = self.refs()?;
         let names: Vec<_> = branches.iter().map(|branch| branch_ref(branch)).collect();
         let all_can_move = refs.check_work_trees(&names)?.is_none();
         let pull = |name: &[String]| {
@@ -138,6 +170,7 @@ impl Forge for LocalForge {
         if before.branch != branch || before.after_notice != notice {
             // Numbers never go down: if this call is merely late, a job awaits the highest.
             attempt = page.attempts.statuses.keys().copied().fold(attempt, u32::max);
+            self.runs.take_setback(check, commit);
             page.attempts.statuses.retain(|_, status| *status == Status::Running);
             (page.attempts.branch, page.attempts.after_notice) = (branch.to_owned(), notice);
         }
@@ -145,20 +178,23 @@ impl Forge for LocalForge {
         if page.attempts != before {
             page.save()?;
         }
-        Ok(self.ensure_running(check, &page, commit, attempt)?)
+        Ok(self.ensure_running(check, job.plan.base(), &page, commit, attempt)?)
     }
 
     async fn checks(&self, job: &JobSpec, commit: CommitId) -> Answered<Checks> {
         let Some(check) = job.check.as_ref().and_then(Checking::check) else {
             return Ok(Checks { required: 0, reports: Vec::new() });
         };
-        self.runs.collect()?;
         if !self.ledger.has_page(check, commit) {
             return Ok(Checks { required: 1, reports: Vec::new() });
         }
         let page = self.ledger.page(check, commit)?;
-        if let Some((&latest, _)) = page.attempts.statuses.last_key_value() {
-            self.ensure_running(check, &page, commit, latest)?;
+        if let Some((&latest, Status::Running)) = page.attempts.statuses.last_key_value() {
+            let setback = self.runs.setback(check, commit);
+            self.ensure_running(check, job.plan.base(), &page, commit, latest)?;
+            if let Some(error) = setback {
+                return Err(error.into());
+            }
         }
         let report = |(&attempt, &status)| Report { check: 0, attempt, status };
         Ok(Checks { required: 1, reports: page.attempts.statuses.iter().map(report).collect() })
@@ -168,15 +204,30 @@ impl Forge for LocalForge {
         Ok(self.ledger.set_last_notice(notice.key)?)
     }
 
+    async fn before_rewrite(
+        &self,
+        plan: &Plan,
+        rewrite: &Rewrite<CommitId>,
+    ) -> Answered<Option<String>> {
+        hooks::pre_rebase(&self.location, plan, rewrite)
+    }
+
+    async fn after_rewrite(&self, key: &str, rewrite: &Rewrite<CommitId>) {
+        let _too_late_to_fail = hooks::post_rewrite(&self.location, &self.ledger, key, rewrite);
+    }
+
+    async fn after_moves(&self, key: &str, moves: &[(String, CommitId, CommitId)]) {
+        let _too_late_to_fail = hooks::post_receive(&self.location, &self.ledger, key, moves);
+    }
+
     /// Stops this forge's runs on commits that their staging branches have left, as happens when a
     /// job is cancelled or rebuilt.
     async fn sweep(&self) -> Answered<()> {
-        self.runs.keep_only(|branch, commit| {
-            Ok(LocalRefs::open(&self.common_dir)?.read(&[branch_ref(branch)])? == [Some(commit)])
-        })
+        Ok(self.runs.keep_only(|branch, commit| Ok(self.tip(branch)? == Some(commit)))?)
     }
 
     async fn tidy(&self, no_job_is_active: bool) -> Answered<()> {
+        self.cache.prune();
         if no_job_is_active {
             self.ledger.prune(KEEP_RESULTS)?;
         }

@@ -1,7 +1,7 @@
 //! A process group that dies with its owner, however the owner dies.
 
 use std::fs::File;
-use std::io::{self, PipeWriter};
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +15,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_micros(200);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 /// How a program ended.
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Exit {
     Finished(ExitStatus),
     TimedOut,
@@ -22,9 +23,15 @@ pub(crate) enum Exit {
     Abandoned,
 }
 
+impl Exit {
+    /// POSIX has a shell exit with 127 for a program that is missing, and 126 for one it cannot run.
+    pub(crate) fn found_no_program(self) -> bool {
+        matches!(self, Self::Finished(status) if matches!(status.code(), Some(126 | 127)))
+    }
+}
+
 pub(crate) struct Group<'a> {
     guard: Child,
-    output: PipeWriter,
     abandoned: &'a AtomicBool,
 }
 
@@ -33,26 +40,28 @@ impl<'a> Group<'a> {
     pub(crate) fn start(
         mut shell: Command,
         lock: &File,
-        output: PipeWriter,
         abandoned: &'a AtomicBool,
     ) -> io::Result<Self> {
         shell.args(["-c", GUARD]).process_group(0);
         shell.stdin(Stdio::piped()).stdout(lock.try_clone()?).stderr(Stdio::null());
-        Ok(Self { guard: shell.spawn()?, output, abandoned })
+        Ok(Self { guard: shell.spawn()?, abandoned })
+    }
+
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.abandoned.load(Ordering::Relaxed)
     }
 
     fn id(&self) -> i32 {
         self.guard.id().cast_signed()
     }
 
-    pub(crate) fn run(&self, mut program: Command, timeout: Duration) -> io::Result<Exit> {
-        program.stdout(self.output.try_clone()?).stderr(self.output.try_clone()?);
+    pub(crate) fn run(&self, program: &mut Command, timeout: Duration) -> io::Result<Exit> {
         let mut child = program.process_group(self.id()).spawn()?;
         let start = Instant::now();
         let exit = loop {
             if let Some(status) = child.try_wait()? {
                 return Ok(Exit::Finished(status));
-            } else if self.abandoned.load(Ordering::Relaxed) {
+            } else if self.is_abandoned() {
                 break Exit::Abandoned;
             } else if start.elapsed() >= timeout {
                 break Exit::TimedOut;

@@ -5,11 +5,12 @@
 //!   runs/COMMIT-COMMAND/   the attempts, and a log and a lock for each
 //!   failures/COMMIT.log    the log of the last run that did not pass
 //!   queues/COMMAND         locked by each process that runs the queue under this check
+//!   hooks/KEY              locked while a hook runs, and not empty once it has
 //!   last-notice            the key of the last fate that a branch met
 //! ```
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,10 +18,13 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use stackwright_core::Status;
+use stackwright_git::refs::{Location, Sharing};
 use stackwright_node::{Check, CommitId};
 
 use crate::check::fingerprint;
+use crate::disk::{children, hashed, remove};
 use crate::error::{AtPath, Result};
+use crate::lock::Lock;
 
 /// The last run on a commit that did not pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,43 +34,6 @@ pub struct Failure {
     pub timed_out: bool,
     /// What it printed.
     pub log: PathBuf,
-}
-
-/// A held `flock`. The system releases it when its holder dies.
-pub(crate) struct Lock(pub(crate) File);
-
-impl Lock {
-    fn open(path: &Path) -> Result<File> {
-        File::options().append(true).create(true).open(path).at(path)
-    }
-
-    pub(crate) fn share(path: &Path) -> Result<Self> {
-        let file = Self::open(path)?;
-        file.lock_shared().at(path)?;
-        Ok(Self(file))
-    }
-
-    pub(crate) fn wait_for(path: &Path) -> Result<Self> {
-        let file = Self::open(path)?;
-        file.lock().at(path)?;
-        Ok(Self(file))
-    }
-
-    pub(crate) fn if_free(path: &Path) -> Result<Option<Self>> {
-        let file = Self::open(path)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(cause).at(path),
-        }
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing is not enough: a process that another thread is starting shares the descriptor.
-        let _released_on_close = self.0.unlock();
-    }
 }
 
 /// What one command has said of one commit.
@@ -83,17 +50,18 @@ pub(crate) struct Attempts {
 pub(crate) struct Page {
     folder: PathBuf,
     pub(crate) attempts: Attempts,
+    sharing: Sharing,
     _lock: Lock,
 }
 
 impl Page {
     pub(crate) fn save(&self) -> Result<()> {
-        write_json(&self.folder.join("attempts.json"), &self.attempts)
+        write_json(&self.folder.join("attempts.json"), &self.attempts, self.sharing)
     }
 
     /// The right to run an attempt, unless a live process has it.
     pub(crate) fn claim(&self, attempt: u32) -> Result<Option<Lock>> {
-        Lock::if_free(&self.folder.join(format!("{attempt}.running")))
+        Lock::if_free(&self.folder.join(format!("{attempt}.running")), self.sharing)
     }
 
     pub(crate) fn log(&self, attempt: u32) -> PathBuf {
@@ -101,18 +69,34 @@ impl Page {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Ledger {
+    location: Location,
     pub(crate) root: PathBuf,
 }
 
 impl Ledger {
-    pub(crate) fn of(common_dir: &Path) -> Self {
-        Self { root: common_dir.join("stackwright/checks/v1") }
+    pub(crate) fn of(location: &Location) -> Self {
+        Self {
+            root: location.common_dir().join("stackwright/checks/v1"),
+            location: location.clone(),
+        }
     }
 
-    pub(crate) fn checkouts(&self) -> PathBuf {
-        self.root.join("checkouts")
+    pub(crate) fn sharing(&self) -> Result<Sharing> {
+        Ok(self.location.sharing()?)
+    }
+
+    /// Makes one of its folders.
+    pub(crate) fn folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.root.join(name);
+        create_folder(&folder, self.sharing()?).at(&folder)?;
+        Ok(folder)
+    }
+
+    /// The file that says whether a hook has run, unless a live process is running it.
+    pub(crate) fn hook_marker(&self, key: &str) -> Result<Option<Lock>> {
+        Lock::if_free(&self.folder("hooks")?.join(hashed(key)), self.sharing()?)
     }
 
     fn runs(&self, check: &Check, commit: CommitId) -> PathBuf {
@@ -124,11 +108,11 @@ impl Ledger {
     }
 
     pub(crate) fn page(&self, check: &Check, commit: CommitId) -> Result<Page> {
-        let folder = self.runs(check, commit);
-        create_folder(&folder).at(&folder)?;
-        let lock = Lock::wait_for(&folder.join("editing"))?;
+        let (folder, sharing) = (self.runs(check, commit), self.sharing()?);
+        create_folder(&folder, sharing).at(&folder)?;
+        let lock = Lock::wait_for(&folder.join("editing"), sharing)?;
         let attempts = read_json(&folder.join("attempts.json"))?.unwrap_or_default();
-        Ok(Page { folder, attempts, _lock: lock })
+        Ok(Page { folder, attempts, sharing, _lock: lock })
     }
 
     pub(crate) fn last_notice(&self) -> Result<String> {
@@ -141,13 +125,13 @@ impl Ledger {
         if self.last_notice()? == key {
             return Ok(());
         }
-        let path = self.root.join("last-notice");
-        let replace = || -> io::Result<()> {
-            create_folder(&self.root)?;
-            staged(&self.root, key.as_bytes())?.persist(&path)?;
-            Ok(())
-        };
-        replace().at(&path)
+        self.replace(&self.folder("")?.join("last-notice"), key.as_bytes())
+    }
+
+    /// By renaming, because the file that is there may be another user's. Not synced.
+    pub(crate) fn replace(&self, path: &Path, content: &[u8]) -> Result<()> {
+        let file = staged(&self.root, content, self.sharing()?).at(path)?;
+        file.persist(path).map(drop).map_err(io::Error::from).at(path)
     }
 
     fn failure_log(&self, commit: CommitId, timed_out: bool) -> PathBuf {
@@ -156,11 +140,10 @@ impl Ledger {
     }
 
     pub(crate) fn keep_failure(&self, commit: CommitId, timed_out: bool, log: &Path) -> Result<()> {
-        let folder = self.root.join("failures");
-        fs::create_dir_all(&folder).at(&folder)?;
+        self.folder("failures")?;
         let other = self.failure_log(commit, !timed_out);
         fs::remove_file(&other).if_present(&other)?;
-        fs::copy(log, self.failure_log(commit, timed_out)).map(drop).at(log)
+        self.replace(&self.failure_log(commit, timed_out), &fs::read(log).at(log)?)
     }
 
     pub(crate) fn failure(&self, commit: CommitId) -> Option<Failure> {
@@ -171,13 +154,11 @@ impl Ledger {
     }
 
     pub(crate) fn prune(&self, age: Duration) -> Result<()> {
-        for folder in ["runs", "failures"].map(|name| self.root.join(name)) {
-            for entry in fs::read_dir(&folder).if_present(&folder)?.into_iter().flatten() {
-                let path = entry.at(&folder)?.path();
+        for folder in ["runs", "failures", "hooks"].map(|name| self.root.join(name)) {
+            for path in children(&folder)? {
                 let Some(found) = fs::metadata(&path).if_present(&path)? else { continue };
                 if found.modified().at(&path)?.elapsed().is_ok_and(|elapsed| elapsed >= age) {
-                    let remove = if found.is_dir() { fs::remove_dir_all } else { fs::remove_file };
-                    remove(&path).if_present(&path)?;
+                    remove(&path)?;
                 }
             }
         }
@@ -191,11 +172,10 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 }
 
 /// Synced, because a job's row may come to rely on it.
-fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+fn write_json(path: &Path, value: &impl Serialize, sharing: Sharing) -> Result<()> {
     let write = || -> io::Result<()> {
         let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-        create_folder(folder)?;
-        let file = staged(folder, &serde_json::to_vec(value)?)?;
+        let file = staged(folder, &serde_json::to_vec(value)?, sharing)?;
         file.as_file().sync_data()?;
         file.persist(path)?;
         File::open(folder)?.sync_all()
@@ -203,15 +183,16 @@ fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write().at(path)
 }
 
-fn staged(folder: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+fn staged(folder: &Path, content: &[u8], sharing: Sharing) -> io::Result<tempfile::NamedTempFile> {
     let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    sharing.apply(file.path())?;
     file.write_all(content)?;
     Ok(file)
 }
 
-fn create_folder(folder: &Path) -> io::Result<()> {
+fn create_folder(folder: &Path, sharing: Sharing) -> io::Result<()> {
     let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
-    create_folder(parent)?;
-    fs::create_dir_all(folder)?;
+    create_folder(parent, sharing)?;
+    sharing.create_dir_all(folder)?;
     File::open(parent)?.sync_all()
 }

@@ -2,14 +2,19 @@
 //!
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
+mod cache;
 mod check;
 mod checkout;
+mod disk;
 mod error;
 mod forge;
 mod group;
+mod hooks;
 mod ledger;
+mod lock;
 mod log;
 mod released;
+mod run;
 mod runs;
 mod turn;
 

@@ -3,15 +3,23 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::process::ExitStatus;
 use std::sync::mpsc;
 use std::time::Duration;
+
+use stackwright_git::refs::Sharing;
+use stackwright_node::printable;
 
 /// A log keeps this many bytes of the output's start, and as many of its end.
 const KEPT_AT_EACH_END: usize = 512 * 1024;
 
 /// A daemon that left the check's process group can keep the pipe open for ever.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(1);
+
+/// How much of a program's output an error repeats, in bytes.
+const LAST_WORDS: u64 = 2000;
 
 pub(crate) struct Log {
     file: File,
@@ -20,9 +28,9 @@ pub(crate) struct Log {
 
 impl Log {
     /// Starts a log of what is written to the pipe.
-    pub(crate) fn create(path: &Path, heading: &str) -> io::Result<(Self, PipeWriter)> {
-        let mut file = File::create_new(path)?;
-        writeln!(file, "{heading}")?;
+    pub(crate) fn create(path: &Path, sharing: Sharing) -> io::Result<(Self, PipeWriter)> {
+        let file = File::create_new(path)?;
+        sharing.apply(path)?;
         let (reader, writer) = io::pipe()?;
         let (done, copied) = mpsc::channel();
         let destination = file.try_clone()?;
@@ -30,11 +38,20 @@ impl Log {
         Ok((Self { file, copied }, writer))
     }
 
-    /// Ends the log, once the pipe's writers are gone.
-    pub(crate) fn finish(mut self, last_line: &str) -> io::Result<()> {
+    /// Gives the file with all the output in it, once the pipe's writers are gone.
+    pub(crate) fn close(self) -> io::Result<File> {
         self.copied.recv_timeout(LAST_OUTPUT_WAIT).unwrap_or(Ok(()))?;
-        writeln!(self.file, "\nstackwright: {last_line}")
+        Ok(self.file)
     }
+}
+
+/// The end of a program's output, fit for a terminal. If it said nothing, how it ended.
+pub(crate) fn last_words(output: &File, status: ExitStatus) -> String {
+    let length = output.metadata().map_or(0, |file| file.len());
+    let mut end = [0; LAST_WORDS as usize];
+    let read = output.read_at(&mut end, length.saturating_sub(LAST_WORDS)).unwrap_or(0);
+    let words = printable(&String::from_utf8_lossy(&end[..read]).trim().replace('\r', ""));
+    if words.is_empty() { status.to_string() } else { words }
 }
 
 fn copy(mut output: PipeReader, mut file: File) -> io::Result<()> {

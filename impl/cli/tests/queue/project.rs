@@ -186,7 +186,7 @@ impl Project {
     #[track_caller]
     pub(crate) fn assert_tidy(&self) {
         assert_eq!(self.sh("git for-each-ref refs/stackwright refs/heads/mq"), "");
-        assert_eq!(self.sh("find .git -name '*.lock' -not -path '*/checkouts/*'"), "");
+        assert_eq!(self.sh("find .git -name '*.lock'"), "");
         assert_eq!(self.sh("git status --porcelain"), "");
         self.sh("git fsck --no-dangling");
     }

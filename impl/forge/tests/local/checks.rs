@@ -11,9 +11,9 @@ use stackwright_node::{Check, Checking, CommitId, Forge, Notice};
 use crate::repository::{Judge, Repository};
 
 const STAGING: &str = "mq/staging/main";
-const LONG: Duration = Duration::from_secs(600);
+pub(crate) const LONG: Duration = Duration::from_secs(600);
 
-fn eventually(mut holds: impl FnMut() -> bool) {
+pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
         assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting");
@@ -31,7 +31,7 @@ fn verdict(judge: &Judge, commit: CommitId) -> Verdict {
     read()
 }
 
-fn run(judge: &Judge, commit: CommitId) -> Verdict {
+pub(crate) fn run(judge: &Judge, commit: CommitId) -> Verdict {
     start(judge, commit, 1);
     verdict(judge, commit)
 }
@@ -39,6 +39,8 @@ fn run(judge: &Judge, commit: CommitId) -> Verdict {
 #[test]
 fn a_check_sees_exactly_its_commit_whatever_the_last_one_did() {
     let repository = Repository::new();
+    fs::create_dir(repository.path("work/folder")).unwrap();
+    repository.commit("folder/file", "");
     repository.commit(".gitignore", "ignored\n");
     let commits = ["1", "2", "3"].map(|content| repository.commit("changing", content));
     fs::write(repository.path("work/changing"), "uncommitted").unwrap();
@@ -46,9 +48,10 @@ fn a_check_sees_exactly_its_commit_whatever_the_last_one_did() {
         r#"set -e
         test "$(git rev-parse HEAD)" = "$STACKWRIGHT_COMMIT"
         test -z "$(git status --porcelain --ignored)"
+        test "$(ls -A folder)" = file
         cat .gitignore changing >> "$OUT/seen"
         git update-index --skip-worktree .gitignore
-        echo spoilt > .gitignore; touch ignored; git init -q nested; git branch stray"#,
+        echo spoilt > .gitignore; touch ignored; git init -q nested; git init -q folder; chmod 0 folder; git branch stray"#,
         LONG,
     );
     for commit in commits {
@@ -79,7 +82,7 @@ fn a_failure_keeps_both_ends_of_a_long_log() {
     let failure = judge.forge.failure(commit).unwrap();
     let log = fs::read_to_string(failure.log).unwrap();
     assert!(!failure.timed_out && log.len() < 1_100_000);
-    assert!(log.contains("\n1\n2\n") && log.contains("bytes of output are left out"));
+    assert!(log.starts_with("1\n2\n") && log.contains("bytes of output are left out"));
     assert!(log.ends_with("2000000\n7\n\nstackwright: the check failed (exit status: 3)\n"));
 }
 
@@ -227,4 +230,32 @@ fn only_a_branch_with_uncommitted_changes_is_not_writable() {
     let branches = ["clean", "dirty", "main"].map(String::from);
     let pulls = block_on(repository.forge().pulls(&branches)).unwrap();
     assert_eq!(pulls.iter().map(|pull| pull.writable).collect::<Vec<_>>(), [true, false, true]);
+}
+
+#[test]
+fn a_failed_checkout_is_an_error_for_its_commit_until_a_retry_gets_past_it() {
+    let repository = Repository::new();
+    let plain = repository.commit("file", "");
+    let filtered = repository.commit(".gitattributes", "file filter=broken\n");
+    repository.git("config filter.broken.smudge false");
+    repository.git("config filter.broken.clean cat");
+    repository.git("config filter.broken.required true");
+    let judge = repository.judge(r#"until test -f "$OUT/go"; do sleep 0.01; done"#, LONG);
+    let read = || block_on(judge.forge.checks(&judge.job, filtered));
+    start(&judge, filtered, 1);
+    eventually(|| read().is_err());
+    for _ in 0..20 {
+        let error = read().unwrap_err();
+        let Some(ForgeError::Checkout { commit, words }) = error.cause.downcast_ref() else {
+            panic!("{error}")
+        };
+        assert!(*commit == filtered && words.contains("smudge filter broken failed"), "{error}");
+    }
+    assert!(block_on(judge.forge.checks(&judge.job, plain)).is_ok());
+    assert_eq!(judge.forge.failure(filtered), None);
+
+    repository.git("config filter.broken.smudge cat");
+    eventually(|| read().is_ok_and(|checks| checks.verdict(1) == Verdict::Pending));
+    fs::write(repository.path("go"), "").unwrap();
+    assert_eq!(verdict(&judge, filtered), Verdict::Green);
 }

@@ -2,4 +2,6 @@
 
 mod checks;
 mod contract;
+mod hooks;
 mod repository;
+mod upkeep;

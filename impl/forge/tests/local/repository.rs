@@ -52,7 +52,9 @@ impl Repository {
     }
 
     pub(crate) fn forge(&self) -> LocalForge {
-        LocalForge::new(&self.location()).hiding(["CARGO_PKG_LICENSE".into()])
+        LocalForge::new(&self.location())
+            .caching_in(self.path("cache"))
+            .hiding(["CARGO_PKG_LICENSE".into()])
     }
 
     /// In the command, `$OUT` is a folder that the test can read.
