@@ -42,7 +42,7 @@ fn a_culprit_is_ejected_within_its_budget_of_runs_and_the_rest_land() {
         assert_eq!(project.states().matches(":merged").count(), 15);
         let culprit = &project.entries()[place];
         assert_eq!(culprit["state"], "ejected");
-        assert!(fs::read_to_string(text(&culprit["log"])).unwrap().contains("\nbad\n"));
+        assert!(fs::read_to_string(text(&culprit["log"])).unwrap().starts_with("bad\n"));
         project.assert_every_tip_was_tested();
         project.assert_tidy();
     }
