@@ -1,5 +1,6 @@
 //! The restack commands, run as a person runs them, on real repositories.
 
+mod as_git;
 mod bad_input;
 mod conflicts;
 mod contents;
@@ -18,4 +19,5 @@ mod remotes;
 mod reports;
 mod repositories;
 mod stacks;
+mod stuck_work_trees;
 mod work_trees;

@@ -6,6 +6,7 @@ mod differential;
 mod file_merges;
 mod landed;
 mod metadata;
+mod pairs;
 mod restacking;
 mod rewritten_layers;
 mod sandbox;

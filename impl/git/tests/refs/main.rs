@@ -1,6 +1,8 @@
 //! Ref transactions on real repositories, judged by plain git.
 
 mod fault_points;
+mod hooks;
+mod keeping;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod kill_at_step;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -275,7 +275,7 @@ fn recovery_tells_a_half_written_file_from_later_work() {
 }
 
 #[test]
-fn a_checkout_that_fails_leaves_git_usable_and_is_finished_later() {
+fn a_checkout_that_fails_keeps_only_its_index_locked_and_is_finished_later() {
     let repository = Repository::init(&[]);
     repository.write(".gitattributes", "file filter=remote\n");
     let (old, new) = two_commits(&repository, |_| {});
@@ -286,7 +286,8 @@ fn a_checkout_that_fails_leaves_git_usable_and_is_finished_later() {
         matches!(&error, RefError::WorkTreeBehind { path, .. } if *path == repository.path),
         "{error}"
     );
-    assert!(repository.litter().is_empty() && refs.recover().is_err());
+    assert!(refs.recover().is_err());
+    assert_eq!(repository.litter(), [repository.git_dir().join("index.lock")]);
 
     repository.git(&["config", "filter.remote.smudge", "cat"]);
     repository.git(&["symbolic-ref", "-m", "meanwhile", "HEAD", MAIN]);
