@@ -128,7 +128,7 @@ fn default_branches(refs: &LocalRefs, remotes: &[String]) -> Result<Vec<String>,
         names.extend(name.filter(|&name| name != "HEAD").map(str::to_owned));
     }
     // A linked work tree has a `HEAD` of its own, which says nothing about the trunk.
-    let main = Location::discover(refs.location().common_dir())?;
+    let main = refs.location().main()?;
     // A git directory that is kept apart from its work tree does not know where that is.
     let is_false = |value: &String| git2::Config::parse_bool(value.as_str()) == Ok(false);
     if main.work_tree().is_none() && !setting(&main, "core.bare")?.last().is_some_and(is_false) {

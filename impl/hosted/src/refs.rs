@@ -79,7 +79,7 @@ pub(crate) fn delete_branch(api: &Api, branch: &str, tip: CommitId) -> Result<()
     git2::Repository::init_bare(empty.path())?;
     let delete =
         RefUpdate { name: branch_ref(branch), lease: Lease::At(tip), target: Target::Delete };
-    remote(api, &Location::discover(empty.path())?)?.transact(&[delete], "merged")?;
+    remote(api, &Location::kept_at(empty.path())?)?.transact(&[delete], "merged")?;
     Ok(())
 }
 

@@ -169,7 +169,7 @@ fn mirror(folder: &Path) -> Result<Location, PortError> {
             settings.set_str("user.email", "stackwright@localhost")?;
         }
     }
-    Ok(Location::discover(folder)?)
+    Ok(Location::kept_at(folder)?)
 }
 
 fn work(node: RealNode, share: Share, shared: &Shared) {

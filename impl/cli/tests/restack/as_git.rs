@@ -46,7 +46,8 @@ fn a_hook_that_protects_a_branch_stops_a_restack_and_a_landing() {
                 format!("! grep -q ' refs/heads/{branch}$' || {{ echo hands off; exit 1; }}");
             project.script(".git/hooks/reference-transaction", &script);
         };
-        for (branch, command) in [("b", RESTACK), ("main", "merge --check true main a")] {
+        for (branch, command) in [("b", RESTACK), ("main", "merge --check true --through a main a")]
+        {
             protect(branch);
             let before = project.branches();
             let run = project.run(command).exits(1);
@@ -97,7 +98,7 @@ fn a_bare_repository_must_be_named_if_git_demands_it() {
     bare.git("config --global safe.bareRepository explicit");
     assert_eq!(bare.json(RESTACK, 2)["failure"]["code"], "unsafe_repository");
     bare.sh("export GIT_DIR=.; stackwright restack main a b c").exits(0);
-    bare.sh("export GIT_DIR=.; stackwright merge --check true main a").exits(0);
+    bare.sh("export GIT_DIR=.; stackwright merge --check true --through a main a").exits(0);
     bare.git("config --global safe.bareRepository all");
     bare.assert_stack("main", &[("a", ""), ("b", "b"), ("c", "c")]);
 }
@@ -126,7 +127,7 @@ fn a_shared_repository_stays_shared_under_a_strict_umask() {
     project.git("gc -q");
     project.git("switch -q c");
     project.sh("rm -r .git/logs").exits(0);
-    let script = "umask 077; stackwright restack main a b c; stackwright merge --check true main a";
+    let script = "umask 077; stackwright restack main a b c; stackwright merge --check true --through a main a";
     project.sh(script).exits(0);
     let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode();
     let git_dir = project.path.join(".git");

@@ -54,9 +54,6 @@ impl Location {
     pub fn discover(path: impl AsRef<Path>) -> Result<Self, RefError> {
         let (found, folder) = Self::search(path.as_ref())?;
         let is_bare = folder == found.git_dir();
-        // SAFETY: the call takes no argument and cannot fail.
-        let user = unsafe { libc::geteuid() };
-        let is_foreign = |path: &Path| fs::symlink_metadata(path).is_ok_and(|f| f.uid() != user);
         let mut in_doubt =
             [&folder, &folder.join(".git"), found.git_dir()].into_iter().any(is_foreign);
         if is_bare && !in_doubt {
@@ -72,6 +69,25 @@ impl Location {
         }
         // Started anywhere else, git might find another repository, or judge this one otherwise.
         Ok(if found.top() == folder { found } else { found.by_name() })
+    }
+
+    /// A bare repository that Stackwright keeps for itself. `safe.bareRepository` guards against
+    /// coming upon one by chance, and does not apply. `safe.directory` does.
+    pub fn kept_at(path: impl AsRef<Path>) -> Result<Self, RefError> {
+        let path = path.as_ref();
+        match Self::at(path, None)? {
+            Some(found) if !is_foreign(found.git_dir()) => Ok(found.by_name()),
+            Some(_) | None => Self::discover(path),
+        }
+    }
+
+    /// The main git directory of this repository, with its work tree if that is known.
+    pub fn main(&self) -> Result<Self, RefError> {
+        if self.git_dir() == self.common_dir() {
+            return Ok(self.clone());
+        }
+        let main = Self::at(self.common_dir(), None)?.map(Self::by_name);
+        main.ok_or_else(|| RefError::NotARepository(self.common_dir().to_owned()))
     }
 
     /// The repository that holds `path`, trusted or not, and the folder in which it was found.
@@ -101,4 +117,10 @@ impl Location {
     fn behind(file: &Path) -> Result<Option<Self>, RefError> {
         read_path(file, "gitdir: ")?.map_or(Ok(None), |git_dir| Self::at(&git_dir, file.parent()))
     }
+}
+
+fn is_foreign(path: &Path) -> bool {
+    // SAFETY: the call takes no argument and cannot fail.
+    let user = unsafe { libc::geteuid() };
+    fs::symlink_metadata(path).is_ok_and(|file| file.uid() != user)
 }

@@ -22,6 +22,7 @@ pub struct Hook {
     location: Location,
     path: PathBuf,
     folder: PathBuf,
+    variables: Vec<(&'static str, PathBuf)>,
 }
 
 /// How a hook ended.
@@ -47,7 +48,17 @@ impl Hook {
         };
         path.push(format!("/{name}"));
         let path = folder.join(path);
-        Ok(is_executable(&path).then(|| Self { location: location.clone(), path, folder }))
+        Ok(is_executable(&path).then(|| Self {
+            location: location.clone(),
+            path,
+            folder,
+            variables: Vec::new(),
+        }))
+    }
+
+    pub(super) fn with_variable(mut self, name: &'static str, value: &Path) -> Self {
+        self.variables.push((name, value.to_owned()));
+        self
     }
 
     /// Runs the hook and waits for it, but not for what it leaves running in the background.
@@ -96,7 +107,7 @@ impl Hook {
         path.push(":");
         path.push(std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()));
         command.env("PATH", path).env("GIT_EXEC_PATH", git_programs).env("GIT_PREFIX", "");
-        command.current_dir(&self.folder);
+        command.envs(self.variables.iter().cloned()).current_dir(&self.folder);
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use super::owner::{Flock, Owner};
 use super::settings::Settings;
 use super::staging::Staging;
-use super::transaction::Transaction;
+use super::transaction::{Transaction, is_awaited};
 use super::{FaultPoint, Location, RefError, RefUpdate, Refs, Transacted};
 use super::{followers, loose, name, reflog, reftable};
 use crate::{CommitId, Reflog};
@@ -52,7 +52,21 @@ impl LocalRefs {
     }
 
     fn begin(&self) -> Result<Transaction<'_>, RefError> {
+        if self.is_awaited() {
+            return Err(RefError::InsideTransaction);
+        }
         Transaction::begin(&self.location, &self.settings, &self.staging)
+    }
+
+    fn is_awaited(&self) -> bool {
+        !self.settings.simulated && is_awaited(self.location.common_dir())
+    }
+
+    fn exclude_writers(&self) -> Result<Option<Flock>, RefError> {
+        if self.is_awaited() {
+            return Ok(None);
+        }
+        Flock::for_reading(self.location.common_dir(), &self.settings)
     }
 
     /// Where the repository is.
@@ -98,7 +112,7 @@ impl Refs for LocalRefs {
         if self.location.is_reftable() {
             return reftable::read(&self.location, names);
         }
-        let _no_writer = Flock::for_reading(self.location.common_dir(), &self.settings)?;
+        let _no_writer = self.exclude_writers()?;
         loose::read(self.location.common_dir(), names)
     }
 
@@ -107,7 +121,7 @@ impl Refs for LocalRefs {
         if self.location.is_reftable() {
             return reftable::list(&self.location, prefix);
         }
-        let _no_writer = Flock::for_reading(self.location.common_dir(), &self.settings)?;
+        let _no_writer = self.exclude_writers()?;
         loose::list(self.location.common_dir(), prefix)
     }
 
@@ -131,7 +145,8 @@ impl Refs for LocalRefs {
     }
 
     fn recover(&self) -> Result<(), RefError> {
-        self.begin().map(drop)
+        // The transaction that waits for us began by recovering.
+        if self.is_awaited() { Ok(()) } else { self.begin().map(drop) }
     }
 
     fn keep(&self, commits: &[CommitId], reason: &str) -> Result<(), RefError> {

@@ -58,6 +58,9 @@ pub enum RefError {
     /// Another Stackwright process has been moving this repository's refs for too long.
     #[error("another stackwright process is still moving refs and holds {}", inline(.0.display()))]
     Busy(PathBuf),
+    /// A hook asked for refs to move while the transaction that runs it holds the locks.
+    #[error("refs cannot move while the reference-transaction hook is in its `prepared` state")]
+    InsideTransaction,
     /// There is no repository at this path or above it.
     #[error("{} is not in a git repository", inline(.0.display()))]
     NotARepository(PathBuf),

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use tempfile::{NamedTempFile, TempPath};
+
 use super::disk::{self, AtPath, Disk};
 use super::owner::Flock;
 use super::settings::Settings;
@@ -23,6 +25,12 @@ impl Staging {
 
     pub(super) fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
+    }
+
+    /// An empty file with a new name, which lasts until it is dropped or the folder is cleared.
+    pub(super) fn token(&self) -> Result<TempPath, RefError> {
+        self.disk.sharing.create_dir_all(&self.folder).at(&self.folder)?;
+        Ok(NamedTempFile::new_in(&self.folder).at(&self.folder)?.into_temp_path())
     }
 
     /// Stages a hard link to `original`, or nothing if that does not exist.

@@ -1,8 +1,22 @@
 //! Tells the `reference-transaction` hook of changes to any refs but our own.
 
+use std::path::Path;
+
 use crate::CommitId;
 use crate::refs::intent::Change;
+use crate::refs::staging::Staging;
 use crate::refs::{Hook, Location, RefError, name};
+
+/// Names a file that exists for as long as a transaction waits for its hook's answer.
+const WAITING: &str = "STACKWRIGHT_TRANSACTION";
+
+/// Whether this process was started by the hook of a transaction in this repository, which still
+/// waits for it. That transaction holds every lock, and has changed nothing yet.
+pub(in crate::refs) fn is_awaited(common_dir: &Path) -> bool {
+    std::env::var_os(WAITING).is_some_and(|token| {
+        Path::new(&token).starts_with(common_dir) && Path::new(&token).exists()
+    })
+}
 
 /// Changes that the hook is asked about, and must then be told the end of.
 pub(in crate::refs) struct Announcement {
@@ -27,8 +41,10 @@ impl Announcement {
     }
 
     /// Why the hook forbids the changes, if it does.
-    pub(super) fn objection(&self) -> Result<Option<String>, RefError> {
-        let outcome = self.hook.run(&["prepared"], self.lines.as_bytes())?;
+    pub(super) fn objection(&self, staging: &Staging) -> Result<Option<String>, RefError> {
+        let token = staging.token()?;
+        let hook = self.hook.clone().with_variable(WAITING, &token);
+        let outcome = hook.run(&["prepared"], self.lines.as_bytes())?;
         let refusal = format!("the reference-transaction hook refused:\n{}", outcome.words);
         Ok((!outcome.passed).then_some(refusal))
     }

@@ -11,6 +11,7 @@ use std::fs;
 use std::path::Path;
 
 use self::announcement::Announcement;
+pub(super) use self::announcement::is_awaited;
 use super::checkout::Checkout;
 use super::followers::WorkTrees;
 use super::intent::{Change, Follower, Intent};
@@ -89,7 +90,7 @@ impl<'a> Transaction<'a> {
             lost_a_race.end(false);
         }
         self.announcement = Announcement::of(self.location, changes)?;
-        self.announcement.as_ref().map_or(Ok(None), Announcement::objection)
+        self.announcement.as_ref().map_or(Ok(None), |asked| asked.objection(self.swap.staging))
     }
 
     fn pass(&self, point: FaultPoint) -> Result<(), RefError> {
