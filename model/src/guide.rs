@@ -3,6 +3,8 @@
 //! A step that is attached to a request waits for its worker to reach a request of that name, and
 //! the system's own steps are filled in to get there.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
 use crate::Branch;
@@ -16,6 +18,9 @@ use crate::world::{BACKOFF_WAIT, Effect, Refusal, Setting, World};
 /// How many steps a worker may take to reach a request.
 const LOOKAHEAD: usize = 60;
 
+/// How many steps the system may take to make room for a fault, before that is given up.
+const FAULT_LOOKAHEAD: usize = 5_000;
+
 /// How many steps the system has to come to rest once it is left alone.
 const REST_BOUND: usize = 40_000;
 
@@ -27,6 +32,34 @@ pub struct Adapted {
     pub trace: Trace,
     /// The faults and users' actions for which the design has no place, with their step numbers.
     pub unplaced: Vec<(usize, Action)>,
+    /// Why each of those has none, by its step number.
+    pub obstacles: BTreeMap<usize, Obstacle>,
+    /// How many faults the old trace has. Whatever a user does counts, except asking for work.
+    pub faults: usize,
+    /// How many of them the new trace has.
+    pub placed: usize,
+}
+
+/// Why a step has no place in a design.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// It can happen in the trace's own design, and this design rules it out.
+    RuledOut(String),
+    /// It cannot happen in the trace's own design either.
+    Mistake(String),
+}
+
+impl Adapted {
+    /// Whether there were faults and none was placed, so that surviving the new trace shows nothing.
+    pub fn lost_every_fault(&self) -> bool {
+        self.faults > 0 && self.placed == 0
+    }
+}
+
+/// A point that a guide can go back to.
+struct Checkpoint {
+    world: World,
+    length: usize,
 }
 
 /// Builds a trace step by step.
@@ -128,6 +161,77 @@ impl<'a> Guide<'a> {
             })
     }
 
+    fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { world: self.world.clone(), length: self.steps.len() }
+    }
+
+    /// Takes this step as soon as it can be taken after `from`, in place of the steps since then.
+    /// Changes nothing if it never can be.
+    fn place_after(&mut self, from: &Checkpoint, step: &Action<Branch>) -> Result<(), String> {
+        let world = std::mem::replace(&mut self.world, from.world.clone());
+        let since = self.steps.split_off(from.length);
+        let (call, mut reason) = (step.call(), None);
+        for _ in 0..FAULT_LOOKAHEAD {
+            let refusal = match self.take(step.clone()) {
+                Err(refusal) if self.violates.is_none() => refusal,
+                Ok(_) | Err(_) => return Ok(()),
+            };
+            let is_waiting = |(worker, label)| {
+                self.world.worker(worker).is_ok_and(|state| state.pending() == Some(label))
+            };
+            if call.is_none_or(is_waiting) {
+                reason.get_or_insert(refusal);
+            }
+            let own = call.and_then(|(worker, _)| self.next_for(worker));
+            if own.is_none_or(|own| self.take(own).is_err()) {
+                let next = self.world.next_system_step(self.setting);
+                if next.is_none_or(|next| self.take(next).is_err()) {
+                    break;
+                }
+            }
+        }
+        if self.violates.is_some() {
+            return Ok(());
+        }
+        self.world = world;
+        self.steps.truncate(from.length);
+        self.steps.extend(since);
+        Err(match (call, reason) {
+            (Some((worker, label)), None) => {
+                format!("worker {worker} never sends `{label}` from here on")
+            }
+            (_, reason) => reason.unwrap_or_default().into(),
+        })
+    }
+
+    /// Places each step that has a place, until a property breaks. Gives what became of each that
+    /// the system does not take by itself, by its index.
+    fn follow(&mut self, steps: &[Action<Branch>]) -> BTreeMap<usize, Result<(), String>> {
+        let (mut results, mut last) = (BTreeMap::new(), self.checkpoint());
+        for (index, step) in steps.iter().enumerate() {
+            let placed = self.place(step);
+            if !step.is_system() {
+                // The other design's steps may have led this one past the moment, or not yet to it.
+                let result = if placed || self.violates.is_some() {
+                    Ok(())
+                } else {
+                    let late = self.place_after(&self.checkpoint(), step);
+                    late.or_else(|_| self.place_after(&last, step))
+                };
+                if result.is_err() {
+                    results.insert(index, result);
+                } else if self.steps.len() > last.length && self.steps.last() == Some(step) {
+                    results.insert(index, result);
+                    last = self.checkpoint();
+                }
+            }
+            if self.violates.is_some() {
+                break;
+            }
+        }
+        results
+    }
+
     /// Leaves the system alone until it stops, breaks a property, or is seen to go round in circles.
     pub fn come_to_rest(&mut self) {
         if !self.come_to_rest_within(REST_BOUND) {
@@ -183,24 +287,60 @@ impl Trace {
     pub fn adapted_to(&self, design: &Design) -> Result<Adapted, TraceError> {
         let setting = Setting::new(self.scenario.clone(), design.clone());
         let mut guide = Guide::new(&setting, None)?;
-        let mut unplaced = Vec::new();
-        for (index, step) in self.resolved_steps()?.iter().enumerate() {
+        let steps = self.resolved_steps()?;
+        for (index, step) in steps.iter().enumerate() {
             // No design has a place for these, so they are mistakes in the file.
-            let alone = || World::new(&setting).ok()?.apply(&setting, step).err();
             let mistake = match *step {
                 Action::Restack { .. }
                 | Action::Merge { .. }
-                | Action::Push { edit: Edit::Line(LINES..), .. } => alone(),
+                | Action::Push { edit: Edit::Line(LINES..), .. } => {
+                    guide.world.clone().apply(&setting, step).err()
+                }
                 _ => step.worker().and_then(|worker| guide.world.worker(worker).err()),
             };
             if let Some(reason) = mistake {
                 return Err(self.step_error(index, reason));
             }
-            if !guide.place(step) && !step.is_system() && guide.violates.is_none() {
-                unplaced.push((index + 1, self.steps[index].clone()));
-            }
         }
+        let results = guide.follow(&steps);
         guide.come_to_rest();
-        Ok(Adapted { trace: Self { about: self.about.clone(), ..guide.trace() }, unplaced })
+
+        let is_fault = |step: &Action<Branch>| {
+            use Action::{Enqueue, Merge, Restack};
+            !step.is_system() && !matches!(step, Restack { .. } | Merge { .. } | Enqueue { .. })
+        };
+        let placed = results.iter().filter(|(at, result)| result.is_ok() && is_fault(&steps[**at]));
+        let placed = placed.count();
+        let obstacles = self.obstacles(&steps, results)?;
+        Ok(Adapted {
+            trace: Self { about: self.about.clone(), ..guide.trace() },
+            unplaced: obstacles.keys().map(|&at| (at, self.steps[at - 1].clone())).collect(),
+            obstacles,
+            faults: steps.iter().filter(|step| is_fault(step)).count(),
+            placed,
+        })
+    }
+
+    /// Tells the steps that another design rules out from those that this trace's own does too.
+    fn obstacles(
+        &self,
+        steps: &[Action<Branch>],
+        mut results: BTreeMap<usize, Result<(), String>>,
+    ) -> Result<BTreeMap<usize, Obstacle>, TraceError> {
+        results.retain(|_, result| result.is_err());
+        if results.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let setting = Setting::new(self.scenario.clone(), self.design());
+        // A trace's design has no custom property, so this guide goes on past any violation.
+        let mut own = Guide::new(&setting, Some(Property::Custom))?.follow(steps);
+        let obstacles = results.into_iter().filter_map(|(index, result)| {
+            let obstacle = match own.remove(&index) {
+                Some(Err(reason)) => Obstacle::Mistake(reason),
+                Some(Ok(())) | None => Obstacle::RuledOut(result.err()?),
+            };
+            Some((index + 1, obstacle))
+        });
+        Ok(obstacles.collect())
     }
 }

@@ -39,7 +39,7 @@ pub use content::Edit;
 pub use design::{Design, View};
 pub use flaws::Flaw;
 pub use graph::Commit;
-pub use guide::Adapted;
+pub use guide::{Adapted, Obstacle};
 pub use property::{Property, Sometimes};
 pub use scenario::{BranchSpec, Scenario};
 pub use search::{Outcome, Search, Verdict};

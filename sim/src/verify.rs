@@ -1,6 +1,6 @@
 //! The main loop for one flaw: find it, reproduce it for real, and see the hardened design survive it.
 
-use stackwright_model::{Design, Flaw, Search, Trace, Verdict};
+use stackwright_model::{Adapted, Design, Flaw, Search, Trace, Verdict};
 
 use crate::{Replay, ReplayError, Replayed};
 
@@ -13,8 +13,10 @@ pub struct Proof {
     /// Whether that breaks the same property on a real repository.
     pub reproduced: bool,
     /// Whether the hardened design comes to rest, on a real repository and with every property
-    /// intact, after the same faults and pushes.
+    /// intact, after the faults that were placed. If there were some and none was, this is false.
     pub fixed: bool,
+    /// The counterexample fitted to the hardened design, which says which faults were placed.
+    pub adapted: Option<Adapted>,
 }
 
 /// Finds a flaw in the model, then replays it with and without the flaw.
@@ -25,11 +27,12 @@ pub fn prove(flaw: Flaw) -> Result<Proof, ReplayError> {
         .verdict
     {
         Verdict::Violated(trace) if trace.violates == Some(flaw.property()) => *trace,
-        _ => return Ok(Proof { trace: None, reproduced: false, fixed: false }),
+        _ => return Ok(Proof { trace: None, reproduced: false, fixed: false, adapted: None }),
     };
     trace.about = Some(flaw.summary().into());
     let reproduced = Replay::new(&trace).run()? == Replayed::Violated(flaw.property());
+    let adapted = trace.adapted_to(&Design::hardened())?;
     let fixed =
-        Replay::new(&trace.adapted_to(&Design::hardened())?.trace).run()? == Replayed::Holds;
-    Ok(Proof { trace: Some(trace), reproduced, fixed })
+        !adapted.lost_every_fault() && Replay::new(&adapted.trace).run()? == Replayed::Holds;
+    Ok(Proof { trace: Some(trace), reproduced, fixed, adapted: Some(adapted) })
 }

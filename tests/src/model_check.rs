@@ -59,6 +59,8 @@ fn every_flaw_is_found_reproduced_and_survived() {
     for flaw in Flaw::all() {
         let proof = prove(flaw).unwrap();
         assert!(proof.trace.is_some() && proof.reproduced && proof.fixed, "{flaw}: {proof:?}");
+        let adapted = proof.adapted.unwrap();
+        assert_eq!(adapted.placed + adapted.unplaced.len(), adapted.faults, "{flaw}");
     }
 }
 

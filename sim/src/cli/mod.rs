@@ -5,6 +5,7 @@ mod design;
 mod flaws;
 mod html;
 mod output;
+mod placement;
 mod probe;
 mod progress;
 mod replay;

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use stackwright_core::Host;
-use stackwright_model::{Design, Story, Trace, TraceError};
+use stackwright_model::{Adapted, Design, Story, Trace, TraceError};
 use stackwright_node::inline;
 use stackwright_sim::{Replay, ReplayError, Replayed};
 
-use super::html;
 use super::output::{BadInput, Output, Traces, Verdict, quoted};
+use super::{html, placement};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -48,14 +48,14 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     if args.html.as_ref().is_some_and(|page| is_same_file(page, &args.trace)) {
         return Err(BadInput("--html names the trace itself, so nothing was written".into()));
     }
-    let (mut trace, mut unplaced) = match Trace::read(&args.trace) {
+    let given = match Trace::read(&args.trace) {
         Err(TraceError::Misfit { event, difference }) => return Ok(misfit(event, &difference)),
-        read => (read.map_err(&unusable)?, Vec::new()),
+        read => read.map_err(&unusable)?,
     };
-    if args.fixed {
-        let adapted = trace.adapted_to(&Design::hardened()).map_err(&unusable)?;
-        (trace, unplaced) = (adapted.trace, adapted.unplaced);
-    }
+    let adapted = args.fixed.then(|| given.adapted_to(&Design::hardened()));
+    let adapted = adapted.transpose().map_err(&unusable)?;
+    adapted.iter().try_for_each(placement::refuse_mistakes).map_err(&unusable)?;
+    let trace = adapted.as_ref().map_or(given, |adapted| adapted.trace.clone());
     let story = Story::new(&trace, &trace.design()).map_err(&unusable)?;
     let replay = Replay::new(&trace);
     let replayed = match &args.keep {
@@ -75,16 +75,21 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     };
     let host = if trace.scenario.host == Host::Atomic { "atomic" } else { "unfenced" };
     let setting = format!("Replaying {design} on a real repository, as an {host} host.");
-    let left_out = unplaced.iter().map(|(number, step)| {
-        format!("The hardened design has no place for step {number}: {}\n", json!(step))
+    let placed = adapted.as_ref().map_or(String::new(), |adapted| {
+        let left_out: String = placement::left_out(adapted).collect();
+        format!("Faults and pushes placed: {}.\n{left_out}", placement::tally(adapted))
     });
-    let left_out: String = left_out.collect();
     // The file may be a stranger's, and must not be able to drive the terminal.
     let about = trace.about.iter().map(|about| inline(about) + "\n");
     let about: String = about.collect();
-    let mut text = format!("{about}{setting}\n\n{story}\n{left_out}");
+    let mut text = format!("{about}{setting}\n\n{story}\n{placed}");
     let (mut violations, mut divergence) = (Vec::new(), json!(null));
+    let mut verdict = Verdict::from(&replayed);
     match &replayed {
+        Replayed::Holds if adapted.as_ref().is_some_and(Adapted::lost_every_fault) => {
+            verdict = Verdict::Inconclusive;
+            text += "Inconclusive: no property broke, but none of the trace's faults happened.\n"
+        }
         Replayed::Holds => {
             text += "The repository matched the model after every step, and every property holds.\n"
         }
@@ -112,14 +117,13 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         );
     }
     if let Some(path) = &args.html {
-        let page = html::page(&trace, &format!("{setting}\n{left_out}"), &replayed)?;
+        let page = html::page(&trace, &format!("{setting}\n{placed}"), &replayed, verdict)?;
         fs::write(path, page).map_err(BadInput::in_file(path))?;
         text += &format!("\nStep through it in a browser: {}\n", path.display());
     }
-    let unplaced: Vec<_> =
-        unplaced.iter().map(|(number, step)| json!({ "step": number, "action": step })).collect();
     let name = if args.fixed { "fixed" } else { "replayed" };
     let saved = traces.is_wanted().then(|| traces.save(name, &trace)).transpose()?;
-    let keys = json!({ "trace": saved.map(|saved| saved.path.to_string_lossy().into_owned()), "steps": trace.steps.len(), "unplaced": unplaced, "divergence": divergence });
-    Ok(Output::new((&replayed).into(), violations, keys, text))
+    let mut keys = json!({ "trace": saved.map(|saved| saved.path.to_string_lossy().into_owned()), "steps": trace.steps.len(), "divergence": divergence });
+    placement::add_keys(&mut keys, adapted.as_ref());
+    Ok(Output::new(verdict, violations, keys, text))
 }

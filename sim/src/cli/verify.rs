@@ -3,13 +3,14 @@
 use std::time::Instant;
 
 use serde_json::json;
-use stackwright_model::{Bounds, Design, Flaw, Model, Search};
+use stackwright_model::{Adapted, Bounds, Design, Flaw, Model, Search};
 use stackwright_sim::prove;
 use strum::IntoEnumIterator;
 
 use super::check::search;
 use super::design::Threads;
 use super::output::{BadInput, Output, Traces, Verdict, count};
+use super::placement;
 use super::progress::Progress;
 
 #[derive(clap::Args)]
@@ -44,11 +45,11 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         );
     }
 
-    let row = |cells: [&str; 5]| {
-        format!("  {:22} {:21} {:9} {:11} {}\n", cells[0], cells[1], cells[2], cells[3], cells[4])
+    let row = |[flaw, breaks, found, reproduced, placed, fixed]: [&str; 6]| {
+        format!("  {flaw:22} {breaks:21} {found:9} {reproduced:11} {placed:14} {fixed}\n")
     };
     text += "\nEach flaw: found in the model, reproduced on a real repository, and survived by the hardened design:\n\n";
-    text += &row(["FLAW", "BREAKS", "FOUND", "REPRODUCED", "FIXED"]);
+    text += &row(["FLAW", "BREAKS", "FOUND", "REPRODUCED", "FAULTS PLACED", "FIXED"]);
     let progress = Progress::new();
     for flaw in Flaw::all() {
         progress.show(format_args!("{flaw}"));
@@ -63,28 +64,44 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
             .trace
             .as_ref()
             .map_or("NO".into(), |trace| format!("{} steps", trace.steps.len()));
+        let adapted = proof.adapted.as_ref();
         let word = |worked| if worked { "yes" } else { "NO" };
         text += &row([
             &flaw.to_string(),
             flaw.property().into(),
             &found,
             word(proof.reproduced),
+            &adapted.map_or(String::new(), placement::tally),
             word(proof.fixed),
         ]);
+        text.extend(
+            adapted.into_iter().flat_map(placement::left_out).map(|line| format!("    {line}")),
+        );
         verdict = verdict.max(match (&proof.trace, proof.reproduced && proof.fixed) {
             (None, _) => Verdict::Inconclusive,
+            (Some(_), false)
+                if proof.reproduced && adapted.is_some_and(Adapted::lost_every_fault) =>
+            {
+                Verdict::Inconclusive
+            }
             (Some(_), false) => Verdict::Diverged,
             (Some(_), true) => Verdict::Holds,
         });
-        flaws.push(json!({
+        let mut entry = json!({
             "name": flaw, "property": flaw.property(), "found": proof.trace.is_some(), "reproduced": proof.reproduced, "fixed": proof.fixed,
             "trace": saved.map(|saved| saved.path.to_string_lossy().into_owned()),
-        }));
+        });
+        placement::add_keys(&mut entry, adapted);
+        flaws.push(entry);
     }
+    let total = |key: &str| flaws.iter().filter_map(|flaw| flaw[key].as_u64()).sum::<u64>();
     text += &match verdict {
         Verdict::Holds => format!(
-            "\nAll {} flaws are real, and the hardened design holds. To see one: stackwright-sim check --flaw push-loop\n",
-            flaws.len()
+            "\nAll {} flaws are real, and the hardened design holds. It was put through {} of their {} faults and pushes.\n\
+             To see one: stackwright-sim check --flaw push-loop\n",
+            flaws.len(),
+            total("placed"),
+            total("faults")
         ),
         _ => format!("\nVerification failed: {verdict}.\n"),
     };

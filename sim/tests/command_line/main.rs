@@ -1,5 +1,6 @@
 //! `stackwright-sim`, as people and scripts use it.
 
+mod fixed;
 mod nights;
 mod shell;
 

@@ -13,7 +13,12 @@ use super::output::{BadInput, Verdict};
 use frames::Frames;
 
 /// The page of a trace that has been replayed. `setting` says what ran, and where.
-pub(super) fn page(trace: &Trace, setting: &str, replayed: &Replayed) -> Result<String, BadInput> {
+pub(super) fn page(
+    trace: &Trace,
+    setting: &str,
+    replayed: &Replayed,
+    verdict: Verdict,
+) -> Result<String, BadInput> {
     let rehearsal = trace.rehearse(&trace.design())?;
     // A rehearsal goes round a loop twice, and a reader needs it once.
     let steps = rehearsal.steps.len().min(trace.steps.len());
@@ -22,7 +27,7 @@ pub(super) fn page(trace: &Trace, setting: &str, replayed: &Replayed) -> Result<
         "setting": setting,
         "about": trace.about,
         "flaws": flaws.collect::<Vec<_>>(),
-        "verdict": verdict(replayed, steps),
+        "verdict": headline(verdict, replayed, steps),
         "loopAfter": rehearsal.looped.as_ref().map(|round| round.start),
         "frames": Frames::of(&rehearsal, steps)?,
     });
@@ -39,8 +44,13 @@ pub(super) fn page(trace: &Trace, setting: &str, replayed: &Replayed) -> Result<
     ))
 }
 
-fn verdict(replayed: &Replayed, steps: usize) -> Value {
+fn headline(verdict: Verdict, replayed: &Replayed, steps: usize) -> Value {
     let (title, wording, step) = match replayed {
+        Replayed::Holds if verdict == Verdict::Inconclusive => (
+            "Inconclusive".into(),
+            "No property broke, but none of the trace's faults happened.".into(),
+            None,
+        ),
         Replayed::Holds => (
             "Every property holds".into(),
             "The real repository matched the model after every step.".into(),
@@ -57,8 +67,7 @@ fn verdict(replayed: &Replayed, steps: usize) -> Value {
             Some(steps.min(*step)),
         ),
     };
-    let kind = Verdict::from(replayed).to_string();
-    json!({ "kind": kind, "title": title, "wording": wording, "step": step })
+    json!({ "kind": verdict.to_string(), "title": title, "wording": wording, "step": step })
 }
 
 /// A script or a style sheet, with the hash by which the page's policy allows it.
