@@ -30,6 +30,13 @@ jobs:
           name: traces-${{ matrix.git }}-${{ matrix.shard }}
           path: failures
 
+  mutants:
+    runs-on: ubuntu-latest
+    timeout-minutes: 350
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo run --locked --manifest-path .ci/mutants/Cargo.toml
+
   install:
     runs-on: ubuntu-latest
     timeout-minutes: 60
