@@ -14,6 +14,7 @@ use crate::CommitId;
 use crate::refs::disk::AtPath;
 use crate::refs::name::KEEPER;
 use crate::refs::objects::Objects;
+use crate::refs::owner::Patience;
 use crate::refs::{RefError, program, reflog, reftable};
 
 /// What the ref holds in a reftable, where a reflog needs a ref. git knows the empty tree.
@@ -80,6 +81,12 @@ impl Transaction<'_> {
         }
         let mut command = reftable::updater(&main, &reflog::one_line(reason));
         command.args(["--create-reflog", "--no-deref"]);
+        let mut patience = Patience::for_foreign_lock();
+        while let Some(lock) = reftable::taken_lock(&main) {
+            if !patience.wait() {
+                return Err(RefError::Locked(lock));
+            }
+        }
         run(command, &input).map(drop)
     }
 }
