@@ -118,7 +118,7 @@ fn a_name_or_a_title_cannot_reorder_the_page() {
 #[ignore = "needs chromium"]
 fn beyond_loopback_it_asks_for_a_token_and_opens_logs_with_it() {
     let project = Project::queued(&["bad"]);
-    let service = shared(&project, "! ls bad || { echo '<b>went wrong</b>'; false; }");
+    let service = shared(&project, "! ls bad || { printf '<b>went %s</b>' wrong; false; }");
     let url = format!("http://{}/", service.address);
     let mut browser = Browser::open(&project, &url);
     browser.sees("#sign-in:not([hidden]) label[for=token]", "Token");
@@ -141,4 +141,33 @@ fn beyond_loopback_it_asks_for_a_token_and_opens_logs_with_it() {
 
     browser.visit(&url);
     browser.sees("body:not(:has(#log[open])) #history", "bad");
+}
+
+/// An unchecked batch is in `testing` too briefly to be seen, so a checked one is held there, and
+/// the page is told that it is unchecked.
+#[test]
+#[ignore = "needs chromium"]
+fn what_is_unchecked_is_marked_and_never_said_to_be_tested() {
+    let project = Project::queued(&["a"]);
+    let (_service, mut browser) = open(&project, r#"until test -f "$OUT/go"; do sleep 0.05; done"#);
+    let claims = "/testing|passed|running/.test(document.querySelector('#active').textContent)";
+    browser.sees("#active .members", "testing");
+    assert_eq!(browser.evaluate(claims), true);
+    browser.evaluate(
+        "const real = fetch; \
+         const mark = (_, value) => value?.id ? { ...value, unchecked: true } : value; \
+         window.fetch = async (...request) => \
+             Response.json(JSON.parse(await (await real(...request)).text(), mark))",
+    );
+    browser.sees("#active .badge", "unchecked");
+    browser.sees("#counts", "testing0merging1");
+    assert_eq!(browser.evaluate(claims), false);
+
+    project.sh("touch ../go");
+    browser.sees("#history .badge", "unchecked");
+    browser.sees("#ended .badge", "unchecked");
+    browser.evaluate("document.querySelector('#ended summary').click()");
+    browser.sees("#ended .members", "landed");
+    let ended = "/testing|passed/.test(document.querySelector('#ended').textContent)";
+    assert_eq!(browser.evaluate(ended), false);
 }

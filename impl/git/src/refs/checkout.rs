@@ -37,7 +37,7 @@ const STATUS: [&str; 6] = [
 ];
 
 fn refusal(work_tree: &Location, branch: &str, why: &str) -> Option<String> {
-    let (branch, root) = (name::short(branch), work_tree.top().display());
+    let (branch, root) = (name::short(branch), inline(work_tree.top().display()));
     Some(format!("`{branch}` is checked out in the work tree {root}, {why}"))
 }
 

@@ -5,6 +5,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use stackwright_node::inline;
+
 use super::disk::AtPath;
 use super::location::read_path;
 use super::{Location, RefError, program};
@@ -30,8 +32,8 @@ impl Location {
             if let Some(other) = variable(name).filter(|path| !is_own(path)) {
                 return Err(RefError::Unsupported(format!(
                     "{name} is {}, which is not the {what} of the repository at {}",
-                    other.display(),
-                    location.git_dir().display()
+                    inline(other.display()),
+                    inline(location.git_dir().display())
                 )));
             }
         }

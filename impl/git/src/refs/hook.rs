@@ -7,6 +7,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use stackwright_node::inline;
+
 use super::disk::AtPath;
 use super::{Location, RefError, program};
 
@@ -90,7 +92,7 @@ impl Hook {
         let (passed, words) = match status {
             Ok(status) if status.success() || !said.is_empty() => (status.success(), said),
             Ok(status) => (false, status.to_string()),
-            Err(error) => (false, format!("cannot run {}: {error}", self.path.display())),
+            Err(error) => (false, format!("cannot run {}: {error}", inline(self.path.display()))),
         };
         Ok(HookOutcome { passed, words })
     }
