@@ -42,7 +42,7 @@ impl Browser {
         self.call("Page.navigate", json!({ "url": url }));
     }
 
-    fn call(&mut self, method: &str, params: Value) -> Value {
+    pub(crate) fn call(&mut self, method: &str, params: Value) -> Value {
         self.calls += 1;
         let mut call = json!({ "id": self.calls, "method": method, "params": params });
         if let Some(session) = &self.session {
@@ -77,14 +77,6 @@ impl Browser {
             "[...document.querySelectorAll({selector})].some(e => e.textContent.includes({wanted}))"
         );
         eventually(&format!("{selector} shows {wanted}"), || self.evaluate(&test) == true);
-    }
-
-    /// Types into whatever has the focus, and presses Enter.
-    pub(crate) fn enter(&mut self, typed: &str) {
-        self.call("Input.insertText", json!({ "text": typed }));
-        let key =
-            json!({ "type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13 });
-        self.call("Input.dispatchKeyEvent", key);
     }
 
     pub(crate) fn screenshot(&mut self) -> Vec<u8> {

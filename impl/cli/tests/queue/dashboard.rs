@@ -14,6 +14,14 @@ fn open(project: &Project, check: &str) -> (Service, Browser) {
     (service, browser)
 }
 
+    /// Types into whatever has the focus, and presses Enter.
+    fn enter(browser: &mut Browser, typed: &str) {
+        browser.call("Input.insertText", json!({ "text": typed }));
+        let key =
+            json!({ "type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13 });
+        browser.call("Input.dispatchKeyEvent", key);
+    }
+
 /// Makes a branch from `main` that writes one file, with this subject.
 fn propose(project: &Project, branch: &str, file: &str, subject: &str) {
     let script = r#"git checkout -qb "$1" main && echo "$1" > "$2" && git add . \
@@ -124,12 +132,12 @@ fn beyond_loopback_it_asks_for_a_token_and_opens_logs_with_it() {
     browser.sees("#sign-in:not([hidden]) label[for=token]", "Token");
     assert_eq!(browser.evaluate("document.querySelector('#refusal').textContent"), "");
     for wrong in ["guess", "gu€ss"] {
-        browser.enter(wrong);
+        enter(&mut browser, wrong);
         browser.sees("#refusal", "refused that token");
         assert_eq!(browser.evaluate("sessionStorage.length"), 0);
     }
 
-    browser.enter(READ_TOKEN);
+    enter(&mut browser, READ_TOKEN);
     browser.sees("#sign-in[hidden] ~ main #history .why button", "Log");
     browser.evaluate("document.querySelector('#history .why button').click()");
     browser.sees("#log[open] pre", "<b>went wrong</b>");
