@@ -14,13 +14,13 @@ fn open(project: &Project, check: &str) -> (Service, Browser) {
     (service, browser)
 }
 
-    /// Types into whatever has the focus, and presses Enter.
-    fn enter(browser: &mut Browser, typed: &str) {
-        browser.call("Input.insertText", json!({ "text": typed }));
-        let key =
-            json!({ "type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13 });
-        browser.call("Input.dispatchKeyEvent", key);
-    }
+/// Types into whatever has the focus, and presses Enter.
+fn enter(browser: &mut Browser, typed: &str) {
+    browser.call("Input.insertText", json!({ "text": typed }));
+    let key =
+        json!({ "type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13 });
+    browser.call("Input.dispatchKeyEvent", key);
+}
 
 /// Makes a branch from `main` that writes one file, with this subject.
 fn propose(project: &Project, branch: &str, file: &str, subject: &str) {
@@ -178,4 +178,18 @@ fn what_is_unchecked_is_marked_and_never_said_to_be_tested() {
     browser.sees("#ended .members", "landed");
     let ended = "/testing|passed/.test(document.querySelector('#ended').textContent)";
     assert_eq!(browser.evaluate(ended), false);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn what_lands_under_no_check_is_marked() {
+    let project = Project::queued(&["a"]);
+    let service = Service::with_options(&project, "listen = '127.0.0.1:0'", &["--no-check"]);
+    let mut browser = Browser::open(&project, &format!("http://{}/", service.address));
+    browser.sees("#history .badge", "unchecked");
+    browser.sees("#ended .badge", "unchecked");
+    browser.evaluate("document.querySelector('#ended summary').click()");
+    browser.sees("#ended .members", "landed");
+    let claims = "/testing|passed/.test(document.querySelector('main').textContent)";
+    assert_eq!(browser.evaluate(claims), false);
 }

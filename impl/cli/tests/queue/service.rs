@@ -42,9 +42,13 @@ impl Service {
     }
 
     pub(crate) fn configured(project: &Project, config: &str) -> Self {
+        Self::with_options(project, config, &[])
+    }
+
+    pub(crate) fn with_options(project: &Project, config: &str, options: &[&str]) -> Self {
         fs::write(project.path("config.toml"), config).unwrap();
         let mut command = project.command(&["serve", "--config", "../config.toml"]);
-        command.env("ALICE", TOKEN).env("READER", READ_TOKEN).stdout(Stdio::null());
+        command.args(options).env("ALICE", TOKEN).env("READER", READ_TOKEN).stdout(Stdio::null());
         command.stderr(File::create(project.path("service.log")).unwrap());
         let process = Running(command.spawn().unwrap());
         eventually("the service starts", || project.read("service.log").contains('\n'));

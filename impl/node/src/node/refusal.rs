@@ -8,10 +8,10 @@ use crate::{Claimed, CommitId, JobId, PortError, inline};
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     /// The list of branches is empty, too long, or names one twice.
-    #[error(transparent)]
+    #[error("{}", inline(.0))]
     Plan(#[from] PlanError),
     /// No branch has this name.
-    #[error("there is no branch `{}`{}", inline(branch), remote.iter().map(|name| format!(" on {name}")).collect::<String>())]
+    #[error("there is no branch `{}`{}", inline(branch), remote.iter().map(|name| format!(" on {}", inline(name))).collect::<String>())]
     UnknownBranch {
         /// The name.
         branch: String,
