@@ -30,7 +30,7 @@ const KEEP_RESULTS: Duration = Duration::from_secs(30 * 24 * 3600);
 /// stopped or killed has no result, and the next process to ask for one runs it again.
 #[derive(Clone)]
 pub struct LocalForge {
-    location: Location,
+    location: Arc<Location>,
     refs: Arc<OnceLock<LocalRefs>>,
     cache: Cache,
     ledger: Ledger,
@@ -47,7 +47,7 @@ impl LocalForge {
     /// It judges each job by that job's own check.
     pub fn new(location: &Location) -> Self {
         Self {
-            location: location.clone(),
+            location: Arc::new(location.clone()),
             refs: Arc::default(),
             cache: Cache(dirs::cache_dir()),
             ledger: Ledger::of(location),
@@ -113,7 +113,7 @@ impl LocalForge {
             check: Check { hidden: [&*check.hidden, &self.hidden].concat(), ..check.clone() },
             ledger: self.ledger.clone(),
             cache: self.cache.clone(),
-            location: self.location.clone(),
+            location: Location::clone(&self.location),
             base: base.to_owned(),
             base_tip: self.tip(base)?,
             branch: page.attempts.branch.clone(),

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -71,7 +72,7 @@ impl Page {
 
 #[derive(Clone)]
 pub(crate) struct Ledger {
-    location: Location,
+    location: Arc<Location>,
     pub(crate) root: PathBuf,
 }
 
@@ -79,7 +80,7 @@ impl Ledger {
     pub(crate) fn of(location: &Location) -> Self {
         Self {
             root: location.common_dir().join("stackwright/checks/v1"),
-            location: location.clone(),
+            location: Arc::new(location.clone()),
         }
     }
 
