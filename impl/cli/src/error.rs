@@ -10,7 +10,7 @@ use stackwright_git::history::HistoryError;
 use stackwright_git::refs::RefError;
 use stackwright_node::{JobId, PortError, Refusal};
 use stackwright_service::NoTrunk;
-use stackwright_store::StoreError;
+use stackwright_store::{Obstacle, StoreError};
 
 use crate::output::Output;
 use crate::style::{BAD, HINT, hanging, inline, paint, printable};
@@ -218,6 +218,61 @@ impl Error {
         error.untouched("No change was blamed, and each keeps its place.")
     }
 
+    fn of_store(cause: &StoreError) -> Self {
+        let of = |exit, reason: &str| Self::new(exit, "store", cause).detail("reason", reason);
+        let stopped = |reason, hint| of(Exit::Stopped, reason).hint(hint);
+        match cause {
+            StoreError::BadUrl(_) => of(Exit::BadInput, "bad_url"),
+            StoreError::NewerSchema { .. } => of(Exit::Stopped, "newer_schema"),
+            StoreError::Database(_) => {
+                stopped("no_answer", "run the same command again once the database answers")
+            }
+            StoreError::Unreadable(_) => stopped("unreadable", "restore the store from a backup"),
+            StoreError::Lost { loss, .. } => stopped(
+                loss.name(),
+                "stop every process that uses the store, and restore it from a backup",
+            )
+            .hint(
+                "or run `stackwright store adopt`, with the same `--store` or `--config`, to carry \
+                 on without what it has lost",
+            ),
+            StoreError::OtherRepository { .. } => of(Exit::BadInput, "other_repository")
+                .untouched("The store was not changed.")
+                .hint("give each repository a store of its own, with `--store`")
+                .hint("if this one has taken the other's place, run `stackwright store adopt`"),
+            StoreError::Refused(obstacle, _) => match obstacle {
+                Obstacle::ReadOnly => stopped(
+                    "read_only",
+                    "let this user write to the store's folder and files, or name a server that \
+                     takes writes",
+                ),
+                Obstacle::Permission => stopped(
+                    "permission",
+                    "give this user or role access to the store; users who share a repository \
+                     need `core.sharedRepository`",
+                ),
+                Obstacle::DiskFull => stopped(
+                    "disk_full",
+                    "make room on the store's disk, then run `stackwright resume`",
+                ),
+                Obstacle::Login => stopped(
+                    "login",
+                    "check the user, the password (in the URL, PGPASSWORD or ~/.pgpass) and the \
+                     server's pg_hba.conf",
+                ),
+                Obstacle::Tls => stopped(
+                    "tls",
+                    "check `sslmode` and `sslrootcert` against the server's certificate",
+                ),
+                Obstacle::NoDatabase => stopped(
+                    "no_database",
+                    "correct the database's name, or create it with `createdb`",
+                ),
+                Obstacle::Other => of(Exit::Stopped, "failed"),
+            },
+        }
+    }
+
     fn no_answer(cause: impl Display) -> Self {
         Self::new(Exit::Unknown, "no_answer", cause).hint("run the same command again")
     }
@@ -259,15 +314,18 @@ impl From<PortError> for Error {
         let refs = error.cause.downcast_ref().map(Self::of_refs);
         let history = || error.cause.downcast_ref().map(Self::of_history);
         let forge = || error.cause.downcast_ref().map(Self::of_forge);
-        refs.or_else(history).or_else(forge).unwrap_or_else(|| Self::no_answer(&error))
+        let lasting = error.cause.downcast_ref::<StoreError>().filter(|it| !it.is_transient());
+        let store = || lasting.map(Self::of_store);
+        refs.or_else(history)
+            .or_else(forge)
+            .or_else(store)
+            .unwrap_or_else(|| Self::no_answer(&error))
     }
 }
 
 impl From<StoreError> for Error {
     fn from(cause: StoreError) -> Self {
-        let exit =
-            if matches!(cause, StoreError::BadUrl(_)) { Exit::BadInput } else { Exit::Stopped };
-        Self::new(exit, "store", cause)
+        Self::of_store(&cause)
     }
 }
 

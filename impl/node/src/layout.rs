@@ -45,7 +45,7 @@ impl Layout {
     }
 
     /// The number and the key of the job that a private, outcome or staging ref belongs to.
-    pub(crate) fn owner(name: &str) -> Option<(JobId, &str)> {
+    pub fn owner(name: &str) -> Option<(JobId, &str)> {
         let other = || name.strip_prefix(RESERVED)?.strip_prefix("v1/outcomes/");
         let key =
             match name.strip_prefix(PRIVATE).or_else(|| name.strip_prefix(OUTCOMES)).or_else(other)

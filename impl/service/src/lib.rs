@@ -4,6 +4,7 @@
 //!
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
+mod adoption;
 mod any_forge;
 
 mod clock;
@@ -22,6 +23,7 @@ mod store;
 mod upgrade;
 mod wakeup;
 
+pub use adoption::{Adopted, adopt_store};
 pub use any_forge::AnyForge;
 pub use clock::{SystemClock, SystemTimer};
 pub use config::{Config, ConfigError};

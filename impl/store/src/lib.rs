@@ -5,9 +5,11 @@
 //!
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
+mod address;
 mod claims;
 mod entries;
 mod error;
+mod identity;
 mod jobs;
 mod journal;
 mod migrate;
@@ -17,6 +19,7 @@ mod sql;
 mod store;
 
 pub use entries::EntryCounts;
-pub use error::StoreError;
+pub use error::{Loss, Obstacle, StoreError};
+pub use identity::{Adoption, Repository};
 pub use journal::{Happening, JournalEvent, PassId, Thinning};
 pub use store::SqlStore;

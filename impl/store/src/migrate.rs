@@ -5,8 +5,16 @@ use crate::error::Result;
 use crate::sql::{Access, Connection, Transaction};
 
 /// Migration N takes the schema from version N - 1 to version N. A released one is never edited.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/1.sql"), include_str!("../migrations/3.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/1.sql"),
+    include_str!("../migrations/2.sql"),
+    include_str!("../migrations/3.sql"),
+];
+
+/// The version that this release writes.
+pub(crate) const VERSION: u64 = MIGRATIONS.len() as u64;
+
+pub(crate) const FIRST_WITH_IDENTITY: u64 = 2;
 
 /// Applies every missing migration in one transaction.
 pub(crate) fn migrate(connection: &mut dyn Connection) -> Result<()> {
@@ -24,10 +32,16 @@ pub(crate) fn migrate(connection: &mut dyn Connection) -> Result<()> {
 }
 
 fn missing(sql: &mut Transaction<'_>) -> Result<&'static [&'static str]> {
+    Ok(&MIGRATIONS[version(sql)? as usize..])
+}
+
+/// How many migrations have been applied. More than this release knows is an error.
+pub(crate) fn version(sql: &mut Transaction<'_>) -> Result<u64> {
     if !sql.connection().has_schema()? {
-        return Ok(MIGRATIONS);
+        return Ok(0);
     }
-    let found = sql.number("SELECT version FROM schema_version", &[])?;
-    let missing = usize::try_from(found).ok().and_then(|found| MIGRATIONS.get(found..));
-    missing.ok_or(StoreError::NewerSchema { found, supported: MIGRATIONS.len() as u64 })
+    match sql.number("SELECT version FROM schema_version", &[])? {
+        found @ ..=VERSION => Ok(found),
+        found => Err(StoreError::NewerSchema { found, supported: VERSION }),
+    }
 }

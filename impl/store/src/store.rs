@@ -8,10 +8,11 @@ use std::time::SystemTime;
 use stackwright_core::Millis;
 use stackwright_node::{JobId, StoredJob, TimedEntry};
 
+use crate::address::Address;
 use crate::error::Result;
 use crate::journal::Recorder;
 use crate::migrate::migrate;
-use crate::sql::{Access, Connection, Postgres, Sqlite, Transaction};
+use crate::sql::{Access, Connection, Sqlite, Transaction};
 use crate::{EntryCounts, JournalEvent, StoreError, entries, jobs, journal};
 
 /// A [`Store`](stackwright_node::Store) in SQLite or Postgres.
@@ -48,17 +49,11 @@ impl SqlStore {
     }
 
     /// Opens `postgres://…` or `postgresql://…`, or else the SQLite file at `sqlite:PATH` or `PATH`.
+    /// It is tied to no repository, as it is by [`open_for`](Self::open_for).
     pub fn open(url: &str) -> Result<Self, StoreError> {
-        if url.starts_with("postgres://") || url.starts_with("postgresql://") {
-            Self::migrated(Postgres::new(url)?)
-        } else if let Some(path) = url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")) {
-            Self::sqlite(path)
-        } else if url.contains(":/") && !Path::new(url).is_absolute() || url.contains("password=") {
-            // As a path, a mistyped URL would put its password in a file name.
-            let expected = "expected `postgres://…`, `sqlite:PATH` or a path";
-            Err(StoreError::BadUrl(expected.to_owned()))
-        } else {
-            Self::sqlite(url)
+        match Address::parse(url)? {
+            Address::File(path) => Self::sqlite(path),
+            Address::Server(server) => Self::migrated(*server),
         }
     }
 
@@ -79,11 +74,15 @@ impl SqlStore {
 
     fn migrated(mut connection: impl Connection + 'static) -> Result<Self> {
         migrate(&mut connection)?;
-        Ok(Self {
+        Ok(Self::over(connection))
+    }
+
+    pub(crate) fn over(connection: impl Connection + 'static) -> Self {
+        Self {
             connection: Arc::new(Mutex::new(connection)),
             is_in_memory: false,
             recorder: Arc::new(Mutex::new(Recorder::new())),
-        })
+        }
     }
 
     pub(crate) fn transact<T>(

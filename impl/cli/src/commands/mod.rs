@@ -12,6 +12,7 @@ mod restack;
 mod resume;
 mod serve;
 mod status;
+mod store;
 mod undo;
 
 use clap::Subcommand;
@@ -40,6 +41,8 @@ pub(crate) enum Command {
     Queue(queue::Queue),
     /// Run the queue as a service, with an HTTP API and a live dashboard
     Serve(serve::Serve),
+    /// Carry on after the store was lost, replaced or damaged
+    Store(store::Store),
     /// Print a job's history, anonymised, for a bug report
     Report(report::Report),
     /// Print a shell's completion script
@@ -58,6 +61,7 @@ impl Command {
             Self::Merge(command) => command.run(globals).await,
             Self::Queue(command) => command.run(globals).await,
             Self::Serve(command) => command.run(globals),
+            Self::Store(command) => command.run(globals).await,
             Self::Report(command) => command.run(globals).await,
             Self::Completions(command) => Ok(command.run()),
         }

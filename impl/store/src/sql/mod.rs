@@ -2,6 +2,7 @@
 
 mod postgres;
 mod sqlite;
+pub(crate) mod sqlite_files;
 mod value;
 
 pub(crate) use postgres::Postgres;
@@ -29,6 +30,10 @@ pub(crate) enum Access {
 /// One connection. Statements number their parameters `$1`, `$2` and so on.
 pub(crate) trait Connection: Send {
     fn begin(&mut self, access: Access) -> Result<()>;
+
+    fn commit(&mut self) -> Result<()> {
+        self.script("COMMIT")
+    }
 
     /// Runs a statement that returns rows.
     fn query(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>>;
@@ -60,7 +65,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub(crate) fn commit(mut self) -> Result<()> {
-        self.connection.script("COMMIT")?;
+        self.connection.commit()?;
         self.committed = true;
         Ok(())
     }

@@ -1,45 +1,99 @@
 //! A connection to a SQLite file in write-ahead mode.
 
-use std::fmt::Display;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
+use rusqlite::{ErrorCode, OpenFlags, ToSql, ffi, params_from_iter};
 use stackwright_node::inline;
 
+use super::sqlite_files::{Change, Snapshot, describe};
 use super::{Access, Cell, Connection, Param, Row};
-use crate::StoreError;
 use crate::error::Result;
+use crate::{Loss, Obstacle, StoreError};
 
 /// How long to wait for another process's transaction.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// The size in bytes above which the log is folded into the file on closing.
-const LONG_LOG: u64 = 2 << 20;
+/// How long a closing connection waits for readers. One that stays longer folds the log itself.
+const CLOSING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Sqlite {
     database: rusqlite::Connection,
     path: PathBuf,
+    /// The files as they last were. A database in memory has none.
+    seen: Option<Snapshot>,
 }
 
-fn failure(path: &Path, cause: impl Display) -> StoreError {
-    StoreError::Database(format!("the SQLite store `{}` failed: {cause}", inline(path.display())))
+fn lost(path: &Path, loss: Loss) -> StoreError {
+    StoreError::Lost { store: describe(path), loss }
+}
+
+fn failure(path: &Path, cause: &rusqlite::Error) -> StoreError {
+    let message = format!("{} failed: {cause}", describe(path));
+    let Some(error) = cause.sqlite_error() else {
+        return StoreError::Refused(Obstacle::Other, message);
+    };
+    let obstacle = match (error.code, error.extended_code.get()) {
+        (ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase, _)
+        | (_, ffi::SQLITE_IOERR_SHORT_READ) => return lost(path, Loss::Damaged(cause.to_string())),
+        (
+            ErrorCode::DatabaseBusy
+            | ErrorCode::DatabaseLocked
+            | ErrorCode::FileLockingProtocolFailed
+            | ErrorCode::OperationInterrupted
+            | ErrorCode::OutOfMemory,
+            _,
+        ) => return StoreError::Database(message),
+        (ErrorCode::ReadOnly, _) => Obstacle::ReadOnly,
+        (ErrorCode::PermissionDenied | ErrorCode::CannotOpen, _) => Obstacle::Permission,
+        // Only `ENOSPC` on a page is reported as full. A quota or a limit on size is a failed write.
+        (ErrorCode::DiskFull, _) | (_, ffi::SQLITE_IOERR_SHMSIZE | ffi::SQLITE_IOERR_WRITE) => {
+            Obstacle::DiskFull
+        }
+        _ => Obstacle::Other,
+    };
+    StoreError::Refused(obstacle, message)
+}
+
+fn is_writable(path: &Path) -> bool {
+    let answer = rustix::fs::access(path, rustix::fs::Access::WRITE_OK);
+    answer.is_ok() || answer == Err(rustix::io::Errno::NOENT)
 }
 
 impl Sqlite {
+    /// Opens a file, and creates it and its folder if they are missing.
     pub(crate) fn open(path: &Path) -> Result<Self> {
         // SQLite gives some relative names a meaning, such as a database that is lost on exit.
-        let path = std::path::absolute(path).map_err(|error| failure(path, error))?;
-        if let Some(folder) = path.parent() {
-            std::fs::create_dir_all(folder).map_err(|error| failure(&path, error))?;
+        let path = std::path::absolute(path).map_err(|error| StoreError::of_file(path, &error))?;
+        // It keeps the log beside the file that a link leads to.
+        let path = path.canonicalize().unwrap_or(path);
+        let folder = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(folder).map_err(|error| StoreError::of_file(folder, &error))?;
+        if path.is_dir() {
+            return Err(StoreError::BadUrl(format!("`{}` is a folder", inline(path.display()))));
+        }
+        let before = Snapshot::take(&path)?;
+        if before.absence().is_none()
+            && !before.has_log()
+            && !(is_writable(&path) && is_writable(folder))
+        {
+            let database = connect_at_rest(&path).map_err(|error| failure(&path, &error))?;
+            return Ok(Self { database, path, seen: Some(before) });
         }
         let deadline = Instant::now() + PATIENCE;
         loop {
             match connect(&path) {
-                Ok(Some(database)) => return Ok(Self { database, path }),
-                Ok(None) => return Err(failure(&path, "it cannot have a write-ahead log")),
+                Ok(Some(database)) => {
+                    return Ok(Self { database, seen: Some(Snapshot::take(&path)?), path });
+                }
+                Ok(None) => {
+                    let message = format!("{} cannot have a write-ahead log", describe(&path));
+                    return Err(StoreError::Refused(Obstacle::Other, message));
+                }
                 // Two processes that change the journal mode at once would deadlock, so SQLite
                 // fails one of them without waiting.
                 Err(error)
@@ -48,7 +102,7 @@ impl Sqlite {
                 {
                     std::thread::sleep(Duration::from_millis(2));
                 }
-                Err(error) => return Err(failure(&path, error)),
+                Err(error) => return Err(failure(&path, &error)),
             }
         }
     }
@@ -56,9 +110,52 @@ impl Sqlite {
     pub(crate) fn in_memory() -> Result<Self> {
         let path = PathBuf::from(":memory:");
         let database =
-            rusqlite::Connection::open_in_memory().map_err(|error| failure(&path, error))?;
+            rusqlite::Connection::open_in_memory().map_err(|error| failure(&path, &error))?;
         database.set_prepared_statement_cache_capacity(64);
-        Ok(Self { database, path })
+        Ok(Self { database, path, seen: None })
+    }
+
+    /// Reads every page, and fails unless they fit together.
+    pub(crate) fn verify(&self) -> Result<()> {
+        let verdict: String =
+            self.run("PRAGMA quick_check(1)", |check| check.query_row([], |row| row.get(0)))?;
+        if verdict == "ok" {
+            return Ok(());
+        }
+        Err(self.lose(Loss::Damaged(verdict.lines().last().unwrap_or_default().to_owned())))
+    }
+
+    /// SQLite carries on with files that were deleted, and trusts its cache of ones overwritten.
+    fn check_files(&mut self) -> Result<()> {
+        let Some(seen) = &self.seen else { return Ok(()) };
+        let now = Snapshot::take(&self.path)?;
+        match now.since(seen) {
+            Change::None => {}
+            Change::Lost(loss) => return Err(self.lose(loss)),
+            Change::Written | Change::Shrunk if !seen.has_log() => {
+                let store = describe(&self.path);
+                return Err(StoreError::Database(format!("{store} changed while it was read")));
+            }
+            Change::Written => self.script("PRAGMA shrink_memory")?,
+            Change::Shrunk => {
+                self.script("PRAGMA shrink_memory")?;
+                self.verify()?;
+            }
+        }
+        self.seen = Some(now);
+        Ok(())
+    }
+
+    fn lose(&self, loss: Loss) -> StoreError {
+        self.failed(lost(&self.path, loss))
+    }
+
+    /// What is left of a lost store stays as it is, for whoever restores it.
+    fn failed(&self, error: StoreError) -> StoreError {
+        if matches!(error, StoreError::Lost { .. }) {
+            let _ = self.database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        }
+        error
     }
 
     fn run<T>(
@@ -68,17 +165,34 @@ impl Sqlite {
     ) -> Result<T> {
         // SQLite would take `$2` as a name, and number it by where it first appears.
         let statement = self.database.prepare_cached(&sql.replace('$', "?"));
-        statement.and_then(|mut it| run(&mut it)).map_err(|error| failure(&self.path, error))
+        let answer = statement.and_then(|mut it| run(&mut it));
+        answer.map_err(|error| self.failed(failure(&self.path, &error)))
+    }
+
+    /// Copies the log into the file. `false` if a reader or another checkpoint was in the way.
+    fn checkpoint(&self) -> rusqlite::Result<bool> {
+        self.database.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| {
+            Ok(!row.get::<_, bool>(0)? && row.get::<_, i64>(1)? == row.get::<_, i64>(2)?)
+        })
     }
 }
 
 impl Drop for Sqlite {
-    /// SQLite starts the log afresh only at the write after a checkpoint, and forgets the checkpoint
-    /// when the last connection closes. So processes that write once would grow the log for ever.
+    /// Leaves the file whole without its log. SQLite sees to that only when a connection finds
+    /// itself the last, which none does when several close at once.
     fn drop(&mut self) {
-        let log = self.database.path().map(|file| std::fs::metadata(format!("{file}-wal")));
-        if matches!(log, Some(Ok(log)) if log.len() > LONG_LOG) {
-            let _ = self.database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+        if self.seen.is_none()
+            || self.check_files().is_err()
+            || self.database.db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE).unwrap_or(true)
+        {
+            return;
+        }
+        let deadline = Instant::now() + CLOSING_PATIENCE;
+        while self.checkpoint().is_ok_and(|whole| !whole)
+            && self.database.total_changes() > 0
+            && Instant::now() < deadline
+        {
+            std::thread::sleep(Duration::from_millis(2));
         }
     }
 }
@@ -89,7 +203,7 @@ fn connect(path: &Path) -> rusqlite::Result<Option<rusqlite::Connection>> {
     let database = rusqlite::Connection::open_with_flags(path, flags)?;
     database.busy_timeout(PATIENCE)?;
     database.set_prepared_statement_cache_capacity(64);
-    // A checkpoint at every exit would cost two syncs, and the log is as durable as the file.
+    // Until the file has proved to be a database.
     database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     database.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON",
@@ -101,7 +215,18 @@ fn connect(path: &Path) -> rusqlite::Result<Option<rusqlite::Connection>> {
     }
     let mode: String =
         database.pragma_update_and_check(None, "journal_mode", "WAL", |row| row.get(0))?;
+    // The first read opens the log.
+    database.pragma_query_value(None, "schema_version", |_| Ok(()))?;
+    database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     Ok((mode == "wal").then_some(database))
+}
+
+/// For a user who may only read. An ordinary connection would have to create the log, and one
+/// that such a user created would lock the writers out.
+fn connect_at_rest(path: &Path) -> rusqlite::Result<rusqlite::Connection> {
+    let path = percent_encode(path.as_os_str().as_bytes(), NON_ALPHANUMERIC);
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    rusqlite::Connection::open_with_flags(format!("file:{path}?immutable=1"), flags)
 }
 
 impl ToSql for Param<'_> {
@@ -123,6 +248,7 @@ fn cell(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<Cell> {
 
 impl Connection for Sqlite {
     fn begin(&mut self, access: Access) -> Result<()> {
+        self.check_files()?;
         // At NORMAL a commit is written to the log and not synced, which cannot corrupt the file.
         self.script(match access {
             Access::Read => "BEGIN",
@@ -144,7 +270,7 @@ impl Connection for Sqlite {
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
-        self.database.execute_batch(sql).map_err(|error| failure(&self.path, error))
+        self.database.execute_batch(sql).map_err(|error| self.failed(failure(&self.path, &error)))
     }
 
     fn has_schema(&mut self) -> Result<bool> {

@@ -83,17 +83,3 @@ async fn hot_calls_read_about_as_much_at_100_000_rows_as_at_100(database: &Datab
     // SQLite's trees are two levels deeper. One scan of the smallest index would be far more.
     assert!(costs[0] > 0 && costs[1] <= 4 * costs[0], "{costs:?}");
 }
-
-/// Every opening reads the whole log.
-#[test]
-fn processes_that_write_once_do_not_grow_the_sqlite_log_for_ever() {
-    let database = Database::sqlite();
-    let log = format!("{}-wal", database.url);
-    let mut longest = 0;
-    for number in 0..120 {
-        pollster::block_on(enqueue(&database.open(), "main", &[&format!("pr-{number}")]));
-        longest = longest.max(std::fs::metadata(&log).map_or(0, |log| log.len()));
-    }
-    assert!((1 << 20..=2 << 20).contains(&longest), "{longest}");
-    assert_eq!(database.open().entry_counts().unwrap().queued, 120);
-}

@@ -21,9 +21,11 @@ macro_rules! on_both_databases {
     )*};
 }
 
+mod closing;
 mod contract;
 mod cost;
 mod database;
+mod identity;
 mod journal;
 mod kills;
 mod opening;

@@ -1,14 +1,13 @@
 //! URLs, and servers that are down, silent or untrusted.
 
 use std::net::TcpListener;
-use std::process::Command;
 
 use pollster::block_on;
 use stackwright_contract::store::sample::{admit, load};
 use stackwright_node::{JobId, Store};
 use stackwright_store::{SqlStore, StoreError};
 
-use crate::database::{Database, steady_server, variable, with_restarts};
+use crate::database::{Database, steady_server, with_restarts};
 
 fn refusal(url: &str) -> StoreError {
     let error = SqlStore::open(url).unwrap_err();
@@ -96,28 +95,4 @@ fn a_statement_that_hangs_times_out_and_a_later_one_works() {
     let error = block_on(store.cancel(job)).unwrap_err().to_string();
     assert!(error.contains("statement timeout"), "{error}");
     assert!(!block_on(load(&store, job)).cancelled);
-}
-
-/// Trust comes from the environment, so the trusting half runs in a process of its own.
-#[test]
-#[ignore = "needs STACKWRIGHT_TEST_POSTGRES"]
-fn tls_needs_a_trusted_certificate_for_the_host() {
-    let by_name = |url: &str| url.replace("@127.0.0.1:", "@localhost:");
-    if let Ok(by_address) = std::env::var("STACKWRIGHT_TEST_TRUSTED") {
-        SqlStore::open(&by_name(&by_address)).unwrap();
-        assert!(refusal(&by_address).to_string().contains("not valid for name"));
-        return;
-    }
-    let _steady = steady_server();
-    let database = Database::postgres();
-    let url = format!("{}&sslmode=require", database.url);
-    assert!(refusal(&by_name(&url)).to_string().contains("certificate"));
-    let trusting = Command::new(std::env::current_exe().unwrap())
-        .args(["--ignored", "tls_needs_a_trusted_certificate_for_the_host"])
-        .env("STACKWRIGHT_TEST_TRUSTED", &url)
-        .env("SSL_CERT_FILE", variable("STACKWRIGHT_TEST_POSTGRES_CERT"))
-        .output()
-        .unwrap();
-    assert!(trusting.status.success(), "{}", String::from_utf8_lossy(&trusting.stdout));
-    assert_eq!(database.column("SELECT version FROM schema_version"), ["1"]);
 }

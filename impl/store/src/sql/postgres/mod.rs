@@ -1,35 +1,35 @@
 //! A connection to a Postgres server, which is made again after any failure.
 
+mod certificate;
+mod chain;
+mod connect;
+mod failure;
+mod parameters;
+mod password_file;
+mod settings;
+mod tls;
+mod verifier;
+
 use std::collections::HashMap;
-use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
+use stackwright_node::inline;
 use tokio::runtime::Runtime;
-use tokio_postgres::config::SslMode;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Config, NoTls, Statement};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::{Client, Statement};
 
+use self::failure::{refused, sort, transient};
+use self::settings::Settings;
 use super::{Access, Cell, Connection, Param, Row};
-use crate::StoreError;
+use crate::Obstacle;
 use crate::error::Result;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long to wait for a server that is too stuck to enforce `statement_timeout`.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The idle timeout frees the locks of a worker that froze, before those who wait for them give up.
-///
-/// Every hot query has an index that serves it in order. The planner's other choices are off
-/// because it keeps a plan that it made while a table was small, or its statistics were stale.
-/// Compilation is off because those switches work by inflating costs, which would set it off.
-const SETTINGS: &str = "-c search_path=stackwright -c statement_timeout=20s \
-    -c idle_in_transaction_session_timeout=10s \
-    -c enable_seqscan=off -c enable_bitmapscan=off -c enable_sort=off -c jit=off";
-
 pub(crate) struct Postgres {
-    config: Config,
+    settings: Arc<Settings>,
     session: Option<Session>,
 }
 
@@ -37,72 +37,24 @@ pub(crate) struct Postgres {
 struct Session {
     client: Client,
     statements: HashMap<String, Statement>,
+    store: String,
     runtime: Runtime,
 }
 
-/// The driver keeps what the server said in an error's source.
-fn with_causes(error: &(dyn Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |&error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}
-
-fn failure(cause: &str) -> StoreError {
-    StoreError::Database(format!("the Postgres store failed: {cause}"))
-}
-
-/// The blocking `postgres` crate does the same, but without a time limit.
-fn wait<T>(
-    runtime: &Runtime,
-    limit: Duration,
-    call: impl Future<Output = Result<T, tokio_postgres::Error>>,
-) -> Result<T> {
-    match runtime.block_on(async { tokio::time::timeout(limit, call).await }) {
-        Ok(answer) => answer.map_err(|error| failure(&with_causes(&error))),
-        Err(_) => Err(failure(&format!("no answer within {} s", limit.as_secs()))),
-    }
-}
-
-fn parse(url: &str) -> Result<Config> {
-    // The driver ends a password at its first `@`, and could quote the rest in an error.
-    let (authority, rest) = url.split_once('@').unwrap_or_default();
-    if rest.contains('@') || authority.contains("password=") {
-        return Err(StoreError::BadUrl("write `@` in a name or a password as `%40`".to_owned()));
-    }
-    let mut config: Config =
-        url.parse().map_err(|error| StoreError::BadUrl(with_causes(&error)))?;
-    if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
-        config.password(password);
-    }
-    if config.get_application_name().is_none() {
-        config.application_name("stackwright");
-    }
-    // Of two values for one setting the server takes the last, which is the URL's.
-    let options = format!("{SETTINGS} {}", config.get_options().unwrap_or_default());
-    config.options(options);
-    Ok(config)
-}
-
-fn verified_tls() -> Result<MakeRustlsConnect> {
-    let (tls, _unreadable) = MakeRustlsConnect::with_native_certs()
-        .map_err(|_| failure("no trusted certificates were found: set SSL_CERT_FILE"))?;
-    Ok(tls)
-}
-
 impl Session {
-    fn connect(config: &Config) -> Result<Self> {
+    fn connect(settings: &Settings, store: String) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| failure(&with_causes(&error)))?;
-        let limit = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
-        let client = if config.get_ssl_mode() == SslMode::Require {
-            let (client, socket) = wait(&runtime, limit, config.connect(verified_tls()?))?;
-            runtime.spawn(socket);
-            client
-        } else {
-            let (client, socket) = wait(&runtime, limit, config.connect(NoTls))?;
-            runtime.spawn(socket);
-            client
-        };
-        Ok(Self { client, statements: HashMap::new(), runtime })
+        let runtime = runtime.map_err(|error| transient(&error.to_string()))?;
+        let client = runtime.block_on(connect::connect(settings, &store))?;
+        Ok(Self { client, statements: HashMap::new(), store, runtime })
+    }
+
+    /// The blocking `postgres` crate does the same, but without a time limit.
+    fn wait<T>(&self, call: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+        match self.runtime.block_on(async { tokio::time::timeout(REPLY_TIMEOUT, call).await }) {
+            Ok(answer) => answer.map_err(|error| sort(&self.store, &error)),
+            Err(_) => Err(transient(&format!("no answer within {} s", REPLY_TIMEOUT.as_secs()))),
+        }
     }
 
     fn prepare(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Statement> {
@@ -114,7 +66,7 @@ impl Session {
             Param::Text(_) => Type::TEXT,
         };
         let types: Vec<_> = params.iter().map(of_param).collect();
-        let statement = wait(&self.runtime, REPLY_TIMEOUT, self.client.prepare_typed(sql, &types))?;
+        let statement = self.wait(self.client.prepare_typed(sql, &types))?;
         self.statements.insert(sql.to_owned(), statement.clone());
         Ok(statement)
     }
@@ -144,13 +96,28 @@ fn cells(row: &tokio_postgres::Row) -> Result<Row, tokio_postgres::Error> {
 impl Postgres {
     /// The first transaction connects.
     pub(crate) fn new(url: &str) -> Result<Self> {
-        Ok(Self { config: parse(url)?, session: None })
+        Ok(Self { settings: Arc::new(Settings::of(url)?), session: None })
+    }
+
+    /// Another connection to the same store.
+    pub(crate) fn another(&self) -> Self {
+        Self { settings: Arc::clone(&self.settings), session: None }
+    }
+
+    /// The servers and the database, without the login.
+    pub(crate) fn place(&self) -> String {
+        self.settings.place()
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        format!("the Postgres store `{}`", inline(self.place()))
     }
 
     /// Keeps the session only if the call succeeds. After a failure its state is unknown, and after
     /// a failover it may lead to a server that can no longer write.
     fn call<T>(&mut self, call: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-        let mut session = self.session.take().ok_or_else(|| failure("the connection was lost"))?;
+        let mut session =
+            self.session.take().ok_or_else(|| transient("the connection was lost"))?;
         let answer = call(&mut session)?;
         self.session = Some(session);
         Ok(answer)
@@ -161,7 +128,7 @@ impl Connection for Postgres {
     fn begin(&mut self, access: Access) -> Result<()> {
         // Only here, so that no transaction can carry on in another session.
         if self.session.is_none() {
-            self.session = Some(Session::connect(&self.config)?);
+            self.session = Some(Session::connect(&self.settings, self.describe())?);
         }
         self.script(match access {
             Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
@@ -178,7 +145,7 @@ impl Connection for Postgres {
     fn query(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
         self.call(|session| {
             let statement = session.prepare(sql, params)?;
-            wait(&session.runtime, REPLY_TIMEOUT, async {
+            session.wait(async {
                 session.client.query(&statement, &values(params)).await?.iter().map(cells).collect()
             })
         })
@@ -187,20 +154,22 @@ impl Connection for Postgres {
     fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
         self.call(|session| {
             let (statement, values) = (session.prepare(sql, params)?, values(params));
-            wait(&session.runtime, REPLY_TIMEOUT, session.client.execute(&statement, &values))
+            session.wait(session.client.execute(&statement, &values))
         })
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
-        self.call(|session| {
-            wait(&session.runtime, REPLY_TIMEOUT, session.client.batch_execute(sql))
-        })
+        self.call(|session| session.wait(session.client.batch_execute(sql)))
     }
 
     fn has_schema(&mut self) -> Result<bool> {
-        let sql = "SELECT 1::bigint FROM pg_catalog.pg_tables
+        let sql = "SELECT has_schema_privilege(schemaname, 'USAGE')::int::bigint
+                   FROM pg_catalog.pg_tables
                    WHERE schemaname = 'stackwright' AND tablename = 'schema_version'";
-        Ok(!self.query(sql, &[])?.is_empty())
+        let Some(mut row) = self.query(sql, &[])?.pop() else { return Ok(false) };
+        // The search path skips a schema that the role may not use, as if its tables were gone.
+        let denied = || refused(Obstacle::Permission, "permission denied for schema stackwright");
+        row.flag()?.then_some(true).ok_or_else(denied)
     }
 
     fn translate(&self, migration: &str) -> String {
