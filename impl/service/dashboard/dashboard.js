@@ -292,6 +292,9 @@ function draw({ repository, problems, counts, queue, history, active_jobs, ended
 /** The service wants a token, or another one. */
 class Unauthorized extends Error {}
 
+/** The service answers, and says why it cannot do its work. */
+class Unavailable extends Error {}
+
 /** This tab's storage, unless the browser's settings deny it. */
 function storage() {
   try {
@@ -310,6 +313,7 @@ async function get(path) {
   const headers = new Headers(token === null ? {} : { Authorization: `Bearer ${token}` });
   const response = await fetch(path, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (response.status === 401) throw new Unauthorized("the token was refused");
+  if (response.status === 503) throw new Unavailable((await response.json()).failure.message);
   if (!response.ok) throw new Error(`status ${response.status}`);
   return response;
 }
@@ -361,6 +365,9 @@ async function refresh() {
       show("warn", "Needs a token");
       await askForToken();
       pause = 0;
+    } else if (error instanceof Unavailable) {
+      fill("problems", [error.message], (text) => element("li", "bad", text), "");
+      show("bad", "Not current: the service has a problem");
     } else {
       show("bad", "Not current: the service does not answer");
     }

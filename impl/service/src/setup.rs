@@ -9,7 +9,7 @@ use stackwright_git::refs::{LocalRefs, Location, RefError};
 use stackwright_git::{Libgit2, find_trunk, long_lived};
 use stackwright_hosted::HostedForge;
 use stackwright_node::{Check, Checking, LongLived, Node, NodeConfig, Platform, PortError, Ports};
-use stackwright_store::SqlStore;
+use stackwright_store::{SqlStore, StoreError};
 
 use crate::clock::millis;
 use crate::upgrade::import_jobs;
@@ -47,6 +47,7 @@ impl Platform for Real {
         let of_history = |cause: &HistoryError| !matches!(cause, HistoryError::Missing(_));
         cause.downcast_ref().is_some_and(of_refs)
             || cause.downcast_ref().is_some_and(of_history)
+            || cause.downcast_ref().is_some_and(|cause: &StoreError| !cause.is_transient())
             || cause.is::<ForgeError>()
     }
 }
