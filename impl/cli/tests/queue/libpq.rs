@@ -106,7 +106,8 @@ impl Server {
         let on = !name.is_empty();
         self.sh(&format!(
             r#"printf "ssl={on}\nssl_cert_file='../{name}.crt'\nssl_key_file='../{name}.key'\n" > data/tls.conf
-               $OWNER "$BIN/pg_ctl" -D data -l log -w -m fast restart"#
+               [ ! -e data/postmaster.pid ] || $OWNER "$BIN/pg_ctl" -D data -m fast stop
+               $OWNER "$BIN/pg_ctl" -D data -l log -w start"#
         ));
     }
 
@@ -159,7 +160,7 @@ impl Server {
 
     #[track_caller]
     fn assert_refused(&self, case: &str, code: i32, reason: &str, words: &str) {
-        let output = self.run(case, true, &["queue", "remove", "a"]);
+        let output = self.run(case, true, &["queue", "add", "a"]);
         let failure = &serde_json::from_slice::<Value>(&output.stdout).unwrap()["failure"];
         assert_eq!(
             (output.status.code(), failure["reason"].as_str()),
