@@ -51,7 +51,7 @@ impl Contents {
         let mut sql = Transaction::begin(connection, Access::Read)?;
         Ok(match version(&mut sql)? {
             0 => Self::Nothing,
-            ..FIRST_WITH_IDENTITY => Self::Unclaimed,
+            1..FIRST_WITH_IDENTITY => Self::Unclaimed,
             _ => Identity::read(sql.connection())?.map_or(Self::Unclaimed, Self::Claimed),
         })
     }

@@ -130,6 +130,8 @@ impl Sqlite {
         let Some(seen) = &self.seen else { return Ok(()) };
         let now = Snapshot::take(&self.path)?;
         match now.since(seen) {
+            // A connection that was made without a log does not take up one that appears.
+            Change::None if !seen.has_log() => return Ok(()),
             Change::None => {}
             Change::Lost(loss) => return Err(self.lose(loss)),
             Change::Written | Change::Shrunk if !seen.has_log() => {
