@@ -1,35 +1,89 @@
 //! Questions that only the `git` program answers alike for every kind of ref storage.
 
-use std::process::{Command, Stdio};
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::process::Stdio;
 
-use stackwright_git::refs::Location;
+use stackwright_git::refs::{Location, RefError};
+use stackwright_node::CommitId;
 
-use crate::error::{Error, Exit, Result};
+use crate::error::Result;
 
-/// What git prints, or `None` if it says no.
-fn ask(location: &Location, arguments: &[&str]) -> Result<Option<String>> {
-    let mut git = Command::new("git");
-    git.arg("--git-dir").arg(location.git_dir()).args(arguments).stdin(Stdio::null());
-    let output = git.output().map_err(|cause| {
-        Error::new(Exit::Stopped, "git_unavailable", format!("cannot run git: {cause}"))
-    })?;
-    Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned()))
+/// So many refs' names always fit on a command line.
+const MAX_NAMES: usize = 256;
+
+/// One move of a ref.
+pub(crate) struct Move {
+    /// The ref's full name.
+    pub(crate) name: String,
+    pub(crate) tip: CommitId,
+    /// When `tip` was authored.
+    pub(crate) authored: i64,
+    pub(crate) subject: String,
+    /// Why the ref moved.
+    pub(crate) message: String,
 }
 
-/// What follows `prefix` in the name that a symbolic ref points at.
-pub(crate) fn pointee(location: &Location, name: &str, prefix: &str) -> Result<Option<String>> {
-    let target = ask(location, &["symbolic-ref", "--quiet", "--", name])?;
-    Ok(target.and_then(|target| Some(target.strip_suffix('\n')?.strip_prefix(prefix)?.to_owned())))
+/// What git prints, once it has read all of `input`.
+fn ask(location: &Location, arguments: &[&str], input: &str) -> Result<String> {
+    let run = || -> io::Result<_> {
+        let mut git = location.git(arguments);
+        let mut git =
+            git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        // If git has stopped reading, its exit code tells why.
+        let _unread = git.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+        git.wait_with_output()
+    };
+    let output = run().map_err(RefError::GitUnavailable)?;
+    if !output.status.success() {
+        let message = String::from_utf8_lossy(output.stderr.trim_ascii()).into_owned();
+        return Err(RefError::Git { command: arguments[0].to_owned(), message }.into());
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// The branch that `HEAD` is on.
 pub(crate) fn current_branch(location: &Location) -> Result<Option<String>> {
-    pointee(location, "HEAD", "refs/heads/")
+    let name = location.current_branch()?;
+    Ok(name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())))
+}
+
+/// Those of the refs with these full names that have `commit` in their history.
+pub(crate) fn containing(
+    location: &Location,
+    commit: CommitId,
+    names: &[String],
+) -> Result<HashSet<String>> {
+    let (commit, mut found) = (commit.to_string(), HashSet::new());
+    for names in names.chunks(MAX_NAMES) {
+        let mut arguments = vec!["for-each-ref", "--format=%(refname)", "--contains", &commit];
+        arguments.extend(names.iter().map(String::as_str));
+        found.extend(ask(location, &arguments, "")?.lines().map(str::to_owned));
+    }
+    Ok(found)
+}
+
+/// The reflogs of the refs with these full names, as far as their commits are still stored.
+pub(crate) fn reflogs(location: &Location, names: &[String]) -> Result<Vec<Move>> {
+    let format = "--format=%gD%x00%H%x00%at%x00%s%x00%gs";
+    let log =
+        ["log", "--walk-reflogs", "--no-show-signature", format, "--ignore-missing", "--stdin"];
+    let parse = |line: &str| {
+        let mut fields = line.split('\0');
+        Some(Move {
+            name: fields.next()?.split_once("@{")?.0.to_owned(),
+            tip: fields.next()?.parse().ok()?,
+            authored: fields.next()?.parse().unwrap_or(0),
+            subject: fields.next()?.to_owned(),
+            message: fields.next()?.to_owned(),
+        })
+    };
+    Ok(ask(location, &log, &names.join("\n"))?.lines().filter_map(parse).collect())
 }
 
 /// The work tree that has this branch checked out.
 pub(crate) fn work_tree_of(location: &Location, branch: &str) -> Result<Option<String>> {
-    let listing = ask(location, &["worktree", "list", "--porcelain", "-z"])?.unwrap_or_default();
+    let listing = ask(location, &["worktree", "list", "--porcelain", "-z"], "")?;
     let wanted = format!("branch refs/heads/{branch}");
     let record = listing.split("\0\0").find(|record| record.split('\0').any(|line| line == wanted));
     let path = record.and_then(|record| record.split('\0').next()?.strip_prefix("worktree "));

@@ -2,7 +2,7 @@
 
 use stackwright_node::{InvalidPattern, LongLived, USUAL_TRUNKS, branch_ref};
 
-use crate::refs::{LocalRefs, Location, RefError, Refs};
+use crate::refs::{LocalRefs, RefError, Refs};
 
 const TRACKING: &str = "refs/remotes/";
 
@@ -47,14 +47,14 @@ pub enum TrunkError {
 pub fn find_trunk(refs: &LocalRefs, remote: Option<&str>) -> Result<Option<Trunk>, TrunkError> {
     let mut remotes = Vec::from_iter(remote.map(str::to_owned));
     remotes.extend(usual_remote(refs)?);
-    let configured = setting(refs.location(), "stackwright.trunk")?.pop();
+    let configured = refs.location().config()?.text("stackwright.trunk");
     // An empty value takes back one from a wider scope.
     if let Some(name) = configured.filter(|name| !name.is_empty()) {
-        let found = match existing(refs, &name, &remotes)? {
-            None => tracked(refs, name.strip_prefix(TRACKING).unwrap_or(&name))?,
+        let found = match existing(refs, name, &remotes)? {
+            None => tracked(refs, name.strip_prefix(TRACKING).unwrap_or(name))?,
             found => found,
         };
-        return found.map(Some).ok_or(TrunkError::NoSuchTrunk(name));
+        return found.map(Some).ok_or_else(|| TrunkError::NoSuchTrunk(name.to_owned()));
     }
     let defaults = default_branches(refs, &remotes)?;
     for name in defaults.iter().map(String::as_str).chain(USUAL_TRUNKS) {
@@ -68,7 +68,7 @@ pub fn find_trunk(refs: &LocalRefs, remote: Option<&str>) -> Result<Option<Trunk
 /// The usual long-lived branches, those of `stackwright.protected`, the trunk, the remote's default
 /// branch, and the branches that aliases among all these lead to.
 pub fn long_lived(refs: &LocalRefs) -> Result<LongLived, TrunkError> {
-    let values = setting(refs.location(), "stackwright.protected")?;
+    let values = refs.location().config()?.all("stackwright.protected");
     let set = LongLived::usual()
         .with_patterns(values.iter().flat_map(|value| patterns(value)))?
         .with_names(find_trunk(refs, None)?.map(|trunk| trunk.branch))
@@ -130,8 +130,7 @@ fn default_branches(refs: &LocalRefs, remotes: &[String]) -> Result<Vec<String>,
     // A linked work tree has a `HEAD` of its own, which says nothing about the trunk.
     let main = refs.location().main()?;
     // A git directory that is kept apart from its work tree does not know where that is.
-    let is_false = |value: &String| git2::Config::parse_bool(value.as_str()) == Ok(false);
-    if main.work_tree().is_none() && !setting(&main, "core.bare")?.last().is_some_and(is_false) {
+    if main.work_tree().is_none() && main.config()?.flag("core.bare")? != Some(false) {
         names.extend(main.current_branch()?);
     }
     Ok(names)
@@ -171,8 +170,7 @@ fn exists(refs: &LocalRefs, name: &str) -> Result<bool, RefError> {
 
 /// The ref that a name leads to, if it is a ref's name.
 fn follow(refs: &LocalRefs, name: &str) -> Result<Option<String>, RefError> {
-    let target = ask(refs.location(), &["symbolic-ref", "--quiet", "--", name])?;
-    Ok(Some(target.strip_suffix('\n').unwrap_or(name).to_owned()))
+    if_valid(refs.resolve(name))
 }
 
 /// A remote may be given as a URL, and a setting may hold any text. Neither then names a ref.
@@ -181,15 +179,4 @@ fn if_valid<T>(answer: Result<T, RefError>) -> Result<Option<T>, RefError> {
         Err(RefError::InvalidName(_)) => Ok(None),
         answer => answer.map(Some),
     }
-}
-
-fn setting(location: &Location, key: &str) -> Result<Vec<String>, RefError> {
-    let values = ask(location, &["config", "--null", "--get-all", key])?;
-    Ok(values.split_terminator('\0').map(str::to_owned).collect())
-}
-
-fn ask(location: &Location, arguments: &[&str]) -> Result<String, RefError> {
-    let mut git = std::process::Command::new("git");
-    let output = git.arg("--git-dir").arg(location.git_dir()).args(arguments).output();
-    Ok(String::from_utf8_lossy(&output.map_err(RefError::GitUnavailable)?.stdout).into_owned())
 }

@@ -52,6 +52,10 @@ pub struct HostedConfig {
     /// Deletes a pull request's branch once it has merged.
     #[serde(default)]
     pub delete_merged_branches: bool,
+    /// Patterns of branches that outlive their pull requests, besides the usual ones and those
+    /// that the forge protects.
+    #[serde(default)]
+    pub protected: Vec<String>,
     /// How long the forge gets to show a landed pull request as merged, before it is closed.
     #[serde(default = "default_merge_wait")]
     pub merge_wait_seconds: u16,
@@ -92,6 +96,9 @@ pub enum ConfigError {
         /// What it must be.
         why: &'static str,
     },
+    /// A pattern of branch names is no glob.
+    #[error("in `protected`, {0}")]
+    Pattern(#[from] stackwright_node::InvalidPattern),
     /// A secret is not where the configuration says.
     #[error("cannot read a secret from {place}: {why}")]
     Secret {

@@ -160,7 +160,7 @@ impl Delivery<'_> {
 
     fn merged(&self, commit: CommitId) -> Result<(), PortError> {
         let Self { api, pull, notice, .. } = self;
-        let is_layer = !pull.is_fork && !api.is_lasting(&pull.branch)?;
+        let is_layer = !pull.is_fork && !notice.long_lived && !api.is_lasting(&pull.branch)?;
         // Deleting a branch closes the pull requests that target it, or sends them elsewhere.
         let mut is_needed = !is_layer;
         if is_layer {

@@ -6,7 +6,7 @@ use stackwright_core::Plan;
 use stackwright_core::restack::{Ending, Failure, Rewrite};
 use stackwright_git::Libgit2;
 use stackwright_git::refs::LocalRefs;
-use stackwright_node::{Asker, Clock, CommitId, Git, Refusal, StoredJob, Survey};
+use stackwright_node::{Asker, Clock, CommitId, Git, Refusal, Store, StoredJob, Survey};
 use stackwright_service::{RealNode, SystemClock};
 use stackwright_store::SqlStore;
 
@@ -113,10 +113,14 @@ impl Restack {
         listed: Option<Plan>,
     ) -> Result<Outcome> {
         let (remote, git, is_listed) = (self.remote.as_deref(), &node.ports.git, listed.is_some());
-        let plan = match listed {
-            Some(plan) => plan,
-            None => Forest::survey((&git.history, &git.refs), self.stack.trunk.as_deref(), remote)?
-                .current_stack()?,
+        let (plan, others) = match listed {
+            Some(plan) => (plan, String::new()),
+            None => {
+                let bases = node.ports.store.bases().await?;
+                let forest = Forest::survey(git.local(), self.stack.trunk.as_deref(), remote)?
+                    .with_bases(&bases);
+                (forest.current_stack()?, printable(&forest.current_stacks()?.note()))
+            }
         };
         let survey = node.survey(plan, remote).await?;
         let Survey { plan, old, starts, .. } = &survey;
@@ -132,7 +136,7 @@ impl Restack {
             check_trunk(git.local(), plan, starts)?;
             check_order(git.local(), plan, starts)?;
         }
-        let left_out = left_out(plan, &git.left_out(plan, starts)?);
+        let left_out = left_out(plan, &git.left_out(plan, starts)?) + &others;
         let unchanged = |new| {
             let output = self.unchanged(plan, &Rewrite { old: old.clone(), new });
             Ok(Outcome::Unchanged(Output { text: output.text + &left_out, ..output }))

@@ -1,5 +1,7 @@
 //! `stackwright status`: draws a stack, with each layer's health.
 
+use std::collections::BTreeSet;
+
 use anstyle::Style;
 use clap::Args;
 use serde::Serialize;
@@ -7,7 +9,7 @@ use serde_json::json;
 use stackwright_core::{Health, LayerFacts, Plan, PullState, PullTarget, stack_health};
 use stackwright_git::Libgit2;
 use stackwright_git::refs::LocalRefs;
-use stackwright_node::{Clock, CommitId, Survey};
+use stackwright_node::{Clock, CommitId, Store, Survey};
 use stackwright_service::SystemClock;
 
 use crate::arguments::Globals;
@@ -16,7 +18,7 @@ use crate::git_program;
 use crate::output::Output;
 use crate::repository::Repository;
 use crate::restacking::document;
-use crate::stack::{Forest, StackArguments, check_order};
+use crate::stack::{Forest, Found, StackArguments, check_order};
 use crate::style::{BAD, GOOD, HINT, NAME, WARNING, paint, printable};
 
 #[derive(Args)]
@@ -43,28 +45,30 @@ impl Status {
         let node = repository.restacking_node()?;
         let git = &node.ports.git;
         let listed = self.stack.listed(None)?;
-        let (trunk, stacks) = match &listed {
-            Some(plan) => (plan.base().to_owned(), vec![plan.branches().to_vec()]),
+        let (usual, found) = match &listed {
+            Some(plan) => {
+                let stacks = vec![plan.branches().to_vec()];
+                (plan.base().to_owned(), Found { stacks, ..Found::default() })
+            }
             None => {
-                let forest =
-                    Forest::survey((&git.history, &git.refs), self.stack.trunk.as_deref(), None)?;
-                let holds_current = |stack: &Vec<String>| {
-                    current.as_ref().is_some_and(|name| stack[1..].contains(name))
-                };
-                let (holding, others): (Vec<_>, _) =
-                    forest.stacks().into_iter().partition(holds_current);
-                (forest.trunk().to_owned(), if holding.is_empty() { others } else { holding })
+                let bases = node.ports.store.bases().await?;
+                let forest = Forest::survey(git.local(), self.stack.trunk.as_deref(), None)?
+                    .with_bases(&bases);
+                (forest.trunk(), forest.overview()?)
             }
         };
+        let trunks = BTreeSet::from_iter(found.stacks.iter().map(|stack| &stack[0]));
+        let trunk = trunks.first().filter(|_| trunks.len() == 1).map_or(&usual, |only| *only);
 
         let (mut drawings, mut branches) = (Vec::new(), Vec::<Layer>::new());
-        for stack in stacks {
-            let Survey { plan, old: tips, .. } = node.survey(Plan::stack(stack)?, None).await?;
+        for stack in &found.stacks {
+            let plan = Plan::stack(stack.clone())?;
+            let Survey { plan, old: tips, .. } = node.survey(plan, None).await?;
             if listed.is_some() {
                 check_order(git.local(), &plan, &tips)?;
             }
             let mut layers = examine(git, &plan, &tips)?;
-            drawings.push(draw(&layers, (&trunk, tips[0]), current.as_deref()));
+            drawings.push(draw(&layers, (plan.base(), tips[0]), current.as_deref()));
             layers.retain(|layer| branches.iter().all(|known| known.name != layer.name));
             branches.extend(layers);
         }
@@ -72,6 +76,10 @@ impl Status {
             true => printable(&format!("No branch has work that {trunk} lacks.\n")),
             false => drawings.join("\n"),
         };
+        text += &printable(&found.note());
+        for doubt in &found.doubts {
+            text += &printable(&format!("The trunk is a guess: {}.\n", doubt.why));
+        }
 
         let mut jobs = Vec::new();
         for job in node.unfinished().await? {
@@ -81,8 +89,13 @@ impl Status {
             );
             jobs.push(document(&job));
         }
-        let json =
-            json!({ "trunk": trunk, "current": current, "branches": branches, "jobs": jobs });
+        let json = json!({
+            "trunk": trunk,
+            "current": current,
+            "branches": branches,
+            "left_out": found.left_out,
+            "jobs": jobs,
+        });
         Ok(Output { text, json })
     }
 }

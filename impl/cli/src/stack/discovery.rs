@@ -1,70 +1,141 @@
-//! Finds the trunk, and the stacks that the local branches form on it.
+//! Finds the stacks that the local branches form, each on its own trunk.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 
 use stackwright_core::Plan;
 use stackwright_git::history::History;
-use stackwright_git::refs::{LocalRefs, Refs};
-use stackwright_node::{RESERVED, USUAL_TRUNKS};
+use stackwright_git::refs::LocalRefs;
+use stackwright_git::{canonical_branch, find_trunk, long_lived};
+use stackwright_node::{CommitId, LongLived};
 
-use super::lineage::{Footing, Lineage};
+use super::branches::Branch;
+use super::holders::Holder;
+use super::layers::Layers;
+use super::lineage::Lineage;
 use super::{as_on_remote, trunk_tip, unknown_branch};
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::shell::command_line;
 
-const STAGING: &str = "refs/heads/mq/staging/";
 const LIST_THEM: &str =
     "check out a layer, or list the branches: `stackwright restack TRUNK LAYER...`";
 
-/// The local branches that have work of their own, each with the branch that it sits on.
-pub(crate) struct Forest {
-    trunk: String,
+/// A repository's branches, from which stacks are inferred.
+pub(crate) struct Forest<'a> {
+    pub(super) history: &'a History,
+    pub(super) refs: &'a LocalRefs,
+    pub(super) remote: Option<&'a str>,
+    pub(super) branches: Vec<Branch>,
+    pub(super) long_lived: LongLived,
+    /// What a stack sits on unless its commits show otherwise.
+    pub(super) trunk: Branch,
+    pub(super) is_trunk_given: bool,
     current: Option<String>,
-    /// A branch with no parent sits on the trunk.
-    nodes: Vec<Node>,
+    current_stacks: OnceCell<Found>,
+    /// The layers on each trunk that has been looked at.
+    surveyed: RefCell<HashMap<String, Rc<Layers<'a>>>>,
 }
 
-struct Node {
-    name: String,
-    parent: Option<usize>,
-    is_layer: bool,
+/// The branches other than the trunk that a layer may sit on. Mostly there is none.
+#[derive(Default)]
+pub(super) struct Ground {
+    pub(super) choices: Vec<Branch>,
+    /// The commit that the layer was built on, if the first choice no longer has it.
+    pub(super) lost: Option<CommitId>,
 }
 
-impl Forest {
+/// The stacks that hold some branches.
+#[derive(Clone, Default)]
+pub(crate) struct Found {
+    /// Each is a trunk, then its layers from the bottom up.
+    pub(crate) stacks: Vec<Vec<String>>,
+    /// The branches above them that are someone else's, or sit on one that is.
+    pub(crate) left_out: BTreeSet<String>,
+    /// Why a stack's trunk is only a guess.
+    pub(crate) doubts: Vec<Doubt>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Doubt {
+    pub(crate) why: String,
+    /// The stacks to choose from.
+    stacks: Vec<Vec<String>>,
+    advice: Option<String>,
+}
+
+impl Ground {
+    /// `top` is the last commit that the holders share with the layer.
+    pub(super) fn of(history: &History, holders: &[Holder<'_>], top: CommitId) -> Result<Self> {
+        let (mut choices, mut rewritten) = (Vec::new(), Vec::new());
+        for Holder { branch, .. } in holders {
+            let list =
+                if history.contains(branch.tip, top)? { &mut choices } else { &mut rewritten };
+            list.push((*branch).clone());
+        }
+        let lost = choices.is_empty().then_some(top);
+        choices.extend(rewritten);
+        Ok(Self { choices, lost })
+    }
+}
+
+impl Found {
+    /// A line that names what was left out, if anything was.
+    pub(crate) fn note(&self) -> String {
+        if self.left_out.is_empty() {
+            return String::new();
+        }
+        let names = Vec::from_iter(self.left_out.iter().map(String::as_str)).join(", ");
+        format!("Left out, as someone else's work or built on it: {names}.\n")
+    }
+}
+
+impl<'a> Forest<'a> {
     /// `remote` is where the stack is to be restacked, if not here.
     pub(crate) fn survey(
-        (history, refs): (&History, &LocalRefs),
-        trunk: Option<&str>,
-        remote: Option<&str>,
+        (history, refs): (&'a History, &'a LocalRefs),
+        given: Option<&str>,
+        remote: Option<&'a str>,
     ) -> Result<Self> {
-        let origin = remote.unwrap_or("origin");
-        let trunk = match trunk {
-            Some(given) => given.to_owned(),
-            None => find_trunk(refs, origin)?,
+        let name = match given {
+            Some(given) => canonical_branch(refs, given)?,
+            None => find_trunk(refs, remote)?.ok_or_else(no_trunk)?.local_name(),
         };
-        let short = as_on_remote(&trunk, Some(origin)).to_owned();
-        // A local trunk may lag behind the one that the layers were rebased on.
-        let hidden = [trunk_tip(refs, &trunk)?, trunk_tip(refs, &format!("{origin}/{short}"))?];
-        let hidden: Vec<_> = hidden.into_iter().flatten().collect();
-        let &trunk_at = hidden.first().ok_or_else(|| unknown_branch(&trunk, None))?;
-
-        let mut tips = Vec::new();
-        for (name, tip) in refs.list("refs/heads/")? {
-            let is_ours = name.starts_with(STAGING) || name.starts_with(RESERVED);
-            let name = name.strip_prefix("refs/heads/").unwrap_or(&name);
-            if !is_ours && name != short && !USUAL_TRUNKS.contains(&name) {
-                tips.push((name.to_owned(), tip));
+        let branches = Branch::all(refs)?;
+        let origin = remote.unwrap_or("origin");
+        let tracking = format!("{origin}/{}", as_on_remote(&name, Some(origin)));
+        let named = |name: &String| branches.iter().find(|branch| branch.local_name() == *name);
+        let trunk = match named(&name).or_else(|| named(&tracking)) {
+            Some(branch) => branch.clone(),
+            // As `origin/HEAD` is.
+            None => {
+                let tip = trunk_tip(refs, &name)?.ok_or_else(|| unknown_branch(&name, None))?;
+                Branch { name, remote: None, tip }
             }
-        }
-        let current = git_program::current_branch(refs.location())?;
-        let commits =
-            history.outline(&hidden, &Vec::from_iter(tips.iter().map(|(_, tip)| *tip)))?;
-        let lineage = Lineage::new((history, refs), trunk_at, commits, tips, current.as_deref())?;
-        let nodes = nodes(&lineage, current.as_deref());
-        Ok(Self { trunk: if remote.is_some() { short } else { trunk }, current, nodes })
+        };
+        Ok(Self {
+            history,
+            refs,
+            remote,
+            branches,
+            long_lived: long_lived(refs)?.with_names([&trunk.name]),
+            trunk,
+            is_trunk_given: given.is_some(),
+            current: git_program::current_branch(refs.location())?,
+            current_stacks: OnceCell::new(),
+            surveyed: RefCell::default(),
+        })
     }
 
-    pub(crate) fn trunk(&self) -> &str {
-        &self.trunk
+    /// Takes these branches, which have been the base of a queue or a merge, as long-lived too.
+    pub(crate) fn with_bases(self, bases: &[String]) -> Self {
+        let long_lived = self.long_lived.with_names(bases);
+        Self { long_lived, current_stacks: OnceCell::new(), surveyed: RefCell::default(), ..self }
+    }
+
+    pub(crate) fn trunk(&self) -> String {
+        self.name_of(&self.trunk)
     }
 
     /// The one stack that holds the current branch.
@@ -73,81 +144,170 @@ impl Forest {
         let Some(current) = &self.current else {
             return Err(no_stack("no branch is checked out".to_owned()));
         };
-        let mut stacks = self.stacks();
-        stacks.retain(|stack| stack[1..].contains(current));
-        match <[_; 1]>::try_from(stacks) {
-            Ok([stack]) => Ok(Plan::stack(stack)?),
-            Err(none) if none.is_empty() => {
-                Err(no_stack(format!("the current branch, `{current}`, is no layer of a stack")))
+        let mut found = self.current_stacks()?.clone();
+        let doubt = match (found.doubts.pop(), &found.stacks[..]) {
+            (Some(doubt), _) => doubt,
+            (None, [stack]) => return Ok(Plan::stack(stack.clone())?),
+            (None, []) => {
+                let is_shared = self.long_lived.contains(current) && *current != self.trunk.name;
+                let what = if is_shared { "long-lived, and so no" } else { "no" };
+                let message =
+                    format!("the current branch, `{current}`, is {what} layer of a stack");
+                return Err(no_stack(message));
             }
-            Err(several) => {
-                let message = format!("{} stacks hold `{current}`", several.len());
-                let choose = |error: Error, stack: &Vec<String>| {
-                    let line = command_line(&["stackwright", "restack"], stack);
-                    error.hint(format!("restack one with `{line}`"))
-                };
-                let error = Error::new(Exit::BadInput, "ambiguous_stack", message);
-                Err(several.iter().fold(error, choose).detail("stacks", several))
-            }
-        }
+            (None, several) => Doubt {
+                why: format!("{} stacks hold `{current}`", several.len()),
+                stacks: found.stacks,
+                advice: None,
+            },
+        };
+        let mut command = vec!["stackwright", "restack"];
+        command.extend(self.remote.into_iter().flat_map(|remote| ["--remote", remote]));
+        let choose =
+            |stack: &Vec<_>| format!("restack one with `{}`", command_line(&command, stack));
+        let hints = doubt.advice.into_iter().chain(doubt.stacks.iter().map(choose));
+        let error =
+            hints.fold(Error::new(Exit::BadInput, "ambiguous_stack", doubt.why), Error::hint);
+        Err(error.detail("stacks", doubt.stacks))
     }
 
-    /// The branches from the trunk up to each topmost layer.
-    pub(crate) fn stacks(&self) -> Vec<Vec<String>> {
-        let mut is_top: Vec<_> = self.nodes.iter().map(|node| node.is_layer).collect();
-        for parent in self.nodes.iter().filter(|node| node.is_layer).filter_map(|node| node.parent)
-        {
-            is_top[parent] = false;
-        }
-        let stack = |top: usize| {
-            let layers = std::iter::successors(Some(top), |&at| self.nodes[at].parent);
-            let mut stack: Vec<_> = layers.map(|at| self.nodes[at].name.clone()).collect();
-            stack.push(self.trunk.clone());
-            stack.reverse();
-            stack
+    /// The stacks that hold the current branch.
+    pub(crate) fn current_stacks(&self) -> Result<&Found> {
+        let found = match (self.current_stacks.get(), &self.current) {
+            (Some(known), _) => return Ok(known),
+            (None, Some(current)) => self.holding(current)?,
+            (None, None) => Found::default(),
         };
-        (0..self.nodes.len()).filter(|&at| is_top[at]).map(stack).collect()
+        Ok(self.current_stacks.get_or_init(|| found))
+    }
+
+    /// The stacks that hold the current branch, or all stacks if none does.
+    pub(crate) fn overview(&self) -> Result<Found> {
+        let mut all = self.current_stacks()?.clone();
+        if !all.stacks.is_empty() {
+            return Ok(all);
+        }
+        let (layers, mut seen) = (self.layers_on(&self.trunk)?, BTreeSet::new());
+        for layer in layers.chains().into_iter().flat_map(|chain| chain.into_iter().rev()) {
+            if seen.insert(layers.name(layer).to_owned()) {
+                let Found { stacks, doubts, .. } = self.holding(layers.name(layer))?;
+                seen.extend(stacks.iter().flat_map(|stack| stack[1..].to_vec()));
+                let new =
+                    Vec::from_iter(stacks.into_iter().filter(|new| !all.stacks.contains(new)));
+                all.stacks.extend(new);
+                all.doubts.extend(doubts);
+            }
+        }
+        Ok(all)
+    }
+
+    /// The stacks that hold a branch, on the trunk that its commits show.
+    fn holding(&self, name: &str) -> Result<Found> {
+        let layers = self.layers_on(&self.trunk)?;
+        let Some(layer) = layers.find(name) else { return Ok(Found::default()) };
+        let shared = self.long_lived_beneath(&layers, layer)?;
+        let floor = shared.choices.first().unwrap_or(&self.trunk).clone();
+        let layers = self.layers_on(&floor)?;
+        let stranger = layers.find(name).map(|layer| self.stranger_beneath(&layers, layer));
+        let (Ground { mut choices, lost }, fallback) = match stranger.transpose()? {
+            Some(stranger) if !stranger.choices.is_empty() => (stranger, &floor),
+            Some(_) | None => (shared, &self.trunk),
+        };
+        let Some(best) = choices.first().cloned() else {
+            return self.holding_on(&self.trunk, name);
+        };
+
+        let (mut found, on) = (self.holding_on(&best, name)?, best.local_name());
+        let why = if lost.is_some() {
+            choices.push(fallback.clone());
+            format!("`{name}` was built on `{on}`, which has been rewritten since")
+        } else if choices.len() > 1 {
+            let names = Vec::from_iter(choices.iter().map(Branch::local_name)).join("` or `");
+            format!("`{name}` may have been built on `{names}`")
+        } else if self.is_trunk_given {
+            format!("`{name}` was built on `{on}`, not on `{}`", self.trunk.local_name())
+        } else {
+            return Ok(found);
+        };
+        choices.extend(self.is_trunk_given.then(|| self.trunk.clone()));
+        let mut stacks = Vec::new();
+        for choice in &choices {
+            let new = self.holding_on(choice, name)?.stacks;
+            stacks.extend(Vec::from_iter(new.into_iter().filter(|new| !stacks.contains(new))));
+        }
+        let advice = lost.zip(found.stacks.first()).map(|(old, stack)| {
+            let rebase = [on, format!("{old:.10}"), stack[1].clone()];
+            let rebase = command_line(&["git", "rebase", "--onto"], &rebase);
+            format!("to leave its old commits behind, first run `{rebase}`")
+        });
+        found.doubts.extend((!stacks.is_empty()).then_some(Doubt { why, stacks, advice }));
+        Ok(found)
+    }
+
+    /// The stacks on `trunk` that hold a branch. Each ends beneath any branch of someone else's.
+    fn holding_on(&self, trunk: &Branch, name: &str) -> Result<Found> {
+        let (layers, mut found) = (self.layers_on(trunk)?, Found::default());
+        let Some(layer) = layers.find(name) else { return Ok(found) };
+        let me = self.me(&layers, layer);
+        let is_strange = |&at: &usize| {
+            me.is_stranger_to(&layers.summaries(&layers.line(at)[layers.height(at)..]))
+        };
+        let mut chains = Vec::new();
+        for mut chain in layers.chains() {
+            let Some(own) = chain.iter().position(|&at| at == layer) else { continue };
+            if let Some(cut) = chain[own + 1..].iter().position(is_strange) {
+                let above = chain.drain(own + 1 + cut..);
+                found.left_out.extend(above.map(|at| layers.name(at).to_owned()));
+            }
+            chains.extend((!chains.contains(&chain)).then_some(chain));
+        }
+        let is_whole = |chain: &&Vec<usize>| {
+            !chains.iter().any(|other| other.len() > chain.len() && other.starts_with(chain))
+        };
+        for chain in chains.iter().filter(is_whole) {
+            let names = chain.iter().map(|&at| layers.name(at).to_owned());
+            found.stacks.push([self.name_of(trunk)].into_iter().chain(names).collect());
+        }
+        Ok(found)
+    }
+
+    fn layers_on(&self, trunk: &Branch) -> Result<Rc<Layers<'a>>> {
+        if let Some(known) = self.surveyed.borrow().get(&trunk.full_name()) {
+            return Ok(known.clone());
+        }
+        let hidden = self.versions(trunk).chain(self.versions(&self.trunk));
+        let hidden = Vec::from_iter(hidden.map(|branch| branch.tip));
+        let is_topic = |branch: &&Branch| {
+            branch.remote.is_none()
+                && branch.name != trunk.name
+                && !self.long_lived.contains(&branch.name)
+        };
+        let topics = self.branches.iter().filter(is_topic);
+        let tips = Vec::from_iter(topics.map(|branch| (branch.name.clone(), branch.tip)));
+        let commits =
+            self.history.outline(&hidden, &Vec::from_iter(tips.iter().map(|tip| tip.1)))?;
+        let current = self.current.as_deref();
+        let lineage = Lineage::new((self.history, self.refs), trunk.tip, commits, tips, current)?;
+        let layers = Rc::new(Layers::new(lineage, current));
+        self.surveyed.borrow_mut().insert(trunk.full_name(), layers.clone());
+        Ok(layers)
+    }
+
+    /// A trunk and its namesakes. The local one may lag behind what the layers were rebased on.
+    pub(super) fn versions<'b>(&'b self, trunk: &'b Branch) -> impl Iterator<Item = &'b Branch> {
+        let is_namesake = move |branch: &&Branch| {
+            branch.name == trunk.name && branch.remote.is_some() && *branch != trunk
+        };
+        std::iter::once(trunk).chain(self.branches.iter().filter(is_namesake))
+    }
+
+    /// What a plan calls a trunk. On a remote, `origin/main` is its own `main`.
+    fn name_of(&self, trunk: &Branch) -> String {
+        if self.remote.is_some() { trunk.name.clone() } else { trunk.local_name() }
     }
 }
 
-fn nodes(lineage: &Lineage<'_>, current: Option<&str>) -> Vec<Node> {
-    let mut nodes: Vec<_> = (lineage.branches.iter())
-        .map(|branch| Node { name: branch.name.clone(), parent: None, is_layer: false })
-        .collect();
-    for (index, mut footings) in lineage.footings().into_iter().enumerate() {
-        footings
-            .sort_by_key(|footing| (footing.height, footing.claim, lineage.seniority(footing.on)));
-        let closes_no_loop = |footing: &&Footing| {
-            std::iter::successors(Some(footing.on), |&at| nodes[at].parent).all(|at| at != index)
-        };
-        let footing = footings.iter().rev().find(closes_no_loop);
-        // A branch with no commit of its own is a backup or a bookmark, unless it is being used.
-        let branch = &lineage.branches[index];
-        nodes[index].is_layer = footing.map_or(0, |footing| footing.height) < branch.line.len()
-            || current == Some(&branch.name);
-        nodes[index].parent = footing.map(|footing| footing.on);
-    }
-    for index in 0..nodes.len() {
-        let mut beneath = nodes[index].parent.filter(|_| nodes[index].is_layer);
-        while let Some(at) = beneath.filter(|&at| !nodes[at].is_layer) {
-            nodes[at].is_layer = true;
-            beneath = nodes[at].parent;
-        }
-    }
-    nodes
-}
-
-/// The branch that the remote's `HEAD` names, or else a usual one. A local branch is preferred.
-pub(super) fn find_trunk(refs: &LocalRefs, origin: &str) -> Result<String> {
-    let prefix = format!("refs/remotes/{origin}/");
-    let default = git_program::pointee(refs.location(), &format!("{prefix}HEAD"), &prefix)?;
-    let names = default.as_deref().into_iter().chain(USUAL_TRUNKS);
-    for name in names.flat_map(|name| [name.to_owned(), format!("{origin}/{name}")]) {
-        // A remote may be given as a URL, which is no part of any ref's name.
-        if trunk_tip(refs, &name).is_ok_and(|tip| tip.is_some()) {
-            return Ok(name);
-        }
-    }
-    Err(Error::new(Exit::BadInput, "no_trunk", "cannot tell which branch is the trunk")
-        .hint("name it with `--trunk BRANCH`"))
+fn no_trunk() -> Error {
+    Error::new(Exit::BadInput, "no_trunk", "cannot tell which branch is the trunk")
+        .hint("name it with `--trunk BRANCH`, or `git config stackwright.trunk BRANCH`")
 }

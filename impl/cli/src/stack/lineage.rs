@@ -211,6 +211,11 @@ impl<'a> Lineage<'a> {
 }
 
 impl Branch {
+    /// Whether it is still where it was created, and on no remote.
+    pub(super) fn is_new(&self) -> bool {
+        !self.has_moved() && self.shared_at.is_empty()
+    }
+
     fn has_moved(&self) -> bool {
         !self.reflog.tips.is_empty()
     }

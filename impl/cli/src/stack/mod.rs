@@ -1,15 +1,21 @@
 //! Which branches form a stack, and in which order.
 
+mod authors;
+mod branches;
 mod discovery;
+mod holders;
+mod layers;
 mod lineage;
 mod order;
+mod shared;
+mod strangers;
 
 use clap::Args;
 use stackwright_core::Plan;
 use stackwright_git::refs::{LocalRefs, Refs};
 use stackwright_node::{CommitId, branch_ref, inline};
 
-pub(crate) use discovery::Forest;
+pub(crate) use discovery::{Forest, Found};
 pub(crate) use order::{check_order, check_trunk};
 
 use crate::error::{Error, Exit, Result};
@@ -20,7 +26,7 @@ pub(crate) struct StackArguments {
     /// The trunk, then each layer from the bottom up [default: the current branch's stack]
     #[arg(value_name = "BRANCH")]
     branches: Vec<String>,
-    /// The trunk of the current branch's stack [default: origin's HEAD, main or master]
+    /// The trunk of the current branch's stack [default: the shared branch that it was built on]
     #[arg(long, value_name = "BRANCH", conflicts_with = "branches")]
     pub(crate) trunk: Option<String>,
 }

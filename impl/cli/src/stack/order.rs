@@ -8,9 +8,9 @@ use std::collections::{HashMap, HashSet};
 use stackwright_core::Plan;
 use stackwright_git::history::{History, Summary};
 use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_git::{canonical_branch, find_trunk, long_lived};
 use stackwright_node::{CommitId, USUAL_TRUNKS, branch_ref};
 
-use super::discovery::find_trunk;
 use super::lineage::{Claim, Footing, Lineage};
 use super::trunk_tip;
 use crate::error::{Error, Exit, Result};
@@ -21,17 +21,18 @@ pub(crate) fn check_trunk(
     plan: &Plan,
     tips: &[CommitId],
 ) -> Result<()> {
-    let listed = plan.base();
-    if USUAL_TRUNKS.contains(&listed) || refs.read(&[branch_ref(listed)])? == [None] {
+    let listed = &canonical_branch(refs, plan.base())?;
+    if USUAL_TRUNKS.contains(&listed.as_str()) || refs.read(&[branch_ref(listed)])? == [None] {
         return Ok(());
     }
-    let usual = find_trunk(refs, "origin").ok().filter(|usual| usual != listed);
+    let usual = find_trunk(refs, None)?.filter(|usual| usual.branch != *listed);
     let Some(usual) = usual else { return Ok(()) };
-    let Some(usual_tip) = trunk_tip(refs, &usual)? else { return Ok(()) };
+    let Some(usual_tip) = trunk_tip(refs, &usual.local_name())? else { return Ok(()) };
     // Ancestry alone cannot tell this from a layer that was merged into a second trunk.
-    let created_at = refs.reflog(&branch_ref(listed))?.tips.pop();
+    let is_topic = !long_lived(refs)?.contains(listed);
+    let created_at = refs.reflog(&branch_ref(listed))?.tips.pop().filter(|_| is_topic);
     for (layer, &tip) in plan.heads().iter().zip(tips.iter().skip(1)) {
-        if *layer == usual || created_at == Some(tip) && !history.contains(usual_tip, tip)? {
+        if *layer == usual.branch || created_at == Some(tip) && !history.contains(usual_tip, tip)? {
             return Err(out_of_order(listed, layer));
         }
     }

@@ -17,6 +17,7 @@ mod libpq;
 mod merging;
 mod project;
 mod service;
+mod shared_branches;
 mod slow_clients;
 mod stores;
 mod users_text;

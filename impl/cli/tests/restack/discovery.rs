@@ -6,7 +6,7 @@ use crate::project::Project;
 
 /// The trunk and layers that `restack` finds from a branch.
 #[track_caller]
-fn found_from(project: &Project, branch: &str) -> String {
+pub(crate) fn found_from(project: &Project, branch: &str) -> String {
     project.git(&format!("switch -q {branch}"));
     let plan = project.json("restack --dry-run", 0);
     let layers = plan["branches"].as_array().unwrap().iter().map(|layer| &layer["name"]);
@@ -142,4 +142,33 @@ fn a_layer_is_refused_as_the_trunk_of_what_it_was_built_on() {
     project.assert_refused("restack b a", 2, "out_of_order");
     project.assert_refused("restack a main", 2, "out_of_order");
     project.run("restack a b c").exits(0);
+}
+
+#[test]
+fn the_trunk_is_the_configured_one_or_the_only_remote_s_and_never_an_alias() {
+    let project = Project::stack();
+    project.git("branch -m main line");
+    project.git("symbolic-ref refs/heads/master refs/heads/line");
+    assert_eq!(found_from(&project, "b"), "line a b c");
+    project.git("symbolic-ref -d refs/heads/master");
+    project.git("config stackwright.trunk lime");
+    project.assert_refused("restack", 2, "no_trunk");
+    project.git("config stackwright.trunk refs/heads/line");
+    assert_eq!(found_from(&project, "b"), "line a b c");
+    project.git("config --unset stackwright.trunk");
+    project.publish();
+    project.sh("git remote rename origin hub && git remote set-head hub line").exits(0);
+    assert_eq!(found_from(&project, "b"), "line a b c");
+    project.git("config stackwright.trunk hub/line");
+    assert_eq!(found_from(&project, "b"), "hub/line a b c");
+}
+
+#[test]
+fn a_bare_repository_s_head_is_the_trunk_in_its_work_trees_too() {
+    let project = Project::stack();
+    project.git("branch -m main line");
+    let bare = project.clone_as("bare.git", "--bare");
+    assert_eq!(bare.json("status", 0)["trunk"], "line");
+    bare.git("worktree add -q ../tree b");
+    assert_eq!(found_from(&bare.beside("tree"), "b"), "line a b c");
 }

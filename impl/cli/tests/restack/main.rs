@@ -18,6 +18,7 @@ mod races;
 mod remotes;
 mod reports;
 mod repositories;
+mod shared_branches;
 mod stacks;
 mod stuck_work_trees;
 mod work_trees;

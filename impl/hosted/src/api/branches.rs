@@ -175,8 +175,9 @@ impl Api {
     /// Whether a branch outlives its pull requests, as a release branch does. Such a branch is no
     /// layer of a stack, and is never rewritten or deleted.
     pub(crate) fn is_lasting(&self, name: &str) -> Result<bool, PortError> {
-        let is_protected = self.branch(name)?.is_some_and(|branch| branch.is_protected);
-        Ok(is_protected || self.default_branch()? == name)
+        Ok(self.long_lived.contains(name)
+            || self.branch(name)?.is_some_and(|branch| branch.is_protected)
+            || self.default_branch()? == name)
     }
 
     /// How many approvals a pull request for this base needs.

@@ -12,7 +12,7 @@ use std::sync::{Mutex, OnceLock};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::Value;
-use stackwright_node::PortError;
+use stackwright_node::{LongLived, PortError};
 use ureq::http::Method;
 
 use crate::config::Addresses;
@@ -48,6 +48,7 @@ struct Numbered {
 pub(crate) struct Api {
     pub(crate) config: HostedConfig,
     pub(crate) addresses: Addresses,
+    long_lived: LongLived,
     http: Http,
     credentials: Credentials,
     /// The token in use, and the Unix time at which to replace it.
@@ -67,6 +68,7 @@ impl Api {
             config: config.clone(),
             http: Http::new(config.kind, addresses.is_loopback),
             addresses,
+            long_lived: LongLived::usual().with_patterns(&config.protected)?,
             credentials,
             token: Mutex::new(token),
             login: OnceLock::new(),

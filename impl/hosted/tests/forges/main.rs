@@ -55,6 +55,8 @@ scenarios! {
         field::q13_a_dependant_is_retargeted_before_its_base_is_deleted,
         stacks::a_stack_is_restacked_and_merged_as_far_as_it_is_approved,
         stacks::a_protected_branch_is_no_layer_and_outlives_its_pull_request,
+        long_lived::a_long_lived_branch_is_no_layer_and_stays_where_it_is_after_a_squash,
+        long_lived::a_branch_that_the_node_knows_as_long_lived_is_kept_with_its_pull_requests,
         pulls::only_a_writers_standing_approval_and_the_label_queue_a_change,
         pulls::a_race_or_a_lost_reply_leaves_one_comment_in_which_text_stays_text,
         pulls::a_push_after_the_landing_is_neither_closed_nor_deleted,

@@ -3,5 +3,6 @@
 pub(crate) mod contract;
 pub(crate) mod field;
 pub(crate) mod landing;
+pub(crate) mod long_lived;
 pub(crate) mod pulls;
 pub(crate) mod stacks;

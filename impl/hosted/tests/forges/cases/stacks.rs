@@ -52,22 +52,22 @@ pub(crate) fn a_stack_is_restacked_and_merged_as_far_as_it_is_approved<H: Host>(
 pub(crate) fn a_protected_branch_is_no_layer_and_outlives_its_pull_request<H: Host>() {
     let mut scene = Scene::<H>::new();
     scene.config["delete_merged_branches"] = true.into();
-    let [release, fix] = scene.propose_stack(["release", "fix"]);
-    let job = JobSpec { requester: WRITER.into(), ..sample::spec(&["main", "release", "fix"]) };
+    let [shared, fix] = scene.propose_stack(["shared", "fix"]);
+    let job = JobSpec { requester: WRITER.into(), ..sample::spec(&["main", "shared", "fix"]) };
     assert!(block_on(scene.forge().may_rewrite(&job)).unwrap());
-    scene.host.protect("release", &[], true);
+    scene.host.protect("shared", &[], true);
     assert!(!block_on(scene.forge().may_rewrite(&job)).unwrap());
-    assert_eq!(scene.forge().stack_of(fix).unwrap().unwrap().branches(), ["release", "fix"]);
+    assert_eq!(scene.forge().stack_of(fix).unwrap().unwrap().branches(), ["shared", "fix"]);
 
-    let tip = scene.host.author().tip("release");
+    let tip = scene.host.author().tip("shared");
     scene.advance_main("later");
-    scene.host.queue(release);
+    scene.host.queue(shared);
     scene.drain();
-    assert_eq!(scene.landed(), ["later", "release"]);
-    assert_eq!(scene.host.page(release).state, PullState::Closed);
+    assert_eq!(scene.landed(), ["later", "shared"]);
+    assert_eq!(scene.host.page(shared).state, PullState::Closed);
     assert_eq!(
-        (scene.host.author().tip("release"), scene.host.page(fix).base),
-        (tip, "release".into())
+        (scene.host.author().tip("shared"), scene.host.page(fix).base),
+        (tip, "shared".into())
     );
-    assert_eq!(scene.forge().stack_of(release).unwrap(), None);
+    assert_eq!(scene.forge().stack_of(shared).unwrap(), None);
 }
