@@ -142,7 +142,7 @@ pub enum Reply {
 /// Something out of the ordinary while a request takes effect.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub enum Hitch<B> {
+pub enum InjectedFault<B> {
     /// As `git push` does, an unfenced host skips the lease of a branch that would not change.
     Lenient,
     /// An unfenced host crashes after moving only these refs.
@@ -165,6 +165,8 @@ pub enum Hitch<B> {
     StoreDown,
     /// The forge is limiting the rate.
     RateLimit,
+    /// A local branch is checked out in a work tree with uncommitted changes.
+    Dirty,
 }
 
 /// How a run of checks concludes.
@@ -202,6 +204,8 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 pub enum Action<B = String> {
     /// Someone asks for a restack of these branches, the trunk first.
     Restack { branches: Vec<B> },
+    /// Someone asks to undo the last restack of these branches that completed and moved one.
+    Undo { branches: Vec<B> },
     /// Someone asks for a stack merge.
     Merge { branches: Vec<B>, through: B },
     /// Someone queues a pull request for the base it targets.
@@ -220,6 +224,20 @@ pub enum Action<B = String> {
     Amend { branch: B },
     /// Someone forces a branch back to one of the tips it has had, counted from its first, at 0.
     Reset { branch: B, tip: u16 },
+    /// Someone puts a local branch where the remote's is, or at one of the tips that it has had.
+    CheckOut {
+        branch: B,
+        #[serde(default, skip_serializing_if = "is_default")]
+        tip: Option<u16>,
+    },
+    /// Someone commits on a local branch, and does not push.
+    CommitLocally { branch: B },
+    /// Someone deletes a local branch.
+    DeleteLocal { branch: B },
+    /// Someone points a pull request at another branch.
+    Retarget { branch: B, onto: B },
+    /// The forge comes to show a pull request as merged, though no job landed it.
+    MarkMerged { branch: B },
     /// Someone closes a pull request.
     Close { branch: B },
     /// Someone swaps a layer with the one beneath it, by retargeting both.
@@ -242,7 +260,7 @@ pub enum Action<B = String> {
         #[serde(default, skip_serializing_if = "is_default")]
         reply: Reply,
         #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
-        hitch: Option<Hitch<B>>,
+        hitch: Option<InjectedFault<B>>,
     },
     /// A held reply arrives.
     Deliver { worker: WorkerId },
@@ -264,7 +282,7 @@ pub enum Action<B = String> {
         #[serde(default, skip_serializing_if = "is_default")]
         nth: u8,
         #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
-        hitch: Option<Hitch<B>>,
+        hitch: Option<InjectedFault<B>>,
     },
     /// A worker freezes.
     Pause { worker: WorkerId },
@@ -292,17 +310,19 @@ pub enum Action<B = String> {
     Collect {},
 }
 
-impl<B> Hitch<B> {
-    fn rename<T, E>(&self, name: &impl Fn(&B) -> Result<T, E>) -> Result<Hitch<T>, E> {
+impl<B> InjectedFault<B> {
+    fn rename<T, E>(&self, name: &impl Fn(&B) -> Result<T, E>) -> Result<InjectedFault<T>, E> {
         Ok(match *self {
-            Self::Lenient => Hitch::Lenient,
-            Self::Tear { ref moved, outcome } => {
-                Hitch::Tear { moved: moved.iter().map(name).collect::<Result<_, _>>()?, outcome }
-            }
-            Self::Killed { committed, point } => Hitch::Killed { committed, point },
-            Self::Locked => Hitch::Locked,
-            Self::StoreDown => Hitch::StoreDown,
-            Self::RateLimit => Hitch::RateLimit,
+            Self::Lenient => InjectedFault::Lenient,
+            Self::Tear { ref moved, outcome } => InjectedFault::Tear {
+                moved: moved.iter().map(name).collect::<Result<_, _>>()?,
+                outcome,
+            },
+            Self::Killed { committed, point } => InjectedFault::Killed { committed, point },
+            Self::Locked => InjectedFault::Locked,
+            Self::StoreDown => InjectedFault::StoreDown,
+            Self::RateLimit => InjectedFault::RateLimit,
+            Self::Dirty => InjectedFault::Dirty,
         })
     }
 }
@@ -315,8 +335,9 @@ impl<B> Action<B> {
 
     pub(crate) fn rename<T, E>(&self, name: impl Fn(&B) -> Result<T, E>) -> Result<Action<T>, E> {
         let all = |branches: &[B]| branches.iter().map(&name).collect::<Result<Vec<_>, _>>();
-        let hitched =
-            |hitch: &Option<Hitch<B>>| hitch.as_ref().map(|hitch| hitch.rename(&name)).transpose();
+        let hitched = |hitch: &Option<InjectedFault<B>>| {
+            hitch.as_ref().map(|hitch| hitch.rename(&name)).transpose()
+        };
         Ok(match *self {
             Self::Restack { ref branches } => Action::Restack { branches: all(branches)? },
             Self::Merge { ref branches, ref through } => {
@@ -328,6 +349,14 @@ impl<B> Action<B> {
             Self::Push { ref branch, edit } => Action::Push { branch: name(branch)?, edit },
             Self::Amend { ref branch } => Action::Amend { branch: name(branch)? },
             Self::Reset { ref branch, tip } => Action::Reset { branch: name(branch)?, tip },
+            Self::Undo { ref branches } => Action::Undo { branches: all(branches)? },
+            Self::CheckOut { ref branch, tip } => Action::CheckOut { branch: name(branch)?, tip },
+            Self::CommitLocally { ref branch } => Action::CommitLocally { branch: name(branch)? },
+            Self::DeleteLocal { ref branch } => Action::DeleteLocal { branch: name(branch)? },
+            Self::Retarget { ref branch, ref onto } => {
+                Action::Retarget { branch: name(branch)?, onto: name(onto)? }
+            }
+            Self::MarkMerged { ref branch } => Action::MarkMerged { branch: name(branch)? },
             Self::Close { ref branch } => Action::Close { branch: name(branch)? },
             Self::Reorder { ref branch } => Action::Reorder { branch: name(branch)? },
             Self::Protect { ref branch } => Action::Protect { branch: name(branch)? },
@@ -401,7 +430,7 @@ impl<B> Action<B> {
     pub(crate) fn is_system(&self) -> bool {
         match self {
             Self::Serve { reply, hitch, .. } => {
-                *reply == Reply::Delivered && matches!(hitch, None | Some(Hitch::Lenient))
+                *reply == Reply::Delivered && matches!(hitch, None | Some(InjectedFault::Lenient))
             }
             Self::Report { result, .. } => *result == Conclusion::Deserved,
             Self::OpenBatch { .. }
@@ -417,12 +446,15 @@ impl<B> Action<B> {
     /// The kind of fault that this step is, if it is one.
     pub fn fault(&self) -> Option<Fault> {
         Some(match self {
-            Self::Serve { hitch: Some(Hitch::Tear { .. }), .. }
-            | Self::ServeLate { hitch: Some(Hitch::Tear { .. }), .. } => Fault::Tear,
-            Self::Serve { hitch: Some(Hitch::Killed { .. }), .. } => Fault::CrashInTransaction,
-            Self::Serve { hitch: Some(Hitch::Locked), .. } => Fault::LeftOverLock,
-            Self::Serve { hitch: Some(Hitch::StoreDown), .. } => Fault::StoreDown,
-            Self::Serve { hitch: Some(Hitch::RateLimit), .. } => Fault::RateLimit,
+            Self::Serve { hitch: Some(InjectedFault::Tear { .. }), .. }
+            | Self::ServeLate { hitch: Some(InjectedFault::Tear { .. }), .. } => Fault::Tear,
+            Self::Serve { hitch: Some(InjectedFault::Killed { .. }), .. } => {
+                Fault::CrashInTransaction
+            }
+            Self::Serve { hitch: Some(InjectedFault::Locked), .. } => Fault::LeftOverLock,
+            Self::Serve { hitch: Some(InjectedFault::StoreDown), .. } => Fault::StoreDown,
+            Self::Serve { hitch: Some(InjectedFault::RateLimit), .. } => Fault::RateLimit,
+            Self::Serve { hitch: Some(InjectedFault::Dirty), .. } => Fault::DirtyWorkTree,
             Self::Serve { reply: Reply::Lost, request, .. } if request.writes_row() => {
                 Fault::LostCommitReply
             }
@@ -469,4 +501,5 @@ pub enum Fault {
     CancelledCheck,
     RepeatedNotification,
     GarbageCollection,
+    DirtyWorkTree,
 }

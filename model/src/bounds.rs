@@ -131,6 +131,8 @@ impl Bounds {
                 (EndsCancelled, events),
                 (EndsDiverged, tears && pushes),
                 (TearRecovered, tears),
+                (UndoCompletes, true),
+                (LocalBranchesFollowed, self.host != Some(Host::Atomic)),
             ],
             Model::Merge => vec![(EndsCompleted, true), (EndsStopped, true)],
             Model::Queue => vec![
@@ -206,7 +208,12 @@ impl Bounds {
         match self.model {
             Model::Restack => {
                 let opening = [restack];
-                vec![plain(&opening, &[]), script(CLASH, CLASH, &opening, &[])]
+                let mut scripts = vec![plain(&opening, &[]), script(CLASH, CLASH, &opening, &[])];
+                let local = branches[1..].iter().filter(|_| host == Host::Unfenced);
+                let local = local.map(|&branch| Action::CheckOut { branch, tip: None });
+                let with_local: Vec<_> = local.chain(opening).collect();
+                scripts.push(plain(&with_local, &[Action::Undo { branches: branches.clone() }]));
+                scripts
             }
             Model::Merge => {
                 let whole = [merge(self.layers)];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stackwright_core::{Answer, Circumstances, Commit, Hardened, Job, Protocol, Request, Step};
 
-use crate::flaws::{Decision, Flaw};
+use crate::flaws::{Decision, Flaw, Switch};
 
 /// What an added property can see. The model and the real repository both offer it.
 pub trait View {
@@ -23,7 +23,7 @@ type AnyProtocol<C> = dyn Protocol<C, Row = Job<C>> + Send + Sync;
 pub struct Design<C = crate::Commit> {
     protocol: Arc<AnyProtocol<C>>,
     flaws: Vec<Flaw>,
-    switches: Vec<crate::flaws::Switch>,
+    switches: Vec<Switch>,
     custom: Option<fn(&dyn View) -> bool>,
     /// Whether it is the shipped design, with nothing changed or added.
     pub(crate) is_shipped: bool,
@@ -118,7 +118,7 @@ impl<C: Commit> Protocol<C> for Design<C> {
     }
 
     fn is_paced(&self, row: &Job<C>) -> bool {
-        self.protocol.is_paced(row)
+        self.protocol.is_paced(row) && !self.switches.contains(&Switch::NoBackoff)
     }
 }
 

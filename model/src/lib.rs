@@ -33,7 +33,7 @@ mod story;
 mod trace;
 mod world;
 
-pub use action::{Action, Conclusion, Fault, Hitch, JobKind, Label, Reply, WorkerId};
+pub use action::{Action, Conclusion, Fault, InjectedFault, JobKind, Label, Reply, WorkerId};
 pub use bounds::{Bounds, Model};
 pub use content::Edit;
 pub use design::{Design, View};
@@ -55,7 +55,10 @@ pub mod internals {
     pub use crate::content::{Change, Fitness, LINES};
     pub use crate::graph::{Definition, Graph, Node, Origin, Stamp};
     pub use crate::guide::Guide;
-    pub use crate::judge::{Evidence, Ledger, Moved, Vetting, claimed, decided, hearing, served};
+    pub use crate::judge::{
+        Decision, Departure, EntryFacts, Evidence, Heard, History, Moved, Next, Preconditions,
+        claimed, served,
+    };
     pub use crate::property::Findings;
     pub use crate::rehearsal::Rehearsal;
     pub use crate::scenario::{Branch, CHECK_DEADLINE, MAX_WORKERS};

@@ -53,12 +53,13 @@ pub enum Property {
     LandsOnPinnedBase,
     /// The heads that land are current: at that instant on an atomic host, otherwise when last read.
     LandsCurrentHeads,
-    /// On an atomic host, a batch or layer lands at most once.
+    /// On an atomic host, a layer or a queue entry lands at most once, in one batch or in several.
     LandsAtMostOnce,
     /// An ended batch or layer is recorded as merged exactly when it landed, unless a reset erased
     /// the landing on an unfenced host.
     MergedIffLanded,
-    /// With at most one flake, an entry ejected for its checks turns a green prefix red.
+    /// An ejected entry does not apply, or turns a green prefix red, or the checks flaked twice on
+    /// the very commit that ends with it.
     EjectIsJustified,
     /// The layers that land are a prefix of the plan frozen at admission.
     MergesPlannedPrefix,
@@ -67,6 +68,28 @@ pub enum Property {
     /// The pass that publishes or lands has itself read permission, open state and required
     /// checks, and they held.
     ValidAtDecision,
+    /// A stack merge completes only when every layer that was asked for has merged.
+    CompletedMeansMerged,
+    /// When a batch ends, each entry is merged, ejected or removed just as the batch says, and
+    /// otherwise keeps its place unless it was withdrawn.
+    EntriesEndRightly,
+    /// A job gives up, stops, diverges, blocks, starts again or removes an entry only for a reason
+    /// that is true, and names the branches that it is true of.
+    EndingHasCause,
+    /// A pass over a cancelled job gives it up, unless its outcome is being decided or is decided.
+    CancelIsHeeded,
+    /// A pass gives up its work when it reads that permission is lost, that the stack is unhealthy,
+    /// or that a head, a pull request, the base or the required checks have changed.
+    ChangeIsHeeded,
+    /// A job waits for its checks until they end or pass their deadline, and no longer.
+    ChecksAreHeeded,
+    /// A restack keeps the commits of, and then records, one version for each branch that it moved.
+    RecordsWhatMoved,
+    /// A stack merge reserves a backoff before each pass, and lands one layer in a sweep.
+    RetriesArePaced,
+    /// Local branches follow only a completed publish: once, all or none, and never over someone's
+    /// commit. They do follow unless one of them has moved or the job is cancelled.
+    LocalBranchesFollow,
     /// Left alone, the system stops, with every job ended, no lock or private ref left, and each
     /// queue empty or blocked for good reason.
     ComesToRest,
@@ -131,7 +154,13 @@ pub enum Sometimes {
     ZombieRefused,
     /// A confirmation turns green.
     FlakeForgiven,
+    /// Local branches follow a publish.
+    LocalBranchesFollowed,
+    /// An undo completes.
+    UndoCompletes,
 }
+
+const _: () = assert!((Property::Custom as u32) < u32::BITS, "each property needs a bit");
 
 /// The properties that steps broke, and the `sometimes` properties that they showed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

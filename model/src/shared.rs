@@ -38,10 +38,6 @@ impl<T: Clone> Shared<T> {
         *own.hash.get_mut() = NOT_HASHED;
         &mut own.value
     }
-
-    pub(crate) fn into_inner(self) -> T {
-        Arc::unwrap_or_clone(self.0).value
-    }
 }
 
 impl<T> Deref for Shared<T> {

@@ -1,7 +1,7 @@
 //! Makes a counterexample smaller, in steps, branches and workers, until no one cut is left that
 //! keeps its property broken.
 
-use crate::action::{Action, Hitch, WorkerId};
+use crate::action::{Action, InjectedFault, WorkerId};
 use crate::content::Edit;
 use crate::design::Design;
 use crate::guide::Guide;
@@ -147,14 +147,16 @@ fn leave_out(step: &mut Action, cut: &String, heir: Option<&String>) {
         }
     };
     match step {
-        Action::Restack { branches } => branches.retain(|name| name != cut),
+        Action::Restack { branches } | Action::Undo { branches } => {
+            branches.retain(|name| name != cut)
+        }
         Action::Merge { branches, through } => {
             branches.retain(|name| name != cut);
             inherit(through);
         }
         Action::Read { of, .. } | Action::Cancel { of, .. } => inherit(of),
-        Action::Serve { hitch: Some(Hitch::Tear { moved, .. }), .. }
-        | Action::ServeLate { hitch: Some(Hitch::Tear { moved, .. }), .. } => {
+        Action::Serve { hitch: Some(InjectedFault::Tear { moved, .. }), .. }
+        | Action::ServeLate { hitch: Some(InjectedFault::Tear { moved, .. }), .. } => {
             moved.retain(|name| name != cut);
         }
         _ => {}

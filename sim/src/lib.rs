@@ -19,12 +19,12 @@ compile_error!(
      as in: RUSTFLAGS=\"--cfg madsim\" cargo install --git URL stackwright-sim"
 );
 
+mod ports;
 mod replay;
 mod run;
-mod site;
 mod verify;
 
+pub use ports::Tier;
 pub use replay::{Replay, ReplayError, Replayed};
 pub use run::{Failure, LockstepRuns, Runs, Simulation, Summary, seeded_trace};
-pub use site::Tier;
 pub use verify::{Proof, prove};

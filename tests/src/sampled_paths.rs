@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 use stackwright_model::internals::ActionKind;
-use stackwright_model::{Action, Fault, Hitch, Label};
+use stackwright_model::{Action, Fault, InjectedFault, Label};
 use stackwright_sim::{Replay, Replayed, seeded_trace};
 use strum::IntoEnumIterator;
 
@@ -15,7 +15,7 @@ fn kinds(step: &Action) -> Vec<String> {
     let mut kinds = vec![format!("{:?}", ActionKind::from(step))];
     kinds.extend(step.fault().map(|fault| format!("fault {fault:?}")));
     match step {
-        Action::Serve { hitch: Some(Hitch::Lenient), .. } => kinds.push("lenient".into()),
+        Action::Serve { hitch: Some(InjectedFault::Lenient), .. } => kinds.push("lenient".into()),
         Action::Serve { request, .. } => kinds.push(format!("serve {request}")),
         Action::ServeLate { request, .. } => kinds.push(format!("late {request}")),
         _ => {}

@@ -81,7 +81,7 @@ pub enum Removal {
 /// How the world changed under a candidate.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub enum InputChange {
     /// These members changed.
     Members(Vec<(Position, Removal)>),
     /// The required checks changed.
@@ -95,7 +95,7 @@ impl<C: Commit> Facts<C> {
     pub(crate) fn changed_members(
         &self,
         heads: impl Iterator<Item = (Position, C)>,
-    ) -> Option<Change> {
+    ) -> Option<InputChange> {
         let removal = |now: Option<&BranchFacts<C>>, head| match now {
             Some(now) if now.tip != Some(head) => Some(Removal::HeadChanged),
             Some(now) if now.state != PullState::Open => Some(Removal::Closed),
@@ -106,14 +106,14 @@ impl<C: Commit> Facts<C> {
         };
         let changed: Vec<_> =
             heads.filter_map(|(at, head)| Some((at, removal(self.head(at), head)?))).collect();
-        (!changed.is_empty()).then_some(Change::Members(changed))
+        (!changed.is_empty()).then_some(InputChange::Members(changed))
     }
 
-    pub(crate) fn changed_inputs(&self, inputs: Inputs<C>) -> Option<Change> {
+    pub(crate) fn changed_inputs(&self, inputs: Inputs<C>) -> Option<InputChange> {
         if self.rules != inputs.rules {
-            Some(Change::Rules)
+            Some(InputChange::Rules)
         } else {
-            (self.base != Some(inputs.base)).then_some(Change::Base)
+            (self.base != Some(inputs.base)).then_some(InputChange::Base)
         }
     }
 }
@@ -162,7 +162,7 @@ impl<C: Commit> Candidate<C> {
         self.commit() == self.inputs.base
     }
 
-    pub(crate) fn change(&self, facts: &Facts<C>) -> Option<Change> {
+    pub(crate) fn change(&self, facts: &Facts<C>) -> Option<InputChange> {
         let heads = self.members.iter().map(|member| (member.position, member.head));
         facts.changed_members(heads).or_else(|| facts.changed_inputs(self.inputs))
     }

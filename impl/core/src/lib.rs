@@ -26,7 +26,7 @@ pub use backoff::{Backoff, Millis};
 pub use checks::{Checks, Report, Status, Verdict};
 pub use health::{Health, LayerFacts, stack_health};
 pub use job::{Hardened, Job};
-pub use landing::{Candidate, Change, Inputs, Removal, Settings, Staged};
+pub use landing::{Candidate, InputChange, Inputs, Removal, Settings, Staged};
 pub use pass::{Call, Pass, Record};
 pub use plan::{MAX_BATCH, MAX_LAYERS, Plan, PlanError, Position};
 pub use protocol::{Circumstances, Commit, Protocol, Step};

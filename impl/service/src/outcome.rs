@@ -3,7 +3,7 @@
 use serde::Serialize;
 use stackwright_core::batch::{self, Block, Supersession};
 use stackwright_core::merge::{self, Stop};
-use stackwright_core::{Change, Ejection, Fate, Health, Job, Plan, Position, restack};
+use stackwright_core::{Ejection, Fate, Health, InputChange, Job, Plan, Position, restack};
 use stackwright_node::{
     CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_fate, inline,
 };
@@ -175,14 +175,14 @@ fn conflicts(plan: &Plan, conflict: &stackwright_core::Conflict<CommitId>) -> St
 
 fn superseded(plan: &Plan, cause: &Supersession) -> String {
     match cause {
-        Supersession::Changed(Change::Members(changed)) => {
+        Supersession::Changed(InputChange::Members(changed)) => {
             let one = |&(at, how)| {
                 format!("`{}`: {}", name(plan, at), explain_fate(&Fate::Removed(how), plan.base()))
             };
             changed.iter().map(one).collect::<Vec<_>>().join("; ")
         }
-        Supersession::Changed(Change::Rules) => "the required checks changed".into(),
-        Supersession::Changed(Change::Base) => format!("{} moved", plan.base()),
+        Supersession::Changed(InputChange::Rules) => "the required checks changed".into(),
+        Supersession::Changed(InputChange::Base) => format!("{} moved", plan.base()),
         Supersession::NewEntry => "a new entry may be the fix for what blocked it".into(),
         Supersession::BaseRecovered => format!("{} failed once, and then passed", plan.base()),
         Supersession::Cancelled => "it was cancelled, to be built again".into(),

@@ -86,6 +86,32 @@ pub enum Flaw {
     BisectHalves,
     /// Lets a job and a queue entry hold the same pull request.
     NoExclusion,
+    /// Completes a stack merge after its first layer.
+    EarlyCompletion,
+    /// Ends a batch without telling the queue.
+    NoSettle,
+    /// Blames the oldest entry for any conflict.
+    EjectTheFirst,
+    /// Removes every member when one changes.
+    RemoveAll,
+    /// Ends every repair as diverged.
+    AlwaysDiverge,
+    /// Overlooks a cancellation.
+    IgnoreCancel,
+    /// Overlooks which branch a pull request targets.
+    IgnoreRetarget,
+    /// Overlooks a merged layer above an open one.
+    IgnoreMergeOrder,
+    /// Completes a restack without waiting for its checks.
+    NoWait,
+    /// Records no version of the branches that moved.
+    NoReconcile,
+    /// Works on a stack merge without reserving a backoff.
+    NoBackoff,
+    /// Moves the local branches without leasing them.
+    ForcedFollow,
+    /// Moves the other local branches when one has moved.
+    FollowTheRest,
 }
 
 impl Flaw {
@@ -135,11 +161,21 @@ impl Flaw {
             Self::FastForwardOnly => Property::LandsOnPinnedBase,
             Self::UnverifiedHeads => Property::LandsCurrentHeads,
             Self::ChecksByBranch => Property::LandsOnlyGreen,
-            Self::ChecksIgnoreAttempt | Self::NoConfirm | Self::NoBaseTest => {
-                Property::EjectIsJustified
-            }
+            Self::ChecksIgnoreAttempt
+            | Self::NoConfirm
+            | Self::NoBaseTest
+            | Self::EjectTheFirst => Property::EjectIsJustified,
             Self::BisectHalves => Property::ComesToRest,
             Self::NoExclusion => Property::OneOwnerPerPr,
+            Self::EarlyCompletion => Property::CompletedMeansMerged,
+            Self::NoSettle => Property::EntriesEndRightly,
+            Self::RemoveAll | Self::AlwaysDiverge => Property::EndingHasCause,
+            Self::IgnoreCancel => Property::CancelIsHeeded,
+            Self::IgnoreRetarget | Self::IgnoreMergeOrder => Property::ChangeIsHeeded,
+            Self::NoWait => Property::ChecksAreHeeded,
+            Self::NoReconcile => Property::RecordsWhatMoved,
+            Self::NoBackoff => Property::RetriesArePaced,
+            Self::ForcedFollow | Self::FollowTheRest => Property::LocalBranchesFollow,
         }
     }
 
@@ -170,6 +206,17 @@ impl Flaw {
             Self::NoBaseTest => (Queue, Atomic, [1, 1, 0, 0, 0]),
             Self::BisectHalves => (Queue, Atomic, [2, 1, 0, 0, 0]),
             Self::NoExclusion => (Combined, Atomic, [2, 1, 0, 0, 0]),
+            Self::EarlyCompletion => (Merge, Atomic, [2, 1, 0, 0, 0]),
+            Self::NoSettle => (Queue, Atomic, [1, 1, 0, 0, 0]),
+            Self::EjectTheFirst => (Queue, Atomic, [2, 1, 0, 0, 0]),
+            Self::RemoveAll => (Queue, Atomic, [2, 1, 0, 1, 0]),
+            Self::AlwaysDiverge => (Restack, Unfenced, [2, 1, 1, 0, 0]),
+            Self::IgnoreCancel => (Restack, Atomic, [1, 1, 0, 0, 1]),
+            Self::IgnoreRetarget | Self::IgnoreMergeOrder => (Merge, Atomic, [2, 1, 0, 0, 1]),
+            Self::NoWait | Self::NoReconcile => (Restack, Atomic, [1, 1, 0, 0, 0]),
+            Self::NoBackoff => (Merge, Atomic, [1, 1, 0, 0, 0]),
+            Self::ForcedFollow => (Restack, Unfenced, [1, 1, 0, 1, 0]),
+            Self::FollowTheRest => (Restack, Unfenced, [2, 1, 0, 1, 0]),
         };
         // Landing by merge leaves the heads where they are, so one reset undoes a whole landing.
         let method = if self == Self::NoBatchOutcome { Method::Merge } else { Method::Rebase };
@@ -216,6 +263,19 @@ impl Flaw {
             Self::NoConfirm => &[NoConfirm],
             Self::NoBaseTest => &[NoBaseTest],
             Self::BisectHalves => &[BisectHalves],
+            Self::EarlyCompletion => &[EarlyCompletion],
+            Self::NoSettle => &[NoSettle],
+            Self::EjectTheFirst => &[EjectTheFirst],
+            Self::RemoveAll => &[RemoveAll],
+            Self::AlwaysDiverge => &[AlwaysDiverge],
+            Self::IgnoreCancel => &[IgnoreCancel],
+            Self::IgnoreRetarget => &[IgnoreRetarget],
+            Self::IgnoreMergeOrder => &[IgnoreMergeOrder],
+            Self::NoWait => &[NoWait],
+            Self::NoReconcile => &[NoReconcile],
+            Self::NoBackoff => &[NoBackoff],
+            Self::ForcedFollow => &[ForcedFollow],
+            Self::FollowTheRest => &[FollowTheRest],
             // These two change the store, not the protocol.
             Self::BlindRowWrite | Self::NoExclusion => &[],
         }

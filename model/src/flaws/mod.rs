@@ -3,12 +3,13 @@
 
 mod catalogue;
 mod landing;
+mod oversights;
 mod restack;
 
 pub use catalogue::Flaw;
 use stackwright_core::{
-    Answer, Circumstances, Commit, Hardened, Job, Mark, Protocol, Purpose, Request, Step,
-    Transaction,
+    Answer, Circumstances, Commit, Hardened, Job, Mark, Protocol, PullTarget, Purpose, Request,
+    Step, Transaction,
 };
 
 type Next<C> = Step<Job<C>, C>;
@@ -57,6 +58,19 @@ pub(crate) enum Switch {
     BisectHalves,
     NoBaseTest,
     NoConfirm,
+    EarlyCompletion,
+    NoSettle,
+    EjectTheFirst,
+    RemoveAll,
+    AlwaysDiverge,
+    IgnoreCancel,
+    IgnoreRetarget,
+    IgnoreMergeOrder,
+    NoWait,
+    NoReconcile,
+    NoBackoff,
+    ForcedFollow,
+    FollowTheRest,
 }
 
 pub(crate) fn switches(flaws: &[Flaw]) -> Vec<Switch> {
@@ -90,6 +104,12 @@ impl Switch {
             (Self::ChecksIgnoreAttempt, Job::Batch(batch), _, Answer::Checks(checks)) => {
                 landing::pass_off_as_fresh(batch, checks)
             }
+            (Self::IgnoreRetarget, _, _, Answer::Facts(facts)) => {
+                facts.heads.iter_mut().for_each(|head| head.target = PullTarget::Untracked)
+            }
+            (Self::IgnoreMergeOrder, Job::Merge(_), _, Answer::Facts(facts)) => {
+                oversights::hide_merges_out_of_order(facts)
+            }
             _ => {}
         }
         answer
@@ -97,6 +117,7 @@ impl Switch {
 
     /// Changes what the protocol does.
     pub(crate) fn alter<C: Commit>(self, decision: &Decision<'_, C>, step: Next<C>) -> Next<C> {
+        let step = oversights::alter(self, decision, step);
         match decision.row {
             Job::Restack(row) => restack::alter(self, decision, row, step),
             Job::Merge(row) => landing::alter_merge(self, decision, row, step),

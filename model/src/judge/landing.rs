@@ -1,11 +1,13 @@
 //! What a stack merge or a batch really did to its base.
 
-use stackwright_core::batch::{self, Bisection};
+use stackwright_core::batch::{self, Bisection, Block, Supersession};
 use stackwright_core::{
-    BranchFacts, Candidate, Commit, Ejection, Facts, Host, Job, Position, PullState, Staged, merge,
+    BranchFacts, Candidate, Commit, Ejection, Facts, Host, InputChange, Job, Position, PullState,
+    Staged, merge,
 };
 
-use super::{Evidence, Moved, Vetting};
+use super::reading::targets_base;
+use super::{Departure, Evidence, Moved, Preconditions};
 use crate::property::{Findings, Property, Sometimes};
 
 /// A candidate that a row has said was about to land.
@@ -24,6 +26,8 @@ struct Intent<C> {
 pub(super) struct Landings<C> {
     intents: Vec<Intent<C>>,
     moved_a_branch: bool,
+    /// A bit for each position whose changes the real base has held at some time during the job.
+    held: u128,
     /// A stack merge's last layer, as admitted.
     through: Option<Position>,
 }
@@ -42,7 +46,7 @@ fn landing<C>(row: &Job<C>) -> Option<&Candidate<C>> {
 }
 
 /// The candidate that a row says has merged.
-fn recorded<C>(row: &Job<C>) -> Option<&Candidate<C>> {
+pub(super) fn recorded<C>(row: &Job<C>) -> Option<&Candidate<C>> {
     match row {
         Job::Merge(merge::Merge { phase: merge::Phase::Recording(candidate), .. }) => {
             Some(candidate)
@@ -55,16 +59,17 @@ fn recorded<C>(row: &Job<C>) -> Option<&Candidate<C>> {
     }
 }
 
-pub(super) fn vet<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Vetting {
-    let Some(candidate) = landing(row) else { return Vetting::default() };
+pub(super) fn preconditions<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Preconditions {
+    let Some(candidate) = landing(row) else { return Preconditions::default() };
     let all = |holds: fn(&BranchFacts<C>, &Staged<C>) -> bool| {
         candidate
             .members
             .iter()
             .all(|member| facts.head(member.position).is_some_and(|now| holds(now, member)))
     };
-    let open = all(|now, _| now.state == PullState::Open && !now.withdrawn);
-    Vetting {
+    let open = all(|now, _| now.state == PullState::Open && !now.withdrawn && targets_base(now));
+    Preconditions {
+        follows_cancelled: false,
         valid: facts.authorized && facts.rules == candidate.inputs.rules && open,
         heads_current: all(|now, member| now.tip == Some(member.head)),
     }
@@ -72,14 +77,28 @@ pub(super) fn vet<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Vetting {
 
 impl<C: Commit> Landings<C> {
     pub(super) fn new(through: Option<Position>) -> Self {
-        Self { intents: Vec::new(), moved_a_branch: false, through }
+        Self { intents: Vec::new(), moved_a_branch: false, held: 0, through }
     }
 
     pub(super) fn has_moved_a_branch(&self) -> bool {
         self.moved_a_branch
     }
 
+    pub(super) fn landed(&self) -> impl Iterator<Item = Position> {
+        let landed = self.intents.iter().filter(|intent| intent.landed);
+        landed.flat_map(|intent| &intent.candidate.members).map(|member| member.position)
+    }
+
+    fn look_at_contents(&mut self, evidence: &impl Evidence<C>) {
+        let base = evidence.tip(Position::BASE);
+        for position in (1..).take(evidence.branches() - 1).map(Position) {
+            let head = evidence.entry(position).map_or(evidence.tip(position), |entry| entry.head);
+            self.held |= u128::from(evidence.includes(base, head)) << position.0;
+        }
+    }
+
     pub(super) fn look_at_base(&mut self, evidence: &impl Evidence<C>) {
+        self.look_at_contents(evidence);
         for intent in &mut self.intents {
             let on_base =
                 evidence.contains(evidence.tip(Position::BASE), intent.candidate.commit());
@@ -95,6 +114,7 @@ impl<C: Commit> Landings<C> {
         findings: &mut Findings,
     ) {
         self.moved_a_branch |= !moves.is_empty();
+        self.look_at_contents(evidence);
         let members = || self.intents.iter().flat_map(|intent| &intent.candidate.members);
         for head in moves.iter().filter(|one| one.position != Position::BASE) {
             findings.require(
@@ -130,11 +150,21 @@ impl<C: Commit> Landings<C> {
                 .intents
                 .iter()
                 .any(|other| other.landed && other.candidate.prefix(1).0 == first);
-            findings.require(Property::LandsAtMostOnce, !again);
+            let mut entries =
+                candidate.members.iter().filter_map(|one| evidence.entry(one.position));
+            findings.require(Property::LandsAtMostOnce, !again && entries.all(|it| !it.landed));
         }
         if let Some(through) = self.through {
             let beneath_merged = (1..first.0).all(|beneath| evidence.is_merged(Position(beneath)));
-            findings.require(Property::MergesPlannedPrefix, first <= through && beneath_merged);
+            let last =
+                self.intents.iter().rfind(|it| it.recorded && it.candidate.prefix(1).0 < first);
+            let last = last.filter(|it| it.candidate.prefix(1).0.0 + 1 == first.0);
+            let beneath_kept =
+                last.is_none_or(|it| evidence.contains(base.from, it.candidate.commit()));
+            findings.require(
+                Property::MergesPlannedPrefix,
+                first <= through && beneath_merged && beneath_kept,
+            );
         }
         let intent = &mut self.intents[index];
         (intent.landed, intent.seen_on_base) = (true, true);
@@ -162,8 +192,9 @@ impl<C: Commit> Landings<C> {
         }
         if let Some(candidate) = recorded(after).filter(|_| recorded(before).is_none()) {
             let base = candidate.inputs.base;
-            let mut true_to_life =
-                candidate.members.iter().all(|one| evidence.includes(base, one.head));
+            let mut true_to_life = candidate.members.iter().all(|one| {
+                self.held >> one.position.0 & 1 == 1 && evidence.includes(base, one.head)
+            });
             for intent in self.intents.iter_mut().filter(|intent| intent.candidate == *candidate) {
                 intent.recorded = true;
                 true_to_life |=
@@ -173,6 +204,20 @@ impl<C: Commit> Landings<C> {
         }
         if let (Job::Batch(before), Job::Batch(after)) = (before, after) {
             judge_verdict(before, after, evidence, findings);
+            judge_entries(after, evidence, findings);
+        }
+        if let (Job::Merge(row), Some(through)) = (after, self.through) {
+            match row.ending() {
+                Some(merge::Ending::Completed) => findings.require(
+                    Property::CompletedMeansMerged,
+                    (1..=through.0).all(|layer| evidence.is_merged(Position(layer))),
+                ),
+                Some(&merge::Ending::Stopped(merge::Stop::Red { commit, .. })) => findings.require(
+                    Property::EndingHasCause,
+                    !evidence.is_green(commit) || evidence.flakes(commit) > 0,
+                ),
+                Some(merge::Ending::Stopped(_)) | None => {}
+            }
         }
     }
 
@@ -196,22 +241,50 @@ fn judge_verdict<C: Commit>(
     let batch::Phase::Checking { trial, bisection, .. } = &before.phase else { return };
     let candidate = &trial.candidate;
     let turned_green = matches!(after.phase, batch::Phase::Landing(_))
-        || after.ending() == Some(&batch::Ending::Superseded(batch::Supersession::BaseRecovered));
+        || after.ending() == Some(&batch::Ending::Superseded(Supersession::BaseRecovered));
     findings.note(
         Sometimes::FlakeForgiven,
         turned_green && matches!(bisection, Bisection::Confirming { .. }),
     );
 
-    let Some(batch::Ending::Ejected(position, Ejection::Checks { .. })) = after.ending() else {
-        return;
-    };
-    let mut prefixes: Vec<_> =
-        (0..=candidate.members.len()).map(|count| candidate.prefix(count).1).collect();
-    let without = candidate.members.iter().position(|member| member.position == *position);
-    let guilty = without.is_some_and(|count| {
-        evidence.is_green(prefixes[count]) && !evidence.is_green(prefixes[count + 1])
-    });
-    prefixes.dedup();
-    let flakes: usize = prefixes.iter().map(|&commit| evidence.flakes(commit)).sum();
-    findings.require(Property::EjectIsJustified, guilty || flakes > 1);
+    // A verdict takes two red results on one commit, so only two flakes on that commit excuse it.
+    let is_red = |commit| !evidence.is_green(commit) || evidence.flakes(commit) > 1;
+    if let batch::Phase::Blocked { block: Block::RedBase(base), .. } = after.phase {
+        findings.require(Property::EndingHasCause, base == candidate.inputs.base && is_red(base));
+    }
+    if let Some(batch::Ending::Ejected(position, Ejection::Checks { .. })) = after.ending() {
+        let without = candidate.members.iter().position(|member| member.position == *position);
+        let guilty = without.is_some_and(|count| {
+            evidence.is_green(candidate.prefix(count).1) && is_red(candidate.prefix(count + 1).1)
+        });
+        findings.require(Property::EjectIsJustified, guilty);
+    }
+}
+
+fn judge_entries<C: Commit>(
+    row: &batch::Batch<C>,
+    evidence: &impl Evidence<C>,
+    findings: &mut Findings,
+) {
+    let batch::Phase::Ended(ending) = &row.phase else { return };
+    for position in (1..).take(row.heads.len()).map(Position) {
+        let owed = match ending {
+            batch::Ending::Merged(candidate) => {
+                let landed = candidate.members.iter().any(|one| one.position == position);
+                landed.then_some(Departure::Merged)
+            }
+            batch::Ending::Ejected(culprit, _) => {
+                (*culprit == position).then_some(Departure::Ejected)
+            }
+            batch::Ending::Superseded(Supersession::Changed(InputChange::Members(changed))) => {
+                changed.iter().any(|&(at, _)| at == position).then_some(Departure::Removed)
+            }
+            batch::Ending::Superseded(_) => None,
+        };
+        let is_right = evidence.entry(position).is_some_and(|entry| {
+            entry.departure == owed.or(entry.withdrawn.then_some(Departure::Removed))
+        });
+        let is_shown = owed != Some(Departure::Merged) || evidence.is_merged(position);
+        findings.require(Property::EntriesEndRightly, is_right && is_shown);
+    }
 }

@@ -4,14 +4,20 @@
 //! It is generic over the commit id: the model feeds it abstract facts, and the simulator feeds a
 //! second copy with refs, parents and trees read from the real repository.
 
+mod causes;
+mod decision;
+mod duties;
+mod following;
 mod landing;
 mod publication;
+mod reading;
 
 use stackwright_core::{
-    Answer, Call, Commit, Host, Job, Lease, Mark, Move, Pass, Position, Purpose, Raced, Request,
+    Answer, Commit, Host, Job, Mark, Position, Purpose, Request, batch, merge, restack,
 };
 
 use crate::property::{Findings, Property, Sometimes};
+pub use decision::{Decision, Heard, Next, Preconditions};
 use landing::Landings;
 use publication::Publication;
 
@@ -21,6 +27,16 @@ pub trait Evidence<C> {
     fn host(&self) -> Host;
     /// Where one of the job's branches is now.
     fn tip(&self, position: Position) -> C;
+    /// How many branches the job has, its base included.
+    fn branches(&self) -> usize;
+    /// Where the local branch of one of its layers is, if there is one.
+    fn local_tip(&self, position: Position) -> Option<C>;
+    /// Whether someone has asked to cancel the job.
+    fn is_cancelled(&self) -> bool;
+    /// The queue entry of one of a batch's members.
+    fn entry(&self, position: Position) -> Option<EntryFacts<C>>;
+    /// How many pull request versions the job has recorded.
+    fn versions(&self) -> usize;
     /// Whether the forge shows one of the job's pull requests as merged.
     fn is_merged(&self, position: Position) -> bool;
     /// Whether `tip` is `commit` or descends from it.
@@ -46,24 +62,41 @@ pub struct Moved<C> {
     pub to: C,
 }
 
-/// What a pass has been told about its right to publish or land.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Vetting {
-    valid: bool,
-    heads_current: bool,
+/// How an entry left its queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Departure {
+    /// As merged.
+    Merged,
+    /// As at fault.
+    Ejected,
+    /// As withdrawn or changed.
+    Removed,
+}
+
+/// A queue entry, as the store has it and as it really fared.
+#[derive(Clone, Copy, Debug)]
+pub struct EntryFacts<C> {
+    /// The tip that was queued.
+    pub head: C,
+    /// `None` while it is in the queue.
+    pub departure: Option<Departure>,
+    /// Whether someone withdrew it while it was in a batch.
+    pub withdrawn: bool,
+    /// Whether a landing of any batch has put it on the base.
+    pub landed: bool,
 }
 
 /// The judge's history of one job.
 #[derive(Clone, Debug, Hash)]
-pub struct Ledger<C>(History<C>);
+pub struct History<C>(Kind<C>);
 
 #[derive(Clone, Debug, Hash)]
-enum History<C> {
+enum Kind<C> {
     Restack(Publication<C>),
     Lands(Landings<C>),
 }
 
-fn is_decided<C>(row: &Job<C>) -> bool {
+pub(crate) fn is_decided<C>(row: &Job<C>) -> bool {
     match row {
         Job::Restack(row) => row.end().is_some(),
         Job::Merge(row) => row.ending().is_some(),
@@ -73,33 +106,79 @@ fn is_decided<C>(row: &Job<C>) -> bool {
 
 /// The `sometimes` property that a terminal state shows.
 fn ending<C>(row: &Job<C>) -> Option<Sometimes> {
-    Some(match row.state() {
-        "completed" => Sometimes::EndsCompleted,
-        "stale_refs" => Sometimes::EndsStaleRefs,
-        "failed" => Sometimes::EndsFailed,
-        "cancelled" => Sometimes::EndsCancelled,
-        "diverged" => Sometimes::EndsDiverged,
-        "stopped" => Sometimes::EndsStopped,
-        "merged" => Sometimes::ReachesMerged,
-        "ejected" => Sometimes::ReachesEjected,
-        "superseded" => Sometimes::ReachesSuperseded,
-        _ => return None,
+    Some(match row {
+        Job::Restack(restack) => match restack.end()?.ending {
+            restack::Ending::Completed if !row.has_ended() => return None,
+            restack::Ending::Completed => Sometimes::EndsCompleted,
+            restack::Ending::StaleRefs(_) => Sometimes::EndsStaleRefs,
+            restack::Ending::Failed(_) => Sometimes::EndsFailed,
+            restack::Ending::Cancelled => Sometimes::EndsCancelled,
+            restack::Ending::Diverged(_) => Sometimes::EndsDiverged,
+        },
+        Job::Merge(row) => match row.ending()? {
+            merge::Ending::Completed => Sometimes::EndsCompleted,
+            merge::Ending::Stopped(_) => Sometimes::EndsStopped,
+        },
+        Job::Batch(row) => match row.ending()? {
+            batch::Ending::Merged(_) => Sometimes::ReachesMerged,
+            batch::Ending::Ejected(..) => Sometimes::ReachesEjected,
+            batch::Ending::Superseded(_) => Sometimes::ReachesSuperseded,
+        },
     })
 }
 
-impl<C: Commit> Ledger<C> {
-    /// The empty history of a job that has just been admitted.
+impl<C: Commit> History<C> {
+    /// The empty history of a job. It is to be shown its admission next.
     pub fn new(row: &Job<C>) -> Self {
         Self(match row {
-            Job::Restack(_) => History::Restack(Publication::default()),
-            Job::Merge(row) => History::Lands(Landings::new(Some(row.through))),
-            Job::Batch(_) => History::Lands(Landings::new(None)),
+            Job::Restack(row) => Kind::Restack(Publication::new(row)),
+            Job::Merge(row) => Kind::Lands(Landings::new(Some(row.through))),
+            Job::Batch(_) => Kind::Lands(Landings::new(None)),
         })
+    }
+
+    /// The job has been admitted.
+    pub fn admitted(&mut self, evidence: &impl Evidence<C>) {
+        match &mut self.0 {
+            Kind::Restack(publication) => publication.admitted(evidence),
+            Kind::Lands(landings) => landings.look_at_base(evidence),
+        }
+    }
+
+    /// The job moved these local branches, while the store held `row`.
+    pub fn followed(
+        &mut self,
+        row: &Job<C>,
+        moves: &[Moved<C>],
+        evidence: &impl Evidence<C>,
+        findings: &mut Findings,
+    ) {
+        match (&mut self.0, row) {
+            (Kind::Restack(Publication { following, rewritten, .. }), Job::Restack(row)) => {
+                following.moved(row, moves, rewritten, evidence, findings)
+            }
+            _ => findings.require(Property::LocalBranchesFollow, false),
+        }
+    }
+
+    /// Something other than the job moved a local branch.
+    pub fn moved_locally(&mut self, evidence: &impl Evidence<C>) {
+        if let Kind::Restack(Publication { following, rewritten, .. }) = &mut self.0 {
+            following.look(rewritten, evidence);
+        }
+    }
+
+    /// The members or layers that the job has put on its base.
+    pub fn landed(&self) -> Vec<Position> {
+        match &self.0 {
+            Kind::Restack(_) => Vec::new(),
+            Kind::Lands(landings) => landings.landed().collect(),
+        }
     }
 
     /// A request left the job's pins at `tips`, which they were not at before.
     pub fn pins_changed(&mut self, request: &Request<C>, tips: &[C], findings: &mut Findings) {
-        if let History::Restack(publication) = &mut self.0 {
+        if let Kind::Restack(publication) = &mut self.0 {
             publication.pins_changed(matches!(request, Request::Rewrite { .. }), tips, findings);
         }
     }
@@ -115,10 +194,8 @@ impl<C: Commit> Ledger<C> {
     ) {
         findings.require(Property::QuietAfterEnd, moves.is_empty() || !is_decided(row));
         match &mut self.0 {
-            History::Restack(publication) => {
-                publication.moved(moves, torn, evidence.host(), findings)
-            }
-            History::Lands(landings) => landings.moved(moves, evidence, findings),
+            Kind::Restack(publication) => publication.moved(moves, torn, evidence.host(), findings),
+            Kind::Lands(landings) => landings.moved(moves, evidence, findings),
         }
         self.review(row, evidence.host(), findings);
     }
@@ -126,12 +203,12 @@ impl<C: Commit> Ledger<C> {
     /// Something other than the job moved one of its branches.
     pub fn pushed(&mut self, position: Position, evidence: &impl Evidence<C>) {
         match &mut self.0 {
-            History::Restack(publication) => publication.pushed(position, evidence),
-            History::Lands(landings) => landings.look_at_base(evidence),
+            Kind::Restack(publication) => publication.pushed(position, evidence),
+            Kind::Lands(landings) => landings.look_at_base(evidence),
         }
     }
 
-    /// A worker replaced the row.
+    /// A worker replaced the row, and if that ended a batch, the store has released its entries.
     pub fn written(
         &mut self,
         before: &Job<C>,
@@ -139,24 +216,32 @@ impl<C: Commit> Ledger<C> {
         evidence: &impl Evidence<C>,
         findings: &mut Findings,
     ) {
-        let kept = before.state() == after.state() && (after.has_ended() || !before.has_ended());
+        let kept = ending(before) == ending(after) && (after.has_ended() || !before.has_ended());
         findings.require(Property::TerminalIsFinal, kept || ending(before).is_none());
         if let Some(ending) = ending(after) {
             findings.note(ending, after.has_ended());
         }
-        findings.note(Sometimes::ReachesBlocked, after.state() == "blocked");
-        match &mut self.0 {
-            History::Restack(publication) => publication.look_at_branches(evidence),
-            History::Lands(landings) => landings.written(before, after, evidence, findings),
+        findings.note(
+            Sometimes::ReachesBlocked,
+            matches!(after, Job::Batch(batch::Batch { phase: batch::Phase::Blocked { .. }, .. })),
+        );
+        match (&mut self.0, after) {
+            (Kind::Restack(publication), Job::Restack(row)) => {
+                publication.written(row, evidence, findings)
+            }
+            (Kind::Lands(landings), _) => landings.written(before, after, evidence, findings),
+            (Kind::Restack(_), Job::Merge(_) | Job::Batch(_)) => {
+                unreachable!("a job never changes its kind")
+            }
         }
         self.review(after, evidence.host(), findings);
     }
 
     fn review(&self, row: &Job<C>, host: Host, findings: &mut Findings) {
         match (&self.0, row) {
-            (History::Restack(publication), Job::Restack(row)) => publication.review(row, findings),
-            (History::Lands(landings), row) => landings.review(row, host, findings),
-            (History::Restack(_), Job::Merge(_) | Job::Batch(_)) => {
+            (Kind::Restack(publication), Job::Restack(row)) => publication.review(row, findings),
+            (Kind::Lands(landings), row) => landings.review(row, host, findings),
+            (Kind::Restack(_), Job::Merge(_) | Job::Batch(_)) => {
                 unreachable!("a job never changes its kind")
             }
         }
@@ -165,61 +250,9 @@ impl<C: Commit> Ledger<C> {
     /// Whether the job has ever moved a branch.
     pub(crate) fn has_moved_a_branch(&self) -> bool {
         match &self.0 {
-            History::Restack(publication) => publication.has_moved_a_branch(),
-            History::Lands(landings) => landings.has_moved_a_branch(),
+            Kind::Restack(publication) => publication.has_moved_a_branch(),
+            Kind::Lands(landings) => landings.has_moved_a_branch(),
         }
-    }
-}
-
-/// A worker is about to be given `answer`. Returns whether a success would be an exact receipt, if
-/// the answer is a stale one.
-pub fn hearing<C: Commit>(
-    pass: &Pass<Job<C>, C>,
-    answer: &Answer<C>,
-    vetting: &mut Vetting,
-) -> Option<bool> {
-    match (answer, &pass.call) {
-        (Answer::Authorized(valid), _) => *vetting = Vetting { valid: *valid, heads_current: true },
-        (Answer::Facts(facts), _) => *vetting = landing::vet(&pass.record.row, facts),
-        (Answer::Stale(stale), Call::Send(Request::Transact(sent))) => {
-            let changed = || sent.moves.iter().filter(|one| one.lease != Lease::At(one.to));
-            let listed = |one: &Move<C>| {
-                stale.branches.contains(&Raced { position: one.position, actual: Some(one.to) })
-            };
-            return Some(changed().count() == stale.branches.len() && changed().all(listed));
-        }
-        _ => {}
-    }
-    None
-}
-
-/// A worker has decided on its next call. `exact` is from [`hearing`].
-pub fn decided<C: Commit>(
-    pass: &Pass<Job<C>, C>,
-    exact: Option<bool>,
-    vetting: &mut Vetting,
-    findings: &mut Findings,
-) {
-    match &pass.call {
-        Call::Send(Request::Transact(transaction))
-            if matches!(transaction.purpose, Purpose::Publish | Purpose::Land) =>
-        {
-            findings.require(Property::ValidAtDecision, vetting.valid);
-            findings.require(
-                Property::LandsCurrentHeads,
-                vetting.heads_current || transaction.purpose != Purpose::Land,
-            );
-        }
-        Call::Write => {
-            let success =
-                matches!(pass.record.row.state(), "waiting_for_checks" | "recording" | "merged");
-            if let Some(exact) = exact.filter(|_| success) {
-                findings.require(Property::ReceiptIsExact, exact);
-                findings.note(Sometimes::ReceiptAccepted, true);
-            }
-            *vetting = Vetting::default();
-        }
-        Call::Send(_) | Call::Reserve => {}
     }
 }
 

@@ -1,22 +1,23 @@
 //! What a restack really did to its branches.
 
-use stackwright_core::restack::{Ending, Restack};
+use stackwright_core::restack::{Ending, Phase, Restack};
 use stackwright_core::{Commit, Host, Position};
 
+use super::following::Following;
 use super::{Evidence, Moved};
 use crate::property::{Findings, Property, Sometimes};
 
 /// A set of positions.
-type Layers = u64;
+pub(super) type Layers = u64;
 
-fn layer(position: Position) -> Layers {
+pub(super) fn layer(position: Position) -> Layers {
     1 << position.0
 }
 
 #[derive(Clone, Debug, Hash)]
 pub(super) struct Publication<C> {
     pinned: Vec<C>,
-    rewritten: Vec<C>,
+    pub(super) rewritten: Vec<C>,
     rewritten_twice: bool,
     moved: Layers,
     /// Moved by the job, and at or above the new tip ever since.
@@ -24,26 +25,39 @@ pub(super) struct Publication<C> {
     /// Put at or above the new tip by someone else, on an unfenced host. Such a host reports a push
     /// of that branch as applied, and it cannot be told from one that was.
     anticipated: Layers,
+    /// Moved by someone else since the job was admitted, or since the tips that it was given.
+    pushed: Layers,
     torn: bool,
     pushed_since_tear: bool,
+    pub(super) following: Following<C>,
 }
 
-impl<C> Default for Publication<C> {
-    fn default() -> Self {
+impl<C: Commit> Publication<C> {
+    pub(super) fn new(row: &Restack<C>) -> Self {
+        let given = row.given.clone().map(|given| (given.old, given.new));
+        let (pinned, rewritten) = given.unwrap_or_default();
         Self {
-            pinned: Vec::new(),
-            rewritten: Vec::new(),
+            pinned,
+            rewritten,
             rewritten_twice: false,
             moved: 0,
             carrying: 0,
             anticipated: 0,
+            pushed: 0,
             torn: false,
             pushed_since_tear: false,
+            following: Following::new(row),
         }
     }
-}
 
-impl<C: Commit> Publication<C> {
+    pub(super) fn admitted(&mut self, evidence: &impl Evidence<C>) {
+        for (position, &given) in Position::number(&self.pinned).skip(1) {
+            if evidence.tip(position) != given {
+                self.pushed |= layer(position);
+            }
+        }
+    }
+
     fn changed(&self) -> Layers {
         let tips = Position::number(self.pinned.iter().zip(&self.rewritten));
         tips.filter(|(_, (old, new))| old != new)
@@ -99,6 +113,7 @@ impl<C: Commit> Publication<C> {
         if position == Position::BASE {
             return;
         }
+        self.pushed |= layer(position);
         self.pushed_since_tear |= self.torn;
         self.look_at_branches(evidence);
         let new = self.rewritten.get(position.index());
@@ -107,7 +122,42 @@ impl<C: Commit> Publication<C> {
         }
     }
 
-    pub(super) fn look_at_branches(&mut self, evidence: &impl Evidence<C>) {
+    pub(super) fn written(
+        &mut self,
+        row: &Restack<C>,
+        evidence: &impl Evidence<C>,
+        findings: &mut Findings,
+    ) {
+        self.look_at_branches(evidence);
+        // A rebase that changes nothing leaves the pins as they were.
+        if self.rewritten.is_empty() && row.end().is_some_and(|it| it.ending == Ending::Completed) {
+            self.rewritten.clone_from(&self.pinned);
+        }
+        self.following.written(row, &self.rewritten, evidence, findings);
+        let Some(end) = row.end() else { return };
+        let (has_cause, out) = match &end.ending {
+            Ending::Completed => (true, self.changed()),
+            Ending::StaleRefs(raced) => {
+                let was_pushed = raced.iter().all(|one| self.pushed & layer(one.position) != 0);
+                (was_pushed && !raced.is_empty(), 0)
+            }
+            Ending::Diverged(seen) => {
+                let carrying = seen.iter().filter(|one| one.carries);
+                let carrying = carrying.fold(0, |all, one| all | layer(one.position));
+                (self.pushed & self.changed() != 0, carrying & self.changed())
+            }
+            Ending::Failed(_) | Ending::Cancelled => (true, 0),
+        };
+        findings.require(Property::EndingHasCause, has_cause);
+        if !matches!(row.phase, Phase::Following { .. } | Phase::Reconciling(_)) {
+            let recorded = evidence.versions() == out.count_ones() as usize;
+            findings.require(Property::RecordsWhatMoved, recorded);
+        }
+        let undid = row.given.is_some() && end.ending == Ending::Completed;
+        findings.note(Sometimes::UndoCompletes, undid && matches!(row.phase, Phase::Ended(_)));
+    }
+
+    fn look_at_branches(&mut self, evidence: &impl Evidence<C>) {
         if evidence.host() == Host::Atomic {
             return;
         }

@@ -5,14 +5,15 @@ use std::rc::Rc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use stackwright_core::{Answer, PullState, PullTarget};
+use stackwright_core::{Answer, PullState, PullTarget, Raced, Request};
 
 use super::format::Id;
-use super::history::Moment;
+use super::journal::Moment;
 use crate::graph::Commit;
 
 /// Fields that the model does not follow. Whatever a worker decides from them is still compared.
-pub(super) const UNFOLLOWED: [&str; 4] = ["check_deadline", "given", "red_attempt", "staging"];
+pub(super) const UNFOLLOWED: [&str; 5] =
+    ["check_deadline", "given", "local", "red_attempt", "staging"];
 
 /// Fields whose numbers are names: all that matters is which are equal.
 pub(super) const NUMBERED: [&str; 2] = ["rules", "newest_entry"];
@@ -86,6 +87,16 @@ impl Names {
         }
     }
 
+    pub(super) fn requests(&mut self, real: &Request<Id>, model: &Request<Commit>) -> bool {
+        match (real, model) {
+            // Which local branches have somewhere to go depends on commits that were never pushed.
+            (Request::Follow { ticket: real, .. }, Request::Follow { ticket: model, .. }) => {
+                self.alike(real, model)
+            }
+            _ => self.alike(real, model),
+        }
+    }
+
     pub(super) fn answers(&mut self, moment: &Moment<'_>, model: &Answer<Commit>) -> bool {
         match (moment.answer(), model) {
             (Some(Answer::Checks(_)), Answer::Checks(model)) => {
@@ -105,6 +116,15 @@ impl Names {
                     }
                 }
                 self.alike(real, &model)
+            }
+            // A real local branch may hold commits that were never pushed, and the model's does not.
+            (Some(Answer::Stale(real)), Answer::Stale(model))
+                if matches!(moment.request, Some(Request::Follow { .. })) =>
+            {
+                let sign = |raced: &Raced<_>| (raced.position, raced.actual.is_some());
+                let real =
+                    real.branches.iter().map(|raced| (raced.position, raced.actual.is_some()));
+                model.branches.iter().map(sign).eq(real)
             }
             (real, _) => self.alike(&real, model),
         }

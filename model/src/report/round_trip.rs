@@ -10,7 +10,8 @@ use super::search::JOB;
 use crate::shared::digest;
 use crate::world::{Setting, World};
 use crate::{
-    Action, Branch, BranchSpec, Conclusion, Design, Edit, Fault, Hitch, JobKind, Reply, Scenario,
+    Action, Branch, BranchSpec, Conclusion, Design, Edit, Fault, InjectedFault, JobKind, Reply,
+    Scenario,
 };
 
 struct Dice(u64);
@@ -57,8 +58,22 @@ fn mishaps(world: &World, setting: &Setting, dice: &mut Dice) -> Vec<Action<Bran
             all.push(Action::LoseRequest { worker, request, partition: false });
             all.extend([serve(Reply::Lost, None), serve(Reply::Held, None)]);
         }
+        if request == crate::Label::Follow {
+            all.extend(
+                [
+                    Action::CommitLocally { branch },
+                    Action::DeleteLocal { branch },
+                    Action::CheckOut { branch, tip: None },
+                ]
+                .into_iter()
+                .chain([serve(Reply::Delivered, Some(InjectedFault::Dirty))])
+                .cycle()
+                .take(24),
+            );
+        }
         if request.moves_branches() {
-            let tear = Hitch::Tear { moved: vec![branch], outcome: dice.pick(&[false, true]) };
+            let tear =
+                InjectedFault::Tear { moved: vec![branch], outcome: dice.pick(&[false, true]) };
             all.extend(vec![serve(Reply::Lost, Some(tear)); 12]);
         }
     }
@@ -73,7 +88,12 @@ fn report(seed: u64) -> (String, &'static str) {
     let mut world = World::new(&setting).unwrap();
     let branches: Vec<_> = setting.scenario.all().collect();
     let admission = match kind {
-        JobKind::Restack => vec![Action::Restack { branches }],
+        JobKind::Restack => {
+            let local = branches[1..].iter().filter(|_| setting.scenario.host == Host::Unfenced);
+            let local: Vec<_> =
+                local.map(|&branch| Action::CheckOut { branch, tip: None }).collect();
+            [local, vec![Action::Restack { branches }]].concat()
+        }
         JobKind::Merge => vec![Action::Merge { branches, through: Branch(2) }],
         JobKind::Batch => (1..=3)
             .map(|number| Action::Enqueue { branch: Branch(number) })
@@ -165,6 +185,7 @@ fn the_report_of_a_run_with_faults_is_explained_by_a_trace_with_the_same_ending(
         Fault::LateRequest,
         Fault::Tear,
         Fault::FlakyCheck,
+        Fault::DirtyWorkTree,
     ] {
         assert!(faults.contains(&fault), "no explanation has {fault:?}");
     }

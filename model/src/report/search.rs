@@ -1,19 +1,20 @@
-//! A depth-first search for steps of the model that go through a history, event by event.
+//! A depth-first search for steps of the model that go through a journal, event by event.
 
 use std::cell::RefCell;
 
 use foldhash::HashSet;
 use serde::Serialize;
 use serde_json::{Value, json};
+use stackwright_core::restack::{Phase, Restack};
 use stackwright_core::{Answer, Call, Host, Job, Request, Verdict};
 
 use super::format::{Id, What};
-use super::history::{History, Moment};
+use super::journal::{Journal, Moment};
 use super::likeness::Names;
 use super::misfit::{first_difference, quote};
 use super::shape::Shape;
 use crate::Branch;
-use crate::action::{Action, Hitch, JobKind, Label, Reply, WorkerId};
+use crate::action::{Action, InjectedFault, JobKind, Label, Reply, WorkerId};
 use crate::graph::Commit;
 use crate::shared::digest;
 use crate::trace::TraceError;
@@ -49,7 +50,7 @@ impl Guess {
 
 pub(super) struct Search<'a> {
     pub(super) setting: &'a Setting,
-    pub(super) history: &'a History<'a>,
+    pub(super) journal: &'a Journal<'a>,
     pub(super) shape: &'a Shape,
     /// Whether to suppose resets and late requests, which can mimic simpler causes.
     pub(super) far_fetched: bool,
@@ -59,7 +60,7 @@ pub(super) struct Search<'a> {
 
 pub(super) fn steps(
     setting: &Setting,
-    history: &History<'_>,
+    journal: &Journal<'_>,
     shape: &Shape,
 ) -> Result<Vec<Action<Branch>>, TraceError> {
     let world = World::new(setting).map_err(TraceError::Scenario)?;
@@ -67,7 +68,7 @@ pub(super) fn steps(
     shape.aliases.iter().for_each(|&(real, branch)| names.alias(real, world.tip(branch)));
     let start = Guess { world, names, done: 0, steps: Vec::new() };
     let mut search =
-        Search { setting, history, shape, far_fetched: false, instead: RefCell::default() };
+        Search { setting, journal, shape, far_fetched: false, instead: RefCell::default() };
     search.run(&start).or_else(|plain| {
         search.far_fetched = true;
         search.run(&start).map_err(|(done, gave_up)| search.misfit(done.max(plain.0), gave_up))
@@ -83,8 +84,8 @@ impl Search<'_> {
             path.truncate(shared);
             path.append(&mut guess.steps);
             furthest = furthest.max(guess.done);
-            let Some(moment) = self.history.moments.get(guess.done) else { return Ok(path) };
-            if tried.len() > self.history.moments.len() + SPARE_GUESSES {
+            let Some(moment) = self.journal.moments.get(guess.done) else { return Ok(path) };
+            if tried.len() > self.journal.moments.len() + SPARE_GUESSES {
                 return Err((furthest, true));
             }
             if tried.insert(self.fingerprint(&guess)) {
@@ -173,7 +174,7 @@ impl Search<'_> {
             What::Sent(request) => match self.send(guess, worker, request) {
                 // The report may have been made while the request was in flight.
                 Some(sent)
-                    if moment.next.is_none() && guess.done + 1 < self.history.moments.len() =>
+                    if moment.next.is_none() && guess.done + 1 < self.journal.moments.len() =>
                 {
                     self.unanswered(&sent, worker, true)
                 }
@@ -191,7 +192,7 @@ impl Search<'_> {
     }
 
     fn admit(&self, guess: &Guess, row: &Job<Id>) -> Option<Guess> {
-        let mut guess = self.after(guess, self.shape.admission(self.history))?;
+        let mut guess = self.after(guess, self.shape.admission(self.journal))?;
         let model = guess.world.job(JOB).record.row.clone();
         if guess.names.alike(row, &*model) {
             Some(guess)
@@ -203,7 +204,7 @@ impl Search<'_> {
     fn send(&self, guess: &Guess, worker: WorkerId, request: &Request<Id>) -> Option<Guess> {
         let mut next = guess.clone();
         match guess.call(worker) {
-            Some(Call::Send(model)) if next.names.alike(request, model) => Some(next),
+            Some(Call::Send(model)) if next.names.requests(request, model) => Some(next),
             _ => self.does_otherwise(guess, worker),
         }
     }
@@ -219,8 +220,13 @@ impl Search<'_> {
         let draft = |guess: &Guess| guess.world.worker(worker).ok()?.activity.clone();
         let mut guess = guess.clone();
         // The model's restack is never given its new tips, so it takes one more pass to make them.
-        let skips = self.history.given().is_some()
-            && draft(&guess).is_some_and(|own| own.pass.record.row.phase() == "rewriting");
+        let skips = self.journal.given().is_some()
+            && draft(&guess).is_some_and(|own| {
+                matches!(
+                    own.pass.record.row,
+                    Job::Restack(Restack { phase: Phase::Rewriting { .. }, .. })
+                )
+            });
         if skips && won {
             let (job, of) = self.job();
             let serve = |label| Action::serve(worker, label);
@@ -268,14 +274,14 @@ impl Search<'_> {
             .collect()
     }
 
-    fn hitches(&self, guess: &Guess, request: &Request<Commit>) -> Vec<Hitch<Branch>> {
+    fn hitches(&self, guess: &Guess, request: &Request<Commit>) -> Vec<InjectedFault<Branch>> {
         match (self.setting.scenario.host, request) {
             (Host::Unfenced, Request::Transact(_)) => {
-                [vec![Hitch::Lenient], self.tears(guess, request, guess.done)].concat()
+                [vec![InjectedFault::Lenient], self.tears(guess, request, guess.done)].concat()
             }
             // These two can fail half way.
-            (_, Request::StartChecks { .. }) => vec![Hitch::RateLimit],
-            (_, Request::Settle(_)) => vec![Hitch::StoreDown],
+            (_, Request::StartChecks { .. }) => vec![InjectedFault::RateLimit],
+            (_, Request::Settle(_)) => vec![InjectedFault::StoreDown],
             (Host::Atomic | Host::Unfenced, _) => Vec::new(),
         }
     }
@@ -283,7 +289,7 @@ impl Search<'_> {
     fn answered(&self, guess: &Guess, moment: &Moment<'_>) -> Vec<Guess> {
         let worker = moment.worker;
         let mut guess = guess.clone();
-        let next = moment.next.map(|next| &self.history.moments[next]);
+        let next = moment.next.map(|next| &self.journal.moments[next]);
         if moment.verdicts.contains(&Verdict::Pending) && next.is_some_and(|next| next.overdue) {
             self.take(&mut guess, DEADLINE_WAIT);
         }
@@ -316,14 +322,21 @@ impl Search<'_> {
         };
         let mut prepared = guess.clone();
         self.prepare(&mut prepared, moment);
-        let lenient = request.moves_branches().then(|| serve(guess.clone(), Some(Hitch::Lenient)));
-        lenient.flatten().into_iter().chain(serve(prepared, None)).collect()
+        let lenient =
+            request.moves_branches().then(|| serve(guess.clone(), Some(InjectedFault::Lenient)));
+        let is_dirty =
+            request == Label::Follow && matches!(moment.answer(), Some(Answer::Refused(_)));
+        lenient
+            .flatten()
+            .into_iter()
+            .chain(serve(prepared, is_dirty.then_some(InjectedFault::Dirty)))
+            .collect()
     }
 
     /// After a pass's last event, stops a worker that the model would have go on.
     fn close(&self, guess: Guess, moment: &Moment<'_>) -> Option<Guess> {
         let worker = moment.worker;
-        let is_over = moment.next.is_none() && guess.done + 1 < self.history.moments.len();
+        let is_over = moment.next.is_none() && guess.done + 1 < self.journal.moments.len();
         let Some(request) = guess.call(worker).filter(|_| is_over).map(Label::of_call) else {
             return Some(guess);
         };
@@ -332,7 +345,7 @@ impl Search<'_> {
                 worker,
                 request,
                 reply: Reply::Delivered,
-                hitch: Some(Hitch::StoreDown),
+                hitch: Some(InjectedFault::StoreDown),
             }
         } else if guess.pending(worker).is_some_and(Label::can_be_late) {
             // It would stay in the network, and it was never sent.
@@ -351,9 +364,9 @@ impl Search<'_> {
         if !ends_request {
             return ways;
         }
-        for worker in (1..=self.history.workers).filter(|&worker| worker != moment.worker) {
+        for worker in (1..=self.journal.workers).filter(|&worker| worker != moment.worker) {
             if guess.pending(worker).is_some()
-                && let Some(own) = self.history.moments[guess.done..]
+                && let Some(own) = self.journal.moments[guess.done..]
                     .iter()
                     .find(|one| one.worker == worker && one.event.pass.is_some())
                 && own.answer().is_some_and(|answer| *answer != Answer::Silence)
@@ -378,7 +391,7 @@ impl Search<'_> {
     }
 
     fn misfit(&self, done: usize, gave_up: bool) -> TraceError {
-        let moment = &self.history.moments[done];
+        let moment = &self.journal.moments[done];
         let real = match &moment.event.what {
             What::Admitted(record) | What::Wrote { record, .. } => json!(record.row),
             What::Sent(request) => json!(request),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use stackwright_core::{Answer, Job, Method, Position, Request, Verdict};
 
 use super::format::{Id, What};
-use super::history::History;
+use super::journal::Journal;
 use crate::Branch;
 use crate::action::{Action, JobKind};
 use crate::content::Edit;
@@ -36,34 +36,39 @@ struct Rebased {
 }
 
 impl Shape {
-    pub(super) fn of(history: &History<'_>) -> Self {
-        let kind = JobKind::of(history.admitted);
-        let (host, method) = match history.admitted {
+    pub(super) fn of(journal: &Journal<'_>) -> Self {
+        let kind = JobKind::of(journal.admitted);
+        let (host, method) = match journal.admitted {
             Job::Restack(row) => (row.host, Method::Rebase),
             Job::Merge(row) => (row.settings.host, row.settings.method),
             Job::Batch(row) => (row.settings.host, row.settings.method),
         };
         let scenario = Scenario {
             host,
-            workers: history.workers,
+            workers: journal.workers,
             method,
-            batch: history.branches - 1,
+            batch: journal.branches - 1,
             branches: vec![BranchSpec { later: Vec::new(), ..BranchSpec::base("main") }],
         };
         let mut shape = Self { scenario, kind, aliases: Vec::new(), clashing: None };
-        (1..history.branches).for_each(|_| shape.add_pull());
-        shape.fit_rebases(history);
-        shape.fit_checks(history);
-        shape.fit_conflict(history);
-        shape.fit_facts(history);
+        (1..journal.branches).for_each(|_| shape.add_pull());
+        shape.fit_rebases(journal);
+        shape.fit_checks(journal);
+        shape.fit_conflict(journal);
+        shape.fit_facts(journal);
         shape
     }
 
     /// The steps that admit the job.
-    pub(super) fn admission(&self, history: &History<'_>) -> Vec<Action<Branch>> {
-        let branches: Vec<_> = (0..history.branches).map(Branch).collect();
-        match history.admitted {
-            Job::Restack(_) => vec![Action::Restack { branches }],
+    pub(super) fn admission(&self, journal: &Journal<'_>) -> Vec<Action<Branch>> {
+        let branches: Vec<_> = (0..journal.branches).map(Branch).collect();
+        match journal.admitted {
+            Job::Restack(row) => {
+                let local = row.local.iter().map(|tip| Branch(tip.position.0));
+                let local = local.filter(|branch| branch.0 < journal.branches);
+                let local = local.map(|branch| Action::CheckOut { branch, tip: None });
+                local.chain([Action::Restack { branches }]).collect()
+            }
             Job::Merge(row) => vec![Action::Merge { branches, through: Branch(row.through.0) }],
             Job::Batch(_) => {
                 let queued = branches[1..].iter().map(|&branch| Action::Enqueue { branch });
@@ -84,9 +89,9 @@ impl Shape {
         if self.kind == JobKind::Batch { 0 } else { index.saturating_sub(1) }
     }
 
-    fn fit_rebases(&mut self, history: &History<'_>) {
-        let rebases = rebases(history);
-        let planned = || rebases.range(1..usize::from(history.branches));
+    fn fit_rebases(&mut self, journal: &Journal<'_>) {
+        let rebases = rebases(journal);
+        let planned = || rebases.range(1..usize::from(journal.branches));
         // Whatever is above the first branch that changes is bound to change with it.
         let first = planned().find(|(_, one)| one.old != one.new).map(|(&index, _)| index);
         let first = first.or(rebases.is_empty().then_some(1));
@@ -101,17 +106,17 @@ impl Shape {
             self.scenario.branches[index].commits.clear();
             self.aliases.push((one.old, Branch(index as u8)));
         }
-        if !self.aliases.is_empty() || history.given().is_some() {
+        if !self.aliases.is_empty() || journal.given().is_some() {
             self.aliases.extend(planned().next().map(|(_, lowest)| (lowest.onto, Branch(0))));
         }
     }
 
     /// The culprit is the lowest branch that was red with nothing green at or above it. Any other
     /// red result is a flake.
-    fn fit_checks(&mut self, history: &History<'_>) {
+    fn fit_checks(&mut self, journal: &Journal<'_>) {
         let mut subjects = BTreeMap::new();
         let (mut red, mut green) = (BTreeSet::new(), None);
-        for (request, _, moment) in history.exchanges() {
+        for (request, _, moment) in journal.exchanges() {
             match request {
                 Request::StartChecks { subject, commit, .. } => {
                     subjects.entry(*commit).or_insert(*subject);
@@ -138,15 +143,15 @@ impl Shape {
         }
     }
 
-    fn fit_conflict(&mut self, history: &History<'_>) {
+    fn fit_conflict(&mut self, journal: &Journal<'_>) {
         let mut applied = BTreeSet::new();
-        for (request, answer, _) in history.exchanges() {
+        for (request, answer, _) in journal.exchanges() {
             match (request, answer) {
                 (Request::Stage { members, .. }, Answer::Built(_)) => {
                     applied.extend(members.iter().map(|member| member.position));
                 }
                 (_, Answer::Conflict(conflict))
-                    if (1..history.branches).contains(&conflict.position.0) =>
+                    if (1..journal.branches).contains(&conflict.position.0) =>
                 {
                     let (index, beneath) =
                         (conflict.position.index(), self.beneath(conflict.position.index()));
@@ -164,16 +169,16 @@ impl Shape {
         }
     }
 
-    fn fit_facts(&mut self, history: &History<'_>) {
+    fn fit_facts(&mut self, journal: &Journal<'_>) {
         let mut newest = BTreeSet::new();
-        for (_, answer, _) in history.exchanges() {
+        for (_, answer, _) in journal.exchanges() {
             let Answer::Facts(facts) = answer else { continue };
             for (spec, head) in self.scenario.branches[1..].iter_mut().zip(&facts.heads) {
                 spec.read_only |= !head.writable && newest.is_empty();
             }
             newest.insert(facts.newest_entry);
         }
-        if let Job::Batch(row) = history.admitted {
+        if let Job::Batch(row) = journal.admitted {
             newest.remove(&row.newest_entry);
             (0..newest.len().min(MAX_NEWCOMERS)).for_each(|_| self.add_pull());
         }
@@ -181,7 +186,7 @@ impl Shape {
 }
 
 /// By each branch's position.
-fn rebases(history: &History<'_>) -> BTreeMap<usize, Rebased> {
+fn rebases(journal: &Journal<'_>) -> BTreeMap<usize, Rebased> {
     let mut rebases = BTreeMap::new();
     let mut note = |old: &mut dyn Iterator<Item = (Position, Id)>, built: &[Id]| {
         for ((position, old), pair) in old.zip(built.windows(2)) {
@@ -189,10 +194,10 @@ fn rebases(history: &History<'_>) -> BTreeMap<usize, Rebased> {
         }
     };
     let mut rewritten = |old: &[Id], new| note(&mut Position::number(old.to_vec()).skip(1), new);
-    if let Some(given) = history.given() {
+    if let Some(given) = journal.given() {
         rewritten(&given.old, &given.new);
     }
-    for moment in &history.moments {
+    for moment in &journal.moments {
         match (moment.request, &moment.event.what) {
             (Some(Request::Rewrite { tips, .. }), What::Answered(Answer::Built(new))) => {
                 rewritten(tips, new);
@@ -208,7 +213,7 @@ fn rebases(history: &History<'_>) -> BTreeMap<usize, Rebased> {
             _ => {}
         }
     }
-    for (request, answer, _) in history.exchanges() {
+    for (request, answer, _) in journal.exchanges() {
         if let (Request::Stage { members, .. }, Answer::Built(built)) = (request, answer) {
             note(&mut members.iter().map(|member| (member.position, member.head)), built);
         }

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 use stackwright_core::{
-    Answer, Call, Facts, Lease, Position, PullState, PullTarget, Request, Verdict,
+    Answer, Call, Facts, Job, Lease, Position, PullState, PullTarget, Raced, Request, Verdict,
 };
 
 use super::format::Id;
-use super::history::Moment;
+use super::journal::Moment;
 use super::search::{Guess, JOB, Search};
 use super::shape::CLASH;
 use crate::Branch;
-use crate::action::{Action, Conclusion, Hitch};
+use crate::action::{Action, Conclusion, InjectedFault};
 use crate::content::{Edit, Fitness};
 use crate::graph::Commit;
 
@@ -61,26 +61,41 @@ fn seen(moment: &Moment<'_>) -> Vec<Seen> {
     }
 }
 
+fn is_above_live_layer(guess: &Guess, layer: Branch) -> bool {
+    matches!(*guess.world.job(JOB).record.row, Job::Merge(_))
+        && guess.world.forge.pulls[1..layer.index()].iter().any(|it| it.state != PullState::Merged)
+}
+
 impl Search<'_> {
     /// Takes the steps of people and checks that an answer points to. Whether they are enough is
     /// for the comparison to say, so a step that cannot be taken is left out.
     pub(super) fn prepare(&self, guess: &mut Guess, moment: &Moment<'_>) {
         if let Some(Answer::ReadBack { pins, .. }) = moment.answer() {
-            guess.names.alike(pins, &guess.world.job(JOB).belongings.pins);
+            guess.names.alike(pins, &guess.world.job(JOB).refs.pins);
         }
-        for seen in seen(moment).iter().filter(|seen| seen.position.0 < self.history.branches) {
+        for seen in seen(moment).iter().filter(|seen| seen.position.0 < self.journal.branches) {
             self.move_branch(guess, seen);
         }
         match (moment.request, moment.answer()) {
             (_, Some(Answer::Authorized(false))) => self.attempt(guess, Action::Revoke {}),
             (_, Some(Answer::Facts(facts))) => self.change_forge(guess, facts),
             (_, Some(Answer::Checks(_))) => self.conclude_checks(guess, moment),
+            (Some(Request::Follow { moves, .. }), Some(Answer::Stale(stale))) => {
+                for raced in
+                    stale.branches.iter().filter(|it| it.position.0 < self.journal.branches)
+                {
+                    let arrived = moves
+                        .iter()
+                        .any(|one| (one.position, Some(one.to)) == (raced.position, raced.actual));
+                    self.move_local_branch(guess, raced, arrived);
+                }
+            }
             (Some(Request::Transact(transaction)), Some(Answer::Refused(_))) => {
                 // A rule on the last branch also refuses the repair of a tear.
                 let last = transaction.moves.iter().rfind(|one| one.changes());
                 let base = transaction.moves.first().filter(|one| one.position == Position::BASE);
                 if let Some(one) =
-                    base.or(last).filter(|one| one.position.0 < self.history.branches)
+                    base.or(last).filter(|one| one.position.0 < self.journal.branches)
                 {
                     self.attempt(guess, Action::Protect { branch: Branch(one.position.0) });
                 }
@@ -91,6 +106,28 @@ impl Search<'_> {
 
     fn attempt(&self, guess: &mut Guess, step: Action<Branch>) {
         self.take(guess, step);
+    }
+
+    fn move_local_branch(&self, guess: &mut Guess, raced: &Raced<Id>, arrived: bool) {
+        let branch = Branch(raced.position.0);
+        let step = match raced.actual {
+            None => Action::DeleteLocal { branch },
+            Some(_) if arrived => {
+                // The remote's branch may have moved on from the tip that was published.
+                let Job::Restack(row) = &*guess.world.job(JOB).record.row else { return };
+                let new = row.rewrite().and_then(|rewrite| rewrite.new.get(branch.index()));
+                let mut history = guess.world.repository.heads[branch.index()].history.iter();
+                let tip = history.position(|tip| Some(tip) == new).map(|tip| tip as u16);
+                Action::CheckOut { branch, tip }
+            }
+            Some(_) => {
+                if guess.world.local_tip(branch).is_none() {
+                    self.attempt(guess, Action::CheckOut { branch, tip: None });
+                }
+                Action::CommitLocally { branch }
+            }
+        };
+        self.attempt(guess, step);
     }
 
     fn move_branch(&self, guess: &mut Guess, seen: &Seen) {
@@ -136,16 +173,22 @@ impl Search<'_> {
         {
             self.attempt(guess, Action::Enqueue { branch });
         }
-        for (branch, head) in (1..self.history.branches).map(Branch).zip(&facts.heads) {
+        for (branch, head) in (1..self.journal.branches).map(Branch).zip(&facts.heads) {
             let beneath = Branch(branch.0 - 1);
             let above = facts.heads.get(branch.index()).map(|_| Branch(branch.0 + 1));
-            if head.state != PullState::Open {
-                self.attempt(guess, Action::Close { branch });
+            match head.state {
+                PullState::Open => {}
+                PullState::Closed => self.attempt(guess, Action::Close { branch }),
+                PullState::Merged if is_above_live_layer(guess, branch) => {
+                    self.attempt(guess, Action::MarkMerged { branch })
+                }
+                // A forge may show as merged what a landing has just moved, before it is told.
+                PullState::Merged => self.attempt(guess, Action::Close { branch }),
             }
             if head.withdrawn {
                 self.attempt(guess, Action::Withdraw { branch });
             }
-            if let Some(above) = above.filter(|above| above.0 < self.history.branches)
+            if let Some(above) = above.filter(|above| above.0 < self.journal.branches)
                 && head.target == PullTarget::Planned(Position(above.0))
                 && guess.world.forge.pulls[branch.index()].target <= Some(beneath)
             {
@@ -178,9 +221,9 @@ impl Search<'_> {
         guess: &Guess,
         request: &Request<Commit>,
         from: usize,
-    ) -> Vec<Hitch<Branch>> {
+    ) -> Vec<InjectedFault<Branch>> {
         let Request::Transact(transaction) = request else { return Vec::new() };
-        let looks = self.history.moments[from..].iter().map(seen).filter(|look| !look.is_empty());
+        let looks = self.journal.moments[from..].iter().map(seen).filter(|look| !look.is_empty());
         let mut subsets = BTreeSet::new();
         for look in looks.take(LOOKS) {
             // A branch that is at a commit of someone's own may have moved first, or not.
@@ -200,7 +243,7 @@ impl Search<'_> {
             subsets.extend([surely, perhaps]);
         }
         let both = |moved: Vec<Branch>| {
-            [false, true].map(|outcome| Hitch::Tear { moved: moved.clone(), outcome })
+            [false, true].map(|outcome| InjectedFault::Tear { moved: moved.clone(), outcome })
         };
         subsets.into_iter().flat_map(both).collect()
     }

@@ -3,7 +3,7 @@
 use stackwright_core::{Call, Host, Request};
 
 use crate::Branch;
-use crate::action::{Action, Conclusion, Hitch, JobKind, Label, Reply, WorkerId};
+use crate::action::{Action, Conclusion, InjectedFault, JobKind, Label, Reply, WorkerId};
 use crate::content::Edit;
 use crate::graph::Commit;
 use crate::world::{BACKOFF_WAIT, DEADLINE_WAIT, JobNumber, Setting, World};
@@ -48,14 +48,14 @@ impl Budget {
 pub(super) type Move = (Action<Branch>, Cost);
 
 /// Lists everything but the system's own steps. Some may turn out to be refused.
-pub(super) struct Mischief<'a> {
+pub(super) struct FaultMoves<'a> {
     pub(super) world: &'a World,
     pub(super) setting: &'a Setting,
     pub(super) budget: Budget,
     pub(super) moves: &'a mut Vec<Move>,
 }
 
-impl Mischief<'_> {
+impl FaultMoves<'_> {
     pub(super) fn list(mut self) {
         self.network();
         if self.budget.pushes > 0 {
@@ -72,12 +72,17 @@ impl Mischief<'_> {
         job: JobNumber,
         request: &Request<Commit>,
         late: bool,
-        step: impl Fn(Option<Hitch<Branch>>) -> Action<Branch>,
+        step: impl Fn(Option<InjectedFault<Branch>>) -> Action<Branch>,
     ) {
+        if matches!(request, Request::Follow { .. }) && !late && self.budget.faults > 0 {
+            self.moves.push((step(Some(InjectedFault::Dirty)), Cost::Fault));
+        }
         let Request::Transact(transaction) = request else { return };
         if self.world.needs_leniency(self.setting, job, transaction) {
-            self.moves
-                .push((step(Some(Hitch::Lenient)), if late { Cost::Free } else { Cost::System }));
+            self.moves.push((
+                step(Some(InjectedFault::Lenient)),
+                if late { Cost::Free } else { Cost::System },
+            ));
         }
         if self.budget.faults == 0 {
             return;
@@ -87,7 +92,7 @@ impl Mischief<'_> {
             Host::Atomic if late => {}
             Host::Atomic => {
                 self.moves.extend([false, true].map(|committed| {
-                    (step(Some(Hitch::Killed { committed, point: 0 })), Cost::Fault)
+                    (step(Some(InjectedFault::Killed { committed, point: 0 })), Cost::Fault)
                 }));
             }
             Host::Unfenced => {
@@ -98,7 +103,7 @@ impl Mischief<'_> {
                         .map(|(_, &branch)| branch)
                         .collect();
                     self.moves.push((
-                        step(Some(Hitch::Tear { moved, outcome: subset & 1 == 1 })),
+                        step(Some(InjectedFault::Tear { moved, outcome: subset & 1 == 1 })),
                         Cost::Fault,
                     ));
                 }
@@ -155,6 +160,15 @@ impl Mischief<'_> {
     fn pushes(&mut self) {
         for (branch, head) in self.setting.scenario.all().zip(&self.world.repository.heads) {
             self.moves.push((Action::Push { branch, edit: Edit::Plain }, Cost::Push));
+            if head.local.is_some() && self.world.active_jobs().next().is_some() {
+                let local = [
+                    Action::CommitLocally { branch },
+                    Action::CheckOut { branch, tip: None },
+                    Action::CheckOut { branch, tip: Some(0) },
+                    Action::DeleteLocal { branch },
+                ];
+                self.moves.extend(local.map(|action| (action, Cost::Push)));
+            }
             let earlier = (0..).zip(&head.history).filter(|(_, tip)| **tip != head.tip);
             self.moves.extend(earlier.map(|(tip, _)| (Action::Reset { branch, tip }, Cost::Push)));
         }
@@ -166,21 +180,31 @@ impl Mischief<'_> {
         for (_, state) in world.active_jobs() {
             let (job, of) = state.name();
             let heads = state.plan[1..].iter().copied();
-            if matches!(state.record.row.state(), "publishing" | "landing" | "merging") {
+            if state.is_deciding() {
                 event(Action::Protect {
                     branch: if job == JobKind::Restack { of } else { state.plan[0] },
                 });
             }
+            // To a protocol one member is like another, so these two fall only on the last.
+            let (second_last, last) =
+                (state.plan[state.plan.len() - 2], state.plan[state.plan.len() - 1]);
             match job {
                 JobKind::Restack => event(Action::Revoke {}),
                 JobKind::Merge => {
-                    [Action::Revoke {}, Action::RequireCheck {}].into_iter().for_each(&mut event);
+                    [
+                        Action::Revoke {},
+                        Action::RequireCheck {},
+                        Action::MarkMerged { branch: last },
+                    ]
+                    .into_iter()
+                    .for_each(&mut event);
                     heads
                         .flat_map(|branch| [Action::Close { branch }, Action::Reorder { branch }])
                         .for_each(&mut event);
                 }
                 JobKind::Batch => {
                     event(Action::RequireCheck {});
+                    event(Action::Retarget { branch: last, onto: second_last });
                     heads
                         .flat_map(|branch| [Action::Close { branch }, Action::Withdraw { branch }])
                         .for_each(&mut event);

@@ -4,7 +4,10 @@
 //! whose timing cannot matter to the branches, the rows or the queue. The rules lean on how the
 //! hardened design behaves, so no other design gets them, and a test checks that they hide nothing.
 
-use stackwright_core::{Call, Lease, Request};
+use stackwright_core::batch::{self, Batch};
+use stackwright_core::merge::{self, Merge};
+use stackwright_core::restack::{self, Restack};
+use stackwright_core::{Call, Job, Lease, Request};
 
 use crate::Branch;
 use crate::action::{Action, Conclusion, JobKind, Label};
@@ -19,7 +22,7 @@ fn is_unobserved(world: &World, job: JobNumber, senders: usize) -> bool {
 /// Whether a request that nobody acts on is as good now as at any later time.
 fn is_spent(world: &World, number: JobNumber, request: &Request<Commit>) -> bool {
     let job = world.job(number);
-    let own = &job.belongings;
+    let own = &job.refs;
     match request {
         // A marker is never written twice, so a lease on one that has failed fails for good.
         Request::Transact(transaction) => {
@@ -35,15 +38,28 @@ fn is_spent(world: &World, number: JobNumber, request: &Request<Commit>) -> bool
         Request::Follow { ticket, .. } => own.pins.as_ref().is_none_or(|it| it.ticket != *ticket),
         Request::Rewrite { lease, .. } => lease.is_some() && own.pins != *lease,
         // The row moves on only after these have been served, and they are idempotent.
-        Request::PinDiffs(_) | Request::Reconcile(_) => job.record.row.phase() != "reconciling",
-        Request::Settle(_) => matches!(job.record.row.phase(), "cleaning_up" | "ended"),
+        Request::PinDiffs(_) | Request::Reconcile(_) => !matches!(
+            *job.record.row,
+            Job::Restack(Restack { phase: restack::Phase::Reconciling(_), .. })
+        ),
+        Request::Settle(_) => {
+            job.is_decided()
+                && !matches!(
+                    *job.record.row,
+                    Job::Batch(Batch { phase: batch::Phase::Settling(_), .. })
+                )
+        }
         // These only leave litter. Only a restack ever reads its pins or repairs by its outcome ref.
         Request::Pin | Request::Arm { .. } | Request::Stage { .. } => {
             job.name().0 != JobKind::Restack || is_unobserved(world, number, 1)
         }
         // To a later batch this is one more way to lose the staging branch, as to a late clean-up.
         Request::StartChecks { .. } => {
-            !matches!(job.record.row.state(), "preparing" | "testing" | "bisecting")
+            !job.is_checking()
+                && !matches!(
+                    *job.record.row,
+                    Job::Merge(Merge { phase: merge::Phase::Preparing, .. })
+                )
         }
         // A batch shares its staging branch with the batches after it.
         Request::CleanUp { .. } => {
@@ -79,8 +95,13 @@ pub(super) fn shortcut(
             // What it reads can lead only to a doomed write, or to a request that it could have been
             // holding already, unless it may yet move branches.
             Call::Send(_) if label.only_reads() => {
-                let may_move = matches!(activity.pass.record.row.phase(), "landing" | "repairing");
-                !may_move || world.job(activity.job).belongings.outcomes.is_empty()
+                let may_move = matches!(
+                    activity.pass.record.row,
+                    Job::Restack(Restack { phase: restack::Phase::Repairing(_), .. })
+                        | Job::Merge(Merge { phase: merge::Phase::Landing(_), .. })
+                        | Job::Batch(Batch { phase: batch::Phase::Landing(_), .. })
+                );
+                !may_move || world.job(activity.job).refs.outcomes.is_empty()
             }
             Call::Send(request) => is_spent(world, activity.job, request),
         };
@@ -130,7 +151,10 @@ mod tests {
                 .iter()
                 .map(|entry| std::mem::discriminant::<EntryState>(&entry.state))
                 .collect();
-            observed.insert(digest((tips, rows, entries, &world.forge.pulls, state.broken)));
+            let local = world.repository.heads.iter().filter_map(|head| head.local);
+            let local: Vec<_> =
+                local.map(|tip| space.setting.graph.node(tip).content.clone()).collect();
+            observed.insert(digest((tips, local, rows, entries, &world.forge.pulls, state.broken)));
 
             let mut moves = Vec::new();
             space.moves(&state, &mut moves);
@@ -145,7 +169,7 @@ mod tests {
         let cases = [
             (Model::Restack, 2, 1, 1),
             (Model::Merge, 1, 1, 1),
-            (Model::Queue, 1, 0, 1),
+            (Model::Queue, 1, 1, 1),
             (Model::Queue, 2, 1, 0),
             (Model::Combined, 1, 0, 0),
         ];

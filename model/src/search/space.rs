@@ -9,7 +9,7 @@ use dashmap::{DashMap, Entry};
 use parking_lot::Mutex;
 
 use super::liveness::Edges;
-use super::moves::{Budget, Cost, Mischief, Move};
+use super::moves::{Budget, Cost, FaultMoves, Move};
 use super::shortcuts::shortcut;
 use crate::Branch;
 use crate::action::Action;
@@ -111,7 +111,11 @@ impl Space {
     }
 
     fn state(&self, mut world: World, budget: Budget, broken: Findings) -> State {
-        world.forget_finished_jobs(&self.setting);
+        // An undo is made from the row of a job that has ended.
+        let undo = self.script.optional.iter().position(|it| matches!(it, Action::Undo { .. }));
+        if undo.is_none_or(|index| budget.taken >> index & 1 == 1) {
+            world.forget_finished_jobs(&self.setting);
+        }
         if budget.pushes == 0 {
             world.forget_history();
         }
@@ -170,7 +174,7 @@ impl Space {
         let optional =
             (0..).zip(&self.script.optional).filter(|(index, _)| budget.taken >> index & 1 == 0);
         moves.extend(optional.map(|(index, action)| (action.clone(), Cost::Optional(index))));
-        Mischief { world, setting: &self.setting, budget: *budget, moves }.list();
+        FaultMoves { world, setting: &self.setting, budget: *budget, moves }.list();
         any
     }
 }

@@ -134,9 +134,12 @@ impl Story {
                     .text,
             );
         }
-        let tips = setting.scenario.all().map(|branch| {
-            (setting.scenario.name(branch).to_owned(), narrator.history(world.tip(branch)))
+        let name = |branch| setting.scenario.name(branch).to_owned();
+        let public = setting.scenario.all().map(|branch| (name(branch), world.tip(branch)));
+        let local = setting.scenario.all().filter_map(|branch| {
+            Some((format!("local {}", name(branch)), world.local_tip(branch)?))
         });
+        let tips = public.chain(local).map(|(name, tip)| (name, narrator.history(tip)));
         Ok(Self {
             steps,
             tips: tips.collect(),

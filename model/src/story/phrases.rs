@@ -1,12 +1,12 @@
 //! The words for each step.
 
 use stackwright_core::{
-    Answer, Call, Fate, Mark, Position, Purpose, Request, Transaction, Verdict,
+    Answer, Call, Fate, Job, Mark, Position, Purpose, Request, Transaction, Verdict, restack,
 };
 
 use super::{Lane, Narrator};
 use crate::Branch;
-use crate::action::{Action, Conclusion, Hitch, JobKind, Label, Reply, WorkerId};
+use crate::action::{Action, Conclusion, InjectedFault, JobKind, Label, Reply, WorkerId};
 use crate::content::{Edit, Fitness};
 use crate::graph::Commit;
 use crate::world::{Effect, JobNumber, World};
@@ -53,6 +53,17 @@ fn lane(label: Label) -> Lane {
     }
 }
 
+/// Whether the row's state says how the job ends, and its phase only what is left to do.
+fn is_carrying_out_its_ending(row: &Job<Commit>) -> bool {
+    match row {
+        Job::Restack(row) => {
+            matches!(&row.phase, restack::Phase::CleaningUp(end) if end.ending != restack::Ending::Completed)
+        }
+        Job::Merge(row) => row.ending().is_some(),
+        Job::Batch(row) => row.ending().is_some(),
+    }
+}
+
 fn duration(seconds: u32) -> String {
     match seconds {
         0..120 => format!("{seconds} s pass"),
@@ -95,6 +106,22 @@ impl<'a> Narrator<'a> {
                 self.branches(&branches[1..]),
                 self.branch(branches[0])
             )),
+            Action::Undo { .. } => admitted("someone asks to undo the restack".into()),
+            Action::CheckOut { branch, .. } | Action::CommitLocally { branch } => {
+                let tip = after.local_tip(branch).map(|tip| self.commit(tip)).unwrap_or_default();
+                let verb =
+                    if matches!(step, Action::CheckOut { .. }) { "checks out" } else { "commits" };
+                format!("someone {verb} {tip} on the local {}", self.branch(branch))
+            }
+            Action::DeleteLocal { branch } => {
+                format!("someone deletes the local {}", self.branch(branch))
+            }
+            Action::Retarget { branch, onto } => {
+                format!("someone retargets {} to {}", self.branch(branch), self.branch(onto))
+            }
+            Action::MarkMerged { branch } => {
+                format!("someone merges {} elsewhere", self.branch(branch))
+            }
             Action::Merge { through, .. } => admitted(format!(
                 "someone asks to merge the stack through {}",
                 self.branch(through)
@@ -274,7 +301,7 @@ impl<'a> Narrator<'a> {
         worker: WorkerId,
         job: JobNumber,
         effect: &Effect,
-        hitch: Option<&Hitch<Branch>>,
+        hitch: Option<&InjectedFault<Branch>>,
     ) -> String {
         let Ok(Some(activity)) = before.worker(worker).map(|state| &state.activity) else {
             return String::new();
@@ -283,13 +310,10 @@ impl<'a> Narrator<'a> {
         let intent = match &activity.pass.call {
             Call::Send(request) => return self.request(before, job, request, effect, hitch),
             Call::Reserve => "reserves the backoff".into(),
-            Call::Write if matches!(row.phase(), "ended") => {
+            Call::Write if row.has_ended() => {
                 format!("writes the row: ended as {}", row.state())
             }
-            Call::Write
-                if matches!(row.phase(), "cleaning_up" | "settling")
-                    && row.state() != "waiting_for_checks" =>
-            {
+            Call::Write if is_carrying_out_its_ending(row) => {
                 format!("writes the row: {}, {}", row.state(), row.phase())
             }
             Call::Write => format!("writes the row: {}", row.phase()),
@@ -310,7 +334,7 @@ impl<'a> Narrator<'a> {
         job: JobNumber,
         request: &Request<Commit>,
         effect: &Effect,
-        hitch: Option<&Hitch<Branch>>,
+        hitch: Option<&InjectedFault<Branch>>,
     ) -> String {
         let plan = &before.job(job).plan;
         let scenario = &self.setting.scenario;
@@ -340,7 +364,12 @@ impl<'a> Narrator<'a> {
             ),
             Request::Transact(transaction) => self.transaction(transaction, &name),
             Request::ReadRefs { .. } => "reads the outcome ref and the branches".into(),
-            Request::Follow { .. } => "moves the local branches".into(),
+            Request::Follow { moves, .. } if moves.is_empty() => {
+                "has no local branch left to move".into()
+            }
+            Request::Follow { moves, .. } => {
+                format!("moves the local {}", list(moves.iter().map(|one| name(one.position))))
+            }
             Request::PinDiffs(_) => "pins the diffs".into(),
             Request::Reconcile(_) => "records the new versions and queues their checks".into(),
             Request::StartChecks { commit, attempt: 1, .. } => {
@@ -357,23 +386,27 @@ impl<'a> Narrator<'a> {
             Request::CleanUp { .. } => "deletes the job's refs".into(),
         };
         let result = match (hitch, &effect.answer) {
-            (Some(Hitch::Lenient), _) => {
+            (Some(InjectedFault::Lenient), _) => {
                 "; the host skips the leases of branches that would not change".into()
             }
-            (Some(Hitch::Tear { moved, outcome }), _) => {
+            (Some(InjectedFault::Tear { moved, outcome }), _) => {
                 let moved = moved
                     .iter()
                     .map(|&branch| self.branch(branch))
                     .chain(outcome.then_some("the outcome ref"));
                 format!("; the host crashes after moving only {}", list(moved))
             }
-            (Some(Hitch::Killed { committed, .. }), _) => format!(
+            (Some(InjectedFault::Killed { committed, .. }), _) => format!(
                 ", and is killed {} the commit point",
                 if *committed { "after" } else { "before" }
             ),
-            (Some(Hitch::Locked), _) => ", but another program's lock is in the way".into(),
-            (Some(Hitch::StoreDown), _) => ", but the store is down".into(),
-            (Some(Hitch::RateLimit), _) => ", but the forge is limiting the rate".into(),
+            (Some(InjectedFault::Locked), _) => ", but another program's lock is in the way".into(),
+            (Some(InjectedFault::StoreDown), _) => ", but the store is down".into(),
+            (Some(InjectedFault::RateLimit), _) => ", but the forge is limiting the rate".into(),
+            (Some(InjectedFault::Dirty), _) => ", but a work tree has uncommitted changes".into(),
+            (None, Some(Answer::PinsMoved)) if matches!(request, Request::Follow { .. }) => {
+                ": the ticket is gone, so nothing is done".into()
+            }
             (None, Some(answer)) => {
                 self.answer(answer, &name).map(|text| format!(": {text}")).unwrap_or_default()
             }

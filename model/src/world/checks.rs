@@ -13,7 +13,7 @@ use crate::scenario::CHECK_DEADLINE;
 
 /// One attempt at the required checks of one commit.
 #[derive(Clone, Copy, Debug, Hash)]
-pub struct Run {
+pub struct CheckRun {
     /// The commit.
     pub commit: Commit,
     /// Counts from 1.
@@ -52,7 +52,7 @@ impl World {
     pub(crate) fn running<'a>(
         &'a self,
         setting: &'a Setting,
-    ) -> impl DoubleEndedIterator<Item = (usize, &'a Run)> {
+    ) -> impl DoubleEndedIterator<Item = (usize, &'a CheckRun)> {
         let running = self
             .forge
             .runs
@@ -88,7 +88,7 @@ impl World {
         &'a self,
         setting: &'a Setting,
         result: Conclusion,
-    ) -> impl Iterator<Item = (&'a Run, Action<Branch>)> {
+    ) -> impl Iterator<Item = (&'a CheckRun, Action<Branch>)> {
         self.running(setting).map(move |(index, run)| {
             let twins = self.running(setting).filter(|(at, other)| {
                 *at > index && (other.subject, other.attempt) == (run.subject, run.attempt)
@@ -107,7 +107,7 @@ impl World {
 
     /// Whether a job is polling this run's commit. The hardened design reads no other result, so
     /// for it any other may as well come later.
-    pub(crate) fn is_awaited(&self, setting: &Setting, run: &Run) -> bool {
+    pub(crate) fn is_awaited(&self, setting: &Setting, run: &CheckRun) -> bool {
         !setting.shortcuts
             || self.active_jobs().any(|(_, job)| match &*job.record.row {
                 Job::Restack(row) => matches!(row.phase, restack::Phase::WaitingForChecks(_)),
@@ -148,7 +148,7 @@ impl Turn<'_> {
     pub(super) fn start_run(&mut self, subject: Branch, commit: Commit, attempt: u32, gates: bool) {
         if !self.world.forge.runs.iter().any(|run| (run.commit, run.attempt) == (commit, attempt)) {
             let status = Status::Running;
-            let run = Run {
+            let run = CheckRun {
                 commit,
                 attempt,
                 subject,

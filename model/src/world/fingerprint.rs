@@ -8,30 +8,30 @@ use std::hash::{Hash, Hasher};
 
 use stackwright_core::{Backoff, Millis};
 
-use super::{Activity, Belongings, JobNumber, JobState, Run, Setting, Slot, Worker, World};
+use super::{Activity, CheckRun, JobNumber, JobRefs, JobState, Setting, Slot, Worker, World};
 use crate::graph::{Commit, Stamp};
 use crate::scenario::CHECK_DEADLINE;
 use crate::shared::digest;
 
 impl Hash for JobState {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.plan, &self.record.row, self.cancelled, &self.belongings, &self.ledger).hash(state);
+        (&self.plan, &self.record.row, self.cancelled, &self.refs, &self.history).hash(state);
     }
 }
 
 /// What is kept alive matters only to garbage collection, which a search leaves to the seeded runs.
-impl Hash for Belongings {
+impl Hash for JobRefs {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let refs =
             (&self.pins, self.loose_pins, &self.outcomes[..], self.staging, self.kept.is_empty());
-        (refs, self.markers, self.rewrites).hash(state);
+        (refs, self.versions, self.markers, self.rewrites).hash(state);
     }
 }
 
 impl Hash for Activity {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let pass = &self.pass;
-        (self.job, &pass.record.row, &pass.call, pass.cancelled, &self.reply, self.vetting)
+        (self.job, &pass.record.row, &pass.call, pass.cancelled, &self.reply, self.known)
             .hash(state);
     }
 }
@@ -76,7 +76,7 @@ impl World {
             if !job.is_over() || self.senders(number) > 0 {
                 continue;
             }
-            let spent = job.ledger.has_moved_a_branch() || self.staging(job).is_some_and(is_own);
+            let spent = job.history.has_moved_a_branch() || self.staging(job).is_some_and(is_own);
             self.jobs[index] = if spent { Slot::Spent } else { Slot::Free };
             // Another job can come to check a commit of this one's only through a branch.
             let in_reach = |commit| {
@@ -84,9 +84,9 @@ impl World {
                     .heads
                     .iter()
                     .any(|head| head.tip == commit || head.history.contains(&commit))
-                    || self.jobs().any(|(_, other)| other.belongings.kept.contains(&commit))
+                    || self.jobs().any(|(_, other)| other.refs.kept.contains(&commit))
             };
-            let forgotten = |run: &&Run| is_own(run.commit) && !in_reach(run.commit);
+            let forgotten = |run: &&CheckRun| is_own(run.commit) && !in_reach(run.commit);
             if self.forge.runs.iter().any(|run| forgotten(&run)) {
                 let runs = self.forge.runs.iter().filter(|run| !forgotten(run)).copied().collect();
                 self.forge.edit().runs = runs;

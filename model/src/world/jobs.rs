@@ -2,7 +2,7 @@
 
 use stackwright_core::batch::Batch;
 use stackwright_core::merge::Merge;
-use stackwright_core::restack::Restack;
+use stackwright_core::restack::{Ending, Phase, Restack};
 use stackwright_core::{Host, Job, MAX_LAYERS, Position, PullState, Record};
 
 use super::{JobNumber, JobState, Refusal, Setting, Slot, Turn, World, require};
@@ -10,7 +10,7 @@ use crate::Branch;
 use crate::action::JobKind;
 use crate::content::Fitness;
 use crate::graph::Commit;
-use crate::judge::{self, Evidence, Ledger};
+use crate::judge::{self, Departure, EntryFacts, Evidence, History};
 use crate::property::Findings;
 use crate::scenario::CHECK_DEADLINE;
 use crate::shared::Shared;
@@ -45,6 +45,8 @@ pub struct Entry {
     pub state: EntryState,
     /// Whether it was withdrawn while in a batch.
     pub withdrawn: bool,
+    /// Whether a landing has really put it on the base.
+    landed: bool,
 }
 
 impl Entry {
@@ -60,7 +62,29 @@ pub(super) struct Queue {
     widened: Vec<Branch>,
 }
 
+impl JobState {
+    /// The place among the entries of one of a batch's members.
+    pub fn entry(&self, position: Position) -> Option<usize> {
+        self.entries.get(position.index().checked_sub(1)?).map(|&index| index as usize)
+    }
+}
+
 impl World {
+    /// The last restack of these branches that completed and moved one, and is no undo itself.
+    pub fn undoable(&self, plan: &[Branch]) -> Option<(JobNumber, &Restack<Commit>)> {
+        let restacks = self.jobs().filter_map(|(number, job)| match &*job.record.row {
+            Job::Restack(row) if job.plan[..] == *plan && row.given.is_none() => {
+                Some((number, row))
+            }
+            Job::Restack(_) | Job::Merge(_) | Job::Batch(_) => None,
+        });
+        let has_moved = |row: &Restack<Commit>| {
+            matches!(&row.phase, Phase::Ended(end) if end.ending == Ending::Completed)
+                && row.rewrite().is_some_and(|rewrite| rewrite.old != rewrite.new)
+        };
+        restacks.filter(|(_, row)| has_moved(row)).last()
+    }
+
     /// Every queue entry, oldest first.
     pub fn entries(&self) -> &[Entry] {
         &self.queue.entries
@@ -114,15 +138,16 @@ impl Turn<'_> {
         );
     }
 
-    fn insert(&mut self, plan: &[Branch], row: Job<Commit>) -> JobNumber {
+    fn insert(&mut self, plan: &[Branch], entries: &[u64], row: Job<Commit>) -> JobNumber {
         // Commits are dated by their job's admission, so no two jobs may share a second.
         self.world.now += 1000;
         let job = JobState {
             plan: plan.into(),
-            ledger: Shared::new(Ledger::new(&row)),
+            entries: entries.iter().map(|&number| number as u32 - 1).collect(),
+            history: Shared::new(History::new(&row)),
             record: Record::new(Shared::new(row), self.world.now),
             cancelled: false,
-            belongings: Shared::new(super::Belongings::default()),
+            refs: Shared::new(super::JobRefs::default()),
         };
         let slots = &mut self.world.jobs;
         let index = slots.iter().position(|slot| matches!(slot, Slot::Free)).unwrap_or_else(|| {
@@ -130,14 +155,35 @@ impl Turn<'_> {
             slots.len() - 1
         });
         slots[index] = Slot::Live(Shared::new(job));
-        *self.effect.job.insert(JobNumber(index as u16))
+        let number = *self.effect.job.insert(JobNumber(index as u16));
+        self.judge(number, |history, evidence, _| history.admitted(evidence));
+        number
     }
 
-    pub(super) fn admit(
-        &mut self,
-        plan: &[Branch],
-        through: Option<Branch>,
-    ) -> Result<(), Refusal> {
+    pub(super) fn restack(&mut self, plan: &[Branch]) -> Result<(), Refusal> {
+        let local = self.world.followers(plan, None);
+        let row = Restack { local, ..Restack::new(self.setting.scenario.host, CHECK_DEADLINE) };
+        self.admit(plan, Job::Restack(row))
+    }
+
+    pub(super) fn undo(&mut self, plan: &[Branch]) -> Result<(), Refusal> {
+        let (_, undone) = self.world.undoable(plan).ok_or("no restack has moved these branches")?;
+        let row = Restack {
+            given: undone.rewrite().map(|rewrite| rewrite.reversed()),
+            local: self.world.followers(plan, Some(undone)),
+            ..Restack::new(self.setting.scenario.host, CHECK_DEADLINE)
+        };
+        self.admit(plan, Job::Restack(row))
+    }
+
+    pub(super) fn merge(&mut self, plan: &[Branch], through: Branch) -> Result<(), Refusal> {
+        let mut layers = Position::number(plan).skip(1);
+        let (through, _) =
+            layers.find(|(_, layer)| **layer == through).ok_or("`through` is not a layer")?;
+        self.admit(plan, Job::Merge(Merge::new(self.setting.scenario.settings(), through)))
+    }
+
+    fn admit(&mut self, plan: &[Branch], row: Job<Commit>) -> Result<(), Refusal> {
         let scenario = &self.setting.scenario;
         require(
             (2..=MAX_LAYERS + 1).contains(&plan.len()),
@@ -152,18 +198,8 @@ impl Turn<'_> {
             "a stack starts with its only base",
         )?;
         require(self.world.jobs.len() < MAX_JOBS, "the limit is 10,000 jobs")?;
-        let row = match through {
-            None => Job::Restack(Restack::new(scenario.host, CHECK_DEADLINE)),
-            Some(through) => {
-                let (through, _) = Position::number(plan)
-                    .skip(1)
-                    .find(|(_, layer)| **layer == through)
-                    .ok_or("`through` is not a layer")?;
-                Job::Merge(Merge::new(scenario.settings(), through))
-            }
-        };
         if !self.is_taken(&plan[1..], true) {
-            self.insert(plan, row);
+            self.insert(plan, &[], row);
             self.judge_claims();
         }
         Ok(())
@@ -184,6 +220,7 @@ impl Turn<'_> {
                 head,
                 state: EntryState::Queued,
                 withdrawn: false,
+                landed: false,
             });
             self.judge_claims();
         }
@@ -231,7 +268,7 @@ impl Turn<'_> {
             .collect();
         let newest = Batch::<Commit>::accounts_for(size, &numbers, self.world.newest_entry(base));
         let row = Batch::new(scenario.settings(), heads, newest);
-        let job = self.insert(&[&[base], &branches[..]].concat(), Job::Batch(row));
+        let job = self.insert(&[&[base], &branches[..]].concat(), &numbers, Job::Batch(row));
         let queue = self.world.queue.edit();
         queue.widened.retain(|&other| other != base);
         for entry in queue.entries.iter_mut().filter(|entry| waiting(entry)).take(size) {
@@ -243,9 +280,6 @@ impl Turn<'_> {
     /// A compare-and-swap that has won.
     pub(super) fn save(&mut self, number: JobNumber, record: &Record<Job<Commit>>) {
         let before = self.world.job(number).record.row.clone();
-        self.judge(number, |ledger, evidence, findings| {
-            ledger.written(&before, &record.row, evidence, findings)
-        });
         let job = self.world.job_mut(number);
         job.record = Record {
             row: Shared::new(record.row.clone()),
@@ -269,22 +303,33 @@ impl Turn<'_> {
                     if entry.withdrawn { EntryState::Removed } else { EntryState::Queued };
             }
         }
+        self.judge(number, |history, evidence, findings| {
+            history.written(&before, &record.row, evidence, findings)
+        });
     }
 
-    /// Shows a job's ledger something that happened.
+    pub(super) fn note_landed_entries(&mut self, number: JobNumber) {
+        for position in self.world.job(number).history.landed() {
+            if let Some(index) = self.world.job(number).entry(position) {
+                self.world.queue.edit().entries[index].landed = true;
+            }
+        }
+    }
+
+    /// Shows a job's history something that happened.
     pub(super) fn judge(
         &mut self,
         number: JobNumber,
-        show: impl FnOnce(&mut Ledger<Commit>, &Truth<'_>, &mut Findings),
+        show: impl FnOnce(&mut History<Commit>, &Truth<'_>, &mut Findings),
     ) {
         let job = self.world.job(number);
-        let mut ledger = job.ledger.clone();
+        let mut history = job.history.clone();
         show(
-            ledger.edit(),
-            &Truth { world: self.world, setting: self.setting, plan: &job.plan },
+            history.edit(),
+            &Truth { world: self.world, setting: self.setting, job },
             &mut self.effect.findings,
         );
-        self.world.job_mut(number).ledger = ledger;
+        self.world.job_mut(number).history = history;
     }
 }
 
@@ -292,7 +337,7 @@ impl Turn<'_> {
 pub(super) struct Truth<'a> {
     world: &'a World,
     setting: &'a Setting,
-    plan: &'a [Branch],
+    job: &'a JobState,
 }
 
 impl Evidence<Commit> for Truth<'_> {
@@ -301,11 +346,39 @@ impl Evidence<Commit> for Truth<'_> {
     }
 
     fn tip(&self, position: Position) -> Commit {
-        self.world.tip(self.plan[position.index()])
+        self.world.tip(self.job.plan[position.index()])
+    }
+
+    fn branches(&self) -> usize {
+        self.job.plan.len()
+    }
+
+    fn local_tip(&self, position: Position) -> Option<Commit> {
+        self.world.local_tip(self.job.plan[position.index()])
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.job.cancelled
+    }
+
+    fn entry(&self, position: Position) -> Option<EntryFacts<Commit>> {
+        let Entry { head, state, withdrawn, landed, .. } =
+            self.world.entries()[self.job.entry(position)?];
+        let departure = match state {
+            EntryState::Queued | EntryState::Testing(_) => None,
+            EntryState::Merged => Some(Departure::Merged),
+            EntryState::Ejected => Some(Departure::Ejected),
+            EntryState::Removed => Some(Departure::Removed),
+        };
+        Some(EntryFacts { head, departure, withdrawn, landed })
+    }
+
+    fn versions(&self) -> usize {
+        self.job.refs.versions
     }
 
     fn is_merged(&self, position: Position) -> bool {
-        self.world.forge.pulls[self.plan[position.index()].index()].state == PullState::Merged
+        self.world.forge.pulls[self.job.plan[position.index()].index()].state == PullState::Merged
     }
 
     fn contains(&self, tip: Commit, commit: Commit) -> bool {

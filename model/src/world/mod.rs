@@ -6,6 +6,7 @@
 mod checks;
 mod fingerprint;
 mod jobs;
+mod local;
 mod requests;
 mod rest;
 mod transactions;
@@ -21,11 +22,11 @@ use crate::action::{Action, JobKind, WorkerId};
 use crate::content::Change;
 use crate::design::Design;
 use crate::graph::{Commit, Graph};
-use crate::judge::{Ledger, Vetting};
+use crate::judge::{History, Preconditions};
 use crate::property::{Findings, Property};
 use crate::shared::Shared;
 use crate::{Branch, Scenario};
-pub use checks::Run;
+pub use checks::CheckRun;
 pub use jobs::{Entry, EntryState};
 pub use rest::{BACKOFF_WAIT, DEADLINE_WAIT};
 
@@ -70,6 +71,8 @@ pub struct Head {
     pub history: SmallVec<[Commit; 4]>,
     /// How many commits people have written on it.
     pub written: u16,
+    /// Where the local branch of the same name is, if there is one.
+    pub local: Option<Commit>,
     /// A base's staging branch.
     pub staging: Option<Commit>,
 }
@@ -105,12 +108,12 @@ pub struct Forge {
     /// How many checks are required.
     pub required: u16,
     /// Every run of checks.
-    pub runs: Vec<Run>,
+    pub runs: Vec<CheckRun>,
 }
 
 /// The refs and records that belong to one job.
 #[derive(Clone, Debug, Default)]
-pub struct Belongings {
+pub struct JobRefs {
     /// A restack's pins.
     pub pins: Option<Pins<Commit>>,
     /// Whether a rewrite without a lease has created pins that have no ticket.
@@ -121,7 +124,7 @@ pub struct Belongings {
     pub staging: Option<Commit>,
     /// Commits that its other private refs keep alive.
     pub kept: BTreeSet<Commit>,
-    /// Commits that its diff pins keep alive.
+    /// Commits that it has had kept for good, without a ref.
     pub diffs: BTreeSet<Commit>,
     /// How many pull request versions it has recorded.
     pub versions: usize,
@@ -134,13 +137,15 @@ pub struct Belongings {
 pub struct JobState {
     /// Its branches.
     pub plan: SmallVec<[Branch; 16]>,
+    /// A batch's members, by their places among the entries.
+    pub entries: SmallVec<[u32; 4]>,
     /// What the store holds.
     pub record: Record<Shared<Job<Commit>>>,
     /// Whether someone has asked to cancel it.
     pub cancelled: bool,
     /// Its refs.
-    pub belongings: Shared<Belongings>,
-    ledger: Shared<Ledger<Commit>>,
+    pub refs: Shared<JobRefs>,
+    history: Shared<History<Commit>>,
 }
 
 #[derive(Clone, Debug)]
@@ -161,7 +166,7 @@ pub struct Activity {
     pub pass: Pass<Job<Commit>, Commit>,
     /// A reply that the network is holding.
     pub reply: Option<Answer<Commit>>,
-    vetting: Vetting,
+    known: Preconditions,
 }
 
 /// A worker.
@@ -251,6 +256,7 @@ impl World {
                 tip: tips[tips.len() - 1],
                 history: history.into(),
                 written,
+                local: None,
                 staging: None,
             });
             pulls.push(Pull { state: PullState::Open, target, protected: false });
@@ -274,8 +280,9 @@ impl World {
     pub fn apply(&mut self, setting: &Setting, action: &Action<Branch>) -> Result<Effect, Refusal> {
         let mut turn = Turn { world: self, setting, effect: Effect::default() };
         match *action {
-            Action::Restack { ref branches } => turn.admit(branches, None),
-            Action::Merge { ref branches, through } => turn.admit(branches, Some(through)),
+            Action::Restack { ref branches } => turn.restack(branches),
+            Action::Undo { ref branches } => turn.undo(branches),
+            Action::Merge { ref branches, through } => turn.merge(branches, through),
             Action::Enqueue { branch } => turn.enqueue(branch),
             Action::Withdraw { branch } => turn.withdraw(branch),
             Action::Cancel { job, of } => turn.cancel(job, of),
@@ -283,7 +290,12 @@ impl World {
             Action::Push { branch, edit } => turn.push(branch, edit),
             Action::Amend { branch } => turn.amend(branch),
             Action::Reset { branch, tip } => turn.reset(branch, tip),
-            Action::Close { branch } => turn.close(branch),
+            Action::CheckOut { branch, tip } => turn.check_out(branch, tip),
+            Action::CommitLocally { branch } => turn.commit_locally(branch),
+            Action::DeleteLocal { branch } => turn.delete_local(branch),
+            Action::Retarget { branch, onto } => turn.retarget(branch, onto),
+            Action::MarkMerged { branch } => turn.close(branch, PullState::Merged),
+            Action::Close { branch } => turn.close(branch, PullState::Closed),
             Action::Reorder { branch } => turn.reorder(branch),
             Action::Protect { branch } => turn.protect(branch),
             Action::Revoke {} => turn.revoke(),
@@ -360,8 +372,8 @@ impl World {
         }
     }
 
-    fn belongings_mut(&mut self, number: JobNumber) -> &mut Belongings {
-        self.job_mut(number).belongings.edit()
+    fn refs_mut(&mut self, number: JobNumber) -> &mut JobRefs {
+        self.job_mut(number).refs.edit()
     }
 }
 

@@ -5,12 +5,12 @@ use stackwright_core::{
     PullTarget, Refs, Request, Sighting, Version,
 };
 
-use super::{Belongings, EntryState, JobNumber, JobState, Refusal, Setting, Turn, World, require};
-use crate::action::{Hitch, JobKind, Label};
+use super::{EntryState, JobNumber, JobRefs, JobState, Refusal, Setting, Turn, World, require};
+use crate::action::{InjectedFault, JobKind, Label};
 use crate::graph::{Commit, Stamp};
 use crate::{Branch, judge};
 
-impl Belongings {
+impl JobRefs {
     pub(crate) fn outcome(&self, round: u32) -> Option<Outcome<Commit>> {
         self.outcomes.iter().find(|(own, _)| *own == round).map(|&(_, outcome)| outcome)
     }
@@ -34,14 +34,14 @@ impl World {
     pub fn staging(&self, job: &JobState) -> Option<Commit> {
         match job.name() {
             (JobKind::Batch, base) => self.repository.heads[base.index()].staging,
-            (JobKind::Restack | JobKind::Merge, _) => job.belongings.staging,
+            (JobKind::Restack | JobKind::Merge, _) => job.refs.staging,
         }
     }
 
     fn set_staging(&mut self, number: JobNumber, commit: Option<Commit>) {
         match self.job(number).name() {
             (JobKind::Batch, base) => self.repository.edit().heads[base.index()].staging = commit,
-            (JobKind::Restack | JobKind::Merge, _) => self.belongings_mut(number).staging = commit,
+            (JobKind::Restack | JobKind::Merge, _) => self.refs_mut(number).staging = commit,
         }
     }
 
@@ -61,7 +61,7 @@ impl World {
             }
             Request::Inspect => Answer::Facts(self.facts(setting, number)),
             Request::ReadPins => Answer::ReadBack {
-                pins: job.belongings.pins.clone(),
+                pins: job.refs.pins.clone(),
                 tips: job.plan.iter().map(|&branch| Some(self.tip(branch))).collect(),
             },
             Request::ReadRefs { round, branches } => {
@@ -74,7 +74,7 @@ impl World {
                     }
                 };
                 Answer::Refs(Refs {
-                    outcome: job.belongings.outcome(*round),
+                    outcome: job.refs.outcome(*round),
                     branches: branches.iter().map(sight).collect(),
                 })
             }
@@ -123,21 +123,27 @@ impl Turn<'_> {
         &mut self,
         job: JobNumber,
         request: &Request<Commit>,
-        hitch: Option<&Hitch<Branch>>,
+        hitch: Option<&InjectedFault<Branch>>,
     ) -> Result<Answer<Commit>, Refusal> {
         let label = Label::of(request);
         let is_batch = self.world.job(job).name().0 == JobKind::Batch;
         let fits = match hitch {
             None => true,
-            Some(Hitch::StoreDown) => {
+            Some(InjectedFault::StoreDown) => {
                 label == Label::Reconcile
                     || (is_batch && matches!(label, Label::Inspect | Label::Settle))
             }
-            Some(Hitch::RateLimit) => matches!(
+            Some(InjectedFault::RateLimit) => matches!(
                 label,
                 Label::Authorize | Label::Inspect | Label::StartChecks | Label::Settle
             ),
-            Some(Hitch::Lenient | Hitch::Tear { .. } | Hitch::Killed { .. } | Hitch::Locked) => {
+            Some(InjectedFault::Dirty) => label == Label::Follow,
+            Some(
+                InjectedFault::Lenient
+                | InjectedFault::Tear { .. }
+                | InjectedFault::Killed { .. }
+                | InjectedFault::Locked,
+            ) => {
                 matches!(request, Request::Transact(_))
             }
         };
@@ -148,12 +154,14 @@ impl Turn<'_> {
                 self.start_checks(job, *subject, *commit, *attempt, hitch.is_some())
             }
             Request::Settle(fates) => self.settle(job, fates, hitch),
+            Request::Follow { moves, ticket } => {
+                self.follow(job, moves, *ticket, hitch.is_some())?
+            }
             _ if hitch.is_some() => Answer::Silence,
             Request::Pin => self.pin(job),
             Request::Arm { round } => self.arm(job, *round),
             Request::Rewrite { tips, lease } => self.rewrite(job, request, tips, lease.as_ref()),
             Request::Stage { base, members, method } => self.stage(job, *base, members, *method),
-            Request::Follow { .. } => return Err("the model has no local branches"),
             Request::PinDiffs(versions) => self.pin_diffs(job, versions),
             Request::Reconcile(versions) => self.reconcile(job, versions),
             Request::CleanUp { keep_pins } => self.clean_up(job, *keep_pins),
@@ -184,11 +192,11 @@ impl Turn<'_> {
         ticket: Option<Commit>,
         tips: Vec<Commit>,
     ) {
-        if self.world.job(job).belongings.pins.as_ref().is_none_or(|pins| pins.tips != tips) {
-            self.judge(job, |ledger, _, findings| ledger.pins_changed(request, &tips, findings));
+        if self.world.job(job).refs.pins.as_ref().is_none_or(|pins| pins.tips != tips) {
+            self.judge(job, |history, _, findings| history.pins_changed(request, &tips, findings));
         }
         // Pins without a ticket do not read back, so they only keep their commits alive.
-        let own = self.world.belongings_mut(job);
+        let own = self.world.refs_mut(job);
         match ticket {
             Some(ticket) => own.pins = Some(Pins { ticket, tips }),
             None => own.kept.extend(tips),
@@ -198,20 +206,20 @@ impl Turn<'_> {
     fn pin(&mut self, job: JobNumber) -> Answer<Commit> {
         self.recover();
         let state = self.world.job(job);
-        if state.belongings.pins.is_some() || state.belongings.loose_pins {
+        if state.refs.pins.is_some() || state.refs.loose_pins {
             return Answer::PinsExist;
         }
         let tips: Vec<_> = state.plan.iter().map(|&branch| self.world.tip(branch)).collect();
-        let ticket = self.world.belongings_mut(job).fresh_marker(job);
+        let ticket = self.world.refs_mut(job).fresh_marker(job);
         self.set_pins(job, &Request::Pin, Some(ticket), tips.clone());
         Answer::Pinned(Pins { ticket, tips })
     }
 
     fn arm(&mut self, job: JobNumber, round: u32) -> Answer<Commit> {
         self.recover();
-        Answer::Armed(match self.world.job(job).belongings.outcome(round) {
+        Answer::Armed(match self.world.job(job).refs.outcome(round) {
             Some(outcome) => outcome.object,
-            None => self.world.belongings_mut(job).set_outcome(job, round, Mark::Armed),
+            None => self.world.refs_mut(job).set_outcome(job, round, Mark::Armed),
         })
     }
 
@@ -222,7 +230,7 @@ impl Turn<'_> {
         tips: &[Commit],
         lease: Option<&Pins<Commit>>,
     ) -> Answer<Commit> {
-        let own = &self.world.job(job).belongings;
+        let own = &self.world.job(job).refs;
         if lease.is_some() && own.pins.as_ref() != lease {
             return Answer::PinsMoved;
         }
@@ -236,7 +244,7 @@ impl Turn<'_> {
         };
         self.recover();
         self.revive(&new);
-        let own = self.world.belongings_mut(job);
+        let own = self.world.refs_mut(job);
         own.rewrites = count.wrapping_add(u8::from(new != tips));
         own.loose_pins = ticket.is_none();
         own.kept.extend(&tips[1..]);
@@ -268,7 +276,7 @@ impl Turn<'_> {
         };
         self.recover();
         self.revive(&built);
-        let kept = &mut self.world.belongings_mut(job).kept;
+        let kept = &mut self.world.refs_mut(job).kept;
         kept.extend(members.iter().map(|member| member.head).chain(built.last().copied()));
         Answer::Built(built)
     }
@@ -279,12 +287,12 @@ impl Turn<'_> {
             return Answer::Silence;
         }
         self.recover();
-        self.world.belongings_mut(job).diffs.extend(commits());
+        self.world.refs_mut(job).diffs.extend(commits());
         Answer::Done
     }
 
     fn reconcile(&mut self, job: JobNumber, versions: &[Version<Commit>]) -> Answer<Commit> {
-        self.world.belongings_mut(job).versions = versions.len();
+        self.world.refs_mut(job).versions = versions.len();
         for version in versions {
             self.start_run(
                 self.world.job(job).plan[version.position.index()],
@@ -320,9 +328,9 @@ impl Turn<'_> {
         &mut self,
         job: JobNumber,
         fates: &[(Position, Fate<Commit>)],
-        hitch: Option<&Hitch<Branch>>,
+        hitch: Option<&InjectedFault<Branch>>,
     ) -> Answer<Commit> {
-        if hitch == Some(&Hitch::RateLimit) {
+        if hitch == Some(&InjectedFault::RateLimit) {
             return Answer::Silence;
         }
         let plan = self.world.job(job).plan.clone();
@@ -357,12 +365,12 @@ impl Turn<'_> {
     pub(super) fn clean_up(&mut self, job: JobNumber, keep_pins: bool) -> Answer<Commit> {
         self.recover();
         self.world.set_staging(job, None);
-        let own = self.world.belongings_mut(job);
+        let own = self.world.refs_mut(job);
         own.outcomes.clear();
-        if !keep_pins {
-            (own.pins, own.loose_pins) = (None, false);
-            own.kept.clear();
-        }
+        let pinned = own.pins.take().into_iter().flat_map(|pins| pins.tips);
+        let held = pinned.chain(std::mem::take(&mut own.kept));
+        own.diffs.extend(held.filter(|_| keep_pins));
+        own.loose_pins = false;
         Answer::Done
     }
 }

@@ -1,7 +1,7 @@
 //! The steps that the system takes by itself, and what it means for it to be at rest.
 
 use stackwright_core::batch::{Batch, Block, Phase};
-use stackwright_core::{Backoff, Call, Job, MAX_BATCH, Millis, Request};
+use stackwright_core::{Backoff, Call, Job, MAX_BATCH, Millis, Request, merge, restack};
 
 use super::{EntryState, JobNumber, JobState, Refusal, Setting, Turn, Worker, World, require};
 use crate::Branch;
@@ -22,13 +22,37 @@ const MAX_READS: usize = 16;
 impl JobState {
     /// Whether it has ended and refs of its are left that a sweep would delete.
     pub(crate) fn has_litter(&self) -> bool {
-        let own = &self.belongings;
-        let Some(Request::CleanUp { keep_pins }) = self.record.row.clean_up_again() else {
-            return false;
-        };
-        !own.outcomes.is_empty()
+        let own = &self.refs;
+        let has_refs = !own.outcomes.is_empty()
             || own.staging.is_some()
-            || (!keep_pins && (own.pins.is_some() || !own.kept.is_empty()))
+            || own.pins.is_some()
+            || !own.kept.is_empty();
+        has_refs && self.record.row.has_ended()
+    }
+
+    /// Whether it has checks to start or to wait for.
+    pub(crate) fn is_checking(&self) -> bool {
+        match &*self.record.row {
+            Job::Restack(row) => matches!(row.phase, restack::Phase::WaitingForChecks(_)),
+            Job::Merge(row) => matches!(row.phase, merge::Phase::Checking { .. }),
+            Job::Batch(row) => matches!(row.phase, Phase::Checking { .. }),
+        }
+    }
+
+    /// Whether its publish or landing may be on its way, or is being looked into.
+    pub(crate) fn is_deciding(&self) -> bool {
+        match &*self.record.row {
+            Job::Restack(row) => row.rewrite().is_some() && row.end().is_none(),
+            Job::Merge(row) => {
+                matches!(row.phase, merge::Phase::Landing(_) | merge::Phase::Sealing(..))
+            }
+            Job::Batch(row) => matches!(row.phase, Phase::Landing(_) | Phase::Sealing(..)),
+        }
+    }
+
+    /// Whether its ending is decided.
+    pub fn is_decided(&self) -> bool {
+        crate::judge::is_decided(&self.record.row)
     }
 
     pub(super) fn is_over(&self) -> bool {
@@ -84,10 +108,8 @@ impl World {
     fn awaits_checks(&self, setting: &Setting) -> bool {
         self.active_jobs().any(|(number, job)| {
             let due = self.now.max(job.record.backoff.not_before);
-            matches!(
-                job.record.row.phase(),
-                "testing" | "bisecting" | "confirming" | "checking" | "waiting_for_checks"
-            ) && !self.would_act(setting, number, due)
+            job.is_checking()
+                && !self.would_act(setting, number, due)
                 && self.would_act(setting, number, due + 2 * CHECK_DEADLINE)
         })
     }
@@ -168,26 +190,33 @@ impl World {
             .any(|(number, job)| now < job.record.backoff.not_before && self.is_reserved(number))
     }
 
+    /// The bases that have a staging branch and no batch, as a late request can leave them.
+    fn littered_bases(&self) -> impl Iterator<Item = Branch> {
+        let heads = (0..=u8::MAX).map(Branch).zip(&self.repository.heads);
+        let staged = heads.filter(|(_, head)| head.staging.is_some()).map(|(base, _)| base);
+        staged.filter(|&base| self.find_job(JobKind::Batch, base).is_err())
+    }
+
     fn needs_tidying(&self) -> bool {
-        self.repository.locked || self.jobs().any(|(_, job)| job.has_litter())
+        self.repository.locked
+            || self.littered_bases().next().is_some()
+            || self.jobs().any(|(_, job)| job.has_litter())
     }
 
     /// Whether nothing is left to do: every job has ended but for batches that are rightly blocked,
     /// no entry waits but behind one of those, and nothing is left to tidy.
     pub fn is_at_rest(&self, setting: &Setting) -> bool {
         let rightly_blocked = |job: &JobState| match &*job.record.row {
-            Job::Batch(Batch { phase: Phase::Blocked { block, inputs, .. }, .. })
-                if inputs.base == self.tip(job.plan[0]) =>
-            {
-                match *block {
-                    Block::RedBase(base) => {
-                        setting.graph.node(base).fitness != Fitness::Green || self.flakes(base) > 1
-                    }
-                    Block::Refused(_) => {
-                        job.plan.iter().any(|branch| self.forge.pulls[branch.index()].protected)
-                    }
+            Job::Batch(Batch {
+                phase: Phase::Blocked { block, inputs, announced: true }, ..
+            }) if inputs.base == self.tip(job.plan[0]) => match *block {
+                Block::RedBase(base) => {
+                    setting.graph.node(base).fitness != Fitness::Green || self.flakes(base) > 1
                 }
-            }
+                Block::Refused(_) => {
+                    job.plan.iter().any(|branch| self.forge.pulls[branch.index()].protected)
+                }
+            },
             _ => false,
         };
         let mut waiting = self
@@ -212,6 +241,9 @@ impl Turn<'_> {
     pub(super) fn tidy(&mut self) -> Result<(), Refusal> {
         require(self.world.needs_tidying(), "there is nothing to tidy")?;
         self.recover();
+        for base in self.world.littered_bases().collect::<Vec<_>>() {
+            self.world.repository.edit().heads[base.index()].staging = None;
+        }
         let littered = self.world.jobs().filter(|(_, job)| job.has_litter());
         for (job, request) in littered
             .map(|(number, job)| (number, job.record.row.clean_up_again()))

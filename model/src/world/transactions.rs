@@ -4,7 +4,7 @@ use stackwright_core::{Answer, Host, Lease, Move, Purpose, Raced, Stale, Transac
 
 use super::{JobNumber, Refusal, Setting, Turn, World, require};
 use crate::Branch;
-use crate::action::Hitch;
+use crate::action::InjectedFault;
 use crate::graph::Commit;
 use crate::judge::Moved;
 
@@ -33,7 +33,7 @@ impl World {
         };
         let branches: Vec<_> = transaction.moves.iter().filter_map(raced).collect();
         let outcome =
-            transaction.outcome.map(|update| (update.lease, job.belongings.outcome(update.round)));
+            transaction.outcome.map(|update| (update.lease, job.refs.outcome(update.round)));
         let outcome =
             outcome.filter(|&(lease, actual)| !holds(lease, actual.map(|outcome| outcome.object)));
         (!branches.is_empty() || outcome.is_some()).then(|| Stale {
@@ -96,7 +96,7 @@ impl Turn<'_> {
         &mut self,
         job: JobNumber,
         transaction: &Transaction<Commit>,
-        hitch: Option<&Hitch<Branch>>,
+        hitch: Option<&InjectedFault<Branch>>,
     ) -> Result<Answer<Commit>, Refusal> {
         let atomic = self.setting.scenario.host == Host::Atomic;
         let interruptible = || {
@@ -107,22 +107,22 @@ impl Turn<'_> {
         let mut moving = self.world.moving(job, transaction);
         let mut outcome = transaction.outcome;
         match hitch {
-            Some(Hitch::Lenient) => require(
+            Some(InjectedFault::Lenient) => require(
                 self.world.needs_leniency(self.setting, job, transaction),
                 "leniency would make no difference",
             )?,
-            Some(Hitch::Locked) => require(
+            Some(InjectedFault::Locked) => require(
                 !moving.is_empty() && !self.world.repository.locked,
                 "no branch is left to lock",
             )?,
-            Some(Hitch::Killed { committed, .. }) => {
+            Some(InjectedFault::Killed { committed, .. }) => {
                 require(atomic, "a worker dies inside a transaction only on an atomic host")?;
                 interruptible()?;
                 if !committed {
                     (moving, outcome) = (Vec::new(), None);
                 }
             }
-            Some(Hitch::Tear { moved, outcome: marked }) => {
+            Some(InjectedFault::Tear { moved, outcome: marked }) => {
                 require(!atomic, "an atomic host does not tear")?;
                 let all = interruptible()?;
                 require(
@@ -138,11 +138,12 @@ impl Turn<'_> {
                 )?;
                 outcome = outcome.filter(|_| *marked);
             }
-            Some(Hitch::StoreDown | Hitch::RateLimit) | None => {}
+            Some(InjectedFault::StoreDown | InjectedFault::RateLimit | InjectedFault::Dirty)
+            | None => {}
         }
 
         self.recover();
-        if hitch == Some(&Hitch::Locked) {
+        if hitch == Some(&InjectedFault::Locked) {
             return Ok(Answer::Silence);
         }
         if let Some(stale) =
@@ -165,19 +166,20 @@ impl Turn<'_> {
             self.move_branch(branch, moved.to, Some(job));
         }
         if let Some(update) = outcome {
-            self.world.belongings_mut(job).set_outcome(job, update.round, update.mark);
+            self.world.refs_mut(job).set_outcome(job, update.round, update.mark);
         }
-        let torn = matches!(hitch, Some(Hitch::Tear { .. }));
+        let torn = matches!(hitch, Some(InjectedFault::Tear { .. }));
         if torn || !moving.is_empty() {
             let (row, moves): (_, Vec<_>) = (
                 self.world.job(job).record.row.clone(),
                 moving.iter().map(|&(_, moved)| moved).collect(),
             );
-            self.judge(job, |ledger, evidence, findings| {
-                ledger.moved(&row, &moves, torn, evidence, findings)
+            self.judge(job, |history, evidence, findings| {
+                history.moved(&row, &moves, torn, evidence, findings)
             });
+            self.note_landed_entries(job);
         }
-        let killed = matches!(hitch, Some(Hitch::Killed { .. }));
+        let killed = matches!(hitch, Some(InjectedFault::Killed { .. }));
         if killed {
             self.world.repository.edit().locked = true;
         }

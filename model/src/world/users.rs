@@ -8,7 +8,7 @@ use crate::content::{Change, Edit, LINES};
 use crate::graph::{Commit, Origin};
 
 impl Turn<'_> {
-    /// Moves a branch, and tells the ledger of every job but the one that did it.
+    /// Moves a branch, and tells the history of every job but the one that did it.
     pub(super) fn move_branch(&mut self, branch: Branch, tip: Commit, mover: Option<JobNumber>) {
         let head = &mut self.world.repository.edit().heads[branch.index()];
         head.tip = tip;
@@ -22,7 +22,7 @@ impl Turn<'_> {
         let concerned: Vec<_> =
             others.filter_map(|(number, job)| Some((number, position(&job.plan)?))).collect();
         for (number, position) in concerned {
-            self.judge(number, |ledger, evidence, _| ledger.pushed(position, evidence));
+            self.judge(number, |history, evidence, _| history.pushed(position, evidence));
         }
     }
 
@@ -47,12 +47,13 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn write(
-        &mut self,
+    /// The commit that a person would write next on a branch.
+    pub(super) fn author(
+        &self,
         branch: Branch,
         parent: Commit,
         change: impl FnOnce(u16) -> Change,
-    ) -> Result<(), Refusal> {
+    ) -> Result<Commit, Refusal> {
         let written = self.world.repository.heads[branch.index()].written;
         require(written < 1000, "the limit is 1,000 commits on a branch")?;
         let change = change(written);
@@ -63,7 +64,16 @@ impl Turn<'_> {
         let clashes =
             self.setting.graph.node(parent).content.iter().any(|had| change.conflicts_with(had));
         require(!clashes, "the branch has edited that line already")?;
-        self.force(branch, self.setting.graph.author(parent, change))?;
+        Ok(self.setting.graph.author(parent, change))
+    }
+
+    fn write(
+        &mut self,
+        branch: Branch,
+        parent: Commit,
+        change: impl FnOnce(u16) -> Change,
+    ) -> Result<(), Refusal> {
+        self.force(branch, self.author(branch, parent, change)?)?;
         self.world.repository.edit().heads[branch.index()].written += 1;
         Ok(())
     }
@@ -95,13 +105,24 @@ impl Turn<'_> {
         )
     }
 
-    pub(super) fn close(&mut self, branch: Branch) -> Result<(), Refusal> {
+    pub(super) fn close(&mut self, branch: Branch, state: PullState) -> Result<(), Refusal> {
         let pull = self.world.forge.pulls[branch.index()];
         require(
             pull.target.is_some() && pull.state == PullState::Open,
             "it has no open pull request",
         )?;
-        self.world.forge.edit().pulls[branch.index()].state = PullState::Closed;
+        self.world.forge.edit().pulls[branch.index()].state = state;
+        Ok(())
+    }
+
+    pub(super) fn retarget(&mut self, branch: Branch, onto: Branch) -> Result<(), Refusal> {
+        let pull = self.world.forge.pulls[branch.index()];
+        require(
+            pull.target.is_some() && pull.state == PullState::Open,
+            "it has no open pull request",
+        )?;
+        require(onto != branch && pull.target != Some(onto), "it cannot be moved to that branch")?;
+        self.world.forge.edit().pulls[branch.index()].target = Some(onto);
         Ok(())
     }
 
@@ -144,9 +165,9 @@ impl Turn<'_> {
             .repository
             .heads
             .iter()
-            .flat_map(|head| head.staging.into_iter().chain([head.tip]));
+            .flat_map(|head| head.staging.into_iter().chain(head.local).chain([head.tip]));
         let private = self.world.jobs().flat_map(|(_, job)| {
-            let own = &*job.belongings;
+            let own = &*job.refs;
             own.pins
                 .iter()
                 .flat_map(|pins| &pins.tips)
@@ -154,7 +175,10 @@ impl Turn<'_> {
                 .chain(&own.kept)
                 .chain(&own.diffs)
         });
-        let alive = self.setting.graph.reachable(heads.chain(private.copied()));
+        let alive = self
+            .setting
+            .graph
+            .reachable(heads.chain(private.copied()).chain(self.world.local_starts()));
         self.world.repository.edit().collected =
             self.setting.graph.all().filter(|commit| !alive.contains(commit)).collect();
         Ok(())

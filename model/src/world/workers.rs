@@ -4,11 +4,15 @@ use stackwright_core::{Answer, Call, Job, Millis, Pass, Record};
 
 use super::{Activity, JobNumber, Late, Refusal, Setting, Turn, Worker, World, require};
 use crate::Branch;
-use crate::action::{Action, Hitch, JobKind, Label, Reply, WorkerId};
+use crate::action::{Action, InjectedFault, JobKind, Label, Reply, WorkerId};
 use crate::graph::Commit;
-use crate::judge::{self, Vetting};
+use crate::judge::{Decision, Heard, Next, Preconditions};
 use crate::property::Sometimes;
 use crate::shared::Shared;
+
+fn borrowed<R>(record: &Record<R>) -> Record<&R> {
+    Record { row: &record.row, since: record.since, backoff: record.backoff }
+}
 
 impl World {
     /// The worker with this number.
@@ -36,7 +40,7 @@ impl World {
     }
 
     /// The step that serves the late request with this index.
-    pub fn late_step(&self, index: usize, hitch: Option<Hitch<Branch>>) -> Action<Branch> {
+    pub fn late_step(&self, index: usize, hitch: Option<InjectedFault<Branch>>) -> Action<Branch> {
         let (worker, request) = (self.late[index].worker, Label::of(&self.late[index].request));
         let twins = self.late[..index]
             .iter()
@@ -102,21 +106,25 @@ impl Turn<'_> {
             .ok_or("the request has been served")
     }
 
+    /// Has a worker's decision judged, and leaves it waiting on its next call.
     fn carry_on(
         &mut self,
         id: WorkerId,
-        job: JobNumber,
+        (job, mut known): (JobNumber, Preconditions),
+        &Record { row, since, backoff }: &Record<&Job<Commit>>,
+        heard: Heard<'_, Commit>,
         pass: Option<Pass<Job<Commit>, Commit>>,
-        exact: Option<bool>,
-        mut vetting: Vetting,
     ) {
-        let activity = pass.map(|pass| {
-            judge::decided(&pass, exact, &mut vetting, &mut self.effect.findings);
-            Shared::new(Activity { job, pass, reply: None, vetting })
-        });
+        let (now, next) = (self.clock(id), Next::of(pass.as_ref()));
+        Decision { row, since, backoff, now, heard, next }
+            .judge(&mut known, &mut self.effect.findings);
         let worker = self.world.worker_mut(id);
-        worker.outdated &= activity.is_some();
-        worker.activity = activity;
+        worker.outdated &= pass.is_some();
+        worker.activity = pass.map(|pass| Shared::new(Activity { job, pass, reply: None, known }));
+    }
+
+    fn clock(&self, id: WorkerId) -> Millis {
+        self.world.clock(&self.world.workers[usize::from(id) - 1])
     }
 
     fn end_pass(&mut self, id: WorkerId) {
@@ -125,12 +133,11 @@ impl Turn<'_> {
     }
 
     fn hear(&mut self, id: WorkerId, activity: Shared<Activity>, answer: Answer<Commit>) {
-        // Dropping the world's handle first spares a copy when nothing else shares the pass.
-        self.world.worker_mut(id).activity = None;
-        let Activity { job, pass, mut vetting, .. } = activity.into_inner();
-        let exact = judge::hearing(&pass, &answer, &mut vetting);
-        let now = self.world.clock(&self.world.workers[usize::from(id) - 1]);
-        self.carry_on(id, job, pass.answered(&self.setting.design, answer, now), exact, vetting);
+        let Activity { job, pass, known, .. } = &*activity;
+        let Call::Send(request) = &pass.call else { return self.end_pass(id) };
+        let next = pass.clone().answered(&self.setting.design, answer.clone(), self.clock(id));
+        let heard = Heard::Answer(request, &answer);
+        self.carry_on(id, (*job, *known), &borrowed(&pass.record), heard, next);
     }
 
     pub(super) fn read(&mut self, id: WorkerId, kind: JobKind, of: Branch) -> Result<(), Refusal> {
@@ -139,7 +146,10 @@ impl Turn<'_> {
         let job = self.world.find_job(kind, of)?;
         let pass = self.world.begin(self.setting, job, self.world.clock(worker));
         self.effect.job = Some(job);
-        self.carry_on(id, job, pass, None, Vetting::default());
+        let state = self.world.job(job);
+        let (Record { row, since, backoff }, cancelled) = (state.record.clone(), state.cancelled);
+        let (record, known) = (Record { row: &*row, since, backoff }, Preconditions::default());
+        self.carry_on(id, (job, known), &record, Heard::Row { cancelled }, pass);
         Ok(())
     }
 
@@ -148,7 +158,7 @@ impl Turn<'_> {
         id: WorkerId,
         label: Label,
         reply: Reply,
-        hitch: Option<&Hitch<Branch>>,
+        hitch: Option<&InjectedFault<Branch>>,
     ) -> Result<(), Refusal> {
         let mut activity = self.unserved(id, label)?;
         require(
@@ -158,7 +168,7 @@ impl Turn<'_> {
         let Call::Send(request) = &activity.pass.call else {
             return self.write_row(id, activity, reply, hitch);
         };
-        let killed = matches!(hitch, Some(Hitch::Killed { .. }));
+        let killed = matches!(hitch, Some(InjectedFault::Killed { .. }));
         require(!killed || reply == Reply::Delivered, "a killed worker gets no reply")?;
         let answer = self.perform(activity.job, request, hitch)?;
         match reply {
@@ -178,11 +188,11 @@ impl Turn<'_> {
         id: WorkerId,
         activity: Shared<Activity>,
         reply: Reply,
-        hitch: Option<&Hitch<Branch>>,
+        hitch: Option<&InjectedFault<Branch>>,
     ) -> Result<(), Refusal> {
         require(reply != Reply::Held, "the reply to a row write cannot be held")?;
         require(
-            matches!(hitch, None | Some(Hitch::StoreDown)),
+            matches!(hitch, None | Some(InjectedFault::StoreDown)),
             "that cannot happen to a row write",
         )?;
         let outrun =
@@ -195,9 +205,10 @@ impl Turn<'_> {
         }
         self.save(activity.job, &activity.pass.record);
         if activity.pass.call == Call::Reserve && reply == Reply::Delivered {
-            let Activity { job, pass, vetting, .. } = activity.into_inner();
-            let now = self.world.clock(self.world.worker(id)?);
-            self.carry_on(id, job, pass.reserved(&self.setting.design, now), None, vetting);
+            let Activity { job, pass, known, .. } = &*activity;
+            let next = pass.clone().reserved(&self.setting.design, self.clock(id));
+            let heard = Heard::Reserved { cancelled: pass.cancelled };
+            self.carry_on(id, (*job, *known), &borrowed(&pass.record), heard, next);
         }
         Ok(())
     }
@@ -251,12 +262,12 @@ impl Turn<'_> {
         id: WorkerId,
         label: Label,
         nth: u8,
-        hitch: Option<&Hitch<Branch>>,
+        hitch: Option<&InjectedFault<Branch>>,
     ) -> Result<(), Refusal> {
         let index =
             self.world.find_late(id, label, nth).ok_or("no such request is in the network")?;
         require(
-            matches!(hitch, None | Some(Hitch::Lenient | Hitch::Tear { .. })),
+            matches!(hitch, None | Some(InjectedFault::Lenient | InjectedFault::Tear { .. })),
             "that cannot happen to a late request",
         )?;
         let Late { job, request, .. } = self.world.late[index].clone();

@@ -50,13 +50,14 @@ impl Call {
 }
 
 /// A message to a worker.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Response {
     Work(JobId),
     Loaded(Option<Arc<StoredJob>>),
     Saved(bool),
     Answered(Answer<CommitId>),
-    Failed(PortError),
+    /// The port failed, with this text.
+    Failed(String),
 }
 
 /// A worker's end of the network.
@@ -86,7 +87,7 @@ impl Link {
             .downcast()
             .map(|response| *response)
         {
-            Ok(Response::Failed(error)) => Err(error),
+            Ok(Response::Failed(text)) => Err(PortError::new(text)),
             response => response.map_err(|_| unexpected()),
         }
     }

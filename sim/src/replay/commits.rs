@@ -12,7 +12,7 @@ use stackwright_model::internals::{Change, Fitness, Graph};
 use stackwright_node::{CommitId, PortError};
 
 use super::diverged;
-use crate::site::trees;
+use crate::ports::trees;
 
 /// A real commit, as read from the repository. This outlives garbage collection.
 pub(super) struct RealCommit {

@@ -11,7 +11,8 @@ use stackwright_model::{Commit, JobKind};
 use stackwright_node::{CommitId, EntryState, PortError, branch_ref};
 
 use super::diverged;
-use super::stage::Stage;
+use super::lockstep::Lockstep;
+use crate::ports::local_ref;
 
 fn require_same<T: PartialEq + std::fmt::Debug>(
     what: &str,
@@ -25,7 +26,7 @@ fn require_same<T: PartialEq + std::fmt::Debug>(
     }
 }
 
-impl Stage<'_> {
+impl Lockstep<'_> {
     /// Takes a ref out of `real`, and requires it to be what the model says.
     fn take_ref(
         &mut self,
@@ -59,14 +60,19 @@ impl Stage<'_> {
 
     /// Reads every ref, and requires each to be the model's and none to be left over.
     pub(super) fn compare_refs(&mut self) -> Result<(), PortError> {
-        let listed = self.site.refs().list("refs/")?;
+        let listed = self.sim.refs().list("refs/")?;
         listed.hash(&mut self.digest);
         let mut real: HashMap<_, _> = listed.into_iter().collect();
         let (world, setting) = (self.world.clone(), self.setting);
         self.tips.clear();
+        self.local_tips.clear();
         for (spec, head) in setting.scenario.branches.iter().zip(&world.repository.heads) {
             let tip = self.take_ref(&mut real, &branch_ref(&spec.name), head.tip)?;
             self.tips.push(tip);
+            let name = || local_ref(&branch_ref(&spec.name));
+            let local =
+                head.local.map(|local| self.take_ref(&mut real, &name(), local)).transpose()?;
+            self.local_tips.push(local);
             if let Some(staged) = head.staging {
                 self.take_ref(
                     &mut real,
@@ -76,7 +82,7 @@ impl Stage<'_> {
             }
         }
         for (JobNumber(number), job) in world.jobs() {
-            let (own, layout) = (&*job.belongings, self.jobs[usize::from(number)].layout.clone());
+            let (own, layout) = (&*job.refs, self.jobs[usize::from(number)].layout.clone());
             let pins = (job.name().0 == JobKind::Restack && (own.pins.is_some() || own.loose_pins))
                 .then(|| {
                     Position::number(&job.plan)
@@ -106,8 +112,20 @@ impl Stage<'_> {
         Ok(())
     }
 
+    /// Requires the commits that the model has kept for a job to be safe from garbage collection.
+    pub(super) fn compare_kept(&self, job: JobNumber) -> Result<(), PortError> {
+        let kept = self.sim.refs().kept.borrow();
+        for &commit in &self.world.job(job).refs.diffs {
+            let real = self.commits.real(commit)?;
+            if !kept.iter().any(|&top| self.commits.contains(top, real)) {
+                return Err(diverged(format!("nothing keeps {real} from garbage collection")));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn compare_locks(&self) -> Result<(), PortError> {
-        if !self.world.repository.locked && self.site.refs().has_abandoned_locks()? {
+        if !self.world.repository.locked && self.sim.refs().has_abandoned_locks()? {
             return Err(diverged("locks are left that the model has released"));
         }
         Ok(())
@@ -115,7 +133,7 @@ impl Stage<'_> {
 
     pub(super) fn compare_job(&mut self, JobNumber(number): JobNumber) -> Result<(), PortError> {
         let (model, tables) =
-            (self.world.job(JobNumber(number)), self.site.ports.store.tables.borrow());
+            (self.world.job(JobNumber(number)), self.sim.ports.store.tables.borrow());
         let real = tables
             .jobs
             .get(usize::from(number))
@@ -129,19 +147,19 @@ impl Stage<'_> {
         require_same("cancelled", model.cancelled, real.cancelled)?;
         require_same(
             "versions",
-            model.belongings.versions,
+            model.refs.versions,
             tables.versions.iter().filter(|version| version.job == real.id).count(),
         )?;
         self.commits.unify_values(
             &self.setting.graph,
-            self.site.repository(),
+            self.sim.repository(),
             &*model.record.row,
             &record.row,
         )
     }
 
     pub(super) fn compare_queue(&self) -> Result<(), PortError> {
-        let (scenario, tables) = (&self.setting.scenario, self.site.ports.store.tables.borrow());
+        let (scenario, tables) = (&self.setting.scenario, self.sim.ports.store.tables.borrow());
         require_same("the number of entries", self.world.entries().len(), tables.entries.len())?;
         for (model, real) in self.world.entries().iter().zip(&tables.entries) {
             let state = match model.state {
@@ -157,7 +175,7 @@ impl Stage<'_> {
                 (&real.branch, real.state, self.commits.model(real.head)),
             )?;
         }
-        let mut forge = self.site.ports.forge.state.borrow_mut();
+        let mut forge = self.sim.ports.forge.state.borrow_mut();
         require_same("the number of check runs", self.world.forge.runs.len(), forge.runs.len())?;
         for (spec, model) in scenario.branches.iter().zip(&self.world.forge.pulls) {
             let real = forge.pull(&spec.name)?;

@@ -3,8 +3,8 @@
 mod cluster;
 mod commits;
 mod comparison;
+mod lockstep;
 mod others;
-mod stage;
 mod witness;
 
 use std::hash::Hasher;
@@ -18,8 +18,8 @@ use stackwright_model::{Action, Commit, Design, Property, Trace, TraceError, Vie
 use stackwright_node::{CommitId, PortError};
 
 use crate::Summary;
-use crate::site::{Folder, Site, Tier};
-use stage::Stage;
+use crate::ports::{Folder, SimPorts, Tier};
+use lockstep::Lockstep;
 
 fn diverged(difference: impl Into<String>) -> PortError {
     PortError::new(difference.into())
@@ -109,19 +109,19 @@ impl<'a> Replay<'a> {
     pub fn run(&self) -> Result<Replayed, ReplayError> {
         let rehearsal = self.trace.rehearse(&self.model)?;
         let folder = Folder::new(self.tier, self.keep)?;
-        let performance = Performance {
+        let execution = Execution {
             setting: &rehearsal.setting,
             design: &self.real,
             steps: &rehearsal.steps,
             seed: 0,
             thorough: true,
         };
-        Ok(performance.run(&folder).verdict(rehearsal.violates))
+        Ok(execution.run(&folder).verdict(rehearsal.violates))
     }
 }
 
 /// Steps that the model can take, to be taken for real.
-pub(crate) struct Performance<'a> {
+pub(crate) struct Execution<'a> {
     pub(crate) setting: &'a Setting,
     pub(crate) design: &'a Design<CommitId>,
     pub(crate) steps: &'a [Action<Branch>],
@@ -131,7 +131,7 @@ pub(crate) struct Performance<'a> {
 
 /// What the steps did for real.
 #[derive(Default)]
-pub(crate) struct Performed {
+pub(crate) struct Executed {
     pub(crate) findings: Findings,
     pub(crate) digest: u64,
     pub(crate) counts: Summary,
@@ -139,7 +139,7 @@ pub(crate) struct Performed {
     divergence: Option<(usize, String)>,
 }
 
-impl Performed {
+impl Executed {
     /// Both judges have agreed on each step's findings. A loop or a standstill is no one step's
     /// finding: it is real because the engine matched the model all the way.
     pub(crate) fn verdict(&self, expected: Option<Property>) -> Replayed {
@@ -153,45 +153,48 @@ impl Performed {
     }
 }
 
-impl Performance<'_> {
-    pub(crate) fn run(&self, folder: &Folder) -> Performed {
-        let (mut performed, mut taken) = (Performed::default(), 0);
+impl Execution<'_> {
+    pub(crate) fn run(&self, folder: &Folder) -> Executed {
+        let (mut executed, mut taken) = (Executed::default(), 0);
         // madsim keeps its state in thread-locals, so a run repeats exactly only on a fresh thread.
         let result = std::thread::scope(|scope| {
             let simulation = || {
                 Runtime::with_seed_and_config(self.seed, madsim::Config::default())
-                    .block_on(self.perform(folder, &mut performed, &mut taken))
+                    .block_on(self.perform(folder, &mut executed, &mut taken))
             };
             scope.spawn(simulation).join().unwrap_or_else(|_| Err(diverged("the engine panicked")))
         });
-        performed.divergence = result.err().map(|difference| (taken, difference.to_string()));
-        performed
+        executed.divergence = result.err().map(|difference| (taken, difference.to_string()));
+        executed
     }
 
     async fn perform(
         &self,
         folder: &Folder,
-        performed: &mut Performed,
+        executed: &mut Executed,
         taken: &mut usize,
     ) -> Result<(), PortError> {
         let setting = self.setting;
-        let site =
-            Site::new(&setting.scenario, folder.git_dir(), setting.design.excludes_across_kinds())?;
-        let mut stage = Stage::new(
+        let sim = SimPorts::new(
+            &setting.scenario,
+            folder.git_dir(),
+            setting.design.excludes_across_kinds(),
+        )?;
+        let mut lockstep = Lockstep::new(
             setting,
             World::new(setting).map_err(diverged)?,
-            site,
+            sim,
             self.design,
             self.thorough,
         )
         .await?;
         for step in self.steps {
             *taken += 1;
-            performed.findings |= stage.step(step, &mut performed.counts).await?;
+            executed.findings |= lockstep.step(step, &mut executed.counts).await?;
         }
-        stage.compare_everything()?;
-        stage.cluster.stop().await;
-        performed.digest = stage.digest.finish();
+        lockstep.compare_everything()?;
+        lockstep.cluster.stop().await;
+        executed.digest = lockstep.digest.finish();
         Ok(())
     }
 }

@@ -1,11 +1,11 @@
 //! The steps that no worker takes: people's, the checks', admissions and garbage collection.
 
 use stackwright_core::merge::Merge;
-use stackwright_core::restack::Restack;
+use stackwright_core::restack::{LocalTip, Restack};
 use stackwright_core::{Job, Plan, Position, PullState, Request, Status};
 use stackwright_git::ToOid;
 use stackwright_model::internals::{
-    Branch, CHECK_DEADLINE, Effect, Fitness, Ledger, Origin, World,
+    Branch, CHECK_DEADLINE, Effect, Fitness, History, Origin, World,
 };
 use stackwright_model::{Action, Commit, Conclusion};
 use stackwright_node::{
@@ -13,23 +13,23 @@ use stackwright_node::{
 };
 
 use super::diverged;
-use super::stage::{RealJob, Stage, job_id};
-use crate::site::trees;
+use super::lockstep::{Lockstep, RealJob, job_id};
+use crate::ports::{local_ref, trees};
 
-impl Stage<'_> {
+impl Lockstep<'_> {
     /// The real commit for one that a person wrote, which is written now if it is new.
     fn author(&mut self, commit: Commit) -> Result<CommitId, PortError> {
         if let Ok(known) = self.commits.real(commit) {
-            self.site.resend(known)?;
+            self.sim.resend(known)?;
             return Ok(known);
         }
         let node = self.setting.graph.node(commit);
         let real = match node.definition.origin {
-            Origin::Root => trees::write_root(self.site.repository())?,
+            Origin::Root => trees::write_root(self.sim.repository())?,
             Origin::Change(change) => {
                 let parent = self.author(node.definition.parent)?;
                 trees::write_change(
-                    self.site.repository(),
+                    self.sim.repository(),
                     parent,
                     &change,
                     self.setting.scenario.name(change.branch),
@@ -46,11 +46,43 @@ impl Stage<'_> {
     /// Pushes a branch to where the model has it.
     fn push(&mut self, branch: Branch) -> Result<(), PortError> {
         let tip = self.author(self.world.tip(branch))?;
-        self.site.refs().force(
-            self.site.repository(),
+        self.sim.refs().force(
+            self.sim.repository(),
             &branch_ref(self.setting.scenario.name(branch)),
             tip,
         )
+    }
+
+    /// Puts a local branch where the model has it.
+    fn move_local_branch(&mut self, branch: Branch) -> Result<(), PortError> {
+        let name = local_ref(&branch_ref(self.setting.scenario.name(branch)));
+        match self.world.local_tip(branch) {
+            Some(tip) => {
+                let tip = self.author(tip)?;
+                self.sim.refs().force(self.sim.repository(), &name, tip)?
+            }
+            None => self.sim.refs().delete(self.sim.repository(), &name)?,
+        }
+        let before = self.local_tips.clone();
+        self.compare_refs()?;
+        self.judge_local_moves(&before, None);
+        Ok(())
+    }
+
+    /// The row of a restack, or of the undoing of one, from the real branches.
+    fn restack(&self, plan: &[Branch], undone: Option<&Restack<CommitId>>) -> Job<CommitId> {
+        let follower = |(position, branch): (Position, &Branch)| {
+            let from =
+                self.local_tips[branch.index()].filter(|&it| it == self.tips[branch.index()])?;
+            let earlier =
+                undone.and_then(|row| row.local.iter().find(|it| it.position == position));
+            Some(LocalTip { position, from, to: earlier.map(|tip| tip.from) })
+        };
+        Job::Restack(Restack {
+            given: undone.and_then(Restack::rewrite).map(|rewrite| rewrite.reversed()),
+            local: Position::number(plan).filter_map(follower).collect(),
+            ..Restack::new(self.setting.scenario.host, CHECK_DEADLINE)
+        })
     }
 
     pub(super) fn create_branches(&mut self) -> Result<(), PortError> {
@@ -71,16 +103,27 @@ impl Stage<'_> {
         effect: &Effect,
     ) -> Result<(), PortError> {
         let scenario = &self.setting.scenario;
-        let (store, forge) = (&self.site.ports.store, &self.site.ports.forge);
+        let (store, forge) = (&self.sim.ports.store, &self.sim.ports.forge);
         let missing = || diverged("the step names nothing real");
         match *action {
             Action::Restack { ref branches } => {
-                self.admit(
-                    branches,
-                    Job::Restack(Restack::new(scenario.host, CHECK_DEADLINE)),
-                    effect,
-                )
-                .await?
+                self.admit(branches, self.restack(branches, None), effect).await?
+            }
+            Action::Undo { ref branches } => {
+                let (undone, _) = before.undoable(branches).ok_or_else(missing)?;
+                let undone = store.load(job_id(undone)).await?.ok_or_else(missing)?;
+                let Job::Restack(undone) = &undone.record.row else { return Err(missing()) };
+                self.admit(branches, self.restack(branches, Some(undone)), effect).await?
+            }
+            Action::CheckOut { branch, .. }
+            | Action::CommitLocally { branch }
+            | Action::DeleteLocal { branch } => self.move_local_branch(branch)?,
+            Action::Retarget { branch, onto } => {
+                let onto = scenario.name(onto).to_owned();
+                forge.state.borrow_mut().pull(scenario.name(branch))?.target = Some(onto)
+            }
+            Action::MarkMerged { branch } => {
+                forge.state.borrow_mut().pull(scenario.name(branch))?.state = PullState::Merged
             }
             Action::Merge { ref branches, through } => {
                 let (through, _) = Position::number(branches)
@@ -125,7 +168,10 @@ impl Stage<'_> {
                 }
             }
             Action::Withdraw { branch } => {
-                store.withdraw(scenario.name(branch)).await?.then_some(()).ok_or_else(missing)?
+                let name = scenario.name(branch);
+                store.withdraw(name).await?.then_some(()).ok_or_else(missing)?;
+                let newest = store.tables.borrow().entries.iter().rposition(|it| it.branch == name);
+                self.witness.withdrawn.extend(newest);
             }
             Action::Cancel { .. } => store
                 .cancel(job_id(effect.job.ok_or_else(missing)?))
@@ -163,7 +209,8 @@ impl Stage<'_> {
             Action::Collect {} => {
                 let former = self.world.repository.heads.iter().flat_map(|head| &head.history);
                 let former = former.map(|&tip| self.commits.real(tip)).collect::<Result<_, _>>()?;
-                self.site.collect_garbage(former)?;
+                let starts = self.world.local_starts().map(|tip| self.commits.real(tip));
+                self.sim.collect_garbage(former, starts.collect::<Result<_, _>>()?)?;
             }
             // The rule is put in force for each request.
             Action::Protect { .. } => {}
@@ -175,11 +222,12 @@ impl Stage<'_> {
     /// Brings the memory tier's list of collected commits up to date before a ref is set to one.
     /// A request that builds commits sets refs only to what it has just written.
     pub(super) fn note_missing_commits(&self, request: &Request<CommitId>) {
-        if !self.site.has_collected() {
+        if !self.sim.has_collected() {
             return;
         }
         let targets = match request {
             Request::Transact(transaction) => transaction.moves.iter().map(|one| one.to).collect(),
+            Request::Follow { moves, .. } => moves.iter().map(|one| one.to).collect(),
             Request::StartChecks { commit, .. } => vec![*commit],
             Request::PinDiffs(versions) => {
                 versions.iter().flat_map(|version| [version.old, version.new]).collect()
@@ -188,8 +236,8 @@ impl Stage<'_> {
         };
         let missing = targets
             .into_iter()
-            .filter(|commit| self.site.repository().find_commit(commit.oid()).is_err());
-        self.site.refs().missing.replace(missing.collect());
+            .filter(|commit| self.sim.repository().find_commit(commit.oid()).is_err());
+        self.sim.refs().missing.replace(missing.collect());
     }
 
     async fn admit(
@@ -211,7 +259,7 @@ impl Stage<'_> {
             admitted: self.world.now,
             check: None,
         };
-        let admission = self.site.ports.store.admit(&spec, row).await?;
+        let admission = self.sim.ports.store.admit(&spec, row).await?;
         self.admitted(admission, effect).await
     }
 
@@ -232,7 +280,7 @@ impl Stage<'_> {
         }
         let (Ok(id), Some(number)) = (admission, effect.job) else { return Ok(()) };
         let job = self
-            .site
+            .sim
             .ports
             .store
             .load(id)
@@ -251,8 +299,17 @@ impl Stage<'_> {
                 job.spec.plan
             )));
         }
-        self.jobs.push(RealJob { plan, layout: Layout::of(&job).into(), pins: Vec::new() });
-        self.witness.ledgers.push(Some(Ledger::new(&job.record.row)));
+        let entries = (self.sim.ports.store.tables.borrow().entries.iter().enumerate())
+            .filter_map(|(place, entry)| (entry.batch == Some(id)).then_some(place))
+            .collect();
+        self.jobs.push(RealJob {
+            plan,
+            layout: Layout::of(&job).into(),
+            pins: Vec::new(),
+            entries,
+        });
+        self.witness.histories.push(Some(History::new(&job.record.row)));
+        self.judge(id, |history, evidence, _| history.admitted(evidence));
         if !matches!(job.record.row, Job::Batch(_)) {
             self.judge_claims();
         }
@@ -261,7 +318,7 @@ impl Stage<'_> {
 
     /// Concludes a run by what is in its commit's real tree.
     fn conclude(&mut self, index: usize, result: Conclusion) -> Result<(), PortError> {
-        let forge = &mut *self.site.ports.forge.state.borrow_mut();
+        let forge = &mut *self.sim.ports.forge.state.borrow_mut();
         let run =
             forge.runs.get_mut(index).ok_or_else(|| diverged("those checks were never started"))?;
         let checked_out = self
@@ -286,7 +343,7 @@ impl Stage<'_> {
     /// A green tree whose checks outlast their deadline counts as a flake.
     pub(super) fn note_slow_checks(&mut self, seconds: u32) {
         if u64::from(seconds) * 1000 >= CHECK_DEADLINE {
-            let forge = self.site.ports.forge.state.borrow();
+            let forge = self.sim.ports.forge.state.borrow();
             let is_green = |commit| {
                 self.commits.get(commit).is_some_and(|real| real.fitness() == Fitness::Green)
             };

@@ -2,27 +2,39 @@
 
 use foldhash::{HashMap, HashSet};
 use git2::Oid;
-use stackwright_core::{Call, Host, Job, Pass, Position, PullState, Record, Request};
+use stackwright_core::{Answer, Host, Job, Position, PullState, Record, Request};
 use stackwright_git::ToOid;
 use stackwright_model::internals::{
-    self, Branch, Evidence, Findings, Fitness, Ledger, Moved, Vetting,
+    self, Branch, Decision, Departure, EntryFacts, Evidence, Findings, Fitness, Heard, History,
+    Moved, Next, Preconditions,
 };
 use stackwright_model::{Label, View, WorkerId};
-use stackwright_node::{CommitId, JobId, StoredJob};
+use stackwright_node::{CommitId, EntryState, JobId, StoredJob};
 
-use super::cluster;
-use super::stage::Stage;
+use super::cluster::{Call, Response};
+use super::lockstep::Lockstep;
 
 /// What the second judge remembers.
 #[derive(Default)]
 pub(super) struct Witness {
     pub(super) findings: Findings,
-    pub(super) ledgers: Vec<Option<Ledger<CommitId>>>,
-    pub(super) vettings: HashMap<WorkerId, Vetting>,
+    pub(super) histories: Vec<Option<History<CommitId>>>,
+    passes: HashMap<WorkerId, PassNotes>,
+    /// The entries that were withdrawn, and those that have landed, by their places.
+    pub(super) withdrawn: HashSet<usize>,
+    landed: HashSet<usize>,
     /// The tree that was checked out for each run that passed, and how many checks were required.
     pub(super) passed: HashMap<CommitId, (Oid, u16)>,
     /// The runs that looked red on a green tree, by commit and attempt.
     pub(super) flakes: HashSet<(CommitId, u32)>,
+}
+
+/// What is remembered of a worker's pass.
+#[derive(Clone, Copy, Default)]
+struct PassNotes {
+    known: Preconditions,
+    cancelled: bool,
+    is_reserving: bool,
 }
 
 pub(super) fn index(job: JobId) -> usize {
@@ -30,23 +42,56 @@ pub(super) fn index(job: JobId) -> usize {
 }
 
 pub(super) struct RealTruth<'a, 'b> {
-    stage: &'a Stage<'b>,
+    lockstep: &'a Lockstep<'b>,
+    job: JobId,
     plan: &'a [Branch],
 }
 
 impl Evidence<CommitId> for RealTruth<'_, '_> {
     fn host(&self) -> Host {
-        self.stage.setting.scenario.host
+        self.lockstep.setting.scenario.host
     }
 
     fn tip(&self, position: Position) -> CommitId {
-        self.stage.tips[self.plan[position.index()].index()]
+        self.lockstep.tips[self.plan[position.index()].index()]
+    }
+
+    fn branches(&self) -> usize {
+        self.plan.len()
+    }
+
+    fn local_tip(&self, position: Position) -> Option<CommitId> {
+        self.lockstep.local_tips[self.plan[position.index()].index()]
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.lockstep.stored(self.job, |stored| stored.cancelled)
+    }
+
+    fn entry(&self, position: Position) -> Option<EntryFacts<CommitId>> {
+        let (place, witness) =
+            (self.lockstep.jobs[index(self.job)].entry(position)?, &self.lockstep.witness);
+        let entry = &self.lockstep.sim.ports.store.tables.borrow().entries[place];
+        let departure = match entry.state {
+            EntryState::Queued | EntryState::Testing => None,
+            EntryState::Merged => Some(Departure::Merged),
+            EntryState::Ejected => Some(Departure::Ejected),
+            EntryState::Removed => Some(Departure::Removed),
+        };
+        let (withdrawn, landed) =
+            (witness.withdrawn.contains(&place), witness.landed.contains(&place));
+        Some(EntryFacts { head: entry.head, departure, withdrawn, landed })
+    }
+
+    fn versions(&self) -> usize {
+        let tables = self.lockstep.sim.ports.store.tables.borrow();
+        tables.versions.iter().filter(|version| version.job == self.job).count()
     }
 
     fn is_merged(&self, position: Position) -> bool {
-        let name = self.stage.setting.scenario.name(self.plan[position.index()]);
-        self.stage
-            .site
+        let name = self.lockstep.setting.scenario.name(self.plan[position.index()]);
+        self.lockstep
+            .sim
             .ports
             .forge
             .state
@@ -57,24 +102,24 @@ impl Evidence<CommitId> for RealTruth<'_, '_> {
     }
 
     fn contains(&self, tip: CommitId, commit: CommitId) -> bool {
-        self.stage.commits.contains(tip, commit)
+        self.lockstep.commits.contains(tip, commit)
     }
 
     fn includes(&self, tip: CommitId, head: CommitId) -> bool {
-        let trees = self.stage.commits.get(tip).zip(self.stage.commits.get(head));
+        let trees = self.lockstep.commits.get(tip).zip(self.lockstep.commits.get(head));
         trees.is_some_and(|(tip, head)| {
-            head.changes.iter().all(|change| tip.changes.contains(change))
+            head.changes.iter().all(|change| tip.changes.binary_search(change).is_ok())
         })
     }
 
     fn is_green(&self, commit: CommitId) -> bool {
-        self.stage.commits.get(commit).is_some_and(|real| real.fitness() == Fitness::Green)
+        self.lockstep.commits.get(commit).is_some_and(|real| real.fitness() == Fitness::Green)
     }
 
     fn has_passed(&self, commit: CommitId, rules: u64) -> bool {
         let landed =
-            self.stage.site.repository().find_commit(commit.oid()).map(|commit| commit.tree_id());
-        self.stage
+            self.lockstep.sim.repository().find_commit(commit.oid()).map(|commit| commit.tree_id());
+        self.lockstep
             .witness
             .passed
             .get(&commit)
@@ -82,18 +127,18 @@ impl Evidence<CommitId> for RealTruth<'_, '_> {
     }
 
     fn flakes(&self, commit: CommitId) -> usize {
-        self.stage.witness.flakes.iter().filter(|(flaky, _)| *flaky == commit).count()
+        self.lockstep.witness.flakes.iter().filter(|(flaky, _)| *flaky == commit).count()
     }
 }
 
-impl View for Stage<'_> {
+impl View for Lockstep<'_> {
     fn contains(&self, upper: &str, lower: &str) -> bool {
         let tip = |name| self.setting.scenario.find(name).map(|branch| self.tips[branch.index()]);
         tip(upper).zip(tip(lower)).is_some_and(|(upper, lower)| self.commits.contains(upper, lower))
     }
 
     fn states(&self) -> Vec<&'static str> {
-        let tables = self.site.ports.store.tables.borrow();
+        let tables = self.sim.ports.store.tables.borrow();
         tables
             .jobs
             .iter()
@@ -104,37 +149,24 @@ impl View for Stage<'_> {
     }
 }
 
-/// A worker's call, as the judge takes it.
-fn as_pass(call: &cluster::Call, label: Option<Label>) -> Option<Pass<Job<CommitId>, CommitId>> {
-    let pass =
-        |record: &Record<_>, call| Some(Pass { record: record.clone(), call, cancelled: false });
-    match call {
-        cluster::Call::Idle | cluster::Call::Load(_) => None,
-        cluster::Call::Save(_, _, record) => {
-            pass(record, if label == Some(Label::Reserve) { Call::Reserve } else { Call::Write })
-        }
-        cluster::Call::Perform(job, request) => pass(&job.record, Call::Send(request.clone())),
-    }
-}
-
-impl Stage<'_> {
+impl Lockstep<'_> {
     pub(super) fn judge(
         &mut self,
         job: JobId,
-        show: impl FnOnce(&mut Ledger<CommitId>, &RealTruth<'_, '_>, &mut Findings),
+        show: impl FnOnce(&mut History<CommitId>, &RealTruth<'_, '_>, &mut Findings),
     ) {
-        let Some(mut ledger) = self.witness.ledgers[index(job)].take() else { return };
+        let Some(mut history) = self.witness.histories[index(job)].take() else { return };
         let mut findings = self.witness.findings;
         show(
-            &mut ledger,
-            &RealTruth { stage: self, plan: &self.jobs[index(job)].plan },
+            &mut history,
+            &RealTruth { lockstep: self, job, plan: &self.jobs[index(job)].plan },
             &mut findings,
         );
-        (self.witness.ledgers[index(job)], self.witness.findings) = (Some(ledger), findings);
+        (self.witness.histories[index(job)], self.witness.findings) = (Some(history), findings);
     }
 
     fn stored<T>(&self, job: JobId, look: impl FnOnce(&StoredJob) -> T) -> T {
-        look(&self.site.ports.store.tables.borrow().jobs[index(job)])
+        look(&self.sim.ports.store.tables.borrow().jobs[index(job)])
     }
 
     /// Shows the judge how the branches differ from `before`, and which request did it, if any.
@@ -152,14 +184,40 @@ impl Stage<'_> {
             let moves: Vec<_> = moves.filter(|one| one.from != one.to).collect();
             if mover == Some(job) {
                 let row = self.stored(job, |stored| stored.record.row.clone());
-                self.judge(job, |ledger, evidence, findings| {
-                    ledger.moved(&row, &moves, torn, evidence, findings)
+                self.judge(job, |history, evidence, findings| {
+                    history.moved(&row, &moves, torn, evidence, findings)
                 });
+                let landed = self.witness.histories[index(job)].iter().flat_map(History::landed);
+                let entries = landed.filter_map(|position| self.jobs[index(job)].entry(position));
+                self.witness.landed.extend(entries);
             } else if !self.stored(job, |stored| stored.record.row.has_ended()) {
-                self.judge(job, |ledger, evidence, _| {
-                    moves.iter().for_each(|one| ledger.pushed(one.position, evidence))
+                self.judge(job, |history, evidence, _| {
+                    moves.iter().for_each(|one| history.pushed(one.position, evidence))
                 });
             }
+        }
+    }
+
+    /// The same for the local branches.
+    pub(super) fn judge_local_moves(&mut self, before: &[Option<CommitId>], mover: Option<JobId>) {
+        if before == self.local_tips {
+            return;
+        }
+        for job in (1..=self.jobs.len() as u64).map(JobId) {
+            let moved = |(position, branch): (Position, &Branch)| {
+                let (from, to) = (before[branch.index()]?, self.local_tips[branch.index()]?);
+                (from != to).then_some(Moved { position, from, to })
+            };
+            let moves: Vec<_> =
+                Position::number(&self.jobs[index(job)].plan).filter_map(moved).collect();
+            let row = self.stored(job, |stored| stored.record.row.clone());
+            self.judge(job, |history, evidence, findings| {
+                if mover == Some(job) && !moves.is_empty() {
+                    history.followed(&row, &moves, evidence, findings);
+                } else if !row.has_ended() {
+                    history.moved_locally(evidence);
+                }
+            });
         }
     }
 
@@ -171,12 +229,12 @@ impl Stage<'_> {
     ) {
         let pins = self.jobs[index(job)].pins.clone();
         if !pins.is_empty() && pins != before {
-            self.judge(job, |ledger, _, findings| ledger.pins_changed(request, &pins, findings));
+            self.judge(job, |history, _, findings| history.pins_changed(request, &pins, findings));
         }
     }
 
     pub(super) fn judge_claims(&mut self) {
-        let tables = self.site.ports.store.tables.borrow();
+        let tables = self.sim.ports.store.tables.borrow();
         let stacks = tables
             .jobs
             .iter()
@@ -192,30 +250,40 @@ impl Stage<'_> {
         );
     }
 
-    /// Shows the judge an answer that a worker is about to get.
-    pub(super) fn judge_answer(
+    /// Shows the judge what a worker did next, having made `call` and got `response`, or none.
+    pub(super) fn judge_decision(
         &mut self,
         worker: WorkerId,
-        response: &cluster::Response,
-    ) -> Option<bool> {
-        let call = self.cluster.call(worker);
-        let cluster::Response::Answered(answer) = response else { return None };
-        internals::hearing(
-            &as_pass(call, None)?,
-            answer,
-            self.witness.vettings.entry(worker).or_default(),
-        )
-    }
-
-    /// Shows the judge what a worker did next.
-    pub(super) fn judge_decision(&mut self, worker: WorkerId, exact: Option<bool>) {
-        let vetting = self.witness.vettings.entry(worker).or_default();
-        match as_pass(
-            self.cluster.call(worker),
-            self.world.worker(worker).ok().and_then(|state| state.pending()),
-        ) {
-            Some(pass) => internals::decided(&pass, exact, vetting, &mut self.witness.findings),
-            None => *vetting = Vetting::default(),
-        }
+        call: &Call,
+        response: Option<&Response>,
+    ) {
+        let Ok(state) = self.world.worker(worker) else { return };
+        let notes = self.witness.passes.entry(worker).or_default();
+        let (&Record { ref row, since, backoff }, heard) = match (call, response) {
+            (Call::Load(_), Some(Response::Loaded(Some(job)))) => {
+                notes.cancelled = job.cancelled;
+                (&job.record, Heard::Row { cancelled: job.cancelled })
+            }
+            (Call::Save(_, _, record), Some(Response::Saved(true))) if notes.is_reserving => {
+                (record, Heard::Reserved { cancelled: notes.cancelled })
+            }
+            (Call::Perform(job, request), Some(Response::Answered(answer))) => {
+                (&job.record, Heard::Answer(request, answer))
+            }
+            (Call::Perform(job, request), _) => {
+                (&job.record, Heard::Answer(request, &Answer::Silence))
+            }
+            (Call::Idle | Call::Load(_) | Call::Save(..), _) => return,
+        };
+        // The store cannot tell a reservation from any other write.
+        notes.is_reserving = state.pending() == Some(Label::Reserve);
+        let next = match self.cluster.call(worker) {
+            Call::Idle | Call::Load(_) => Next::Wait,
+            Call::Save(_, _, record) if notes.is_reserving => Next::Reserve(record.backoff),
+            Call::Save(_, _, record) => Next::Write(&record.row, record.backoff),
+            Call::Perform(_, request) => Next::Send(request),
+        };
+        Decision { row, since, backoff, now: self.world.clock(state), heard, next }
+            .judge(&mut notes.known, &mut self.witness.findings);
     }
 }

@@ -7,8 +7,8 @@ use stackwright_model::{Design, Flaw, Property, Story, Trace, TraceError};
 use super::scenarios::{self, Content};
 use super::workload::Workload;
 use super::{Failure, Runs, Simulation, Summary};
-use crate::replay::Performance;
-use crate::site::Folder;
+use crate::ports::Folder;
+use crate::replay::Execution;
 use crate::{ReplayError, Replayed, Tier};
 
 /// Generates a seed's steps in the model, and hands them to `then`.
@@ -59,17 +59,12 @@ impl Simulation for LockstepRuns {
         self.folder.renew(self.tier)?;
         Ok(generate(seed, &self.flaws, |setting, guide| {
             let design = Design::flawed(self.flaws.iter().copied());
-            let performed = Performance {
-                setting,
-                design: &design,
-                steps: &guide.steps,
-                seed,
-                thorough: false,
-            }
-            .run(&self.folder);
-            let replayed = performed.verdict(guide.violates);
-            let mut summary = Summary { digest: performed.digest, ..performed.counts };
-            summary.sometimes.extend(performed.findings.seen().map(|seen| (seen.into(), 1)));
+            let executed =
+                Execution { setting, design: &design, steps: &guide.steps, seed, thorough: false }
+                    .run(&self.folder);
+            let replayed = executed.verdict(guide.violates);
+            let mut summary = Summary { digest: executed.digest, ..executed.counts };
+            summary.sometimes.extend(executed.findings.seen().map(|seen| (seen.into(), 1)));
             if replayed != Replayed::Holds {
                 summary.failures.push(Failure::new(seed, replayed, guide.trace()));
             }

@@ -35,6 +35,10 @@ pub(super) struct Mix {
     pub(super) lenient_odds: u32,
     pub(super) release: Release,
     pub(super) merges: bool,
+    /// Whether restacks are undone.
+    pub(super) undoes: bool,
+    /// That someone works on a local branch as it is about to follow. `None` if there are none.
+    pub(super) local_odds: Option<u32>,
 }
 
 pub(super) fn some_of<T>(rng: &mut Rng, items: impl IntoIterator<Item = T>, percent: u8) -> Vec<T> {
@@ -47,6 +51,30 @@ pub(super) fn one_of<T: Copy, const N: usize>(rng: &mut Rng, items: [T; N]) -> T
 
 impl Mix {
     pub(super) fn new(rng: &mut Rng) -> Self {
+        let mix = Self::swarm(rng);
+        if rng.u8(..6) == 0 { mix.with_stragglers(rng) } else { mix }
+    }
+
+    /// Every request leaves a copy behind, which arrives once its job has decided or ended, and
+    /// finds the branches put back. Chance alone seldom brings so many stragglers together.
+    fn with_stragglers(self, rng: &mut Rng) -> Self {
+        let heat = |label: Label| {
+            let linger = one_of(rng, [Fault::Timeout, Fault::PausedWorker]);
+            let tear = label.moves_branches().then_some(Fault::Tear);
+            (label, tear.into_iter().chain([linger]).collect())
+        };
+        Self {
+            hot: Label::iter().filter(|label| label.can_be_late()).map(heat).collect(),
+            hot_odds: 900,
+            background_odds: 0,
+            user_odds: 0,
+            undo_odds: 900,
+            release: one_of(rng, [Release::AfterDecision, Release::AfterEnd]),
+            ..self
+        }
+    }
+
+    fn swarm(rng: &mut Rng) -> Self {
         use ActionKind::*;
         let lingering = [Fault::Timeout, Fault::Crash, Fault::PausedWorker, Fault::PausedWorker];
         let mut faults = some_of(rng, Fault::iter(), 35);
@@ -67,7 +95,11 @@ impl Mix {
             };
             (rng.u8(..100) < if moves_branches { 85 } else { 55 }).then_some((label, kinds))
         };
-        let hot = Label::iter().filter(|label| label.can_be_late()).filter_map(heat).collect();
+        let mut hot: Vec<_> =
+            Label::iter().filter(|label| label.can_be_late()).filter_map(heat).collect();
+        for (_, kinds) in hot.iter_mut().filter(|(label, _)| *label == Label::Follow) {
+            kinds.push(Fault::DirtyWorkTree);
+        }
         let users = [
             Push,
             Push,
@@ -82,6 +114,8 @@ impl Mix {
             Protect,
             Revoke,
             RequireCheck,
+            Retarget,
+            MarkMerged,
         ];
         Self {
             faults,
@@ -105,6 +139,8 @@ impl Mix {
                 ],
             ),
             merges: rng.u8(..3) == 0,
+            undoes: rng.u8(..4) == 0,
+            local_odds: one_of(rng, [None, None, None, Some(100), Some(500)]),
         }
     }
 

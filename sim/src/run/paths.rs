@@ -2,7 +2,7 @@
 
 use stackwright_core::{Answer, Job};
 use stackwright_model::internals::{Branch, Effect, World};
-use stackwright_model::{Action, Commit, Fault, Hitch, Label, Sometimes};
+use stackwright_model::{Action, Commit, Fault, InjectedFault, Label, Sometimes};
 use strum::IntoEnumIterator;
 
 use super::Summary;
@@ -16,6 +16,7 @@ const PHASES: [(&str, &[&str]); 3] = [
             "sealing",
             "repairing",
             "closing",
+            "following",
             "reconciling",
             "waiting_for_checks",
             "cleaning_up",
@@ -56,7 +57,7 @@ const RECOVERIES: [(&str, Taken); 8] = [
         serves(step, Label::Repair) && effect.answer == Some(Answer::Done)
     }),
     ("lease-skipped", |_, step, _| {
-        matches!(step, Action::Serve { hitch: Some(Hitch::Lenient), .. })
+        matches!(step, Action::Serve { hitch: Some(InjectedFault::Lenient), .. })
     }),
     ("late-request-fenced", |_, step, effect| {
         matches!((step, &effect.answer), (Action::ServeLate { .. }, Some(Answer::Stale(_))))

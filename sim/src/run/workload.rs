@@ -6,7 +6,9 @@ use stackwright_core::{Call, Host, Job, Lease, Method, PullState, Request};
 use stackwright_model::internals::{
     ActionKind, Branch, DEADLINE_WAIT, Guide, JobNumber, Setting, World,
 };
-use stackwright_model::{Action, Commit, Conclusion, Fault, Hitch, Label, Reply, WorkerId};
+use stackwright_model::{
+    Action, Commit, Conclusion, Fault, InjectedFault, JobKind, Label, Reply, WorkerId,
+};
 
 use super::mix::{Mix, Release, one_of, some_of};
 use super::scenarios::Content;
@@ -97,6 +99,9 @@ impl<'a, 'b> Workload<'a, 'b> {
         if self.chance(self.mix.user_odds * if critical { 12 } else { 1 }) {
             return self.user();
         }
+        if self.local_user() {
+            return;
+        }
         if self.chance(20) {
             return self.weather();
         }
@@ -109,6 +114,10 @@ impl<'a, 'b> Workload<'a, 'b> {
         let wakes = |step: &Action<Branch>| matches!(step, Action::Resume { .. });
         if !steps.iter().all(wakes) || self.world().active_jobs().next().is_none() {
             steps.retain(|step| !wakes(step));
+        }
+        // Sweeps are rare beside passes, so what a late request leaves is there for others to find.
+        if !self.world().repository.locked && self.chance(900) {
+            steps.retain(|step| *step != Action::Tidy {});
         }
         match self.rng.choice(steps) {
             Some(step) if !self.chance(10) => self.system(step),
@@ -141,8 +150,18 @@ impl<'a, 'b> Workload<'a, 'b> {
             let branches = self.stack.clone();
             if self.mix.merges && self.chance(600) {
                 let through = branches[self.rng.usize(1..branches.len())];
+                if self.chance(150) {
+                    self.upset_stack();
+                }
                 self.take(Action::Merge { branches, through });
+            } else if self.mix.undoes
+                && self.world().undoable(&branches).is_some()
+                && self.rng.bool()
+            {
+                self.check_out();
+                self.take(Action::Undo { branches });
             } else {
+                self.check_out();
                 if !self.guide.steps.is_empty() && self.chance(800) {
                     let edit = self.content.base_edit(&mut self.rng);
                     self.take(Action::Push { branch: branches[0], edit });
@@ -154,6 +173,47 @@ impl<'a, 'b> Workload<'a, 'b> {
                 self.take(Action::Enqueue { branch });
             }
         }
+    }
+
+    /// Breaks one rule of stack health, as a stack may have done before its merge is asked for.
+    fn upset_stack(&mut self) {
+        let branch = self.stack[self.rng.usize(1..self.stack.len())];
+        let step = match self.rng.u8(..4) {
+            0 => Action::Close { branch },
+            1 => Action::Reorder { branch },
+            _ => Action::MarkMerged { branch },
+        };
+        self.take(step);
+    }
+
+    /// Perhaps brings the local branches level with the remote's, so that they follow the next job.
+    fn check_out(&mut self) {
+        if self.mix.local_odds.is_some() {
+            for branch in some_of(&mut self.rng, self.stack[1..].to_vec(), 85) {
+                self.take(Action::CheckOut { branch, tip: None });
+            }
+        }
+    }
+
+    /// Perhaps works on a local branch, above all when it is about to follow.
+    fn local_user(&mut self) -> bool {
+        let Some(odds) = self.mix.local_odds else { return false };
+        let world = self.world();
+        let is_due = world.workers.iter().any(|worker| worker.pending() == Some(Label::Follow))
+            || world.late.iter().any(|late| Label::of(&late.request) == Label::Follow);
+        if !self.chance(if is_due { odds } else { odds / 50 }) {
+            return false;
+        }
+        let Some(&branch) = self.rng.choice(&self.stack[1..]) else { return false };
+        let tips = self.world().repository.heads[branch.index()].history.len() as u16;
+        let step = match self.rng.u8(..6) {
+            0 | 1 => Action::CommitLocally { branch },
+            2 => Action::CheckOut { branch, tip: None },
+            3 => Action::CheckOut { branch, tip: Some(self.rng.u16(..tips)) },
+            4 => Action::DeleteLocal { branch },
+            _ => Action::Cancel { job: JobKind::Restack, of: branch },
+        };
+        self.take(step)
     }
 
     fn user(&mut self) {
@@ -180,6 +240,13 @@ impl<'a, 'b> Workload<'a, 'b> {
             ActionKind::Withdraw => Action::Withdraw { branch },
             ActionKind::Reorder => Action::Reorder { branch },
             ActionKind::RequireCheck => Action::RequireCheck {},
+            ActionKind::Retarget => {
+                // Another base's history could hold a merge, which the model's rebase does not cover.
+                let others = scenario.all().filter(|&it| it == plan[0] || !scenario.is_base(it));
+                let Some(onto) = self.rng.choice(others.collect::<Vec<_>>()) else { return };
+                Action::Retarget { branch, onto }
+            }
+            ActionKind::MarkMerged => Action::MarkMerged { branch },
             // These last for the rest of the run and leave little to do, so they are rarer.
             _ if self.chance(700) => return,
             ActionKind::Close => Action::Close { branch },
@@ -228,20 +295,11 @@ impl<'a, 'b> Workload<'a, 'b> {
 
     fn is_released(&mut self, job: Option<JobNumber>, request: Option<Label>) -> bool {
         let echoes = matches!(self.guide.steps.last(), Some(Action::Serve { request: last, .. }) if Some(*last) == request);
-        let row = job.map(|job| &*self.guide.world.job(job).record.row);
+        let job = job.map(|job| self.guide.world.job(job));
         let odds = match self.mix.release {
             Release::Soon => 150,
-            Release::AfterDecision
-                if row.is_none_or(|row| {
-                    matches!(
-                        row.phase(),
-                        "reconciling" | "waiting_for_checks" | "settling" | "cleaning_up" | "ended"
-                    )
-                }) =>
-            {
-                400
-            }
-            Release::AfterEnd if row.is_none_or(|row| row.has_ended()) => 700,
+            Release::AfterDecision if job.is_none_or(|job| job.is_decided()) => 400,
+            Release::AfterEnd if job.is_none_or(|job| job.record.row.has_ended()) => 700,
             Release::AfterDecision | Release::AfterEnd => 3,
             Release::AfterEcho if echoes => 450,
             Release::AfterEcho => 3,
@@ -310,7 +368,7 @@ impl<'a, 'b> Workload<'a, 'b> {
         job: JobNumber,
         request: &Request<Commit>,
         fault: Option<Fault>,
-    ) -> Option<Hitch<Branch>> {
+    ) -> Option<InjectedFault<Branch>> {
         let Request::Transact(transaction) = request else { return None };
         match fault {
             Some(Fault::Tear | Fault::CrashInTransaction)
@@ -320,15 +378,18 @@ impl<'a, 'b> Workload<'a, 'b> {
                 let percent = one_of(&mut self.rng, [0, 50, 50, 100, 100]);
                 let moved = some_of(&mut self.rng, moving.iter().copied(), percent);
                 let outcome = moved.is_empty() || (moved.len() < moving.len() && self.rng.bool());
-                Some(Hitch::Tear { moved, outcome: outcome && transaction.outcome.is_some() })
+                Some(InjectedFault::Tear {
+                    moved,
+                    outcome: outcome && transaction.outcome.is_some(),
+                })
             }
             Some(Fault::Tear | Fault::CrashInTransaction) => {
-                Some(Hitch::Killed { committed: self.rng.bool(), point: self.rng.u8(..15) })
+                Some(InjectedFault::Killed { committed: self.rng.bool(), point: self.rng.u8(..15) })
             }
-            Some(_) => Some(Hitch::Locked),
+            Some(_) => Some(InjectedFault::Locked),
             None => (self.world().needs_leniency(self.setting, job, transaction)
                 && self.chance(self.mix.lenient_odds))
-            .then_some(Hitch::Lenient),
+            .then_some(InjectedFault::Lenient),
         }
     }
 
@@ -385,8 +446,9 @@ impl<'a, 'b> Workload<'a, 'b> {
                 Some(Fault::Timeout | Fault::LateRequest) => Action::TimeOut { worker, request },
                 Some(Fault::LostReply | Fault::LostCommitReply) => serve(Reply::Lost, None),
                 Some(Fault::LateReply) => serve(Reply::Held, None),
-                Some(Fault::StoreDown) => serve(Reply::Delivered, Some(Hitch::StoreDown)),
-                Some(Fault::RateLimit) => serve(Reply::Delivered, Some(Hitch::RateLimit)),
+                Some(Fault::StoreDown) => serve(Reply::Delivered, Some(InjectedFault::StoreDown)),
+                Some(Fault::DirtyWorkTree) => serve(Reply::Delivered, Some(InjectedFault::Dirty)),
+                Some(Fault::RateLimit) => serve(Reply::Delivered, Some(InjectedFault::RateLimit)),
                 Some(Fault::Tear | Fault::CrashInTransaction | Fault::LeftOverLock) => {
                     match sent.and_then(|sent| self.hitch(activity.job, sent, fault)) {
                         None => continue,

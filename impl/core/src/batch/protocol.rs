@@ -2,7 +2,7 @@
 
 use super::{Batch, Bisection, Block, Ending, Finding, Phase, Retreat, Supersession, Trial};
 use crate::{
-    Answer, Candidate, Change, Circumstances, Commit, Ejection, Facts, Fate, Inputs, Protocol,
+    Answer, Candidate, Circumstances, Commit, Ejection, Facts, Fate, InputChange, Inputs, Protocol,
     Removal, Request, Step, Transaction, Verdict,
 };
 
@@ -116,7 +116,7 @@ fn staging<C: Commit>(row: &Batch<C>, facts: &Facts<C>) -> Next<C> {
     let Some(base) = facts.base else {
         // With the base deleted, no member targets it any more.
         let orphans = row.members().map(|(position, _)| (position, Removal::Retargeted)).collect();
-        return supersede(row, Supersession::Changed(Change::Members(orphans)));
+        return supersede(row, Supersession::Changed(InputChange::Members(orphans)));
     };
     let method = row.settings.method;
     let candidate =
@@ -215,7 +215,8 @@ fn landing<C: Commit>(
             let heads =
                 stale.branches.iter().filter(|raced| raced.position != crate::Position::BASE);
             let heads: Vec<_> = heads.map(|raced| (raced.position, Removal::HeadChanged)).collect();
-            let change = if heads.is_empty() { Change::Base } else { Change::Members(heads) };
+            let change =
+                if heads.is_empty() { InputChange::Base } else { InputChange::Members(heads) };
             supersede(row, Supersession::Changed(change))
         }
         (_, Answer::Refused(reason)) => {

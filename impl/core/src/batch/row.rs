@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Bisection;
-use crate::{Candidate, Change, Commit, Ejection, Fate, Inputs, MAX_BATCH, Position, Settings};
+use crate::{
+    Candidate, Commit, Ejection, Fate, InputChange, Inputs, MAX_BATCH, Position, Settings,
+};
 
 /// A batch's row.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -90,7 +92,7 @@ pub enum Block<C> {
 #[serde(rename_all = "snake_case")]
 pub enum Supersession {
     /// Its inputs changed.
-    Changed(Change),
+    Changed(InputChange),
     /// It was blocked, and the queue has an entry that it did not try.
     NewEntry,
     /// The base was red once, and then green.
@@ -208,7 +210,7 @@ impl<C: Commit> Ending<C> {
         match self {
             Self::Merged(candidate) => candidate.merged(),
             Self::Ejected(position, ejection) => vec![(*position, Fate::Ejected(ejection.clone()))],
-            Self::Superseded(Supersession::Changed(Change::Members(changed))) => {
+            Self::Superseded(Supersession::Changed(InputChange::Members(changed))) => {
                 changed.iter().map(|&(position, how)| (position, Fate::Removed(how))).collect()
             }
             Self::Superseded(_) => Vec::new(),

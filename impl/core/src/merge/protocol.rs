@@ -2,8 +2,8 @@
 
 use super::{Attempt, Ending, Merge, Phase, Stop};
 use crate::{
-    Answer, Candidate, Change, Circumstances, Commit, Facts, Health, Inputs, LayerFacts, Position,
-    Protocol, PullState, Removal, Request, Step, Transaction, Verdict, stack_health,
+    Answer, Candidate, Circumstances, Commit, Facts, Health, InputChange, Inputs, LayerFacts,
+    Position, Protocol, PullState, Removal, Request, Step, Transaction, Verdict, stack_health,
 };
 
 /// The hardened stack merge.
@@ -96,13 +96,15 @@ fn stop<C: Commit>(row: &Merge<C>, reason: Stop<C>) -> Next<C> {
 }
 
 /// A changed layer needs a person. A trunk that moved, or new rules, only need another attempt.
-fn outdated<C: Commit>(row: &Merge<C>, change: Change) -> Next<C> {
+fn outdated<C: Commit>(row: &Merge<C>, change: InputChange) -> Next<C> {
     let reason = match change {
-        Change::Members(changed) => {
+        InputChange::Members(changed) => {
             changed.first().map(|&(position, how)| Stop::Changed(position, how))
         }
-        Change::Rules => return give_up(&Merge { reruns: row.reruns + 1, ..row.clone() }, None),
-        Change::Base => None,
+        InputChange::Rules => {
+            return give_up(&Merge { reruns: row.reruns + 1, ..row.clone() }, None);
+        }
+        InputChange::Base => None,
     };
     give_up(row, reason)
 }
@@ -125,15 +127,15 @@ fn preparing<C: Commit>(row: &Merge<C>, facts: &Facts<C>) -> Next<C> {
         Some((position, Health::Ready)) => position,
         Some((position, health)) => return stop(row, Stop::Unhealthy(position, health)),
     };
+    if let Some((above, health)) = live.find(|(_, health)| *health == Health::MergedOutOfOrder) {
+        return stop(row, Stop::Unhealthy(above, health));
+    }
     let Some(base) = facts.base else { return stop(row, Stop::MissingBranch(Position::BASE)) };
     let Some(head) = facts.head(position).and_then(|layer| layer.tip) else {
         return stop(row, Stop::MissingBranch(position));
     };
     let inputs = Inputs { base, rules: facts.rules };
     let candidate = Candidate::unbuilt(inputs, [(position, head)], facts, row.settings.method);
-    if let Some(change) = candidate.change(facts) {
-        return outdated(row, change);
-    }
     let request = match row.landed {
         Some(last) if last.commit != base => {
             Request::ReadRefs { round: row.round, branches: vec![(Position::BASE, last.commit)] }

@@ -158,7 +158,7 @@ impl Recorder<'_> {
     }
 
     fn job(&mut self, step: usize, number: JobNumber, job: &JobState) {
-        let (index, own) = (usize::from(number.0), &job.belongings);
+        let (index, own) = (usize::from(number.0), &job.refs);
         if index == self.frames.jobs.len() {
             let name = |&branch| self.setting.scenario.name(branch).to_owned();
             self.frames.jobs.push(Job {

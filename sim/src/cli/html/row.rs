@@ -22,7 +22,7 @@ impl Wording<'_, '_> {
         let mut lines =
             vec![("state".into(), row.state().into()), ("phase".into(), row.phase().into())];
         lines.extend(job.cancelled.then(|| ("cancelled".into(), "yes".into())));
-        for (round, outcome) in &job.belongings.outcomes {
+        for (round, outcome) in &job.refs.outcomes {
             let name =
                 if *round == 0 { "outcome ref".into() } else { format!("outcome ref {round}") };
             lines.push((name, json!(outcome.mark)));

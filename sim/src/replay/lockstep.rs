@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use stackwright_core::{Answer, Job, Record, Request};
+use stackwright_core::{Answer, Job, Position, Record, Request};
 use stackwright_git::refs::FaultPoint;
 use stackwright_model::internals::{self, Branch, Effect, Findings, JobNumber, Setting, World};
-use stackwright_model::{Action, Commit, Design, Hitch, Property, Reply, WorkerId};
+use stackwright_model::{Action, Commit, Design, InjectedFault, Property, Reply, WorkerId};
 use stackwright_node::{Backend, CommitId, JobId, Layout, PortError, StoredJob, branch_ref};
 
 use super::cluster::{Call, Cluster, Response};
@@ -17,27 +17,37 @@ use super::commits::Commits;
 use super::diverged;
 use super::witness::{Witness, index};
 use crate::Summary;
-use crate::site::{Interference, Site};
+use crate::ports::{Interference, SimPorts};
 
-/// What the stage knows of a real job.
+/// What the replay knows of a real job.
 pub(super) struct RealJob {
     pub(super) plan: Vec<Branch>,
     pub(super) layout: Rc<Layout>,
     /// Its pins, as last read.
     pub(super) pins: Vec<CommitId>,
+    /// A batch's members, by their places among the entries.
+    pub(super) entries: Vec<usize>,
+}
+
+impl RealJob {
+    pub(super) fn entry(&self, position: Position) -> Option<usize> {
+        self.entries.get(position.index().checked_sub(1)?).copied()
+    }
 }
 
 /// The model and the real thing, side by side.
-pub(super) struct Stage<'a> {
+pub(super) struct Lockstep<'a> {
     pub(super) setting: &'a Setting,
     pub(super) world: World,
-    pub(super) site: Site,
+    pub(super) sim: SimPorts,
     pub(super) cluster: Cluster,
     pub(super) commits: Commits,
     pub(super) witness: Witness,
     pub(super) jobs: Vec<RealJob>,
     /// Each branch's real tip, as last read.
     pub(super) tips: Vec<CommitId>,
+    /// The same for its local branch.
+    pub(super) local_tips: Vec<Option<CommitId>>,
     pub(super) digest: DefaultHasher,
     /// Whether to compare everything after every step, even what the step did not touch.
     thorough: bool,
@@ -61,35 +71,36 @@ fn shows_in_next_call(model: &Answer<Commit>, real: &Answer<CommitId>) -> bool {
     )
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Lockstep<'a> {
     pub(super) async fn new(
         setting: &'a Setting,
         world: World,
-        site: Site,
+        sim: SimPorts,
         design: &Design<CommitId>,
         thorough: bool,
     ) -> Result<Self, PortError> {
-        let mut stage = Self {
+        let mut lockstep = Self {
             cluster: Cluster::start(setting.scenario.workers, design).await?,
             setting,
             world,
-            site,
+            sim,
             commits: Commits::default(),
             witness: Witness::default(),
             jobs: Vec::new(),
             tips: Vec::new(),
+            local_tips: Vec::new(),
             digest: DefaultHasher::new(),
             thorough,
             late: Vec::new(),
             held: HashMap::default(),
         };
-        stage.create_branches()?;
-        stage.compare_refs()?;
-        Ok(stage)
+        lockstep.create_branches()?;
+        lockstep.compare_refs()?;
+        Ok(lockstep)
     }
 
     pub(super) fn unify(&mut self, model: Commit, real: CommitId) -> Result<(), PortError> {
-        self.commits.unify(&self.setting.graph, self.site.repository(), model, real)
+        self.commits.unify(&self.setting.graph, self.sim.repository(), model, real)
     }
 
     /// Takes a step on both sides, and returns what both judges found. An error is a divergence.
@@ -119,8 +130,9 @@ impl<'a> Stage<'a> {
             }
             Action::LoseRequest { worker, .. } | Action::TimeOut { worker, .. } => {
                 self.leave_in_network(worker);
+                let call = self.cluster.call(worker).clone();
                 self.cluster.time_out(worker).await?;
-                self.judge_decision(worker, None);
+                self.judge_decision(worker, &call, None);
             }
             Action::Crash { worker, .. } => {
                 self.leave_in_network(worker);
@@ -138,7 +150,7 @@ impl<'a> Stage<'a> {
             Action::Resume { worker } => self.cluster.set_paused(worker, false),
             Action::Skew { .. } => {}
             Action::Tidy {} => {
-                self.site.ports.tidy(None).await?;
+                self.sim.ports.tidy(None).await?;
                 self.compare_refs()?;
                 self.compare_locks()?;
             }
@@ -190,22 +202,20 @@ impl<'a> Stage<'a> {
         let &Call::Load(job) = self.cluster.call(worker) else {
             return Err(diverged("the worker did not read the row"));
         };
-        let loaded = self.site.ports.load(job).await?;
+        let loaded = self.sim.ports.load(job).await?;
         self.respond(worker, Response::Loaded(loaded.map(Arc::new))).await
     }
 
     async fn respond(&mut self, worker: WorkerId, response: Response) -> Result<(), PortError> {
-        let exact = self.judge_answer(worker, &response);
-        self.cluster.respond(worker, response).await?;
-        self.judge_decision(worker, exact);
+        let call = self.cluster.call(worker).clone();
+        self.cluster.respond(worker, response.clone()).await?;
+        self.judge_decision(worker, &call, Some(&response));
         Ok(())
     }
 
     async fn crash(&mut self, worker: WorkerId) -> Result<(), PortError> {
         self.held.remove(&worker);
-        self.cluster.crash(worker).await?;
-        self.judge_decision(worker, None);
-        Ok(())
+        self.cluster.crash(worker).await
     }
 
     fn leave_in_network(&mut self, worker: WorkerId) {
@@ -220,7 +230,7 @@ impl<'a> Stage<'a> {
         &mut self,
         worker: WorkerId,
         reply: Reply,
-        hitch: Option<&Hitch<Branch>>,
+        hitch: Option<&InjectedFault<Branch>>,
         before: &World,
         effect: &Effect,
     ) -> Result<(), PortError> {
@@ -234,12 +244,13 @@ impl<'a> Stage<'a> {
             Call::Idle | Call::Load(_) => return Err(diverged("the worker has sent nothing")),
         };
         match reply {
-            _ if matches!(hitch, Some(Hitch::Killed { .. })) => self.crash(worker).await?,
+            _ if matches!(hitch, Some(InjectedFault::Killed { .. })) => self.crash(worker).await?,
             Reply::Delivered => self.respond(worker, response).await?,
             Reply::Held => drop(self.held.insert(worker, response)),
             Reply::Lost => {
+                let call = self.cluster.call(worker).clone();
                 self.cluster.lose(worker, response).await?;
-                self.judge_decision(worker, None);
+                self.judge_decision(worker, &call, None);
             }
         }
         Ok(())
@@ -253,11 +264,11 @@ impl<'a> Stage<'a> {
         down: bool,
         effect: &Effect,
     ) -> Result<Response, PortError> {
-        let stored = self.site.ports.load(job).await?.ok_or_else(|| diverged("no such job"))?;
+        let stored = self.sim.ports.load(job).await?.ok_or_else(|| diverged("no such job"))?;
         let version = if self.setting.design.guards_rows() { version } else { stored.version };
-        self.site.ports.store.down.set(down);
-        let saved = self.site.ports.save(job, version, record).await;
-        self.site.ports.store.down.set(false);
+        self.sim.ports.store.down.set(down);
+        let saved = self.sim.ports.save(job, version, record).await;
+        self.sim.ports.store.down.set(false);
 
         let won = matches!(saved, Ok(true));
         if won == effect.refused {
@@ -267,36 +278,37 @@ impl<'a> Stage<'a> {
         }
         if let Some(number) = effect.job.filter(|_| won) {
             self.compare_job(number)?;
-            self.judge(job, |ledger, evidence, findings| {
-                ledger.written(&stored.record.row, &record.row, evidence, findings)
+            self.judge(job, |history, evidence, findings| {
+                history.written(&stored.record.row, &record.row, evidence, findings)
             });
             if record.row.has_ended() {
                 self.compare_queue()?;
             }
         }
-        Ok(saved.map_or_else(Response::Failed, Response::Saved))
+        Ok(saved.map_or_else(|error| Response::Failed(error.to_string()), Response::Saved))
     }
 
-    fn interfere(&self, hitch: Option<&Hitch<Branch>>, before: &World) {
-        let (ports, scenario) = (&self.site.ports, &self.setting.scenario);
+    fn interfere(&self, hitch: Option<&InjectedFault<Branch>>, before: &World) {
+        let (ports, scenario) = (&self.sim.ports, &self.setting.scenario);
         let name = |branch| branch_ref(scenario.name(branch));
-        ports.store.down.set(hitch == Some(&Hitch::StoreDown));
-        ports.forge.limited.set(hitch == Some(&Hitch::RateLimit));
+        ports.store.down.set(hitch == Some(&InjectedFault::StoreDown));
+        ports.forge.limited.set(hitch == Some(&InjectedFault::RateLimit));
         let protected =
             scenario.all().filter(|branch| before.forge.pulls[branch.index()].protected);
         ports.git.refs.protected.replace(protected.map(name).collect());
         ports.git.refs.next.set(hitch.and_then(|hitch| match hitch {
-            Hitch::Lenient => Some(Interference::Lenient),
-            Hitch::Tear { moved, outcome } => {
+            InjectedFault::Lenient => Some(Interference::Lenient),
+            InjectedFault::Tear { moved, outcome } => {
                 Some(Interference::Tear(moved.iter().copied().map(name).collect(), *outcome))
             }
-            Hitch::Killed { committed, point } => {
+            InjectedFault::Killed { committed, point } => {
                 let side =
                     FaultPoint::ALL.into_iter().filter(|point| point.is_committed() == *committed);
                 side.cycle().nth((*point).into()).map(Interference::Kill)
             }
-            Hitch::Locked => Some(Interference::Lock),
-            Hitch::StoreDown | Hitch::RateLimit => None,
+            InjectedFault::Locked => Some(Interference::Lock),
+            InjectedFault::Dirty => Some(Interference::Dirty),
+            InjectedFault::StoreDown | InjectedFault::RateLimit => None,
         }));
     }
 
@@ -304,22 +316,25 @@ impl<'a> Stage<'a> {
         &mut self,
         job: &StoredJob,
         request: &Request<CommitId>,
-        hitch: Option<&Hitch<Branch>>,
+        hitch: Option<&InjectedFault<Branch>>,
         before: &World,
         effect: &Effect,
     ) -> Result<Response, PortError> {
         self.interfere(hitch, before);
         self.note_missing_commits(request);
-        let performed = self.site.ports.perform(job, request).await;
-        self.site.ports.store.down.set(false);
-        self.site.ports.forge.limited.set(false);
+        let follows = matches!(request, Request::Follow { .. });
+        self.sim.refs().locally.set(follows);
+        let performed = self.sim.ports.perform(job, request).await;
+        self.sim.refs().locally.set(false);
+        self.sim.ports.store.down.set(false);
+        self.sim.ports.forge.limited.set(false);
 
         let real = performed.as_ref().unwrap_or(&Answer::Silence);
         let model = effect.answer.as_ref().unwrap_or(&Answer::Silence);
         real.hash(&mut self.digest);
         if self.thorough || !shows_in_next_call(model, real) {
             let compared =
-                self.commits.unify_values(&self.setting.graph, self.site.repository(), model, real);
+                self.commits.unify_values(&self.setting.graph, self.sim.repository(), model, real);
             compared.map_err(|difference| {
                 diverged(format!("the answer was {performed:?}: {difference}"))
             })?;
@@ -331,11 +346,25 @@ impl<'a> Stage<'a> {
             let (tips, pins) = (self.tips.clone(), self.jobs[index(job.id)].pins.clone());
             self.compare_refs()?;
             self.judge_pins(job.id, request, &pins);
-            self.judge_moves(&tips, Some(job.id), matches!(hitch, Some(Hitch::Tear { .. })));
+            self.judge_moves(
+                &tips,
+                Some(job.id),
+                matches!(hitch, Some(InjectedFault::Tear { .. })),
+            );
+        }
+        if let (Request::PinDiffs(_) | Request::CleanUp { keep_pins: true }, Some(job)) =
+            (request, effect.job)
+        {
+            self.compare_kept(job)?;
+        }
+        if follows {
+            let local_tips = self.local_tips.clone();
+            self.compare_refs()?;
+            self.judge_local_moves(&local_tips, Some(job.id));
         }
         if before.repository.locked {
             self.compare_locks()?;
         }
-        Ok(performed.map_or_else(Response::Failed, Response::Answered))
+        Ok(performed.map_or_else(|error| Response::Failed(error.to_string()), Response::Answered))
     }
 }

@@ -8,7 +8,7 @@ use stackwright_model::internals::{Branch, Change};
 use stackwright_model::{BranchSpec, Edit, Scenario};
 use stackwright_node::{Backend, JobSpec, Progress, Store, Worker, branch_ref};
 
-use super::{HostClock, Site, trees};
+use super::{HostClock, SimPorts, trees};
 
 #[test]
 fn a_repeated_reconciliation_adds_one_version() {
@@ -16,16 +16,16 @@ fn a_repeated_reconciliation_adds_one_version() {
         vec![BranchSpec::base("main"), BranchSpec::pull("layer".into(), "main", Edit::Plain)];
     let scenario =
         Scenario { host: Host::Atomic, workers: 1, method: Method::Rebase, batch: 1, branches };
-    let site = Site::new(&scenario, None, true).unwrap();
-    let root = trees::write_root(site.repository()).unwrap();
+    let sim = SimPorts::new(&scenario, None, true).unwrap();
+    let root = trees::write_root(sim.repository()).unwrap();
     let [_, old] = [(0, "main"), (1, "layer")].map(|(index, name)| {
         let change =
             Change { branch: Branch(index), number: 0, revision: 0, edit: Edit::Line(index) };
-        let tip = trees::write_change(site.repository(), root, &change, name).unwrap();
-        site.refs().force(site.repository(), &branch_ref(name), tip).unwrap();
+        let tip = trees::write_change(sim.repository(), root, &change, name).unwrap();
+        sim.refs().force(sim.repository(), &branch_ref(name), tip).unwrap();
         tip
     });
-    let worker = Worker::new(Hardened, site.ports, HostClock::default());
+    let worker = Worker::new(Hardened, sim.ports, HostClock::default());
     let ports = worker.backend();
 
     let test = async {

@@ -24,7 +24,7 @@ pub(super) struct Moment<'a> {
     pub(super) worker: WorkerId,
     /// The request that it answers.
     pub(super) request: Option<&'a Request<Id>>,
-    /// The place in the history of its pass's next event.
+    /// The place in the journal of its pass's next event.
     pub(super) next: Option<usize>,
     /// Whether its process is heard from again.
     pub(super) survives: bool,
@@ -34,7 +34,7 @@ pub(super) struct Moment<'a> {
     pub(super) overdue: bool,
 }
 
-pub(super) struct History<'a> {
+pub(super) struct Journal<'a> {
     pub(super) admitted: &'a Job<Id>,
     /// How many the job has, its base included.
     pub(super) branches: u8,
@@ -63,7 +63,7 @@ fn impossible(number: usize, event: &Event, rule: &str) -> TraceError {
     TraceError::Misfit { event: number, difference }
 }
 
-impl<'a> History<'a> {
+impl<'a> Journal<'a> {
     pub(super) fn of(report: &'a Report) -> Result<Self, TraceError> {
         let Some(What::Admitted(first)) = report.events.first().map(|event| &event.what) else {
             return Err(malformed(1, "must be the job's admission"));
@@ -170,11 +170,11 @@ impl<'a> History<'a> {
         }
         placed.sort_by_key(|&(place, _)| place);
         let moments = placed.into_iter().map(|(_, moment)| moment).collect();
-        let mut history =
+        let mut journal =
             Self { admitted: &first.row, branches: report.branches, workers: 1, moments };
-        history.link_passes();
-        history.assign_workers()?;
-        Ok(history)
+        journal.link_passes();
+        journal.assign_workers()?;
+        Ok(journal)
     }
 
     fn link_passes(&mut self) {

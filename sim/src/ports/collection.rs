@@ -8,7 +8,7 @@ use stackwright_git::ToOid;
 use stackwright_git::refs::Refs;
 use stackwright_node::{CommitId, PortError};
 
-use super::{Site, in_memory, open_history};
+use super::{SimPorts, in_memory, open_history};
 
 /// Copies what these objects reach. Whatever `to` has already, it has whole.
 fn copy(
@@ -37,12 +37,16 @@ fn copy(
     Ok(())
 }
 
-impl Site {
-    /// Deletes every object that no ref reaches. Users' clones keep `remembered`.
-    pub(crate) fn collect_garbage(&mut self, remembered: Vec<CommitId>) -> Result<(), PortError> {
+impl SimPorts {
+    /// Deletes every object that neither a ref nor `held` reaches. Users' clones keep `remembered`.
+    pub(crate) fn collect_garbage(
+        &mut self,
+        remembered: Vec<CommitId>,
+        held: Vec<CommitId>,
+    ) -> Result<(), PortError> {
         let clones = self.clones.take().map_or_else(in_memory, Ok)?;
-        let mut alive: Vec<_> =
-            self.refs().list("refs/")?.into_iter().map(|(_, tip)| tip).collect();
+        let mut alive = held;
+        alive.extend(self.refs().list("refs/")?.into_iter().map(|(_, tip)| tip));
         alive.extend(self.refs().kept.borrow().iter());
         copy(self.repository(), &clones, alive.iter().copied().chain(remembered))?;
         if let Some(objects) = self.git_dir.as_ref().map(|git_dir| git_dir.join("objects")) {

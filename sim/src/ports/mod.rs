@@ -25,7 +25,7 @@ use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
 pub(crate) use folder::Folder;
 pub(crate) use forge::SimForge;
-pub(crate) use refs::{Interference, SimRefs};
+pub(crate) use refs::{Interference, SimRefs, local_ref};
 pub(crate) use store::MemoryStore;
 
 /// Where a simulation keeps its repository. Both tiers use libgit2, and make the same commits.
@@ -53,7 +53,7 @@ impl Clock for HostClock {
     }
 }
 
-pub(crate) struct Site {
+pub(crate) struct SimPorts {
     pub(crate) ports: Ports<Libgit2<SimRefs>, MemoryStore, SimForge, HostClock>,
     /// `None` in the memory tier.
     git_dir: Option<PathBuf>,
@@ -71,8 +71,8 @@ fn open_history(git_dir: Option<&Path>) -> Result<History, PortError> {
     Ok(History::for_simulation(git_dir.map_or_else(in_memory, Repository::open_bare)?)?)
 }
 
-impl Site {
-    /// A site with an empty repository, which is made at `git_dir` if there is one.
+impl SimPorts {
+    /// Ports with an empty repository, which is made at `git_dir` if there is one.
     pub(crate) fn new(
         scenario: &Scenario,
         git_dir: Option<PathBuf>,

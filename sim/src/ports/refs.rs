@@ -22,6 +22,14 @@ pub(crate) enum Interference {
     Kill(FaultPoint),
     /// Another program holds a branch's lock.
     Lock,
+    /// A branch is checked out in a work tree with uncommitted changes.
+    Dirty,
+}
+
+/// One repository plays both the host and the worker's own, so local branches have other names.
+pub(crate) fn local_ref(name: &str) -> String {
+    name.strip_prefix("refs/heads/")
+        .map_or_else(|| name.into(), |rest| format!("refs/local/{rest}"))
 }
 
 enum Storage {
@@ -32,6 +40,8 @@ enum Storage {
 pub(crate) struct SimRefs {
     storage: Storage,
     pub(crate) next: Cell<Option<Interference>>,
+    /// Whether the branches in a transaction are the local ones.
+    pub(crate) locally: Cell<bool>,
     /// Refs whose updates are refused.
     pub(crate) protected: RefCell<BTreeSet<String>>,
     /// Commits that have been collected. The memory tier has no other way to know.
@@ -74,6 +84,7 @@ impl SimRefs {
         Ok(Self {
             storage,
             next: Cell::new(None),
+            locally: Cell::new(false),
             protected: RefCell::default(),
             missing: RefCell::default(),
             kept: RefCell::default(),
@@ -97,6 +108,15 @@ impl SimRefs {
         match &self.storage {
             Storage::Memory(refs) => drop(refs.borrow_mut().insert(name.into(), tip)),
             Storage::Disk(..) => drop(repository.reference(name, tip.oid(), true, "push")?),
+        }
+        Ok(())
+    }
+
+    /// A user's deletion of a ref.
+    pub(crate) fn delete(&self, repository: &Repository, name: &str) -> Result<(), PortError> {
+        match &self.storage {
+            Storage::Memory(refs) => drop(refs.borrow_mut().remove(name)),
+            Storage::Disk(..) => repository.find_reference(name)?.delete()?,
         }
         Ok(())
     }
@@ -217,7 +237,12 @@ impl Refs for SimRefs {
 
     fn transact(&self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {
         match (self.next.take(), &self.storage) {
+            (None, _) if self.locally.get() => {
+                let local = |one: &RefUpdate| RefUpdate { name: local_ref(&one.name), ..*one };
+                self.apply(&updates.iter().map(local).collect::<Vec<_>>(), reason)
+            }
             (None, _) => self.apply_by_rules(updates, reason),
+            (Some(Interference::Dirty), _) => Ok(Transacted::Refused("dirty".into())),
             (Some(Interference::Lenient), _) => {
                 self.apply_by_rules(&self.changing(updates)?, reason)
             }

@@ -1,0 +1,168 @@
+//! What a worker owes once it has learnt something.
+
+use stackwright_core::merge::{self, Stop};
+use stackwright_core::restack::{self, Ending, Restack};
+use stackwright_core::{
+    Answer, Backoff, Commit, Facts, Job, Mark, Position, Purpose, Request, batch,
+};
+
+use super::causes::Reason;
+use super::reading::{self, Basis, Results};
+use super::{Decision, Heard, Next, Preconditions};
+use crate::property::{Findings, Property};
+
+/// Whether the job can still be given up. A blocked batch first tells its members why.
+fn can_be_cancelled<C: Commit>(row: &Job<C>) -> bool {
+    match row {
+        Job::Restack(row) => {
+            use restack::Phase::{Publishing, Rewriting, Validating};
+            matches!(row.phase, Validating | Rewriting { .. } | Publishing(_))
+        }
+        Job::Merge(row) => {
+            use merge::Phase::{Checking, Landing, Preparing};
+            matches!(row.phase, Preparing | Checking { .. } | Landing(_))
+        }
+        Job::Batch(row) => {
+            use batch::Phase::{Blocked, Checking, Landing, Staging};
+            matches!(
+                row.phase,
+                Staging | Checking { .. } | Landing(_) | Blocked { announced: true, .. }
+            )
+        }
+    }
+}
+
+impl<C: Commit> Decision<'_, C> {
+    pub(super) fn judge_duties(&self, known: Preconditions, findings: &mut Findings) {
+        findings.require(Property::CancelIsHeeded, self.heeds_cancellation(known));
+        findings.require(Property::ChangeIsHeeded, !self.must_give_up() || self.reason().is_some());
+        findings.require(Property::ChecksAreHeeded, self.heeds_checks());
+        findings.require(Property::RetriesArePaced, self.is_paced());
+        if let Job::Restack(row) = self.row {
+            findings.require(Property::NoHalfPublish, self.repairs_if_it_can(row));
+            findings.require(Property::RecordsWhatMoved, self.keeps_commits(row));
+        }
+    }
+
+    fn heeds_cancellation(&self, known: Preconditions) -> bool {
+        match (self.heard, self.row) {
+            (Heard::Answer(Request::Follow { .. }, Answer::Refused(_)), _) => {
+                !known.follows_cancelled || self.written().is_some()
+            }
+            // It waits for its backoff, or reserves the next, like any other.
+            (Heard::Row { .. }, Job::Merge(_)) if !matches!(self.next, Next::Send(_)) => true,
+            _ => !(self.is_cancelled() && can_be_cancelled(self.row)) || self.reason().is_some(),
+        }
+    }
+
+    fn must_give_up(&self) -> bool {
+        match (self.heard, self.row) {
+            (Heard::Answer(_, Answer::Authorized(allowed)), _) => !allowed,
+            (Heard::Answer(_, Answer::Facts(facts)), _) => self.is_outdated_by(facts),
+            (Heard::Answer(_, answer), Job::Restack(row)) => {
+                row.phase == restack::Phase::Validating
+                    && !reading::raced(row.given.as_ref(), answer).is_empty()
+            }
+            _ => false,
+        }
+    }
+
+    fn is_outdated_by(&self, facts: &Facts<C>) -> bool {
+        let basis = Basis::of(self.row);
+        let is_ailing = match self.row {
+            Job::Merge(row) => {
+                row.phase == merge::Phase::Preparing && !reading::ailments(row, facts).is_empty()
+            }
+            Job::Restack(_) | Job::Batch(_) => false,
+        };
+        is_ailing
+            || !facts.authorized
+            || basis.changed_members(facts).next().is_some()
+            || basis.base_moved(facts)
+            || basis.rules_changed(facts)
+    }
+
+    fn heeds_checks(&self) -> bool {
+        if let Some(results) = self.results() {
+            let stops = matches!(self.reason(), Some(Reason::Stop(Stop::Red { .. })));
+            let is_red = matches!(results, Results::Red | Results::Overdue);
+            return self.written().is_some() == (results != Results::Awaited)
+                && (stops == is_red || !matches!(self.row, Job::Merge(_)));
+        }
+        match (self.answer(), self.next, self.row) {
+            // CI may drop a run whose commit has left the staging branch.
+            (Some(Answer::Facts(facts)), Next::Send(Request::ReadChecks(commits)), _) => {
+                commits.first() == facts.staging.as_ref()
+            }
+            (_, Next::Write(Job::Restack(next), _), _) => match &next.phase {
+                restack::Phase::WaitingForChecks(end) => end.ending == Ending::Completed,
+                restack::Phase::CleaningUp(end) => end.ending != Ending::Completed,
+                _ => true,
+            },
+            _ => true,
+        }
+    }
+
+    fn is_paced(&self) -> bool {
+        let is_delayed = |backoff: Backoff| {
+            (self.now + Backoff::SHORTEST..=self.now + Backoff::LONGEST)
+                .contains(&backoff.not_before)
+        };
+        let Job::Merge(row) = self.row else { return !matches!(self.next, Next::Reserve(_)) };
+        match (self.heard, self.next) {
+            (Heard::Row { .. }, next) if row.ending().is_none() => match next {
+                Next::Wait => self.now < self.backoff.not_before,
+                Next::Reserve(backoff) => {
+                    self.now >= self.backoff.not_before && is_delayed(backoff)
+                }
+                Next::Send(_) | Next::Write(..) => false,
+            },
+            // A sweep lands one layer, and a job that has landed its last has nothing to wait for.
+            (_, Next::Write(Job::Merge(next), backoff)) if next.landed != row.landed => {
+                is_delayed(backoff) == next.landed.is_some_and(|last| last.position < row.through)
+            }
+            _ => true,
+        }
+    }
+
+    /// A tear is rolled forward exactly when that overwrites nothing and mends the whole stack.
+    fn repairs_if_it_can(&self, row: &Restack<C>) -> bool {
+        let (restack::Phase::Repairing(rewrite), Some(Answer::Refs(refs))) =
+            (&row.phase, self.answer())
+        else {
+            return true;
+        };
+        let (old, foreign) = reading::left_behind(rewrite, refs);
+        let is_open =
+            refs.outcome.is_some_and(|it| matches!(it.mark, Mark::Published | Mark::Sealed));
+        match self.next {
+            Next::Send(Request::Transact(sent)) if sent.purpose == Purpose::Repair => {
+                old && !foreign && is_open
+            }
+            Next::Write(Job::Restack(Restack { phase: restack::Phase::Closing(_), .. }), _) => {
+                !old || foreign || !is_open
+            }
+            Next::Wait | Next::Reserve(_) | Next::Send(_) | Next::Write(..) => true,
+        }
+    }
+
+    /// A version is recorded only once its commits are kept, and only a divergence keeps the pins'.
+    fn keeps_commits(&self, row: &Restack<C>) -> bool {
+        match self.next {
+            Next::Send(Request::Reconcile(versions)) => {
+                let is_true = |one: &stackwright_core::Version<C>| {
+                    let (at, beneath) = (one.position.index(), one.position.index() - 1);
+                    row.rewrite().is_some_and(|it| {
+                        (one.old, one.new, one.base) == (it.old[at], it.new[at], it.new[beneath])
+                    })
+                };
+                matches!(self.heard, Heard::Answer(Request::PinDiffs(kept), Answer::Done) if kept == versions)
+                    && versions.iter().all(|one| one.position != Position::BASE && is_true(one))
+            }
+            Next::Send(&Request::CleanUp { keep_pins }) => {
+                keep_pins == row.end().is_some_and(|end| matches!(end.ending, Ending::Diverged(_)))
+            }
+            Next::Wait | Next::Reserve(_) | Next::Send(_) | Next::Write(..) => true,
+        }
+    }
+}
