@@ -20,11 +20,11 @@ fn every_method_lands_the_tested_tree_with_every_change() {
 }
 
 #[test]
-fn with_no_check_every_bases_queue_lands() {
+fn with_the_check_waived_every_bases_queue_lands() {
     let project = Project::queued(&["a"]);
     project.commits(&[("release", "main", "notes", ""), ("fix", "release", "fix", "")]);
     project.expect(0, &["queue", "add", "fix", "--base", "release"]);
-    project.expect(0, &["queue", "run", "--until-empty"]);
+    project.expect(0, &["queue", "run", "--until-empty", "--no-check"]);
     assert_eq!(project.files(), "a readme");
     assert_eq!(project.tip("release"), project.tip("fix"));
 }
@@ -177,7 +177,7 @@ fn a_clean_member_follows_and_a_dirty_one_lands_without_moving() {
 fn results_that_cannot_be_read_cost_no_entry_its_place() {
     let project = Project::queued(&["a", "b"]);
     project.sh("mkdir -p .git/stackwright/checks/v1; touch .git/stackwright/checks/v1/runs");
-    assert!(text(&project.drain(3, CHECK)["failure"]["message"]).contains("runs"));
+    assert!(text(&project.drain(1, CHECK)["failure"]["message"]).contains("runs"));
     assert_eq!(project.states(), "a:testing b:testing");
     project.sh("rm .git/stackwright/checks/v1/runs");
     project.drain(0, CHECK);
@@ -213,11 +213,11 @@ fn a_trunk_or_a_former_base_lands_and_stays_where_it_is() {
     let project = Project::queued(&["a"]);
     project.commits(&[("release", "main", "notes", ""), ("fix", "release", "fix", "")]);
     project.expect(0, &["queue", "add", "fix", "--base", "release"]);
-    project.expect(0, &["queue", "run", "--until-empty"]);
+    project.expect(0, &["queue", "run", "--until-empty", "--no-check"]);
     for (branch, base) in [("release", "main"), ("main", "release")] {
         let before = (project.tip(branch), project.tip(base));
         project.expect(0, &["queue", "add", branch, "--base", base]);
-        project.expect(0, &["queue", "run", "--until-empty", "--method", "squash"]);
+        project.expect(0, &["queue", "run", "--until-empty", "--no-check", "--method", "squash"]);
         assert!(project.tip(branch) == before.0 && project.tip(base) != before.1, "{branch}");
     }
 }

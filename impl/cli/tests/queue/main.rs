@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod browser;
+mod checking;
 mod checkouts;
 mod cluster;
 mod configuration;

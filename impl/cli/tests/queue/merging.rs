@@ -89,10 +89,10 @@ fn resume_finishes_a_killed_merge_under_its_check() {
 fn a_conflict_or_a_dirty_trunk_moves_nothing() {
     let project = stack("top");
     project.sh("echo edit > readme");
-    assert_eq!(project.expect(1, &merge("two", &[]))["failure"]["code"], "refused");
+    assert_eq!(project.expect(1, &merge("two", &["--check", CHECK]))["failure"]["code"], "refused");
     project.sh("echo other > one && git add . && git commit -qm clash");
     let refs = project.sh("git for-each-ref");
-    let failure = &project.expect(1, &merge("two", &[]))["failure"];
+    let failure = &project.expect(1, &merge("two", &["--check", CHECK]))["failure"];
     assert!(text(&failure["message"]).ends_with("of `one` conflicts in one"), "{failure}");
     assert_eq!(project.sh("git for-each-ref"), refs);
 }
@@ -119,9 +119,12 @@ fn an_old_version_of_an_amended_layer_never_lands() {
     let project = stack("top");
     project.sh("git switch -q one && echo amended > one && git commit -qa --amend --no-edit");
     project.sh("git switch -q main");
-    assert_eq!(project.expect(1, &merge("two", &[]))["failure"]["code"], "unhealthy");
+    assert_eq!(
+        project.expect(1, &merge("two", &["--check", CHECK]))["failure"]["code"],
+        "unhealthy"
+    );
     assert_eq!(project.files(), "moved readme");
     project.expect(0, &["restack", "main", "one", "two", "top"]);
-    project.expect(0, &merge("two", &[]));
+    project.expect(0, &merge("two", &["--check", CHECK]));
     assert_eq!(project.sh("cat one"), "amended");
 }

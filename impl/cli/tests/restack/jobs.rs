@@ -117,7 +117,7 @@ fn resume_and_cancel_take_up_a_stack_merge_with_its_check() {
     for (command, landed) in [("resume", "base, main, a"), ("cancel 2", "base, main")] {
         let project = Project::stack();
         project.run(RESTACK).exits(0);
-        let check = "mkdir \"$HOME/once\" && kill -9 $(cat \"$HOME/pid\") || touch \"$HOME/again\"";
+        let check = "mkdir \"$HOME/once\" && kill -9 $(cat \"$HOME/pid\") && sleep 600 || touch \"$HOME/again\"";
         let merge = format!("stackwright merge main a b c --through a --check '{check}'");
         project.sh(&format!("echo $$ > \"$HOME/pid\"; exec {merge}")).exits(-1);
         project.assert_refused("undo 1", 1, "job_active");

@@ -210,11 +210,11 @@ impl Project {
         self.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c")]);
     }
 
-    /// Asserts that there is no lock, and no ref of a job but those that keep its diffs.
+    /// Asserts that there is no lock, and no ref of a job.
     #[track_caller]
     pub(crate) fn assert_tidy(&self) {
         let refs = self.git("for-each-ref '--format=%(refname)'");
-        let is_litter = |name: &&str| name.contains("stackwright") && !name.contains("/diffs/");
+        let is_litter = |name: &&str| name.contains("stackwright");
         assert_eq!(Vec::from_iter(refs.lines().filter(is_litter)), [""; 0]);
         let mut locks = files(&self.path);
         locks.retain(|file| file.extension().is_some_and(|end| end == "lock"));

@@ -244,3 +244,69 @@ fn undo_keeps_an_unpushed_commit_that_needed_no_rewrite_and_can_be_redone() {
         assert_eq!(both(), before);
     }
 }
+
+#[test]
+fn a_tear_is_rolled_forward_though_the_next_push_is_refused() {
+    let (project, origin) = published();
+    tear(&origin, "touch \"$HOME/torn\"");
+    origin.script("hooks/update", "! rm \"$HOME/torn\" 2>/dev/null");
+    project.run(PUBLISH).exits(0);
+    assert!(project.beside("fired").path.exists() && !project.beside("torn").path.exists());
+    origin.assert_restacked();
+    origin.assert_tidy();
+}
+
+#[test]
+fn every_local_branch_follows_after_a_lock_stopped_the_job_at_its_start() {
+    let (project, origin) = published();
+    project.commit_on("b", "b.txt", "more b");
+    project.write(".git/packed-refs.lock", "");
+    project.assert_refused(PUBLISH, 1, "locked");
+    project.sh("rm .git/packed-refs.lock").exits(0);
+    project.run("resume").exits(0);
+    project.assert_stack("main", &[("a", "a"), ("b", "b, more b"), ("c", "c")]);
+    assert_eq!(project.branches(), origin.branches());
+}
+
+#[test]
+fn no_local_branch_follows_if_one_has_gained_a_commit() {
+    let (project, origin) = published();
+    let commit = "git update-ref refs/heads/b $(git commit-tree -p b -m meanwhile b^{tree})";
+    project.script(".git/hooks/pre-push", &format!("{ONCE_ON_PUBLISH}\n{commit}"));
+    let others = project.tip("a c");
+    let run = project.run(PUBLISH).exits(0);
+    origin.assert_restacked();
+    assert_eq!((project.tip("a c"), project.subjects("a..b").as_str()), (others, "b, meanwhile"));
+    assert!(run.stdout.contains("differ from origin: a, b, c"), "{}", run.stdout);
+}
+
+#[test]
+fn the_whole_stack_is_published_after_a_teammate_s_commit_is_pulled_as_the_hint_says() {
+    let (project, origin) = published();
+    project.git("switch -q c");
+    project.run("restack").exits(0);
+    colleague(&origin, "a").git("push -q");
+    let refusal = project.run("restack --remote origin").exits(1).stderr;
+    project.sh(refusal.split('`').find(|part| part.starts_with("git ")).unwrap()).exits(0);
+    project.run("restack --remote origin").exits(0);
+    origin.assert_stack("main", &[("a", "a, theirs"), ("b", "b"), ("c", "c")]);
+    assert_eq!(project.branches(), origin.branches());
+}
+
+#[test]
+fn a_reset_that_is_published_is_not_taken_for_an_undo() {
+    let (project, origin) = published();
+    project.git("switch -q c");
+    let (old, base) = (project.tip("a"), project.tip("main~"));
+    project.run("restack main a --remote origin").exits(0);
+    let restacked = origin.tip("a");
+    // With the trunk rewound, the old tip is up to date, and is published as it is.
+    origin.git(&format!("update-ref refs/heads/main {base}"));
+    project.git(&format!("branch -f a {base}"));
+    project.git(&format!("branch -f a {old}"));
+    project.run("restack main a --remote origin").exits(0);
+    assert_eq!(origin.tip("a"), old);
+    assert!(project.json("jobs", 0)[0]["undoes"].is_null());
+    project.run("undo").exits(0);
+    assert_eq!(origin.tip("a"), restacked);
+}

@@ -1,0 +1,48 @@
+//! The hooks that git runs around a rebase, and after a push into a bare repository.
+
+use crate::project::{Project, RESTACK};
+
+#[test]
+fn pre_rebase_can_stop_a_restack_unless_it_is_not_asked() {
+    let project = Project::stack();
+    project.script(".git/hooks/pre-rebase", "[ $2 != b ] || { echo b is published; exit 1; }");
+    let refusal = project.assert_refused(RESTACK, 1, "refused");
+    assert!(refusal["failure"]["message"].as_str().unwrap().contains("b is published"));
+    project.run("restack main a b c --no-verify").exits(0);
+    project.assert_restacked();
+}
+
+#[test]
+fn post_rewrite_hears_of_each_commit_once_and_of_no_undo() {
+    let project = Project::stack();
+    project.script(".git/hooks/post-rewrite", "{ echo $1; cat; } >> \"$HOME/heard\"");
+    let old = project.tip("a b c");
+    project.run(RESTACK).exits(0);
+    let new = project.tip("a b c");
+    let pairs: String =
+        old.lines().zip(new.lines()).map(|(old, new)| format!("{old} {new}\n")).collect();
+    project.run("undo").exits(0);
+    assert_eq!(project.beside("").read("heard"), format!("rebase\n{pairs}"));
+}
+
+#[test]
+fn a_bare_repository_s_post_receive_keeps_a_mirror_in_step() {
+    let bare = Project::stack().clone_as("bare.git", "--bare");
+    bare.beside("").git("init -q --bare mirror.git");
+    bare.script("hooks/post-receive", "cat >> \"$HOME/heard\"; git push -q --mirror ../mirror.git");
+    let in_step = |refs: &str| {
+        let list = format!("for-each-ref {refs}");
+        assert_eq!(bare.beside("mirror.git").git(&list), bare.git(&list));
+    };
+
+    bare.run(RESTACK).exits(0);
+    in_step("");
+    let old = bare.tip("main");
+    bare.run("queue add a").exits(0);
+    bare.run("queue run --until-empty --check true").exits(0);
+    in_step("");
+    let landing = format!("{old} {} refs/heads/main\n", bare.tip("main"));
+    assert_eq!(bare.beside("").read("heard").matches(&landing).count(), 1);
+    bare.run("merge main b c --through c --check true").exits(0);
+    in_step("refs/heads/main");
+}
