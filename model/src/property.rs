@@ -95,6 +95,16 @@ pub enum Property {
     ComesToRest,
     /// The property that was added to this design holds.
     Custom,
+    // Only free runs judge the rest, so they need no bit in `Findings`.
+    /// A landing moves no long-lived branch but its base.
+    SparesLongLived,
+    /// A branch is never queued at a head older than that of its previous entry.
+    EntriesAreCurrent,
+    /// At rest, no pull request that has left the queue shows as waiting in it.
+    StatusIsTrue,
+    /// An undo is one that somebody asked for. It finds the commits that it needs, and puts local
+    /// branches back where the restack found them.
+    UndoRestores,
 }
 
 impl Property {
@@ -181,7 +191,7 @@ impl Findings {
 
     /// Whether this property was broken.
     pub fn breaks(self, property: Property) -> bool {
-        self.broken >> property as u32 & 1 == 1
+        self.broken.checked_shr(property as u32).is_some_and(|bits| bits & 1 == 1)
     }
 
     /// The properties that were broken.

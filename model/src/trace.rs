@@ -135,7 +135,7 @@ impl Trace {
     }
 
     /// The text of a file that is within the size limit.
-    pub(crate) fn read_text(path: &Path) -> Result<String, TraceError> {
+    pub fn read_text(path: &Path) -> Result<String, TraceError> {
         let mut bytes = Vec::new();
         File::open(path)?.take(Self::MAX_BYTES + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > Self::MAX_BYTES {

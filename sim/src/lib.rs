@@ -1,6 +1,7 @@
 //! Runs Stackwright's real engine under madsim, on real git repositories, in step with the model.
 //!
 //! [`Replay`] takes a trace from the model or from a file. [`Runs`] makes traces from seeds.
+//! [`FreeRuns`] run whole nodes, with no model beside them.
 //!
 //! ```
 //! use stackwright_model::{Design, Flaw, Search, Verdict};
@@ -19,12 +20,14 @@ compile_error!(
      as in: RUSTFLAGS=\"--cfg madsim\" cargo install --git URL stackwright-sim"
 );
 
+mod free;
 mod ports;
 mod replay;
 mod run;
 mod verify;
 
 pub use ports::Tier;
+pub use free::{FreeReplay, FreeRuns, FreeTrace, InvalidFreeTrace, NodeFlaw};
 pub use replay::{Replay, ReplayError, Replayed};
 pub use run::{Failure, LockstepRuns, Runs, Simulation, Summary, seeded_trace};
 pub use verify::{Proof, prove};

@@ -89,6 +89,12 @@ pub(super) struct ExploreArgs {
 impl BoundsArgs {
     /// The bounds of each search to run.
     fn all(&self) -> Result<Vec<Bounds>, BadInput> {
+        if let Some(flaw) = self.design.node_flaws().first() {
+            let why = "is a flaw of the node, which no model has. Try";
+            return Err(BadInput(format!(
+                "`{flaw}` {why}: stackwright-sim run --free --flaw {flaw}"
+            )));
+        }
         let exposing = self.design.first_flaw().map(|flaw| flaw.bounds());
         let defaults = match (self.model, exposing) {
             (Some(model), Some(exposing)) if model == exposing.model => vec![exposing],

@@ -3,6 +3,7 @@
 mod check;
 mod design;
 mod flaws;
+mod free;
 mod html;
 mod output;
 mod placement;

@@ -10,7 +10,7 @@ use stackwright_node::inline;
 use stackwright_sim::{Replay, ReplayError, Replayed};
 
 use super::output::{BadInput, Output, Traces, Verdict, quoted};
-use super::{html, placement};
+use super::{free, html, placement};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -47,6 +47,14 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     let unusable = BadInput::in_file(&args.trace);
     if args.html.as_ref().is_some_and(|page| is_same_file(page, &args.trace)) {
         return Err(BadInput("--html names the trace itself, so nothing was written".into()));
+    }
+    if let Some(trace) = free::read(&args.trace)? {
+        if args.html.is_some() {
+            return Err(BadInput(
+                "--html steps through a trace of the model, and this is a free run".into(),
+            ));
+        }
+        return free::replay(trace, &args.trace, args.fixed, args.keep.as_deref(), traces);
     }
     let given = match Trace::read(&args.trace) {
         Err(TraceError::Misfit { event, difference }) => return Ok(misfit(event, &difference)),

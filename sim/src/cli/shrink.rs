@@ -14,6 +14,9 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
+    if let Some(trace) = super::free::read(&args.trace)? {
+        return super::free::shrink(&trace, &args.trace, traces);
+    }
     let trace = Trace::read(&args.trace).map_err(BadInput::in_file(&args.trace))?;
     let shrunk = trace.shrunk().map_err(BadInput::in_file(&args.trace))?;
     let saved = traces.save(

@@ -46,6 +46,8 @@ pub struct Runs {
     pub shard: (u64, u64),
     /// The design's flaws. With exactly one, only the property that it names counts.
     pub flaws: Vec<Flaw>,
+    /// The node's flaws, which only free runs have.
+    pub node_flaws: Vec<crate::NodeFlaw>,
     /// Where the repositories live.
     pub tier: Tier,
     /// How many seeds run at once.
@@ -61,6 +63,7 @@ impl Runs {
             seeds,
             shard: (1, 1),
             flaws: Vec::new(),
+            node_flaws: Vec::new(),
             tier: Tier::Memory,
             threads: 1,
             keep_going: false,

@@ -95,7 +95,7 @@ fn what_lands_with_the_check_waived_is_shown_as_unchecked() {
 fn a_job_s_check_is_in_the_store_and_nowhere_else() {
     let project = Project::queued(&["bad"]);
     abandon_a_batch(&project, &format!(r#"test -f "$OUT/began" || {{ {HANGS}; }}; {CHECK}"#));
-    project.sh("rm -r .git/stackwright/checks");
+    project.sh("! grep -r --exclude='jobs.sqlite*' 'sleep 600' .git");
     project.expect(0, &["resume"]);
     assert_eq!(project.states(), "bad:ejected");
 }

@@ -56,13 +56,15 @@ impl<P: Platform> Node<P> {
         {
             return Ok(None);
         }
-        ports.forge.show_queued(head).await?;
         let new = Requeue { base: base.clone(), branch: branch.clone(), head, seen };
-        let answer = self.requeue(&new).await?;
-        if answer.is_none() {
-            ports.clock.mark(RarePath::EnqueueRaced);
+        match self.requeue(&new).await? {
+            Some(Ok(entry)) => ports.forge.show_queued(head).await.map(|()| Some(entry)),
+            Some(Err(_claimed)) => Ok(None),
+            None => {
+                ports.clock.mark(RarePath::EnqueueRaced);
+                Ok(None)
+            }
         }
-        Ok(answer.and_then(Result::ok))
     }
 
     /// A forge takes statuses in any order, so a slow "pending" can overwrite an entry's last word.

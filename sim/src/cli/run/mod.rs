@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use stackwright_sim::{LockstepRuns, Runs, Simulation, Tier};
+use stackwright_model::Flaw;
+use stackwright_sim::{FreeRuns, LockstepRuns, Runs, Simulation, Tier};
 
 use super::design::{DesignArgs, Threads, one_of};
 use super::output::{BadInput, Output, Traces, count};
@@ -17,6 +18,9 @@ use seeds::NO_END;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    /// Run whole nodes under madsim's own scheduling, with no model beside them. A flaw of the node implies it
+    #[arg(long)]
+    free: bool,
     /// Run this one seed
     #[arg(long, value_name = "N", conflicts_with_all = ["seeds", "duration"], value_parser = clap::value_parser!(u64).range(..u64::MAX))]
     seed: Option<u64>,
@@ -52,6 +56,7 @@ impl Args {
             None => 0..1000,
         }));
         (runs.shard, runs.flaws, runs.tier) = (self.shard, self.design.flaws(), self.git);
+        runs.node_flaws = self.design.node_flaws();
         (runs.threads, runs.keep_going) = (self.threads.count(), self.keep_going);
         runs
     }
@@ -60,7 +65,15 @@ impl Args {
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
-    campaign::<LockstepRuns>(args, traces)
+    if !args.free && args.design.node_flaws().is_empty() {
+        campaign::<LockstepRuns>(args, traces)
+    } else if args.design.flaws().contains(&Flaw::NoExclusion) {
+        Err(BadInput(
+            "free runs use the shipped store, whose own keys rule out `no-exclusion`".into(),
+        ))
+    } else {
+        campaign::<FreeRuns>(args, traces)
+    }
 }
 
 fn campaign<S: Simulation>(args: &Args, traces: &Traces) -> Result<Output, BadInput> {

@@ -57,12 +57,11 @@ impl<S: Simulation> Report<'_, S> {
 
     fn headline(&self) -> String {
         let summary = &self.summary;
-        let mut text = match (summary.failed(), &self.runs.flaws[..]) {
+        let mut text = match (summary.failed(), self.args.design.watched()) {
             _ if summary.runs == 0 => "This shard has no seed, so nothing ran.".into(),
-            (0, [flaw]) => format!(
-                "No run broke {}, the only property that counts with this flaw.",
-                flaw.property()
-            ),
+            (0, Some(property)) => {
+                format!("No run broke {property}, the only property that counts with this flaw.")
+            }
             (0, _) => "Every property held, and every run came to rest.".into(),
             (failed, _) => format!("{} of {} runs failed.", count(failed), count(summary.runs)),
         };
@@ -83,8 +82,10 @@ impl<S: Simulation> Report<'_, S> {
     fn counts(&self) -> String {
         let summary = &self.summary;
         let mut text = section("Faults injected", named(&summary.faults))
-            + &section("Phases written", self.phases())
-            + &section("Recovery paths taken", named(&summary.recoveries));
+            + &section("Phases written", self.phases());
+        if !summary.recoveries.is_empty() {
+            text += &section("Recovery paths taken", named(&summary.recoveries));
+        }
         if !summary.marks.is_empty() {
             text += &section("Marked paths taken", named(&summary.marks));
         }

@@ -1,0 +1,98 @@
+//! `replay` and `shrink`, for the trace of a free run.
+
+use std::path::Path;
+
+use serde_json::json;
+use stackwright_model::Trace;
+use stackwright_sim::{FreeTrace, Replayed};
+
+use super::output::{BadInput, Output, Traces, Verdict, how_to_replay, quoted};
+
+/// `None` if the file holds something else.
+pub(super) fn read(path: &Path) -> Result<Option<FreeTrace>, BadInput> {
+    let text = Trace::read_text(path).map_err(BadInput::in_file(path))?;
+    FreeTrace::parse(&text).map_err(BadInput::in_file(path))
+}
+
+pub(super) fn replay(
+    mut trace: FreeTrace,
+    path: &Path,
+    fixed: bool,
+    keep: Option<&Path>,
+    traces: &Traces,
+) -> Result<Output, BadInput> {
+    if fixed {
+        (trace.flaws, trace.node_flaws, trace.violates) = Default::default();
+    }
+    let replay = trace.replay(keep)?;
+    let flaws = trace.flaws.iter().map(ToString::to_string);
+    let flaws: Vec<_> = flaws.chain(trace.node_flaws.iter().map(ToString::to_string)).collect();
+    let design = if flaws.is_empty() {
+        "the hardened design".into()
+    } else {
+        format!("a design with {}", flaws.join(", "))
+    };
+    let mut text =
+        format!("Replaying a free run of {design} on real repositories.\n\n{}\n", replay.story);
+
+    let (faults, name) = (trace.size().1, if fixed { "fixed" } else { "replayed" });
+    let (mut verdict, mut violations, mut divergence) =
+        (Verdict::from(&replay.replayed), Vec::new(), json!(null));
+    if replay.faults < faults {
+        text += &format!(
+            "Faults placed: {} of {faults}. The calls of the others were never made.\n",
+            replay.faults
+        );
+    }
+    match &replay.replayed {
+        Replayed::Holds if faults > 0 && replay.faults == 0 => {
+            verdict = Verdict::Inconclusive;
+            text += "Inconclusive: no property broke, but none of the trace's faults happened.\n";
+        }
+        Replayed::Holds => text += "Every property holds, and the run came to rest.\n",
+        Replayed::Violated(property) => {
+            trace.violates = Some(*property);
+            let file =
+                if fixed { traces.write("hardened", &trace.to_string())? } else { path.into() };
+            violations.push(json!({ "property": property, "trace": file.to_string_lossy() }));
+            if !flaws.is_empty() {
+                text += &format!(
+                    "See the hardened design survive it:\n  stackwright-sim replay --fixed {}\n",
+                    quoted(path)
+                );
+            }
+        }
+        Replayed::Diverged { step, difference } => {
+            divergence = json!({ "step": step, "difference": difference })
+        }
+    }
+    if let Some(folder) = keep {
+        let [local, remote] = ["repo.git", "remote.git"].map(|name| quoted(&folder.join(name)));
+        text += &format!(
+            "\nLook at the repositories:\n  git -C {local} log --graph --oneline --branches\n  git -C {remote} log --graph --oneline --branches\n"
+        );
+    }
+    let saved = traces.is_wanted().then(|| traces.write(name, &trace.to_string())).transpose()?;
+    let keys = json!({
+        "trace": saved.map(|saved| saved.to_string_lossy().into_owned()), "steps": replay.steps,
+        "divergence": divergence, "faults": faults, "placed": replay.faults,
+    });
+    Ok(Output::new(verdict, violations, keys, text))
+}
+
+pub(super) fn shrink(trace: &FreeTrace, path: &Path, traces: &Traces) -> Result<Output, BadInput> {
+    let Replayed::Violated(property) = trace.replay(None)?.replayed else {
+        return Err(BadInput(format!("cannot use {}: it breaks no property", path.display())));
+    };
+    let shrunk = trace.shrunk();
+    let name = format!("{}-shrunk", path.file_stem().unwrap_or_default().to_string_lossy());
+    let (file, replay) = (traces.write(&name, &shrunk.to_string())?, shrunk.replay(None)?);
+    let [before, after] = [trace, &shrunk]
+        .map(FreeTrace::size)
+        .map(|(acts, faults)| format!("acts {acts}, faults {faults}"));
+    let text =
+        format!("Before: {before}\nAfter:  {after}\n\n{}\n{}", replay.story, how_to_replay(&file));
+    let violation = json!({ "property": property, "trace": file.to_string_lossy() });
+    let keys = json!({ "steps": replay.steps, "trace": file.to_string_lossy() });
+    Ok(Output::new(Verdict::Violated, vec![violation], keys, text))
+}

@@ -1,0 +1,66 @@
+//! The pull requests and the checks. Without a hosted forge, only the checks are used.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stackwright_core::{Millis, PullState, Status};
+use stackwright_node::CommitId;
+
+use super::script::{Setting, TRUNK};
+
+pub(super) struct PullRequest {
+    pub(super) state: PullState,
+    pub(super) target: String,
+    pub(super) labelled: bool,
+}
+
+/// A commit, the rules that it is checked under, and the attempt.
+pub(super) type RunKey = (CommitId, u64, u32);
+
+pub(super) struct CheckRun {
+    pub(super) ends: Millis,
+    pub(super) result: Status,
+}
+
+pub(super) struct ForgeState {
+    pub(super) pulls: BTreeMap<String, PullRequest>,
+    /// The heads whose status says that they are in the queue.
+    pub(super) pending: BTreeSet<CommitId>,
+    /// The key of each notice that was given in full, with its branch.
+    pub(super) comments: BTreeSet<(String, String)>,
+    pub(super) runs: BTreeMap<RunKey, CheckRun>,
+    /// A commit flakes at most once, since two flakes eject a good change under any design.
+    pub(super) flaked: BTreeSet<CommitId>,
+}
+
+impl ForgeState {
+    pub(super) fn new(setting: &Setting) -> Self {
+        let open = |name: &String, target: &str| {
+            (
+                name.clone(),
+                PullRequest { state: PullState::Open, target: target.into(), labelled: false },
+            )
+        };
+        let beneath = [TRUNK].into_iter().chain(setting.layers.iter().map(|it| it.name.as_str()));
+        let layers = setting.layers.iter().zip(beneath).map(|(it, target)| open(&it.name, target));
+        let pulls = layers.chain(setting.changes.iter().map(|it| open(&it.name, TRUNK))).collect();
+        let (pending, comments, runs, flaked) = Default::default();
+        Self { pulls, pending, comments, runs, flaked }
+    }
+
+    pub(super) fn pull(&mut self, branch: &str) -> &mut PullRequest {
+        self.pulls.get_mut(branch).expect("every branch but the trunk has a pull request")
+    }
+
+    /// Whether a run on this very commit has ended, and passed.
+    pub(super) fn has_passed(&self, commit: CommitId, rules: u64, now: Millis) -> bool {
+        let runs = self.runs.range((commit, rules, 0)..=(commit, rules, u32::MAX));
+        runs.into_iter().any(|(_, run)| run.ends <= now && run.result == Status::Passed)
+    }
+
+    pub(super) fn merge(&mut self, branch: &str, base: &str) {
+        self.pull(branch).state = PullState::Merged;
+        for dependant in self.pulls.values_mut().filter(|pull| pull.target == branch) {
+            dependant.target = base.into();
+        }
+    }
+}

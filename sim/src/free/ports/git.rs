@@ -1,0 +1,238 @@
+//! The shipped libgit2 code, and a remote that objects are really fetched from and pushed to.
+
+use stackwright_core::{Member, Method, Millis, Plan, Position};
+use stackwright_git::refs::Refs;
+use stackwright_node::{
+    Built, CommitId, Git, JobId, Lease, OUTCOMES, PRIVATE, PortError, RESERVED, RefUpdate, Side,
+    Target, Transacted, branch_ref,
+};
+
+use crate::free::NodeFlaw;
+use crate::free::judge::Sender;
+use crate::free::process::Link;
+use crate::free::script::{Call, Place};
+use crate::free::world::at_once;
+
+/// Makes a call on the shipped port of the process's own repository.
+macro_rules! locally {
+    ($link:expr, $what:literal, |$git:ident| $call:expr) => {
+        $link
+            .call(Call::Commits, $what, move |at| {
+                let $git = &at.world.repository(Place::Local).git;
+                at_once($call)
+            })
+            .await
+    };
+}
+
+impl Link {
+    fn place(&self, side: Side<'_>) -> Place {
+        match side {
+            Side::Private => Place::Local,
+            Side::Public => self.0.world.trace.setting.host(),
+            Side::Remote(_) => Place::Remote,
+        }
+    }
+
+    async fn send(
+        &self,
+        side: Side<'_>,
+        updates: &[RefUpdate],
+        reason: &str,
+    ) -> Result<Transacted, PortError> {
+        let (place, sent) = (self.place(side), updates.to_vec());
+        // As a reflog would show it.
+        let job = reason.rsplit(' ').next().and_then(|number| number.parse().ok()).map(JobId);
+        let moves_branch =
+            |it: &RefUpdate| it.name.starts_with("refs/heads/") && !it.name.starts_with(RESERVED);
+        let (call, what) = match (side, updates.iter().any(moves_branch)) {
+            (Side::Private, true) => (Call::UpdateLocal, "move the local branches"),
+            (Side::Private, false) => (Call::UpdateLocal, "update private refs"),
+            (Side::Public | Side::Remote(_), true) => (Call::UpdateHost, "move branches"),
+            (Side::Public | Side::Remote(_), false) => (Call::UpdateHost, "update an outcome ref"),
+        };
+        let outcome = self
+            .call(call, what, move |at| {
+                at.world.transact(place, &sent, Some(&Sender { job, ..at.sender }), at.fault)
+            })
+            .await?;
+        if let (Call::UpdateHost, Transacted::Stale(failed)) = (call, &outcome) {
+            let moves = updates.iter().enumerate().filter(|(_, it)| moves_branch(it));
+            let is_exact = moves.into_iter().all(|(index, update)| {
+                let listed = failed.iter().find(|(at, _)| *at == index).map(|&(_, actual)| actual);
+                listed == (update.target != Target::Keep).then(|| update.target.applied_to(None))
+            });
+            self.note(|pass| pass.was_inexact = !is_exact);
+        }
+        Ok(outcome)
+    }
+}
+
+impl Git for Link {
+    async fn read(
+        &self,
+        side: Side<'_>,
+        names: &[String],
+    ) -> Result<Vec<Option<CommitId>>, PortError> {
+        if let [only] = names
+            && self.has(NodeFlaw::StaleIntake)
+            && let Some(pull) =
+                self.0.listed.borrow().iter().find(|it| branch_ref(&it.branch) == *only)
+        {
+            return Ok(vec![Some(pull.head)]);
+        }
+        let (place, names) = (self.place(side), names.to_vec());
+        self.call(Call::ReadRefs, "read refs", move |at| {
+            let repository = at.world.repository(place);
+            let tips = repository.git.refs.read(&names)?;
+            for &tip in tips.iter().flatten().filter(|_| place == Place::Remote) {
+                repository.send(tip, at.world.repository(Place::Local))?;
+            }
+            Ok(tips)
+        })
+        .await
+    }
+
+    async fn list(
+        &self,
+        side: Side<'_>,
+        prefix: &str,
+    ) -> Result<Vec<(String, CommitId)>, PortError> {
+        if prefix == PRIVATE && self.has(NodeFlaw::PinsUnswept) {
+            return Ok(Vec::new());
+        }
+        let (place, prefix) = (self.place(side), prefix.to_owned());
+        let mut refs = self
+            .call(Call::ReadRefs, "list refs", move |at| {
+                Ok(at.world.repository(place).git.refs.list(&prefix)?)
+            })
+            .await?;
+        refs.retain(|(name, _)| {
+            !(name.starts_with(RESERVED) && self.has(NodeFlaw::OutcomeUnlisted))
+        });
+        Ok(refs)
+    }
+
+    async fn transact(
+        &self,
+        side: Side<'_>,
+        updates: &[RefUpdate],
+        reason: &str,
+    ) -> Result<Transacted, PortError> {
+        if self.has(NodeFlaw::StagingUnswept) && reason.ends_with("tidy") {
+            return Ok(Transacted::Applied);
+        }
+        if self.has(NodeFlaw::FollowOneByOne) && side == Side::Private {
+            for branch in updates.iter().filter(|it| it.name.starts_with("refs/heads/")) {
+                self.send(side, std::slice::from_ref(branch), reason).await?;
+            }
+        }
+        let outcome = self.send(side, updates, reason).await?;
+        if let (Transacted::Refused(_), [only @ RefUpdate { lease: Lease::At(_), .. }]) =
+            (&outcome, updates)
+            && only.name.starts_with(OUTCOMES)
+            && self.has(NodeFlaw::SealBecomesDelete)
+        {
+            self.send(side, &[RefUpdate { target: Target::Delete, ..only.clone() }], reason)
+                .await?;
+        }
+        Ok(outcome)
+    }
+
+    async fn recover(&self) -> Result<(), PortError> {
+        locally!(self, "release locks", |git| git.recover())
+    }
+
+    async fn restack(
+        &self,
+        plan: &Plan,
+        tips: &[CommitId],
+        when: Millis,
+    ) -> Result<Built, PortError> {
+        let (plan, tips) = (plan.clone(), tips.to_vec());
+        locally!(self, "rebase", |git| git.restack(&plan, &tips, when))
+    }
+
+    async fn rehearse(
+        &self,
+        plan: &Plan,
+        tips: &[CommitId],
+        when: Millis,
+    ) -> Result<Built, PortError> {
+        let (plan, tips) = (plan.clone(), tips.to_vec());
+        locally!(self, "rebase", |git| git.rehearse(&plan, &tips, when))
+    }
+
+    async fn stage(
+        &self,
+        plan: &Plan,
+        base: CommitId,
+        members: &[Member<CommitId>],
+        method: Method,
+        when: Millis,
+    ) -> Result<Built, PortError> {
+        let (plan, members) = (plan.clone(), members.to_vec());
+        locally!(self, "build a batch", |git| git.stage(&plan, base, &members, method, when))
+    }
+
+    async fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool, PortError> {
+        locally!(self, "walk history", |git| git.contains(tip, commit))
+    }
+
+    async fn write_marker(
+        &self,
+        text: &str,
+        parent: Option<CommitId>,
+        when: Millis,
+    ) -> Result<CommitId, PortError> {
+        let text = text.to_owned();
+        locally!(self, "write a marker", |git| git.write_marker(&text, parent, when))
+    }
+
+    async fn read_marker(&self, marker: CommitId) -> Result<String, PortError> {
+        locally!(self, "read a marker", |git| git.read_marker(marker))
+    }
+
+    async fn keep(&self, commits: &[CommitId], _reason: &str) -> Result<(), PortError> {
+        let commits = if self.has(NodeFlaw::KeepsNothing) { Vec::new() } else { commits.to_vec() };
+        locally!(self, "keep commits", |git| git.keep(&commits, "simulated"))
+    }
+
+    async fn outdated(
+        &self,
+        plan: &Plan,
+        tips: &[CommitId],
+    ) -> Result<Option<(Position, CommitId)>, PortError> {
+        let (plan, tips) = (plan.clone(), tips.to_vec());
+        locally!(self, "walk history", |git| git.outdated(&plan, &tips))
+    }
+
+    async fn has_held(&self, branch: &str, commit: CommitId) -> Result<bool, PortError> {
+        let branch = branch.to_owned();
+        Ok(locally!(self, "read a reflog", |git| git.has_held(&branch, commit))?
+            || self.has(NodeFlaw::NoReflogCheck))
+    }
+
+    async fn own_names(&self, names: &[String]) -> Result<Vec<String>, PortError> {
+        let names = names.to_vec();
+        locally!(self, "follow aliases", |git| git.own_names(&names))
+    }
+
+    /// A local branch that is protected stands for one with uncommitted changes in its work tree.
+    async fn objection(&self, names: &[String]) -> Result<Option<String>, PortError> {
+        let names = names.to_vec();
+        self.call(Call::Commits, "look at work trees", move |at| {
+            let protected = at.world.protected.borrow();
+            let is_dirty = |name: &String| {
+                protected
+                    .get(&(Place::Local, name.clone()))
+                    .is_some_and(|&until| at.world.now() < until)
+            };
+            Ok(names
+                .into_iter()
+                .find(is_dirty)
+                .map(|name| format!("{name} has uncommitted changes")))
+        })
+        .await
+    }
+}

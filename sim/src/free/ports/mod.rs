@@ -1,0 +1,7 @@
+//! The node's ports, each of whose calls crosses the faulty network. The flaws are put in here.
+
+mod forge;
+mod git;
+mod store;
+
+pub(super) use forge::rules;

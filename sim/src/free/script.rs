@@ -1,0 +1,381 @@
+//! The record of a free run: what there is, what people do, and which calls go wrong.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use stackwright_core::{Method, Millis};
+use stackwright_model::{Flaw, Property};
+use strum::{EnumCount, EnumIter, IntoStaticStr};
+
+use super::NodeFlaw;
+
+/// The key that tells a free run's file from a trace of the model. Its value is the format's version.
+pub(super) const FORMAT_KEY: &str = "stackwright-free-run";
+pub(super) const FORMAT: u32 = 1;
+
+pub(super) const TRUNK: &str = "main";
+const MAX_NODES: u8 = 4;
+const MAX_BRANCHES: usize = 50;
+const MAX_ITEMS: usize = 10_000;
+const MAX_TIME: Millis = 3_600_000;
+
+/// A free run that replays without its seed. It displays as the text of its file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct FreeTrace {
+    #[serde(rename = "stackwright-free-run")]
+    pub(super) format: u32,
+    /// The safeguards that were taken out of the protocols.
+    #[serde(default)]
+    pub flaws: Vec<Flaw>,
+    /// Those that were taken out of the node.
+    #[serde(default)]
+    pub node_flaws: Vec<NodeFlaw>,
+    /// The property that it breaks, if any.
+    #[serde(default)]
+    pub violates: Option<Property>,
+    /// Seeds madsim's scheduler, and the time that each call takes.
+    pub(super) schedule: u64,
+    pub(super) setting: Setting,
+    pub(super) acts: Vec<Act>,
+    pub(super) faults: Vec<Injection>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(super) struct Setting {
+    /// Whether the nodes serve a hosted forge. Otherwise they work in a clone of the remote.
+    pub(super) hosted: bool,
+    /// How far each node's clock is ahead, in seconds.
+    pub(super) nodes: Vec<i32>,
+    /// How many of them, from the first, come back after the faults have stopped.
+    pub(super) survivors: u8,
+    pub(super) method: Method,
+    pub(super) batch: u8,
+    /// Whether passes are journalled, which is much of the store's work.
+    pub(super) journal: bool,
+    /// A stack on the trunk, bottom first.
+    pub(super) layers: Vec<Branch>,
+    /// Branches that each start from the trunk.
+    pub(super) changes: Vec<Branch>,
+    /// What the trunk has gained since they all forked.
+    pub(super) trunk: Option<Edit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Branch {
+    pub(super) name: String,
+    pub(super) edit: Edit,
+}
+
+/// What a commit does besides adding a file of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Edit {
+    Plain,
+    /// It fails the check.
+    Broken,
+    /// It mends every broken commit.
+    Fix,
+    /// It rewrites the shared file, so any two such commits conflict.
+    Shared,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Place {
+    Local,
+    Remote,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Act {
+    /// Names the process of a command, whichever other acts are left out.
+    pub(super) id: u32,
+    pub(super) at: Millis,
+    #[serde(rename = "do")]
+    pub(super) deed: Deed,
+}
+
+/// What a person does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(super) enum Deed {
+    Run(Command),
+    Push {
+        branch: String,
+        place: Place,
+        edit: Edit,
+    },
+    Amend {
+        branch: String,
+        place: Place,
+    },
+    /// To the tip that it had so many moves ago.
+    Reset {
+        branch: String,
+        place: Place,
+        back: u8,
+    },
+    Delete {
+        branch: String,
+        place: Place,
+    },
+    /// Makes every local branch match the remote's.
+    Pull,
+    Label {
+        branch: String,
+        wanted: bool,
+    },
+    /// Updates of the branch are refused for a while, by a hook or by a work tree.
+    Protect {
+        branch: String,
+        place: Place,
+        seconds: u16,
+    },
+    Restart {
+        node: u8,
+    },
+    StepClock {
+        node: u8,
+        seconds: i32,
+    },
+}
+
+/// What a person asks of Stackwright. Each is a process of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(super) enum Command {
+    Restack {
+        layers: Vec<String>,
+        remote: bool,
+    },
+    Merge {
+        layers: Vec<String>,
+        through: String,
+        stricter: bool,
+    },
+    Resume,
+    Undo,
+    /// The newest job that has not ended.
+    Cancel,
+    Queue(Vec<String>),
+    Withdraw(String),
+}
+
+/// Names a process in a way that outlasts shrinking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum ProcessId {
+    /// A node, and how often it has been started before.
+    Node(u8, u32),
+    /// The command of the act with this id.
+    Command(u32),
+}
+
+/// A kind of call on a port.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, EnumCount,
+)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Call {
+    ReadRefs,
+    /// A transaction on the job's private refs, or on the local branches of a job on a remote.
+    UpdateLocal,
+    /// A transaction on the job's host.
+    UpdateHost,
+    /// Anything else that git is asked.
+    Commits,
+    ReadStore,
+    WriteStore,
+    ReadForge,
+    WriteForge,
+    StartChecks,
+}
+
+/// What goes wrong with a call. The numbers are milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumIter, IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum Fault {
+    Slow(u32),
+    SlowReply(u32),
+    LostRequest,
+    LostReply,
+    /// The caller gives up, and the call takes effect afterwards.
+    LateRequest(u32),
+    CrashBefore,
+    CrashAfter,
+    /// The caller dies, and the call takes effect afterwards.
+    CrashThenLate(u32),
+    Refusal,
+    RateLimit,
+    /// The remote dies with only the updates of these bits applied.
+    Tear(u8),
+    Flake,
+}
+
+/// A fault in a process's `nth` call of a kind, counted from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Injection {
+    pub(super) process: ProcessId,
+    pub(super) call: Call,
+    pub(super) nth: u32,
+    pub(super) fault: Fault,
+}
+
+/// Why a text is no free run's record.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidFreeTrace(String);
+
+impl Setting {
+    pub(super) fn branches(&self) -> impl Iterator<Item = &Branch> {
+        self.layers.iter().chain(&self.changes)
+    }
+
+    /// Where the nodes' queue is.
+    pub(super) fn host(&self) -> Place {
+        if self.hosted { Place::Remote } else { Place::Local }
+    }
+}
+
+impl FreeTrace {
+    /// Reads a file's text. `None` if it is not marked as a free run's.
+    pub fn parse(text: &str) -> Result<Option<Self>, InvalidFreeTrace> {
+        let text = text.trim_start_matches('\u{feff}');
+        let keys = serde_json::from_str::<serde_json::Value>(text).unwrap_or_default();
+        match keys.get(FORMAT_KEY) {
+            None => return Ok(None),
+            Some(version) if *version == FORMAT => {}
+            Some(other) => {
+                let why = format!("its format is version {other}, and this release reads {FORMAT}");
+                return Err(InvalidFreeTrace(why));
+            }
+        }
+        let trace: Self =
+            serde_json::from_str(text).map_err(|it| InvalidFreeTrace(it.to_string()))?;
+        trace.fault().map_or(Ok(Some(trace)), |why| Err(InvalidFreeTrace(why)))
+    }
+
+    /// What keeps it from being run.
+    pub(super) fn fault(&self) -> Option<String> {
+        let Setting { nodes, survivors, .. } = &self.setting;
+        let names: Vec<_> =
+            self.setting.branches().map(|it| it.name.as_str()).chain([TRUNK]).collect();
+        let is_plain = |name: &str| {
+            !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-')
+        };
+        let is_repeated = |(at, name): &(usize, &&str)| names[..*at].contains(name);
+        if nodes.len() > MAX_NODES.into() || !(1..=nodes.len()).contains(&(*survivors).into()) {
+            return Some(format!(
+                "there must be 1 to {MAX_NODES} nodes, and a survivor among them"
+            ));
+        } else if names.len() > MAX_BRANCHES || self.acts.len().max(self.faults.len()) > MAX_ITEMS {
+            return Some(format!(
+                "the limits are {MAX_BRANCHES} branches, and {MAX_ITEMS} acts or faults"
+            ));
+        } else if let Some((_, name)) =
+            names.iter().enumerate().find(|it| !is_plain(it.1) || is_repeated(it))
+        {
+            return Some(format!(
+                "`{}` is repeated, or has more than letters, digits and dashes",
+                name.escape_debug()
+            ));
+        } else if self.flaws.contains(&Flaw::NoExclusion) {
+            return Some("the shipped store's own keys rule out `no-exclusion`".into());
+        }
+        self.acts.iter().enumerate().find_map(|(index, act)| {
+            let earlier = &self.acts[..index];
+            let why = if act.at > MAX_TIME || earlier.last().is_some_and(|last| last.at > act.at) {
+                "is out of order, or later than an hour".to_owned()
+            } else if earlier.iter().any(|other| other.id == act.id) {
+                "has the id of an earlier one".to_owned()
+            } else if act.deed.node().is_some_and(|node| usize::from(node) >= nodes.len()) {
+                "names a node that there is not".to_owned()
+            } else {
+                let unknown =
+                    act.deed.branches().into_iter().find(|it| !names.contains(&it.as_str()))?;
+                format!("names the unknown branch `{}`", unknown.escape_debug())
+            };
+            Some(format!("act {} {why}", act.id))
+        })
+    }
+
+    /// The property that alone counts, as with exactly one flaw.
+    pub(super) fn watched(&self) -> Option<Property> {
+        match (&self.flaws[..], &self.node_flaws[..]) {
+            ([flaw], []) => Some(flaw.property()),
+            ([], [flaw]) => Some(flaw.property()),
+            _ => None,
+        }
+    }
+}
+
+impl Deed {
+    pub(super) fn branches(&self) -> Vec<&String> {
+        match self {
+            Self::Push { branch, .. }
+            | Self::Amend { branch, .. }
+            | Self::Reset { branch, .. }
+            | Self::Delete { branch, .. }
+            | Self::Label { branch, .. }
+            | Self::Protect { branch, .. }
+            | Self::Run(Command::Withdraw(branch)) => vec![branch],
+            Self::Run(
+                Command::Restack { layers, .. }
+                | Command::Merge { layers, .. }
+                | Command::Queue(layers),
+            ) => layers.iter().collect(),
+            Self::Run(Command::Resume | Command::Undo | Command::Cancel)
+            | Self::Pull
+            | Self::Restart { .. }
+            | Self::StepClock { .. } => Vec::new(),
+        }
+    }
+
+    fn node(&self) -> Option<u8> {
+        if let Self::Restart { node } | Self::StepClock { node, .. } = self {
+            Some(*node)
+        } else {
+            None
+        }
+    }
+}
+
+impl fmt::Display for FreeTrace {
+    /// An act or a fault to a line.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fn line(value: &impl Serialize) -> String {
+            serde_json::to_string(value).expect("every key is text")
+        }
+        fn lines(items: &[impl Serialize]) -> String {
+            let items: Vec<_> = items.iter().map(|item| format!("\n    {}", line(item))).collect();
+            format!("[{}\n  ]", items.join(","))
+        }
+        let keys = [
+            (FORMAT_KEY, line(&self.format)),
+            ("flaws", line(&self.flaws)),
+            ("node-flaws", line(&self.node_flaws)),
+            ("violates", line(&self.violates)),
+            ("schedule", line(&self.schedule)),
+            ("setting", line(&self.setting)),
+            ("acts", lines(&self.acts)),
+            ("faults", lines(&self.faults)),
+        ];
+        let keys = keys.map(|(key, value)| format!("  \"{key}\": {value}"));
+        writeln!(f, "{{\n{}\n}}", keys.join(",\n"))
+    }
+}
+
+impl fmt::Display for ProcessId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Node(node, _) => write!(f, "node {}", node + 1),
+            Self::Command(id) => write!(f, "command {id}"),
+        }
+    }
+}
