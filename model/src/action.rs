@@ -90,6 +90,11 @@ impl Label {
         matches!(self, Self::Publish | Self::Land | Self::Repair)
     }
 
+    /// Whether it can be refused without a rule on a branch.
+    pub fn can_be_refused(self) -> bool {
+        matches!(self, Self::Arm | Self::Seal | Self::Close | Self::StartChecks | Self::Follow)
+    }
+
     /// Whether it is a compare-and-swap on the row.
     pub fn writes_row(self) -> bool {
         matches!(self, Self::Reserve | Self::Write)
@@ -165,8 +170,9 @@ pub enum InjectedFault<B> {
     StoreDown,
     /// The forge is limiting the rate.
     RateLimit,
-    /// A local branch is checked out in a work tree with uncommitted changes.
-    Dirty,
+    /// The request is refused this once: by a work tree with uncommitted changes if it moves local
+    /// branches, and otherwise by the host, which does not take the job's own refs.
+    Refused,
 }
 
 /// How a run of checks concludes.
@@ -322,7 +328,7 @@ impl<B> InjectedFault<B> {
             Self::Locked => InjectedFault::Locked,
             Self::StoreDown => InjectedFault::StoreDown,
             Self::RateLimit => InjectedFault::RateLimit,
-            Self::Dirty => InjectedFault::Dirty,
+            Self::Refused => InjectedFault::Refused,
         })
     }
 }
@@ -454,7 +460,7 @@ impl<B> Action<B> {
             Self::Serve { hitch: Some(InjectedFault::Locked), .. } => Fault::LeftOverLock,
             Self::Serve { hitch: Some(InjectedFault::StoreDown), .. } => Fault::StoreDown,
             Self::Serve { hitch: Some(InjectedFault::RateLimit), .. } => Fault::RateLimit,
-            Self::Serve { hitch: Some(InjectedFault::Dirty), .. } => Fault::DirtyWorkTree,
+            Self::Serve { hitch: Some(InjectedFault::Refused), .. } => Fault::Refusal,
             Self::Serve { reply: Reply::Lost, request, .. } if request.writes_row() => {
                 Fault::LostCommitReply
             }
@@ -501,5 +507,5 @@ pub enum Fault {
     CancelledCheck,
     RepeatedNotification,
     GarbageCollection,
-    DirtyWorkTree,
+    Refusal,
 }

@@ -90,6 +90,11 @@ pub enum Property {
     /// Local branches follow only a completed publish: once, all or none, and never over someone's
     /// commit. They do follow unless one of them has moved or the job is cancelled.
     LocalBranchesFollow,
+    /// A landing by rebase or squash moves each head that it may write to its landed commit, and no
+    /// landing moves any other.
+    HeadsFollowLanding,
+    /// A job writes no row that is unchanged, and starts no publish, landing or notice that is empty.
+    NoIdleWork,
     /// Left alone, the system stops, with every job ended, no lock or private ref left, and each
     /// queue empty or blocked for good reason.
     ComesToRest,
@@ -170,23 +175,23 @@ pub enum Sometimes {
     UndoCompletes,
 }
 
-const _: () = assert!((Property::Custom as u32) < u32::BITS, "each property needs a bit");
+const _: () = assert!((Property::Custom as u32) < u64::BITS, "each property needs a bit");
 
 /// The properties that steps broke, and the `sometimes` properties that they showed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Findings {
-    pub(crate) broken: u32,
-    pub(crate) seen: u32,
+    pub(crate) broken: u64,
+    pub(crate) seen: u64,
 }
 
 impl Findings {
     /// Notes that `property` is broken unless it `holds`.
     pub fn require(&mut self, property: Property, holds: bool) {
-        self.broken |= u32::from(!holds) << property as u32;
+        self.broken |= u64::from(!holds) << property as u32;
     }
 
     pub(crate) fn note(&mut self, sometimes: Sometimes, happened: bool) {
-        self.seen |= u32::from(happened) << sometimes as u32;
+        self.seen |= u64::from(happened) << sometimes as u32;
     }
 
     /// Whether this property was broken.

@@ -112,6 +112,10 @@ pub enum Flaw {
     ForcedFollow,
     /// Moves the other local branches when one has moved.
     FollowTheRest,
+    /// Lands by rebase and leaves the heads where they were.
+    StrandedHeads,
+    /// Publishes a stack that has not changed.
+    EmptyPublish,
 }
 
 impl Flaw {
@@ -175,6 +179,8 @@ impl Flaw {
             Self::NoWait => Property::ChecksAreHeeded,
             Self::NoReconcile => Property::RecordsWhatMoved,
             Self::NoBackoff => Property::RetriesArePaced,
+            Self::StrandedHeads => Property::HeadsFollowLanding,
+            Self::EmptyPublish => Property::NoIdleWork,
             Self::ForcedFollow | Self::FollowTheRest => Property::LocalBranchesFollow,
         }
     }
@@ -187,7 +193,9 @@ impl Flaw {
         let (model, host, [branches, workers, faults, pushes, events]) = match self {
             Self::PushLoop => (Restack, Atomic, [2, 1, 0, 0, 0]),
             Self::SubsetReceipt => (Restack, Atomic, [2, 1, 1, 1, 0]),
-            Self::AnyStaleReceipt | Self::NoLease => (Restack, Atomic, [1, 1, 0, 1, 0]),
+            Self::AnyStaleReceipt | Self::NoLease | Self::EmptyPublish => {
+                (Restack, Atomic, [1, 1, 0, 1, 0])
+            }
             Self::RebaseOnRetry | Self::UnguardedRewrite => (Restack, Atomic, [2, 1, 1, 0, 0]),
             Self::ReusablePins => (Restack, Atomic, [1, 2, 1, 0, 1]),
             Self::NoOutcomeRef => (Restack, Atomic, [1, 1, 1, 1, 0]),
@@ -207,7 +215,7 @@ impl Flaw {
             Self::BisectHalves => (Queue, Atomic, [2, 1, 0, 0, 0]),
             Self::NoExclusion => (Combined, Atomic, [2, 1, 0, 0, 0]),
             Self::EarlyCompletion => (Merge, Atomic, [2, 1, 0, 0, 0]),
-            Self::NoSettle => (Queue, Atomic, [1, 1, 0, 0, 0]),
+            Self::NoSettle | Self::StrandedHeads => (Queue, Atomic, [1, 1, 0, 0, 0]),
             Self::EjectTheFirst => (Queue, Atomic, [2, 1, 0, 0, 0]),
             Self::RemoveAll => (Queue, Atomic, [2, 1, 0, 1, 0]),
             Self::AlwaysDiverge => (Restack, Unfenced, [2, 1, 1, 0, 0]),
@@ -276,6 +284,8 @@ impl Flaw {
             Self::NoBackoff => &[NoBackoff],
             Self::ForcedFollow => &[ForcedFollow],
             Self::FollowTheRest => &[FollowTheRest],
+            Self::StrandedHeads => &[StrandedHeads],
+            Self::EmptyPublish => &[EmptyPublish],
             // These two change the store, not the protocol.
             Self::BlindRowWrite | Self::NoExclusion => &[],
         }

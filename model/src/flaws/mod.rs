@@ -71,6 +71,8 @@ pub(crate) enum Switch {
     NoBackoff,
     ForcedFollow,
     FollowTheRest,
+    StrandedHeads,
+    EmptyPublish,
 }
 
 pub(crate) fn switches(flaws: &[Flaw]) -> Vec<Switch> {

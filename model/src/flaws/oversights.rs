@@ -5,7 +5,7 @@ use stackwright_core::merge::{self, Merge};
 use stackwright_core::restack::{self, End, Restack};
 use stackwright_core::{
     Answer, Commit, Facts, Hardened, InputChange, Job, Lease, Position, Protocol, PullState,
-    Removal, Request, Step,
+    Purpose, Removal, Request, Step,
 };
 
 use super::{Decision, Next, Switch};
@@ -59,6 +59,23 @@ pub(super) fn alter<C: Commit>(
             Switch::EjectTheFirst | Switch::RemoveAll,
             Step::Write(Job::Batch(Batch { phase: batch::Phase::Settling(ending), heads, .. })),
         ) if decision.heard.is_some() => blame_others(switch, ending, heads.len()),
+        (Switch::StrandedHeads, Step::Send(Request::Transact(land)))
+            if land.purpose == Purpose::Land =>
+        {
+            for head in &mut land.moves[1..] {
+                if let Lease::At(tip) = head.lease {
+                    head.to = tip;
+                }
+            }
+        }
+        (Switch::EmptyPublish, Step::Write(Job::Restack(next))) => {
+            if let Job::Restack(Restack { phase: restack::Phase::Rewriting { armed, .. }, .. }) =
+                *decision.row
+                && let Some(rewrite) = next.rewrite().cloned()
+            {
+                next.phase = restack::Phase::Publishing(restack::Publication { rewrite, armed });
+            }
+        }
         (Switch::ForcedFollow, Step::Send(Request::Follow { moves, .. })) => {
             moves.iter_mut().for_each(|one| one.lease = Lease::Any);
         }

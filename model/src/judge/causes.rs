@@ -3,7 +3,9 @@
 use stackwright_core::batch::{self, Batch, Block, Retreat, Supersession};
 use stackwright_core::merge::{self, Merge, Stop};
 use stackwright_core::restack::{self, Ending, Failure, Restack};
-use stackwright_core::{Answer, Commit, Ejection, InputChange, Job, Position, Removal, Request};
+use stackwright_core::{
+    Answer, Commit, Conflict, Ejection, InputChange, Job, Position, Removal, Request,
+};
 
 use super::reading::{self, Basis, Results};
 use super::{Decision, Heard};
@@ -77,9 +79,13 @@ impl<'a, C: Commit> Decision<'a, C> {
             (Reason::Superseded(why), Job::Batch(row)) => self.supersedes(row, why),
             (Reason::Refused(text), _) => self.is_refused(text),
             (Reason::RedBase(base), _) => self.is_red(base, None),
-            (Reason::Ejected(position, why), Job::Batch(row)) => {
+            // Whether the entry is to blame is judged by the trees, once the row is written.
+            (Reason::Ejected(_, &Ejection::Checks { commit, timed_out }), _) => {
+                self.is_red(commit, Some(timed_out))
+            }
+            (Reason::Ejected(position, Ejection::Conflict(named)), Job::Batch(row)) => {
                 return findings
-                    .require(Property::EjectIsJustified, self.ejects(row, position, why));
+                    .require(Property::EjectIsJustified, self.conflicts(row, position, named));
             }
             _ => unreachable!("a job never changes its kind"),
         };
@@ -199,17 +205,13 @@ impl<'a, C: Commit> Decision<'a, C> {
         }
     }
 
-    fn ejects(&self, row: &Batch<C>, position: Position, why: &Ejection<C>) -> bool {
-        match (why, self.heard) {
-            (&Ejection::Checks { commit, timed_out }, _) => self.is_red(commit, Some(timed_out)),
-            (
-                Ejection::Conflict(named),
-                Heard::Answer(Request::Stage { members, .. }, Answer::Conflict(conflict)),
-            ) => {
-                let staged = members.iter().map(|member| &member.head);
-                named == conflict && position == conflict.position && staged.eq(&row.heads)
-            }
-            (Ejection::Conflict(_), _) => false,
-        }
+    /// Whether this member failed to apply when the queued heads were staged in their order.
+    fn conflicts(&self, row: &Batch<C>, position: Position, named: &Conflict<C>) -> bool {
+        let Heard::Answer(Request::Stage { members, .. }, Answer::Conflict(conflict)) = self.heard
+        else {
+            return false;
+        };
+        let staged = members.iter().map(|member| &member.head);
+        named == conflict && position == conflict.position && staged.eq(&row.heads)
     }
 }

@@ -1,14 +1,16 @@
 //! What a worker owes once it has learnt something.
 
-use stackwright_core::merge::{self, Stop};
-use stackwright_core::restack::{self, Ending, Restack};
+use stackwright_core::batch::{self, Batch, Supersession, Trial};
+use stackwright_core::merge::{self, Attempt, Merge, Stop};
+use stackwright_core::restack::{self, Ending, Publication, Restack};
 use stackwright_core::{
-    Answer, Backoff, Commit, Facts, Job, Mark, Position, Purpose, Request, batch,
+    Answer, Backoff, Commit, Facts, InputChange, Job, Mark, Method, Position, Purpose, Refs,
+    Request, Sighting, Version,
 };
 
 use super::causes::Reason;
 use super::reading::{self, Basis, Results};
-use super::{Decision, Heard, Next, Preconditions};
+use super::{Decision, Heard, Next, Preconditions, landing};
 use crate::property::{Findings, Property};
 
 /// Whether the job can still be given up. A blocked batch first tells its members why.
@@ -32,14 +34,37 @@ fn can_be_cancelled<C: Commit>(row: &Job<C>) -> bool {
     }
 }
 
+/// Whether a row calls for requests that can change nothing.
+fn has_nothing_to_do<C: Commit>(row: &Job<C>) -> bool {
+    match row {
+        Job::Restack(row) => match &row.phase {
+            restack::Phase::Publishing(Publication { rewrite, .. }) => rewrite.old == rewrite.new,
+            restack::Phase::Following { .. } => row.local.is_empty(),
+            _ => false,
+        },
+        Job::Batch(Batch {
+            phase: batch::Phase::Settling(batch::Ending::Superseded(why)), ..
+        }) => !matches!(why, Supersession::Changed(InputChange::Members(_))),
+        Job::Merge(_) | Job::Batch(_) => {
+            landing::landing(row).is_some_and(|it| it.commit() == it.inputs.base)
+        }
+    }
+}
+
 impl<C: Commit> Decision<'_, C> {
     pub(super) fn judge_duties(&self, known: Preconditions, findings: &mut Findings) {
         findings.require(Property::CancelIsHeeded, self.heeds_cancellation(known));
         findings.require(Property::ChangeIsHeeded, !self.must_give_up() || self.reason().is_some());
         findings.require(Property::ChecksAreHeeded, self.heeds_checks());
         findings.require(Property::RetriesArePaced, self.is_paced());
+        findings.require(Property::EndingHasCause, !self.is_unfenced() || self.written().is_none());
+        findings.require(Property::HeadsFollowLanding, self.moves_the_right_heads());
+        // A cancelled job follows under a draft that has gone on, and then writes that draft.
+        let is_idle = |row| (row == self.row && !known.follows_cancelled) || has_nothing_to_do(row);
+        findings.require(Property::NoIdleWork, !self.written().is_some_and(is_idle));
         if let Job::Restack(row) = self.row {
             findings.require(Property::NoHalfPublish, self.repairs_if_it_can(row));
+            findings.require(Property::QuietAfterEnd, self.respects_the_seal(row));
             findings.require(Property::RecordsWhatMoved, self.keeps_commits(row));
         }
     }
@@ -53,6 +78,49 @@ impl<C: Commit> Decision<'_, C> {
             (Heard::Row { .. }, Job::Merge(_)) if !matches!(self.next, Next::Send(_)) => true,
             _ => !(self.is_cancelled() && can_be_cancelled(self.row)) || self.reason().is_some(),
         }
+    }
+
+    /// Whether the outcome ref shows that a seal or a close has not taken effect, so that the
+    /// branches may yet move.
+    fn is_unfenced(&self) -> bool {
+        let Some(Answer::Refs(Refs { outcome: Some(outcome), .. })) = self.answer() else {
+            return false;
+        };
+        match self.row {
+            Job::Restack(Restack { phase: restack::Phase::Closing(_), .. }) => {
+                outcome.mark != Mark::Closed
+            }
+            Job::Restack(Restack {
+                phase: restack::Phase::Sealing(Publication { armed, .. }, _),
+                ..
+            })
+            | Job::Merge(Merge {
+                phase: merge::Phase::Sealing(Attempt { armed, .. }, _), ..
+            })
+            | Job::Batch(Batch { phase: batch::Phase::Sealing(Trial { armed, .. }, _), .. }) => {
+                outcome.object == *armed
+            }
+            Job::Restack(_) | Job::Merge(_) | Job::Batch(_) => false,
+        }
+    }
+
+    fn moves_the_right_heads(&self) -> bool {
+        let (Some(Answer::Facts(facts)), Next::Send(Request::Transact(land)), Some(candidate)) =
+            (self.answer(), self.next, landing::landing(self.row))
+        else {
+            return true;
+        };
+        let rewrites = match self.row {
+            Job::Merge(Merge { settings, .. }) | Job::Batch(Batch { settings, .. }) => {
+                settings.method != Method::Merge
+            }
+            Job::Restack(_) => false,
+        };
+        candidate.members.iter().all(|member| {
+            let follows = rewrites && facts.head(member.position).is_some_and(|now| now.writable);
+            let mut own = land.moves.iter().filter(|one| one.position == member.position);
+            own.all(|one| one.to == if follows { member.commit } else { member.head })
+        })
     }
 
     fn must_give_up(&self) -> bool {
@@ -125,6 +193,25 @@ impl<C: Commit> Decision<'_, C> {
         }
     }
 
+    /// A seal that won before anything moved has decided the ending, so there is nothing to repair.
+    fn respects_the_seal(&self, row: &Restack<C>) -> bool {
+        let (
+            restack::Phase::Sealing(publication, _),
+            Some(Answer::Refs(refs)),
+            Some(Job::Restack(Restack { phase: restack::Phase::Repairing(_), .. })),
+        ) = (&row.phase, self.answer(), self.written())
+        else {
+            return true;
+        };
+        let restack::Rewrite { old, new } = &publication.rewrite;
+        let has_moved = |seen: &Sighting<C>| {
+            let at = seen.position.index();
+            old[at] != new[at] && seen.tip != Some(old[at]) && seen.carries
+        };
+        refs.outcome.is_some_and(|it| it.mark == Mark::Published)
+            || refs.branches.iter().any(has_moved)
+    }
+
     /// A tear is rolled forward exactly when that overwrites nothing and mends the whole stack.
     fn repairs_if_it_can(&self, row: &Restack<C>) -> bool {
         let (restack::Phase::Repairing(rewrite), Some(Answer::Refs(refs))) =
@@ -150,7 +237,7 @@ impl<C: Commit> Decision<'_, C> {
     fn keeps_commits(&self, row: &Restack<C>) -> bool {
         match self.next {
             Next::Send(Request::Reconcile(versions)) => {
-                let is_true = |one: &stackwright_core::Version<C>| {
+                let is_true = |one: &Version<C>| {
                     let (at, beneath) = (one.position.index(), one.position.index() - 1);
                     row.rewrite().is_some_and(|it| {
                         (one.old, one.new, one.base) == (it.old[at], it.new[at], it.new[beneath])

@@ -33,7 +33,7 @@ pub(super) struct Landings<C> {
 }
 
 /// The candidate that a row is about to land.
-fn landing<C>(row: &Job<C>) -> Option<&Candidate<C>> {
+pub(super) fn landing<C>(row: &Job<C>) -> Option<&Candidate<C>> {
     match row {
         Job::Merge(merge::Merge { phase: merge::Phase::Landing(attempt), .. }) => {
             Some(&attempt.candidate)

@@ -66,7 +66,7 @@ fn mishaps(world: &World, setting: &Setting, dice: &mut Dice) -> Vec<Action<Bran
                     Action::CheckOut { branch, tip: None },
                 ]
                 .into_iter()
-                .chain([serve(Reply::Delivered, Some(InjectedFault::Dirty))])
+                .chain([serve(Reply::Delivered, Some(InjectedFault::Refused))])
                 .cycle()
                 .take(24),
             );
@@ -185,7 +185,7 @@ fn the_report_of_a_run_with_faults_is_explained_by_a_trace_with_the_same_ending(
         Fault::LateRequest,
         Fault::Tear,
         Fault::FlakyCheck,
-        Fault::DirtyWorkTree,
+        Fault::Refusal,
     ] {
         assert!(faults.contains(&fault), "no explanation has {fault:?}");
     }

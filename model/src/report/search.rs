@@ -324,12 +324,12 @@ impl Search<'_> {
         self.prepare(&mut prepared, moment);
         let lenient =
             request.moves_branches().then(|| serve(guess.clone(), Some(InjectedFault::Lenient)));
-        let is_dirty =
-            request == Label::Follow && matches!(moment.answer(), Some(Answer::Refused(_)));
+        let is_refused =
+            request.can_be_refused() && matches!(moment.answer(), Some(Answer::Refused(_)));
         lenient
             .flatten()
             .into_iter()
-            .chain(serve(prepared, is_dirty.then_some(InjectedFault::Dirty)))
+            .chain(serve(prepared, is_refused.then_some(InjectedFault::Refused)))
             .collect()
     }
 

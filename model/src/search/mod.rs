@@ -102,11 +102,11 @@ impl<'a> Search<'a> {
     /// Runs the search.
     pub fn run(&self) -> Outcome {
         let (mut states, mut findings) = (0, Findings::default());
-        let preferred = self.property.map_or(u32::MAX, |property| 1 << property as u32);
+        let preferred = self.property.map_or(u64::MAX, |property| 1 << property as u32);
         let mut verdict = self.run_watching(preferred, &mut states, &mut findings);
         if !matches!(verdict, Verdict::Violated(_)) && findings.broken != 0 {
             states = 0;
-            verdict = self.run_watching(u32::MAX, &mut states, &mut findings);
+            verdict = self.run_watching(u64::MAX, &mut states, &mut findings);
         }
         let reached: Vec<_> = findings.seen().collect();
         let missed: Vec<_> = self
@@ -128,14 +128,14 @@ impl<'a> Search<'a> {
     pub fn explore(&self, address: SocketAddr) -> Result<(), String> {
         self.bounds.validate()?;
         let script = self.bounds.scripts().swap_remove(0);
-        Space::new(script, self.bounds, self.design.clone(), u32::MAX, false)
+        Space::new(script, self.bounds, self.design.clone(), u64::MAX, false)
             .checker()
             .threads(self.threads)
             .serve(address);
         Ok(())
     }
 
-    fn run_watching(&self, watched: u32, states: &mut usize, findings: &mut Findings) -> Verdict {
+    fn run_watching(&self, watched: u64, states: &mut usize, findings: &mut Findings) -> Verdict {
         if let Err(problem) = self.bounds.validate() {
             return Verdict::Inconclusive(problem);
         }

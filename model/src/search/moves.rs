@@ -74,8 +74,8 @@ impl FaultMoves<'_> {
         late: bool,
         step: impl Fn(Option<InjectedFault<Branch>>) -> Action<Branch>,
     ) {
-        if matches!(request, Request::Follow { .. }) && !late && self.budget.faults > 0 {
-            self.moves.push((step(Some(InjectedFault::Dirty)), Cost::Fault));
+        if Label::of(request).can_be_refused() && !late && self.budget.faults > 0 {
+            self.moves.push((step(Some(InjectedFault::Refused)), Cost::Fault));
         }
         let Request::Transact(transaction) = request else { return };
         if self.world.needs_leniency(self.setting, job, transaction) {

@@ -132,7 +132,7 @@ mod tests {
 
     /// Every combination of branches, rows, entries and pull requests that a search reaches.
     fn observable(script: Script, bounds: Bounds, shortcuts: bool) -> BTreeSet<u64> {
-        let space = Space::new(script, bounds, Design::hardened(), u32::MAX, shortcuts);
+        let space = Space::new(script, bounds, Design::hardened(), u64::MAX, shortcuts);
         let (mut pending, mut seen, mut observed) =
             (vec![space.start()], HashSet::new(), BTreeSet::new());
         while let Some(state) = pending.pop() {

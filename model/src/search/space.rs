@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use dashmap::{DashMap, Entry};
 use parking_lot::Mutex;
@@ -56,8 +56,8 @@ pub(super) struct Tally {
     pub(super) states: AtomicUsize,
     pub(super) cut_short: AtomicBool,
     /// Every property that any step broke, watched or not.
-    pub(super) broken: AtomicU32,
-    pub(super) seen: AtomicU32,
+    pub(super) broken: AtomicU64,
+    pub(super) seen: AtomicU64,
     /// States with no system step that are not at rest.
     pub(super) stuck: Mutex<Vec<u64>>,
     pub(super) edges: Edges,
@@ -70,7 +70,7 @@ pub(super) struct Space {
     pub(super) script: Script,
     bounds: Bounds,
     /// The properties whose violation ends the search.
-    pub(super) watched: u32,
+    pub(super) watched: u64,
     /// Reaching one of these states ends it too. Sorted.
     pub(super) targets: Vec<u64>,
     pub(super) max_states: usize,
@@ -82,7 +82,7 @@ impl Space {
         script: Script,
         bounds: Bounds,
         design: Design,
-        watched: u32,
+        watched: u64,
         shortcuts: bool,
     ) -> Self {
         let setting = Arc::new(Setting {

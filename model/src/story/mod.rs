@@ -8,7 +8,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::Branch;
-use crate::action::{Action, WorkerId};
+use crate::action::{Action, Label, WorkerId};
 use crate::design::Design;
 use crate::graph::{Commit, Origin, Stamp};
 use crate::property::Property;
@@ -113,9 +113,26 @@ impl<'a> Narrator<'a> {
 #[derive(Clone, Debug)]
 pub struct Story {
     steps: Vec<String>,
+    /// What a worker decided in the last step, if it is the decision that breaks the property.
+    decision: Option<String>,
     looped: Option<std::ops::Range<usize>>,
     tips: Vec<(String, String)>,
     violates: Option<Property>,
+}
+
+fn is_about_decisions(property: Property) -> bool {
+    use Property::*;
+    matches!(
+        property,
+        EjectIsJustified
+            | EndingHasCause
+            | CancelIsHeeded
+            | ChangeIsHeeded
+            | ChecksAreHeeded
+            | RetriesArePaced
+            | HeadsFollowLanding
+            | NoIdleWork
+    )
 }
 
 impl Story {
@@ -140,8 +157,15 @@ impl Story {
             Some((format!("local {}", name(branch)), world.local_tip(branch)?))
         });
         let tips = public.chain(local).map(|(name, tip)| (name, narrator.history(tip)));
+        // A row write is told in full, and no decision follows it.
+        let last =
+            rehearsal.steps.last().filter(|step| !matches!(step.call(), Some((_, Label::Write))));
+        let decider = last
+            .and_then(Action::worker)
+            .filter(|_| rehearsal.violates.is_some_and(is_about_decisions));
         Ok(Self {
             steps,
+            decision: decider.map(|worker| Narrator::intent(&world, worker)),
             tips: tips.collect(),
             looped: rehearsal.looped.clone(),
             violates: rehearsal.violates,
@@ -154,6 +178,9 @@ impl fmt::Display for Story {
         let digits = self.steps.len().to_string().len() + 2;
         for (number, text) in (1..).zip(&self.steps) {
             writeln!(f, "{number:>digits$}. {text}")?;
+        }
+        if let Some(decision) = &self.decision {
+            writeln!(f, "{:digits$}  {decision}", "")?;
         }
         if let Some(round) = &self.looped {
             writeln!(

@@ -164,6 +164,23 @@ impl<'a> Narrator<'a> {
         (by_users, Lane::Users)
     }
 
+    /// What a worker has just decided to do.
+    pub(super) fn intent(world: &World, worker: WorkerId) -> String {
+        let activity = world.worker(worker).ok().and_then(|state| state.activity.as_ref());
+        let intent = match activity.map(|activity| (&activity.pass.call, &activity.pass.record.row))
+        {
+            None => "does nothing about it".into(),
+            Some((Call::Write, row)) if row.state() == row.phase() => {
+                format!("is about to write the row: {}", row.phase())
+            }
+            Some((Call::Write, row)) => {
+                format!("is about to write the row: {}, {}", row.state(), row.phase())
+            }
+            Some((call, _)) => format!("goes on with its {}", request_name(Label::of_call(call))),
+        };
+        format!("Worker {worker} {intent}.")
+    }
+
     /// What is notable about the changes written on a branch.
     fn quirks(&self, tip: Commit, branch: Branch) -> &'static str {
         let node = self.setting.graph.node(tip);
@@ -403,7 +420,10 @@ impl<'a> Narrator<'a> {
             (Some(InjectedFault::Locked), _) => ", but another program's lock is in the way".into(),
             (Some(InjectedFault::StoreDown), _) => ", but the store is down".into(),
             (Some(InjectedFault::RateLimit), _) => ", but the forge is limiting the rate".into(),
-            (Some(InjectedFault::Dirty), _) => ", but a work tree has uncommitted changes".into(),
+            (Some(InjectedFault::Refused), _) if matches!(request, Request::Follow { .. }) => {
+                ", but a work tree has uncommitted changes".into()
+            }
+            (Some(InjectedFault::Refused), _) => ", but the host refuses".into(),
             (None, Some(Answer::PinsMoved)) if matches!(request, Request::Follow { .. }) => {
                 ": the ticket is gone, so nothing is done".into()
             }

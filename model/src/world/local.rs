@@ -100,7 +100,7 @@ impl Turn<'_> {
         if dirty {
             let applies = has_ticket && branches.is_empty() && !moves.is_empty();
             require(applies, "no work tree would have to follow")?;
-            return Ok(Answer::Refused("dirty".into()));
+            return Ok(Answer::Refused("refused".into()));
         }
         if !has_ticket {
             return Ok(Answer::PinsMoved);

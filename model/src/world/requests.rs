@@ -137,7 +137,10 @@ impl Turn<'_> {
                 label,
                 Label::Authorize | Label::Inspect | Label::StartChecks | Label::Settle
             ),
-            Some(InjectedFault::Dirty) => label == Label::Follow,
+            Some(InjectedFault::Refused) => {
+                // A batch would block, and nothing would tell it that the refusal is over.
+                label.can_be_refused() && (!is_batch || label == Label::Seal)
+            }
             Some(
                 InjectedFault::Lenient
                 | InjectedFault::Tear { .. }
@@ -149,14 +152,15 @@ impl Turn<'_> {
         };
         require(fits, "that cannot happen to this request")?;
         let answer = match request {
+            Request::Follow { moves, ticket } => {
+                self.follow(job, moves, *ticket, hitch.is_some())?
+            }
+            _ if hitch == Some(&InjectedFault::Refused) => Answer::Refused("refused".into()),
             Request::Transact(transaction) => self.transact(job, transaction, hitch)?,
             Request::StartChecks { subject, commit, attempt } => {
                 self.start_checks(job, *subject, *commit, *attempt, hitch.is_some())
             }
             Request::Settle(fates) => self.settle(job, fates, hitch),
-            Request::Follow { moves, ticket } => {
-                self.follow(job, moves, *ticket, hitch.is_some())?
-            }
             _ if hitch.is_some() => Answer::Silence,
             Request::Pin => self.pin(job),
             Request::Arm { round } => self.arm(job, *round),

@@ -138,7 +138,7 @@ impl Turn<'_> {
                 )?;
                 outcome = outcome.filter(|_| *marked);
             }
-            Some(InjectedFault::StoreDown | InjectedFault::RateLimit | InjectedFault::Dirty)
+            Some(InjectedFault::StoreDown | InjectedFault::RateLimit | InjectedFault::Refused)
             | None => {}
         }
 

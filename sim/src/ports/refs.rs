@@ -22,8 +22,8 @@ pub(crate) enum Interference {
     Kill(FaultPoint),
     /// Another program holds a branch's lock.
     Lock,
-    /// A branch is checked out in a work tree with uncommitted changes.
-    Dirty,
+    /// It is refused.
+    Refuse,
 }
 
 /// One repository plays both the host and the worker's own, so local branches have other names.
@@ -242,7 +242,7 @@ impl Refs for SimRefs {
                 self.apply(&updates.iter().map(local).collect::<Vec<_>>(), reason)
             }
             (None, _) => self.apply_by_rules(updates, reason),
-            (Some(Interference::Dirty), _) => Ok(Transacted::Refused("dirty".into())),
+            (Some(Interference::Refuse), _) => Ok(Transacted::Refused("refused".into())),
             (Some(Interference::Lenient), _) => {
                 self.apply_by_rules(&self.changing(updates)?, reason)
             }

@@ -307,7 +307,7 @@ impl<'a> Lockstep<'a> {
                 side.cycle().nth((*point).into()).map(Interference::Kill)
             }
             InjectedFault::Locked => Some(Interference::Lock),
-            InjectedFault::Dirty => Some(Interference::Dirty),
+            InjectedFault::Refused => Some(Interference::Refuse),
             InjectedFault::StoreDown | InjectedFault::RateLimit => None,
         }));
     }

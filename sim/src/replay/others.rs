@@ -1,5 +1,6 @@
 //! The steps that no worker takes: people's, the checks', admissions and garbage collection.
 
+use stackwright_core::batch::{Ending, Supersession};
 use stackwright_core::merge::Merge;
 use stackwright_core::restack::{LocalTip, Restack};
 use stackwright_core::{Job, Plan, Position, PullState, Request, Status};
@@ -14,6 +15,7 @@ use stackwright_node::{
 
 use super::diverged;
 use super::lockstep::{Lockstep, RealJob, job_id};
+use super::witness::index;
 use crate::ports::{local_ref, trees};
 
 impl Lockstep<'_> {
@@ -147,6 +149,7 @@ impl Lockstep<'_> {
                     .await?
                     .ok_or_else(|| diverged("the store opened no batch"))?;
                 self.admitted(Ok(job), effect).await?;
+                self.check_batch_size(job)?;
             }
             Action::Enqueue { branch } => {
                 let base = forge
@@ -314,6 +317,21 @@ impl Lockstep<'_> {
             self.judge_claims();
         }
         self.compare_job(number)
+    }
+
+    /// Only the batch after one that made way for a new entry may exceed the configured size.
+    fn check_batch_size(&self, id: JobId) -> Result<(), PortError> {
+        let tables = self.sim.ports.store.tables.borrow();
+        let (earlier, plan) = (&tables.jobs[..index(id)], &tables.jobs[index(id)].spec.plan);
+        let last = earlier.iter().rev().find_map(|job| match &job.record.row {
+            Job::Batch(row) if job.spec.plan.base() == plan.base() => row.ending(),
+            Job::Restack(_) | Job::Merge(_) | Job::Batch(_) => None,
+        });
+        let made_way = last == Some(&Ending::Superseded(Supersession::NewEntry));
+        if plan.heads().len() > self.setting.scenario.batch.into() && !made_way {
+            return Err(diverged(format!("{plan:?} is larger than a batch may be")));
+        }
+        Ok(())
     }
 
     /// Concludes a run by what is in its commit's real tree.

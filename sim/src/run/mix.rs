@@ -52,11 +52,11 @@ pub(super) fn one_of<T: Copy, const N: usize>(rng: &mut Rng, items: [T; N]) -> T
 impl Mix {
     pub(super) fn new(rng: &mut Rng) -> Self {
         let mix = Self::swarm(rng);
-        if rng.u8(..6) == 0 { mix.with_stragglers(rng) } else { mix }
+        if rng.u8(..4) == 0 { mix.with_stragglers(rng) } else { mix }
     }
 
-    /// Every request leaves a copy behind, which arrives once its job has decided or ended, and
-    /// finds the branches put back. Chance alone seldom brings so many stragglers together.
+    /// Every request leaves a copy behind, which arrives at the worst time and finds the branches
+    /// put back. Chance alone seldom brings so many stragglers together.
     fn with_stragglers(self, rng: &mut Rng) -> Self {
         let heat = |label: Label| {
             let linger = one_of(rng, [Fault::Timeout, Fault::PausedWorker]);
@@ -69,7 +69,7 @@ impl Mix {
             background_odds: 0,
             user_odds: 0,
             undo_odds: 900,
-            release: one_of(rng, [Release::AfterDecision, Release::AfterEnd]),
+            release: one_of(rng, [Release::AfterEcho, Release::AfterDecision, Release::AfterEnd]),
             ..self
         }
     }
@@ -97,8 +97,11 @@ impl Mix {
         };
         let mut hot: Vec<_> =
             Label::iter().filter(|label| label.can_be_late()).filter_map(heat).collect();
-        for (_, kinds) in hot.iter_mut().filter(|(label, _)| *label == Label::Follow) {
-            kinds.push(Fault::DirtyWorkTree);
+        for (_, kinds) in hot
+            .iter_mut()
+            .filter(|(label, _)| matches!(label, Label::Follow | Label::Seal | Label::Close))
+        {
+            kinds.push(Fault::Refusal);
         }
         let users = [
             Push,

@@ -447,7 +447,7 @@ impl<'a, 'b> Workload<'a, 'b> {
                 Some(Fault::LostReply | Fault::LostCommitReply) => serve(Reply::Lost, None),
                 Some(Fault::LateReply) => serve(Reply::Held, None),
                 Some(Fault::StoreDown) => serve(Reply::Delivered, Some(InjectedFault::StoreDown)),
-                Some(Fault::DirtyWorkTree) => serve(Reply::Delivered, Some(InjectedFault::Dirty)),
+                Some(Fault::Refusal) => serve(Reply::Delivered, Some(InjectedFault::Refused)),
                 Some(Fault::RateLimit) => serve(Reply::Delivered, Some(InjectedFault::RateLimit)),
                 Some(Fault::Tear | Fault::CrashInTransaction | Fault::LeftOverLock) => {
                     match sent.and_then(|sent| self.hitch(activity.job, sent, fault)) {
@@ -461,6 +461,10 @@ impl<'a, 'b> Workload<'a, 'b> {
                 self.strikes.insert((activity.job, request), strikes + 1);
                 return;
             }
+        }
+        if request == Label::Land && self.chance(self.mix.undo_odds / 30) {
+            // Someone drops commits from the base, after the last look at it.
+            self.reset(self.world().job(activity.job).plan[0], 0);
         }
         let hitch = sent.and_then(|sent| {
             self.undo_for(activity.job, sent);
