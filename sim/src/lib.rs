@@ -26,8 +26,8 @@ mod replay;
 mod run;
 mod verify;
 
-pub use ports::Tier;
 pub use free::{FreeReplay, FreeRuns, FreeTrace, InvalidFreeTrace, NodeFlaw};
+pub use ports::Tier;
 pub use replay::{Replay, ReplayError, Replayed};
 pub use run::{Failure, LockstepRuns, Runs, Simulation, Summary, seeded_trace};
 pub use verify::{Proof, prove};

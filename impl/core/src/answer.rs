@@ -9,7 +9,8 @@ use crate::{Checks, Outcome, Pins, Position, Stale};
 #[serde(rename_all = "snake_case")]
 pub enum Answer<C> {
     /// No answer came. The request may have taken effect, or may yet.
-    Silence,
+    #[serde(rename = "silence")]
+    NoReply,
     /// The request took effect.
     Done,
     /// The request took no effect, and asking again will not help. The text names the cause.

@@ -199,8 +199,11 @@ impl<C: Commit> Candidate<C> {
         Request::ReadRefs { round, branches: vec![(Position::BASE, self.commit())] }
     }
 
-    pub(crate) fn merged(&self) -> Vec<(Position, crate::Fate<C>)> {
-        self.members.iter().map(|one| (one.position, crate::Fate::Merged(one.commit))).collect()
+    pub(crate) fn merged(&self) -> Vec<(Position, crate::EntryResult<C>)> {
+        self.members
+            .iter()
+            .map(|one| (one.position, crate::EntryResult::Merged(one.commit)))
+            .collect()
     }
 }
 

@@ -30,7 +30,7 @@ pub use landing::{Candidate, InputChange, Inputs, Removal, Settings, Staged};
 pub use pass::{Call, Pass, Record};
 pub use plan::{MAX_BATCH, MAX_LAYERS, Plan, PlanError, Position};
 pub use protocol::{Circumstances, Commit, Protocol, Step};
-pub use request::{Ejection, Fate, Member, Method, Pins, Request, Version};
+pub use request::{Ejection, EntryResult, Member, Method, Pins, Request, Version};
 pub use transaction::{
     Host, Lease, Mark, Move, Outcome, OutcomeUpdate, Purpose, Raced, Stale, Transaction,
 };

@@ -57,7 +57,7 @@ pub trait Protocol<C> {
     /// The first step of a pass over a row that has just been read.
     fn begin(&self, row: &Self::Row, now: Circumstances) -> Step<Self::Row, C>;
 
-    /// The step that follows `answer`. [`Answer::Silence`] is an answer like any other.
+    /// The step that follows `answer`. [`Answer::NoReply`] is an answer like any other.
     fn resume(
         &self,
         row: &Self::Row,

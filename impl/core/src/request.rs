@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Conflict, Move, Position, Removal, Transaction};
 
 /// One request. It takes effect at most once, perhaps long after its sender died, and any request
-/// may be answered with [`Silence`](crate::Answer::Silence).
+/// may be answered with [`NoReply`](crate::Answer::NoReply).
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request<C> {
@@ -79,7 +79,7 @@ pub enum Request<C> {
     ReadChecks(Vec<C>),
     /// Tells the forge and the queue what became of pull requests, once however often it is asked.
     /// Answered by `Done`.
-    Settle(Vec<(Position, Fate<C>)>),
+    Settle(Vec<(Position, EntryResult<C>)>),
     /// Deletes the job's outcome refs, its private refs and its staging branch. Answered by `Done`.
     CleanUp {
         /// Leaves the pins, because they hold commits that a person may need.
@@ -137,7 +137,7 @@ pub struct Version<C> {
 /// What became of a pull request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate<C> {
+pub enum EntryResult<C> {
     /// It landed as this commit. Pull requests that target it move to the base.
     Merged(C),
     /// It leaves the queue through its own fault.

@@ -6,7 +6,7 @@
 //!   failures/COMMIT.log    the log of the last run that did not pass
 //!   queues/COMMAND         locked by each process that runs the queue under this check
 //!   hooks/KEY              locked while a hook runs, and not empty once it has
-//!   last-notice            the key of the last fate that a branch met
+//!   last-notice            the key of the last result of a branch
 //! ```
 
 use std::collections::BTreeMap;

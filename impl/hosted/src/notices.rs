@@ -1,10 +1,10 @@
-//! Making a pull request show its fate.
+//! Making a pull request show its result.
 
 use std::time::{Duration, Instant};
 
 use stackwright_core::batch::Block;
-use stackwright_core::{Ejection, Fate, PullState, Status};
-use stackwright_node::{CommitId, Entry, EntryState, Notice, PortError, explain_fate};
+use stackwright_core::{Ejection, EntryResult, PullState, Status};
+use stackwright_node::{CommitId, Entry, EntryState, Notice, PortError, explain_result};
 
 use crate::api::Api;
 use crate::api::pulls::PullRequest;
@@ -54,17 +54,18 @@ pub(crate) fn show_finished(api: &Api, entry: &Entry) -> Result<(), PortError> {
 
 pub(crate) fn deliver(api: &Api, notice: Notice<'_>) -> Result<(), PortError> {
     let Some(pull) = api.pull_of(notice.branch)? else { return Ok(()) };
-    let delivery = Delivery { api, notice, reason: explain_fate(notice.fate, notice.base), pull };
-    match notice.fate {
-        Fate::Merged(commit) => delivery.merged(*commit),
+    let delivery =
+        Delivery { api, notice, reason: explain_result(notice.result, notice.base), pull };
+    match notice.result {
+        EntryResult::Merged(commit) => delivery.merged(*commit),
         // The comment comes last, so one that exists says that the rest was done. A late repeat
         // then leaves alone a label that the author has put back.
         _ if api.has_commented(delivery.pull.number, notice.key)? => Ok(()),
-        Fate::Ejected(Ejection::Conflict(_)) => delivery.ejected(None),
-        Fate::Ejected(Ejection::Checks { commit, .. }) => delivery.ejected(Some(*commit)),
-        Fate::Removed(_) => delivery.removed(),
-        Fate::Blocked(Block::RedBase(commit)) => delivery.blocked(Some(*commit)),
-        Fate::Blocked(Block::Refused(_)) => delivery.blocked(None),
+        EntryResult::Ejected(Ejection::Conflict(_)) => delivery.ejected(None),
+        EntryResult::Ejected(Ejection::Checks { commit, .. }) => delivery.ejected(Some(*commit)),
+        EntryResult::Removed(_) => delivery.removed(),
+        EntryResult::Blocked(Block::RedBase(commit)) => delivery.blocked(Some(*commit)),
+        EntryResult::Blocked(Block::Refused(_)) => delivery.blocked(None),
     }
 }
 

@@ -52,7 +52,7 @@ pub enum Progress {
     /// The row moved on, and another pass may move it further.
     Advanced,
     /// Another worker wrote the row first.
-    Outrun,
+    LostRace,
     /// The job has ended, or is waiting for something outside.
     Idle,
     /// The job is to be left alone until this time.
@@ -133,7 +133,7 @@ where
                     let answer =
                         self.backend.perform(&job, request).await.unwrap_or_else(|error| {
                             silence = Some(error);
-                            Answer::Silence
+                            Answer::NoReply
                         });
 
                     if let Answer::Refused(reason) = &answer {
@@ -145,7 +145,7 @@ where
                     if !self.backend.save(id, version, &pass.record).await? =>
                 {
                     self.clock.mark(RarePath::RowWriteLost);
-                    return Ok(Progress::Outrun);
+                    return Ok(Progress::LostRace);
                 }
                 Call::Reserve => {
                     version += 1;

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use stackwright_core::batch::{self, Block, Supersession};
 use stackwright_core::merge::{self, Stop};
-use stackwright_core::{Ejection, Fate, Health, InputChange, Job, Plan, Position, restack};
+use stackwright_core::{Ejection, EntryResult, Health, InputChange, Job, Plan, Position, restack};
 use stackwright_node::{
-    CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_fate, inline,
+    CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_result, inline,
 };
 
 use crate::RealNode;
@@ -61,9 +61,9 @@ pub async fn view_entry(node: &RealNode, entry: Entry) -> Result<EntryView, Port
         unchecked = job.is_unchecked() && state != EntryState::Ejected;
         match (row.ending(), job.block()) {
             (Some(batch::Ending::Ejected(_, ejection)), _) if state == EntryState::Ejected => {
-                why = of_fate(node, Fate::Ejected(ejection.clone()), &base);
+                why = of_result(node, EntryResult::Ejected(ejection.clone()), &base);
             }
-            (_, Some(block)) => why = of_fate(node, Fate::Blocked(block.clone()), &base),
+            (_, Some(block)) => why = of_result(node, EntryResult::Blocked(block.clone()), &base),
             _ => {}
         }
     }
@@ -97,16 +97,18 @@ pub fn explain(node: &RealNode, job: &StoredJob) -> Why {
         },
         Job::Batch(row) => match (row.ending(), job.block()) {
             (Some(batch::Ending::Merged(landed)), _) => {
-                let reason = explain_fate(&Fate::Merged(landed.commit()), plan.base());
+                let reason = explain_result(&EntryResult::Merged(landed.commit()), plan.base());
                 plain(Some(reason + if job.is_unchecked() { UNCHECKED } else { "" }))
             }
             (Some(batch::Ending::Ejected(position, ejection)), _) => {
-                let why = of_fate(node, Fate::Ejected(ejection.clone()), plan.base());
+                let why = of_result(node, EntryResult::Ejected(ejection.clone()), plan.base());
                 let blame = |reason| format!("`{}`: {reason}", name(plan, *position));
                 Why { reason: why.reason.map(blame), ..why }
             }
             (Some(batch::Ending::Superseded(cause)), _) => plain(Some(superseded(plan, cause))),
-            (None, Some(block)) => of_fate(node, Fate::Blocked(block.clone()), plan.base()),
+            (None, Some(block)) => {
+                of_result(node, EntryResult::Blocked(block.clone()), plan.base())
+            }
             (None, None) => plain(None),
         },
     }
@@ -119,18 +121,18 @@ fn failed_run(node: &RealNode, commit: CommitId, timed_out: &mut bool) -> Option
     Some(failure.log.to_string_lossy().into_owned())
 }
 
-fn of_fate(node: &RealNode, mut fate: Fate<CommitId>, base: &str) -> Why {
-    let log = match &mut fate {
-        Fate::Ejected(Ejection::Checks { commit, timed_out }) => {
+fn of_result(node: &RealNode, mut result: EntryResult<CommitId>, base: &str) -> Why {
+    let log = match &mut result {
+        EntryResult::Ejected(Ejection::Checks { commit, timed_out }) => {
             failed_run(node, *commit, timed_out)
         }
-        Fate::Blocked(Block::RedBase(commit)) => failed_run(node, *commit, &mut false),
-        Fate::Merged(_)
-        | Fate::Removed(_)
-        | Fate::Ejected(Ejection::Conflict(_))
-        | Fate::Blocked(Block::Refused(_)) => None,
+        EntryResult::Blocked(Block::RedBase(commit)) => failed_run(node, *commit, &mut false),
+        EntryResult::Merged(_)
+        | EntryResult::Removed(_)
+        | EntryResult::Ejected(Ejection::Conflict(_))
+        | EntryResult::Blocked(Block::Refused(_)) => None,
     };
-    Why { reason: Some(explain_fate(&fate, base)), log }
+    Why { reason: Some(explain_result(&result, base)), log }
 }
 
 fn stopped(node: &RealNode, plan: &Plan, next: Position, stop: &Stop<CommitId>) -> Why {
@@ -155,7 +157,7 @@ fn stopped(node: &RealNode, plan: &Plan, next: Position, stop: &Stop<CommitId>) 
             format!("`{}` {state}", name(plan, *at))
         }
         Stop::Changed(at, how) => {
-            format!("`{}`: {}", name(plan, *at), explain_fate(&Fate::Removed(*how), trunk))
+            format!("`{}`: {}", name(plan, *at), explain_result(&EntryResult::Removed(*how), trunk))
         }
         Stop::TrunkRewound => format!("`{trunk}` no longer holds the layer that landed last"),
         Stop::Conflict(conflict) => conflicts(plan, conflict),
@@ -177,7 +179,11 @@ fn superseded(plan: &Plan, cause: &Supersession) -> String {
     match cause {
         Supersession::Changed(InputChange::Members(changed)) => {
             let one = |&(at, how)| {
-                format!("`{}`: {}", name(plan, at), explain_fate(&Fate::Removed(how), plan.base()))
+                format!(
+                    "`{}`: {}",
+                    name(plan, at),
+                    explain_result(&EntryResult::Removed(how), plan.base())
+                )
             };
             changed.iter().map(one).collect::<Vec<_>>().join("; ")
         }

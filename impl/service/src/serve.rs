@@ -12,7 +12,7 @@ use stackwright_git::refs::Location;
 use stackwright_node::{Checking, Event, Policy, PortError, Scheduler, Share};
 use stackwright_store::StoreError;
 
-use crate::http::{Desk, Gate, Server};
+use crate::http::{Gate, RequestQueue, Server};
 use crate::metrics::Metrics;
 use crate::problems::{Problems, Source};
 use crate::{Config, RealNode, Setup, Wakeup, explain, intake, log, open_store};
@@ -110,7 +110,7 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
         problems: Problems::default(),
         poller: Wakeup::default(),
     });
-    let ((reads, read_queue), (changes, change_queue)) = (Desk::new(), Desk::new());
+    let ((reads, read_queue), (changes, change_queue)) = (RequestQueue::new(), RequestQueue::new());
     let server =
         Server { gate: Gate::new(config, address), shared: shared.clone(), reads, changes };
     let checked = config.is_hosted() || matches!(setup.config.check, Some(Checking::Command(_)));

@@ -5,10 +5,10 @@
 //! walk every row in number order instead.
 
 use serde::Serialize;
-use stackwright_core::{Fate, Removal};
+use stackwright_core::{EntryResult, Removal};
 use stackwright_node::{
     Claimed, CommitId, Entry, EntryId, EntryState, JobId, Membership, Requeue, TimedEntry,
-    explain_fate,
+    explain_result,
 };
 
 use crate::error::Result;
@@ -210,7 +210,7 @@ fn move_to(
 }
 
 fn remove_as_withdrawn(sql: &mut Transaction<'_>, entry: &Entry) -> Result<()> {
-    let reason = explain_fate(&Fate::Removed(Removal::Withdrawn), &entry.base);
+    let reason = explain_result(&EntryResult::Removed(Removal::Withdrawn), &entry.base);
     move_to(sql, entry, EntryState::Removed, &reason)
 }
 
@@ -234,10 +234,10 @@ pub(crate) fn withdraw(sql: &mut Transaction<'_>, branch: &str) -> Result<bool> 
 pub(crate) fn settle(
     sql: &mut Transaction<'_>,
     batch: JobId,
-    fates: &[(String, EntryState, String)],
+    results: &[(String, EntryState, String)],
 ) -> Result<()> {
     let held = |entry: &Entry| entry.state == EntryState::Testing && entry.batch == Some(batch);
-    for (branch, state, reason) in fates {
+    for (branch, state, reason) in results {
         if let Some(entry) = active(sql, branch)?.filter(held) {
             move_to(sql, &entry, *state, reason)?;
         }
@@ -245,7 +245,7 @@ pub(crate) fn settle(
     Ok(())
 }
 
-/// Lets go of the entries that met no fate in a batch that has ended.
+/// Lets go of the entries that have no result in a batch that has ended.
 pub(crate) fn leave_batch(sql: &mut Transaction<'_>, batch: JobId) -> Result<()> {
     for entry in testing(sql, batch)? {
         if entry.withdrawn {

@@ -72,9 +72,9 @@ impl Store for SqlStore {
     async fn settle(
         &self,
         batch: JobId,
-        fates: &[(String, EntryState, String)],
+        results: &[(String, EntryState, String)],
     ) -> Result<(), PortError> {
-        Ok(self.transact(Exclusive, |sql| entries::settle(sql, batch, fates))?)
+        Ok(self.transact(Exclusive, |sql| entries::settle(sql, batch, results))?)
     }
 
     async fn reconcile(&self, versions: &[PullVersion]) -> Result<(), PortError> {

@@ -19,7 +19,7 @@ pub(super) fn alter_merge<C: Commit>(
         (
             Switch::FailOnTimeout,
             merge::Phase::Landing(_),
-            Some((Request::Transact(_), Answer::Silence)),
+            Some((Request::Transact(_), Answer::NoReply)),
         ) => {
             let failed = merge::Ending::Stopped(Stop::Refused("the landing timed out".into()));
             Step::Write(Job::Merge(row.at(merge::Phase::CleaningUp(failed))))

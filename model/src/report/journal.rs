@@ -125,7 +125,7 @@ impl<'a> Journal<'a> {
                     moment.request = sent.map(|(_, request)| request);
                     match (sent, answer) {
                         // The request may take effect at any time after it was sent.
-                        (Some((number, _)), Answer::Silence) => place = (number, 2),
+                        (Some((number, _)), Answer::NoReply) => place = (number, 2),
                         (Some((_, Request::ReadChecks(commits))), Answer::Checks(all)) => {
                             for (&commit, checks) in commits.iter().zip(all) {
                                 if checks.required > MAX_REQUIRED {

@@ -180,7 +180,7 @@ impl Search<'_> {
                 }
                 sent => only(sent),
             },
-            What::Answered(Answer::Silence) => self.unanswered(guess, worker, false),
+            What::Answered(Answer::NoReply) => self.unanswered(guess, worker, false),
             What::Answered(_) => self.answered(guess, moment),
             What::Wrote { record, won, .. } => {
                 let written = |reply| {
@@ -369,7 +369,7 @@ impl Search<'_> {
                 && let Some(own) = self.journal.moments[guess.done..]
                     .iter()
                     .find(|one| one.worker == worker && one.event.pass.is_some())
-                && own.answer().is_some_and(|answer| *answer != Answer::Silence)
+                && own.answer().is_some_and(|answer| *answer != Answer::NoReply)
             {
                 ways.extend(self.serve(guess, own, Reply::Held));
             }

@@ -1,7 +1,7 @@
 //! The words for each step.
 
 use stackwright_core::{
-    Answer, Call, Fate, Job, Mark, Position, Purpose, Request, Transaction, Verdict, restack,
+    Answer, Call, EntryResult, Job, Mark, Position, Purpose, Request, Transaction, Verdict, restack,
 };
 
 use super::{Lane, Narrator};
@@ -356,11 +356,11 @@ impl<'a> Narrator<'a> {
         let plan = &before.job(job).plan;
         let scenario = &self.setting.scenario;
         let name = |position: Position| scenario.name(plan[position.index()]);
-        let fate = |(position, fate): &(Position, Fate<Commit>)| match fate {
-            Fate::Merged(_) => format!("{} merged", name(*position)),
-            Fate::Ejected(_) => format!("{} ejected", name(*position)),
-            Fate::Removed(_) => format!("{} removed", name(*position)),
-            Fate::Blocked(_) => format!("{} blocked", name(*position)),
+        let result = |(position, result): &(Position, EntryResult<Commit>)| match result {
+            EntryResult::Merged(_) => format!("{} merged", name(*position)),
+            EntryResult::Ejected(_) => format!("{} ejected", name(*position)),
+            EntryResult::Removed(_) => format!("{} removed", name(*position)),
+            EntryResult::Blocked(_) => format!("{} blocked", name(*position)),
         };
         let deed = match request {
             Request::Authorize => "checks permission".into(),
@@ -399,7 +399,7 @@ impl<'a> Narrator<'a> {
                 "reads the checks on {}",
                 list(commits.iter().map(|&commit| self.commit(commit)))
             ),
-            Request::Settle(fates) => format!("marks {}", list(fates.iter().map(fate))),
+            Request::Settle(results) => format!("marks {}", list(results.iter().map(result))),
             Request::CleanUp { .. } => "deletes the job's refs".into(),
         };
         let result = match (hitch, &effect.answer) {
@@ -469,7 +469,7 @@ impl<'a> Narrator<'a> {
         let says =
             |outcome: Option<Mark>| outcome.map(|said| format!("the outcome is {}", mark(said)));
         Some(match answer {
-            Answer::Silence => "a commit that it needs has been collected".into(),
+            Answer::NoReply => "a commit that it needs has been collected".into(),
             Answer::Refused(_) | Answer::Authorized(false) => "refused".into(),
             Answer::PinsExist => "the pins exist already".into(),
             Answer::PinsMoved => "the pins have moved, so nothing is done".into(),

@@ -109,7 +109,7 @@ impl Turn<'_> {
             return Ok(Answer::Stale(Stale { branches, outcome: None }));
         }
         if moves.iter().any(|one| self.is_collected(one.to)) {
-            return Ok(Answer::Silence);
+            return Ok(Answer::NoReply);
         }
 
         let moved = |one: &Move<Commit>| {

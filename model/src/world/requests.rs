@@ -1,8 +1,8 @@
 //! What each request does to the abstract world.
 
 use stackwright_core::{
-    Answer, BranchFacts, Facts, Fate, Mark, Member, Method, Outcome, Pins, Position, PullState,
-    PullTarget, Refs, Request, Sighting, Version,
+    Answer, BranchFacts, EntryResult, Facts, Mark, Member, Method, Outcome, Pins, Position,
+    PullState, PullTarget, Refs, Request, Sighting, Version,
 };
 
 use super::{EntryState, JobNumber, JobRefs, JobState, Refusal, Setting, Turn, World, require};
@@ -160,8 +160,8 @@ impl Turn<'_> {
             Request::StartChecks { subject, commit, attempt } => {
                 self.start_checks(job, *subject, *commit, *attempt, hitch.is_some())
             }
-            Request::Settle(fates) => self.settle(job, fates, hitch),
-            _ if hitch.is_some() => Answer::Silence,
+            Request::Settle(results) => self.settle(job, results, hitch),
+            _ if hitch.is_some() => Answer::NoReply,
             Request::Pin => self.pin(job),
             Request::Arm { round } => self.arm(job, *round),
             Request::Rewrite { tips, lease } => self.rewrite(job, request, tips, lease.as_ref()),
@@ -174,7 +174,7 @@ impl Turn<'_> {
             | Request::ReadPins
             | Request::ReadRefs { .. }
             | Request::ReadChecks(_) => {
-                self.world.look(self.setting, job, request).unwrap_or(Answer::Silence)
+                self.world.look(self.setting, job, request).unwrap_or(Answer::NoReply)
             }
         };
         judge::served(request, &answer, &mut self.effect.findings);
@@ -239,7 +239,7 @@ impl Turn<'_> {
             return Answer::PinsMoved;
         }
         if tips.iter().any(|&tip| self.is_collected(tip)) {
-            return Answer::Silence;
+            return Answer::NoReply;
         }
         let (ticket, count) = (own.pins.as_ref().map(|pins| pins.ticket), own.rewrites);
         let new = match self.setting.graph.restack(tips, Stamp::Rewrite(job, count)) {
@@ -266,7 +266,7 @@ impl Turn<'_> {
         let mut needed =
             members.iter().flat_map(|member| member.below.into_iter().chain([member.head]));
         if self.is_collected(base) || needed.any(|commit| self.is_collected(commit)) {
-            return Answer::Silence;
+            return Answer::NoReply;
         }
         let built = match self.setting.graph.stage(
             &self.world.job(job).plan,
@@ -288,7 +288,7 @@ impl Turn<'_> {
     fn pin_diffs(&mut self, job: JobNumber, versions: &[Version<Commit>]) -> Answer<Commit> {
         let commits = || versions.iter().flat_map(|version| [version.old, version.new]);
         if commits().any(|commit| self.is_collected(commit)) {
-            return Answer::Silence;
+            return Answer::NoReply;
         }
         self.recover();
         self.world.refs_mut(job).diffs.extend(commits());
@@ -318,11 +318,11 @@ impl Turn<'_> {
     ) -> Answer<Commit> {
         self.recover();
         if self.is_collected(commit) {
-            return Answer::Silence;
+            return Answer::NoReply;
         }
         self.world.set_staging(job, Some(commit));
         if limited {
-            return Answer::Silence;
+            return Answer::NoReply;
         }
         self.start_run(self.world.job(job).plan[subject.index()], commit, attempt, true);
         Answer::Done
@@ -331,20 +331,20 @@ impl Turn<'_> {
     fn settle(
         &mut self,
         job: JobNumber,
-        fates: &[(Position, Fate<Commit>)],
+        results: &[(Position, EntryResult<Commit>)],
         hitch: Option<&InjectedFault<Branch>>,
     ) -> Answer<Commit> {
         if hitch == Some(&InjectedFault::RateLimit) {
-            return Answer::Silence;
+            return Answer::NoReply;
         }
         let plan = self.world.job(job).plan.clone();
-        for (position, fate) in fates {
+        for (position, result) in results {
             let branch = plan[position.index()];
-            let state = match fate {
-                Fate::Merged(_) => EntryState::Merged,
-                Fate::Ejected(_) => EntryState::Ejected,
-                Fate::Removed(_) => EntryState::Removed,
-                Fate::Blocked(_) => continue,
+            let state = match result {
+                EntryResult::Merged(_) => EntryState::Merged,
+                EntryResult::Ejected(_) => EntryState::Ejected,
+                EntryResult::Removed(_) => EntryState::Removed,
+                EntryResult::Blocked(_) => continue,
             };
             if state == EntryState::Merged
                 && self.world.forge.pulls[branch.index()].state != PullState::Merged
@@ -363,7 +363,7 @@ impl Turn<'_> {
                 self.world.queue.edit().entries[index].state = state;
             }
         }
-        if hitch.is_some() { Answer::Silence } else { Answer::Done }
+        if hitch.is_some() { Answer::NoReply } else { Answer::Done }
     }
 
     pub(super) fn clean_up(&mut self, job: JobNumber, keep_pins: bool) -> Answer<Commit> {

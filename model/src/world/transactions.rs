@@ -144,7 +144,7 @@ impl Turn<'_> {
 
         self.recover();
         if hitch == Some(&InjectedFault::Locked) {
-            return Ok(Answer::Silence);
+            return Ok(Answer::NoReply);
         }
         if let Some(stale) =
             hitch.is_none().then(|| self.world.stale(job, transaction, false)).flatten()
@@ -159,7 +159,7 @@ impl Turn<'_> {
             return Ok(Answer::Refused("protected".into()));
         }
         if moving.iter().any(|(_, moved)| self.is_collected(moved.to)) {
-            return Ok(Answer::Silence);
+            return Ok(Answer::NoReply);
         }
 
         for &(branch, moved) in &moving {
@@ -183,6 +183,6 @@ impl Turn<'_> {
         if killed {
             self.world.repository.edit().locked = true;
         }
-        Ok(if torn || killed { Answer::Silence } else { Answer::Done })
+        Ok(if torn || killed { Answer::NoReply } else { Answer::Done })
     }
 }

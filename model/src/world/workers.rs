@@ -174,7 +174,7 @@ impl Turn<'_> {
         match reply {
             Reply::Delivered if killed => self.end_pass(id),
             Reply::Delivered => self.hear(id, activity, answer),
-            Reply::Lost => self.hear(id, activity, Answer::Silence),
+            Reply::Lost => self.hear(id, activity, Answer::NoReply),
             Reply::Held => {
                 activity.edit().reply = Some(answer);
                 self.world.worker_mut(id).activity = Some(activity);
@@ -224,7 +224,7 @@ impl Turn<'_> {
     pub(super) fn lose_request(&mut self, id: WorkerId, label: Label) -> Result<(), Refusal> {
         self.awake(id)?;
         let activity = self.unserved(id, label)?;
-        self.hear(id, activity, Answer::Silence);
+        self.hear(id, activity, Answer::NoReply);
         Ok(())
     }
 
@@ -245,7 +245,7 @@ impl Turn<'_> {
         require(label.can_be_late(), "such a request cannot be late")?;
         let activity = self.unserved(id, label)?;
         self.leave_in_network(id, &activity);
-        self.hear(id, activity, Answer::Silence);
+        self.hear(id, activity, Answer::NoReply);
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use stackwright_core::{Checks, Fate, PullState, Report, Status};
+use stackwright_core::{Checks, EntryResult, PullState, Report, Status};
 use stackwright_model::Scenario;
 use stackwright_node::{CommitId, Forge, JobSpec, Notice, PortError, Pull};
 
@@ -125,7 +125,7 @@ impl Forge for SimForge {
 
     async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError> {
         let mut state = self.open()?;
-        if !matches!(notice.fate, Fate::Merged(_)) {
+        if !matches!(notice.result, EntryResult::Merged(_)) {
             state.comments.insert((notice.branch.into(), notice.key.into()));
         } else if std::mem::replace(&mut state.pull(notice.branch)?.state, PullState::Merged)
             != PullState::Merged

@@ -255,11 +255,11 @@ impl Store for MemoryStore {
     async fn settle(
         &self,
         batch: JobId,
-        fates: &[(String, EntryState, String)],
+        results: &[(String, EntryState, String)],
     ) -> Result<(), PortError> {
         for entry in self.open()?.members(batch) {
             if let Some((_, state, reason)) =
-                fates.iter().find(|(branch, ..)| *branch == entry.branch)
+                results.iter().find(|(branch, ..)| *branch == entry.branch)
             {
                 (entry.state, entry.reason) = (*state, Some(reason.clone()));
             }

@@ -329,8 +329,8 @@ impl<'a> Lockstep<'a> {
         self.sim.ports.store.down.set(false);
         self.sim.ports.forge.limited.set(false);
 
-        let real = performed.as_ref().unwrap_or(&Answer::Silence);
-        let model = effect.answer.as_ref().unwrap_or(&Answer::Silence);
+        let real = performed.as_ref().unwrap_or(&Answer::NoReply);
+        let model = effect.answer.as_ref().unwrap_or(&Answer::NoReply);
         real.hash(&mut self.digest);
         if self.thorough || !shows_in_next_call(model, real) {
             let compared =

@@ -271,7 +271,7 @@ impl Lockstep<'_> {
                 (&job.record, Heard::Answer(request, answer))
             }
             (Call::Perform(job, request), _) => {
-                (&job.record, Heard::Answer(request, &Answer::Silence))
+                (&job.record, Heard::Answer(request, &Answer::NoReply))
             }
             (Call::Idle | Call::Load(_) | Call::Save(..), _) => return,
         };

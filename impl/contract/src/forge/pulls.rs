@@ -1,7 +1,7 @@
 //! Pull requests, permissions and notices.
 
 use stackwright_core::batch::Block;
-use stackwright_core::{Ejection, Fate, PullState};
+use stackwright_core::{Ejection, EntryResult, PullState};
 use stackwright_node::{CommitId, Forge, JobSpec, Notice, Pull};
 
 use super::{Act, BASE, Puppet, READER, WRITER};
@@ -18,16 +18,16 @@ async fn pull(puppet: &impl Puppet, branch: &str) -> Pull {
 }
 
 /// Each notice comes from another process.
-async fn notify(puppet: &impl Puppet, key: &str, branch: &str, fate: &Fate<CommitId>) {
+async fn notify(puppet: &impl Puppet, key: &str, branch: &str, result: &EntryResult<CommitId>) {
     puppet
         .forge()
-        .notify(Notice { key, base: BASE, branch, long_lived: false, fate })
+        .notify(Notice { key, base: BASE, branch, long_lived: false, result })
         .await
         .unwrap();
 }
 
-fn ejected(commit: CommitId) -> Fate<CommitId> {
-    Fate::Ejected(Ejection::Checks { commit, timed_out: false })
+fn ejected(commit: CommitId) -> EntryResult<CommitId> {
+    EntryResult::Ejected(Ejection::Checks { commit, timed_out: false })
 }
 
 pub(super) async fn a_plain_branch_may_always_land(puppet: &mut impl Puppet) {
@@ -49,20 +49,20 @@ pub(super) async fn pulls_come_in_order_with_their_states_and_targets(puppet: &m
 }
 
 pub(super) async fn a_repeated_notice_makes_one_comment(puppet: &mut impl Puppet) {
-    let fate = ejected(open(puppet, "culprit", BASE));
+    let result = ejected(open(puppet, "culprit", BASE));
     for (key, comments) in [("12-ejected", 1), ("12-ejected", 1), ("1", 2), ("12-ejected", 2)] {
-        notify(puppet, key, "culprit", &fate).await;
+        notify(puppet, key, "culprit", &result).await;
         assert_eq!(puppet.comments("culprit"), comments, "after the notice {key}");
     }
     assert_eq!(pull(puppet, "culprit").await.state, PullState::Open);
 }
 
 pub(super) async fn a_merge_is_shown_and_retargets_dependants(puppet: &mut impl Puppet) {
-    let fate = Fate::Merged(open(puppet, "parent", BASE));
+    let result = EntryResult::Merged(open(puppet, "parent", BASE));
     open(puppet, "child", "parent");
     puppet.act("parent", Act::Land);
     for _ in 0..2 {
-        notify(puppet, "3-merged", "parent", &fate).await;
+        notify(puppet, "3-merged", "parent", &result).await;
         assert_eq!(pull(puppet, "parent").await.state, PullState::Merged);
         let child = pull(puppet, "child").await;
         assert_eq!((child.state, child.target.as_deref()), (PullState::Open, Some(BASE)));
@@ -88,7 +88,8 @@ pub(super) async fn an_ejection_takes_the_label_once_and_a_block_leaves_it(
     let head = open(puppet, "leaving", BASE);
     puppet.act("leaving", Act::Approve);
     puppet.act("leaving", Act::Label);
-    notify(puppet, "4-blocked", "leaving", &Fate::Blocked(Block::Refused("no".into()))).await;
+    notify(puppet, "4-blocked", "leaving", &EntryResult::Blocked(Block::Refused("no".into())))
+        .await;
     assert!(pull(puppet, "leaving").await.queueable);
     notify(puppet, "5-ejected", "leaving", &ejected(head)).await;
     assert!(!pull(puppet, "leaving").await.queueable);

@@ -27,7 +27,7 @@ async fn is_free(store: &impl Store, branch: &str) -> bool {
     store.enqueue("elsewhere", branch, commit(9)).await.unwrap().is_ok()
 }
 
-fn fate(branch: &str, state: EntryState) -> (String, EntryState, String) {
+fn result(branch: &str, state: EntryState) -> (String, EntryState, String) {
     (branch.to_owned(), state, format!("`{branch}` is {state:?}"))
 }
 
@@ -77,7 +77,7 @@ pub(super) async fn a_base_has_one_batch_at_a_time(store: &impl Store) {
     let second = open(store, "main", 9).await;
     assert_eq!(members(store, second).await, ["a", "b"]);
 
-    store.settle(second, &[fate("a", Merged), fate("b", Merged)]).await.unwrap();
+    store.settle(second, &[result("a", Merged), result("b", Merged)]).await.unwrap();
     end(store, second).await;
     assert_eq!(store.open_batch(new_batch("main", 1)).await.unwrap(), None);
 }
@@ -111,7 +111,7 @@ pub(super) async fn a_withdrawn_member_keeps_its_claim_until_the_batch_ends(stor
     assert!(entry(store, 2).await.withdrawn);
     assert!(!is_free(store, "leaves").await);
 
-    store.settle(batch, &[fate("lands", Merged)]).await.unwrap();
+    store.settle(batch, &[result("lands", Merged)]).await.unwrap();
     end(store, batch).await;
     assert_eq!(states(store).await, [Queued, Removed, Merged]);
     assert!(is_free(store, "leaves").await);
@@ -127,20 +127,20 @@ pub(super) async fn the_newest_entry_counts_finished_entries_of_the_base(store: 
     assert_eq!(store.membership(batch).await.unwrap().newest_entry, 3);
 }
 
-pub(super) async fn settling_gives_each_member_its_fate_once(store: &impl Store) {
+pub(super) async fn settling_gives_each_member_its_result_once(store: &impl Store) {
     enqueue(store, "main", &["a", "b", "c", "blocked", "outside"]).await;
     let batch = open(store, "main", 4).await;
-    let fates = [
-        fate("a", Merged),
-        fate("b", Ejected),
-        fate("c", Removed),
-        fate("blocked", Testing),
-        fate("outside", Merged),
-        fate("unknown", Merged),
+    let results = [
+        result("a", Merged),
+        result("b", Ejected),
+        result("c", Removed),
+        result("blocked", Testing),
+        result("outside", Merged),
+        result("unknown", Merged),
     ];
-    store.settle(batch, &fates).await.unwrap();
+    store.settle(batch, &results).await.unwrap();
     assert_eq!(states(store).await, [Merged, Ejected, Removed, Testing, Queued]);
-    for (number, (_, _, reason)) in (1..).zip(&fates[..4]) {
+    for (number, (_, _, reason)) in (1..).zip(&results[..4]) {
         assert_eq!(entry(store, number).await.reason.as_ref(), Some(reason));
     }
     assert_eq!(wanted(store, batch).await, ["blocked"]);
@@ -149,7 +149,7 @@ pub(super) async fn settling_gives_each_member_its_fate_once(store: &impl Store)
     // A repeat can come after the branch is queued again.
     enqueue(store, "main", &["a", "b", "c"]).await;
     let before = store.entries(EntryId(0), 99).await.unwrap();
-    store.settle(batch, &[fate("a", Ejected), fate("b", Ejected)]).await.unwrap();
+    store.settle(batch, &[result("a", Ejected), result("b", Ejected)]).await.unwrap();
     assert_eq!(store.entries(EntryId(0), 99).await.unwrap(), before);
     end(store, batch).await;
     assert!(!is_free(store, "a").await);
@@ -159,11 +159,11 @@ pub(super) async fn an_ended_batch_cannot_touch_its_successor(store: &impl Store
     enqueue(store, "main", &["a"]).await;
     let first = open(store, "main", 1).await;
     end(store, first).await;
-    store.settle(first, &[fate("a", Ejected)]).await.unwrap();
+    store.settle(first, &[result("a", Ejected)]).await.unwrap();
     assert_eq!(states(store).await, [Queued]);
 
     let second = open(store, "main", 1).await;
-    store.settle(first, &[fate("a", Ejected)]).await.unwrap();
+    store.settle(first, &[result("a", Ejected)]).await.unwrap();
     end(store, first).await;
     assert_eq!(states(store).await, [Testing]);
     assert!(wanted(store, first).await.is_empty());

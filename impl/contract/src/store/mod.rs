@@ -32,7 +32,7 @@ pub async fn check<S: Store>(mut make: impl FnMut() -> S) {
         batches::only_the_batch_after_a_new_entry_is_widened,
         batches::a_withdrawn_member_keeps_its_claim_until_the_batch_ends,
         batches::the_newest_entry_counts_finished_entries_of_the_base,
-        batches::settling_gives_each_member_its_fate_once,
+        batches::settling_gives_each_member_its_result_once,
         batches::an_ended_batch_cannot_touch_its_successor,
         pulls::a_version_is_added_once,
     ];

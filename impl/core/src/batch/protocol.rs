@@ -2,8 +2,8 @@
 
 use super::{Batch, Bisection, Block, Ending, Finding, Phase, Retreat, Supersession, Trial};
 use crate::{
-    Answer, Candidate, Circumstances, Commit, Ejection, Facts, Fate, InputChange, Inputs, Protocol,
-    Removal, Request, Step, Transaction, Verdict,
+    Answer, Candidate, Circumstances, Commit, Ejection, EntryResult, Facts, InputChange, Inputs,
+    Protocol, Removal, Request, Step, Transaction, Verdict,
 };
 
 /// The hardened merge queue.
@@ -18,7 +18,7 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
     fn begin(&self, row: &Batch<C>, now: Circumstances) -> Step<Batch<C>, C> {
         let next = match &row.phase {
             Phase::Blocked { block, announced: false, .. } => {
-                let blocked = |(position, _)| (position, Fate::Blocked(block.clone()));
+                let blocked = |(position, _)| (position, EntryResult::Blocked(block.clone()));
                 Step::Send(Request::Settle(row.members().map(blocked).collect()))
             }
             Phase::Staging
@@ -35,7 +35,7 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
             Phase::Sealing(trial, _) => {
                 Step::Send(Request::Transact(Transaction::seal(0, trial.armed)))
             }
-            Phase::Settling(ending) => Step::Send(Request::Settle(ending.fates())),
+            Phase::Settling(ending) => Step::Send(Request::Settle(ending.results())),
             Phase::CleaningUp(_) => Step::Send(Request::CleanUp { keep_pins: false }),
             Phase::Ended(_) => Step::Wait,
         };
@@ -50,7 +50,7 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
         now: Circumstances,
     ) -> Step<Batch<C>, C> {
         let next = match (&row.phase, answer) {
-            (_, Answer::Silence) => Step::Wait,
+            (_, Answer::NoReply) => Step::Wait,
             (Phase::Staging, Answer::Facts(facts)) => staging(row, &facts),
             (Phase::Building(candidate), answer) => building(candidate, answer),
             (Phase::Checking { trial, bisection, started }, answer) => {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Bisection;
 use crate::{
-    Candidate, Commit, Ejection, Fate, InputChange, Inputs, MAX_BATCH, Position, Settings,
+    Candidate, Commit, Ejection, EntryResult, InputChange, Inputs, MAX_BATCH, Position, Settings,
 };
 
 /// A batch's row.
@@ -63,7 +63,7 @@ pub enum Phase<C> {
     Settling(Ending<C>),
     /// Deleting the batch's refs.
     CleaningUp(Ending<C>),
-    /// Over. Members that met no fate keep their places in the queue.
+    /// Over. Members that have no result keep their places in the queue.
     Ended(Ending<C>),
 }
 
@@ -206,19 +206,22 @@ impl<C> Phase<C> {
 
 impl<C: Commit> Ending<C> {
     /// What becomes of the members that leave the queue.
-    pub fn fates(&self) -> Vec<(Position, Fate<C>)> {
+    pub fn results(&self) -> Vec<(Position, EntryResult<C>)> {
         match self {
             Self::Merged(candidate) => candidate.merged(),
-            Self::Ejected(position, ejection) => vec![(*position, Fate::Ejected(ejection.clone()))],
-            Self::Superseded(Supersession::Changed(InputChange::Members(changed))) => {
-                changed.iter().map(|&(position, how)| (position, Fate::Removed(how))).collect()
+            Self::Ejected(position, ejection) => {
+                vec![(*position, EntryResult::Ejected(ejection.clone()))]
             }
+            Self::Superseded(Supersession::Changed(InputChange::Members(changed))) => changed
+                .iter()
+                .map(|&(position, how)| (position, EntryResult::Removed(how)))
+                .collect(),
             Self::Superseded(_) => Vec::new(),
         }
     }
 
     /// The phase that carries this ending out.
     pub fn phase(self) -> Phase<C> {
-        if self.fates().is_empty() { Phase::CleaningUp(self) } else { Phase::Settling(self) }
+        if self.results().is_empty() { Phase::CleaningUp(self) } else { Phase::Settling(self) }
     }
 }

@@ -41,7 +41,7 @@ impl<C: Commit> Protocol<C> for MergeProtocol {
         now: Circumstances,
     ) -> Next<C> {
         match (&row.phase, answer) {
-            (_, Answer::Silence) => Step::Wait,
+            (_, Answer::NoReply) => Step::Wait,
             (_, Answer::Facts(facts)) if !facts.authorized => stop(row, Stop::AuthorizationChanged),
             (Phase::Preparing, Answer::Facts(facts)) => preparing(row, &facts),
             (Phase::Building(candidate), answer) => building(row, candidate, answer),

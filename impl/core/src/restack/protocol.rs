@@ -56,7 +56,7 @@ impl<C: Commit> Protocol<C> for RestackProtocol {
         now: Circumstances,
     ) -> Step<Restack<C>, C> {
         let next = match (&row.phase, answer) {
-            (_, Answer::Silence) => Step::Wait,
+            (_, Answer::NoReply) => Step::Wait,
             (_, Answer::Authorized(false)) => fail(row, Failure::AuthorizationChanged),
             (Phase::Validating, answer) => validating(row, answer),
             (Phase::Arming(pins), answer) => arming(row, pins, answer),

@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use pollster::block_on;
-use stackwright_core::{Fate, Removal, Verdict};
+use stackwright_core::{EntryResult, Removal, Verdict};
 use stackwright_forge::ForgeError;
 use stackwright_node::{Check, Checking, CommitId, Forge, Notice};
 
@@ -145,13 +145,13 @@ fn a_later_job_does_not_inherit_a_result() {
     fs::write(repository.path("mended"), "").unwrap();
     assert_eq!(run(&judge, commit), Verdict::Red);
 
-    let fate = &Fate::Removed(Removal::Withdrawn);
+    let result = &EntryResult::Removed(Removal::Withdrawn);
     block_on(judge.forge.notify(Notice {
         key: "1-removed",
         base: "main",
         branch: "a",
         long_lived: false,
-        fate,
+        result,
     }))
     .unwrap();
     assert_eq!(run(&judge, commit), Verdict::Green);

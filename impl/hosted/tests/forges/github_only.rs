@@ -207,13 +207,13 @@ pub(crate) fn a_strangers_copy_of_the_marker_does_not_silence_a_notice() {
     let [a] = scene.queue(["a"]);
     let body = "<!-- stackwright v1 1-removed -->".into();
     scene.host.state().comments.push(Comment { id: 0, number: a, login: "stranger".into(), body });
-    let fate = &stackwright_core::Fate::Removed(stackwright_core::Removal::HeadChanged);
+    let result = &stackwright_core::EntryResult::Removed(stackwright_core::Removal::HeadChanged);
     let notice = stackwright_node::Notice {
         key: "1-removed",
         base: "main",
         branch: "a",
         long_lived: false,
-        fate,
+        result,
     };
     block_on(scene.forge().notify(notice)).unwrap();
     let comments = scene.host.page(a).comments;

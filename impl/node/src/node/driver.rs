@@ -46,7 +46,7 @@ impl<P: Platform> Node<P> {
             self.ports.forge.sweep().await?;
             match worker.pass(id).await {
                 Ok(Progress::Advanced | Progress::Deferred(_)) => retry = Retry::default(),
-                Ok(Progress::Outrun) => {
+                Ok(Progress::LostRace) => {
                     // Two who hurry one job would keep voiding each other's reservations.
                     clock.wait(heard, clock.nonce() % self.config.poll.max(1)).await;
                 }

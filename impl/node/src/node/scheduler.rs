@@ -256,7 +256,7 @@ impl<'a, P: Platform> Scheduler<'a, P> {
         match progress {
             _ if job.record.row.has_ended() => round.progressed = true,
             Progress::Advanced => round.progressed = true,
-            Progress::Outrun => round.put_off(ports.clock.nonce() % self.node.config.poll.max(1)),
+            Progress::LostRace => round.put_off(ports.clock.nonce() % self.node.config.poll.max(1)),
             Progress::Deferred(time) => round.put_off(time.saturating_sub(ports.clock.now())),
             Progress::Idle if job.block().is_none() => round.waiting = true,
             Progress::Idle => match self.next_try(&job) {

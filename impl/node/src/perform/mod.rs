@@ -60,7 +60,7 @@ impl<G: Git, S: Store, F: Forge, C: Clock> Backend<Job<CommitId>> for Ports<G, S
     async fn perform(&self, job: &StoredJob, request: &Request<CommitId>) -> Performed {
         self.store.sending(job.id, request).await?;
         let answer = self.answer(job, request).await;
-        self.store.heard(answer.as_ref().unwrap_or(&Answer::Silence)).await;
+        self.store.heard(answer.as_ref().unwrap_or(&Answer::NoReply)).await;
         answer
     }
 }
@@ -86,7 +86,7 @@ impl<G: Git, S: Store, F: Forge, C: Clock> Ports<G, S, F, C> {
                 task.start_checks(*commit, *attempt).await
             }
             Request::ReadChecks(commits) => task.read_checks(commits).await,
-            Request::Settle(fates) => task.settle(fates).await,
+            Request::Settle(results) => task.settle(results).await,
             Request::CleanUp { keep_pins } => task.clean_up(*keep_pins).await,
         }
     }

@@ -80,7 +80,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
 
     pub(super) async fn arm(&self, round: u32) -> Performed {
         let armed = self.fresh_marker(word(Mark::Armed), None).await?;
-        let mut answer = Answer::Silence;
+        let mut answer = Answer::NoReply;
         for (index, name) in self.places(round).into_iter().enumerate() {
             let create = RefUpdate { name, lease: Lease::Absent, target: Target::Set(armed) };
             match self.git.transact(self.host(), &[create], &self.reason()).await? {
@@ -93,7 +93,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
                 Transacted::Stale(stale) => {
                     self.clock.mark(RarePath::ArmedAlready);
                     let actual = stale.first().and_then(|&(_, actual)| actual);
-                    return Ok(actual.map_or(Answer::Silence, Answer::Armed));
+                    return Ok(actual.map_or(Answer::NoReply, Answer::Armed));
                 }
                 Transacted::Refused(reason) => answer = Answer::Refused(reason),
             }

@@ -132,7 +132,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         let mut chain: Vec<_> = members.iter().map(|member| member.head).collect();
         chain.extend(built.last());
         let updates = self.hold(&chain).await?;
-        self.update(&updates, Answer::Built(built), Answer::Silence).await
+        self.update(&updates, Answer::Built(built), Answer::NoReply).await
     }
 
     pub(super) async fn pin_diffs(&self, versions: &[Version<CommitId>]) -> Performed {

@@ -1,11 +1,13 @@
 //! Requests about pull requests and their checks.
 
-use stackwright_core::{Answer, BranchFacts, Facts, Fate, Job, Position, PullTarget, Version};
+use stackwright_core::{
+    Answer, BranchFacts, EntryResult, Facts, Job, Position, PullTarget, Version,
+};
 
 use super::{Performed, Task};
 use crate::{
     CommitId, EntryState, Forge, Git, Lease, Notice, PortError, Pull, PullVersion, RefUpdate,
-    Store, Target, Transacted, branch_ref, explain_fate,
+    Store, Target, Transacted, branch_ref, explain_result,
 };
 
 impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
@@ -87,21 +89,21 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
         Ok(Answer::Checks(checks))
     }
 
-    pub(super) async fn settle(&self, fates: &[(Position, Fate<CommitId>)]) -> Performed {
+    pub(super) async fn settle(&self, results: &[(Position, EntryResult<CommitId>)]) -> Performed {
         let base = self.job.spec.plan.base();
         let (mut entries, lasting) = (Vec::new(), self.long_lived_heads().await?);
-        for (position, fate) in fates {
+        for (position, result) in results {
             let branch = self.branch(*position)?;
-            let (word, state) = match fate {
-                Fate::Merged(_) => ("merged", EntryState::Merged),
-                Fate::Ejected(_) => ("ejected", EntryState::Ejected),
-                Fate::Removed(_) => ("removed", EntryState::Removed),
-                Fate::Blocked(_) => ("blocked", EntryState::Testing),
+            let (word, state) = match result {
+                EntryResult::Merged(_) => ("merged", EntryState::Merged),
+                EntryResult::Ejected(_) => ("ejected", EntryState::Ejected),
+                EntryResult::Removed(_) => ("removed", EntryState::Removed),
+                EntryResult::Blocked(_) => ("blocked", EntryState::Testing),
             };
             let key = format!("{}-{word}", self.layout.key());
             let long_lived = lasting[position.index() - 1];
-            self.forge.notify(Notice { key: &key, base, branch, long_lived, fate }).await?;
-            entries.push((branch.to_owned(), state, explain_fate(fate, base)));
+            self.forge.notify(Notice { key: &key, base, branch, long_lived, result }).await?;
+            entries.push((branch.to_owned(), state, explain_result(result, base)));
         }
         // The forge comes first: an entry that has lost its claim could be queued again by a label
         // that is still on its pull request.

@@ -1,7 +1,7 @@
 //! The port to pull requests, permissions and checks.
 
 use stackwright_core::restack::Rewrite;
-use stackwright_core::{Checks, Fate, Plan, PullState};
+use stackwright_core::{Checks, EntryResult, Plan, PullState};
 
 use crate::{CommitId, Entry, JobSpec, PortError};
 
@@ -47,7 +47,7 @@ pub struct Notice<'a> {
     /// Whether that branch outlives its pull requests, as a release branch does.
     pub long_lived: bool,
     /// What became of it.
-    pub fate: &'a Fate<CommitId>,
+    pub result: &'a EntryResult<CommitId>,
 }
 
 /// Pull requests, permissions and checks. A pull request is named by its branch.
@@ -80,7 +80,7 @@ pub trait Forge {
     /// could not be read to its end is an error.
     async fn checks(&self, job: &JobSpec, commit: CommitId) -> Result<Checks, PortError>;
 
-    /// Makes the pull request show its fate, and changes nothing when repeated. When it has merged,
+    /// Makes the pull request show its result, and changes nothing when repeated. When it has merged,
     /// pull requests that target its branch are first retargeted to the base.
     async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError>;
 

@@ -214,7 +214,7 @@ pub trait Store {
     async fn settle(
         &self,
         batch: JobId,
-        fates: &[(String, EntryState, String)],
+        results: &[(String, EntryState, String)],
     ) -> Result<(), PortError>;
 
     /// Adds these versions, skipping any that it has.

@@ -1,10 +1,10 @@
 //! The HTTP server: connections, their limits, and the way to the threads that answer.
 
 mod api;
-mod desk;
 mod gate;
 mod places;
 mod reply;
+mod request_queue;
 
 use std::convert::Infallible;
 use std::io;
@@ -25,10 +25,10 @@ use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutStream;
 
 use api::{Call, Read, Route};
-pub(crate) use desk::Desk;
 pub(crate) use gate::Gate;
 use places::{Place, Places};
 use reply::{Problem, Reply};
+pub(crate) use request_queue::RequestQueue;
 
 use crate::log;
 use crate::serve::Shared;
@@ -52,12 +52,12 @@ const STYLE: &str = include_str!("../../dashboard/dashboard.css");
 pub(crate) struct Server {
     pub(crate) gate: Gate,
     pub(crate) shared: Arc<Shared>,
-    pub(crate) reads: Desk,
-    pub(crate) changes: Desk,
+    pub(crate) reads: RequestQueue,
+    pub(crate) changes: RequestQueue,
 }
 
 impl Server {
-    /// Serves until `stopped` is signalled. Returning closes the desks.
+    /// Serves until `stopped` is signalled. Returning closes the queues.
     pub(crate) fn run(
         self,
         listener: std::net::TcpListener,

@@ -60,11 +60,11 @@ async fn hot_calls(store: &SqlStore) {
         assert_eq!(store.active_jobs().await.unwrap(), [batch]);
         assert!(store.save(batch, 0, &load(store, batch).await.record).await.unwrap());
         let mut members = store.membership(batch).await.unwrap().wanted;
-        let fate = (members.remove(0), EntryState::Merged, "landed".to_owned());
-        store.settle(batch, std::slice::from_ref(&fate)).await.unwrap();
+        let result = (members.remove(0), EntryState::Merged, "landed".to_owned());
+        store.settle(batch, std::slice::from_ref(&result)).await.unwrap();
         end(store, batch).await;
-        end(store, admit(store, &["main", &fate.0]).await).await;
-        enqueue(store, "main", &[&fate.0]).await;
+        end(store, admit(store, &["main", &result.0]).await).await;
+        enqueue(store, "main", &[&result.0]).await;
     }
 }
 

@@ -32,7 +32,7 @@ fn outline(happenings: &[Happening]) -> String {
         Happening::Cancelled => 'c',
         Happening::Read { .. } => 'r',
         Happening::Sent(_) => '>',
-        Happening::Answered(Answer::Silence) => '?',
+        Happening::Answered(Answer::NoReply) => '?',
         Happening::Answered(_) => '<',
         Happening::Wrote { won: true, .. } => 'W',
         Happening::Wrote { won: false, .. } => 'x',
@@ -78,7 +78,7 @@ async fn a_lost_swap_is_journalled_under_its_own_pass(database: &Database) {
         }
         obliging(job, request)
     });
-    assert_eq!(slow.pass(job).await.unwrap(), Progress::Outrun);
+    assert_eq!(slow.pass(job).await.unwrap(), Progress::LostRace);
     slow.pass(job).await.unwrap();
 
     assert_eq!(outline(&happenings(store, job)), "+r><>r><><><W<><xr><><W");

@@ -59,8 +59,8 @@ async fn entries_are_found_by_age_state_and_branch(database: &Database) {
 async fn a_reason_with_a_nul_is_stored(database: &Database) {
     let store = &database.open();
     enqueue(store, "main", &["a"]).await;
-    let fate = ("a".to_owned(), EntryState::Ejected, "hook said \0".to_owned());
-    store.settle(open(store, "main", 1).await, &[fate]).await.unwrap();
+    let result = ("a".to_owned(), EntryState::Ejected, "hook said \0".to_owned());
+    store.settle(open(store, "main", 1).await, &[result]).await.unwrap();
     assert_eq!(entry(store, 1).await.reason.unwrap(), "hook said \u{FFFD}");
 }
 

@@ -34,7 +34,7 @@ impl<F: Fn(&StoredJob, &Request<CommitId>) -> Reply> Backend<Job<CommitId>> for 
     async fn perform(&self, job: &StoredJob, request: &Request<CommitId>) -> Reply {
         self.store.sending(job.id, request).await?;
         let reply = (self.reply)(job, request);
-        self.store.heard(reply.as_ref().unwrap_or(&Answer::Silence)).await;
+        self.store.heard(reply.as_ref().unwrap_or(&Answer::NoReply)).await;
         reply
     }
 }

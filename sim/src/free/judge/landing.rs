@@ -2,7 +2,7 @@
 
 use stackwright_core::batch::{self, Batch, Block, Supersession};
 use stackwright_core::merge::{self, Merge, Stop};
-use stackwright_core::{Candidate, Change, Ejection, Job, Position, PullState, Removal};
+use stackwright_core::{Candidate, Ejection, InputChange, Job, Position, PullState, Removal};
 use stackwright_model::Property::*;
 use stackwright_model::Sometimes;
 use stackwright_node::{CommitId, JobId};
@@ -266,15 +266,15 @@ impl Judge {
             }
             batch::Ending::Superseded(why) => match why {
                 Supersession::Cancelled => history.job.cancelled,
-                Supersession::Changed(Change::Members(changed)) => {
+                Supersession::Changed(InputChange::Members(changed)) => {
                     changed.iter().all(|&(at, how)| self.has_changed(world, id, at, how))
                 }
                 // A tear can move the outcome ref alone, which no later landing gets past.
-                Supersession::Changed(Change::Base) => {
+                Supersession::Changed(InputChange::Base) => {
                     history.was_torn
                         || self.was_disturbed(id, place, &history.job.spec.plan.branches()[..1])
                 }
-                Supersession::Changed(Change::Rules) => history.rules.len() > 1,
+                Supersession::Changed(InputChange::Rules) => history.rules.len() > 1,
                 Supersession::NewEntry => self.entries.len() as u64 > row.newest_entry,
                 Supersession::BaseRecovered => !world.forge.borrow().flaked.is_empty(),
             },

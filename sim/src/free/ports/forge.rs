@@ -1,6 +1,6 @@
 //! A forge whose notices are several writes each, in the order of the shipped adapter's.
 
-use stackwright_core::{Checks, Fate, PullState, Report, Status};
+use stackwright_core::{Checks, EntryResult, PullState, Report, Status};
 use stackwright_node::{
     Checking, CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull, Submission,
 };
@@ -157,8 +157,10 @@ impl Forge for Link {
         if was_told {
             return Ok(());
         }
-        let (stays, has_merged) =
-            (matches!(notice.fate, Fate::Blocked(_)), matches!(notice.fate, Fate::Merged(_)));
+        let (stays, has_merged) = (
+            matches!(notice.result, EntryResult::Blocked(_)),
+            matches!(notice.result, EntryResult::Merged(_)),
+        );
         if let Some(head) = head {
             self.post_status(head, stays).await?;
         }

@@ -242,11 +242,11 @@ impl Store for Link {
     async fn settle(
         &self,
         batch: JobId,
-        fates: &[(String, EntryState, String)],
+        results: &[(String, EntryState, String)],
     ) -> Result<(), PortError> {
-        let fates = fates.to_vec();
+        let results = results.to_vec();
         self.call(Call::WriteStore, "settle entries", move |at| {
-            at_once(at.store.settle(batch, &fates)).inspect(|()| at.show_entries())
+            at_once(at.store.settle(batch, &results)).inspect(|()| at.show_entries())
         })
         .await
     }

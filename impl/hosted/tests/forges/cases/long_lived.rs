@@ -2,7 +2,7 @@
 
 use pollster::block_on;
 use stackwright_contract::store::sample;
-use stackwright_core::{Fate, Method, PullState};
+use stackwright_core::{EntryResult, Method, PullState};
 use stackwright_node::{Forge, JobSpec, Notice};
 use stackwright_stage::{Host, WRITER};
 
@@ -38,8 +38,8 @@ pub(crate) fn a_branch_that_the_node_knows_as_long_lived_is_kept_with_its_pull_r
     let [_, fix] = scene.propose_stack(["epic", "fix"]);
     let tip = scene.host.author().tip("epic").unwrap();
     scene.host.push(&[("main", tip)]);
-    let fate = &Fate::Merged(tip);
-    let notice = Notice { key: "1-merged", base: "main", branch: "epic", long_lived: true, fate };
+    let result = &EntryResult::Merged(tip);
+    let notice = Notice { key: "1-merged", base: "main", branch: "epic", long_lived: true, result };
     block_on(scene.forge().notify(notice)).unwrap();
     assert_eq!(scene.host.author().tip("epic"), Some(tip));
     assert_eq!(scene.host.page(fix).base, "epic");

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use pollster::block_on;
 use serde_json::json;
-use stackwright_core::{Conflict, Ejection, Fate, Position, PullState, Removal, Verdict};
+use stackwright_core::{Conflict, Ejection, EntryResult, Position, PullState, Removal, Verdict};
 use stackwright_node::{CommitId, Forge, Notice, PortError};
 use stackwright_stage::server::{Fault, Request};
 use stackwright_stage::{Host, READER, WRITER};
@@ -16,9 +16,9 @@ fn tell(
     forge: &impl Forge,
     key: &str,
     branch: &str,
-    fate: &Fate<CommitId>,
+    result: &EntryResult<CommitId>,
 ) -> Result<(), PortError> {
-    block_on(forge.notify(Notice { key, base: "main", branch, long_lived: false, fate }))
+    block_on(forge.notify(Notice { key, base: "main", branch, long_lived: false, result }))
 }
 
 fn is_comment(request: &Request) -> bool {
@@ -45,7 +45,7 @@ pub(crate) fn only_a_writers_standing_approval_and_the_label_queue_a_change<H: H
 
     assert!(forge.set_label("a", false).unwrap());
     assert_eq!((taken(), scene.host.page(a).standing), (0, Some("error".into())));
-    tell(&forge, "1-removed", "a", &Fate::Removed(Removal::Withdrawn)).unwrap();
+    tell(&forge, "1-removed", "a", &EntryResult::Removed(Removal::Withdrawn)).unwrap();
     assert_eq!(scene.host.page(a).comments, [""; 0], "whoever withdrew it knows");
     assert!(forge.set_label("a", true).unwrap() && !forge.set_label("unknown", true).unwrap());
     assert_eq!(taken(), 1);
@@ -58,7 +58,7 @@ pub(crate) fn a_race_or_a_lost_reply_leaves_one_comment_in_which_text_stays_text
     let [a] = scene.queue(["a"]);
     let files = vec!["```\n@everyone <b>".to_owned()];
     let conflict = Conflict { position: Position(1), commit: scene.root, files };
-    let fate = Fate::Ejected(Ejection::Conflict(conflict));
+    let result = EntryResult::Ejected(Ejection::Conflict(conflict));
 
     // Both workers have looked and found nothing before either comment is made.
     let (both, posted) = (Barrier::new(2), AtomicUsize::new(0));
@@ -70,8 +70,8 @@ pub(crate) fn a_race_or_a_lost_reply_leaves_one_comment_in_which_text_stays_text
     });
     std::thread::scope(|scope| {
         for forge in [connect(scene.config.clone()), connect(scene.config.clone())] {
-            let fate = &fate;
-            scope.spawn(move || tell(&forge, "1-ejected", "a", fate).unwrap());
+            let result = &result;
+            scope.spawn(move || tell(&forge, "1-ejected", "a", result).unwrap());
         }
     });
     let comments = scene.host.page(a).comments;
@@ -80,8 +80,8 @@ pub(crate) fn a_race_or_a_lost_reply_leaves_one_comment_in_which_text_stays_text
     assert!(fenced.starts_with("text\n") && fenced.contains("@everyone <b> with main"), "{fenced}");
 
     scene.host.server().interfere(|request| is_comment(request).then_some(Fault::LoseReply));
-    tell(&scene.forge(), "2-ejected", "a", &fate).unwrap_err();
-    tell(&scene.forge(), "2-ejected", "a", &fate).unwrap();
+    tell(&scene.forge(), "2-ejected", "a", &result).unwrap_err();
+    tell(&scene.forge(), "2-ejected", "a", &result).unwrap();
     assert_eq!(scene.host.page(a).comments.len(), 2);
 }
 
@@ -93,7 +93,7 @@ pub(crate) fn a_push_after_the_landing_is_neither_closed_nor_deleted<H: Host>() 
     let more = scene.host.author().commit(Some(landed), "more");
     scene.host.update(a, "a", more);
     scene.host.push(&[("main", landed)]);
-    tell(&scene.forge(), "1-merged", "a", &Fate::Merged(landed)).unwrap();
+    tell(&scene.forge(), "1-merged", "a", &EntryResult::Merged(landed)).unwrap();
     let page = scene.host.page(a);
     assert_eq!((page.state, scene.host.author().tip("a")), (PullState::Open, Some(more)));
     assert!(matches!(&page.comments[..], [one] if one.contains("have not landed")), "{page:?}");
