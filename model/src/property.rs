@@ -100,7 +100,7 @@ pub enum Property {
     ComesToRest,
     /// The property that was added to this design holds.
     Custom,
-    // Only free runs judge the rest, so they need no bit in `Findings`.
+    // Only free runs judge the rest.
     /// A landing moves no long-lived branch but its base.
     SparesLongLived,
     /// A branch is never queued at a head older than that of its previous entry.
@@ -196,7 +196,7 @@ impl Findings {
 
     /// Whether this property was broken.
     pub fn breaks(self, property: Property) -> bool {
-        self.broken.checked_shr(property as u32).is_some_and(|bits| bits & 1 == 1)
+        self.broken >> property as u32 & 1 == 1
     }
 
     /// The properties that were broken.

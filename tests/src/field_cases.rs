@@ -29,7 +29,7 @@ fn end(name: &str) -> End {
 
 impl End {
     fn jobs(&self) -> Vec<&str> {
-        self.world.jobs().map(|(_, job)| job.record.row.state()).collect()
+        self.world.jobs().map(|(_, job)| job.record.row.state().name()).collect()
     }
 
     fn entries(&self) -> Vec<&str> {

@@ -15,12 +15,16 @@ impl From<Refusal> for Error {
             Refusal::UnknownJob(job) => return Self::unknown_job(job),
             Refusal::UnknownBranch { branch, remote: None } => bad.detail("branch", branch),
             Refusal::UnknownBranch { branch, remote: Some(_) } => {
-                let hint = "push it first if it is new, or list the layers without it if it has merged";
+                let hint =
+                    "push it first if it is new, or list the layers without it if it has merged";
                 bad.detail("branch", branch).hint(hint)
             }
             Refusal::OutOfOrder { lower, .. } => bad.detail("branch", lower),
             Refusal::CheckNeeded => bad
-                .hint("set the repository's check with `git config stackwright.check CMD`, or give `--check CMD`")
+                .hint(
+                    "set the repository's check with `git config stackwright.check CMD`, or give \
+                     `--check CMD`",
+                )
                 .hint("to land without one, give `--no-check` to `queue run` or `merge`"),
             Refusal::JobActive { job, .. } => stopped.detail("job", job.0).hint(format!(
                 "finish it with `stackwright resume`, or give it up with `stackwright cancel {job}`"
@@ -28,19 +32,34 @@ impl From<Refusal> for Error {
             Refusal::Unfinished(job) => stopped.detail("job", job.0).hint(format!(
                 "give it up with `stackwright cancel {job}`, and undo it if that is too late"
             )),
-            Refusal::Queued { branch, .. } => stopped.detail("branch", branch).hint("wait for it to land, or take it out with `stackwright queue remove`"),
+            Refusal::Queued { branch, .. } => stopped
+                .detail("branch", branch)
+                .hint("wait for it to land, or take it out with `stackwright queue remove`"),
             Refusal::Outdated { .. } => stopped.hint("restack the stack, then merge again"),
             Refusal::Behind { remote, branches } => {
                 let switch = command_line(&["git", "switch"], &[&branches[0]]);
                 let pull = command_line(&["git", "pull", "--rebase"], &[&remote, &branches[0]]);
-                let hint = format!("take them in, as with `{switch} && {pull}`, then restack again");
+                let hint =
+                    format!("take them in, as with `{switch} && {pull}`, then restack again");
                 stopped.hint(hint).detail("branches", branches)
             }
-            Refusal::MovedSince(branches) => stopped.detail("branches", branches).hint("an undo would leave those commits behind, so move them to another branch first"),
-            Refusal::WorkTree(_) => stopped.hint("commit, stash or finish that work, then run this again"),
+            Refusal::MovedSince(branches) => stopped.detail("branches", branches).hint(
+                "an undo would leave those commits behind, so move them to another \
+   branch first",
+            ),
+            Refusal::WorkTree(_) => {
+                stopped.hint("commit, stash or finish that work, then run this again")
+            }
             Refusal::Hook(_) => stopped.hint("`--no-verify` restacks without asking the hook"),
             Refusal::Conflict(_) => stopped,
-            Refusal::Plan(_) | Refusal::IsBase(_) | Refusal::Staging(_) | Refusal::NotALayer(_) | Refusal::NotQueued(_) | Refusal::NoRestack | Refusal::NotUndoable { .. } | Refusal::Expired(_) => bad,
+            Refusal::Plan(_)
+            | Refusal::IsBase(_)
+            | Refusal::Staging(_)
+            | Refusal::NotALayer(_)
+            | Refusal::NotQueued(_)
+            | Refusal::NoRestack
+            | Refusal::NotUndoable { .. }
+            | Refusal::Expired(_) => bad,
         };
         error.untouched(UNTOUCHED)
     }

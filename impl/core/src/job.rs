@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::{Batch, BatchProtocol};
 use crate::merge::{Merge, MergeProtocol};
 use crate::restack::{Restack, RestackProtocol};
-use crate::{Answer, Circumstances, Commit, Protocol, Request, Step};
+use crate::{Answer, Circumstances, Commit, JobState, Protocol, Request, Step};
 
 /// The row of any job.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ impl<C> Job<C> {
     }
 
     /// The state that users see.
-    pub fn state(&self) -> &'static str {
+    pub fn state(&self) -> JobState {
         match self {
             Self::Restack(row) => row.state(),
             Self::Merge(row) => row.state(),

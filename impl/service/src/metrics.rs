@@ -67,7 +67,7 @@ async fn gauges(node: &RealNode) -> Result<String, PortError> {
     let active = Counter::default();
     for id in store.active_jobs().await? {
         if let Some(row) = store.load(id).await?.map(|job| job.record.row) {
-            active.add(&[("kind", row.kind()), ("state", row.state())]);
+            active.add(&[("kind", row.kind()), ("state", row.state().name())]);
         }
     }
     // Each base's oldest entry is in its batch, and those come first.

@@ -91,7 +91,11 @@ pub(crate) fn job_in_full(node: &RealNode, stored: &StoredJob) -> Result<Value, 
     }
     let place = |row: &Job<CommitId>| (row.phase(), bisection(row));
     steps.dedup_by_key(|record| place(&record.row));
-    let step = |Record { row, since, .. }: &Record<Job<CommitId>>| json!({ "at": since, "state": row.state(), "phase": row.phase(), "bisection": bisection(row) });
+    let step = |Record { row, since, .. }: &Record<Job<CommitId>>| {
+        json!({
+            "at": since, "state": row.state(), "phase": row.phase(), "bisection": bisection(row),
+        })
+    };
     let mut view = job(node, stored);
     view["timeline"] = steps.iter().map(step).collect();
     Ok(view)

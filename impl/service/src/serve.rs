@@ -180,7 +180,10 @@ fn work(node: RealNode, share: Share, shared: &Shared) {
                 let (row, plan, why) = (&job.record.row, &job.spec.plan, explain(node, job));
                 shared.problems.clear(Source::Job(job.id));
                 if row.has_ended() {
-                    shared.metrics.jobs_ended.add(&[("kind", row.kind()), ("state", row.state())]);
+                    shared
+                        .metrics
+                        .jobs_ended
+                        .add(&[("kind", row.kind()), ("state", row.state().name())]);
                 }
                 let fields = json!({
                     "job": job.id, "kind": row.kind(), "state": row.state(), "phase": row.phase(),

@@ -159,7 +159,10 @@ fn halves<C: Commit>(decision: &Decision<'_, C>, row: &Batch<C>, step: Next<C>) 
         return step;
     };
     let (probed, attempt) = bisection.probe();
-    let passed = matches!(decision.heard, Some((_, Answer::Checks(checks))) if checks.iter().all(|one| one.verdict(attempt) == stackwright_core::Verdict::Green));
+    let is_green =
+        |one: &stackwright_core::Checks| one.verdict(attempt) == stackwright_core::Verdict::Green;
+    let passed =
+        matches!(decision.heard, Some((_, Answer::Checks(all))) if all.iter().all(is_green));
     match next.phase {
         batch::Phase::Checking { .. } if passed && probed > 0 => {
             let members = trial.candidate.members[probed.into()..].to_vec();

@@ -155,7 +155,7 @@ fn report(seed: u64) -> (String, &'static str) {
         }
     }
     let report = json!({ "stackwright-report": 1, "branches": 4, "events": events });
-    (report.to_string(), world.job(JOB).record.row.state())
+    (report.to_string(), world.job(JOB).record.row.state().name())
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn the_report_of_a_run_with_faults_is_explained_by_a_trace_with_the_same_ending(
         for step in &rehearsal.steps {
             world.apply(&rehearsal.setting, step).unwrap();
         }
-        let ending = (world.job(JOB).record.row.state(), rehearsal.violates);
+        let ending = (world.job(JOB).record.row.state().name(), rehearsal.violates);
         assert_eq!(ending, (state, None), "seed {seed}");
         states.insert(state);
         faults.extend(trace.steps.iter().filter_map(Action::fault));

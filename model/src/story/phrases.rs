@@ -170,7 +170,7 @@ impl<'a> Narrator<'a> {
         let intent = match activity.map(|activity| (&activity.pass.call, &activity.pass.record.row))
         {
             None => "does nothing about it".into(),
-            Some((Call::Write, row)) if row.state() == row.phase() => {
+            Some((Call::Write, row)) if row.state().name() == row.phase() => {
                 format!("is about to write the row: {}", row.phase())
             }
             Some((Call::Write, row)) => {

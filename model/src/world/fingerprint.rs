@@ -72,7 +72,10 @@ impl World {
         for index in 0..self.jobs.len() {
             let number = JobNumber(index as u16);
             let Slot::Live(job) = &self.jobs[index] else { continue };
-            let is_own = |commit: Commit| matches!(setting.graph.node(commit).definition.stamp, Stamp::Stage(own) | Stamp::Rewrite(own, _) if own == number);
+            let is_own = |commit: Commit| {
+                let stamp = &setting.graph.node(commit).definition.stamp;
+                matches!(*stamp, Stamp::Stage(own) | Stamp::Rewrite(own, _) if own == number)
+            };
             if !job.is_over() || self.senders(number) > 0 {
                 continue;
             }

@@ -399,6 +399,6 @@ impl crate::design::View for (&World, &Setting) {
     }
 
     fn states(&self) -> Vec<&'static str> {
-        self.0.active_jobs().map(|(_, job)| job.record.row.state()).collect()
+        self.0.active_jobs().map(|(_, job)| job.record.row.state().name()).collect()
     }
 }

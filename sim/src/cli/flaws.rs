@@ -25,9 +25,17 @@ pub(super) fn run() -> Output {
     let nodes = NodeFlaw::iter().map(|flaw| row(&flaw, &NODE, &flaw.property(), flaw.summary()));
     let entry = |flaw: Flaw| {
         let published = Flaw::published().any(|other| other == flaw);
-        json!({ "name": flaw, "model": flaw.bounds().model, "property": flaw.property(), "summary": flaw.summary(), "published": published })
+        json!({
+            "name": flaw, "model": flaw.bounds().model, "property": flaw.property(),
+            "summary": flaw.summary(), "published": published,
+        })
     };
-    let node_entry = |flaw: NodeFlaw| json!({ "name": flaw, "model": NODE, "property": flaw.property(), "summary": flaw.summary(), "published": false });
+    let node_entry = |flaw: NodeFlaw| {
+        json!({
+            "name": flaw, "model": NODE, "property": flaw.property(),
+            "summary": flaw.summary(), "published": false,
+        })
+    };
     Output {
         text: row(&"FLAW", &"MODEL", &"BREAKS", "WHAT IT DOES")
             + &protocols.chain(nodes).collect::<String>(),

@@ -69,7 +69,8 @@ pub(super) fn replay(
     if let Some(folder) = keep {
         let [local, remote] = ["repo.git", "remote.git"].map(|name| quoted(&folder.join(name)));
         text += &format!(
-            "\nLook at the repositories:\n  git -C {local} log --graph --oneline --branches\n  git -C {remote} log --graph --oneline --branches\n"
+            "\nLook at the repositories:\n  git -C {local} log --graph --oneline --branches\n  \
+             git -C {remote} log --graph --oneline --branches\n"
         );
     }
     let saved = traces.is_wanted().then(|| traces.write(name, &trace.to_string())).transpose()?;

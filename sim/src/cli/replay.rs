@@ -131,7 +131,10 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     }
     let name = if args.fixed { "fixed" } else { "replayed" };
     let saved = traces.is_wanted().then(|| traces.save(name, &trace)).transpose()?;
-    let mut keys = json!({ "trace": saved.map(|saved| saved.path.to_string_lossy().into_owned()), "steps": trace.steps.len(), "divergence": divergence });
+    let mut keys = json!({
+        "trace": saved.map(|saved| saved.path.to_string_lossy().into_owned()),
+        "steps": trace.steps.len(), "divergence": divergence,
+    });
     placement::add_keys(&mut keys, adapted.as_ref());
     Ok(Output::new(verdict, violations, keys, text))
 }

@@ -49,7 +49,7 @@ fn a_repeated_reconciliation_adds_one_version() {
         assert_eq!(worker.run(id).await.unwrap(), Progress::Idle);
         let job = ports.store.load(id).await.unwrap().unwrap();
         let Job::Restack(row) = &job.record.row else { panic!("{job:?}") };
-        assert_eq!(job.record.row.state(), "waiting_for_checks");
+        assert_eq!(job.record.row.state().name(), "waiting_for_checks");
         ports.perform(&job, &Request::Reconcile(row.end().unwrap().versions())).await.unwrap();
 
         let new = ports.git.refs.read(&[branch_ref("layer")]).unwrap()[0].unwrap();

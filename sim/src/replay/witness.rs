@@ -144,7 +144,7 @@ impl View for Lockstep<'_> {
             .iter()
             .map(|job| &job.record.row)
             .filter(|row| !row.has_ended())
-            .map(Job::state)
+            .map(|row| row.state().name())
             .collect()
     }
 }

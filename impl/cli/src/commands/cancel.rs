@@ -1,6 +1,7 @@
 //! `stackwright cancel`: gives a job up, unless it has gone too far.
 
 use clap::Args;
+use stackwright_core::JobState;
 use stackwright_node::{JobId, Store};
 
 use super::resume::finish;
@@ -28,7 +29,7 @@ impl Cancel {
 
         let is_active = node.cancel(id).await?;
         let job = load().await?;
-        let finished = match is_active || job.record.row.state() == "cancelled" {
+        let finished = match is_active || job.record.row.state() == JobState::Cancelled {
             true => Some(finish(&repository, &node, &job).await),
             false => None,
         };
@@ -36,7 +37,7 @@ impl Cancel {
         let job = load().await?;
         let state = job.record.row.state();
         match finished {
-            Some(result) if !matches!(state, "completed" | "merged") => result,
+            Some(result) if !state.is_success() => result,
             Some(_) | None => {
                 let message =
                     format!("it is too late to cancel job {id}, which has ended as {state}");

@@ -46,7 +46,7 @@ fn line(job: &StoredJob, what: &str, code: &Value) -> String {
     let state = job.record.row.state();
     let style = match state {
         _ if !job.record.row.has_ended() => WARNING,
-        "completed" | "merged" => GOOD,
+        _ if state.is_success() => GOOD,
         _ => BAD,
     };
     let mut details = match job.spec.plan.branches() {
@@ -54,7 +54,9 @@ fn line(job: &StoredJob, what: &str, code: &Value) -> String {
         few => few.join(" "),
     };
     details.extend(job.spec.remote.iter().map(|remote| format!(" on {remote}")));
-    details.extend(code.as_str().filter(|&code| code != state).map(|code| format!(" ({code})")));
+    details.extend(
+        code.as_str().filter(|&code| code != state.name()).map(|code| format!(" ({code})")),
+    );
     details.extend(job.is_unchecked().then_some(" (unchecked)"));
     let state = paint(style, format!("{state:10}"));
     format!("{:>4}  {what:9}  {state}  {}\n", job.id, inline(details))

@@ -82,7 +82,8 @@ pub(crate) fn report(node: &RealNode, job: &StoredJob) -> Result<Output> {
     };
     let why = explain(node, job);
     let next = left.first().map_or(trunk, String::as_str);
-    let message = format!("cannot land `{next}`: {}", why.reason.as_deref().unwrap_or(state));
+    let message =
+        format!("cannot land `{next}`: {}", why.reason.as_deref().unwrap_or(state.name()));
     let untouched = match merged {
         [] => "No branch was moved.".into(),
         merged => format!("Landed before it: {}. No other layer was moved.", merged.join(", ")),

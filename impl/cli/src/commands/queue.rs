@@ -69,7 +69,11 @@ fn added(queued: &[Queued]) -> Output {
         let verb = if *already { "was queued already" } else { "is queued" };
         format!("{} {verb} for {} at {head:.10}\n", paint(NAME, branch), paint(NAME, base))
     };
-    let document = |Queued { branch, base, entry, head, already }: &Queued| json!({ "id": entry, "branch": branch, "base": base, "head": head, "already": already });
+    let document = |Queued { branch, base, entry, head, already }: &Queued| {
+        json!({
+            "id": entry, "branch": branch, "base": base, "head": head, "already": already,
+        })
+    };
     Output { text: queued.iter().map(line).collect(), json: queued.iter().map(document).collect() }
 }
 

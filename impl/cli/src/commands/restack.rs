@@ -185,7 +185,10 @@ impl Restack {
         old: &[CommitId],
         new: Option<&[CommitId]>,
     ) -> Value {
-        let branch = |(at, name): (usize, &String)| json!({ "name": name, "old": old.get(at), "new": new.and_then(|new| new.get(at)) });
+        let branch = |(at, name): (usize, &String)| {
+            let new = new.and_then(|new| new.get(at));
+            json!({ "name": name, "old": old.get(at), "new": new })
+        };
         json!({
             "job": null,
             "kind": "restack",

@@ -92,6 +92,6 @@ fn batch_report(node: &RealNode, batch: &StoredJob) -> Result<Output> {
         let text = format!("Batch {id} has ended as {}.\n", row.state());
         return Ok(Output { text, json: document(batch) });
     }
-    let message = format!("batch {id} is {}", why.reason.as_deref().unwrap_or(row.state()));
+    let message = format!("batch {id} is {}", why.reason.as_deref().unwrap_or(row.state().name()));
     Err(with_log(Error::new(Exit::Stopped, "blocked", message).within(document(batch)), &why))
 }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Bisection;
 use crate::{
-    Candidate, Commit, Ejection, EntryResult, InputChange, Inputs, MAX_BATCH, Position, Settings,
+    Candidate, Commit, Ejection, EntryResult, InputChange, Inputs, JobState, MAX_BATCH, Position,
+    Settings,
 };
 
 /// A batch's row.
@@ -157,18 +158,18 @@ impl<C> Batch<C> {
         if widened { MAX_BATCH } else { configured.clamp(1, MAX_BATCH) }
     }
 
-    pub(crate) fn state(&self) -> &'static str {
+    pub(crate) fn state(&self) -> JobState {
         match &self.phase {
-            Phase::Staging | Phase::Building(_) => "staging",
-            Phase::Checking { bisection: Bisection::Whole { .. }, .. } => "testing",
-            Phase::Checking { .. } => "bisecting",
-            Phase::Landing(_) | Phase::Sealing(..) => "merging",
-            Phase::Blocked { .. } => "blocked",
+            Phase::Staging | Phase::Building(_) => JobState::Staging,
+            Phase::Checking { bisection: Bisection::Whole { .. }, .. } => JobState::Testing,
+            Phase::Checking { .. } => JobState::Bisecting,
+            Phase::Landing(_) | Phase::Sealing(..) => JobState::Merging,
+            Phase::Blocked { .. } => JobState::Blocked,
             Phase::Settling(ending) | Phase::CleaningUp(ending) | Phase::Ended(ending) => {
                 match ending {
-                    Ending::Merged(_) => "merged",
-                    Ending::Ejected(..) => "ejected",
-                    Ending::Superseded(_) => "superseded",
+                    Ending::Merged(_) => JobState::Merged,
+                    Ending::Ejected(..) => JobState::Ejected,
+                    Ending::Superseded(_) => JobState::Superseded,
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Candidate, Commit, Conflict, Health, Position, Removal, Settings, Staged};
+use crate::{Candidate, Commit, Conflict, Health, JobState, Position, Removal, Settings, Staged};
 
 /// A stack merge's row.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -117,14 +117,14 @@ impl<C> Merge<C> {
         }
     }
 
-    pub(crate) fn state(&self) -> &'static str {
+    pub(crate) fn state(&self) -> JobState {
         match &self.phase {
-            Phase::Preparing | Phase::Building(_) | Phase::Checking { .. } => "preparing",
-            Phase::Landing(_) | Phase::Sealing(..) => "landing",
-            Phase::Recording(_) => "recording",
+            Phase::Preparing | Phase::Building(_) | Phase::Checking { .. } => JobState::Preparing,
+            Phase::Landing(_) | Phase::Sealing(..) => JobState::Landing,
+            Phase::Recording(_) => JobState::Recording,
             Phase::CleaningUp(ending) | Phase::Ended(ending) => match ending {
-                Ending::Completed => "completed",
-                Ending::Stopped(_) => "stopped",
+                Ending::Completed => JobState::Completed,
+                Ending::Stopped(_) => JobState::Stopped,
             },
         }
     }

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Commit, Conflict, Host, Millis, Move, Pins, Position, Raced, Sighting, Version};
+use crate::{
+    Commit, Conflict, Host, JobState, Millis, Move, Pins, Position, Raced, Sighting, Version,
+};
 
 /// A restack's row.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -171,21 +173,21 @@ impl<C> Restack<C> {
         }
     }
 
-    pub(crate) fn state(&self) -> &'static str {
+    pub(crate) fn state(&self) -> JobState {
         match &self.phase {
-            Phase::Validating | Phase::Arming(_) => "validating",
-            Phase::Rewriting { .. } => "rewriting",
+            Phase::Validating | Phase::Arming(_) => JobState::Validating,
+            Phase::Rewriting { .. } => JobState::Rewriting,
             Phase::Publishing(_) | Phase::Sealing(..) | Phase::Repairing(_) | Phase::Closing(_) => {
-                "publishing"
+                JobState::Publishing
             }
             Phase::Following { end, .. }
             | Phase::Reconciling(end)
             | Phase::WaitingForChecks(end)
             | Phase::CleaningUp(end) => match end.ending {
-                Ending::Completed => "waiting_for_checks",
-                ref ending => ending.name(),
+                Ending::Completed => JobState::WaitingForChecks,
+                ref ending => ending.state(),
             },
-            Phase::Ended(end) => end.ending.name(),
+            Phase::Ended(end) => end.ending.state(),
         }
     }
 }
@@ -248,14 +250,13 @@ impl<C> Phase<C> {
 }
 
 impl<C> Ending<C> {
-    /// The state that users see.
-    pub fn name(&self) -> &'static str {
+    fn state(&self) -> JobState {
         match self {
-            Self::Completed => "completed",
-            Self::StaleRefs(_) => "stale_refs",
-            Self::Failed(_) => "failed",
-            Self::Cancelled => "cancelled",
-            Self::Diverged(_) => "diverged",
+            Self::Completed => JobState::Completed,
+            Self::StaleRefs(_) => JobState::StaleRefs,
+            Self::Failed(_) => JobState::Failed,
+            Self::Cancelled => JobState::Cancelled,
+            Self::Diverged(_) => JobState::Diverged,
         }
     }
 }

@@ -11,7 +11,11 @@ pub enum Refusal {
     #[error("{}", inline(.0))]
     Plan(#[from] PlanError),
     /// No branch has this name.
-    #[error("there is no branch `{}`{}", inline(branch), remote.iter().map(|name| format!(" on {}", inline(name))).collect::<String>())]
+    #[error(
+        "there is no branch `{}`{}",
+        inline(branch),
+        remote.iter().map(|name| format!(" on {}", inline(name))).collect::<String>()
+    )]
     UnknownBranch {
         /// The name.
         branch: String,
@@ -105,7 +109,7 @@ pub enum Refusal {
         /// Its kind.
         kind: &'static str,
         /// Its state.
-        state: &'static str,
+        state: stackwright_core::JobState,
     },
     /// The commits that an undo would bring back have been collected.
     #[error("the commits that job {0} replaced have expired from the reflog, and were collected")]

@@ -185,7 +185,7 @@ async fn a_request_that_cannot_be_journalled_is_not_sent(database: &Database) {
     refuse_appends(database, false);
     worker.run(job).await.unwrap();
     assert!(outline(&happenings(store, job)).starts_with("+r>?r><"));
-    assert_eq!(load(store, job).await.record.row.state(), "completed");
+    assert_eq!(load(store, job).await.record.row.state().name(), "completed");
 }
 
 #[test]

@@ -86,7 +86,7 @@ async fn killed_workers_leave_rows_and_journals_that_agree(database: &Database) 
     }
     for job in store.active_jobs().await.unwrap() {
         worker(store, obliging).run(job).await.unwrap();
-        assert_eq!(load(store, job).await.record.row.state(), "completed");
+        assert_eq!(load(store, job).await.record.row.state().name(), "completed");
     }
     if !database.is_postgres() {
         assert_eq!(database.column("PRAGMA integrity_check"), ["ok"]);

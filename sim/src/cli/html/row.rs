@@ -20,7 +20,7 @@ impl Wording<'_, '_> {
     pub(super) fn lines(&mut self, job: &JobState) -> Vec<(String, Value)> {
         let row = &*job.record.row;
         let mut lines =
-            vec![("state".into(), row.state().into()), ("phase".into(), row.phase().into())];
+            vec![("state".into(), row.state().to_string()), ("phase".into(), row.phase().into())];
         lines.extend(job.cancelled.then(|| ("cancelled".into(), "yes".into())));
         for (round, outcome) in &job.refs.outcomes {
             let name =

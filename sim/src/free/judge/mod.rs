@@ -294,7 +294,7 @@ impl Judge {
             .entry((row.kind(), row.phase()))
             .or_default() += 1;
         if old.phase() != row.phase() {
-            let state = if row.state() == row.phase() {
+            let state = if row.state().name() == row.phase() {
                 String::new()
             } else {
                 format!("{}, ", row.state())

@@ -118,7 +118,7 @@ pub(crate) fn q6_only_a_pass_passes_and_a_skip_follows_the_setting<H: Host>() {
     let staged = scene.stage();
     scene.host.report(staged, "not required", Status::Passed);
     scene.work().unwrap();
-    assert_eq!(scene.job(1).state(), "testing");
+    assert_eq!(scene.job(1).state().name(), "testing");
     scene.drain();
     assert_eq!((scene.main(), scene.states()), (scene.root, vec![Ejected]));
 
@@ -164,7 +164,7 @@ pub(crate) fn q9_a_batch_whose_base_moved_is_rebuilt_and_tested_again<H: Host>()
         None
     });
     scene.work().unwrap();
-    assert_eq!((scene.main(), scene.job(1).state()), (rival, "superseded"));
+    assert_eq!((scene.main(), scene.job(1).state().name()), (rival, "superseded"));
     for page in numbers.map(|number| scene.host.page(number)) {
         assert_eq!((page.state, page.standing.as_deref()), (PullState::Open, Some("pending")));
     }
@@ -236,7 +236,7 @@ pub(crate) fn q12_a_refused_landing_is_reported_on_each_change_and_not_retried<H
         scene.run_ci();
         scene.work().unwrap();
     }
-    assert_eq!((scene.main(), scene.job(1).state()), (scene.root, "blocked"));
+    assert_eq!((scene.main(), scene.job(1).state().name()), (scene.root, "blocked"));
     let landings =
         scene.host.server().log().iter().filter(|(request, _)| is_landing(request)).count();
     assert_eq!((landings, scene.runs.borrow().len()), (1, 1));
@@ -284,7 +284,7 @@ pub(crate) fn the_result_that_the_base_landed_with_does_not_vouch_for_it<H: Host
         scene.work().unwrap();
         scene.work().unwrap();
         scene.run_ci();
-        matches!(scene.job(2).state(), "blocked" | "ejected")
+        matches!(scene.job(2).state().name(), "blocked" | "ejected")
     });
-    assert_eq!(scene.job(2).state(), "blocked");
+    assert_eq!(scene.job(2).state().name(), "blocked");
 }

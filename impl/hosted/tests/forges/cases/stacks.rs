@@ -22,10 +22,10 @@ pub(crate) fn a_stack_is_restacked_and_merged_as_far_as_it_is_approved<H: Host>(
     let restack = || Job::Restack(Restack::new(RefHost::Unfenced, DEADLINE));
     let (before, refused) = (author.tip("c"), scene.admit(b, READER, restack()));
     scene.drain();
-    assert_eq!((scene.job(refused).state(), author.tip("c")), ("failed", before));
+    assert_eq!((scene.job(refused).state().name(), author.tip("c")), ("failed", before));
     let allowed = scene.admit(b, WRITER, restack());
     scene.drain();
-    assert_eq!(scene.job(allowed).state(), "completed");
+    assert_eq!(scene.job(allowed).state().name(), "completed");
     assert_eq!(author.files(author.tip("c").unwrap()).unwrap(), ["a", "b", "c", "later", "root"]);
 
     for (number, branch) in [(a, "a"), (b, "b")] {
@@ -45,7 +45,10 @@ pub(crate) fn a_stack_is_restacked_and_merged_as_far_as_it_is_approved<H: Host>(
     host.review(c, WRITER, true);
     let rest = scene.admit(c, WRITER, Job::Merge(Merge::new(scene.settings(), Position(1))));
     scene.drain();
-    assert_eq!((scene.job(rest).state(), host.page(c).state), ("completed", PullState::Merged));
+    assert_eq!(
+        (scene.job(rest).state().name(), host.page(c).state),
+        ("completed", PullState::Merged)
+    );
     assert_eq!(scene.landed(), ["a", "b", "c", "later"]);
 }
 
