@@ -8,12 +8,12 @@ use std::hash::{Hash, Hasher};
 
 use stackwright_core::{Backoff, Millis};
 
-use super::{Activity, CheckRun, JobNumber, JobRefs, JobState, Setting, Slot, Worker, World};
+use super::{Activity, CheckRun, JobNumber, JobRefs, ModelJob, Setting, Slot, Worker, World};
 use crate::graph::{Commit, Stamp};
 use crate::scenario::CHECK_DEADLINE;
 use crate::shared::digest;
 
-impl Hash for JobState {
+impl Hash for ModelJob {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.plan, &self.record.row, self.cancelled, &self.refs, &self.history).hash(state);
     }

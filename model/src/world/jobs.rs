@@ -5,7 +5,7 @@ use stackwright_core::merge::Merge;
 use stackwright_core::restack::{Ending, Phase, Restack};
 use stackwright_core::{Host, Job, MAX_LAYERS, Position, PullState, Record};
 
-use super::{JobNumber, JobState, Refusal, Setting, Slot, Turn, World, require};
+use super::{JobNumber, ModelJob, Refusal, Setting, Slot, Turn, World, require};
 use crate::Branch;
 use crate::action::JobKind;
 use crate::content::Fitness;
@@ -62,7 +62,7 @@ pub(super) struct Queue {
     widened: Vec<Branch>,
 }
 
-impl JobState {
+impl ModelJob {
     /// The place among the entries of one of a batch's members.
     pub fn entry(&self, position: Position) -> Option<usize> {
         self.entries.get(position.index().checked_sub(1)?).map(|&index| index as usize)
@@ -141,7 +141,7 @@ impl Turn<'_> {
     fn insert(&mut self, plan: &[Branch], entries: &[u64], row: Job<Commit>) -> JobNumber {
         // Commits are dated by their job's admission, so no two jobs may share a second.
         self.world.now += 1000;
-        let job = JobState {
+        let job = ModelJob {
             plan: plan.into(),
             entries: entries.iter().map(|&number| number as u32 - 1).collect(),
             history: Shared::new(History::new(&row)),
@@ -337,7 +337,7 @@ impl Turn<'_> {
 pub(super) struct Truth<'a> {
     world: &'a World,
     setting: &'a Setting,
-    job: &'a JobState,
+    job: &'a ModelJob,
 }
 
 impl Evidence<Commit> for Truth<'_> {

@@ -134,7 +134,7 @@ pub struct JobRefs {
 
 /// A job.
 #[derive(Clone, Debug)]
-pub struct JobState {
+pub struct ModelJob {
     /// Its branches.
     pub plan: SmallVec<[Branch; 16]>,
     /// A batch's members, by their places among the entries.
@@ -150,7 +150,7 @@ pub struct JobState {
 
 #[derive(Clone, Debug)]
 enum Slot {
-    Live(Shared<JobState>),
+    Live(Shared<ModelJob>),
     /// Forgotten by a search. Commits stamped with its number are still about.
     Spent,
     /// Forgotten by a search without a trace, so the next job can have its number.
@@ -333,7 +333,7 @@ impl World {
     }
 
     /// Every job that is remembered.
-    pub fn jobs(&self) -> impl Iterator<Item = (JobNumber, &JobState)> {
+    pub fn jobs(&self) -> impl Iterator<Item = (JobNumber, &ModelJob)> {
         (0..).zip(&self.jobs).filter_map(|(number, slot)| match slot {
             Slot::Live(job) => Some((JobNumber(number), &**job)),
             Slot::Spent | Slot::Free => None,
@@ -341,7 +341,7 @@ impl World {
     }
 
     /// Every job that has not ended.
-    pub fn active_jobs(&self) -> impl Iterator<Item = (JobNumber, &JobState)> {
+    pub fn active_jobs(&self) -> impl Iterator<Item = (JobNumber, &ModelJob)> {
         self.jobs().filter(|(_, job)| !job.record.row.has_ended())
     }
 
@@ -354,7 +354,7 @@ impl World {
     }
 
     /// A job that something still refers to.
-    pub fn job(&self, number: JobNumber) -> &JobState {
+    pub fn job(&self, number: JobNumber) -> &ModelJob {
         match &self.jobs[usize::from(number.0)] {
             Slot::Live(job) => job,
             Slot::Spent | Slot::Free => {
@@ -363,7 +363,7 @@ impl World {
         }
     }
 
-    fn job_mut(&mut self, number: JobNumber) -> &mut JobState {
+    fn job_mut(&mut self, number: JobNumber) -> &mut ModelJob {
         match &mut self.jobs[usize::from(number.0)] {
             Slot::Live(job) => job.edit(),
             Slot::Spent | Slot::Free => {
@@ -377,7 +377,7 @@ impl World {
     }
 }
 
-impl JobState {
+impl ModelJob {
     /// How steps name it: by its base if it is a batch, and otherwise by its bottom layer.
     pub fn name(&self) -> (JobKind, Branch) {
         let kind = JobKind::of(&self.record.row);

@@ -5,7 +5,7 @@ use stackwright_core::{
     PullState, PullTarget, Refs, Request, Sighting, Version,
 };
 
-use super::{EntryState, JobNumber, JobRefs, JobState, Refusal, Setting, Turn, World, require};
+use super::{EntryState, JobNumber, JobRefs, ModelJob, Refusal, Setting, Turn, World, require};
 use crate::action::{InjectedFault, JobKind, Label};
 use crate::graph::{Commit, Stamp};
 use crate::{Branch, judge};
@@ -31,7 +31,7 @@ impl JobRefs {
 
 impl World {
     /// The staging branch that a job uses.
-    pub fn staging(&self, job: &JobState) -> Option<Commit> {
+    pub fn staging(&self, job: &ModelJob) -> Option<Commit> {
         match job.name() {
             (JobKind::Batch, base) => self.repository.heads[base.index()].staging,
             (JobKind::Restack | JobKind::Merge, _) => job.refs.staging,

@@ -3,7 +3,7 @@
 use stackwright_core::batch::{Batch, Block, Phase};
 use stackwright_core::{Backoff, Call, Job, MAX_BATCH, Millis, Request, merge, restack};
 
-use super::{EntryState, JobNumber, JobState, Refusal, Setting, Turn, Worker, World, require};
+use super::{EntryState, JobNumber, ModelJob, Refusal, Setting, Turn, Worker, World, require};
 use crate::Branch;
 use crate::action::{Action, Conclusion, JobKind, WorkerId};
 use crate::content::Fitness;
@@ -19,7 +19,7 @@ pub const DEADLINE_WAIT: Action<Branch> =
 /// No pass of a sound design reads more often than this without acting.
 const MAX_READS: usize = 16;
 
-impl JobState {
+impl ModelJob {
     /// Whether it has ended and refs of its are left that a sweep would delete.
     pub(crate) fn has_litter(&self) -> bool {
         let own = &self.refs;
@@ -206,7 +206,7 @@ impl World {
     /// Whether nothing is left to do: every job has ended but for batches that are rightly blocked,
     /// no entry waits but behind one of those, and nothing is left to tidy.
     pub fn is_at_rest(&self, setting: &Setting) -> bool {
-        let rightly_blocked = |job: &JobState| match &*job.record.row {
+        let rightly_blocked = |job: &ModelJob| match &*job.record.row {
             Job::Batch(Batch {
                 phase: Phase::Blocked { block, inputs, announced: true }, ..
             }) if inputs.base == self.tip(job.plan[0]) => match *block {
@@ -224,7 +224,7 @@ impl World {
             .iter()
             .filter(|entry| matches!(entry.state, EntryState::Queued | EntryState::Testing(_)));
         // An entry that a blocked batch had room for, and did not try, might be the fix.
-        let tried_all = |job: &JobState| {
+        let tried_all = |job: &ModelJob| {
             job.plan.len() > MAX_BATCH
                 || !self
                     .entries()

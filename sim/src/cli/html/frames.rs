@@ -6,7 +6,7 @@ use std::ptr;
 use serde::Serialize;
 use serde_json::{Value, json};
 use stackwright_model::internals::{
-    EntryState, Fitness, JobNumber, JobState, Lane, Narrator, Rehearsal, Setting, Worker, World,
+    EntryState, Fitness, JobNumber, Lane, ModelJob, Narrator, Rehearsal, Setting, Worker, World,
 };
 use stackwright_model::{Commit, Label, WorkerId};
 
@@ -157,7 +157,7 @@ impl Recorder<'_> {
         self.frames.queue.record(step, entries, &mut self.frames.values);
     }
 
-    fn job(&mut self, step: usize, number: JobNumber, job: &JobState) {
+    fn job(&mut self, step: usize, number: JobNumber, job: &ModelJob) {
         let (index, own) = (usize::from(number.0), &job.refs);
         if index == self.frames.jobs.len() {
             let name = |&branch| self.setting.scenario.name(branch).to_owned();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use stackwright_model::Commit;
-use stackwright_model::internals::{JobState, Narrator};
+use stackwright_model::internals::{ModelJob, Narrator};
 
 /// The fields that hold a place in the job's plan.
 const POSITIONS: [&str; 2] = ["position", "through"];
@@ -17,10 +17,10 @@ pub(super) struct Wording<'a, 'b> {
 }
 
 impl Wording<'_, '_> {
-    pub(super) fn lines(&mut self, job: &JobState) -> Vec<(String, Value)> {
+    pub(super) fn lines(&mut self, job: &ModelJob) -> Vec<(String, Value)> {
         let row = &*job.record.row;
         let mut lines =
-            vec![("state".into(), row.state().to_string()), ("phase".into(), row.phase().into())];
+            vec![("state".into(), row.state().name().into()), ("phase".into(), row.phase().into())];
         lines.extend(job.cancelled.then(|| ("cancelled".into(), "yes".into())));
         for (round, outcome) in &job.refs.outcomes {
             let name =
