@@ -106,15 +106,3 @@ fn any_push_loop_failure_shrinks_to_two_layers_one_worker_and_at_most_25_steps()
         );
     }
 }
-
-#[test]
-fn scratch() {
-    for name in std::env::var("FL").unwrap().split(' ') {
-        let flaw: Flaw = name.parse().unwrap();
-        let hits: Vec<_> = (0..std::env::var("N").unwrap().parse().unwrap())
-            .filter(|&seed| seeded_trace(seed, &[flaw]).unwrap().violates.is_some())
-            .take(3)
-            .collect();
-        println!("{flaw} {hits:?}");
-    }
-}

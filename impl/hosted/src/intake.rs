@@ -105,8 +105,9 @@ impl HostedForge {
     }
 
     /// The stack that holds an open pull request. Above that one, it ends where it branches or
-    /// reaches a fork. `None` if no open pull request has this number.
-    pub fn stack_of(&self, number: u64) -> Result<Option<Stack>, PortError> {
+    /// reaches a fork. It never runs through one of `bases`, the branches that have been a base.
+    /// `None` if no open pull request has this number.
+    pub fn stack_of(&self, number: u64, bases: &[String]) -> Result<Option<Stack>, PortError> {
         let (api, open) = (&*self.api, self.api.open_pulls()?);
         let Some(asked) = open.iter().find(|pull| pull.number == number) else { return Ok(None) };
         let endless = || {
@@ -114,7 +115,8 @@ impl HostedForge {
             Err(PortError::new(format!("the stack of pull request {number} {why}")))
         };
         let (mut chain, mut bottom, mut top) = (vec![asked], asked, asked);
-        while let Some(parent) = beneath(api, &open, bottom)? {
+        let is_layer = |pull: &PullRequest| !bases.contains(&pull.branch);
+        while let Some(parent) = beneath(api, &open, bottom)?.filter(|it| is_layer(it)) {
             if chain.len() == MAX_LAYERS {
                 return endless();
             }
@@ -124,7 +126,11 @@ impl HostedForge {
         loop {
             let mut children = open.iter().filter(|pull| pull.base == top.branch && !pull.is_fork);
             match (children.next(), children.next()) {
-                (Some(child), None) if !api.is_lasting(&top.branch)? => top = child,
+                (Some(child), None)
+                    if is_layer(top) && is_layer(child) && !api.is_lasting(&top.branch)? =>
+                {
+                    top = child
+                }
                 _ => break,
             }
             if chain.len() == MAX_LAYERS {

@@ -4,5 +4,6 @@ CREATE TABLE identity (
     store {name} PRIMARY KEY,
     repository TEXT NOT NULL,
     path TEXT NOT NULL,
-    forge TEXT NOT NULL
+    forge TEXT NOT NULL,
+    withdrawals BIGINT NOT NULL DEFAULT 0
 ) {clustered};

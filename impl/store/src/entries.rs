@@ -228,6 +228,7 @@ pub(crate) fn withdraw(sql: &mut Transaction<'_>, branch: &str) -> Result<bool> 
     } else {
         remove_as_withdrawn(sql, &entry)?;
     }
+    crate::identity::count_withdrawal(sql)?;
     Ok(true)
 }
 

@@ -130,6 +130,7 @@ pub(crate) fn cancel(sql: &mut Transaction<'_>, job: JobId) -> Result<bool> {
     let cancelled = sql.execute(update, &[job.into()])? == 1;
     if cancelled {
         journal::rows::cancelled(sql, job)?;
+        crate::identity::count_withdrawal(sql)?;
     }
     Ok(cancelled)
 }

@@ -6,7 +6,7 @@ use stackwright_node::{
     Membership, NewBatch, PortError, PullVersion, Requeue, Store, StoredJob, TimedEntry,
 };
 
-use crate::sql::Access::{Exclusive, Read, Write};
+use crate::sql::Access::{Exclusive, Read};
 use crate::{SqlStore, claims, entries, jobs, pulls};
 
 impl Store for SqlStore {
@@ -37,7 +37,7 @@ impl Store for SqlStore {
     }
 
     async fn cancel(&self, job: JobId) -> Result<bool, PortError> {
-        Ok(self.transact(Write, |sql| jobs::cancel(sql, job))?)
+        Ok(self.transact(Exclusive, |sql| jobs::cancel(sql, job))?)
     }
 
     async fn active_jobs(&self) -> Result<Vec<JobId>, PortError> {

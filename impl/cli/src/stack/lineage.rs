@@ -40,6 +40,18 @@ pub(super) struct Footing {
     pub(super) own_claim: Option<Claim>,
 }
 
+impl Footing {
+    /// Decides between two branches that each hold a former tip of the other.
+    fn outranks(&self, reverse: &Self) -> bool {
+        match (self.claim, reverse.claim) {
+            // A parent that takes its remote's commits back in holds its child's first tip again.
+            (Claim::Rewrote, Claim::StartedAtAndRewrote) => true,
+            (Claim::StartedAtAndRewrote, Claim::Rewrote) => false,
+            _ => self.height > reverse.height,
+        }
+    }
+}
+
 pub(super) struct Branch {
     pub(super) name: String,
     pub(super) tip: CommitId,
@@ -103,9 +115,8 @@ impl<'a> Lineage<'a> {
             }
         }
         let all: Vec<_> = (0..self.branches.len()).map(|at| self.meetings(at, &unlogged)).collect();
-        // Two branches can each hold a former tip of the other. The higher meeting point decides.
         let is_higher = |upper: usize, footing: &Footing| {
-            all[footing.on].get(&upper).is_none_or(|reverse| reverse.height < footing.height)
+            all[footing.on].get(&upper).is_none_or(|reverse| footing.outranks(reverse))
         };
         let decided = |(upper, met): (usize, &HashMap<usize, Footing>)| {
             met.values().copied().filter(|footing| is_higher(upper, footing)).collect()

@@ -38,6 +38,7 @@ impl StackArguments {
         let mut branches: Vec<_> = self.branches.iter().map(short).collect();
         let Some(trunk) = branches.first_mut() else { return Ok(None) };
         *trunk = as_on_remote(trunk, remote).to_owned();
+        refs_of(&branches).iter().try_for_each(|name| stackwright_git::refs::check_name(name))?;
         Ok(Some(Plan::stack(branches)?))
     }
 }

@@ -132,3 +132,17 @@ fn a_host_matches_with_or_without_its_port() {
     assert_eq!(["queue.test", "queue.test:443", "queue.test.:8443"].map(status), [200; 3]);
     assert_eq!(["other.test:443", "queue.test.other.test"].map(status), [403; 2]);
 }
+
+#[test]
+fn behind_a_proxy_reading_needs_a_token_on_loopback_too() {
+    let project = Project::new();
+
+    for key in ["hosts = ['queue.test']", "read_tokens.wall.env = 'READER'"] {
+        let config = format!("listen = '127.0.0.1:0'\nqueue.check = 'true'\n{key}");
+        let service = Service::configured(&project, &config);
+        for path in READS {
+            assert_eq!(service.get(path).status, 401, "{path} with {key}");
+        }
+        assert_eq!(service.get("/healthz").status, 200);
+    }
+}

@@ -38,6 +38,7 @@ pub use fault::FaultPoint;
 pub use hook::{Hook, HookOutcome};
 pub use local::LocalRefs;
 pub use location::Location;
+pub use name::check as check_name;
 pub use remote::RemoteRefs;
 pub use sharing::Sharing;
 

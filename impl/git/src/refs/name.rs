@@ -47,7 +47,8 @@ pub(super) fn is_valid(name: &str) -> bool {
         && name.split('/').all(good_part)
 }
 
-pub(super) fn check(name: &str) -> Result<(), RefError> {
+/// Refuses a full ref name that git would not accept.
+pub fn check(name: &str) -> Result<(), RefError> {
     if is_valid(name) { Ok(()) } else { Err(RefError::InvalidName(name.to_owned())) }
 }
 

@@ -203,7 +203,8 @@ impl<H: Host> Scene<H> {
 
     /// Admits a restack or a stack merge of the stack that holds a pull request.
     pub(crate) fn admit(&self, number: u64, requester: &str, row: Job<CommitId>) -> u64 {
-        let plan = Plan::stack(self.forge().stack_of(number).unwrap().unwrap().branches()).unwrap();
+        let plan =
+            Plan::stack(self.forge().stack_of(number, &[]).unwrap().unwrap().branches()).unwrap();
         let (nonce, admitted) = (self.clock.nonce(), self.clock.now());
         let spec = JobSpec {
             undoes: None,

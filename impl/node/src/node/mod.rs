@@ -153,10 +153,10 @@ impl StoredJob {
     /// Whether it lands, or has landed, changes that no check has judged.
     pub fn is_unchecked(&self) -> bool {
         if let Job::Batch(row) = &self.record.row
-            && let Some(batch::Ending::Merged(landed)) = row.ending()
+            && let Some(ending) = row.ending()
         {
             // What counts is the rules that it landed under, whatever it was told afterwards.
-            return landed.inputs.rules == 0;
+            return matches!(ending, batch::Ending::Merged(landed) if landed.inputs.rules == 0);
         }
         self.spec.check == Some(Checking::Waived)
     }

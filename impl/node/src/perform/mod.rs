@@ -58,8 +58,11 @@ impl<G: Git, S: Store, F: Forge, C: Clock> Backend<Job<CommitId>> for Ports<G, S
     }
 
     async fn perform(&self, job: &StoredJob, request: &Request<CommitId>) -> Performed {
-        self.store.sending(job.id, request).await?;
-        let answer = self.answer(job, request).await;
+        // A request that cannot be journalled is not sent, and so has no reply.
+        let answer = match self.store.sending(job.id, request).await {
+            Ok(()) => self.answer(job, request).await,
+            Err(error) => Err(error),
+        };
         self.store.heard(answer.as_ref().unwrap_or(&Answer::NoReply)).await;
         answer
     }

@@ -172,11 +172,11 @@ async fn change(
             if stack.through.is_some() || stack.method.is_some() {
                 return Err(Problem::bad_request("a restack takes no `through` and no `method`"));
             }
-            node.restack_for(&stack.branches(node)?.0, requester).await?
+            node.restack_for(&stack.branches(node).await?.0, requester).await?
         }
         Change::Merge => {
             let stack: Stack = parse(body)?;
-            let (branches, asked) = stack.branches(node)?;
+            let (branches, asked) = stack.branches(node).await?;
             let through = stack.through.or(asked);
             let through = through.ok_or_else(|| Problem::bad_request("`through` is missing"))?;
             let method = stack.method.unwrap_or(shared.policy.method);
@@ -233,14 +233,15 @@ async fn queue(
 
 impl Stack {
     /// The trunk and the layers, and the branch of the pull request that stood for it.
-    fn branches(&self, node: &RealNode) -> Result<(Vec<String>, Option<String>), Problem> {
+    async fn branches(&self, node: &RealNode) -> Result<(Vec<String>, Option<String>), Problem> {
         Ok(match (&self.trunk, self.pull, node.ports.forge.hosted()) {
             (Some(trunk), None, _) => {
                 (std::iter::once(trunk).chain(&self.layers).cloned().collect(), None)
             }
             (None, Some(number), Some(forge)) if self.layers.is_empty() => {
                 let missing = || Problem::not_found(format!("pull request {number} is not open"));
-                let stack = forge.stack_of(number)?.ok_or_else(missing)?;
+                let bases = node.ports.store.bases().await?;
+                let stack = forge.stack_of(number, &bases)?.ok_or_else(missing)?;
                 let asked = stack.layers.iter().find(|layer| layer.number == number);
                 (stack.branches(), asked.map(|layer| layer.branch.clone()))
             }

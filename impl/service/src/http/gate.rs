@@ -30,13 +30,15 @@ fn bearer<'a>(tokens: &'a [(String, Secret)], headers: &HeaderMap) -> Option<&'a
 
 impl Gate {
     pub(crate) fn new(config: &Config, address: SocketAddr) -> Self {
-        let is_open = address.ip().to_canonical().is_loopback();
+        let is_loopback = address.ip().to_canonical().is_loopback();
+        // Either key means that people read it from elsewhere, through a proxy.
+        let is_open = is_loopback && config.hosts.is_empty() && config.read_tokens.is_empty();
         Self {
             tokens: config.tokens.clone(),
             read_tokens: config.read_tokens.clone(),
             is_open,
             webhook_secret: config.hosted.as_ref().and_then(|it| it.webhook_secret.clone()),
-            hosts: (is_open || !config.hosts.is_empty()).then(|| config.hosts.clone()),
+            hosts: (is_loopback || !config.hosts.is_empty()).then(|| config.hosts.clone()),
         }
     }
 

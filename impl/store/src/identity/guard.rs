@@ -53,7 +53,7 @@ impl Connection for Guard {
     fn commit(&mut self) -> Result<()> {
         let reached = self.may_number_rows.then(|| self.check()).transpose()?;
         self.inner.commit()?;
-        // Only a commit that added a row has surely synced, and with it all that came before.
+        // Only a commit that raised a number has surely synced, and with it all that came before.
         if let Some(reached) = reached.filter(|reached| *reached != self.seen) {
             // The write has succeeded, and a marker that lags raises no false alarm.
             let _lags = self.marker.raise(&reached);

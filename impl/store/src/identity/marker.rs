@@ -26,14 +26,16 @@ fn fingerprint(bytes: &[u8]) -> String {
 
 /// Every line has the same length, so one write replaces another.
 fn line(mark: &Mark) -> String {
-    let text = format!("{} {:020} {:020}", mark.store, mark.numbers.job, mark.numbers.entry);
+    let Numbers { job, entry, withdrawals } = mark.numbers;
+    let text = format!("{} {job:020} {entry:020} {withdrawals:020}", mark.store);
     format!("{text} {}\n", fingerprint(text.as_bytes()))
 }
 
 fn parse(bytes: &[u8]) -> Option<Mark> {
     let mut words = str::from_utf8(bytes).ok()?.split(' ');
     let store = words.next()?.to_owned();
-    let numbers = Numbers { job: words.next()?.parse().ok()?, entry: words.next()?.parse().ok()? };
+    let mut number = || words.next()?.parse().ok();
+    let numbers = Numbers { job: number()?, entry: number()?, withdrawals: number()? };
     Some(Mark { store, numbers }).filter(|mark| line(mark).as_bytes() == bytes)
 }
 

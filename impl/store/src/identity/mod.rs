@@ -17,7 +17,7 @@ use stackwright_node::inline;
 
 use crate::error::Result;
 use crate::migrate::VERSION;
-use crate::sql::{Connection, Row};
+use crate::sql::{Connection, Row, Transaction};
 use crate::{Loss, Obstacle, StoreError};
 
 fn hex(bytes: &[u8]) -> String {
@@ -37,17 +37,28 @@ fn random_id() -> Result<String> {
     Ok(hex(&bytes))
 }
 
-/// The highest job and entry numbers. Rows are never deleted, so these only grow.
+/// The highest job and entry numbers, and the count of withdrawals. These only grow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Numbers {
     job: u64,
     entry: u64,
+    withdrawals: u64,
 }
 
 impl Numbers {
     fn highest(self, other: Self) -> Self {
-        Self { job: self.job.max(other.job), entry: self.entry.max(other.entry) }
+        Self {
+            job: self.job.max(other.job),
+            entry: self.entry.max(other.entry),
+            withdrawals: self.withdrawals.max(other.withdrawals),
+        }
     }
+}
+
+/// Counts an entry's withdrawal or a job's cancellation. It adds no row, and a copy from before it
+/// would land what was taken back.
+pub(crate) fn count_withdrawal(sql: &mut Transaction<'_>) -> Result<()> {
+    sql.execute("UPDATE identity SET withdrawals = withdrawals + 1", &[]).map(drop)
 }
 
 /// Which store this is, and how far it has got.
@@ -68,6 +79,10 @@ impl Mark {
         }
         behind("job", self.numbers.job, found.numbers.job)
             .or_else(|| behind("entry", self.numbers.entry, found.numbers.entry))
+            .or_else(|| {
+                let lacks = found.numbers.withdrawals < self.numbers.withdrawals;
+                lacks.then(|| Loss::Older("it lacks a withdrawal or a cancellation".into()))
+            })
     }
 }
 
@@ -100,7 +115,7 @@ impl Identity {
     fn read(connection: &mut dyn Connection) -> Result<Option<Self>> {
         let query = "SELECT (SELECT MAX(version) FROM schema_version), store,
                          (SELECT MAX(id) FROM jobs), (SELECT MAX(id) FROM entries),
-                         repository, path, forge
+                         withdrawals, repository, path, forge
                      FROM identity";
         let read = |mut row: Row| {
             let found = row.number()?;
@@ -110,8 +125,9 @@ impl Identity {
             let store = row.text()?;
             let job = row.optional_number()?.unwrap_or(0);
             let entry = row.optional_number()?.unwrap_or(0);
+            let numbers = Numbers { job, entry, withdrawals: row.number()? };
             let owner = Owner { id: row.text()?, path: row.text()?, forge: row.text()? };
-            Ok(Self { mark: Mark { store, numbers: Numbers { job, entry } }, owner })
+            Ok(Self { mark: Mark { store, numbers }, owner })
         };
         connection.query(query, &[])?.pop().map(read).transpose()
     }

@@ -86,6 +86,9 @@ async fn an_open_store_notices_what_is_done_to_it(database: &Database) {
         assert!(!running.is_transient());
         running
     };
+    assert!(store.withdraw("a").await.unwrap());
+    let restored = after("UPDATE identity SET withdrawals = 0");
+    assert!(restored.to_string().contains("lacks a withdrawal"), "{restored}");
     let older = after("DELETE FROM claims; DELETE FROM entries");
     assert!(matches!(older, StoreError::Lost { loss: Loss::Older(_), .. }), "{older}");
     let replaced = after("UPDATE identity SET store = 'another'");

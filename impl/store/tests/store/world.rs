@@ -32,8 +32,8 @@ impl<F: Fn(&StoredJob, &Request<CommitId>) -> Reply> Backend<Job<CommitId>> for 
     }
 
     async fn perform(&self, job: &StoredJob, request: &Request<CommitId>) -> Reply {
-        self.store.sending(job.id, request).await?;
-        let reply = (self.reply)(job, request);
+        let reply =
+            self.store.sending(job.id, request).await.and_then(|()| (self.reply)(job, request));
         self.store.heard(reply.as_ref().unwrap_or(&Answer::NoReply)).await;
         reply
     }

@@ -20,8 +20,11 @@ pub(crate) fn a_long_lived_branch_is_no_layer_and_stays_where_it_is_after_a_squa
         let (lower, fix) = (host.open(shared, "main"), host.open("fix", shared));
         let job = JobSpec { requester: WRITER.into(), ..sample::spec(&["main", shared, "fix"]) };
         assert!(!block_on(scene.forge().may_rewrite(&job)).unwrap());
-        assert_eq!(scene.forge().stack_of(fix).unwrap().unwrap().branches(), [shared, "fix"]);
-        assert_eq!(scene.forge().stack_of(lower).unwrap().unwrap().branches(), ["main", shared]);
+        assert_eq!(scene.forge().stack_of(fix, &[]).unwrap().unwrap().branches(), [shared, "fix"]);
+        assert_eq!(
+            scene.forge().stack_of(lower, &[]).unwrap().unwrap().branches(),
+            ["main", shared]
+        );
 
         scene.advance_main("later");
         host.queue(lower);

@@ -16,7 +16,13 @@ pub(crate) fn a_stack_is_restacked_and_merged_as_far_as_it_is_approved<H: Host>(
     scene.config["delete_merged_branches"] = true.into();
     let (host, author) = (&scene.host, scene.host.author());
     let [a, b, c] = scene.propose_stack(["a", "b", "c"]);
-    assert_eq!(scene.forge().stack_of(b).unwrap().unwrap().branches(), ["main", "a", "b", "c"]);
+    assert_eq!(
+        scene.forge().stack_of(b, &[]).unwrap().unwrap().branches(),
+        ["main", "a", "b", "c"]
+    );
+    for (base, stack) in [("a", ["a", "b", "c"]), ("c", ["main", "a", "b"])] {
+        assert_eq!(scene.forge().stack_of(b, &[base.into()]).unwrap().unwrap().branches(), stack);
+    }
     scene.advance_main("later");
 
     let restack = || Job::Restack(Restack::new(RefHost::Unfenced, DEADLINE));
@@ -60,7 +66,7 @@ pub(crate) fn a_protected_branch_is_no_layer_and_outlives_its_pull_request<H: Ho
     assert!(block_on(scene.forge().may_rewrite(&job)).unwrap());
     scene.host.protect("shared", &[], true);
     assert!(!block_on(scene.forge().may_rewrite(&job)).unwrap());
-    assert_eq!(scene.forge().stack_of(fix).unwrap().unwrap().branches(), ["shared", "fix"]);
+    assert_eq!(scene.forge().stack_of(fix, &[]).unwrap().unwrap().branches(), ["shared", "fix"]);
 
     let tip = scene.host.author().tip("shared");
     scene.advance_main("later");
@@ -72,5 +78,5 @@ pub(crate) fn a_protected_branch_is_no_layer_and_outlives_its_pull_request<H: Ho
         (scene.host.author().tip("shared"), scene.host.page(fix).base),
         (tip, "shared".into())
     );
-    assert_eq!(scene.forge().stack_of(shared).unwrap(), None);
+    assert_eq!(scene.forge().stack_of(shared, &[]).unwrap(), None);
 }
