@@ -16,19 +16,27 @@ jobs:
       fail-fast: false
       matrix:
         git: [memory, disk]
-        shard: [1, 2, 3, 4]
+        mode: ["", --free]
+        shard: [1, 2]
     steps:
       - uses: actions/checkout@v4
       - run: cargo build --release --locked -p stackwright-sim
       # Each shard starts at a random seed of its own, which the log gives.
       - run: >
-          target/release/stackwright-sim run --git ${{ matrix.git }} --for 90m
-          --keep-going --require-marks --out failures
+          target/release/stackwright-sim run ${{ matrix.mode }} --git ${{ matrix.git }}
+          --for 90m --keep-going --require-marks --out failures
       - uses: actions/upload-artifact@v4
         if: failure() || cancelled()
         with:
-          name: traces-${{ matrix.git }}-${{ matrix.shard }}
+          name: traces-${{ matrix.git }}${{ matrix.mode }}-${{ matrix.shard }}
           path: failures
+
+  sweeps:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo test --locked --tests -- --ignored nightly_
 
   mutants:
     runs-on: ubuntu-latest

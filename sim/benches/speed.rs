@@ -1,4 +1,4 @@
-//! The model checker beside stateright's own `2pc` example, and the seeded runs in both tiers.
+//! The model checker beside stateright's own `2pc` example, and free runs beside runs in step.
 
 use std::error::Error;
 use std::fs;
@@ -112,8 +112,10 @@ fn main() -> Result<()> {
             simulator(&format!("check {bounds}"), "states")? / peer
         );
     }
-    for arguments in ["--seeds 0..2000", "--seeds 0..20000", "--seeds 0..500 --git disk"] {
-        simulator(&format!("run --threads 1 {arguments}"), "runs")?;
+    for arguments in ["--seeds 0..4000", "--seeds 0..300 --git disk"] {
+        let in_step = simulator(&format!("run --threads 1 {arguments}"), "runs")?;
+        let free = simulator(&format!("run --threads 1 --free {arguments}"), "runs")?;
+        println!("  {:.2} times the rate in step", free / in_step);
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Runs Stackwright's real engine under madsim, on real git repositories, in step with the model.
+//! Runs Stackwright's shipped code under madsim, on real git repositories, in step with the model.
 //!
 //! [`Replay`] takes a trace from the model or from a file. [`Runs`] makes traces from seeds.
 //! [`FreeRuns`] run whole nodes, with no model beside them.

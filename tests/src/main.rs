@@ -1,6 +1,7 @@
 //! Model-checks the protocols, and replays traces and seeds on real repositories.
 
 mod field_cases;
+mod free_runs;
 mod judge;
 mod model_check;
 mod sampled_paths;

@@ -35,7 +35,8 @@ fn all_three_hold_together() {
 }
 
 #[test]
-fn the_hardened_restack_holds_with_three_workers_and_with_two_of_everything() {
+#[ignore = "nightly"]
+fn nightly_the_hardened_restack_holds_with_three_workers_and_with_two_of_everything() {
     for (workers, faults, pushes) in [(3, 1, 1), (2, 2, 2)] {
         let mut bounds = Bounds::of(Model::Restack);
         (bounds.workers, bounds.faults, bounds.pushes) = (workers, faults, pushes);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use stackwright_model::{Design, Flaw, Story, Trace};
 use stackwright_sim::{Replay, Replayed};
 
-fn folder() -> PathBuf {
+pub(crate) fn folder() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../traces")
 }
 
@@ -15,7 +15,8 @@ pub(crate) fn named(name: &str) -> Trace {
 
 #[test]
 fn every_trace_replays_and_the_hardened_design_survives_it() {
-    let files: Vec<_> = folder().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let paths = folder().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let files: Vec<_> = paths.filter(|path| path.is_file()).collect();
     assert!(files.len() > Flaw::all().count());
     for file in files {
         let trace =

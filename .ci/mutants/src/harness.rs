@@ -11,7 +11,7 @@ use wait_timeout::ChildExt;
 
 /// A mutant has hung once it has taken this many times as long as the code as it is, plus `GRACE`.
 const PATIENCE: u32 = 5;
-const GRACE: Duration = Duration::from_secs(20);
+const GRACE: Duration = Duration::from_secs(5);
 
 /// How a command shows that something is wrong. A digest that differs is not among them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

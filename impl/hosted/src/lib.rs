@@ -1,4 +1,4 @@
-//! Gitea and GitHub behind the engine's [`Forge`](stackwright_node::Forge) port.
+//! Gitea and GitHub behind the node's [`Forge`](stackwright_node::Forge) port.
 //!
 //! [`HostedForge::connect`] gives the port, and [`HostedForge::refs`] the repository's public refs.
 //! Every call blocks its thread, the async ones included.

@@ -62,6 +62,21 @@ impl SqlStore {
         Ok(Self { is_in_memory: true, ..Self::migrated(Sqlite::in_memory()?)? })
     }
 
+    /// Empties such a store. Unlike a new one, it has its schema and its statements ready.
+    pub fn emptied(self) -> Result<Self, StoreError> {
+        assert!(self.is_in_memory, "only a store in memory is ever emptied");
+
+        // Claims refer to entries, and most tables to jobs.
+        let tables = "SELECT name FROM sqlite_schema
+                      WHERE type = 'table' AND name != 'schema_version'
+                      ORDER BY name = 'jobs', name = 'entries'";
+        self.transact(Access::Exclusive, |sql| {
+            let mut tables = sql.all(tables, &[], crate::sql::Row::text)?.into_iter();
+            tables.try_for_each(|name| sql.execute(&format!("DELETE FROM {name}"), &[]).map(drop))
+        })?;
+        Ok(self.for_another_worker())
+    }
+
     /// Whether it is such a store.
     pub fn is_in_memory(&self) -> bool {
         self.is_in_memory

@@ -114,7 +114,7 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
             }
         }
         Replayed::Diverged { step, difference } => {
-            text += &format!("The engine diverged from the model at step {step}: {difference}\n");
+            text += &format!("The worker diverged from the model at step {step}: {difference}\n");
             divergence = json!({ "step": step, "difference": difference });
         }
     }

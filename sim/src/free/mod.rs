@@ -81,7 +81,7 @@ impl FreeTrace {
                 return Err(ReplayError::NotEmpty(folder.into()));
             }
         }
-        let (replayed, recording) = self.run(None, keep, true);
+        let (replayed, recording) = self.run(None, keep, true, &mut None);
         let mut story = recording.story.map(|story| story.text).unwrap_or_default();
         match &replayed {
             Replayed::Holds => {}
@@ -101,7 +101,8 @@ impl FreeTrace {
     /// A run that fails in the same way, and from which no single act, fault or node can be cut.
     #[must_use]
     pub fn shrunk(&self) -> Self {
-        let kind = |trace: &Self| match trace.run(None, None, false).0 {
+        let mut store = None;
+        let mut kind = |trace: &Self| match trace.run(None, None, false, &mut store).0 {
             Replayed::Diverged { difference, .. } => Replayed::Diverged { step: 0, difference },
             other => other,
         };
@@ -114,16 +115,18 @@ impl FreeTrace {
         (self.acts.len(), self.faults.len())
     }
 
+    /// `store` is kept from run to run, because parsing its SQL would take a third of each.
     fn run(
         &self,
         dice: Option<FaultDice>,
         folder: Option<&Path>,
         tells: bool,
+        store: &mut Option<SqlStore>,
     ) -> (Replayed, Recording) {
         let recording = Recording { story: tells.then(Story::default), ..Recording::default() };
         let simulate = || {
             let runtime = Runtime::with_seed_and_config(self.schedule, madsim::Config::default());
-            let direct = || runtime.block_on(direct(self.clone(), dice, recording, folder));
+            let direct = || runtime.block_on(direct(self.clone(), dice, recording, folder, store));
             let ended = std::panic::catch_unwind(std::panic::AssertUnwindSafe(direct));
             let world = WORLD.take();
             let recording = world.as_ref().map(|world| world.recording.take()).unwrap_or_default();
@@ -154,10 +157,12 @@ async fn direct(
     dice: Option<FaultDice>,
     recording: Recording,
     folder: Option<&Path>,
+    store: &mut Option<SqlStore>,
 ) -> Result<(), PortError> {
+    let empty = store.take().map_or_else(SqlStore::in_memory, SqlStore::emptied)?;
+    let store = store.insert(empty).clone();
     let (sender, tasks) = futures_channel::mpsc::unbounded();
-    let world =
-        Rc::new(World::new(trace, dice, recording, SqlStore::in_memory()?, folder, sender)?);
+    let world = Rc::new(World::new(trace, dice, recording, store, folder, sender)?);
     WORLD.set(Some(Rc::clone(&world)));
     let background = madsim::task::spawn_local(tasks.for_each_concurrent(None, |task| task));
 
@@ -220,13 +225,19 @@ pub struct FreeRuns {
     flaws: Vec<Flaw>,
     node_flaws: Vec<NodeFlaw>,
     tier: Tier,
+    store: Option<SqlStore>,
 }
 
 impl Simulation for FreeRuns {
     type Trace = FreeTrace;
 
     fn new(runs: &Runs) -> Self {
-        Self { flaws: runs.flaws.clone(), node_flaws: runs.node_flaws.clone(), tier: runs.tier }
+        Self {
+            flaws: runs.flaws.clone(),
+            node_flaws: runs.node_flaws.clone(),
+            tier: runs.tier,
+            store: None,
+        }
     }
 
     fn keys() -> Summary<FreeTrace> {
@@ -246,7 +257,7 @@ impl Simulation for FreeRuns {
         let folder =
             folder.map_err(|cause| ReplayError::Folder { folder: std::env::temp_dir(), cause })?;
         let (replayed, recording) =
-            trace.run(Some(dice), folder.as_ref().map(|it| it.path()), false);
+            trace.run(Some(dice), folder.as_ref().map(|it| it.path()), false, &mut self.store);
 
         let mut summary = Summary { digest: recording.digest.finish(), ..recording.counts };
         if replayed != Replayed::Holds {

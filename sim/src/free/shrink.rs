@@ -39,8 +39,11 @@ fn cuts(trace: &FreeTrace) -> Vec<FreeTrace> {
     all
 }
 
-pub(super) fn shrink(mut trace: FreeTrace, still_fails: impl Fn(&FreeTrace) -> bool) -> FreeTrace {
-    while let Some(smaller) = cuts(&trace).into_iter().find(&still_fails) {
+pub(super) fn shrink(
+    mut trace: FreeTrace,
+    mut still_fails: impl FnMut(&FreeTrace) -> bool,
+) -> FreeTrace {
+    while let Some(smaller) = cuts(&trace).into_iter().find(&mut still_fails) {
         trace = smaller;
     }
     trace

@@ -230,20 +230,27 @@ pub(super) struct FaultDice {
     kinds: Vec<Fault>,
     /// Of a thousand calls that only read. One that writes is several times as likely to go wrong.
     rate: u32,
-    /// A server that has just died is often unwell.
-    has_torn: bool,
+    /// For how many more updates the server, which has just died, is unwell.
+    unwell_for: u8,
 }
 
 impl FaultDice {
     fn new(mut rng: Rng) -> Self {
-        let kinds = Fault::iter().filter(|_| rng.u8(..5) < 2).collect();
-        Self { rate: pick(&mut rng, &[2, 6, 15]), rng, kinds, has_torn: false }
+        let (kinds, rate) = match rng.u8(..8) {
+            // A tear fits so few calls that it needs runs of its own.
+            0 => (vec![Fault::Tear(0)], 25),
+            _ => (Fault::iter().filter(|_| rng.u8(..5) < 2).collect(), pick(&mut rng, &[2, 6, 15])),
+        };
+        Self { rate, rng, kinds, unwell_for: 0 }
     }
 
     pub(super) fn roll(&mut self, call: Call) -> Option<Fault> {
         let rng = &mut self.rng;
-        if call == Call::UpdateHost && std::mem::take(&mut self.has_torn) && rng.u8(..3) == 0 {
-            return Some(Fault::Refusal);
+        if call == Call::UpdateHost && self.unwell_for > 0 {
+            self.unwell_for -= 1;
+            if rng.bool() {
+                return Some(Fault::Refusal);
+            }
         }
         let weight = match call {
             Call::ReadRefs | Call::Commits | Call::ReadStore | Call::ReadForge => 1,
@@ -261,7 +268,7 @@ impl FaultDice {
             Fault::LateRequest(_) => Fault::LateRequest(delay),
             Fault::CrashThenLate(_) => Fault::CrashThenLate(delay),
             Fault::Tear(_) => {
-                self.has_torn = true;
+                self.unwell_for = rng.u8(..4);
                 Fault::Tear(rng.u8(..))
             }
             plain => plain,

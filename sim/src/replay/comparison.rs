@@ -22,7 +22,7 @@ fn require_same<T: PartialEq + std::fmt::Debug>(
     if model == real {
         Ok(())
     } else {
-        Err(diverged(format!("{what}: the model has {model:?}, and the engine has {real:?}")))
+        Err(diverged(format!("{what}: the model has {model:?}, and the worker has {real:?}")))
     }
 }
 
@@ -39,7 +39,7 @@ impl Lockstep<'_> {
         Ok(found)
     }
 
-    /// Takes out the refs that only keep commits alive. The engine needs fewer than one per commit.
+    /// Takes out the refs that only keep commits alive. The worker needs fewer than one per commit.
     fn take_keepers(
         &self,
         real: &mut HashMap<String, CommitId>,
@@ -196,7 +196,7 @@ impl Lockstep<'_> {
                 .map(|activity| stackwright_model::Label::of_call(&activity.pass.call));
             if !self.cluster.call(id).is(label) {
                 return Err(diverged(format!(
-                    "worker {id}'s next call is {label:?} in the model, and {:?} in the engine",
+                    "worker {id}'s next call is {label:?} in the model, and {:?} in the worker",
                     self.cluster.call(id)
                 )));
             }

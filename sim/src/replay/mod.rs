@@ -28,11 +28,11 @@ fn diverged(difference: impl Into<String>) -> PortError {
 /// What a replay came to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Replayed {
-    /// The engine did what the model did, and every property held.
+    /// The worker did what the model did, and every property held.
     Holds,
-    /// The engine did what the model did, and the real repository shows this property broken.
+    /// The worker did what the model did, and the real repository shows this property broken.
     Violated(Property),
-    /// The engine and the model disagree, so one of them is wrong.
+    /// The worker and the model disagree, so one of them is wrong.
     Diverged {
         /// The step, counted from 1. At 0 they disagree from the start.
         step: usize,
@@ -61,7 +61,7 @@ pub enum ReplayError {
     },
 }
 
-/// A replay of one trace: the shipped engine under madsim, compared with the model after every step.
+/// A replay of one trace: the shipped worker under madsim, compared with the model after every step.
 #[derive(Debug)]
 pub struct Replay<'a> {
     trace: &'a Trace,
@@ -141,7 +141,7 @@ pub(crate) struct Executed {
 
 impl Executed {
     /// Both judges have agreed on each step's findings. A loop or a standstill is no one step's
-    /// finding: it is real because the engine matched the model all the way.
+    /// finding: it is real because the worker matched the model all the way.
     pub(crate) fn verdict(&self, expected: Option<Property>) -> Replayed {
         match (self.divergence.clone(), expected) {
             (Some((step, difference)), _) => Replayed::Diverged { step, difference },
@@ -162,7 +162,7 @@ impl Execution<'_> {
                 Runtime::with_seed_and_config(self.seed, madsim::Config::default())
                     .block_on(self.perform(folder, &mut executed, &mut taken))
             };
-            scope.spawn(simulation).join().unwrap_or_else(|_| Err(diverged("the engine panicked")))
+            scope.spawn(simulation).join().unwrap_or_else(|_| Err(diverged("the worker panicked")))
         });
         executed.divergence = result.err().map(|difference| (taken, difference.to_string()));
         executed

@@ -83,7 +83,7 @@ impl Simulation for LockstepRuns {
     fn story(failure: &Failure) -> Result<String, ReplayError> {
         Ok(match &failure.replayed {
             Replayed::Diverged { step, difference } => {
-                format!("The engine diverged from the model at step {step}: {difference}\n")
+                format!("The worker diverged from the model at step {step}: {difference}\n")
             }
             Replayed::Holds | Replayed::Violated(_) => {
                 Story::new(&failure.trace, &failure.trace.design())?.to_string()

@@ -90,7 +90,7 @@ impl Summary {
         }
     }
 
-    /// Counts a step that the engine has really taken.
+    /// Counts a step that the worker has really taken.
     pub(crate) fn count_step(
         &mut self,
         before: &World,

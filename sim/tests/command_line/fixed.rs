@@ -79,8 +79,8 @@ fn a_flake_waits_for_its_checks_to_start() {
 }
 
 #[test]
-#[ignore = "it repeats the searches of all four models"]
-fn verify_counts_the_faults_that_it_placed_for_each_flaw() {
+#[ignore = "nightly"]
+fn nightly_verify_counts_the_faults_that_it_placed_for_each_flaw() {
     let (code, result) = Shell::new().json("verify");
     let flaws = result["flaws"].as_array().unwrap();
     let no_seal = flaws.iter().find(|flaw| flaw["name"] == "no-seal").unwrap();

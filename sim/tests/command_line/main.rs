@@ -1,6 +1,7 @@
 //! `stackwright-sim`, as people and scripts use it.
 
 mod fixed;
+mod free;
 mod nights;
 mod shell;
 

@@ -71,8 +71,8 @@ fn survives(kill: Killer, template: &Project, words: &str, check: impl Fn(&Proje
 }
 
 #[test]
-#[ignore = "slow"]
-fn a_bare_repository_survives_every_kill() {
+#[ignore = "nightly"]
+fn nightly_a_bare_repository_survives_every_kill() {
     let bare = two_layers().clone_as("bare.git", "--bare");
     survives(kill_at_step, &bare, "restack main a b", |project| {
         assert_eq!(project.subjects("b"), "base, main, a, b");
@@ -80,8 +80,8 @@ fn a_bare_repository_survives_every_kill() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn a_checked_out_layer_survives_every_kill() {
+#[ignore = "nightly"]
+fn nightly_a_checked_out_layer_survives_every_kill() {
     let project = two_layers();
     project.git("switch -q b");
     project.write("notes.txt", "untracked");
@@ -92,8 +92,8 @@ fn a_checked_out_layer_survives_every_kill() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn an_undo_survives_every_kill() {
+#[ignore = "nightly"]
+fn nightly_an_undo_survives_every_kill() {
     let project = two_layers();
     project.git("switch -q b");
     project.run("restack").exits(0);

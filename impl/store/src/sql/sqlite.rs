@@ -111,7 +111,7 @@ impl Sqlite {
         let path = PathBuf::from(":memory:");
         let database =
             rusqlite::Connection::open_in_memory().map_err(|error| failure(&path, &error))?;
-        database.set_prepared_statement_cache_capacity(64);
+        database.set_prepared_statement_cache_capacity(128);
         Ok(Self { database, path, seen: None })
     }
 
@@ -252,11 +252,20 @@ impl Connection for Sqlite {
     fn begin(&mut self, access: Access) -> Result<()> {
         self.check_files()?;
         // At NORMAL a commit is written to the log and not synced, which cannot corrupt the file.
-        self.script(match access {
-            Access::Read => "BEGIN",
-            Access::Write | Access::Exclusive => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
-            Access::Append | Access::Migrate => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
-        })
+        let level = match access {
+            Access::Read => return self.execute("BEGIN", &[]).map(drop),
+            Access::Write | Access::Exclusive => "PRAGMA synchronous = FULL",
+            Access::Append | Access::Migrate => "PRAGMA synchronous = NORMAL",
+        };
+        // A pragma takes effect as it is prepared, so it cannot be cached.
+        if self.seen.is_some() {
+            self.script(level)?;
+        }
+        self.execute("BEGIN IMMEDIATE", &[]).map(drop)
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.execute("COMMIT", &[]).map(drop)
     }
 
     fn query(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {

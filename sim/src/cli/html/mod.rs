@@ -62,7 +62,7 @@ fn headline(verdict: Verdict, replayed: &Replayed, steps: usize) -> Value {
             Some(steps),
         ),
         Replayed::Diverged { step, difference } => (
-            format!("The engine diverged from the model at step {step}"),
+            format!("The worker diverged from the model at step {step}"),
             format!("This page shows the model's side. The difference: {difference}"),
             Some(steps.min(*step)),
         ),
