@@ -103,13 +103,21 @@ pub enum Property {
     // Only free runs judge the rest.
     /// A landing moves no long-lived branch but its base.
     SparesLongLived,
-    /// A branch is never queued at a head older than that of its previous entry.
+    /// A branch is never queued unasked, or at a head older than that of its previous entry.
     EntriesAreCurrent,
     /// At rest, no pull request that has left the queue shows as waiting in it.
     StatusIsTrue,
     /// An undo is one that somebody asked for. It finds the commits that it needs, and puts local
     /// branches back where the restack found them.
     UndoRestores,
+    /// A command does what was asked, or is refused for a reason that is true.
+    RequestsAreHonoured,
+    /// Hooks are told of every branch that a job has moved, and of nothing else.
+    HooksAreTold,
+    /// A process neither spins, nor sleeps on work that is due, nor tries again without cause.
+    WorkIsPaced,
+    /// A process runs only its own share of the jobs, and each under the check that belongs to it.
+    KeepsToItsShare,
 }
 
 impl Property {

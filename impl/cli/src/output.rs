@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use serde_json::Value;
-use stackwright_node::printable_json;
+use stackwright_service::printable_json;
 
 use crate::error::{Error, Exit};
 use crate::style::{BAD, paint};

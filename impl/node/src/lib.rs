@@ -44,7 +44,7 @@ pub use ports::store::{
 };
 pub use rare::RarePath;
 pub use ref_update::{Lease, RefUpdate, Target, Transacted};
-pub use text::{inline, printable, printable_json};
+pub use text::{inline, printable, steers};
 pub use worker::{Backend, Progress, Refused, Worker};
 
 /// The names that a repository's main line usually has.

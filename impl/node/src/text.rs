@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 /// Control characters, Unicode's line and paragraph separators, and its `Bidi_Control` set.
 /// `dashboard.js` has the same list.
-fn steers(letter: char) -> bool {
+pub fn steers(letter: char) -> bool {
     letter.is_control()
         || matches!(
             letter,
@@ -32,20 +32,6 @@ pub fn printable(lines: &str) -> String {
     lines.split('\n').map(inline).collect::<Vec<_>>().join("\n")
 }
 
-/// JSON with the same meaning that is safe to show. A serializer escapes only ASCII's controls.
-pub fn printable_json(json: &str) -> String {
-    let mut safe = String::with_capacity(json.len());
-    for letter in json.chars() {
-        // Beyond ASCII, a letter can only be within a string.
-        if letter > '~' && steers(letter) {
-            safe += &format!("\\u{:04x}", u32::from(letter));
-        } else {
-            safe.push(letter);
-        }
-    }
-    safe
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -58,6 +44,5 @@ mod tests {
             assert_eq!(inline(kept), kept);
         }
         assert_eq!(printable("a\u{2029}\n\nb\n"), "a\\u{2029}\n\nb\n");
-        assert_eq!(printable_json("[\n\"é\u{202e}\u{7f}\"]"), "[\n\"é\\u202e\\u007f\"]");
     }
 }

@@ -116,11 +116,15 @@ where
             record.backoff.not_before = 0;
         }
         let (not_before, now) = (record.backoff.not_before, self.clock.now());
-        let mut next = Pass::begin(&self.protocol, record, job.cancelled, now);
-        if next.is_none() && now < not_before {
-            return Ok(Progress::Deferred(not_before));
-        }
+        let Some(first) = Pass::begin(&self.protocol, record, job.cancelled, now) else {
+            return Ok(if now < not_before {
+                Progress::Deferred(not_before)
+            } else {
+                Progress::Idle
+            });
+        };
 
+        let mut next = Some(first);
         let mut version = job.version;
         let mut silence = None;
         for calls in 0.. {

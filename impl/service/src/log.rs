@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::time::SystemTime;
 
+use crate::printable_json;
 use serde_json::Value;
-use stackwright_node::printable_json;
 
 pub(crate) fn info(event: &str, fields: Value) {
     write("info", event, fields);

@@ -7,6 +7,10 @@ use crate::error::Result;
 use crate::sql::{Row, Transaction};
 
 pub(crate) fn owner(sql: &mut Transaction<'_>, branch: &str) -> Result<Option<Claimed>> {
+    // Postgres takes no text with a NUL in it, and no branch has one.
+    if branch.contains('\0') {
+        return Ok(None);
+    }
     let claim = "SELECT job FROM claims WHERE branch = $1";
     Ok(match sql.one(claim, &[branch.into()], Row::optional_number)? {
         None => None,

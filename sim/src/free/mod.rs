@@ -9,6 +9,7 @@ mod judge;
 mod people;
 mod ports;
 mod process;
+mod programs;
 mod repository;
 mod script;
 mod shrink;

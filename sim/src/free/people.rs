@@ -1,28 +1,13 @@
-//! What people do: start nodes, run commands, and move branches.
-
-use std::convert::Infallible;
-use std::ops::ControlFlow;
-use std::time::Duration;
+//! What people do: start nodes and commands, and move branches.
 
 use madsim::runtime::Handle;
-use stackwright_core::Plan;
-use stackwright_node::{
-    Asker, Check, Checking, Node, Policy, PortError, Refusal, Retry, Scheduler, Share, Store,
-    Timer, branch_ref,
-};
+use stackwright_node::{PortError, branch_ref};
 
-use super::process::{Link, Simulated};
-use super::script::{Command, Deed, Place, ProcessId, TRUNK};
+use super::programs::{run, serve};
+use super::script::{Command, Deed, Place, ProcessId};
 use super::world::World;
 
-const REMOTE: &str = "origin";
-
 impl World {
-    /// What a process is told of the check. A hosted forge has its own.
-    fn check(&self, command: &str) -> Option<Checking> {
-        (!self.trace.setting.hosted).then(|| Checking::Command(Check::new(command, Duration::MAX)))
-    }
-
     fn spawn<F: Future<Output = ()> + 'static>(
         &self,
         id: ProcessId,
@@ -104,9 +89,7 @@ impl World {
                 if let Some(pull) = self.forge.borrow_mut().pulls.get_mut(branch) {
                     pull.labelled = *wanted;
                 }
-                if !wanted {
-                    self.judge.borrow_mut().unwanted(branch);
-                }
+                self.judge.borrow_mut().labelled(branch, *wanted);
                 None
             }
             Deed::Protect { branch, place, seconds } => {
@@ -119,6 +102,24 @@ impl World {
                 self.restart_node(*node);
                 None
             }
+            Deed::Stop { node } => {
+                self.tell(format_args!("node {} is asked to finish", node + 1));
+                self.stopping.borrow_mut().extend(self.running_node(*node));
+                None
+            }
+            Deed::Interrupt => {
+                self.tell(format_args!("someone interrupts every command"));
+                let running = self.running.borrow();
+                let commands = running.keys().filter(|id| matches!(id, ProcessId::Command(_)));
+                self.stopping.borrow_mut().extend(commands);
+                None
+            }
+            Deed::ChangeCheck => {
+                self.tell(format_args!("the repository gets another check"));
+                self.check.set("retest");
+                (0..).zip(&self.trace.setting.nodes).for_each(|(node, _)| self.restart_node(node));
+                None
+            }
             Deed::StepClock { node, seconds } => {
                 self.tell(format_args!("the clock of node {} steps by {seconds} s", node + 1));
                 self.skews.borrow_mut()[usize::from(*node)] += i64::from(*seconds) * 1000;
@@ -128,90 +129,4 @@ impl World {
         };
         moved.map_or(Ok(()), |(place, branch, tip)| self.force(place, branch, tip))
     }
-}
-
-/// The service: its scheduler, and on a hosted forge its intake.
-async fn serve(id: ProcessId) {
-    let world = World::current();
-    let (setting, node) = (&world.trace.setting, Link::boot(id, world.check("test")));
-    let policy = Policy { batch: setting.batch.into(), method: setting.method };
-    let mut scheduler = Scheduler::new(&node, policy, Share::Part { index: 0, of: 1 });
-    let intake = async {
-        let (clock, mut retry) = (&node.ports.clock, Retry::default());
-        if !setting.hosted {
-            return;
-        }
-        loop {
-            match node.take_in().await {
-                Ok(_) => retry = Retry::default(),
-                Err(error) => retry.fail(&error, clock),
-            }
-            clock.sleep(retry.wait(clock).max(node.config.poll)).await;
-        }
-    };
-    let work = scheduler.run(|_| ControlFlow::<Infallible>::Continue(()));
-    futures_util::future::join(work, intake).await;
-}
-
-async fn run(id: ProcessId, command: Command) {
-    let world = World::current();
-    let check = matches!(command, Command::Merge { .. }).then(|| world.check("test")).flatten();
-    match carry_out(&world, &Link::boot(id, check), &command).await {
-        Ok(()) => world.tell(format_args!("{id} is done")),
-        Err(refusal) => world.tell(format_args!("{id} stops: {refusal}")),
-    }
-    world.running.borrow_mut().remove(&id);
-}
-
-/// What the command line does, or on a hosted forge the API, which leaves the job to the workers.
-async fn carry_out(
-    world: &World,
-    node: &Node<Simulated>,
-    command: &Command,
-) -> Result<(), Refusal> {
-    let setting = &world.trace.setting;
-    let on_trunk = |layers: &[String]| [&[TRUNK.to_owned()], layers].concat();
-    let job = match command {
-        Command::Restack { layers, .. } if setting.hosted => {
-            Some(node.restack_for(&on_trunk(layers), "writer").await?)
-        }
-        Command::Restack { layers, remote } => {
-            let (plan, remote) = (Plan::stack(on_trunk(layers))?, remote.then_some(REMOTE));
-            if let Some(job) = node.unfinished_restack(remote, |other| *other == plan).await? {
-                node.finish(job.id).await?;
-            }
-            let survey = node.survey(plan, remote).await?;
-            match node.prepare_restack(&survey, Asker::Person { verify: true }).await? {
-                Some(prepared) => Some(node.admit_restack(prepared).await?),
-                None => None,
-            }
-        }
-        Command::Merge { layers, through, stricter } => {
-            let check = world.check("test more").filter(|_| *stricter);
-            Some(
-                node.merge(&on_trunk(layers), through, setting.method, check.as_ref(), "writer")
-                    .await?,
-            )
-        }
-        Command::Resume => {
-            for job in node.unfinished().await? {
-                node.ensure_check(&job).await?;
-                node.finish(job.id).await?;
-            }
-            return Ok(node.tidy().await?);
-        }
-        Command::Undo => node.undo(None).await?.job,
-        Command::Cancel => match node.ports.store.active_jobs().await?.pop() {
-            Some(job) => node.cancel(job).await?.then_some(job),
-            None => None,
-        },
-        Command::Queue(branches) => return node.enqueue(TRUNK, branches).await.map(drop),
-        Command::Withdraw(branch) => {
-            return node.dequeue(std::slice::from_ref(branch)).await.map(drop);
-        }
-    };
-    if let Some(job) = job.filter(|_| !setting.hosted) {
-        node.finish(job).await?;
-    }
-    Ok(())
 }

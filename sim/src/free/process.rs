@@ -17,7 +17,7 @@ use stackwright_store::SqlStore;
 use strum::EnumCount;
 
 use super::NodeFlaw;
-use super::judge::{PassFacts, Sender};
+use super::judge::{Judge, PassFacts, Role, Sender};
 use super::script::{Call, Fault, ProcessId};
 use super::world::{START, World};
 
@@ -86,14 +86,16 @@ fn skew(world: &World, process: ProcessId) -> i64 {
 }
 
 impl Link {
-    pub(super) fn boot(id: ProcessId, check: Option<Checking>) -> Node<Simulated> {
+    pub(super) fn boot(id: ProcessId, role: Role, check: Option<Checking>) -> Node<Simulated> {
         let world = World::current();
+        world.judge.borrow_mut().booted(id, role, check.clone());
         let (setting, booted) = (&world.trace.setting, world.now());
         let host = if setting.hosted { Host::Unfenced } else { Host::Atomic };
         let long_lived = if world.has(NodeFlaw::RewritesLongLived) {
             LongLived::none()
         } else {
-            LongLived::usual()
+            let protected = LongLived::usual().with_patterns(["team/*"]).expect("it is a pattern");
+            protected.with_names(["qa"])
         };
         let (design, since) =
             (Design::flawed(world.trace.flaws.iter().copied()), world.judge.borrow().moves());
@@ -127,6 +129,11 @@ impl Link {
         self.0.world.has(flaw)
     }
 
+    /// Shows the judge something that this process does by itself, with no call.
+    pub(super) fn show(&self, event: impl FnOnce(&mut Judge, &World, ProcessId)) {
+        event(&mut self.0.world.judge.borrow_mut(), &self.0.world, self.0.id);
+    }
+
     pub(super) fn note(&self, read: impl FnOnce(&mut PassFacts)) {
         let mut pass = self.0.pass.get();
         read(&mut pass);
@@ -140,6 +147,19 @@ impl Link {
 
     /// Sends a call. `what` names it in the story.
     pub(super) async fn call<T: 'static>(
+        &self,
+        call: Call,
+        what: &'static str,
+        effect: impl FnOnce(Arrival<'_>) -> Result<T, PortError> + 'static,
+    ) -> Result<T, PortError> {
+        let reply = self.cross(call, what, effect).await;
+        if reply.is_err() {
+            self.show(|judge, _, id| judge.had_no_reply(id, call));
+        }
+        reply
+    }
+
+    async fn cross<T: 'static>(
         &self,
         call: Call,
         what: &'static str,
@@ -160,6 +180,7 @@ impl Link {
         sleep(1 + self.draw((call, nth)) % LATENCY).await;
         let Some(fault) = fault else { return arrive() };
         world.tell(format_args!("{id} {}", fault.phrase(what)));
+        self.show(|judge, _, id| judge.met_fault(id));
         let no_reply = || Err(PortError::new("no reply"));
         match fault {
             Fault::Refusal | Fault::Tear(_) | Fault::Flake => arrive(),
@@ -243,12 +264,16 @@ impl Timer for Link {
     }
 
     fn is_stopped(&self) -> bool {
-        false
+        self.0.world.stopping.borrow().contains(&self.0.id)
     }
 
     /// A wake-up that comes during the wait is missed, which may cost time and nothing else.
     async fn wait(&self, heard: u64, limit: Millis) {
-        sleep(if self.wakeups() == heard { limit } else { 0 }).await;
+        let limit = if self.wakeups() == heard { limit } else { 0 };
+        if limit > 0 {
+            self.show(Judge::waits);
+        }
+        sleep(limit).await;
     }
 
     async fn sleep(&self, limit: Millis) {

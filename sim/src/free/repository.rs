@@ -163,7 +163,7 @@ impl Repository {
             Edit::Fix => FIX,
             Edit::Plain | Edit::Shared => "",
         };
-        tree.insert(format!("{prefix}{name}"), blob, FileMode::Blob.into())?;
+        tree.insert(format!("{prefix}{}", name.replace('/', "-")), blob, FileMode::Blob.into())?;
         if edit == Edit::Shared {
             tree.insert(SHARED, blob, FileMode::Blob.into())?;
         }

@@ -54,6 +54,12 @@ pub(super) struct Setting {
     pub(super) batch: u8,
     /// Whether passes are journalled, which is much of the store's work.
     pub(super) journal: bool,
+    /// Whether the check is waived.
+    pub(super) unchecked: bool,
+    /// Whether the second node is told of no check, and so only watches.
+    pub(super) watcher: bool,
+    /// Whether a `pre-rebase` hook refuses every restack.
+    pub(super) hook: bool,
     /// A stack on the trunk, bottom first.
     pub(super) layers: Vec<Branch>,
     /// Branches that each start from the trunk.
@@ -63,10 +69,13 @@ pub(super) struct Setting {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct Branch {
     pub(super) name: String,
     pub(super) edit: Edit,
+    /// Whether people share it, whatever a node makes of its name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) long_lived: bool,
 }
 
 /// What a commit does besides adding a file of its own.
@@ -138,6 +147,14 @@ pub(super) enum Deed {
     Restart {
         node: u8,
     },
+    /// Asks a node to finish, and then starts it again.
+    Stop {
+        node: u8,
+    },
+    /// Ctrl-C, for every command that is running.
+    Interrupt,
+    /// The repository gets another check, and every node starts again.
+    ChangeCheck,
     StepClock {
         node: u8,
         seconds: i32,
@@ -151,11 +168,13 @@ pub(super) enum Command {
     Restack {
         layers: Vec<String>,
         remote: bool,
+        verify: bool,
     },
     Merge {
         layers: Vec<String>,
         through: String,
-        stricter: bool,
+        method: Method,
+        check: MergeCheck,
     },
     Resume,
     Undo,
@@ -163,6 +182,22 @@ pub(super) enum Command {
     Cancel,
     Queue(Vec<String>),
     Withdraw(String),
+    /// Until the queue is empty or blocked.
+    RunQueue,
+}
+
+/// Where a stack merge's check comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum MergeCheck {
+    /// The repository's.
+    Usual,
+    /// One of its own, in a repository that has none.
+    Stricter,
+    /// There is none to be had.
+    Missing,
+    /// The job is one that release 0.1.0 admitted with none.
+    Released,
 }
 
 /// Names a process in a way that outlasts shrinking.
@@ -267,7 +302,8 @@ impl FreeTrace {
         let names: Vec<_> =
             self.setting.branches().map(|it| it.name.as_str()).chain([TRUNK]).collect();
         let is_plain = |name: &str| {
-            !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-')
+            name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-./".contains(&it))
+                && git2::Reference::is_valid_name(&stackwright_node::branch_ref(name))
         };
         let is_repeated = |(at, name): &(usize, &&str)| names[..*at].contains(name);
         if nodes.len() > MAX_NODES.into() || !(1..=nodes.len()).contains(&(*survivors).into()) {
@@ -282,7 +318,7 @@ impl FreeTrace {
             names.iter().enumerate().find(|it| !is_plain(it.1) || is_repeated(it))
         {
             return Some(format!(
-                "`{}` is repeated, or has more than letters, digits and dashes",
+                "`{}` is repeated, or is no plain name for a branch",
                 name.escape_debug()
             ));
         } else if self.flaws.contains(&Flaw::NoExclusion) {
@@ -296,6 +332,8 @@ impl FreeTrace {
                 "has the id of an earlier one".to_owned()
             } else if act.deed.node().is_some_and(|node| usize::from(node) >= nodes.len()) {
                 "names a node that there is not".to_owned()
+            } else if !act.deed.is_possible() {
+                "restacks or merges no layer, or the trunk".to_owned()
             } else {
                 let unknown =
                     act.deed.branches().into_iter().find(|it| !names.contains(&it.as_str()))?;
@@ -330,15 +368,26 @@ impl Deed {
                 | Command::Merge { layers, .. }
                 | Command::Queue(layers),
             ) => layers.iter().collect(),
-            Self::Run(Command::Resume | Command::Undo | Command::Cancel)
+            Self::Run(Command::Resume | Command::Undo | Command::Cancel | Command::RunQueue)
+            | Self::Interrupt
+            | Self::ChangeCheck
+            | Self::Stop { .. }
             | Self::Pull
             | Self::Restart { .. }
             | Self::StepClock { .. } => Vec::new(),
         }
     }
 
+    fn is_possible(&self) -> bool {
+        let Self::Run(Command::Restack { layers, .. } | Command::Merge { layers, .. }) = self
+        else {
+            return true;
+        };
+        !layers.is_empty() && !layers.iter().any(|layer| layer == TRUNK)
+    }
+
     fn node(&self) -> Option<u8> {
-        if let Self::Restart { node } | Self::StepClock { node, .. } = self {
+        if let Self::Restart { node } | Self::Stop { node } | Self::StepClock { node, .. } = self {
             Some(*node)
         } else {
             None

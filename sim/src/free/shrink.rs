@@ -28,6 +28,9 @@ fn cuts(trace: &FreeTrace) -> Vec<FreeTrace> {
     });
     cut(&|it| it.setting.nodes.fill(0));
     cut(&|it| it.setting.journal = false);
+    cut(&|it| it.setting.unchecked = false);
+    cut(&|it| it.setting.watcher = false);
+    cut(&|it| it.setting.hook = false);
     cut(&|it| it.setting.trunk = it.setting.trunk.map(|_| Edit::Plain));
     for index in 0..trace.setting.changes.len() {
         cut(&|it| drop(it.setting.changes.remove(index)));

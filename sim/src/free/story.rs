@@ -6,7 +6,7 @@ use std::fmt::{self, Arguments, Display, Write};
 use stackwright_core::Millis;
 use stackwright_node::CommitId;
 
-use super::script::{Command, Fault, Place};
+use super::script::{Command, Fault, MergeCheck, Place};
 
 #[derive(Default)]
 pub(super) struct Story {
@@ -70,18 +70,22 @@ impl Display for Place {
 impl Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Restack { layers, remote } => {
-                write!(
-                    f,
-                    "restack main {}{}",
-                    layers.join(" "),
-                    if *remote { " --remote origin" } else { "" }
-                )
+            Self::Restack { layers, remote, verify } => {
+                let remote = if *remote { " --remote origin" } else { "" };
+                let verify = if *verify { "" } else { " --no-verify" };
+                write!(f, "restack main {}{remote}{verify}", layers.join(" "))
             }
-            Self::Merge { layers, through, stricter } => {
-                let check = if *stricter { " --check 'test more'" } else { "" };
-                write!(f, "merge main {} --through {through}{check}", layers.join(" "))
+            Self::Merge { layers, through, method, check } => {
+                let (layers, method) = (layers.join(" "), format!("{method:?}").to_lowercase());
+                let check = match check {
+                    MergeCheck::Usual => "",
+                    MergeCheck::Stricter => " --check 'test more'",
+                    MergeCheck::Missing => ", with no check",
+                    MergeCheck::Released => ", with no check, in release 0.1.0",
+                };
+                write!(f, "merge main {layers} --through {through} --method {method}{check}")
             }
+            Self::RunQueue => f.write_str("queue run --until-empty"),
             Self::Resume => f.write_str("resume"),
             Self::Undo => f.write_str("undo"),
             Self::Cancel => f.write_str("cancel the newest job"),

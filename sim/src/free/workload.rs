@@ -5,7 +5,8 @@ use stackwright_core::{Method, Millis};
 use strum::IntoEnumIterator;
 
 use super::script::{
-    Act, Branch, Call, Command, Deed, Edit, FORMAT, Fault, FreeTrace, Place, Setting, TRUNK,
+    Act, Branch, Call, Command, Deed, Edit, FORMAT, Fault, FreeTrace, MergeCheck, Place, Setting,
+    TRUNK,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -18,6 +19,13 @@ enum Work {
     Mixed,
     HostedMixed,
 }
+
+const METHODS: [Method; 3] = [Method::Rebase, Method::Merge, Method::Squash];
+/// Branches that people share. The repository's configuration names the last two.
+const LONG_LIVED: [&str; 8] =
+    ["develop", "release/1.0", "1.x", "2.0", "v2", "3.1-stable", "team/web", "qa"];
+/// Topics whose names come close to those.
+const TOPICS: [&str; 6] = ["1234", "v2-parser", "release-notes", "x.1", "1-.2", "1.fix"];
 
 fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())].clone()
@@ -79,27 +87,40 @@ fn setting(rng: &mut Rng, work: Work) -> Setting {
         Work::Mixed | Work::HostedMixed => (2, rng.usize(1..3), rng.u8(1..4)),
     };
     let mut branches = |names: &[&str]| -> Vec<_> {
-        names.iter().map(|&name| Branch { name: name.into(), edit: edit(rng) }).collect()
+        names
+            .iter()
+            .map(|&name| Branch { name: name.into(), edit: edit(rng), long_lived: false })
+            .collect()
     };
-    let (layers, mut changes) =
+    let (mut layers, mut changes) =
         (branches(&["a", "b", "c"][..layers]), branches(&["p", "q", "r"][..changes]));
-    if let Some(first) = changes.first_mut().filter(|_| rng.u8(..6) == 0) {
-        first.name = "develop".into();
+    if let Some(first) = changes.first_mut().filter(|_| rng.bool()) {
+        first.long_lived = rng.bool();
+        first.name = pick(rng, if first.long_lived { &LONG_LIVED[..] } else { &TOPICS }).into();
     }
+    let trunk = match (rng.u8(..10), layers.last_mut()) {
+        (0 | 1, _) => None,
+        (2, Some(top)) => {
+            top.edit = Edit::Shared;
+            Some(Edit::Shared)
+        }
+        (2 | 3, _) => Some(edit(rng)),
+        _ => Some(Edit::Plain),
+    };
+    let hosted = matches!(work, Work::HostedQueue | Work::HostedMixed);
     Setting {
-        hosted: matches!(work, Work::HostedQueue | Work::HostedMixed),
+        hosted,
+        unchecked: !hosted && rng.u8(..12) == 0,
+        watcher: !hosted && rng.u8(..3) == 0,
+        hook: rng.u8(..12) == 0,
         nodes: (0..nodes).map(|_| if rng.u8(..4) == 0 { rng.i32(-600..600) } else { 0 }).collect(),
         survivors: rng.u8(1..=nodes),
-        method: pick(rng, &[Method::Rebase, Method::Merge, Method::Squash]),
+        method: pick(rng, &METHODS),
         batch: rng.u8(1..4),
         journal: rng.u8(..16) == 0,
         layers,
         changes,
-        trunk: match rng.u8(..10) {
-            0 | 1 => None,
-            2 | 3 => Some(edit(rng)),
-            _ => Some(Edit::Plain),
-        },
+        trunk,
     }
 }
 
@@ -118,6 +139,11 @@ impl People<'_> {
         self.acts.push(Act { id: self.acts.len() as u32 + 1, at: self.now, deed });
     }
 
+    /// Lets the command before finish.
+    fn pause(&mut self) {
+        self.now += 2_000;
+    }
+
     fn take_turn(&mut self, turn: usize) {
         let on_stack =
             !self.setting.layers.is_empty() && (self.setting.changes.is_empty() || self.rng.bool());
@@ -134,7 +160,12 @@ impl People<'_> {
             let seconds = -self.rng.i32(1..900);
             self.does(Deed::StepClock { node, seconds });
         }
-        self.does(Deed::Restart { node });
+        let deed = match self.rng.u8(..4) {
+            0 => Deed::Stop { node },
+            1 if !self.setting.hosted => Deed::ChangeCheck,
+            _ => Deed::Restart { node },
+        };
+        self.does(deed);
     }
 
     /// Someone changes a branch, or keeps it from being changed.
@@ -158,37 +189,135 @@ impl People<'_> {
         let remote = self.work == Work::RemoteStack || self.work == Work::Mixed && self.rng.bool();
         let place = if remote && self.rng.bool() { Place::Remote } else { self.setting.host() };
         let branch = pick(&mut self.rng, &layers);
-        let restack = Deed::Run(Command::Restack { layers: layers.clone(), remote });
-        match self.rng.u8(..if turn == 0 { 7 } else { 20 }) {
-            0..2 => self.does(restack),
-            2..5 if remote => {
-                self.does(Deed::Push { branch, place, edit: Edit::Plain });
+        let restack = self.restack(remote);
+        match self.rng.u8(..if turn == 0 { 11 } else { 24 }) {
+            0 | 1 => self.does(restack),
+            2 | 3 if remote => {
+                let edit = pick(&mut self.rng, &[Edit::Plain, Edit::Plain, Edit::Shared]);
+                self.does(Deed::Push { branch, place, edit });
                 self.does(restack);
             }
-            5 if remote => {
+            4 if remote => {
                 // Publishes an amendment, and then thinks better of it.
                 let (branch, place) = (layers[layers.len() - 1].clone(), Place::Local);
                 self.does(restack.clone());
-                self.does(Deed::Amend { branch: branch.clone(), place });
+                let amend = Deed::Amend { branch: branch.clone(), place };
+                let push = Deed::Push { branch: branch.clone(), place, edit: Edit::Plain };
+                let change = pick(&mut self.rng, &[amend, push]);
+                self.does(change);
                 self.does(restack.clone());
-                self.now += 2_000;
+                self.pause();
                 self.does(Deed::Reset { branch, place, back: 1 });
                 self.does(restack);
             }
-            2..4 | 6 => {
+            2..5 => self.merge(),
+            5 | 6 => {
                 self.does(restack);
                 self.meddle(branch, place);
             }
-            4 | 5 | 7 if !remote => {
-                let stricter = self.rng.u8(..4) == 0;
-                self.does(Deed::Run(Command::Merge { through: branch, layers, stricter }));
+            7 | 8 => {
+                // A second command meets the job of the first.
+                let first = if remote || self.rng.bool() { restack } else { self.some_merge() };
+                self.does(first.clone());
+                if self.rng.bool() {
+                    self.does(Deed::Interrupt);
+                }
+                let others = [
+                    first,
+                    self.restack(remote),
+                    self.restack(false),
+                    self.some_merge(),
+                    Deed::Run(Command::Undo),
+                ];
+                let second = pick(&mut self.rng, &others);
+                self.does(second);
             }
-            7 if remote => self.does(Deed::Pull),
-            8..11 => self.does(Deed::Run(Command::Undo)),
-            11 | 12 => self.does(Deed::Run(Command::Resume)),
-            13 | 14 => self.does(Deed::Run(Command::Cancel)),
-            15 | 16 => self.meddle(TRUNK.into(), if remote { Place::Remote } else { place }),
+            9 | 10 => self.regret(restack, remote),
+            11 if remote => self.does(Deed::Pull),
+            11 => self.merge(),
+            12..15 => self.does(Deed::Run(Command::Undo)),
+            15 | 16 => self.does(Deed::Run(Command::Resume)),
+            17 | 18 => self.does(Deed::Run(Command::Cancel)),
+            19 | 20 => self.meddle(TRUNK.into(), if remote { Place::Remote } else { place }),
             _ => self.meddle(branch, place),
+        }
+    }
+
+    /// The whole stack, or now and then its lower part, or the wrong way up.
+    fn some_layers(&mut self, may_reverse: bool) -> Vec<String> {
+        let mut layers: Vec<_> = self.setting.layers.iter().map(|it| it.name.clone()).collect();
+        match self.rng.u8(..10) {
+            0 => drop(layers.pop()),
+            1 if may_reverse => layers.reverse(),
+            _ => {}
+        }
+        layers
+    }
+
+    fn restack(&mut self, remote: bool) -> Deed {
+        let (layers, verify) = (self.some_layers(self.setting.hosted), self.rng.u8(..3) > 0);
+        Deed::Run(Command::Restack { layers, remote, verify })
+    }
+
+    fn some_merge(&mut self) -> Deed {
+        use MergeCheck::*;
+        let layers = self.some_layers(true);
+        let check = match self.setting.hosted {
+            true => Usual,
+            false => pick(&mut self.rng, &[Usual, Usual, Usual, Stricter, Missing, Released]),
+        };
+        let method =
+            if self.rng.u8(..4) == 0 { pick(&mut self.rng, &METHODS) } else { self.setting.method };
+        Deed::Run(Command::Merge { through: pick(&mut self.rng, &layers), layers, method, check })
+    }
+
+    /// A stack merge, and often something else while it waits for its check.
+    fn merge(&mut self) {
+        let (merge, mut again) = (self.some_merge(), self.some_merge());
+        if let (
+            Deed::Run(Command::Merge { layers, through, .. }),
+            Deed::Run(Command::Merge { layers: same, through: last, .. }),
+        ) = (&merge, &mut again)
+            && self.rng.bool()
+        {
+            (*same, *last) = (layers.clone(), through.clone());
+        }
+        self.does(merge);
+        for _ in 0..self.rng.u8(..3) {
+            let meanwhile = [
+                again.clone(),
+                again.clone(),
+                Deed::Run(Command::Resume),
+                Deed::Run(Command::Cancel),
+                Deed::Interrupt,
+            ];
+            let deed = pick(&mut self.rng, &meanwhile);
+            self.does(deed);
+        }
+    }
+
+    /// Restacks, goes on working, and then asks for an undo, often twice.
+    fn regret(&mut self, restack: Deed, remote: bool) {
+        let place = if remote { Place::Local } else { self.setting.host() };
+        let names: Vec<_> = self.setting.layers.iter().map(|it| it.name.clone()).collect();
+        self.does(restack.clone());
+        for _ in 0..self.rng.u8(..4) {
+            self.pause();
+            let branch = pick(&mut self.rng, &names);
+            let (push, reset) = (
+                Deed::Push { branch: branch.clone(), place, edit: Edit::Plain },
+                Deed::Reset { branch, place, back: 1 },
+            );
+            let deed =
+                pick(&mut self.rng, &[push.clone(), push, reset, restack.clone(), restack.clone()]);
+            self.does(deed);
+        }
+        self.pause();
+        self.does(Deed::Run(Command::Undo));
+        if self.rng.bool() {
+            let next =
+                pick(&mut self.rng, &[Deed::Run(Command::Undo), Deed::Run(Command::Undo), restack]);
+            self.does(next);
         }
     }
 
@@ -198,7 +327,7 @@ impl People<'_> {
             names.push(self.setting.layers[0].name.clone());
         }
         let (branch, place) = (pick(&mut self.rng, &names), self.setting.host());
-        match self.rng.u8(..if turn == 0 { 6 } else { 20 }) {
+        match self.rng.u8(..if turn == 0 { 6 } else { 24 }) {
             0..4 => self.queue(names),
             4..7 => self.queue(vec![branch]),
             7..10 => {
@@ -210,6 +339,8 @@ impl People<'_> {
             12 => self.does(Deed::Run(Command::Cancel)),
             13 if !self.setting.hosted => self.does(Deed::Run(Command::Resume)),
             13..17 => self.meddle(TRUNK.into(), place),
+            17..20 if !self.setting.hosted => self.does(Deed::Run(Command::RunQueue)),
+            20 if !self.setting.hosted => self.queue(vec![branch, TRUNK.into()]),
             _ => self.meddle(branch, place),
         }
     }
@@ -232,6 +363,8 @@ pub(super) struct FaultDice {
     rate: u32,
     /// For how many more updates the server, which has just died, is unwell.
     unwell_for: u8,
+    /// A kind of call that is lost so many more times.
+    outage: Option<(Call, u8)>,
 }
 
 impl FaultDice {
@@ -241,7 +374,7 @@ impl FaultDice {
             0 => (vec![Fault::Tear(0)], 25),
             _ => (Fault::iter().filter(|_| rng.u8(..5) < 2).collect(), pick(&mut rng, &[2, 6, 15])),
         };
-        Self { rate, rng, kinds, unwell_for: 0 }
+        Self { rate, rng, kinds, unwell_for: 0, outage: None }
     }
 
     pub(super) fn roll(&mut self, call: Call) -> Option<Fault> {
@@ -251,6 +384,10 @@ impl FaultDice {
             if rng.bool() {
                 return Some(Fault::Refusal);
             }
+        }
+        if let Some((_, left @ 1..)) = self.outage.as_mut().filter(|(down, _)| *down == call) {
+            *left -= 1;
+            return Some(Fault::LostRequest);
         }
         let weight = match call {
             Call::ReadRefs | Call::Commits | Call::ReadStore | Call::ReadForge => 1,
@@ -270,6 +407,10 @@ impl FaultDice {
             Fault::Tear(_) => {
                 self.unwell_for = rng.u8(..4);
                 Fault::Tear(rng.u8(..))
+            }
+            Fault::LostRequest if rng.u8(..4) == 0 => {
+                self.outage = Some((call, rng.u8(..8)));
+                Fault::LostRequest
             }
             plain => plain,
         })

@@ -1,7 +1,7 @@
 //! All that outlives a process: the repositories, the store, the forge, and the judge that watches them.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Arguments;
 use std::hash::{Hash, Hasher};
 use std::path::Path;
@@ -28,6 +28,9 @@ use super::{NodeFlaw, Recording};
 const FIRST_COMMIT: i64 = 1_600_000_000;
 pub(super) const START: Millis = 1_700_000_000_000;
 
+/// What a hook says. Its last words would steer a terminal.
+pub(super) const REFUSAL: &str = "a rule forbids it, señor\u{1b}\u{202e}";
+
 thread_local! {
     /// madsim wants what boots a node to be `Send`, though a run never leaves its own thread.
     pub(super) static WORLD: RefCell<Option<Rc<World>>> = const { RefCell::new(None) };
@@ -50,6 +53,10 @@ pub(super) struct World {
     /// How far each node's clock is ahead.
     pub(super) skews: RefCell<Vec<i64>>,
     pub(super) running: RefCell<BTreeMap<ProcessId, NodeId>>,
+    /// The processes that have been asked to finish.
+    pub(super) stopping: RefCell<BTreeSet<ProcessId>>,
+    /// The command of the repository's check.
+    pub(super) check: Cell<&'static str>,
     /// How often each node has been started.
     pub(super) starts: RefCell<Vec<u32>>,
     /// Runs what belongs to no process, and counts it.
@@ -91,6 +98,8 @@ impl World {
             protected: RefCell::default(),
             skews: RefCell::new(setting.nodes.iter().map(|&it| i64::from(it) * 1000).collect()),
             running: RefCell::default(),
+            stopping: RefCell::default(),
+            check: Cell::new("test"),
             starts: RefCell::new(vec![0; setting.nodes.len()]),
             background,
             in_flight: Cell::new(0),
@@ -133,6 +142,11 @@ impl World {
 
     pub(super) fn now(&self) -> Millis {
         self.began.elapsed().as_millis() as Millis
+    }
+
+    /// Whether every clock is right.
+    pub(super) fn clocks_agree(&self) -> bool {
+        self.skews.borrow().iter().all(|&skew| skew == 0)
     }
 
     pub(super) fn has(&self, flaw: NodeFlaw) -> bool {
@@ -214,7 +228,7 @@ impl World {
                 "{} is refused an update of {}",
                 sender.process, changes[0].0.name
             ));
-            return Ok(Transacted::Refused("a rule forbids it".into()));
+            return Ok(Transacted::Refused(REFUSAL.into()));
         }
         // A local transaction has one commit point.
         let tear = match fault {

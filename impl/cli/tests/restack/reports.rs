@@ -18,7 +18,11 @@ fn leaves(value: &Value, strings: &mut Vec<String>) -> u64 {
     let mut of = |parts: Vec<&Value>| parts.into_iter().map(|part| leaves(part, strings)).max();
     match value {
         Value::Array(items) => of(items.iter().collect()).unwrap_or(0),
-        Value::Object(fields) => of(fields.values().collect()).unwrap_or(0),
+        Value::Object(fields) => {
+            // That is a length of time, and a long one.
+            let others = fields.iter().filter(|(key, _)| *key != "check_deadline");
+            of(others.map(|(_, value)| value).collect()).unwrap_or(0)
+        }
         Value::String(text) => {
             strings.push(text.clone());
             0

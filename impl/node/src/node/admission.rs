@@ -39,10 +39,7 @@ impl<P: Platform> Node<P> {
     ) -> Result<Option<StoredJob>, Refusal> {
         let mut jobs = self.unfinished().await?.into_iter();
         let found = jobs.find(|job| self.can_run(job) && is_same(job));
-        if found.is_some() {
-            self.ports.clock.mark(RarePath::JobAskedForAgain);
-        }
-        Ok(found)
+        Ok(found.inspect(|_| self.ports.clock.mark(RarePath::JobAskedForAgain)))
     }
 
     /// The spec of a job that is admitted now.

@@ -22,23 +22,24 @@ impl<P: Platform> Node<P> {
 
     /// Runs a job until it has to wait.
     pub(super) async fn turn(&self, job: &StoredJob) -> Result<Progress, PortError> {
-        let clock = &self.ports.clock;
-        let has_stepped = job.record.backoff.not_before > clock.now() + Backoff::LONGEST;
-        if has_stepped {
+        let (clock, mut worker) = (&self.ports.clock, self.worker());
+        if job.cancelled {
+            // Whoever cancelled it should not have to wait out its backoff.
+            worker = worker.hurried();
+        } else if job.record.backoff.not_before > clock.now() + Backoff::LONGEST {
             clock.mark(RarePath::BackoffIgnored);
+            worker = worker.hurried();
         }
-        // Whoever cancelled it should not have to wait out its backoff.
-        let worker = self.worker();
-        if job.cancelled || has_stepped { worker.hurried() } else { worker }.run(job.id).await
+        worker.run(job.id).await
     }
 
     /// Runs a job, whatever its backoff says, until it has ended or is blocked.
     pub async fn finish(&self, id: JobId) -> Result<StoredJob, PortError> {
         let (clock, worker) = (&self.ports.clock, self.worker().hurried());
-        let (mut retry, mut idle_at) = (Retry::default(), None);
+        let mut retry = Retry::default();
         loop {
             let (heard, job) = (clock.wakeups(), self.load(id).await?);
-            if job.record.row.has_ended() || job.block().is_some() && idle_at == Some(job.version) {
+            if job.record.row.has_ended() {
                 return Ok(job);
             } else if clock.is_stopped() {
                 return Err(PortError::new(format!("job {id} was interrupted")));
@@ -50,11 +51,10 @@ impl<P: Platform> Node<P> {
                     // Two who hurry one job would keep voiding each other's reservations.
                     clock.wait(heard, clock.nonce() % self.config.poll.max(1)).await;
                 }
+                Ok(Progress::Idle) if job.block().is_some() => return self.load(id).await,
                 Ok(Progress::Idle) => {
-                    (retry, idle_at) = (Retry::default(), Some(job.version));
-                    if job.block().is_none() {
-                        clock.wait(heard, self.config.poll).await;
-                    }
+                    retry = Retry::default();
+                    clock.wait(heard, self.config.poll).await;
                 }
                 Err(error) => {
                     retry.fail(&error, clock);

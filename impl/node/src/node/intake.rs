@@ -4,8 +4,8 @@ use stackwright_core::Millis;
 
 use super::{Node, Platform};
 use crate::{
-    Catalogue, Clock, EntryId, EntryState, Forge, Git, PortError, RarePath, Requeue, Side,
-    Submission, TimedEntry, Timer, branch_ref,
+    Catalogue, Clock, EntryId, EntryState, Forge, Git, PortError, Requeue, Side, Submission,
+    TimedEntry, branch_ref,
 };
 
 /// How many of the newest entries, and for how long after their end, are looked at again.
@@ -29,9 +29,7 @@ impl<P: Platform> Node<P> {
         for (index, submission) in submissions.iter().enumerate() {
             queued.extend(self.take(submission).await?.map(|entry| (index, entry)));
         }
-        if !queued.is_empty() {
-            self.ports.clock.wake();
-        }
+
         self.correct_statuses(&submissions).await?;
         Ok(Intake { submissions, queued })
     }
@@ -57,14 +55,8 @@ impl<P: Platform> Node<P> {
             return Ok(None);
         }
         let new = Requeue { base: base.clone(), branch: branch.clone(), head, seen };
-        match self.requeue(&new).await? {
-            Some(Ok(entry)) => ports.forge.show_queued(head).await.map(|()| Some(entry)),
-            Some(Err(_claimed)) => Ok(None),
-            None => {
-                ports.clock.mark(RarePath::EnqueueRaced);
-                Ok(None)
-            }
-        }
+        let Some(Ok(entry)) = self.requeue(&new).await? else { return Ok(None) };
+        ports.forge.show_queued(head).await.map(|()| Some(entry))
     }
 
     /// A forge takes statuses in any order, so a slow "pending" can overwrite an entry's last word.

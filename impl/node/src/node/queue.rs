@@ -45,7 +45,6 @@ impl<P: Platform> Node<P> {
         for branch in branches {
             queued.push(self.enqueue_one(base, branch).await?);
         }
-        self.ports.clock.wake();
         Ok(queued)
     }
 
@@ -65,7 +64,7 @@ impl<P: Platform> Node<P> {
     }
 
     async fn enqueue_one(&self, base: &str, branch: &String) -> Result<Queued, Refusal> {
-        let (store, clock) = (&self.ports.store, &self.ports.clock);
+        let store = &self.ports.store;
         loop {
             // The entry is read before the tip, so the tip is the newer of the two.
             let mut seen = store.latest_entry(branch).await?.map(|timed| timed.entry);
@@ -88,7 +87,7 @@ impl<P: Platform> Node<P> {
                     return Ok(Queued { branch, base, entry, head, already: false });
                 }
                 Some(Err(owner)) => return Err(Refusal::claimed(&new.branch, owner)),
-                None => clock.mark(RarePath::EnqueueRaced),
+                None => {}
             }
         }
     }
@@ -97,10 +96,18 @@ impl<P: Platform> Node<P> {
         &self,
         new: &Requeue,
     ) -> Result<Option<Result<EntryId, Claimed>>, PortError> {
-        if new.seen.as_ref().is_some_and(|entry| entry.state == EntryState::Queued) {
-            self.ports.clock.mark(RarePath::EntryReplaced);
+        let (clock, queued) = (&self.ports.clock, self.ports.store.requeue(new).await?);
+        match &queued {
+            None => clock.mark(RarePath::EnqueueRaced),
+            Some(Ok(_)) => {
+                if let Some(Entry { state: EntryState::Queued, .. }) = new.seen {
+                    clock.mark(RarePath::EntryReplaced);
+                }
+                clock.wake();
+            }
+            Some(Err(_claimed)) => {}
         }
-        self.ports.store.requeue(new).await
+        Ok(queued)
     }
 
     /// Takes branches out of their queues, unless one of them is in none. Gives their entries as
@@ -108,10 +115,7 @@ impl<P: Platform> Node<P> {
     pub async fn dequeue(&self, branches: &[String]) -> Result<Vec<Entry>, Refusal> {
         let mut active = Vec::new();
         for branch in self.ports.git.own_names(branches).await? {
-            // Postgres takes no text with a NUL in it, and no branch has one.
-            let owner =
-                if branch.contains('\0') { None } else { self.ports.store.owner(&branch).await? };
-            match owner {
+            match self.ports.store.owner(&branch).await? {
                 Some(Claimed::Queued(entry)) => active.push(entry),
                 Some(Claimed::JobActive(_)) | None => return Err(Refusal::NotQueued(branch)),
             }

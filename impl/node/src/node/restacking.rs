@@ -184,9 +184,7 @@ impl<P: Platform> Node<P> {
 
     pub(super) fn restack_row(&self, remote: Option<&str>) -> Restack<CommitId> {
         let host = if remote.is_some() { Host::Unfenced } else { self.config.host };
-        // Only a hosted forge runs checks on a restacked branch.
-        let is_checked = self.config.host == Host::Unfenced;
-        Restack::new(host, if is_checked { self.config.check_deadline } else { 0 })
+        Restack::new(host, self.config.check_deadline)
     }
 
     /// Refuses if a branch that is to move is checked out in a work tree that could not follow it.

@@ -59,7 +59,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
                 || PortError::new(format!("{name} points at {object}, which is no outcome"));
             found.push((Outcome { mark: mark.ok_or_else(unknown)?, object }, name));
         }
-        if found.len() > 1 {
+        if let [_, _] = found[..] {
             self.clock.mark(RarePath::OutcomeInBothPlaces);
         }
         // A late request can arm the other place too. Nothing leases that one, so it stays armed.
@@ -81,11 +81,11 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
     pub(super) async fn arm(&self, round: u32) -> Performed {
         let armed = self.fresh_marker(word(Mark::Armed), None).await?;
         let mut answer = Answer::NoReply;
-        for (index, name) in self.places(round).into_iter().enumerate() {
+        for name in self.places(round) {
             let create = RefUpdate { name, lease: Lease::Absent, target: Target::Set(armed) };
             match self.git.transact(self.host(), &[create], &self.reason()).await? {
                 Transacted::Applied => {
-                    if index > 0 {
+                    if let Answer::Refused(_) = answer {
                         self.clock.mark(RarePath::OutcomeAmongBranches);
                     }
                     return Ok(Answer::Armed(armed));

@@ -2,7 +2,9 @@
 
 use stackwright_core::batch::{self, Batch, Block, Supersession};
 use stackwright_core::merge::{self, Merge, Stop};
-use stackwright_core::{Candidate, Ejection, InputChange, Job, Position, PullState, Removal};
+use stackwright_core::{
+    Candidate, Ejection, InputChange, Job, Method, Position, PullState, Removal,
+};
 use stackwright_model::Property::*;
 use stackwright_model::Sometimes;
 use stackwright_node::{CommitId, JobId};
@@ -26,22 +28,35 @@ fn candidate(row: &Job<CommitId>) -> Option<&Candidate<CommitId>> {
     }
 }
 
+fn method(row: &Job<CommitId>) -> Option<Method> {
+    match row {
+        Job::Restack(_) => None,
+        Job::Merge(row) => Some(row.settings.method),
+        Job::Batch(row) => Some(row.settings.method),
+    }
+}
+
 impl Judge {
     pub(super) fn landed(&mut self, world: &World, id: JobId, moves: &[Move], sender: &Sender) {
         let (job, place, pass) = (self.job(id).clone(), self.host(world, id), sender.pass);
         let (plan, before) = (&job.spec.plan, self.moves.len() - moves.len());
+        let setting = &world.trace.setting;
+        let is_long_lived =
+            |name: &String| setting.branches().any(|it| it.name == *name && it.long_lived);
+        self.lands(world, sender.process, id);
         for Move { branch, .. } in moves.iter().filter(|it| it.branch != plan.base()) {
             self.require(
                 world,
                 SparesLongLived,
-                branch != "develop",
+                !is_long_lived(branch),
                 format_args!("a landing rewrote {branch}"),
             );
         }
         let base = moves.iter().find(|it| it.branch == plan.base());
         if let Some(commit) = base.and_then(|base| base.to) {
             let rules = pass.rules.map_or(0, |index| self.jobs[&id].rules[index]);
-            let has_passed = world.forge.borrow().has_passed(commit, rules, world.now());
+            let has_passed =
+                world.forge.borrow().has_passed(commit, rules, world.now()) || setting.unchecked;
             self.require(
                 world,
                 LandsOnlyGreen,
@@ -75,6 +90,15 @@ impl Judge {
                 is_current || place == Place::Remote,
                 format_args!("{branch} had moved"),
             );
+            let may_stay =
+                is_long_lived(branch) || member.head == member.commit || self.jobs[&id].was_torn;
+            let follows = is_moved || may_stay || method(&job.record.row) == Some(Method::Merge);
+            self.require(
+                world,
+                HeadsFollowLanding,
+                follows,
+                format_args!("{branch} was left behind"),
+            );
             members.push(branch.clone());
         }
         let Some(&Move { from: Some(from), to: Some(to), .. }) = base else { return };
@@ -101,7 +125,7 @@ impl Judge {
         self.require(
             world,
             ChangeIsHeeded,
-            !(pass.had_withdrawal && is_whole),
+            !(pass.had_withdrawal && is_whole && pass.labels == self.labels),
             format_args!("an entry was withdrawn before this pass began"),
         );
 

@@ -1,10 +1,14 @@
 //! The judge of free runs. It keeps its own history of what really happened to the refs, the rows
 //! and the forge, and never asks a node whether something worked.
 
+mod conduct;
+mod hooks;
 mod landing;
 mod queue;
+mod requests;
 mod rest;
 mod restack;
+mod undo;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Arguments;
@@ -13,6 +17,10 @@ use stackwright_core::{Job, batch, merge, restack as core};
 use stackwright_model::{Property, Sometimes};
 use stackwright_node::{CommitId, Entry, JobId, Layout, RESERVED, STAGING, Store, StoredJob};
 
+use conduct::Conduct;
+pub(super) use conduct::Role;
+pub(super) use requests::Reply;
+use requests::Request;
 pub(super) use rest::Unrest;
 
 use super::script::{Command, Place, ProcessId};
@@ -38,6 +46,8 @@ pub(super) const ENDINGS: [Sometimes; 11] = [
 pub(super) struct PassFacts {
     was_cancelled: bool,
     had_withdrawal: bool,
+    /// How many labels had been added.
+    labels: u32,
     was_publishing: bool,
     /// The required checks of the job that it read.
     rules: Option<usize>,
@@ -49,12 +59,16 @@ pub(super) struct PassFacts {
 }
 
 impl PassFacts {
-    pub(super) fn at_start(judge: &Judge, id: JobId) -> Self {
+    pub(super) fn at_start(world: &World, id: JobId) -> Self {
+        let (judge, forge) = (world.judge.borrow(), world.forge.borrow());
+        let is_unlabelled =
+            |entry: &Entry| world.trace.setting.hosted && !forge.pulls[&entry.branch].labelled;
         let Some(history) = judge.jobs.get(&id) else { return Self::default() };
         let job = &history.job;
         Self {
             was_cancelled: job.cancelled,
-            had_withdrawal: judge.members(id).any(|entry| entry.withdrawn),
+            had_withdrawal: judge.members(id).any(|entry| entry.withdrawn || is_unlabelled(entry)),
+            labels: judge.labels,
             was_publishing: job
                 .restack()
                 .is_some_and(|row| matches!(row.phase, core::Phase::Publishing(_))),
@@ -90,6 +104,8 @@ struct History {
     /// The first move that can bear on it.
     since: usize,
     is_undo: bool,
+    /// Whether it was admitted with a check, or with one waived.
+    had_check: bool,
     /// Each set of required checks that it has had.
     rules: Vec<u64>,
     /// Where each pin was first made, by its ref.
@@ -99,8 +115,11 @@ struct History {
     was_refused: bool,
     /// Each commit that it has put on its base, with the branches in it.
     landings: Vec<(CommitId, Vec<String>)>,
+    told_of_moves: Vec<(String, CommitId, CommitId)>,
+    told_of_rewrite: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Judge {
     /// The first property that broke.
     pub(super) broken: Option<Property>,
@@ -112,13 +131,20 @@ pub(super) struct Judge {
     entries: Vec<(Entry, usize)>,
     /// The branches that anyone has withdrawn, or taken the label from.
     unwanted: BTreeSet<String>,
-    undos: BTreeSet<ProcessId>,
+    /// Those whose label has been on at some time since their last entry finished.
+    asking: BTreeSet<String>,
+    labels: u32,
+    requests: BTreeMap<ProcessId, Request>,
+    conduct: BTreeMap<ProcessId, Conduct>,
+    /// Counts what could alter a command's answer: moves, admissions, endings and entries.
+    changes: u64,
+    /// Counts writes of jobs and entries.
+    writes: u64,
 }
 
 impl Judge {
     pub(super) fn new(watched: Option<Property>) -> Self {
-        let (broken, moves, jobs, entries, unwanted, undos) = Default::default();
-        Self { broken, watched, moves, jobs, entries, unwanted, undos }
+        Self { watched, ..Self::default() }
     }
 
     fn require(
@@ -150,10 +176,9 @@ impl Judge {
         self.jobs.get_mut(&id).expect("a job is read when it is admitted")
     }
 
-    pub(super) fn asked(&mut self, process: ProcessId, command: &Command) {
-        if let Command::Undo = command {
-            self.undos.insert(process);
-        }
+    pub(super) fn labelled(&mut self, branch: &str, wanted: bool) {
+        self.labels += u32::from(wanted);
+        if wanted { &mut self.asking } else { &mut self.unwanted }.insert(branch.to_owned());
     }
 
     pub(super) fn unwanted(&mut self, branch: &str) {
@@ -224,6 +249,7 @@ impl Judge {
             } else if let Some(to) = to {
                 world.name(to);
             }
+            self.changes += 1;
             self.moves.push(Move { place, branch: branch.to_owned(), from, to, by });
         }
         let (Some(id), Some(sender)) = (by, sender) else { return };
@@ -270,6 +296,8 @@ impl Judge {
         let job =
             at_once(world.store.load(id)).expect("the store answers").expect("the job exists");
         let (row, rules) = (job.record.row.clone(), super::ports::rules(world, &job.spec));
+        self.writes += 1;
+        self.works_on(world, sender.process, &job);
         let Some(history) = self.jobs.get_mut(&id) else {
             return self.admitted(world, job, sender);
         };
@@ -277,6 +305,15 @@ impl Judge {
             history.rules.push(rules);
         }
         let old = std::mem::replace(&mut history.job, job);
+        let stage = |job: &StoredJob| {
+            (
+                job.cancelled,
+                job.spec.check.clone(),
+                ending(&job.record.row),
+                job.record.row.has_ended(),
+            )
+        };
+        self.changes += u64::from(stage(&old) != stage(self.job(id)));
         if old.cancelled != self.job(id).cancelled {
             world.tell(format_args!("{} cancels job {id}", sender.process));
         }
@@ -328,11 +365,13 @@ impl Judge {
             self.read_entries(world);
             self.restack_ended(world, id);
             self.batch_ended(world, id);
+            self.hooks_were_told(world, id);
         }
     }
 
     fn admitted(&mut self, world: &World, job: StoredJob, sender: &Sender) {
-        let (id, is_undo) = (job.id, self.undos.contains(&sender.process));
+        let asked = self.requests.get(&sender.process).map(|request| &request.command);
+        let (id, is_undo) = (job.id, asked == Some(&Command::Undo));
         let (kind, branches) = (job.record.row.kind(), job.spec.plan.branches().join(" "));
         world.tell(format_args!("{} admits job {id}, a {kind} of {branches}", sender.process));
         let says_so = job.spec.undoes.is_some() == is_undo;
@@ -348,11 +387,26 @@ impl Judge {
         let since =
             if let Job::Batch(_) = job.record.row { self.moves.len() } else { sender.since };
         let rules = vec![super::ports::rules(world, &job.spec)];
-        let (pins, rewrites, was_torn, was_refused, landings) = Default::default();
-        self.jobs.insert(
-            id,
-            History { job, since, is_undo, rules, pins, rewrites, was_torn, was_refused, landings },
-        );
+        self.may_admit(world, sender.process, &job);
+        self.changes += 1;
+        let (pins, rewrites, was_torn, was_refused, landings, told_of_moves, told_of_rewrite) =
+            Default::default();
+        let had_check = job.spec.check.is_some();
+        let history = History {
+            job,
+            since,
+            is_undo,
+            had_check,
+            rules,
+            pins,
+            rewrites,
+            was_torn,
+            was_refused,
+            landings,
+            told_of_moves,
+            told_of_rewrite,
+        };
+        self.jobs.insert(id, history);
         self.read_entries(world);
     }
 }

@@ -1,6 +1,6 @@
 //! What must be true of the queue's entries.
 
-use stackwright_core::{Job, batch};
+use stackwright_core::{Ejection, Job, batch};
 use stackwright_model::Property::*;
 use stackwright_node::{Entry, EntryId, EntryState, JobId, Store};
 
@@ -18,6 +18,11 @@ impl Judge {
         let entries =
             at_once(world.store.entries(EntryId(0), usize::MAX)).expect("the store answers");
         for (index, entry) in entries.into_iter().enumerate() {
+            if self.entries.get(index).is_some_and(|(known, _)| *known == entry) {
+                continue;
+            }
+            (self.changes, self.writes) = (self.changes + 1, self.writes + 1);
+            self.gives_reason(world, &entry);
             let Some((known, _)) = self.entries.get_mut(index) else {
                 self.queued(world, entry);
                 continue;
@@ -66,7 +71,41 @@ impl Judge {
             is_current,
             format_args!("that head is older than the entry before"),
         );
+        let is_asking = !world.trace.setting.hosted || self.asking.contains(branch);
+        self.require(
+            world,
+            EntriesAreCurrent,
+            is_asking,
+            format_args!("nobody has asked for that again"),
+        );
         self.entries.push((entry, self.moves.len()));
+    }
+
+    /// A reason quotes a refusal as text, and names the files in a conflict.
+    fn gives_reason(&mut self, world: &World, entry: &Entry) {
+        let Some(reason) = &entry.reason else { return };
+        let ending = entry.batch.and_then(|batch| match &self.jobs.get(&batch)?.job.record.row {
+            Job::Batch(row) => row.ending(),
+            Job::Restack(_) | Job::Merge(_) => None,
+        });
+        let holds = match (ending, entry.state) {
+            (
+                Some(batch::Ending::Ejected(_, Ejection::Conflict(conflict))),
+                EntryState::Ejected,
+            ) => conflict.files.iter().all(|file| reason.contains(file)),
+            _ => !reason.contains("forbids") || reason.ends_with(r"señor\u{1b}\u{202e}"),
+        };
+        self.require(
+            world,
+            EntriesEndRightly,
+            holds,
+            format_args!("an entry's reason is {reason:?}"),
+        );
+    }
+
+    pub(in crate::free) fn shown_as_finished(&mut self, world: &World, entry: &Entry) {
+        let (holds, branch) = (!entry.state.is_active(), &entry.branch);
+        self.require(world, StatusIsTrue, holds, format_args!("{branch} is still in the queue"));
     }
 
     fn changed_state(&mut self, world: &World, entry: &Entry) {
@@ -98,6 +137,9 @@ impl Judge {
             }
         };
         world.tell(format_args!("the entry of {branch} is finished: {state:?}"));
+        if !world.forge.borrow().pulls[branch].labelled {
+            self.asking.remove(branch);
+        }
         self.require(
             world,
             property,
@@ -120,6 +162,14 @@ impl Judge {
         let is_let_go = self
             .members(id)
             .all(|it| it.state != EntryState::Testing && !(it.withdrawn && it.state.is_active()));
+        let has_merged = matches!(row.ending(), Some(batch::Ending::Merged(_)));
+        let is_marked = history.job.is_unchecked() == (has_merged && world.trace.setting.unchecked);
+        self.require(
+            world,
+            LandsOnlyGreen,
+            is_marked,
+            format_args!("job {id} is wrongly marked as checked or not"),
+        );
         self.require(
             world,
             MergedIffLanded,

@@ -26,7 +26,9 @@ impl Judge {
         let busy = |why: String| Some(Unrest::Busy(why));
         let is_protected = world.protected.borrow().values().any(|&until| world.now() < until);
         let command =
-            world.running.borrow().keys().copied().find(|id| matches!(id, ProcessId::Command(_)));
+            world.running.borrow().keys().copied().find(|id| {
+                matches!(id, ProcessId::Command(_)) || world.stopping.borrow().contains(id)
+            });
         if world.in_flight.get() > 0 || is_protected {
             return busy("a fault has not passed".into());
         } else if let Some(command) = command {

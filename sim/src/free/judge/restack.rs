@@ -12,14 +12,14 @@ use crate::free::world::{World, at_once};
 
 impl Judge {
     /// Each layer of a restack that has a rewrite, with its branch.
-    fn layers(&self, id: JobId) -> Vec<(String, Version<CommitId>)> {
+    pub(super) fn layers(&self, id: JobId) -> Vec<(String, Version<CommitId>)> {
         let job = self.job(id);
         let layers =
             job.restack().and_then(Restack::rewrite).into_iter().flat_map(|it| it.layers());
         job.spec.plan.heads().iter().cloned().zip(layers).collect()
     }
 
-    fn changed(&self, id: JobId) -> Vec<(String, Version<CommitId>)> {
+    pub(super) fn changed(&self, id: JobId) -> Vec<(String, Version<CommitId>)> {
         self.layers(id).into_iter().filter(|(_, layer)| layer.old != layer.new).collect()
     }
 

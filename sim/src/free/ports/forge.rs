@@ -1,15 +1,17 @@
 //! A forge whose notices are several writes each, in the order of the shipped adapter's.
 
-use stackwright_core::{Checks, EntryResult, PullState, Report, Status};
+use stackwright_core::restack::Rewrite;
+use stackwright_core::{Checks, EntryResult, Plan, PullState, Report, Status};
 use stackwright_node::{
     Checking, CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull, Submission,
 };
 
 use crate::free::NodeFlaw;
 use crate::free::forge::{CheckRun, RunKey};
+use crate::free::judge::Judge;
 use crate::free::process::Link;
 use crate::free::script::{Call, Fault, Place, TRUNK};
-use crate::free::world::World;
+use crate::free::world::{REFUSAL, World};
 
 /// A check takes at least this long, and up to four times as long.
 const SHORTEST_CHECK: u64 = 1_000;
@@ -49,7 +51,7 @@ impl Link {
     }
 
     /// Reads a head's status, and posts another only if that would change it.
-    async fn show(&self, head: CommitId, pending: bool) -> Result<(), PortError> {
+    async fn show_status(&self, head: CommitId, pending: bool) -> Result<(), PortError> {
         let shown = self.call(Call::ReadForge, "read a status", move |at| {
             Ok(at.world.forge.borrow().pending.contains(&head))
         });
@@ -210,14 +212,42 @@ impl Forge for Link {
     }
 
     async fn show_queued(&self, head: CommitId) -> Result<(), PortError> {
-        self.show(head, true).await
+        self.show_status(head, true).await
+    }
+
+    async fn before_rewrite(
+        &self,
+        _: &Plan,
+        _: &Rewrite<CommitId>,
+    ) -> Result<Option<String>, PortError> {
+        self.show(Judge::hook_is_asked);
+        Ok(self.0.world.trace.setting.hook.then(|| REFUSAL.into()))
+    }
+
+    async fn after_rewrite(&self, key: &str, _: &Rewrite<CommitId>) {
+        self.show(|judge, world, _| judge.told_of_rewrite(world, key));
+    }
+
+    async fn after_moves(&self, key: &str, moves: &[(String, CommitId, CommitId)]) {
+        self.show(|judge, world, _| judge.told_of_moves(world, key, moves));
+    }
+
+    async fn sweep(&self) -> Result<(), PortError> {
+        self.show(Judge::round_begins);
+        Ok(())
+    }
+
+    async fn tidy(&self, _: bool) -> Result<(), PortError> {
+        self.show(Judge::tidies);
+        Ok(())
     }
 
     async fn show_finished(&self, entry: &Entry) -> Result<(), PortError> {
+        self.show(|judge, world, _| judge.shown_as_finished(world, entry));
         if self.has(NodeFlaw::StatusUncorrected) {
             Ok(())
         } else {
-            self.show(entry.head, false).await
+            self.show_status(entry.head, false).await
         }
     }
 }

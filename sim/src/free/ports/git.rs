@@ -25,6 +25,11 @@ macro_rules! locally {
     };
 }
 
+/// The job that a reflog's message names.
+fn job_in(reason: &str) -> Option<JobId> {
+    reason.rsplit(' ').next()?.parse().ok().map(JobId)
+}
+
 impl Link {
     fn place(&self, side: Side<'_>) -> Place {
         match side {
@@ -41,8 +46,7 @@ impl Link {
         reason: &str,
     ) -> Result<Transacted, PortError> {
         let (place, sent) = (self.place(side), updates.to_vec());
-        // As a reflog would show it.
-        let job = reason.rsplit(' ').next().and_then(|number| number.parse().ok()).map(JobId);
+        let job = job_in(reason);
         let moves_branch =
             |it: &RefUpdate| it.name.starts_with("refs/heads/") && !it.name.starts_with(RESERVED);
         let (call, what) = match (side, updates.iter().any(moves_branch)) {
@@ -51,11 +55,15 @@ impl Link {
             (Side::Public | Side::Remote(_), true) => (Call::UpdateHost, "move branches"),
             (Side::Public | Side::Remote(_), false) => (Call::UpdateHost, "update an outcome ref"),
         };
+        self.show(|judge, world, _| judge.sends(world, updates));
         let outcome = self
             .call(call, what, move |at| {
                 at.world.transact(place, &sent, Some(&Sender { job, ..at.sender }), at.fault)
             })
             .await?;
+        if let Transacted::Refused(_) = outcome {
+            self.show(|judge, _, id| judge.was_refused(id, call));
+        }
         if let (Call::UpdateHost, Transacted::Stale(failed)) = (call, &outcome) {
             let moves = updates.iter().enumerate().filter(|(_, it)| moves_branch(it));
             let is_exact = moves.into_iter().all(|(index, update)| {
@@ -193,7 +201,10 @@ impl Git for Link {
         locally!(self, "read a marker", |git| git.read_marker(marker))
     }
 
-    async fn keep(&self, commits: &[CommitId], _reason: &str) -> Result<(), PortError> {
+    async fn keep(&self, commits: &[CommitId], reason: &str) -> Result<(), PortError> {
+        if let Some(job) = job_in(reason) {
+            self.show(|judge, world, _| judge.keeps(world, job));
+        }
         let commits = if self.has(NodeFlaw::KeepsNothing) { Vec::new() } else { commits.to_vec() };
         locally!(self, "keep commits", |git| git.keep(&commits, "simulated"))
     }

@@ -4,12 +4,12 @@ use stackwright_core::restack::Rewrite;
 use stackwright_core::{Answer, Job, Record, Request};
 use stackwright_model::Flaw;
 use stackwright_node::{
-    Amendment, Catalogue, Claimed, CommitId, Entry, EntryId, EntryState, JobId, JobSpec,
+    Amendment, Catalogue, Claimed, Clock, CommitId, Entry, EntryId, EntryState, JobId, JobSpec,
     Membership, NewBatch, PortError, PullVersion, Requeue, Store, StoredJob, TimedEntry,
 };
 
 use crate::free::NodeFlaw;
-use crate::free::judge::PassFacts;
+use crate::free::judge::{Judge, PassFacts};
 use crate::free::process::{Arrival, Link};
 use crate::free::script::Call;
 use crate::free::world::at_once;
@@ -60,7 +60,8 @@ impl Link {
         record: &Record<Job<CommitId>>,
         journal: bool,
     ) -> Result<bool, PortError> {
-        let record = record.clone();
+        self.show(Judge::writes);
+        let (record, has_ended) = (record.clone(), record.row.has_ended());
         let won = self
             .call(Call::WriteStore, "write a row", move |at| {
                 let is_blind = at.world.trace.flaws.contains(&Flaw::BlindRowWrite);
@@ -77,6 +78,9 @@ impl Link {
             })
             .await?;
         self.note(|pass| pass.has_written |= won);
+        if won {
+            self.show(|judge, _, id| judge.wrote(id, has_ended.then_some(job)));
+        }
         Ok(won)
     }
 
@@ -140,6 +144,7 @@ impl Store for Link {
     }
 
     async fn begin_pass(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
+        self.show(Judge::pass_begins);
         let journal = self.journals();
         let (mut stored, pass) = self
             .call(Call::ReadStore, "read a job", move |at| {
@@ -147,10 +152,13 @@ impl Store for Link {
                     true => at_once(at.store.begin_pass(job)),
                     false => at_once(at.store.load(job)),
                 }?;
-                Ok((stored, PassFacts::at_start(&at.world.judge.borrow(), job)))
+                Ok((stored, PassFacts::at_start(at.world, job)))
             })
             .await?;
         self.0.pass.set(pass);
+        if let Some(stored) = &stored {
+            self.show(|judge, world, id| judge.pass_has_read(world, id, stored, self.now()));
+        }
         if let Some(stored) = stored.as_mut().filter(|_| self.has(NodeFlaw::CancelUnread)) {
             stored.cancelled = false;
         }
@@ -199,6 +207,7 @@ impl Store for Link {
                 return Ok(false);
             }
         }
+        self.show(|judge, world, id| judge.cancels(world, id, job, self.now()));
         self.call(Call::WriteStore, "cancel a job", move |at| {
             at_once(at.store.cancel(job)).inspect(|_| at.show_job(job))
         })
@@ -299,6 +308,7 @@ impl Catalogue for Link {
     }
 
     async fn requeue(&self, new: &Requeue) -> Result<Option<Result<EntryId, Claimed>>, PortError> {
+        self.show(|judge, _, id| judge.queues(id));
         let mut new = new.clone();
         self.call(Call::WriteStore, "queue a branch", move |at| {
             if at.world.has(NodeFlaw::BlindRequeue) {
@@ -310,6 +320,9 @@ impl Catalogue for Link {
     }
 
     async fn amend(&self, job: JobId, amendment: &Amendment) -> Result<(), PortError> {
+        if let Amendment::Check(check) = amendment {
+            self.show(|judge, world, id| judge.replaces_check(world, id, job, check));
+        }
         let amendment = amendment.clone();
         self.call(Call::WriteStore, "amend a job", move |at| {
             at_once(at.store.amend(job, &amendment)).inspect(|()| at.show_job(job))

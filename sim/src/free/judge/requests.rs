@@ -1,0 +1,302 @@
+//! Whether a command did what was asked, or was refused for a reason that is true.
+//!
+//! What a command should have decided is known only if nothing has changed since it began to look.
+//! Its view is then *current*, and the same as the judge's.
+
+use std::collections::BTreeSet;
+
+use stackwright_core::Job;
+use stackwright_model::Property::RequestsAreHonoured;
+use stackwright_node::{CommitId, Entry, EntryId, JobId, Queued, Refusal, StoredJob};
+
+use super::Judge;
+use super::undo::Undo;
+use crate::free::script::{Command, MergeCheck, Place, ProcessId, TRUNK};
+use crate::free::world::World;
+
+/// What a node told a command.
+#[derive(Clone, Copy)]
+pub(in crate::free) enum Reply<'a> {
+    Job(JobId),
+    NothingToDo,
+    Refused(&'a Refusal),
+    Finished(&'a StoredJob),
+    GaveUp,
+    /// With the list of entries that was read next.
+    Queued(&'a [Queued], &'a [Entry]),
+    Removed(&'a [Entry]),
+    AtRest(&'a [StoredJob]),
+}
+
+/// A command, and how things stood when it began.
+#[derive(Clone)]
+pub(super) struct Request {
+    pub(super) command: Command,
+    /// How many changes there had been when it began to look.
+    changes: u64,
+    jobs: u64,
+    entries: usize,
+    /// The entries that were in the queue, and wanted there.
+    standing: BTreeSet<EntryId>,
+    has_queued: bool,
+}
+
+/// A stack as a restack finds it.
+struct Stack {
+    /// Each tip that it starts from, the trunk's first.
+    starts: Vec<CommitId>,
+    has_local_work: bool,
+    is_behind: bool,
+}
+
+impl Judge {
+    pub(in crate::free) fn asked(&mut self, process: ProcessId, command: &Command) {
+        let entries = self.entries.iter().map(|(entry, _)| entry);
+        let standing = entries.filter(|entry| entry.state.is_active() && !entry.withdrawn);
+        let request = Request {
+            command: command.clone(),
+            changes: self.changes,
+            jobs: self.jobs.len() as u64,
+            entries: self.entries.len(),
+            standing: standing.map(|entry| entry.id).collect(),
+            has_queued: false,
+        };
+        self.requests.insert(process, request);
+    }
+
+    pub(in crate::free) fn looks_afresh(&mut self, process: ProcessId) {
+        self.requests.entry(process).and_modify(|request| request.changes = self.changes);
+    }
+
+    pub(in crate::free) fn queues(&mut self, process: ProcessId) {
+        self.requests.entry(process).and_modify(|request| request.has_queued = true);
+    }
+
+    fn is_current(&self, request: &Request) -> bool {
+        request.changes == self.changes
+    }
+
+    pub(in crate::free) fn replied(&mut self, world: &World, process: ProcessId, reply: Reply<'_>) {
+        let request = &self.requests[&process];
+        let (holds, otherwise) = match reply {
+            Reply::Job(id) => {
+                (self.is_asked_for(world, request, self.job(id)), "is given another job")
+            }
+            Reply::NothingToDo => {
+                (!self.is_current(request) || self.is_done(world, request), "leaves work undone")
+            }
+            Reply::Refused(refusal) => {
+                (self.has_cause(world, request, refusal), "is refused for a reason that is not so")
+            }
+            Reply::Finished(job) => {
+                let may_block = request.command != Command::Cancel && job.block().is_some();
+                (job.record.row.has_ended() || may_block, "leaves its job half done")
+            }
+            Reply::GaveUp => (self.may_give_up(world, process), "gives up too soon"),
+            Reply::Queued(queued, listed) => {
+                let is_queued = |one: &Queued| {
+                    let was_wanted = one.entry.0 > request.entries as u64
+                        || request.standing.contains(&one.entry);
+                    was_wanted && listed.iter().any(|it| (it.id, it.head) == (one.entry, one.head))
+                };
+                (queued.iter().all(is_queued), "names an entry that does not stand for the branch")
+            }
+            Reply::Removed(entries) => (
+                entries.iter().all(|entry| !entry.state.is_active()),
+                "leaves the entry in the queue",
+            ),
+            Reply::AtRest(blocked) => {
+                let mut earlier = self.entries[..request.entries].iter();
+                let is_drained = !blocked.is_empty()
+                    || self.was_slow(process)
+                    || earlier.all(|(entry, _)| !entry.state.is_active());
+                (is_drained && blocked.iter().all(|job| job.block().is_some()), "stops too soon")
+            }
+        };
+        self.require(world, RequestsAreHonoured, holds, format_args!("{process} {otherwise}"));
+    }
+
+    /// Judges a job that a command has just admitted, before it counts as a change.
+    pub(super) fn may_admit(&mut self, world: &World, process: ProcessId, job: &StoredJob) {
+        let Some(request) = self.requests.get(&process) else { return };
+        let setting = &world.trace.setting;
+        let holds = match (&request.command, &job.record.row) {
+            (Command::Merge { check: MergeCheck::Released, .. }, _) => true,
+            (Command::Merge { .. }, _) if !setting.hosted && job.spec.check.is_none() => false,
+            _ if !self.is_current(request) => true,
+            (Command::Merge { layers, .. }, _) => !self.is_out_of_order(world, layers),
+            (Command::Restack { layers, .. }, _) if setting.hosted => {
+                !self.is_out_of_order(world, layers)
+            }
+            (Command::Restack { layers, remote, verify }, Job::Restack(row)) => {
+                self.stack(world, layers, *remote).is_some_and(|stack| {
+                    // A stack that conflicts has no rewrite to ask the hook about.
+                    let is_vetoed = setting.hook && *verify && !may_clash(world, &stack.starts);
+                    !(stack.is_behind || is_vetoed || is_up_to_date(world, &stack))
+                        && row.given.is_some() == stack.has_local_work
+                        && (*remote || row.local.is_empty())
+                })
+            }
+            (Command::Undo, Job::Restack(row)) => {
+                let local = row.local.iter().map(|local| local.position).collect();
+                job.spec
+                    .undoes
+                    .is_some_and(|target| self.undo(world) == Undo::Admits(target, local))
+            }
+            _ => true,
+        };
+        let id = job.id;
+        self.require(
+            world,
+            RequestsAreHonoured,
+            holds,
+            format_args!("job {id} is not what was due"),
+        );
+    }
+
+    fn is_asked_for(&self, world: &World, request: &Request, job: &StoredJob) -> bool {
+        let (plan, is_undo) = (&job.spec.plan, self.jobs[&job.id].is_undo);
+        match (&request.command, &job.record.row) {
+            (Command::Restack { layers, remote, .. }, Job::Restack(_)) => {
+                plan.heads() == layers && job.spec.remote.is_some() == *remote && !is_undo
+            }
+            (Command::Merge { layers, through, method, .. }, Job::Merge(row)) => {
+                plan.heads() == layers
+                    && plan.branch(row.through) == Some(through)
+                    && row.settings.method == *method
+            }
+            (Command::Undo, _) => {
+                is_undo && (!self.is_current(request) || self.undo(world) == Undo::Resumes(job.id))
+            }
+            (command, _) => *command == Command::Cancel,
+        }
+    }
+
+    fn is_done(&self, world: &World, request: &Request) -> bool {
+        match &request.command {
+            Command::Restack { layers, remote, .. } => {
+                self.stack(world, layers, *remote).is_some_and(|it| is_up_to_date(world, &it))
+            }
+            Command::Undo => self.undo(world) == Undo::IsDone,
+            _ => true,
+        }
+    }
+
+    fn has_cause(&self, world: &World, request: &Request, refusal: &Refusal) -> bool {
+        let (setting, is_old) = (&world.trace.setting, !self.is_current(request));
+        let undo_is = |expected| is_old || self.undo(world) == expected;
+        match (refusal, &request.command) {
+            (Refusal::NoAnswer(_), _) => true,
+            (Refusal::UnknownBranch { branch, .. }, _) => {
+                [Place::Local, Place::Remote].into_iter().any(|at| self.was_deleted(at, branch))
+            }
+            (Refusal::WorkTree(_), _) => {
+                world.protected.borrow().keys().any(|(place, _)| *place == Place::Local)
+            }
+            (Refusal::JobActive { .. }, Command::Undo) => {
+                is_old || matches!(self.undo(world), Undo::Admits(..))
+            }
+            // A job that it could not have missed is either the one asked for, or stops it at once.
+            (Refusal::JobActive { job, .. }, _) => {
+                job.0 > request.jobs
+                    || !request.has_queued && !self.is_asked_for(world, request, self.job(*job))
+            }
+            (Refusal::IsBase(_), Command::Queue(branches)) => branches.iter().any(|it| it == TRUNK),
+            (Refusal::Queued { .. }, Command::Queue(_)) => false,
+            (Refusal::Queued { branch, .. }, _) => {
+                self.entries.iter().any(|(entry, _)| entry.branch == *branch)
+            }
+            (Refusal::NotQueued(branch), _) => is_old || !self.is_queued(branch),
+            (
+                Refusal::OutOfOrder { .. },
+                Command::Restack { layers, .. } | Command::Merge { layers, .. },
+            ) => is_old || self.is_out_of_order(world, layers),
+            (Refusal::Outdated { .. }, _) => self.changes > 0,
+            (Refusal::NotALayer(_), Command::Merge { layers, through, .. }) => {
+                !layers.contains(through)
+            }
+            (Refusal::CheckNeeded, _) if setting.hosted => false,
+            (Refusal::CheckNeeded, Command::Merge { check: MergeCheck::Missing, layers, .. }) => {
+                is_old || self.lacks_check(request) || !layers.iter().any(|it| self.is_owned(it))
+            }
+            (Refusal::CheckNeeded, Command::Resume) => self.lacks_check(request),
+            (Refusal::Behind { .. }, Command::Restack { layers, remote, .. }) => {
+                is_old || self.stack(world, layers, *remote).is_some_and(|stack| stack.is_behind)
+            }
+            (Refusal::Conflict(_), Command::Restack { layers, remote, .. }) => {
+                let stack = self.stack(world, layers, *remote);
+                is_old || stack.is_some_and(|it| it.has_local_work && may_clash(world, &it.starts))
+            }
+            (Refusal::Hook(_), Command::Restack { verify, .. }) => *verify && setting.hook,
+            (Refusal::NoRestack, _) => undo_is(Undo::FindsNone),
+            (Refusal::Unfinished(job), _) => undo_is(Undo::Unfinished(*job)),
+            (Refusal::NotUndoable { job, .. }, _) => undo_is(Undo::Diverged(*job)),
+            (Refusal::MovedSince(_), _) => undo_is(Undo::MovedSince),
+            // Only a trace that someone has edited names a branch twice.
+            (Refusal::Plan(_), Command::Queue(branches)) => !branches.iter().any(|it| it == TRUNK),
+            (Refusal::Plan(_), _) => true,
+            _ => false,
+        }
+    }
+
+    /// Whether a stack merge has no check, and may yet land.
+    fn lacks_check(&self, request: &Request) -> bool {
+        self.jobs.values().any(|it| {
+            let is_live = !it.job.cancelled && super::ending(&it.job.record.row).is_none();
+            matches!(it.job.record.row, Job::Merge(_))
+                && !it.had_check
+                && (is_live || !self.is_current(request))
+        })
+    }
+
+    fn is_queued(&self, branch: &str) -> bool {
+        self.entries.iter().any(|(entry, _)| entry.branch == branch && entry.state.is_active())
+    }
+
+    fn is_owned(&self, branch: &String) -> bool {
+        let mut unfinished = self.jobs.values().filter(|it| !it.job.record.row.has_ended());
+        self.is_queued(branch) || unfinished.any(|it| it.job.spec.plan.heads().contains(branch))
+    }
+
+    /// Whether a layer is listed right before one that it is built on, and that has not landed.
+    fn is_out_of_order(&self, world: &World, layers: &[String]) -> bool {
+        let (host, commits) = (world.repository(world.trace.setting.host()), world.commits());
+        layers.windows(2).any(|pair| match (host.tip(&pair[0]), host.tip(&pair[1])) {
+            (Some(first), Some(second)) => {
+                let has_landed = host.tip(TRUNK).is_some_and(|it| commits.contains(it, second));
+                first != second && commits.contains(first, second) && !has_landed
+            }
+            _ => false,
+        })
+    }
+
+    /// `None` if a branch is missing.
+    fn stack(&self, world: &World, layers: &[String], remote: bool) -> Option<Stack> {
+        let (local, place) = (world.commits(), if remote { Place::Remote } else { Place::Local });
+        let starts = vec![world.repository(place).tip(TRUNK)?];
+        let mut stack = Stack { starts, has_local_work: false, is_behind: false };
+        for layer in layers {
+            let theirs = world.repository(place).tip(layer)?;
+            let ours = local.tip(layer).unwrap_or(theirs);
+            let held = self.tips_since(Place::Local, layer, 0);
+            let has_held = held.into_iter().any(|tip| local.contains(tip, theirs));
+            stack.has_local_work |= ours != theirs;
+            stack.is_behind |= ours != theirs && (local.contains(theirs, ours) || !has_held);
+            stack.starts.push(ours);
+        }
+        Some(stack)
+    }
+}
+
+fn is_up_to_date(world: &World, stack: &Stack) -> bool {
+    let is_on = |pair: &[CommitId]| world.commits().contains(pair[1], pair[0]);
+    !stack.has_local_work && stack.starts.windows(2).all(is_on)
+}
+
+/// Whether these commits have two versions of one file.
+fn may_clash(world: &World, tips: &[CommitId]) -> bool {
+    let commits = world.commits();
+    tips.iter().flat_map(|&tip| commits.files(tip)).any(|file| {
+        BTreeSet::from_iter(tips.iter().filter_map(|&tip| commits.blob(tip, &file))).len() > 1
+    })
+}
