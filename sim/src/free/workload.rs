@@ -339,7 +339,12 @@ impl People<'_> {
             12 => self.does(Deed::Run(Command::Cancel)),
             13 if !self.setting.hosted => self.does(Deed::Run(Command::Resume)),
             13..17 => self.meddle(TRUNK.into(), place),
-            17..20 if !self.setting.hosted => self.does(Deed::Run(Command::RunQueue)),
+            17..20 if !self.setting.hosted => {
+                self.does(Deed::Run(Command::RunQueue));
+                if self.rng.u8(..3) == 0 {
+                    self.does(Deed::ChangeCheck);
+                }
+            }
             20 if !self.setting.hosted => self.queue(vec![branch, TRUNK.into()]),
             _ => self.meddle(branch, place),
         }

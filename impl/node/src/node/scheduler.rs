@@ -66,9 +66,8 @@ pub struct Scheduler<'a, P: Platform> {
     share: Share,
     /// The uptime of the next sweep for litter.
     tidy_at: Millis,
-    /// The batches that were blocked when it started, and have not had their fresh try. `None`
-    /// until it has looked.
-    found_blocked: Option<BTreeSet<JobId>>,
+    /// The jobs that were unfinished when it started, as they were then. `None` until it has looked.
+    found: Option<Vec<StoredJob>>,
     /// For what belongs to no job. A rate limit is also recorded here, since it binds them all.
     retry: Retry,
     job_retries: BTreeMap<JobId, Retry>,
@@ -97,7 +96,7 @@ impl<'a, P: Platform> Scheduler<'a, P> {
     /// A scheduler for this share of the jobs.
     pub fn new(node: &'a Node<P>, policy: Policy, share: Share) -> Self {
         let (retry, job_retries) = Default::default();
-        Self { node, policy, share, tidy_at: 0, found_blocked: None, retry, job_retries }
+        Self { node, policy, share, tidy_at: 0, found: None, retry, job_retries }
     }
 
     /// Runs until `observe` breaks, or gives `None` once the process is asked to finish.
@@ -142,9 +141,7 @@ impl<'a, P: Platform> Scheduler<'a, P> {
         ports.forge.sweep().await?;
         let active = node.unfinished().await?;
         self.job_retries.retain(|id, _| active.iter().any(|job| job.id == *id));
-        self.found_blocked.get_or_insert_with(|| {
-            active.iter().filter(|job| job.block().is_some()).map(|job| job.id).collect()
-        });
+        self.found.get_or_insert_with(|| active.clone());
         if ports.clock.uptime() >= self.tidy_at {
             self.tidy_at = ports.clock.uptime() + TIDY_EVERY;
             ports.forge.tidy(active.is_empty()).await?;
@@ -234,12 +231,17 @@ impl<'a, P: Platform> Scheduler<'a, P> {
         Ok(())
     }
 
-    /// A batch follows the queue's check, and a stack merge keeps the one that it has. This is done
-    /// once for a job, so that two processes cannot go on undoing each other.
+    /// A job as it was when this scheduler started, if it was there.
+    fn found(&self, id: JobId) -> Option<&StoredJob> {
+        self.found.iter().flatten().find(|job| job.id == id)
+    }
+
+    /// A batch that it finds follows its check, and a stack merge keeps the one that it has. A
+    /// later batch keeps its own too, or two processes would go on undoing each other.
     async fn take_up(&self, job: &StoredJob) -> Result<(), PortError> {
-        let is_batch = matches!(job.record.row, Job::Batch(_));
+        let follows = matches!(job.record.row, Job::Batch(_)) && self.found(job.id).is_some();
         match &self.node.config.check {
-            Some(check) if job.may_yet_land() && (is_batch || job.spec.check.is_none()) => {
+            Some(check) if job.may_yet_land() && (follows || job.spec.check.is_none()) => {
                 self.node.replace_check(job, check).await
             }
             Some(_) | None => Ok(()),
@@ -277,7 +279,7 @@ impl<'a, P: Platform> Scheduler<'a, P> {
     /// a work tree, but starting the queue again suggests that someone has. Gives the next batch's
     /// count of retries, if there is to be one now.
     fn next_try(&self, job: &StoredJob) -> Option<(u8, RarePath)> {
-        if self.found_blocked.as_ref().is_some_and(|found| found.contains(&job.id)) {
+        if self.found(job.id).is_some_and(|found| found.block().is_some()) {
             return Some((0, RarePath::RetriedAtStart));
         }
         let retries = job.spec.retries;

@@ -30,6 +30,8 @@ pub(in crate::free) enum Role {
 pub(super) struct Conduct {
     role: Role,
     check: Option<Checking>,
+    /// How many jobs there were when it started.
+    jobs: u64,
     was_slow: bool,
     /// How many calls have gone unanswered or been refused, and the last of them.
     failures: u32,
@@ -74,7 +76,10 @@ impl Judge {
         role: Role,
         check: Option<Checking>,
     ) {
-        self.conduct.insert(process, Conduct { role, check, ..Conduct::default() });
+        self.conduct.insert(
+            process,
+            Conduct { role, check, jobs: self.jobs.len() as u64, ..Conduct::default() },
+        );
     }
 
     pub(in crate::free) fn met_fault(&mut self, process: ProcessId) {
@@ -279,13 +284,13 @@ impl Judge {
         );
     }
 
-    /// A scheduler lands nothing unless it has a check, and a batch only once it has had that one.
+    /// A scheduler lands nothing unless it has a check, and gives that to the batch that it found.
     pub(super) fn lands(&mut self, world: &World, process: ProcessId, id: JobId) {
         let (it, history) = (&self.conduct[&process], &self.jobs[&id]);
         let holds = match (&it.check, &history.job.record.row) {
             _ if it.role == Role::Command || world.trace.setting.hosted => true,
             (None, _) => false,
-            (Some(Checking::Command(check)), Job::Batch(_)) => {
+            (Some(Checking::Command(check)), Job::Batch(_)) if id.0 <= it.jobs => {
                 history.rules.contains(&(check.command.len() as u64))
             }
             (Some(_), _) => true,
