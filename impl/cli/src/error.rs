@@ -9,10 +9,11 @@ use stackwright_git::TrunkError;
 use stackwright_git::history::HistoryError;
 use stackwright_git::refs::RefError;
 use stackwright_node::{JobId, PortError, Refusal};
-use stackwright_service::NoTrunk;
+use stackwright_service::NoBase;
 use stackwright_store::{Obstacle, StoreError};
 
 use crate::output::Output;
+use crate::shell::command_line;
 use crate::style::{BAD, HINT, hanging, inline, paint, printable};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -210,12 +211,32 @@ impl Error {
             ForgeError::NotStarted { .. } => (
                 Exit::Stopped,
                 "check_not_started",
-                "mend the check or install what it needs, then run this again",
+                "install what it needs and run this again, or give another with `--check CMD`; a stack \
+                 merge keeps its check until then",
             ),
             _ => (Exit::Stopped, "repository_error", "remove the cause, then run this again"),
         };
         let error = Self::new(exit, code, cause).hint(hint);
         error.untouched("No change was blamed, and each keeps its place.")
+    }
+
+    fn of_base(cause: &NoBase) -> Self {
+        let error = |code| Self::new(Exit::BadInput, code, cause).untouched("Nothing was queued.");
+        match cause {
+            NoBase::NoTrunk => error("no_trunk")
+                .hint("name it with `--base BRANCH`, or `git config stackwright.trunk BRANCH`"),
+            NoBase::OnlyOn { trunk, remote } => {
+                let create =
+                    command_line(&["git", "branch"], &[trunk, &format!("{remote}/{trunk}")]);
+                error("no_trunk").hint(format!("make one with `{create}`, or give `--base BRANCH`"))
+            }
+            NoBase::BuiltOn { branch, on, trunk } => {
+                let [on, trunk] = [on, trunk].map(|base| command_line(&["--base"], &[base]));
+                error("ambiguous_base").detail("branch", branch.as_str()).hint(format!(
+                    "give `{on}` to land it there, or `{trunk}` to land those commits too"
+                ))
+            }
+        }
     }
 
     fn of_store(cause: &StoreError) -> Self {
@@ -228,10 +249,13 @@ impl Error {
                 stopped("no_answer", "run the same command again once the database answers")
             }
             StoreError::Unreadable(_) => stopped("unreadable", "restore the store from a backup"),
-            StoreError::Lost { loss, .. } => stopped(
-                loss.name(),
-                "stop every process that uses the store, and restore it from a backup",
+            StoreError::Lost { store, loss } => Self::new(
+                Exit::Stopped,
+                "store",
+                format!("{store} {loss}"),
             )
+            .detail("reason", loss.name())
+            .hint("stop every process that uses the store, and restore it from a backup")
             .hint(
                 "or run `stackwright store adopt`, with the same `--store` or `--config`, to carry \
                  on without what it has lost",
@@ -303,9 +327,8 @@ impl From<HistoryError> for Error {
 
 impl From<PortError> for Error {
     fn from(error: PortError) -> Self {
-        if error.cause.is::<NoTrunk>() {
-            let hint = "name it with `--base BRANCH`, or `git config stackwright.trunk BRANCH`";
-            return Self::new(Exit::BadInput, "no_trunk", error).hint(hint);
+        if let Some(cause) = error.cause.downcast_ref() {
+            return Self::of_base(cause);
         }
         let error = match error.cause.downcast::<TrunkError>() {
             Ok(cause) => return (*cause).into(),

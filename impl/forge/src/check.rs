@@ -38,3 +38,9 @@ pub(crate) fn shell(check: &Check) -> Command {
     shell.stdin(Stdio::null());
     shell
 }
+
+/// A shell's exit code does not tell a command that it could not read from one that failed.
+pub(crate) fn parses(check: &Check) -> bool {
+    let read = shell(check).args(["-n", "-c", &check.command]).stderr(Stdio::null()).status();
+    read.is_ok_and(|status| status.success())
+}

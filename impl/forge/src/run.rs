@@ -14,7 +14,7 @@ use stackwright_node::{Check, CommitId};
 
 use crate::ForgeError;
 use crate::cache::{Cache, Slot};
-use crate::check::shell;
+use crate::check::{parses, shell};
 use crate::checkout::{Base, Checkout, Trouble};
 use crate::error::{AtPath, Result};
 use crate::group::{Exit, Group};
@@ -85,6 +85,13 @@ impl Run {
         let (status, how) = match exit {
             Exit::Finished(status) if status.success() => (Status::Passed, "passed".into()),
             Exit::Finished(status) => {
+                let not_started = || -> Result<_> {
+                    let words = last_words(&File::open(&self.log).at(&self.log)?, status);
+                    Err(ForgeError::NotStarted { commit, words })
+                };
+                if !parses(&self.check) {
+                    return not_started();
+                }
                 // A change can break or delete the program that checks it. That is its own failure.
                 if exit.found_no_program() {
                     let on_base = match self.base_tip.filter(|tip| *tip != commit) {
@@ -96,8 +103,7 @@ impl Run {
                     if on_base == Exit::Abandoned {
                         return Ok(None);
                     } else if on_base.found_no_program() {
-                        let words = last_words(&File::open(&self.log).at(&self.log)?, status);
-                        return Err(ForgeError::NotStarted { commit, words });
+                        return not_started();
                     }
                 }
                 (Status::Failed, format!("failed ({status})"))

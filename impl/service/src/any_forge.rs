@@ -8,7 +8,7 @@ use stackwright_node::{CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull,
 
 /// The forge that the configuration chose.
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "each worker has one, which stays where it is")]
+
 pub enum AnyForge {
     /// The repository's own branches.
     Local(LocalForge),

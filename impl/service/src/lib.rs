@@ -6,6 +6,7 @@
 
 mod adoption;
 mod any_forge;
+mod base;
 
 mod clock;
 mod config;
@@ -26,12 +27,13 @@ mod wakeup;
 
 pub use adoption::{Adopted, adopt_store};
 pub use any_forge::AnyForge;
+pub use base::{NoBase, default_base};
 pub use clock::{SystemClock, SystemTimer};
 pub use config::{Config, ConfigError};
 pub use duration::parse_duration;
 pub use json_text::printable_json;
 pub use outcome::{EntryView, Why, explain, view_entry};
 pub use serve::{ServeError, serve};
-pub use setup::{NoTrunk, Real, RealNode, Setup, default_base, repository_check};
+pub use setup::{Real, RealNode, Setup, repository_check};
 pub use store::open_store;
 pub use wakeup::Wakeup;

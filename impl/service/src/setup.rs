@@ -6,7 +6,7 @@ use stackwright_core::{Hardened, Host, Millis};
 use stackwright_forge::{ForgeError, LocalForge, QueueTurn};
 use stackwright_git::history::{History, HistoryError};
 use stackwright_git::refs::{LocalRefs, Location, RefError};
-use stackwright_git::{Libgit2, find_trunk, long_lived};
+use stackwright_git::{Libgit2, long_lived};
 use stackwright_hosted::HostedForge;
 use stackwright_node::{Check, Checking, LongLived, Node, NodeConfig, Platform, PortError, Ports};
 use stackwright_store::{SqlStore, StoreError};
@@ -57,16 +57,6 @@ pub fn repository_check(location: &Location, timeout: Duration) -> Result<Option
     let command = location.config()?.text("stackwright.check");
     Ok(command.filter(|command| !command.trim().is_empty()).map(|it| Check::new(it, timeout)))
 }
-
-/// The base of a queue whose base nobody named: the trunk.
-pub fn default_base(node: &RealNode) -> Result<String, PortError> {
-    Ok(find_trunk(&node.ports.git.refs, None)?.ok_or(NoTrunk)?.branch)
-}
-
-/// Nothing says which branch is the trunk.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot tell which branch is the trunk")]
-pub struct NoTrunk;
 
 /// The repository and the forge that all of a process's nodes work on.
 #[derive(Clone)]

@@ -1,7 +1,8 @@
 //! Opens a repository's store. Every command and the service come through here.
 
-use stackwright_git::refs::Location;
-use stackwright_store::{Obstacle, Repository, SqlStore, StoreError};
+use stackwright_git::refs::{LocalRefs, Location, Refs};
+use stackwright_node::{PRIVATE, inline};
+use stackwright_store::{Loss, Obstacle, Repository, SqlStore, StoreError};
 
 /// Opens the store at `url`, or else the repository's own SQLite file. `forge` names the hosted
 /// repository that `location` mirrors. `None` if there has never been a store and `create` is off.
@@ -11,7 +12,22 @@ pub fn open_store(
     forge: Option<&str>,
     create: bool,
 ) -> Result<Option<SqlStore>, StoreError> {
+    if url.is_none() && has_orphaned_jobs(location) {
+        let store = format!(
+            "the SQLite store `{}`",
+            inline(SqlStore::default_path(location.common_dir()).display())
+        );
+        return Err(StoreError::Lost { store, loss: Loss::Missing });
+    }
     as_repository(location, forge, |repository| SqlStore::open_for(repository, url, create))
+}
+
+/// The store's markers go when its whole folder does, and then only its jobs' refs show the loss.
+fn has_orphaned_jobs(location: &Location) -> bool {
+    let is_gone = || !location.common_dir().join("stackwright").exists();
+    let pins = || LocalRefs::at(location)?.list(PRIVATE);
+    // A first job makes the folder before its refs, so look again after them.
+    is_gone() && pins().is_ok_and(|pins| !pins.is_empty()) && is_gone()
 }
 
 /// Describes a repository to the store, which knows nothing of git.

@@ -29,7 +29,7 @@ pub enum StoreError {
     #[error("{1}")]
     Refused(Obstacle, String),
     /// The store no longer holds what was written to it.
-    #[error("{store} {loss}")]
+    #[error("{store} {loss}; stop the service, then restore it or run `stackwright store adopt`")]
     Lost {
         /// The store, in words.
         store: String,

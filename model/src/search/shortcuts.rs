@@ -173,15 +173,23 @@ mod tests {
             (Model::Queue, 2, 1, 0),
             (Model::Combined, 1, 0, 0),
         ];
-        for (model, size, faults, pushes) in cases {
-            let bounds = Bounds { layers: size, prs: size, faults, pushes, ..Bounds::of(model) };
-            for script in bounds.scripts() {
-                let (with, without) = (
-                    observable(script.clone(), bounds, true),
-                    observable(script.clone(), bounds, false),
-                );
-                assert!(with == without, "{} against {} in {script:?}", with.len(), without.len());
+        std::thread::scope(|scope| {
+            for (model, size, faults, pushes) in cases {
+                let bounds =
+                    Bounds { layers: size, prs: size, faults, pushes, ..Bounds::of(model) };
+                for script in bounds.scripts() {
+                    scope.spawn(move || {
+                        let [with, without] = [true, false]
+                            .map(|shortcuts| observable(script.clone(), bounds, shortcuts));
+                        assert!(
+                            with == without,
+                            "{} against {} in {script:?}",
+                            with.len(),
+                            without.len()
+                        );
+                    });
+                }
             }
-        }
+        });
     }
 }

@@ -14,6 +14,20 @@ pub(super) fn read(path: &Path) -> Result<Option<FreeTrace>, BadInput> {
     FreeTrace::parse(&text).map_err(BadInput::in_file(path))
 }
 
+/// Refuses a trace that does not do, in its own design, what it says.
+fn require_true(trace: &FreeTrace, path: &Path) -> Result<(), BadInput> {
+    let replay = trace.replay(None)?;
+    let why = match (&replay.replayed, trace.violates, replay.unplaced.first()) {
+        (Replayed::Holds, _, Some(fault)) => format!("{fault}, is in a call that is never made"),
+        (Replayed::Holds, Some(claimed), None) => format!("it does not break {claimed}"),
+        (Replayed::Violated(broken), Some(claimed), _) if *broken != claimed => {
+            format!("it breaks {broken}, and not {claimed}")
+        }
+        _ => return Ok(()),
+    };
+    Err(BadInput(format!("cannot use {}: {why}", path.display())))
+}
+
 pub(super) fn replay(
     mut trace: FreeTrace,
     path: &Path,
@@ -21,6 +35,11 @@ pub(super) fn replay(
     keep: Option<&Path>,
     traces: &Traces,
 ) -> Result<Output, BadInput> {
+    let has_flaws = !(trace.flaws.is_empty() && trace.node_flaws.is_empty());
+    // With no flaw, `--fixed` asks whether this build has mended the one that wrote the trace.
+    if has_flaws || !fixed {
+        require_true(&trace, path)?;
+    }
     if fixed {
         (trace.flaws, trace.node_flaws, trace.violates) = Default::default();
     }
@@ -38,16 +57,19 @@ pub(super) fn replay(
     let (faults, name) = (trace.size().1, if fixed { "fixed" } else { "replayed" });
     let (mut verdict, mut violations, mut divergence) =
         (Verdict::from(&replay.replayed), Vec::new(), json!(null));
-    if replay.faults < faults {
+    if !replay.unplaced.is_empty() {
         text += &format!(
-            "Faults placed: {} of {faults}. The calls of the others were never made.\n",
-            replay.faults
+            "Faults placed: {} of {faults}. The calls of these were never made: {}.\n",
+            replay.faults,
+            replay.unplaced.join("; ")
         );
     }
+    let is_untested =
+        if has_flaws { faults > 0 && replay.faults == 0 } else { replay.faults < faults };
     match &replay.replayed {
-        Replayed::Holds if faults > 0 && replay.faults == 0 => {
+        Replayed::Holds if is_untested => {
             verdict = Verdict::Inconclusive;
-            text += "Inconclusive: no property broke, but none of the trace's faults happened.\n";
+            text += "Inconclusive: no property broke, but the trace's faults did not happen as written.\n";
         }
         Replayed::Holds => text += "Every property holds, and the run came to rest.\n",
         Replayed::Violated(property) => {
@@ -77,6 +99,7 @@ pub(super) fn replay(
     let keys = json!({
         "trace": saved.map(|saved| saved.to_string_lossy().into_owned()), "steps": replay.steps,
         "divergence": divergence, "faults": faults, "placed": replay.faults,
+        "unplaced": replay.unplaced,
     });
     Ok(Output::new(verdict, violations, keys, text))
 }

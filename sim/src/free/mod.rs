@@ -70,6 +70,8 @@ pub struct FreeReplay {
     pub steps: u64,
     /// How many of the trace's faults happened. The calls of the others were never made.
     pub faults: usize,
+    /// Those others, in words.
+    pub unplaced: Vec<String>,
 }
 
 impl FreeTrace {
@@ -96,6 +98,13 @@ impl FreeTrace {
             story,
             steps: recording.counts.steps,
             faults: recording.faults.len(),
+            unplaced: (1..)
+                .zip(&self.faults)
+                .filter(|(_, fault)| !recording.faults.contains(fault))
+                .map(|(number, it)| {
+                    format!("fault {number}, a {} of {}", <&str>::from(it.fault), it.process)
+                })
+                .collect(),
         })
     }
 

@@ -66,10 +66,14 @@ impl Platform for Simulated {
     type Clock = Link;
     type Protocol = Design<CommitId>;
 
-    fn is_lasting(_: &PortError) -> bool {
-        false
+    fn is_lasting(error: &PortError) -> bool {
+        error.cause.is::<Broken>()
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("something is broken")]
+struct Broken;
 
 /// What a call knows when it takes effect.
 pub(super) struct Arrival<'a> {
@@ -153,8 +157,8 @@ impl Link {
         effect: impl FnOnce(Arrival<'_>) -> Result<T, PortError> + 'static,
     ) -> Result<T, PortError> {
         let reply = self.cross(call, what, effect).await;
-        if reply.is_err() {
-            self.show(|judge, _, id| judge.had_no_reply(id, call));
+        if let Err(error) = &reply {
+            self.show(|judge, _, id| judge.had_no_reply(id, call, error.cause.is::<Broken>()));
         }
         reply
     }
@@ -178,7 +182,11 @@ impl Link {
             move || effect(Arrival { world: &process.world, store: &process.store, sender, fault });
 
         sleep(1 + self.draw((call, nth)) % LATENCY).await;
-        let Some(fault) = fault else { return arrive() };
+        let Some(fault) = fault else {
+            return arrive().inspect_err(|error| {
+                self.show(|judge, world, id| judge.was_rejected(world, id, what, error))
+            });
+        };
         world.tell(format_args!("{id} {}", fault.phrase(what)));
         self.show(|judge, _, id| judge.met_fault(id));
         let no_reply = || Err(PortError::new("no reply"));
@@ -194,6 +202,7 @@ impl Link {
                 reply
             }
             Fault::LostRequest => no_reply(),
+            Fault::Breakdown => Err(Broken.into()),
             Fault::LostReply => arrive().and_then(|_| no_reply()),
             Fault::RateLimit => Err(PortError::new("rate limit exceeded").retry_after(20_000)),
             Fault::CrashBefore => self.crash().await,

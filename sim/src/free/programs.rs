@@ -86,9 +86,13 @@ impl Program<'_> {
         let setting = &self.world.trace.setting;
         let policy = Policy { batch: setting.batch.into(), method: setting.method };
         let observe = |event: Event<'_>| {
-            if let Event::Advanced(job) = event {
-                self.world.judge.borrow_mut().reported(self.world, self.id, job);
-            }
+            self.node.ports.clock.show(|judge, world, id| match &event {
+                Event::Advanced(job) => judge.reported(world, id, job),
+                Event::Failed { job, error, failures } => {
+                    judge.reported_failure(world, id, *job, error, *failures)
+                }
+                Event::AtRest(_) => {}
+            });
             observe(event)
         };
         Scheduler::new(&self.node, policy, share).run(observe).await
@@ -152,7 +156,8 @@ impl Program<'_> {
             Command::RunQueue => {
                 let until_empty = |event: Event<'_>| match event {
                     Event::AtRest(blocked) => {
-                        ControlFlow::Break(self.reply(Reply::AtRest(blocked)))
+                        self.reply(Reply::AtRest(blocked));
+                        ControlFlow::Break(())
                     }
                     Event::Advanced(_) | Event::Failed { .. } => ControlFlow::Continue(()),
                 };

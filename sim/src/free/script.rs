@@ -239,6 +239,8 @@ pub(super) enum Fault {
     SlowReply(u32),
     LostRequest,
     LostReply,
+    /// It fails in a way that only a person can mend, as when a disk is full.
+    Breakdown,
     /// The caller gives up, and the call takes effect afterwards.
     LateRequest(u32),
     CrashBefore,

@@ -44,6 +44,7 @@ impl Fault {
             Self::SlowReply(delay) => format!("asks to {what}, and the reply takes {delay} ms"),
             Self::LostRequest => format!("asks to {what}, and the request is lost"),
             Self::LostReply => format!("asks to {what}, and the reply is lost"),
+            Self::Breakdown => format!("asks to {what}, and is told that something is broken"),
             Self::LateRequest(_) => {
                 format!("gives up on a request to {what}, which is still on its way")
             }

@@ -433,6 +433,7 @@ impl Fault {
             | Self::SlowReply(_)
             | Self::LostRequest
             | Self::LostReply
+            | Self::Breakdown
             | Self::LateRequest(_)
             | Self::CrashBefore
             | Self::CrashAfter

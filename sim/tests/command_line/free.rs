@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::shell::Shell;
 
@@ -56,5 +56,26 @@ fn a_trace_is_read_however_it_is_saved_and_a_mistake_is_named() {
     ] {
         let (code, said) = replay(text.replace(right, wrong));
         assert!(code == 2 && said.contains(cause), "{wrong}: {said}");
+    }
+}
+
+#[test]
+fn a_trace_that_does_not_do_what_it_says_is_refused() {
+    let shell = Shell::new();
+    let text = fs::read_to_string(shell.path(&found(&shell))).unwrap();
+    let trace: Value = serde_json::from_str(&text).unwrap();
+    let stray = json!([{ "process": { "command": 77 }, "call": "commits", "nth": 0, "fault": "lost-reply" }]);
+    for (edits, cause) in [
+        (json!({ "acts": [], "faults": [] }), "does not break local-branches-follow"),
+        (json!({ "acts": [], "faults": stray }), "fault 1, a lost-reply of command 77"),
+        (json!({ "violates": "lands-only-green" }), "and not lands-only-green"),
+    ] {
+        let mut edited = trace.as_object().unwrap().clone();
+        edited.extend(edits.as_object().unwrap().clone());
+        fs::write(shell.path("edited.json"), Value::from(edited).to_string()).unwrap();
+        for command in ["replay edited.json", "replay edited.json --fixed"] {
+            let (code, said) = shell.run(command);
+            assert!(code == 2 && said.contains(cause), "{command}: {said}");
+        }
     }
 }

@@ -48,7 +48,10 @@ impl Queue {
         match self.action {
             Action::Add { branches, base } => {
                 let node = setup.node(repository.store()?)?;
-                let base = base.map_or_else(|| default_base(&node), Ok)?;
+                let base = match base {
+                    Some(base) => base,
+                    None => default_base(&node, &branches).await?,
+                };
                 Ok(added(&node.enqueue(&base, &branches).await?))
             }
             Action::Remove { branches } => {

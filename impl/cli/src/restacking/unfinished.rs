@@ -63,8 +63,14 @@ fn unfinished(error: Error, job: &StoredJob) -> Error {
         _ => error,
     };
     let id = job.id;
+    let or_cancel = match row.phase {
+        _ if !has_sent => format!(", and `stackwright cancel {id}` gives it up"),
+        Phase::Publishing(_) => {
+            format!(", and `stackwright cancel {id}` gives it up if no branch has moved")
+        }
+        _ => String::new(),
+    };
     error.untouched(known).within(document(job)).hint(format!(
-        "job {id} has not ended: the same command or `stackwright resume` finishes it, and \
-         `stackwright cancel {id}` gives it up"
+        "job {id} has not ended: the same command or `stackwright resume` finishes it{or_cancel}"
     ))
 }

@@ -116,3 +116,11 @@ fn a_second_queue_with_another_check_says_so_and_undoes_nothing() {
     assert!(first.0.wait().unwrap().success());
     assert_eq!((project.states().as_str(), project.read("began").as_str()), ("a:merged", "\n"));
 }
+
+#[test]
+fn a_check_that_the_shell_cannot_read_is_no_verdict() {
+    let project = Project::queued(&["a"]);
+    assert_eq!(project.drain(1, "echo \"unterminated")["failure"]["code"], "check_not_started");
+    project.drain(0, "true");
+    assert_eq!(project.states(), "a:merged");
+}

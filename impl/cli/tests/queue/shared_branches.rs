@@ -56,6 +56,47 @@ fn a_change_with_no_base_lands_on_the_trunk() {
 }
 
 #[test]
+fn a_change_that_was_built_on_another_long_lived_branch_needs_its_base_named() {
+    let only_tracked =
+        "git update-ref refs/remotes/origin/develop develop && git branch -qD develop";
+    for (on, setup) in
+        [("develop", ":"), ("release/1.0", ":"), ("master", ":"), ("develop", only_tracked)]
+    {
+        let project = Project::new();
+        project.commits(&[
+            (on, "main", "unreleased", ""),
+            ("mine", on, "mine", ""),
+            ("plain", "main", "plain", ""),
+        ]);
+        project.sh(&format!("git switch -q {on} && git merge -q --no-ff plain -m trial && git switch -q main && {setup}"));
+        let failure = project.expect(2, &["queue", "add", "plain", "mine"])["failure"].take();
+        assert_eq!([&failure["code"], &failure["branch"]], ["ambiguous_base", "mine"]);
+        assert!(
+            failure["hints"][0].as_str().unwrap().contains(&format!("--base {on}")),
+            "{failure}"
+        );
+        serve(&project).post("queue/add", json!({ "branches": ["mine"] })).json(400);
+        assert_eq!(project.states(), "");
+
+        assert_eq!(project.expect(0, &["queue", "add", "plain"])[0]["base"], "main");
+        project.expect(0, &["queue", "add", "mine", "--base", "main"]);
+    }
+}
+
+#[test]
+fn a_trunk_with_no_local_branch_is_named() {
+    let project = Project::new();
+    project.branches(&["a"]);
+    project.sh("git update-ref refs/remotes/origin/develop main \
+        && git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/develop");
+    let failure = project.expect(2, &["queue", "add", "a"])["failure"].take();
+    assert!(
+        failure["hints"][0].as_str().unwrap().contains("git branch develop origin/develop"),
+        "{failure}"
+    );
+}
+
+#[test]
 fn a_configured_trunk_that_does_not_exist_is_not_passed_over() {
     let project = Project::new();
     project.branches(&["a"]);

@@ -217,3 +217,17 @@ fn a_read_only_store_can_be_read_and_is_not_worth_a_retry() {
     fs::set_permissions(project.path("repo").join(FILE), PermissionsExt::from_mode(0o644)).unwrap();
     assert_eq!(run(&["queue", "add", "b"]).0, Some(0));
 }
+
+#[test]
+fn the_refs_of_a_lost_job_show_that_the_whole_folder_has_gone() {
+    let project = Project::queued(&["a"]);
+    let running = project.spawn(&["queue", "run", "--check", "touch \"$OUT/started\"; sleep 600"]);
+    eventually("the check starts", || project.path("started").exists());
+    drop(running);
+    project.sh("rm -r .git/stackwright");
+    for command in [&["queue", "list"][..], &["resume"], &["queue", "add", "a"]] {
+        refusal(&project, 1, "missing", command);
+    }
+    project.expect(0, &["store", "adopt"]);
+    project.assert_tidy();
+}

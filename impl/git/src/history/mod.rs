@@ -212,6 +212,18 @@ impl History {
         outline::outline(&mut Objects::new(self)?, hidden, tips)
     }
 
+    /// The commits on the first-parent lines of `tips` that none of `hidden` reaches, newest first.
+    pub fn lines(&self, hidden: &[CommitId], tips: &[CommitId]) -> Result<Vec<CommitId>> {
+        if tips.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut walk = self.repository().revwalk()?;
+        walk.simplify_first_parent()?;
+        tips.iter().try_for_each(|tip| walk.push(tip.oid()))?;
+        hidden.iter().try_for_each(|tip| walk.hide(tip.oid()))?;
+        walk.map(|id| Ok(commit_id(id?))).collect()
+    }
+
     /// Builds one commit per prefix of a batch: entry `i` is `base` plus members `0..=i`. A member
     /// that adds nothing repeats the entry before it. Unless commits are signed, the same
     /// arguments give the same ids.

@@ -138,9 +138,9 @@ impl<P: Platform> Node<P> {
         if let Some(Entry { state: EntryState::Testing, batch: Some(batch), .. }) =
             self.entry(id).await?
             && self.can_run(&self.load(batch).await?)
-            && self.ports.store.cancel(batch).await?
         {
             self.ports.clock.mark(RarePath::BatchReleased);
+            self.ports.store.cancel(batch).await?;
             self.finish(batch).await?;
         }
         self.entry(id).await

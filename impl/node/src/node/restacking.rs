@@ -93,7 +93,7 @@ impl<P: Platform> Node<P> {
         for ((branch, &theirs), &ours) in
             survey.plan.branches().iter().zip(&survey.old).zip(&survey.starts)
         {
-            if ours != theirs && !self.supersedes(branch, ours, theirs).await? {
+            if !self.supersedes(branch, ours, theirs).await? {
                 branches.push(branch.clone());
             }
         }

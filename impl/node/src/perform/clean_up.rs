@@ -92,9 +92,6 @@ impl<G: Git, S: Store, F: Forge, C: Clock> Ports<G, S, F, C> {
     /// A batch's staging branch is named for its base, and not for the batch. One that opens
     /// meanwhile loses nothing, because it makes the branch again when it finds it gone.
     async fn sweep_staging(&self, staging: &[(String, CommitId)]) -> Result<(), PortError> {
-        if staging.is_empty() {
-            return Ok(());
-        }
         let mut idle = self.store.bases().await?;
         for id in self.store.active_jobs().await? {
             if let Some(job) = self.store.load(id).await?

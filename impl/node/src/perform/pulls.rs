@@ -107,9 +107,7 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
         }
         // The forge comes first: an entry that has lost its claim could be queued again by a label
         // that is still on its pull request.
-        if self.is_batch() {
-            self.store.settle(self.job.id, &entries).await?;
-        }
+        self.store.settle(self.job.id, &entries).await?;
         self.announce_layer().await?;
         Ok(Answer::Done)
     }

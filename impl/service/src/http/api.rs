@@ -6,11 +6,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use stackwright_core::Method;
+use stackwright_git::TrunkError;
 use stackwright_node::{Catalogue, EntryId, Git, JobId, PortError, Store, StoredJob};
 
 use super::reply::{self, Problem, Reply};
 use crate::serve::Shared;
-use crate::{RealNode, default_base, explain, overview};
+use crate::{NoBase, RealNode, default_base, explain, overview};
 
 const MAX_PAGE: usize = 1000;
 const MAX_BRANCHES: usize = 10_000;
@@ -206,7 +207,15 @@ async fn queue(
     }
     match (node.ports.forge.hosted(), base, wanted) {
         (None, base, true) => {
-            let base = base.map_or_else(|| default_base(node), Ok).map_err(Problem::bad_request)?;
+            let base = match base {
+                Some(base) => base,
+                None => default_base(node, &branches).await.map_err(|error| {
+                    match error.cause.is::<NoBase>() || error.cause.is::<TrunkError>() {
+                        true => Problem::bad_request(format!("{error}, so give `base`")),
+                        false => error.into(),
+                    }
+                })?,
+            };
             node.enqueue(&base, &branches).await?;
         }
         (_, Some(_), _) => return Err(Problem::bad_request("`base` has no meaning here")),

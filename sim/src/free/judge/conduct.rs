@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use stackwright_core::batch::Block;
 use stackwright_core::{Backoff, Job, Millis};
 use stackwright_model::Property::{KeepsToItsShare, NoIdleWork, RetriesArePaced, WorkIsPaced};
-use stackwright_node::{Checking, CommitId, JobId, RefUpdate, StoredJob};
+use stackwright_node::{Checking, CommitId, JobId, PortError, RefUpdate, Refused, StoredJob};
 
 use super::Judge;
 use crate::free::script::{Call, Command, MergeCheck, ProcessId};
@@ -16,6 +16,9 @@ const IDLE_ROUNDS: u32 = 5;
 /// How many failures a person who is waiting sits through.
 const FAILURES: u32 = 4;
 const TIDY_EVERY: Millis = 60_000;
+/// The bounds of the wait after a job's turn has failed, which doubles.
+const FIRST_RETRY: Millis = 125;
+const LAST_RETRY: Millis = 60_000;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(in crate::free) enum Role {
@@ -36,12 +39,17 @@ pub(super) struct Conduct {
     /// How many calls have gone unanswered or been refused, and the last of them.
     failures: u32,
     last_failure: Option<Call>,
+    met_breakdown: bool,
     refused_locally: u32,
+    /// Before when it must not look at any job, and at each one that has failed.
+    limited_until: Millis,
+    retries: BTreeMap<JobId, Millis>,
     round: Round,
     idle_rounds: u32,
     pass: Pass,
     failed_passes: u32,
     passes_since_stop: u32,
+    job_since_stop: Option<JobId>,
     /// The job and version that its last pass had to work on, whatever their backoff.
     was_due: Option<(JobId, u64)>,
     tidied: Option<Millis>,
@@ -51,6 +59,7 @@ pub(super) struct Conduct {
 
 #[derive(Default)]
 struct Round {
+    began: Millis,
     /// How many writes the store had taken when it began.
     writes: u64,
     has_failed: bool,
@@ -62,6 +71,8 @@ struct Round {
 struct Pass {
     has_failed: bool,
     has_written: bool,
+    /// Its last call met a breakdown.
+    is_hopeless: bool,
     must_wait: bool,
 }
 
@@ -90,14 +101,52 @@ impl Judge {
         self.conduct[&process].was_slow
     }
 
-    pub(in crate::free) fn had_no_reply(&mut self, process: ProcessId, call: Call) {
+    pub(in crate::free) fn had_no_reply(
+        &mut self,
+        process: ProcessId,
+        call: Call,
+        is_lasting: bool,
+    ) {
         let it = self.conduct(process);
         (it.failures, it.last_failure, it.was_due) = (it.failures + 1, Some(call), None);
         (it.round.has_failed, it.pass.has_failed) = (true, true);
+        (it.met_breakdown, it.pass.is_hopeless) = (is_lasting, is_lasting);
+    }
+
+    /// A call has failed with no fault, so it should not have been made.
+    pub(in crate::free) fn was_rejected(
+        &mut self,
+        world: &World,
+        process: ProcessId,
+        what: &str,
+        error: &PortError,
+    ) {
+        self.require(world, NoIdleWork, false, format_args!("{process} cannot {what}: {error}"));
+    }
+
+    /// A scheduler has reported a failure. A rate limit binds every job, and a refusal only its own.
+    pub(in crate::free) fn reported_failure(
+        &mut self,
+        world: &World,
+        process: ProcessId,
+        job: Option<JobId>,
+        error: &PortError,
+        failures: u32,
+    ) {
+        let it = self.conduct(process);
+        if let Some(delay) = error.retry_after {
+            it.limited_until = world.now() + delay;
+        }
+        if let Some(job) = job {
+            let delay = (FIRST_RETRY << (failures - 1).min(16)).min(LAST_RETRY);
+            it.retries.insert(job, it.round.began + delay);
+        }
+        let holds = job.is_some() || !error.cause.is::<Refused>();
+        self.require(world, WorkIsPaced, holds, format_args!("one job holds up all of {process}"));
     }
 
     pub(in crate::free) fn was_refused(&mut self, process: ProcessId, call: Call) {
-        self.had_no_reply(process, call);
+        self.had_no_reply(process, call, false);
         self.conduct(process).refused_locally += u32::from(call == Call::UpdateLocal);
     }
 
@@ -105,6 +154,7 @@ impl Judge {
     pub(super) fn may_give_up(&self, world: &World, process: ProcessId) -> bool {
         let it = &self.conduct[&process];
         it.failures >= FAILURES
+            || it.met_breakdown
             || it.refused_locally > 0
             || it.last_failure == Some(Call::ReadStore)
             || world.stopping.borrow().contains(&process)
@@ -112,11 +162,19 @@ impl Judge {
 
     pub(in crate::free) fn round_begins(&mut self, world: &World, process: ProcessId) {
         let (writes, it) = (self.writes, self.conduct(process));
-        let last = std::mem::replace(&mut it.round, Round { writes, ..Round::default() });
+        let began = world.now();
+        let last = std::mem::replace(&mut it.round, Round { began, writes, ..Round::default() });
+        let is_limited = began < it.limited_until;
         it.idle_rounds =
             if last.writes == writes && !last.has_failed { it.idle_rounds + 1 } else { 0 };
         let spins = it.idle_rounds > IDLE_ROUNDS;
         let is_silent = it.role != Role::Command && last.unreported.is_some() && !last.has_failed;
+        self.require(
+            world,
+            RetriesArePaced,
+            !is_limited,
+            format_args!("{process} ignores a rate limit"),
+        );
         self.require(world, WorkIsPaced, !spins, format_args!("{process} spins"));
         self.require(
             world,
@@ -127,14 +185,26 @@ impl Judge {
     }
 
     pub(in crate::free) fn waits(&mut self, world: &World, process: ProcessId) {
-        let it = self.conduct(process);
+        let is_idle = self.jobs.values().all(|it| it.job.record.row.has_ended())
+            && self.entries.iter().all(|(entry, _)| !entry.state.is_active());
+        let (writes, it) = (self.writes, self.conduct(process));
         it.idle_rounds = 0;
+        let lingers = it.role == Role::QueueRun
+            && is_idle
+            && it.round.writes == writes
+            && !it.round.has_failed;
         let holds = !it.round.has_ended_a_job || it.round.has_failed;
         self.require(
             world,
             WorkIsPaced,
             holds,
             format_args!("{process} ends a job, and then sleeps"),
+        );
+        self.require(
+            world,
+            WorkIsPaced,
+            !lingers,
+            format_args!("{process} waits on an empty queue"),
         );
     }
 
@@ -164,8 +234,10 @@ impl Judge {
             if last.has_failed && !last.has_written { it.failed_passes + 1 } else { 0 };
         it.passes_since_stop += u32::from(world.stopping.borrow().contains(&process));
         // Its first refusal may have been of a job that had only just got that far.
-        let persists =
-            it.failed_passes >= FAILURES || it.refused_locally > 1 || it.passes_since_stop > 1;
+        let persists = it.failed_passes >= FAILURES
+            || last.is_hopeless
+            || it.refused_locally > 1
+            || it.passes_since_stop > 1;
         let holds = it.role != Role::Command || !persists;
         self.require(world, WorkIsPaced, holds, format_args!("{process} keeps a person waiting"));
     }
@@ -178,20 +250,30 @@ impl Judge {
         now: Millis,
     ) {
         let is_paced = matches!(&job.record.row, Job::Merge(row) if row.ending().is_none());
-        let (not_before, it) = (job.record.backoff.not_before, self.conduct(process));
+        let (not_before, writes) = (job.record.backoff.not_before, self.writes);
+        let it = self.conduct(process);
         let is_due = job.cancelled || not_before > now + Backoff::LONGEST;
         it.pass.must_wait = is_paced
             && !is_due
             && now < not_before
             && it.role != Role::Command
             && world.clocks_agree();
-        let due = (is_paced && is_due).then_some((job.id, job.version));
+        // A scheduler hurries a job by the row that its round began with.
+        let due =
+            (is_paced && is_due && it.round.writes == writes).then_some((job.id, job.version));
         let holds = std::mem::replace(&mut it.was_due, due) != due || due.is_none();
+        let is_early = it.retries.remove(&job.id).is_some_and(|due| world.now() < due);
+        let goes_on =
+            it.passes_since_stop > 0 && *it.job_since_stop.get_or_insert(job.id) != job.id;
         self.require(world, WorkIsPaced, holds, format_args!("{process} waits out a void backoff"));
+        self.require(world, RetriesArePaced, !is_early, format_args!("{process} retries at once"));
+        self.require(world, WorkIsPaced, !goes_on, format_args!("{process} will not finish"));
     }
 
     pub(in crate::free) fn writes(&mut self, world: &World, process: ProcessId) {
-        let holds = !self.conduct(process).pass.must_wait;
+        let pass = &mut self.conduct(process).pass;
+        pass.is_hopeless = false;
+        let holds = !pass.must_wait;
         self.require(world, RetriesArePaced, holds, format_args!("{process} ignores a backoff"));
     }
 

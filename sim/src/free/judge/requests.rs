@@ -72,6 +72,21 @@ impl Judge {
         self.requests.entry(process).and_modify(|request| request.has_queued = true);
     }
 
+    /// Queueing a branch again replaces a waiting entry in one write, so a crash cannot lose it.
+    pub(in crate::free) fn withdraws(&mut self, world: &World, process: ProcessId, branch: &str) {
+        let request = &self.requests[&process];
+        let has_batch =
+            |it: &super::History| it.job.spec.plan.heads().iter().any(|head| head == branch);
+        let holds =
+            !matches!(request.command, Command::Queue(_)) || self.jobs.values().any(has_batch);
+        self.require(
+            world,
+            RequestsAreHonoured,
+            holds,
+            format_args!("{process} withdraws {branch}"),
+        );
+    }
+
     fn is_current(&self, request: &Request) -> bool {
         request.changes == self.changes
     }

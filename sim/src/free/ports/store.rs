@@ -228,6 +228,7 @@ impl Store for Link {
     }
 
     async fn withdraw(&self, branch: &str) -> Result<bool, PortError> {
+        self.show(|judge, world, id| judge.withdraws(world, id, branch));
         let branch = branch.to_owned();
         self.call(Call::WriteStore, "withdraw an entry", move |at| {
             at.world.judge.borrow_mut().unwanted(&branch);

@@ -45,7 +45,7 @@ impl Announcement {
         let token = staging.token()?;
         let hook = self.hook.clone().with_variable(WAITING, &token);
         let outcome = hook.run(&["prepared"], self.lines.as_bytes())?;
-        let refusal = format!("the reference-transaction hook refused:\n{}", outcome.words);
+        let refusal = format!("the reference-transaction hook refused: {}", outcome.words);
         Ok((!outcome.passed).then_some(refusal))
     }
 
