@@ -328,6 +328,14 @@ impl People<'_> {
         }
         let (branch, place) = (pick(&mut self.rng, &names), self.setting.host());
         match self.rng.u8(..if turn == 0 { 6 } else { 24 }) {
+            0 | 1 if self.setting.hosted => {
+                // The author of the last in the queue goes on pushing while it waits.
+                let branch = names[names.len() - 1].clone();
+                self.queue(names);
+                for _ in 0..self.rng.u8(1..3) {
+                    self.does(Deed::Push { branch: branch.clone(), place, edit: Edit::Plain });
+                }
+            }
             0..4 => self.queue(names),
             4..7 => self.queue(vec![branch]),
             7..10 => {
@@ -377,6 +385,8 @@ impl FaultDice {
         let (kinds, rate) = match rng.u8(..8) {
             // A tear fits so few calls that it needs runs of its own.
             0 => (vec![Fault::Tear(0)], 25),
+            // So does a race with what was read, which needs every process to stay alive.
+            1 => (vec![Fault::SlowReply(0)], 30),
             _ => (Fault::iter().filter(|_| rng.u8(..5) < 2).collect(), pick(&mut rng, &[2, 6, 15])),
         };
         Self { rate, rng, kinds, unwell_for: 0, outage: None }
