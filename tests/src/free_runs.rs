@@ -47,6 +47,21 @@ fn each_flaw_of_the_node_has_a_trace_that_the_shipped_node_survives() {
 }
 
 #[test]
+fn the_races_that_free_runs_have_found_stay_closed() {
+    for name in ["late-follow", "skewed-retries", "resume-meets-a-retry"] {
+        let file = crate::traces::folder().join(format!("free/{name}.json"));
+        let trace = FreeTrace::parse(&std::fs::read_to_string(file).unwrap()).unwrap().unwrap();
+        let replay = trace.replay(None).unwrap();
+        assert_eq!(
+            (replay.replayed, replay.unplaced),
+            (Replayed::Holds, vec![]),
+            "{}",
+            replay.story
+        );
+    }
+}
+
+#[test]
 #[ignore = "nightly"]
 fn nightly_every_flaw_of_the_node_is_found_within_four_thousand_seeds() {
     for flaw in NodeFlaw::iter() {

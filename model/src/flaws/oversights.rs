@@ -79,12 +79,10 @@ pub(super) fn alter<C: Commit>(
         (Switch::ForcedFollow, Step::Send(Request::Follow { moves, .. })) => {
             moves.iter_mut().for_each(|one| one.lease = Lease::Any);
         }
-        (Switch::FollowTheRest, Step::Write(_)) => {
-            if let Some((Request::Follow { moves, ticket }, Answer::Stale(stale))) = decision.heard
-            {
-                let mut moves = moves.clone();
-                moves.retain(|one| stale.branches.iter().all(|it| it.position != one.position));
-                return Step::Send(Request::Follow { moves, ticket: *ticket });
+        (Switch::FollowTheRest, Step::Send(Request::Follow { moves: rest, .. })) => {
+            if let Some((Request::Follow { moves, .. }, Answer::Stale(stale))) = decision.heard {
+                rest.clone_from(moves);
+                rest.retain(|one| stale.branches.iter().all(|it| it.position != one.position));
             }
         }
         _ => {}

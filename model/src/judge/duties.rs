@@ -71,8 +71,14 @@ impl<C: Commit> Decision<'_, C> {
 
     fn heeds_cancellation(&self, known: Preconditions) -> bool {
         match (self.heard, self.row) {
-            (Heard::Answer(Request::Follow { .. }, Answer::Refused(_)), _) => {
-                !known.follows_cancelled || self.written().is_some()
+            (Heard::Answer(Request::Follow { moves, .. }, Answer::Refused(_)), _) => {
+                let gives_up = match self.next {
+                    Next::Send(Request::Follow { moves: left, .. }) => {
+                        left.is_empty() && !moves.is_empty()
+                    }
+                    _ => self.written().is_some(),
+                };
+                !known.follows_cancelled || gives_up
             }
             // It waits for its backoff, or reserves the next, like any other.
             (Heard::Row { .. }, Job::Merge(_)) if !matches!(self.next, Next::Send(_)) => true,

@@ -382,7 +382,7 @@ impl<'a> Narrator<'a> {
             Request::Transact(transaction) => self.transaction(transaction, &name),
             Request::ReadRefs { .. } => "reads the outcome ref and the branches".into(),
             Request::Follow { moves, .. } if moves.is_empty() => {
-                "has no local branch left to move".into()
+                "deletes the ticket, and moves no local branch".into()
             }
             Request::Follow { moves, .. } => {
                 format!("moves the local {}", list(moves.iter().map(|one| name(one.position))))

@@ -14,9 +14,15 @@ fn checked(project: &Project, check: &str) -> Service {
 fn a_queue_is_filled_drained_and_explained() {
     let project = Project::new();
     project.branches(&["a", "bad", "c"]);
-    let service = checked(&project, CHECK);
+    // With no check it opens no batch, so that one batch will find all three.
+    let service = Service::start(&project, "");
     let queued = service.post("queue/add", json!({ "branches": ["a", "bad", "c"] })).json(202);
     assert_eq!(queued[2]["title"], "write c");
+    let accepted = "stackwright_http_requests_total{status=\"202\"} 1\n";
+    assert!(service.get("/metrics").body.contains(accepted));
+    drop(service);
+
+    let service = checked(&project, CHECK);
     let overview = || service.get("/api/v1/overview").json(200);
     eventually("it drains", || {
         let overview = overview();
@@ -37,7 +43,6 @@ fn a_queue_is_filled_drained_and_explained() {
     for sample in [
         "stackwright_entries{state=\"merged\"} 2\n",
         "stackwright_jobs_ended_total{kind=\"batch\",state=\"ejected\"} 1\n",
-        "stackwright_http_requests_total{status=\"202\"} 1\n",
     ] {
         assert!(metrics.contains(sample), "{metrics}");
     }

@@ -54,9 +54,10 @@ fn follows_a_bisection_and_a_restack_without_reloading() {
     ];
     changes.iter().for_each(|(branch, file, subject)| propose(&project, branch, file, subject));
     project.commits(&[("lexer", "main", "lexer", ""), ("grammar", "lexer", "grammar", "")]);
-    // Holds the bisection at the prefix that ends with the culprit.
-    let check =
-        r#"while test -f bad -a ! -f zone -a ! -f "$OUT/go"; do sleep 0.05; done; ! ls bad"#;
+    propose(&project, "warm-cache", "warm", "Warm the cache at start");
+    // Holds one batch while the queue fills, and the bisection of the next at its culprit.
+    let check = r#"while test -f warm -a ! -f "$OUT/full"; do sleep 0.05; done
+        while test -f bad -a ! -f zone -a ! -f "$OUT/go"; do sleep 0.05; done; ! ls bad"#;
     let (service, mut browser) = open(&project, check);
     browser.evaluate("window.firstLoad = true");
     browser.sees("#queue", "Nothing is waiting");
@@ -68,7 +69,10 @@ fn follows_a_bisection_and_a_restack_without_reloading() {
     service.post("restack", json!({ "trunk": "main", "layers": ["lexer", "grammar"] })).json(202);
     browser.sees("#ended", "completedRestack");
 
+    service.post("queue/add", json!({ "branches": ["warm-cache"] })).json(202);
+    browser.sees("#active .members .branch", "warm-cache");
     service.post("queue/add", json!({ "branches": branches[5..] })).json(202);
+    project.sh("touch ../full");
     browser.sees("#active .machine .current", "bisecting");
     browser.sees("#active .members .warn", "new-scheduler");
     browser.sees("#active .probes .bad", "first 8 of 8");
@@ -98,10 +102,10 @@ fn markup_in_a_title_a_branch_or_a_file_stays_text() {
     let file = "<img src=x onerror=window.ran=1>";
     propose(&project, branch, file, title);
     propose(&project, "rival", file, title);
-    let (service, mut browser) = open(&project, r#"until test -f "$OUT/go"; do sleep 0.05; done"#);
+    project.expect(0, &["queue", "add", branch, "rival"]);
+    let (_service, mut browser) = open(&project, r#"until test -f "$OUT/go"; do sleep 0.05; done"#);
     let injected = "[window.ran, document.querySelectorAll('body :is(img, svg, script)').length]";
 
-    service.post("queue/add", json!({ "branches": [branch, "rival"] })).json(202);
     browser.sees("#active .members .branch", branch);
     browser.sees("#history .why", file);
     assert_eq!(browser.evaluate(injected), json!([null, 0]));

@@ -46,6 +46,10 @@ pub(super) fn after_follow<C: Commit>(
             let moves = moves.iter().copied().filter(held).collect();
             Step::Send(Request::Follow { moves, ticket })
         }
+        // Giving up deletes the ticket too, or a late copy could still move the branches.
+        Answer::Stale(_) | Answer::Refused(_) if !moves.is_empty() => {
+            Step::Send(Request::Follow { moves: Vec::new(), ticket })
+        }
         Answer::Done | Answer::PinsMoved | Answer::Stale(_) | Answer::Refused(_) => go_on,
         _ => Step::Wait,
     }

@@ -146,7 +146,10 @@ impl Refs for LocalRefs {
 
     fn recover(&self) -> Result<(), RefError> {
         // The transaction that waits for us began by recovering.
-        if self.is_awaited() { Ok(()) } else { self.begin().map(drop) }
+        if self.is_awaited() || !Owner::has_existed(self.location.common_dir()) {
+            return Ok(());
+        }
+        self.begin().map(drop)
     }
 
     fn keep(&self, commits: &[CommitId], reason: &str) -> Result<(), RefError> {

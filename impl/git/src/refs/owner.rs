@@ -115,6 +115,11 @@ impl<'a> Owner<'a> {
         Ok(Self { common_dir, settings, path, flock, found, has_intent, locks: Vec::new() })
     }
 
+    /// Whether any transaction of ours has ever begun here.
+    pub(super) fn has_existed(common_dir: &Path) -> bool {
+        common_dir.join(OWNER_FILE).exists()
+    }
+
     /// Whether the last owner may have left something unfinished.
     pub(super) fn was_abandoned(&self) -> bool {
         self.found.nlink() > 1 || self.found.len() > 0

@@ -51,7 +51,13 @@ impl<P: Platform> Node<P> {
                     // Two who hurry one job would keep voiding each other's reservations.
                     clock.wait(heard, clock.nonce() % self.config.poll.max(1)).await;
                 }
-                Ok(Progress::Idle) if job.block().is_some() => return self.load(id).await,
+                Ok(Progress::Idle) if job.block().is_some() => {
+                    // Another process may have taken it further meanwhile.
+                    let job = self.load(id).await?;
+                    if job.block().is_some() {
+                        return Ok(job);
+                    }
+                }
                 Ok(Progress::Idle) => {
                     retry = Retry::default();
                     clock.wait(heard, self.config.poll).await;

@@ -5,7 +5,7 @@ use stackwright_core::Millis;
 use super::{Node, Platform};
 use crate::{
     Catalogue, Clock, EntryId, EntryState, Forge, Git, PortError, Requeue, Side, Submission,
-    TimedEntry, branch_ref,
+    TimedEntry, Timer, branch_ref,
 };
 
 /// How many of the newest entries, and for how long after their end, are looked at again.
@@ -28,6 +28,9 @@ impl<P: Platform> Node<P> {
         let mut queued = Vec::new();
         for (index, submission) in submissions.iter().enumerate() {
             queued.extend(self.take(submission).await?.map(|entry| (index, entry)));
+        }
+        if !queued.is_empty() {
+            self.ports.clock.wake();
         }
 
         self.correct_statuses(&submissions).await?;

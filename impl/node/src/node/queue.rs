@@ -45,6 +45,8 @@ impl<P: Platform> Node<P> {
         for branch in branches {
             queued.push(self.enqueue_one(base, branch).await?);
         }
+        // Not sooner, or a batch would open with the first of them alone.
+        self.ports.clock.wake();
         Ok(queued)
     }
 
@@ -103,7 +105,6 @@ impl<P: Platform> Node<P> {
                 if let Some(Entry { state: EntryState::Queued, .. }) = new.seen {
                     clock.mark(RarePath::EntryReplaced);
                 }
-                clock.wake();
             }
             Some(Err(_claimed)) => {}
         }

@@ -71,6 +71,9 @@ pub struct Scheduler<'a, P: Platform> {
     /// For what belongs to no job. A rate limit is also recorded here, since it binds them all.
     retry: Retry,
     job_retries: BTreeMap<JobId, Retry>,
+    /// The uptime at which it first saw each block, by the job and its row's time. That time itself
+    /// is another machine's, and two clocks that disagree would use up the retries at once.
+    blocks: BTreeMap<(JobId, Millis), Millis>,
 }
 
 /// What one turn for every job came to.
@@ -95,8 +98,8 @@ impl Round {
 impl<'a, P: Platform> Scheduler<'a, P> {
     /// A scheduler for this share of the jobs.
     pub fn new(node: &'a Node<P>, policy: Policy, share: Share) -> Self {
-        let (retry, job_retries) = Default::default();
-        Self { node, policy, share, tidy_at: 0, found: None, retry, job_retries }
+        let (retry, job_retries, blocks) = Default::default();
+        Self { node, policy, share, tidy_at: 0, found: None, retry, job_retries, blocks }
     }
 
     /// Runs until `observe` breaks, or gives `None` once the process is asked to finish.
@@ -141,6 +144,7 @@ impl<'a, P: Platform> Scheduler<'a, P> {
         ports.forge.sweep().await?;
         let active = node.unfinished().await?;
         self.job_retries.retain(|id, _| active.iter().any(|job| job.id == *id));
+        self.blocks.retain(|(id, _), _| active.iter().any(|job| job.id == *id));
         self.found.get_or_insert_with(|| active.clone());
         if ports.clock.uptime() >= self.tidy_at {
             self.tidy_at = ports.clock.uptime() + TIDY_EVERY;
@@ -278,13 +282,12 @@ impl<'a, P: Platform> Scheduler<'a, P> {
     /// The core unblocks a batch when its inputs change. It cannot see a person mend the machine or
     /// a work tree, but starting the queue again suggests that someone has. Gives the next batch's
     /// count of retries, if there is to be one now.
-    fn next_try(&self, job: &StoredJob) -> Option<(u8, RarePath)> {
+    fn next_try(&mut self, job: &StoredJob) -> Option<(u8, RarePath)> {
         if self.found(job.id).is_some_and(|found| found.block().is_some()) {
             return Some((0, RarePath::RetriedAtStart));
         }
-        let retries = job.spec.retries;
-        // A clock that has stepped back must not put the retry off.
-        let waited = self.node.ports.clock.now().abs_diff(job.record.since);
+        let (retries, uptime) = (job.spec.retries, self.node.ports.clock.uptime());
+        let waited = uptime - *self.blocks.entry((job.id, job.record.since)).or_insert(uptime);
         let is_due = matches!(job.block(), Some(Block::Refused(_)))
             && self.node.config.host == Host::Atomic
             && retries < REFUSAL_RETRIES

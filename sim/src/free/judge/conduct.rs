@@ -7,7 +7,7 @@ use stackwright_core::{Backoff, Job, Millis};
 use stackwright_model::Property::{KeepsToItsShare, NoIdleWork, RetriesArePaced, WorkIsPaced};
 use stackwright_node::{Checking, CommitId, JobId, PortError, RefUpdate, Refused, StoredJob};
 
-use super::Judge;
+use super::{History, Judge};
 use crate::free::script::{Call, Command, MergeCheck, ProcessId};
 use crate::free::world::World;
 
@@ -69,6 +69,7 @@ struct Round {
 
 #[derive(Default)]
 struct Pass {
+    job: Option<JobId>,
     has_failed: bool,
     has_written: bool,
     /// Its last call met a breakdown.
@@ -227,11 +228,11 @@ impl Judge {
         self.require(world, WorkIsPaced, holds, format_args!("{process} sweeps again at once"));
     }
 
-    pub(in crate::free) fn pass_begins(&mut self, world: &World, process: ProcessId) {
+    pub(in crate::free) fn pass_begins(&mut self, world: &World, process: ProcessId, job: JobId) {
         let it = self.conduct(process);
-        let last = std::mem::take(&mut it.pass);
-        it.failed_passes =
-            if last.has_failed && !last.has_written { it.failed_passes + 1 } else { 0 };
+        let last = std::mem::replace(&mut it.pass, Pass { job: Some(job), ..Pass::default() });
+        let is_stuck = last.job == Some(job) && last.has_failed && !last.has_written;
+        it.failed_passes = if is_stuck { it.failed_passes + 1 } else { 0 };
         it.passes_since_stop += u32::from(world.stopping.borrow().contains(&process));
         // Its first refusal may have been of a job that had only just got that far.
         let persists = it.failed_passes >= FAILURES
@@ -294,15 +295,9 @@ impl Judge {
     }
 
     /// A scheduler cancels a blocked batch to give it another try.
-    pub(in crate::free) fn cancels(
-        &mut self,
-        world: &World,
-        process: ProcessId,
-        id: JobId,
-        now: Millis,
-    ) {
-        let (it, job) = (&self.conduct[&process], self.job(id));
-        let has_waited = now >= job.record.since + Backoff::SHORTEST || !world.clocks_agree();
+    pub(in crate::free) fn cancels(&mut self, world: &World, process: ProcessId, id: JobId) {
+        let (it, History { job, blocked_at, .. }) = (&self.conduct[&process], &self.jobs[&id]);
+        let has_waited = blocked_at.is_some_and(|at| world.now() >= at + Backoff::SHORTEST);
         let has_cause = match job.block() {
             _ if it.role == Role::Command || it.found_blocked.contains(&id) || job.cancelled => {
                 true

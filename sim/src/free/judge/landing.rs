@@ -3,7 +3,7 @@
 use stackwright_core::batch::{self, Batch, Block, Supersession};
 use stackwright_core::merge::{self, Merge, Stop};
 use stackwright_core::{
-    Candidate, Ejection, InputChange, Job, Method, Position, PullState, Removal,
+    Candidate, Ejection, Health, InputChange, Job, Method, Position, PullState, Removal,
 };
 use stackwright_model::Property::*;
 use stackwright_model::Sometimes;
@@ -229,8 +229,14 @@ impl Judge {
                             || world.forge.borrow().flaked.contains(commit))
                 }
                 Stop::Refused(_) => history.was_refused,
-                Stop::Unhealthy(at, _) => {
-                    world.forge.borrow().pulls[&branches[at.index()]].target != branches[0]
+                Stop::Unhealthy(at, health) => {
+                    let pull = &world.forge.borrow().pulls[&branches[at.index()]];
+                    match health {
+                        Health::Retargeted => pull.target != branches[0],
+                        Health::MergedOutOfOrder => pull.state == PullState::Merged,
+                        Health::Closed => pull.state == PullState::Closed,
+                        Health::Merged | Health::Ready | Health::NeedsRestack => false,
+                    }
                 }
                 Stop::AuthorizationChanged => false,
             },

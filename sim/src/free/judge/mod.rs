@@ -13,7 +13,7 @@ mod undo;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Arguments;
 
-use stackwright_core::{Job, batch, merge, restack as core};
+use stackwright_core::{Job, Millis, batch, merge, restack as core};
 use stackwright_model::{Property, Sometimes};
 use stackwright_node::{CommitId, Entry, JobId, Layout, RESERVED, STAGING, Store, StoredJob};
 
@@ -113,6 +113,8 @@ struct History {
     rewrites: u32,
     was_torn: bool,
     was_refused: bool,
+    /// When it was first blocked, by the true time.
+    blocked_at: Option<Millis>,
     /// Each commit that it has put on its base, with the branches in it.
     landings: Vec<(CommitId, Vec<String>)>,
     told_of_moves: Vec<(String, CommitId, CommitId)>,
@@ -304,6 +306,9 @@ impl Judge {
         if history.rules.last() != Some(&rules) {
             history.rules.push(rules);
         }
+        if job.block().is_some() {
+            history.blocked_at.get_or_insert(world.now());
+        }
         let old = std::mem::replace(&mut history.job, job);
         let stage = |job: &StoredJob| {
             (
@@ -402,6 +407,7 @@ impl Judge {
             rewrites,
             was_torn,
             was_refused,
+            blocked_at: None,
             landings,
             told_of_moves,
             told_of_rewrite,

@@ -17,6 +17,7 @@ impl Judge {
     pub(in crate::free) fn read_entries(&mut self, world: &World) {
         let entries =
             at_once(world.store.entries(EntryId(0), usize::MAX)).expect("the store answers");
+        let mut finished = Vec::new();
         for (index, entry) in entries.into_iter().enumerate() {
             if self.entries.get(index).is_some_and(|(known, _)| *known == entry) {
                 continue;
@@ -37,7 +38,12 @@ impl Judge {
                     format_args!("entry {} had finished", entry.id.0),
                 );
                 self.changed_state(world, &entry);
+                finished.extend((!entry.state.is_active()).then_some(entry.branch));
             }
+        }
+        // Only now, since one write replaces an entry on the strength of a label read before it.
+        for branch in finished.iter().filter(|it| !world.forge.borrow().pulls[*it].labelled) {
+            self.asking.remove(branch);
         }
 
         let stacks =
@@ -137,9 +143,7 @@ impl Judge {
             }
         };
         world.tell(format_args!("the entry of {branch} is finished: {state:?}"));
-        if !world.forge.borrow().pulls[branch].labelled {
-            self.asking.remove(branch);
-        }
+
         self.require(
             world,
             property,

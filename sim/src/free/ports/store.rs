@@ -144,7 +144,7 @@ impl Store for Link {
     }
 
     async fn begin_pass(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
-        self.show(Judge::pass_begins);
+        self.show(|judge, world, id| judge.pass_begins(world, id, job));
         let journal = self.journals();
         let (mut stored, pass) = self
             .call(Call::ReadStore, "read a job", move |at| {
@@ -207,7 +207,7 @@ impl Store for Link {
                 return Ok(false);
             }
         }
-        self.show(|judge, world, id| judge.cancels(world, id, job, self.now()));
+        self.show(|judge, world, id| judge.cancels(world, id, job));
         self.call(Call::WriteStore, "cancel a job", move |at| {
             at_once(at.store.cancel(job)).inspect(|_| at.show_job(job))
         })
