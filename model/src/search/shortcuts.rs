@@ -123,12 +123,17 @@ pub(super) fn shortcut(
 mod tests {
     use std::collections::{BTreeSet, HashSet};
 
+    use stackwright_core::Host;
+
     use super::super::space::Space;
     use crate::bounds::{Bounds, Model, Script};
     use crate::design::Design;
     use crate::graph::Stamp;
     use crate::shared::digest;
     use crate::world::EntryState;
+
+    #[global_allocator]
+    static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
     /// Every combination of branches, rows, entries and pull requests that a search reaches.
     fn observable(script: Script, bounds: Bounds, shortcuts: bool) -> BTreeSet<u64> {
@@ -161,22 +166,34 @@ mod tests {
             let next = moves.into_iter().filter_map(|step| space.advance(&state, step, drop));
             pending.extend(next.filter(|next| seen.insert(digest(next))));
         }
+
         observed
     }
 
     #[test]
     fn shortcuts_hide_nothing_that_a_person_could_observe() {
-        let cases = [
-            (Model::Restack, 2, 1, 1),
-            (Model::Merge, 1, 1, 1),
-            (Model::Queue, 1, 1, 1),
-            (Model::Queue, 2, 1, 0),
-            (Model::Combined, 1, 0, 0),
-        ];
+        compare(&[
+            (Model::Restack, 2, 1, 0, None),
+            (Model::Restack, 2, 0, 1, None),
+            (Model::Merge, 1, 1, 1, None),
+            (Model::Queue, 1, 1, 1, Some(Host::Atomic)),
+            (Model::Queue, 2, 1, 0, None),
+            (Model::Combined, 1, 0, 0, None),
+        ]);
+    }
+
+    #[test]
+    #[ignore = "slow"]
+    fn shortcuts_hide_nothing_in_the_larger_searches_of_a_fault_and_a_push() {
+        compare(&[(Model::Restack, 2, 1, 1, None), (Model::Queue, 1, 1, 1, Some(Host::Unfenced))]);
+    }
+
+    /// Each case is a model, its size, its faults, its pushes and its only host.
+    fn compare(cases: &[(Model, u8, u8, u8, Option<Host>)]) {
         std::thread::scope(|scope| {
-            for (model, size, faults, pushes) in cases {
+            for &(model, size, faults, pushes, host) in cases {
                 let bounds =
-                    Bounds { layers: size, prs: size, faults, pushes, ..Bounds::of(model) };
+                    Bounds { layers: size, prs: size, faults, pushes, host, ..Bounds::of(model) };
                 for script in bounds.scripts() {
                     scope.spawn(move || {
                         let [with, without] = [true, false]

@@ -129,22 +129,27 @@ fn a_squash_leaves_a_long_lived_branch_where_it_is() {
         let stack = json!({ "trunk": "main", "layers": [name], "through": name });
         assert_eq!(service.ended(service.post("merge", stack))["state"], "completed");
     };
-    for land in [by_queue, by_merge, by_api] {
+    let lands = |land: fn(&Project, &str), (name, branch): (&str, &str)| {
         let project = Project::new();
-        project.branches(&["develop", "release/1.0", "team/web", "aliased", "topic"]);
+        project.branches(&[branch]);
         project.sh("git config stackwright.protected 'team/*' \
              && git symbolic-ref refs/heads/next refs/heads/aliased \
              && git symbolic-ref refs/heads/nickname refs/heads/release/1.0 \
              && touch moved && git add . && git commit -qm moved");
-        let shared = "git rev-parse develop release/1.0 team/web aliased";
-        let (before, topic) = (project.sh(shared), project.tip("topic"));
-        for name in ["develop", "nickname", "team/web", "aliased", "topic"] {
-            land(&project, name);
+        let before = project.tip(branch);
+        land(&project, name);
+        assert!(project.files().split(' ').any(|file| file == branch));
+        assert_eq!(project.tip(branch) == before, branch != "topic", "{name}");
+    };
+    let plain = ["develop", "team/web", "aliased", "topic"].map(|name| (name, name));
+    // The service waits out a backoff in each stack merge, so they wait together.
+    std::thread::scope(|scope| {
+        for land in [by_queue, by_merge, by_api] {
+            for case in plain.into_iter().chain([("nickname", "release/1.0")]) {
+                scope.spawn(move || lands(land, case));
+            }
         }
-        assert_eq!(project.files(), "aliased develop moved readme release/1.0 team/web topic");
-        assert_eq!(project.sh(shared), before);
-        assert_ne!(project.tip("topic"), topic);
-    }
+    });
 }
 
 #[test]

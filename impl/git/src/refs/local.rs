@@ -62,11 +62,19 @@ impl LocalRefs {
         !self.settings.simulated && is_awaited(self.location.common_dir())
     }
 
-    fn exclude_writers(&self) -> Result<Option<Flock>, RefError> {
+    fn between_writers<T>(&self, read: impl Fn() -> Result<T, RefError>) -> Result<T, RefError> {
         if self.is_awaited() {
-            return Ok(None);
+            return read();
         }
-        Flock::for_reading(self.location.common_dir(), &self.settings)
+        let common_dir = self.location.common_dir();
+        loop {
+            let flock = Flock::for_reading(common_dir, &self.settings)?;
+            let result = read();
+            // There was nothing to lock, but the first writer of all may have begun meanwhile.
+            if flock.is_some() || !Owner::has_existed(common_dir) {
+                return result;
+            }
+        }
     }
 
     /// Where the repository is.
@@ -112,8 +120,7 @@ impl Refs for LocalRefs {
         if self.location.is_reftable() {
             return reftable::read(&self.location, names);
         }
-        let _no_writer = self.exclude_writers()?;
-        loose::read(self.location.common_dir(), names)
+        self.between_writers(|| loose::read(self.location.common_dir(), names))
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<(String, CommitId)>, RefError> {
@@ -121,8 +128,7 @@ impl Refs for LocalRefs {
         if self.location.is_reftable() {
             return reftable::list(&self.location, prefix);
         }
-        let _no_writer = self.exclude_writers()?;
-        loose::list(self.location.common_dir(), prefix)
+        self.between_writers(|| loose::list(self.location.common_dir(), prefix))
     }
 
     fn transact(&self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {

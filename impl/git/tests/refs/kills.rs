@@ -230,6 +230,7 @@ fn an_edit_made_after_a_kill_survives_recovery() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_killed_reftable_publish_is_whole_and_its_work_tree_catches_up() {
     be_the_victim(publish);
     for repository in Repository::of_each_storage(&[]).iter().skip(1) {

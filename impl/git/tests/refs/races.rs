@@ -110,7 +110,6 @@ fn a_reader_never_sees_half_of_a_publish() {
     let tips: [CommitId; 4] = repository.commits();
     LAYERS.iter().for_each(|name| repository.set(name, tips[0]));
     let refs = repository.refs();
-    refs.recover().unwrap();
     // One reading of these is long enough for a publish to fit inside it.
     let names = Vec::from_iter(LAYERS.repeat(5000).into_iter().map(String::from));
     for pair in tips.windows(2) {
