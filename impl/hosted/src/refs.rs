@@ -83,7 +83,7 @@ pub(crate) fn delete_branch(api: &Api, branch: &str, tip: CommitId) -> Result<()
     Ok(())
 }
 
-/// The repository's refs, for [`Libgit2::remote`](stackwright_git::Libgit2::remote).
+/// The repository's refs, for [`Libgit2::new`](stackwright_git::Libgit2::new).
 ///
 /// Reading a ref fetches its commit. The branch of a pull request from a fork can be read and
 /// verified, at `refs/pull/NUMBER/head`, but not moved.
