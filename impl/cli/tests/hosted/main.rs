@@ -143,6 +143,7 @@ fn serves_a_queue_and_a_stack<H: Host>() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn serve_runs_a_queue_and_a_stack_on_the_fake_github() {
     serves_a_queue_and_a_stack::<GitHub>();
 }

@@ -7,7 +7,8 @@ use crate::explanation::stories;
 use crate::project::{CHECK, Project, eventually};
 
 #[test]
-fn a_run_that_is_killed_again_and_again_lands_each_good_change_once() {
+#[ignore = "nightly"]
+fn nightly_a_run_that_is_killed_again_and_again_lands_each_good_change_once() {
     let name = |number| format!("{}-{number}", if number % 10 == 7 { "bad" } else { "good" });
     let names: Vec<_> = (0..30).map(name).collect();
     let project = Project::queued(&names.iter().map(String::as_str).collect::<Vec<_>>());

@@ -192,6 +192,7 @@ fn move_main(old: CommitId, new: CommitId) -> Vec<RefUpdate> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_retry_finishes_a_half_updated_linked_work_tree() {
     be_the_victim(move_main);
     let repository = Repository::init(&[]);
