@@ -31,7 +31,9 @@ fn be_the_victim(plan: Plan) {
 /// A copy of the running test.
 fn victim(repository: &Repository) -> Command {
     let mut victim = Command::new(std::env::current_exe().unwrap());
-    victim.args(["--exact", std::thread::current().name().unwrap()]).stdout(Stdio::null());
+    victim
+        .args(["--exact", "--include-ignored", std::thread::current().name().unwrap()])
+        .stdout(Stdio::null());
     victim
         .env(VICTIM, &repository.path)
         .env("HOME", repository.beside("home"))
