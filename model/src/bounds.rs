@@ -37,6 +37,8 @@ pub enum Model {
     Queue,
     /// A restack, a stack merge and a queue entry, asked for at any time on the same stack.
     Combined,
+    /// A restack whose local branches follow a remote, and its undo, asked for at any time.
+    Undo,
 }
 
 /// How far an exhaustive search goes.
@@ -131,6 +133,8 @@ impl Bounds {
                 (EndsCancelled, events),
                 (EndsDiverged, tears && pushes),
                 (TearRecovered, tears),
+            ],
+            Model::Undo => vec![
                 (UndoCompletes, true),
                 (LocalBranchesFollowed, self.host != Some(Host::Atomic)),
             ],
@@ -176,7 +180,7 @@ impl Bounds {
         for (number, &edit) in (1..).zip(edits) {
             branches.push(match self.model {
                 Model::Queue => BranchSpec::pull(format!("pr-{number}"), "main", edit),
-                Model::Restack | Model::Merge | Model::Combined => {
+                Model::Restack | Model::Merge | Model::Combined | Model::Undo => {
                     BranchSpec::pull(format!("layer-{number}"), &branches[number - 1].name, edit)
                 }
             });
@@ -208,12 +212,13 @@ impl Bounds {
         match self.model {
             Model::Restack => {
                 let opening = [restack];
-                let mut scripts = vec![plain(&opening, &[]), script(CLASH, CLASH, &opening, &[])];
+                vec![plain(&opening, &[]), script(CLASH, CLASH, &opening, &[])]
+            }
+            Model::Undo => {
                 let local = branches[1..].iter().filter(|_| host == Host::Unfenced);
                 let local = local.map(|&branch| Action::CheckOut { branch, tip: None });
-                let with_local: Vec<_> = local.chain(opening).collect();
-                scripts.push(plain(&with_local, &[Action::Undo { branches: branches.clone() }]));
-                scripts
+                let with_local: Vec<_> = local.chain([restack]).collect();
+                vec![plain(&with_local, &[Action::Undo { branches: branches.clone() }])]
             }
             Model::Merge => {
                 let whole = [merge(self.layers)];

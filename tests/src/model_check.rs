@@ -20,6 +20,11 @@ fn the_hardened_restack_holds() {
 }
 
 #[test]
+fn undo_and_the_following_of_local_branches_hold() {
+    assert_holds(Bounds::of(Model::Undo));
+}
+
+#[test]
 fn the_hardened_stack_merge_holds() {
     assert_holds(Bounds::of(Model::Merge));
 }

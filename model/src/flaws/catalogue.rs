@@ -188,7 +188,7 @@ impl Flaw {
     /// Small bounds within which it breaks its property.
     pub fn bounds(self) -> Bounds {
         use Host::{Atomic, Unfenced};
-        use Model::{Combined, Merge, Queue, Restack};
+        use Model::{Combined, Merge, Queue, Restack, Undo};
         // The counts are of branches, workers, faults, pushes and events.
         let (model, host, [branches, workers, faults, pushes, events]) = match self {
             Self::PushLoop => (Restack, Atomic, [2, 1, 0, 0, 0]),
@@ -223,8 +223,8 @@ impl Flaw {
             Self::IgnoreRetarget | Self::IgnoreMergeOrder => (Merge, Atomic, [2, 1, 0, 0, 1]),
             Self::NoWait | Self::NoReconcile => (Restack, Atomic, [1, 1, 0, 0, 0]),
             Self::NoBackoff => (Merge, Atomic, [1, 1, 0, 0, 0]),
-            Self::ForcedFollow => (Restack, Unfenced, [1, 1, 0, 1, 0]),
-            Self::FollowTheRest => (Restack, Unfenced, [2, 1, 0, 1, 0]),
+            Self::ForcedFollow => (Undo, Unfenced, [1, 1, 0, 1, 0]),
+            Self::FollowTheRest => (Undo, Unfenced, [2, 1, 0, 1, 0]),
         };
         // Landing by merge leaves the heads where they are, so one reset undoes a whole landing.
         let method = if self == Self::NoBatchOutcome { Method::Merge } else { Method::Rebase };

@@ -173,8 +173,9 @@ mod tests {
     #[test]
     fn shortcuts_hide_nothing_that_a_person_could_observe() {
         compare(&[
-            (Model::Restack, 2, 1, 0, None),
-            (Model::Restack, 2, 0, 1, None),
+            (Model::Restack, 2, 1, 1, None),
+            (Model::Undo, 2, 1, 0, None),
+            (Model::Undo, 2, 0, 1, None),
             (Model::Merge, 1, 1, 1, None),
             (Model::Queue, 1, 1, 1, Some(Host::Atomic)),
             (Model::Queue, 2, 1, 0, None),
@@ -185,7 +186,7 @@ mod tests {
     #[test]
     #[ignore = "slow"]
     fn shortcuts_hide_nothing_in_the_larger_searches_of_a_fault_and_a_push() {
-        compare(&[(Model::Restack, 2, 1, 1, None), (Model::Queue, 1, 1, 1, Some(Host::Unfenced))]);
+        compare(&[(Model::Undo, 2, 1, 1, None), (Model::Queue, 1, 1, 1, Some(Host::Unfenced))]);
     }
 
     /// Each case is a model, its size, its faults, its pushes and its only host.

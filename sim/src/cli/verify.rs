@@ -46,7 +46,7 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     }
 
     let row = |[flaw, breaks, found, reproduced, placed, fixed]: [&str; 6]| {
-        format!("  {flaw:22} {breaks:21} {found:9} {reproduced:11} {placed:14} {fixed}\n")
+        format!("  {flaw:22} {breaks:22} {found:9} {reproduced:11} {placed:14} {fixed}\n")
     };
     text += "\nEach flaw: found in the model, reproduced on a real repository, and survived by the hardened design:\n\n";
     text += &row(["FLAW", "BREAKS", "FOUND", "REPRODUCED", "FAULTS PLACED", "FIXED"]);
