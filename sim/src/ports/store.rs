@@ -292,8 +292,10 @@ impl Store for MemoryStore {
             .collect())
     }
 
+    /// A settling batch asks this first. The store goes down only afterwards, as in the model, so
+    /// that the forge has been told and the entries have not.
     async fn bases(&self) -> Result<Vec<String>, PortError> {
-        let tables = self.open()?;
+        let tables = self.tables.borrow();
         let merges = tables.jobs.iter().filter(|job| matches!(job.record.row, Job::Merge(_)));
         let queues = tables.entries.iter().map(|entry| entry.base.as_str());
         let bases = BTreeSet::from_iter(merges.map(|job| job.spec.plan.base()).chain(queues));
