@@ -131,15 +131,19 @@ fn a_squash_leaves_a_long_lived_branch_where_it_is() {
     };
     let lands = |land: fn(&Project, &str), (name, branch): (&str, &str)| {
         let project = Project::new();
-        project.branches(&[branch]);
+        project.branches(&["develop", "release/1.0", "team/web", "aliased", "topic"]);
         project.sh("git config stackwright.protected 'team/*' \
              && git symbolic-ref refs/heads/next refs/heads/aliased \
              && git symbolic-ref refs/heads/nickname refs/heads/release/1.0 \
              && touch moved && git add . && git commit -qm moved");
-        let before = project.tip(branch);
+        let shared = "git rev-parse develop release/1.0 team/web aliased";
+        let (before, topic) = (project.sh(shared), project.tip("topic"));
         land(&project, name);
-        assert!(project.files().split(' ').any(|file| file == branch));
-        assert_eq!(project.tip(branch) == before, branch != "topic", "{name}");
+        let mut files = [branch, "moved", "readme"];
+        files.sort_unstable();
+        assert_eq!(project.files(), files.join(" "));
+        assert_eq!(project.sh(shared), before);
+        assert_eq!(project.tip("topic") != topic, branch == "topic", "{name}");
     };
     let plain = ["develop", "team/web", "aliased", "topic"].map(|name| (name, name));
     // The service waits out a backoff in each stack merge, so they wait together.
