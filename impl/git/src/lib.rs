@@ -5,6 +5,7 @@
 pub mod history;
 mod oid;
 mod port;
+mod published;
 mod reflog;
 pub mod refs;
 
@@ -14,6 +15,6 @@ use stackwright_node::CommitId;
 
 pub use oid::{ToOid, commit_id};
 pub use port::{Libgit2, OwnRefs};
-pub use reflog::Reflog;
+pub use reflog::{Action, Move, Reflog};
 
 pub use trunk::{Trunk, TrunkError, canonical_branch, find_trunk, long_lived};

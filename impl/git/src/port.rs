@@ -7,9 +7,9 @@ use std::collections::btree_map::Entry;
 use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
 use stackwright_node::{Built, CommitId, Git, PortError, RefUpdate, Side, Transacted, branch_ref};
 
-use crate::canonical_branch;
-use crate::history::{self, History, Layer};
+use crate::history::{self, Cause, History, Layer, Trunk};
 use crate::refs::{LocalRefs, RefError, Refs, RemoteRefs};
+use crate::{Action, Move, canonical_branch, published};
 
 /// The refs of the repository that a node works in.
 pub trait OwnRefs: Refs {
@@ -27,6 +27,16 @@ pub trait OwnRefs: Refs {
     fn objection(&self, _names: &[String]) -> Result<Option<String>, RefError> {
         Ok(None)
     }
+
+    /// Every tip that this trunk has or had on a remote, as far as is known here, newest first.
+    fn published_tips(&self, _trunk: &str) -> Result<Vec<CommitId>, RefError> {
+        Ok(Vec::new())
+    }
+
+    /// The moves of `HEAD`, newest first.
+    fn head_moves(&self) -> Result<Vec<Move>, RefError> {
+        Ok(Vec::new())
+    }
 }
 
 impl OwnRefs for LocalRefs {
@@ -43,6 +53,14 @@ impl OwnRefs for LocalRefs {
 
     fn objection(&self, names: &[String]) -> Result<Option<String>, RefError> {
         self.check_work_trees(names)
+    }
+
+    fn published_tips(&self, trunk: &str) -> Result<Vec<CommitId>, RefError> {
+        published::tips(self, trunk)
+    }
+
+    fn head_moves(&self) -> Result<Vec<Move>, RefError> {
+        Ok(self.head_reflog()?.moves)
     }
 }
 
@@ -76,24 +94,78 @@ pub struct Libgit2<R> {
     host: Option<Box<dyn Refs + Send>>,
     /// The named remotes that have been opened.
     remotes: RefCell<BTreeMap<String, Box<dyn Refs + Send>>>,
+    /// Each branch that has been read on a named remote, with that remote and the tip it had there.
+    sighted: RefCell<BTreeMap<String, (String, CommitId)>>,
     rehearsed: RefCell<Option<(Vec<CommitId>, Built)>>,
 }
 
 impl<R: OwnRefs> Libgit2<R> {
     /// `host` has the public refs, if they are elsewhere. Reading one must also fetch its commit.
     pub fn new(history: History, refs: R, host: Option<Box<dyn Refs + Send>>) -> Self {
-        Self { history, refs, host, remotes: RefCell::default(), rehearsed: RefCell::default() }
+        Self {
+            history,
+            refs,
+            host,
+            remotes: RefCell::default(),
+            sighted: RefCell::default(),
+            rehearsed: RefCell::default(),
+        }
+    }
+
+    /// The trunk of this name at `tip`, with what this repository knows of its other tips. The name
+    /// may be a remote-tracking branch's, such as `origin/main`.
+    pub fn trunk(&self, name: &str, tip: CommitId) -> Result<Trunk, PortError> {
+        let local_tip = |branch: &str| match self.refs.read(&[branch_ref(branch)]) {
+            Err(RefError::InvalidName(_)) => Ok(None),
+            tips => tips.map(|tips| tips[0]),
+        };
+        let mut trunk = Trunk { published: self.refs.published_tips(name)?, ..Trunk::at(tip) };
+        let (mut branch, mut local) = (name, local_tip(name)?);
+        if let Some((_, rest)) = name.split_once('/')
+            && local.is_none()
+            && trunk.published.contains(&tip)
+        {
+            (branch, local) = (rest, local_tip(rest)?);
+        }
+        if let Some(local) = local {
+            trunk.reflog = self.refs.reflog(&branch_ref(branch))?;
+            // A bare repository keeps no reflogs.
+            if trunk.reflog.tips.first() != Some(&local) {
+                trunk.reflog.tips.insert(0, local);
+            }
+        }
+        // Reading a remote updates no tracking ref, so those may hold what it has since purged.
+        if let Some((remote, seen)) = self.sighted.borrow().get(&branch_ref(name))
+            && (*seen == tip || local != Some(tip))
+        {
+            let tracked = published::tracked(&self.refs, [format!("{remote}/{name}")])?;
+            // What a fork's trunk lacks of its upstream's was not purged, if it never had it.
+            if !tracked.is_empty() {
+                trunk.published = tracked;
+            }
+            trunk.published.insert(0, tip);
+        }
+        if trunk.reflog.has(Action::Reset) || trunk.reflog.has(Action::Rebase) {
+            trunk.reflog.head = self.refs.head_moves()?;
+        }
+        Ok(trunk)
     }
 
     /// A stack's trunk, and its layers with their reflogs. `tips` starts with the trunk's.
-    fn layers(&self, plan: &Plan, tips: &[CommitId]) -> Result<(CommitId, Vec<Layer>), PortError> {
+    fn layers(&self, plan: &Plan, tips: &[CommitId]) -> Result<(Trunk, Vec<Layer>), PortError> {
         let (&trunk, tips) =
             tips.split_first().ok_or_else(|| PortError::new("a stack needs a trunk"))?;
         let layer = |(branch, &tip): (&String, _)| {
             Ok(Layer { tip, reflog: self.refs.reflog(&branch_ref(branch))? })
         };
-        let layers: Result<_, PortError> = plan.heads().iter().zip(tips).map(layer).collect();
-        Ok((trunk, layers?))
+        let layers: Vec<_> =
+            plan.heads().iter().zip(tips).map(layer).collect::<Result<_, PortError>>()?;
+        let mut trunk = self.trunk(plan.base(), trunk)?;
+        let is_cut = |it: &Layer| it.reflog.has(Action::Reset) || it.reflog.has(Action::Rebase);
+        if trunk.reflog.head.is_empty() && layers.iter().rev().skip(1).any(is_cut) {
+            trunk.reflog.head = self.refs.head_moves()?;
+        }
+        Ok((trunk, layers))
     }
 
     /// What a restack of these tips would give, with no commit stored or signed.
@@ -104,23 +176,32 @@ impl<R: OwnRefs> Libgit2<R> {
         when: Millis,
     ) -> Result<Result<Vec<CommitId>, history::Conflict>, PortError> {
         let (trunk, layers) = self.layers(plan, tips)?;
-        let outcome = self.history.preview(trunk, &layers, seconds(when))?;
-        Ok(outcome.map(|new| [trunk].into_iter().chain(new).collect()))
+        let outcome = self.history.preview(&trunk, &layers, seconds(when))?;
+        Ok(outcome.map(|new| [trunk.tip].into_iter().chain(new).collect()))
     }
 
-    /// The commits that a restack of these tips leaves out, though they have not landed.
-    pub fn left_out(
+    /// The commits in these tips that are not their layer's own pending work.
+    pub fn foreign(
         &self,
         plan: &Plan,
         tips: &[CommitId],
-    ) -> Result<Vec<history::Outdated>, PortError> {
+    ) -> Result<Vec<history::Foreign>, PortError> {
         let (trunk, layers) = self.layers(plan, tips)?;
-        Ok(self.history.outdated(trunk, &layers)?)
+        Ok(self.history.foreign(&trunk, &layers)?)
     }
 
     /// Its commits and its own refs.
     pub fn local(&self) -> (&History, &R) {
         (&self.history, &self.refs)
+    }
+
+    fn note_sightings(&self, side: Side<'_>, names: &[String], tips: &[Option<CommitId>]) {
+        let Side::Remote(remote) = side else { return };
+        for (name, tip) in names.iter().zip(tips) {
+            if let Some(tip) = tip.filter(|_| !name.contains("stackwright/")) {
+                self.sighted.borrow_mut().insert(name.clone(), (remote.to_owned(), tip));
+            }
+        }
     }
 
     fn on<T>(
@@ -180,7 +261,11 @@ impl<R: OwnRefs> Git for Libgit2<R> {
                     let tips: BTreeMap<_, _> = valid.iter().zip(tips).collect();
                     return Ok(names.iter().map(|name| *tips.get(name)?).collect());
                 }
-                answer => return Ok(answer?),
+                answer => {
+                    let tips = answer?;
+                    self.note_sightings(side, names, &tips);
+                    return Ok(tips);
+                }
             }
         }
     }
@@ -217,7 +302,7 @@ impl<R: OwnRefs> Git for Libgit2<R> {
             return Ok(built);
         }
         let (trunk, layers) = self.layers(plan, tips)?;
-        Ok(built(trunk, self.history.restack(trunk, &layers, seconds(when))?, Position(1)))
+        Ok(built(trunk.tip, self.history.restack(&trunk, &layers, seconds(when))?, Position(1)))
     }
 
     async fn stage(
@@ -281,7 +366,8 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         plan: &Plan,
         tips: &[CommitId],
     ) -> Result<Option<(Position, CommitId)>, PortError> {
-        let outdated = self.left_out(plan, tips)?;
+        let mut outdated = self.foreign(plan, tips)?;
+        outdated.retain(|found| matches!(found.cause, Cause::Replaced { .. }));
         let position = |index: usize| Position((index + 1).try_into().unwrap_or(u8::MAX));
         Ok(outdated.first().map(|old| (position(old.index), old.commit)))
     }

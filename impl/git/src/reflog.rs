@@ -9,21 +9,101 @@ use crate::CommitId;
 pub struct Reflog {
     /// Every tip, newest first and once each. The present one is usually the first.
     pub tips: Vec<CommitId>,
-    /// The tips that `git rebase` moved the branch away from.
-    pub rebased: Vec<CommitId>,
+    /// Every move, newest first. Each starts where the next in the list ends.
+    pub moves: Vec<Move>,
+    /// The moves of `HEAD`, newest first, if they were read. They tell in which order things
+    /// happened on different branches within one second.
+    pub head: Vec<Move>,
+}
+
+/// One entry of a reflog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Move {
+    /// The tip before, unless the branch was created or that is not known.
+    pub from: Option<CommitId>,
+    /// The tip after.
+    pub to: CommitId,
+    /// What moved the branch.
+    pub action: Action,
+    /// When, if that is known.
+    pub seconds: Option<i64>,
+}
+
+/// What moved a branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// A commit was made on it, by `commit`, `cherry-pick`, `revert`, `am` or a true merge.
+    Commit,
+    /// `git commit --amend`.
+    Amend,
+    /// `git rebase`, or `git pull --rebase`.
+    Rebase,
+    /// It took another repository's tip, by a clone, a fetch, a push or a pull that fast-forwarded.
+    Transfer,
+    /// `git reset`, or `git branch --force` and the like.
+    Reset,
+    /// Anything else, or the reflog does not say.
+    Other,
+}
+
+impl Action {
+    /// Reads an entry's message. Only the part before the colon is sure to be git's own words.
+    pub fn of(message: &[u8]) -> Self {
+        let message = String::from_utf8_lossy(message);
+        let (command, rest) = message.split_once(": ").unwrap_or((&message, ""));
+        match command.split(' ').next().unwrap_or_default() {
+            _ if command.ends_with(" (finish)") => Self::Rebase,
+            _ if command == "commit (amend)" => Self::Amend,
+            "commit" | "cherry-pick" | "revert" | "am" => Self::Commit,
+            "merge" | "pull" if rest.starts_with("Merge made") => Self::Commit,
+            "clone" | "fetch" | "pull" | "push" => Self::Transfer,
+            "reset" => Self::Reset,
+            "branch" if rest.starts_with("Reset") => Self::Reset,
+            _ => Self::Other,
+        }
+    }
 }
 
 impl Reflog {
     /// Reads entries of a tip and the message that the branch arrived there with, newest first.
     pub fn of<'a>(entries: impl IntoIterator<Item = (CommitId, &'a [u8])>) -> Self {
-        let (mut reflog, mut seen, mut was_rebased) = (Self::default(), HashSet::new(), false);
-        for (tip, message) in entries {
-            reflog.tips.extend(seen.insert(tip).then_some(tip));
-            reflog.rebased.extend(was_rebased.then_some(tip));
-            // As in `rebase (finish): …` and `pull --rebase (finish): …`.
-            let action = message.split(|&byte| byte == b':').next().unwrap_or_default();
-            was_rebased = action.ends_with(b" (finish)");
+        let entry =
+            |(to, message)| Move { from: None, to, action: Action::of(message), seconds: None };
+        Self::of_moves(entries.into_iter().map(entry))
+    }
+
+    /// Takes entries newest first. One with no `from` starts where the entry before it ended.
+    pub fn of_moves(entries: impl IntoIterator<Item = Move>) -> Self {
+        let (mut entries, mut moves) = (entries.into_iter().peekable(), Vec::new());
+        while let Some(entry) = entries.next() {
+            let earlier = entries.peek().map(|earlier| earlier.to);
+            let from = entry.from.or(earlier);
+            if from != Some(entry.to) {
+                moves.push(Move { from, ..entry });
+            }
+            // Entries have expired, or a program moved the branch and wrote none.
+            if let Some(to) = from.filter(|_| from != earlier) {
+                moves.push(Move { from: earlier, to, action: Action::Other, seconds: None });
+            }
         }
-        reflog
+        let mut seen = HashSet::new();
+        let tips = moves.iter().map(|step| step.to).filter(|&tip| seen.insert(tip)).collect();
+        Self { tips, moves, head: Vec::new() }
+    }
+
+    /// The moves up to the last one that ended at `tip`, newest first.
+    pub(crate) fn leading_to(&self, tip: CommitId) -> Vec<Move> {
+        match self.moves.iter().position(|step| step.to == tip) {
+            Some(position) => self.moves[position..].to_vec(),
+            None => {
+                let from = self.moves.first().map(|newest| newest.to);
+                let unlogged = Move { from, to: tip, action: Action::Other, seconds: None };
+                [unlogged].into_iter().chain(self.moves.iter().copied()).collect()
+            }
+        }
+    }
+
+    pub(crate) fn has(&self, action: Action) -> bool {
+        self.moves.iter().any(|step| step.action == action)
     }
 }

@@ -136,7 +136,7 @@ impl Restack {
             check_trunk(git.local(), plan, starts)?;
             check_order(git.local(), plan, starts)?;
         }
-        let left_out = left_out(plan, &git.left_out(plan, starts)?) + &others;
+        let left_out = left_out(plan, &git.foreign(plan, starts)?) + &others;
         let unchanged = |new| {
             let output = self.unchanged(plan, &Rewrite { old: old.clone(), new });
             Ok(Outcome::Unchanged(Output { text: output.text + &left_out, ..output }))

@@ -42,6 +42,7 @@ impl Resolution<'_> {
             ConflictKind::MergeCommit => {
                 format!("merge commit {named} has edits of its own that would be lost in:")
             }
+            ConflictKind::Unclear => format!("commit {named} may be the trunk's. It changes:"),
             ConflictKind::Unrelated => format!("it has no history in common with `{beneath}`"),
         };
         let conflict = Conflict { position, commit, files: found.files.clone() };
@@ -105,7 +106,7 @@ impl Resolution<'_> {
         let (add, go_on) = (git(place, &["add", "--update"]), git(place, &[verb, "--continue"]));
         commands.push(format!("# whenever git stops, edit the files, then: {add} && {go_on}"));
         if has_merges {
-            let outdated = self.git.left_out(self.plan, self.tips)?;
+            let outdated = self.git.foreign(self.plan, self.tips)?;
             for old in outdated.iter().filter(|old| old.index == found.index) {
                 commands.push(format!(
                     "# the merge keeps the outdated commit {:.10}: remove what its layer has since removed",

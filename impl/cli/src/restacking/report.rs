@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stackwright_core::restack::{Ending, Failure, Rewrite};
 use stackwright_core::{Conflict, Plan, Position, Sighting};
-use stackwright_git::history::Outdated;
+use stackwright_git::history::{Cause, Foreign};
 use stackwright_git::refs::Refs;
 use stackwright_node::{CommitId, StoredJob};
 
@@ -149,13 +149,16 @@ pub(crate) fn local_effects(
 }
 
 /// Names the commits that a restack leaves out and that live on under no other id.
-pub(crate) fn left_out(plan: &Plan, outdated: &[Outdated]) -> String {
-    let mut gone = outdated.iter().filter(|old| !old.has_new_version).peekable();
+pub(crate) fn left_out(plan: &Plan, outdated: &[Foreign]) -> String {
+    let mut gone = outdated
+        .iter()
+        .filter(|old| old.cause == Cause::Replaced { has_new_version: false })
+        .peekable();
     let mut text = String::new();
     if gone.peek().is_some() {
         text += "Left out, because a lower layer has replaced or dropped them:\n";
     }
-    for Outdated { index, commit, subject, .. } in gone {
+    for Foreign { index, commit, subject, .. } in gone {
         text += &format!("  {commit:.10} {subject} (from {})\n", plan.heads()[*index]);
     }
     printable(&text)

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use stackwright_git::Reflog;
-use stackwright_git::history::{History, Layer, Summary};
+use stackwright_git::history::{Cause, History, Layer, Summary, Trunk};
 use stackwright_git::refs::{LocalRefs, Refs};
 use stackwright_node::{CommitId, branch_ref};
 
@@ -210,7 +210,8 @@ impl<'a> Lineage<'a> {
             Layer { tip: branch.tip, reflog: branch.reflog.clone() },
             Layer { tip: former, reflog: Reflog::default() },
         ];
-        self.history.outdated(self.trunk, &layers).is_ok_and(|outdated| !outdated.is_empty())
+        let foreign = self.history.foreign(&Trunk::at(self.trunk), &layers);
+        foreign.is_ok_and(|all| all.iter().any(|it| matches!(it.cause, Cause::Replaced { .. })))
     }
 
     /// Whether a commit joined a branch after the branch was created.

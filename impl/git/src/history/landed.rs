@@ -47,22 +47,24 @@ struct Trunk {
     by_path: HashMap<Vec<u8>, Vec<usize>>,
 }
 
+/// The commits that have landed, each with whether the trunk has since undone it. `others` are not
+/// the layers' own, and so were in no squash of one.
 pub(super) fn find(
     objects: &mut Objects<'_>,
     stack: &Stack<'_>,
-    superseded: &HashSet<Oid>,
-) -> Result<HashSet<Oid>> {
+    others: &HashSet<Oid>,
+) -> Result<HashMap<Oid, bool>> {
     let everyone = (0..stack.layers.len()).fold(TRUNK, |all, index| all | layer_mark(index));
     let mut news: Vec<_> =
         stack.graph.select(|marks| marks & TRUNK != 0 && marks != everyone).collect();
     news.retain(|commit| commit.parents.len() == 1 && !objects.is_shallow(commit.id));
     if news.is_empty() {
-        return Ok(HashSet::new());
+        return Ok(HashMap::new());
     }
     let mut own = Vec::new();
     for (index, commits) in stack.commits.iter().enumerate() {
         for commit in
-            commits.iter().filter(|commit| !commit.is_merge() && !superseded.contains(&commit.id))
+            commits.iter().filter(|commit| !commit.is_merge() && !others.contains(&commit.id))
         {
             own.push(Own {
                 commit,
@@ -97,35 +99,41 @@ pub(super) fn find(
     // An empty commit leaves no trace in a squash, so it has landed if all that follows it has.
     for layer in own.chunk_by(|one, next| one.layer == next.layer) {
         let is_pending =
-            |own: &Own<'_>| !own.changes.is_empty() && !landed.contains(&own.commit.id);
+            |own: &Own<'_>| !own.changes.is_empty() && !landed.contains_key(&own.commit.id);
         if !layer.iter().any(is_pending)
             && let Some(last) = layer.iter().rposition(|own| !own.changes.is_empty())
         {
-            landed.extend(layer[..last].iter().map(|own| own.commit.id));
+            for own in &layer[..last] {
+                landed.entry(own.commit.id).or_insert(false);
+            }
         }
     }
     Ok(landed)
 }
 
 /// The commits of `runs`, less those that trunk has reverted and that `git rebase` would replay.
-fn still_landed(objects: &mut Objects<'_>, trunk: Oid, runs: &[Run<'_>]) -> Result<HashSet<Oid>> {
+fn still_landed(
+    objects: &mut Objects<'_>,
+    trunk: Oid,
+    runs: &[Run<'_>],
+) -> Result<HashMap<Oid, bool>> {
     let tree = objects.commit(trunk)?.tree;
-    let (mut landed, mut changed_later) = (HashSet::new(), HashSet::new());
+    let (mut landed, mut changed_later) = (HashMap::new(), HashSet::new());
     for run in runs.iter().rev() {
         let paths = || run.commits.iter().flat_map(|own| own.changes.keys());
         let (before, after) = ends(objects, run.commits)?;
+        let mut reverted = false;
         if before != after {
             // A run that a later one undid only looks reverted.
-            let may_return =
-                !run.cherry_picked && !paths().any(|path| changed_later.contains(path));
-            if may_return && merge::trees(objects, after, tree, before)?.outcome() == Ok(tree) {
+            reverted = !paths().any(|path| changed_later.contains(path))
+                && merge::trees(objects, after, tree, before)?.outcome() == Ok(tree);
+            if reverted && !run.cherry_picked {
                 continue;
             }
             changed_later.extend(paths());
         }
-        landed.extend(
-            run.commits.iter().filter(|own| !own.changes.is_empty()).map(|own| own.commit.id),
-        );
+        let changing = run.commits.iter().filter(|own| !own.changes.is_empty());
+        landed.extend(changing.map(|own| (own.commit.id, reverted)));
     }
     Ok(landed)
 }

@@ -1,8 +1,10 @@
 //! Reads and writes commits. It never reads or moves a ref.
 
+mod chronology;
 mod commit;
 mod diff;
 mod error;
+mod foreign;
 mod graph;
 mod landed;
 mod loose;
@@ -18,6 +20,7 @@ mod signing;
 mod stage;
 mod superseded;
 mod tree;
+mod trunks;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -28,10 +31,10 @@ use crate::refs::Location;
 use crate::{CommitId, Reflog, ToOid, commit_id};
 use error::Result;
 pub use error::{HistoryError, Limit};
+pub use foreign::{Cause, Foreign};
 use objects::{Objects, Remembered};
 pub use outline::Summary;
 use settings::Settings;
-pub use superseded::Outdated;
 
 /// One repository's commits. Every call blocks.
 pub struct History {
@@ -40,6 +43,24 @@ pub struct History {
     location: Option<Location>,
     settings: Settings,
     remembered: Remembered,
+}
+
+/// What a stack goes on, with the evidence of which other commits are or were the trunk's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Trunk {
+    /// The commit to build on: the local branch's tip, or a remote's.
+    pub tip: CommitId,
+    /// The local trunk branch's reflog. Its first tip is where that branch is now.
+    pub reflog: Reflog,
+    /// Every tip that the trunk has or had on a remote, newest first. The first is where it is now.
+    pub published: Vec<CommitId>,
+}
+
+impl Trunk {
+    /// A trunk of which nothing else is known.
+    pub fn at(tip: CommitId) -> Self {
+        Self { tip, reflog: Reflog::default(), published: Vec::new() }
+    }
 }
 
 /// One branch of a stack.
@@ -100,6 +121,8 @@ pub enum ConflictKind {
     MergeCommit,
     /// The two share no history.
     Unrelated,
+    /// The commit may be the trunk's or the layer's own. See [`Cause::Unclear`].
+    Unclear,
 }
 
 impl History {
@@ -158,38 +181,39 @@ impl History {
     /// Puts each layer on the one below, and the first on `trunk`. Returns the new tips, bottom
     /// first. `seconds` is the committer time.
     ///
-    /// A layer's own commits are those that neither trunk nor a lower layer reaches, less old
-    /// versions of a lower layer's commits. One that already sits on the right parent keeps its
-    /// id. One that has landed or becomes empty is dropped, and one that began empty is kept.
+    /// A layer's own commits are those that neither trunk nor a lower layer reaches, less the
+    /// [foreign](History::foreign) ones. One that already sits on the right parent keeps its id.
+    /// One that becomes empty is dropped, and one that began empty is kept.
     pub fn restack(
         &self,
-        trunk: CommitId,
+        trunk: &Trunk,
         layers: &[Layer],
         seconds: i64,
     ) -> Result<Result<Vec<CommitId>, Conflict>> {
         let mut objects = Objects::new(self)?;
-        let outcome = restack::restack(&mut objects, trunk.oid(), layers, seconds)?;
+        let outcome = restack::restack(&mut objects, trunk, layers, seconds)?;
         persist(objects, outcome)
     }
 
     /// What [`History::restack`] would give, without signing the new commits or storing the tips.
     pub fn preview(
         &self,
-        trunk: CommitId,
+        trunk: &Trunk,
         layers: &[Layer],
         seconds: i64,
     ) -> Result<Result<Vec<CommitId>, Conflict>> {
         let mut objects = Objects::new(self)?;
         objects.signer = None;
-        restack::restack(&mut objects, trunk.oid(), layers, seconds)
+        restack::restack(&mut objects, trunk, layers, seconds)
     }
 
-    /// The commits that [`History::restack`] leaves out because a lower layer has replaced or
-    /// dropped them, apart from those that have landed.
-    pub fn outdated(&self, trunk: CommitId, layers: &[Layer]) -> Result<Vec<Outdated>> {
-        let objects = &mut Objects::new(self)?;
-        let (stack, _) = restack::Stack::read(objects, trunk.oid(), layers)?;
-        superseded::outdated(objects, &stack)
+    /// Every commit in a layer, not reached by the trunk or a lower layer, that is not that layer's
+    /// own pending work: bottom layer first, and parents first. [`History::restack`] leaves these
+    /// out of each layer that it moves, and stops at an unclear one.
+    pub fn foreign(&self, trunk: &Trunk, layers: &[Layer]) -> Result<Vec<Foreign>> {
+        let objects = &mut Objects::frequent(self)?;
+        let (stack, _) = restack::Stack::read(objects, trunk.tip.oid(), layers)?;
+        foreign::list(objects, trunk, &stack)
     }
 
     /// Each commit that a restack onto `trunk` rewrote, with its copy, oldest first. The tips are

@@ -1,5 +1,6 @@
 //! Decides which commits are each layer's own, and replays them from the bottom up.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use git2::Oid;
@@ -9,7 +10,7 @@ use super::error::{Limit, Result};
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
 use super::replay::{Stop, replay};
-use super::{Conflict, Layer, landed, merge, superseded};
+use super::{Cause, Conflict, ConflictKind, Layer, Trunk, diff, foreign, merge};
 use crate::{CommitId, ToOid, commit_id};
 
 pub(super) const TRUNK: Marks = 1;
@@ -66,29 +67,42 @@ impl<'a> Stack<'a> {
 
 pub(super) fn restack(
     objects: &mut Objects<'_>,
-    trunk: Oid,
+    trunk: &Trunk,
     layers: &[Layer],
     seconds: i64,
 ) -> Result<Result<Vec<CommitId>, Conflict>> {
-    let (stack, first_unrelated) = Stack::read(objects, trunk, layers)?;
-    let mut dropped = superseded::find(objects, &stack)?;
-    dropped.extend(landed::find(objects, &stack, &dropped)?);
+    let (stack, first_unrelated) = Stack::read(objects, trunk.tip.oid(), layers)?;
+    let foreign::Findings { causes, harmless } = foreign::find(objects, trunk, &stack)?;
 
     let mut tips = Vec::new();
-    let mut onto = trunk;
+    let mut onto = stack.trunk;
     for (index, (layer, commits)) in layers.iter().zip(&stack.commits).enumerate() {
-        let own: Vec<_> =
-            commits.iter().filter(|commit| !dropped.contains(&commit.id)).cloned().collect();
+        let cause = |commit: &Commit| causes.get(&commit.id).copied();
+        let is_unclear = |commit: &&Rc<Commit>| cause(commit) == Some(Cause::Unclear);
+        let own = commits.iter().filter(|commit| cause(commit).is_none() || is_unclear(commit));
+        let own: Vec<_> = own.cloned().collect();
+        let may_stay = |commit: &Commit| cause(commit).is_none() || harmless.contains(&commit.id);
+        let is_purged = |commit: &Commit| {
+            matches!(cause(commit), Some(Cause::Trunks | Cause::Unclear)) && !may_stay(commit)
+        };
         // Such a layer is up to date, and keeps any merges that it holds.
         // Merging `onto` in settles what becomes of the old commits that the layer holds.
-        let is_whole = own.len() == commits.len();
-        let in_place = own
-            .iter()
-            .any(|commit| commit.parents.contains(&onto) && (is_whole || commit.is_merge()));
+        let is_whole = commits.iter().all(|commit| may_stay(commit));
+        let in_place = !commits.iter().any(|commit| is_purged(commit))
+            && commits.iter().any(|commit| {
+                may_stay(commit)
+                    && commit.parents.contains(&onto)
+                    && (is_whole || commit.is_merge())
+            });
+        let unclear: Vec<_> = own.iter().filter(is_unclear).collect();
         let outcome = if first_unrelated == Some(index) {
             Err(Stop::unrelated(layer.tip.oid()))
         } else if in_place {
             Ok(layer.tip.oid())
+        } else if let Some(last) = unclear.last() {
+            let files = files_of(objects, &unclear)?;
+            let stop = Stop { commit: last.id, files, kind: ConflictKind::Unclear };
+            return Ok(Err(stop.into_conflict(index, onto, &own)));
         } else {
             replay(objects, onto, &own, seconds)?
         };
@@ -104,4 +118,13 @@ pub(super) fn restack(
         tips.push(commit_id(onto));
     }
     Ok(Ok(tips))
+}
+
+/// The paths that `commits` change, sorted.
+fn files_of(objects: &mut Objects<'_>, commits: &[&Rc<Commit>]) -> Result<Vec<String>> {
+    let mut paths = BTreeSet::new();
+    for commit in commits {
+        paths.extend(diff::of_commit(objects, commit, None)?.into_keys());
+    }
+    Ok(paths.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect())
 }

@@ -8,46 +8,14 @@ use std::rc::Rc;
 
 use git2::Oid;
 
-use super::commit::{Commit, Description};
+use super::chronology::Identity;
+use super::commit::Commit;
 use super::error::Result;
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
-use super::{Layer, diff, landed, merge};
+use super::{Layer, diff, merge};
 use crate::{CommitId, ToOid, commit_id};
-
-/// A commit that an upper layer holds, and that a lower one has replaced or dropped.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Outdated {
-    /// The upper layer's position among the layers.
-    pub index: usize,
-    /// The commit.
-    pub commit: CommitId,
-    /// The first line of its message. Bytes that are not UTF-8 are replaced.
-    pub subject: String,
-    /// Whether the stack keeps a commit with the same author and date.
-    pub has_new_version: bool,
-}
-
-/// What amending and rebasing leave alone.
-#[derive(PartialEq, Eq, Hash)]
-struct Identity {
-    /// Name, address and date.
-    author: Vec<u8>,
-    subject: Vec<u8>,
-}
-
-impl Identity {
-    fn of(objects: &mut Objects<'_>, id: Oid) -> Result<Self> {
-        let description = Description::read(objects, id)?;
-        Ok(Self { subject: description.subject().to_vec(), author: description.author })
-    }
-
-    /// The author's name and address, without the date.
-    fn person(&self) -> &[u8] {
-        self.author.split(|&byte| byte == b'>').next().unwrap_or_default()
-    }
-}
 
 /// One move of a branch that left commits behind for good.
 struct Move {
@@ -56,7 +24,11 @@ struct Move {
     lost: Vec<Rc<Commit>>,
 }
 
-pub(super) fn find(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<HashSet<Oid>> {
+pub(super) fn find(
+    objects: &mut Objects<'_>,
+    stack: &Stack<'_>,
+    _head: &[crate::Move],
+) -> Result<HashSet<Oid>> {
     let mut superseded = HashSet::new();
     let holds_layer_below = |(index, layer): (usize, &Layer)| {
         stack.graph.marks(layer.tip.oid()) & layer_mark(index + 1) != 0
@@ -67,7 +39,7 @@ pub(super) fn find(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<HashS
             stack.graph.has(tip.oid(), layer_mark(index + 1))
                 && !stack.graph.has(tip.oid(), layer_mark(index))
         };
-        layer.reflog.rebased.iter().any(is_above)
+        rebased(layer).iter().any(is_above)
     };
     let lower_layers = || stack.layers.iter().enumerate().rev().skip(1);
     if lower_layers().all(holds_layer_below) && !lower_layers().any(left_commits_above) {
@@ -86,28 +58,6 @@ pub(super) fn find(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<HashS
     }
     add_twins(objects, stack, &moves, &mut superseded)?;
     Ok(superseded)
-}
-
-pub(super) fn outdated(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<Vec<Outdated>> {
-    let superseded = find(objects, stack)?;
-    if superseded.is_empty() {
-        return Ok(Vec::new());
-    }
-    let landed = landed::find(objects, stack, &HashSet::new())?;
-    let (mut kept, mut outdated) = (HashSet::new(), Vec::new());
-    for (index, commits) in stack.commits.iter().enumerate() {
-        for commit in commits.iter().filter(|commit| !landed.contains(&commit.id)) {
-            let Identity { author, subject } = Identity::of(objects, commit.id)?;
-            if superseded.contains(&commit.id) {
-                let subject = String::from_utf8_lossy(&subject).into_owned();
-                let (commit, has_new_version) = (commit_id(commit.id), kept.contains(&author));
-                outdated.push(Outdated { index, commit, subject, has_new_version });
-            } else {
-                kept.insert(author);
-            }
-        }
-    }
-    Ok(outdated)
 }
 
 /// For each layer, the moves in its reflog that lost commits which trunk does not have.
@@ -144,7 +94,7 @@ fn replaced(
 ) -> Result<Vec<Oid>> {
     // An upper layer that is still at the old tip was split off, and these commits are all it has.
     let is_split = stack.layers[lower + 1..].iter().any(|upper| upper.tip.oid() == step.from);
-    if stack.layers[lower].reflog.rebased.contains(&commit_id(step.from)) && !is_split {
+    if rebased(&stack.layers[lower]).contains(&commit_id(step.from)) && !is_split {
         return Ok(step.lost.iter().map(|commit| commit.id).collect());
     }
     const FROM: Marks = 2;
@@ -287,8 +237,13 @@ fn same_change(objects: &mut Objects<'_>, earlier: &Commit, later: &Commit) -> R
 }
 
 /// Whether the commits change a file in common, or `old` changes none.
-fn share_a_file(objects: &mut Objects<'_>, new: Oid, old: Oid) -> Result<bool> {
+pub(super) fn share_a_file(objects: &mut Objects<'_>, new: Oid, old: Oid) -> Result<bool> {
     let (new, old) = (objects.commit(new)?, objects.commit(old)?);
     let (new, old) = (diff::of_commit(objects, &new, None)?, diff::of_commit(objects, &old, None)?);
     Ok(old.is_empty() || old.keys().any(|path| new.contains_key(path)))
+}
+
+fn rebased(layer: &Layer) -> Vec<CommitId> {
+    let moves = layer.reflog.leading_to(layer.tip).into_iter();
+    moves.filter(|step| step.action == crate::Action::Rebase).filter_map(|step| step.from).collect()
 }

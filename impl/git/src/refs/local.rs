@@ -91,6 +91,14 @@ impl LocalRefs {
         Ok(loose::resolve(self.location.common_dir(), name, |_| Ok(()))?.name)
     }
 
+    /// The reflog of this work tree's `HEAD`.
+    pub fn head_reflog(&self) -> Result<Reflog, RefError> {
+        if self.location.is_reftable() {
+            return reftable::reflog(&self.location, "HEAD");
+        }
+        reflog::read(self.location.git_dir(), "HEAD")
+    }
+
     /// Why moving these branches, given by their full names, would be refused: a work tree that has
     /// one checked out has uncommitted changes, or is in the middle of a rebase or the like.
     /// Changes nothing. A transaction also looks for untracked files in the way.

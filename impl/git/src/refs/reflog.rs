@@ -8,7 +8,7 @@ use super::disk::{self, AtPath};
 use super::intent::Change;
 use super::settings::Settings;
 use super::{RefError, name};
-use crate::{CommitId, Reflog};
+use crate::{Action, CommitId, Move, Reflog};
 
 /// The reason on one line, as git squeezes it.
 pub(super) fn one_line(reason: &str) -> String {
@@ -67,15 +67,23 @@ pub(super) fn delete(common_dir: &Path, name: &str) -> Result<(), RefError> {
     Ok(())
 }
 
-pub(super) fn read(common_dir: &Path, name: &str) -> Result<Reflog, RefError> {
-    let path = common_dir.join("logs").join(name);
+/// `dir` is the common git directory or, for `HEAD`, a work tree's own.
+pub(super) fn read(dir: &Path, name: &str) -> Result<Reflog, RefError> {
+    let path = dir.join("logs").join(name);
     let text = if path.is_dir() { None } else { fs::read(&path).if_present(&path)? };
     let text = text.unwrap_or_default();
-    let entries = text.rsplit(|byte| *byte == b'\n').flat_map(|line| {
-        let message = line.splitn(2, |byte| *byte == b'\t').nth(1).unwrap_or_default();
-        [(line.get(41..81), message), (line.get(..40), &[][..])]
+    let id = |hex: Option<&[u8]>| {
+        str::from_utf8(hex?).ok()?.parse::<CommitId>().ok().filter(|&id| id != CommitId::ZERO)
+    };
+    let entries = text.rsplit(|byte| *byte == b'\n').filter_map(|line| {
+        let mut parts = line.splitn(2, |byte| *byte == b'\t');
+        let time = parts.next()?.rsplit(|byte| *byte == b' ').nth(1);
+        Some(Move {
+            from: id(line.get(..40)),
+            to: id(line.get(41..81))?,
+            action: Action::of(parts.next().unwrap_or_default()),
+            seconds: time.and_then(|time| str::from_utf8(time).ok()?.parse().ok()),
+        })
     });
-    let id = |hex: Option<&[u8]>| str::from_utf8(hex?).ok()?.parse::<CommitId>().ok();
-    let entries = entries.filter_map(|(hex, message)| Some((id(hex)?, message)));
-    Ok(Reflog::of(entries.filter(|(tip, _)| *tip != CommitId::ZERO)))
+    Ok(Reflog::of_moves(entries))
 }

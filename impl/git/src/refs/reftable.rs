@@ -10,7 +10,7 @@ use std::process::Command;
 use super::listing::Listing;
 use super::program;
 use super::{Location, RefError, RefUpdate, Target};
-use crate::{CommitId, Reflog};
+use crate::{Action, CommitId, Move, Reflog};
 
 /// With more names than this, all refs are listed, to keep the command line short.
 const MAX_PATTERNS: usize = 256;
@@ -65,13 +65,23 @@ fn symbolic(location: &Location, name: &str) -> Result<Option<String>, RefError>
 }
 
 pub(super) fn reflog(location: &Location, name: &str) -> Result<Reflog, RefError> {
-    let format = ["--no-show-signature", "--format=%H %gs"];
+    let format = ["--no-show-signature", "--date=unix", "--format=%H %gd %gs"];
     let mut log = location.git(&["log", "--ignore-missing", "--walk-reflogs"]);
     let text = program::stdout(log.args(format).args([name, "--"]))?;
     let text = String::from_utf8_lossy(&text);
     let entries = text.lines().filter_map(|line| line.split_once(' '));
-    let entries = entries.map(|(hex, message)| hex.parse().map(|tip| (tip, message.as_bytes())));
-    Ok(Reflog::of(entries.collect::<Result<Vec<_>, _>>()?))
+    let entries = entries.map(|(hex, rest)| {
+        // As in `main@{1700000000}`.
+        let (selector, message) = rest.split_once(' ').unwrap_or((rest, ""));
+        let seconds = selector.rsplit(['{', '}']).nth(1).and_then(|time| time.parse().ok());
+        hex.parse().map(|to| Move {
+            from: None,
+            to,
+            action: Action::of(message.as_bytes()),
+            seconds,
+        })
+    });
+    Ok(Reflog::of_moves(entries.collect::<Result<Vec<_>, _>>()?))
 }
 
 /// git's lock on the shared refs or on this work tree's `HEAD`, if either is taken.

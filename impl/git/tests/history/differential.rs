@@ -212,7 +212,10 @@ fn restack_agrees_with_git_rebase() {
                 .iter()
                 .map(|&tip| Layer { tip: commit_id(tip), reflog: Default::default() })
                 .collect();
-            let ours = repo.history().restack(commit_id(trunk), &layers, NOW).unwrap();
+            let ours = repo
+                .history()
+                .restack(&stackwright_git::history::Trunk::at(commit_id(trunk)), &layers, NOW)
+                .unwrap();
             let ours = ours.map(|tips| tree_of(tips[tips.len() - 1].oid()));
 
             repo.git(&format!("checkout -f --detach {}; clean -ffd", stack[stack.len() - 1]));

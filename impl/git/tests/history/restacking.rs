@@ -1,6 +1,8 @@
 //! Which commits a restack moves, keeps, drops or refuses.
 
-use stackwright_git::history::{Conflict, ConflictKind, History, HistoryError, Layer, Limit};
+use stackwright_git::history::{
+    Conflict, ConflictKind, History, HistoryError, Layer, Limit, Trunk,
+};
 
 use crate::sandbox::{NOW, Sandbox, lines};
 
@@ -117,9 +119,11 @@ fn jobs_past_a_limit_are_refused() {
     let repo = Sandbox::new().with_stack();
     let layers =
         vec![Layer { tip: repo.id("a"), reflog: Default::default() }; Limit::Layers.max() + 1];
-    assert!(repo.history().restack(repo.id("main"), &layers[1..], NOW).unwrap().is_ok());
+    assert!(
+        repo.history().restack(&Trunk::at(repo.id("main")), &layers[1..], NOW).unwrap().is_ok()
+    );
     assert!(matches!(
-        repo.history().restack(repo.id("main"), &layers, NOW),
+        repo.history().restack(&Trunk::at(repo.id("main")), &layers, NOW),
         Err(HistoryError::TooLarge(Limit::Layers))
     ));
 

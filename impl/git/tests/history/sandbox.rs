@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use stackwright_git::history::{Conflict, History, HistoryError, Layer};
+use stackwright_git::history::{Conflict, History, HistoryError, Layer, Trunk};
 use stackwright_git::refs::{LocalRefs, Refs};
 use stackwright_node::CommitId;
 use tempfile::TempDir;
@@ -123,7 +123,7 @@ impl Sandbox {
             reflog: refs.reflog(&format!("refs/heads/{branch}")).unwrap(),
         };
         self.history().restack(
-            self.id("main"),
+            &Trunk::at(self.id("main")),
             &branches.split(' ').map(layer).collect::<Vec<_>>(),
             NOW,
         )

@@ -1,7 +1,7 @@
 //! The simulator's way in: no configuration, and the same ids on disk as in memory.
 
 use git2::{Odb, Repository, Signature, Time};
-use stackwright_git::history::{History, HistoryError, Layer, Limit, Member, Method};
+use stackwright_git::history::{History, HistoryError, Layer, Limit, Member, Method, Trunk};
 use stackwright_git::{ToOid, commit_id};
 use stackwright_node::CommitId;
 
@@ -38,7 +38,7 @@ fn exercise(history: &History) -> Vec<CommitId> {
     let amended = commit(history, Some(root), "a", "3");
     let b = commit(history, Some(old), "b", "4");
     let layers = [amended, b].map(|tip| Layer { tip, reflog: Default::default() });
-    let mut ids = history.restack(trunk, &layers, 9).unwrap().unwrap();
+    let mut ids = history.restack(&Trunk::at(trunk), &layers, 9).unwrap().unwrap();
     assert_eq!(files(history, ids[1]), ["a", "b", "root", "trunk"]);
     assert!(history.contains(ids[1], trunk).unwrap() && !history.contains(ids[1], old).unwrap());
 
@@ -63,7 +63,8 @@ fn stack_with_too_many_commits_is_refused() {
     let root = commit(&history, None, "root", "0");
     let most =
         (0..Limit::Commits.max()).fold(root, |tip, _| commit(&history, Some(tip), "root", "0"));
-    let restack = |tip| history.restack(root, &[Layer { tip, reflog: Default::default() }], 9);
+    let restack =
+        |tip| history.restack(&Trunk::at(root), &[Layer { tip, reflog: Default::default() }], 9);
     assert_eq!(restack(most).unwrap(), Ok(vec![most]));
     let one_more = commit(&history, Some(most), "root", "0");
     assert!(matches!(restack(one_more), Err(HistoryError::TooLarge(Limit::Commits))));

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use stackwright_git::Action;
 use stackwright_git::refs::{FaultPoint, Refs};
 use stackwright_node::{Lease, Target};
 
@@ -88,6 +89,11 @@ fn the_tips_that_a_rebase_left_are_told_from_the_others() {
         refs.transact(&[creating(name, a)], "").unwrap();
         refs.transact(&[moving(name, a, b)], "commit: Say (finish): twice").unwrap();
         refs.transact(&[moving(name, b, c)], "rebase (finish): onto main").unwrap();
-        assert_eq!(refs.reflog(name).unwrap().rebased, [b]);
+        let moves = refs.reflog(name).unwrap().moves;
+        assert_eq!(
+            Vec::from_iter(moves.iter().map(|step| (step.from, step.action))),
+            [(Some(b), Action::Rebase), (Some(a), Action::Commit), (None, Action::Other)]
+        );
+        assert!(moves.iter().all(|step| step.seconds.is_some()));
     }
 }
