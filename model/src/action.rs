@@ -214,7 +214,8 @@ pub enum Action<B = String> {
     Undo { branches: Vec<B> },
     /// Someone asks for a stack merge.
     Merge { branches: Vec<B>, through: B },
-    /// Someone queues a pull request for the base it targets.
+    /// Someone queues a branch. Its pull request is opened again if it has merged, and pointed at
+    /// the base if it targets the branch beneath.
     Enqueue { branch: B },
     /// Someone takes a pull request out of the queue.
     Withdraw { branch: B },
@@ -228,6 +229,14 @@ pub enum Action<B = String> {
     },
     /// Someone amends a branch's last commit.
     Amend { branch: B },
+    /// Someone squashes the commits that a branch ends with, and that were written on it.
+    Squash { branch: B },
+    /// Someone takes a branch's last commit off it, and leaves it to the branches above.
+    Split { branch: B },
+    /// Someone merges its base into a branch, and settles any conflict the branch's way.
+    MergeTrunk { branch: B },
+    /// Someone forces a new commit in place of a base's last, to be rid of that.
+    Purge { branch: B },
     /// Someone forces a branch back to one of the tips it has had, counted from its first, at 0.
     Reset { branch: B, tip: u16 },
     /// Someone puts a local branch where the remote's is, or at one of the tips that it has had.
@@ -354,6 +363,10 @@ impl<B> Action<B> {
             Self::Cancel { job, ref of } => Action::Cancel { job, of: name(of)? },
             Self::Push { ref branch, edit } => Action::Push { branch: name(branch)?, edit },
             Self::Amend { ref branch } => Action::Amend { branch: name(branch)? },
+            Self::Squash { ref branch } => Action::Squash { branch: name(branch)? },
+            Self::Split { ref branch } => Action::Split { branch: name(branch)? },
+            Self::MergeTrunk { ref branch } => Action::MergeTrunk { branch: name(branch)? },
+            Self::Purge { ref branch } => Action::Purge { branch: name(branch)? },
             Self::Reset { ref branch, tip } => Action::Reset { branch: name(branch)?, tip },
             Self::Undo { ref branches } => Action::Undo { branches: all(branches)? },
             Self::CheckOut { ref branch, tip } => Action::CheckOut { branch: name(branch)?, tip },

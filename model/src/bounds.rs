@@ -39,6 +39,8 @@ pub enum Model {
     Combined,
     /// A restack whose local branches follow a remote, and its undo, asked for at any time.
     Undo,
+    /// A stack that people rewrite, and restack, merge or queue in any order, under every method.
+    Content,
 }
 
 /// How far an exhaustive search goes.
@@ -86,15 +88,17 @@ impl Bounds {
 
     /// A model's default bounds.
     pub fn of(model: Model) -> Self {
+        // What a commit contains depends on what people do, and little on what goes wrong.
+        let is_content = model == Model::Content;
         Self {
             model,
             host: None,
             method: Method::Rebase,
             layers: 2,
             prs: 2,
-            workers: 2,
-            faults: 1,
-            pushes: 1,
+            workers: if is_content { 1 } else { 2 },
+            faults: u8::from(!is_content),
+            pushes: if is_content { 2 } else { 1 },
             events: 0,
         }
     }
@@ -146,6 +150,9 @@ impl Bounds {
                 (ReachesSuperseded, events),
                 (FlakeForgiven, events),
             ],
+            Model::Content => {
+                return vec![EndsCompleted, ReachesMerged, ReachesEjected, ReachesSuperseded];
+            }
             Model::Combined => {
                 vec![(EndsCompleted, true), (ReachesMerged, true), (ReachesSuperseded, pushes)]
             }
@@ -168,8 +175,10 @@ impl Bounds {
             .into_iter()
             .filter(|&host| self.host.is_none_or(|only| only == host));
         hosts
-            .flat_map(|host| {
-                if self.model == Model::Queue { self.queues(host) } else { self.stacks(host) }
+            .flat_map(|host| match self.model {
+                Model::Queue => self.queues(host),
+                Model::Content => self.contents(host),
+                Model::Restack | Model::Merge | Model::Combined | Model::Undo => self.stacks(host),
             })
             .collect()
     }
@@ -180,7 +189,7 @@ impl Bounds {
         for (number, &edit) in (1..).zip(edits) {
             branches.push(match self.model {
                 Model::Queue => BranchSpec::pull(format!("pr-{number}"), "main", edit),
-                Model::Restack | Model::Merge | Model::Combined | Model::Undo => {
+                Model::Restack | Model::Merge | Model::Combined | Model::Undo | Model::Content => {
                     BranchSpec::pull(format!("layer-{number}"), &branches[number - 1].name, edit)
                 }
             });
@@ -230,11 +239,58 @@ impl Bounds {
                 scripts.extend((self.layers > 1).then(|| plain(&[merge(self.layers - 1)], &[])));
                 scripts
             }
-            Model::Queue | Model::Combined => vec![plain(
+            Model::Queue | Model::Combined | Model::Content => vec![plain(
                 &[],
                 &[restack, merge(self.layers), Action::Enqueue { branch: Branch(1) }],
             )],
         }
+    }
+
+    fn contents(&self, host: Host) -> Vec<Script> {
+        let branches: Vec<_> = (0..=self.layers).map(Branch).collect();
+        // The bottom layer adds two files and sets a line. The top one undoes some of that.
+        let stack = |on_main, on_top: &[Edit]| {
+            let mut scenario = self.scenario(host, on_main, &with(self.layers, &[]));
+            scenario.branches[0].commits = vec![Edit::Plain];
+            scenario.branches[self.layers as usize].commits = on_top.to_vec();
+            scenario.branches[1].commits = vec![CLASH, Edit::Plain];
+            scenario
+        };
+        let stacks = [
+            stack(Edit::Plain, &[Edit::Delete, CLASH]),
+            stack(Edit::Plain, &[Edit::Plain]),
+            stack(CLASH, &[Edit::Plain]),
+        ];
+        let script = |scenario, optional| Script { scenario, opening: Vec::new(), optional };
+        let queued = Vec::from_iter(branches[1..].iter().map(|&branch| Action::Enqueue { branch }));
+        let merge = Action::Merge { branches: branches.clone(), through: Branch(self.layers) };
+        let restack = Action::Restack { branches: branches.clone() };
+        let mut scripts =
+            Vec::from_iter(stacks.iter().map(|it| script(it.clone(), vec![restack.clone()])));
+        for method in [Method::Rebase, Method::Merge, Method::Squash] {
+            let by_method = |scenario: &Scenario| Scenario { method, ..scenario.clone() };
+            for scenario in [&stacks[0], &stacks[2]].map(by_method) {
+                scripts.push(script(scenario.clone(), vec![merge.clone()]));
+                scripts.push(script(scenario, queued.clone()));
+            }
+            // Two changes that conflict, of which the first fails its checks.
+            let mut rivals = by_method(&stack(Edit::Plain, &[CLASH]));
+            rivals.branches[1].commits = vec![CLASH, Edit::Broken];
+            rivals.branches[self.layers as usize].on = Some("main".into());
+            scripts.push(Script {
+                scenario: rivals,
+                opening: queued.clone(),
+                optional: Vec::new(),
+            });
+            let mut twice = by_method(&stacks[1]);
+            twice.branches.truncate(2);
+            scripts.push(Script {
+                scenario: twice,
+                opening: queued[..1].to_vec(),
+                optional: queued[..1].to_vec(),
+            });
+        }
+        scripts
     }
 
     fn queues(&self, host: Host) -> Vec<Script> {

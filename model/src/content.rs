@@ -1,4 +1,6 @@
-//! What commits contain. A tree is a set of changes, and a merge is a union.
+//! What commits contain. A tree gives a few paths a value each, and they merge three ways.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,10 +26,14 @@ pub enum Edit {
     Hangs,
     /// Fails the checks, but only together with another such change.
     Half,
-    /// Edits this line of the shared file, so it conflicts with any other change that does.
+    /// Edits this line of the shared file, so it conflicts with a change that does so beside it.
     Line(u8),
     /// Renames the shared file.
     Rename,
+    /// Deletes the files that the commit beneath it added.
+    Delete,
+    /// Reverts the commit beneath it, and has no file of its own.
+    Revert,
 }
 
 /// One revision of one change.
@@ -43,14 +49,61 @@ pub struct Change {
     pub edit: Edit,
 }
 
+/// A part of a tree that merges as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Path {
+    /// The file of the change with this number on this branch.
+    File(Branch, u16),
+    /// A line of the shared file.
+    Line(u8),
+    /// The name of the shared file.
+    Name,
+}
+
+/// A tree: the change that each path is from. The shared file's other parts are as in the root.
+pub type Files = BTreeMap<Path, Change>;
+
+/// Does to `ours` what leads from `base` to `theirs`, and says whether that was clean.
+pub(crate) fn merge(base: &Files, ours: &Files, theirs: &Files) -> (Files, bool) {
+    let (mut merged, mut is_clean) = (ours.clone(), true);
+    for path in base.keys().chain(theirs.keys()) {
+        let [was, here, there] = [base, ours, theirs].map(|files| files.get(path));
+        match there {
+            _ if there == was || there == here => None,
+            _ if here != was => {
+                is_clean = false;
+                merged.insert(*path, Change::CONFLICT)
+            }
+            Some(&value) => merged.insert(*path, value),
+            None => merged.remove(path),
+        };
+    }
+    (merged, is_clean)
+}
+
 impl Change {
-    pub(crate) fn is_revision_of(&self, other: &Self) -> bool {
-        (self.branch, self.number) == (other.branch, other.number)
+    /// What a conflict leaves at a path.
+    pub(crate) const CONFLICT: Self = Self { revision: u16::MAX, ..Self::RENAME };
+    /// The shared file's other name, which is the same whoever gives it.
+    pub const RENAME: Self = Self { branch: Branch(0), number: 0, revision: 0, edit: Edit::Rename };
+
+    /// The tree that it makes of its parent's, whose own parent has `earlier`.
+    pub(crate) fn applied_to(self, parent: &Files, earlier: &Files) -> Files {
+        let mut files = parent.clone();
+        match self.edit {
+            Edit::Revert if parent != earlier => return earlier.clone(),
+            Edit::Delete => files
+                .retain(|path, _| !matches!(path, Path::File(..)) || earlier.contains_key(path)),
+            Edit::Line(line) => drop(files.insert(Path::Line(line), Self { revision: 0, ..self })),
+            Edit::Rename => drop(files.insert(Path::Name, Self::RENAME)),
+            Edit::Plain | Edit::Broken | Edit::Fix | Edit::Hangs | Edit::Half | Edit::Revert => {}
+        }
+        files.insert(Path::File(self.branch, self.number), self);
+        files
     }
 
-    pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
-        let same_line = matches!(self.edit, Edit::Line(_)) && self.edit == other.edit;
-        self != other && (same_line || self.is_revision_of(other))
+    pub(crate) fn is_revision_of(&self, other: &Self) -> bool {
+        (self.branch, self.number) == (other.branch, other.number)
     }
 }
 
@@ -66,9 +119,9 @@ pub enum Fitness {
 }
 
 impl Fitness {
-    /// The fitness of a tree that holds these edits.
-    pub fn of(edits: impl Iterator<Item = Edit> + Clone) -> Self {
-        let count = |wanted| edits.clone().filter(|&edit| edit == wanted).count();
+    /// The fitness of a tree that has these files.
+    pub fn of(files: &Files) -> Self {
+        let count = |wanted| files.values().filter(|change| change.edit == wanted).count();
         if count(Edit::Hangs) > 0 {
             Self::Hangs
         } else if count(Edit::Half) > 1 || (count(Edit::Broken) > 0 && count(Edit::Fix) == 0) {

@@ -87,6 +87,18 @@ impl<C: Commit> Design<C> {
         !self.flaws.contains(&Flaw::NoExclusion)
     }
 
+    /// Whether a restack is shown the former tips of its trunk, or else of its layers.
+    #[doc(hidden)]
+    pub fn reads_reflogs(&self, of_trunk: bool) -> bool {
+        !self.flaws.contains(if of_trunk { &Flaw::CopiesPurged } else { &Flaw::IgnoresRewrites })
+    }
+
+    /// Whether a restack is told that what a reset gave up was rewritten.
+    #[doc(hidden)]
+    pub fn takes_resets_for_rewrites(&self) -> bool {
+        self.flaws.contains(&Flaw::ResetIsRewrite)
+    }
+
     fn alter(&self, decision: &Decision<'_, C>, step: Step<Job<C>, C>) -> Step<Job<C>, C> {
         self.switches.iter().fold(step, |step, switch| switch.alter(decision, step))
     }

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::RwLock;
 use serde::{Serialize, Serializer};
 
 use crate::Branch;
-use crate::content::{Change, Fitness};
+use crate::content::{Change, Files, Fitness};
 use crate::world::JobNumber;
 
 /// The id of an abstract commit, or of a marker: the fresh object in a ticket or an outcome ref.
@@ -81,8 +81,10 @@ pub struct Definition {
     pub parent: Commit,
     /// What it is.
     pub origin: Origin,
-    /// What it has that its first parent lacks, sorted.
-    pub adds: Vec<Change>,
+    /// The changes that it is a copy or a squash of. A merge has none.
+    pub parts: Vec<Change>,
+    /// Its tree.
+    pub files: Files,
     /// Who committed it.
     pub stamp: Stamp,
 }
@@ -92,15 +94,14 @@ pub struct Definition {
 pub struct Node {
     /// What it is.
     pub definition: Definition,
-    /// Its tree, sorted.
-    pub content: Vec<Change>,
+
     /// What the checks do on it.
     pub fitness: Fitness,
 }
 
 impl Node {
     /// Its parents, first parent first.
-    pub fn parents(&self) -> impl Iterator<Item = Commit> + use<> {
+    pub fn parents(&self) -> impl DoubleEndedIterator<Item = Commit> + use<> {
         let (first, second) = match self.definition.origin {
             Origin::Root => (None, None),
             Origin::Change(_) | Origin::Squash(_) => (Some(self.definition.parent), None),
@@ -125,10 +126,11 @@ impl Graph {
         let definition = Definition {
             parent: Commit::ROOT,
             origin: Origin::Root,
-            adds: Vec::new(),
+            parts: Vec::new(),
+            files: Files::new(),
             stamp: Stamp::User,
         };
-        let root = Node { definition, content: Vec::new(), fitness: Fitness::Green };
+        let root = Node { definition, fitness: Fitness::Green };
         Self(RwLock::new(Table { nodes: vec![Arc::new(root)], ids: HashMap::default() }))
     }
 
@@ -141,23 +143,66 @@ impl Graph {
         if let Some(&known) = self.0.read().ids.get(&definition) {
             return known;
         }
-        let mut content = [&self.node(definition.parent).content[..], &definition.adds].concat();
-        content.sort_unstable();
-        let fitness = Fitness::of(content.iter().map(|change| change.edit));
+        let fitness = Fitness::of(&definition.files);
         let Table { nodes, ids } = &mut *self.0.write();
         *ids.entry(definition.clone()).or_insert_with(|| {
-            nodes.push(Arc::new(Node { definition, content, fitness }));
+            nodes.push(Arc::new(Node { definition, fitness }));
             Commit(nodes.len() as u32 - 1)
         })
     }
 
     pub(crate) fn author(&self, parent: Commit, change: Change) -> Commit {
-        self.commit(Definition {
-            parent,
-            origin: Origin::Change(change),
-            adds: vec![change],
-            stamp: Stamp::User,
-        })
+        let beneath = &self.node(parent).definition;
+        let files = change.applied_to(&beneath.files, &self.files(beneath.parent));
+        let (origin, parts) = (Origin::Change(change), vec![change]);
+        self.commit(Definition { parent, origin, parts, files, stamp: Stamp::User })
+    }
+
+    /// A commit's tree.
+    pub fn files(&self, commit: Commit) -> Files {
+        self.node(commit).definition.files.clone()
+    }
+
+    /// The changes that these commits are copies or squashes of.
+    pub(crate) fn parts(&self, commits: &[Commit]) -> Vec<Change> {
+        let table = self.0.read();
+        commits
+            .iter()
+            .flat_map(|it| &table.nodes[it.0 as usize].definition.parts)
+            .copied()
+            .collect()
+    }
+
+    /// What `tip` reaches and none of `hidden` does: parents first, first parents foremost.
+    pub(crate) fn range(&self, tip: Commit, hidden: &[Commit]) -> Vec<Commit> {
+        let table = self.0.read();
+        let parents = |commit: Commit| table.nodes[commit.0 as usize].parents();
+        let (mut seen, mut pending) = (HashSet::default(), hidden.to_vec());
+        while let Some(next) = pending.pop() {
+            if seen.insert(next) {
+                pending.extend(parents(next));
+            }
+        }
+        let (mut ordered, mut pending) = (Vec::new(), vec![(tip, false)]);
+        while let Some((next, has_parents)) = pending.pop() {
+            if has_parents {
+                ordered.push(next);
+            } else if seen.insert(next) {
+                pending.push((next, true));
+                pending.extend(parents(next).rev().map(|parent| (parent, false)));
+            }
+        }
+        ordered
+    }
+
+    /// The commits that a range is built on. An empty one starts at its `tip`.
+    pub(crate) fn boundary(&self, range: &[Commit], tip: Commit) -> Vec<Commit> {
+        let parents = range.iter().flat_map(|&commit| self.node(commit).parents());
+        let mut starts = Vec::new();
+        for commit in parents.chain([tip]).filter(|commit| !range.contains(commit)) {
+            starts.extend((!starts.contains(&commit)).then_some(commit));
+        }
+        starts
     }
 
     /// Whether `tip` is `commit` or descends from it.

@@ -52,12 +52,12 @@ pub(crate) use scenario::Branch;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::action::ActionKind;
-    pub use crate::content::{Change, Fitness, LINES};
+    pub use crate::content::{Change, Files, Fitness, LINES, Path};
     pub use crate::graph::{Definition, Graph, Node, Origin, Stamp};
     pub use crate::guide::Guide;
     pub use crate::judge::{
-        Decision, Departure, EntryFacts, Evidence, Heard, History, Moved, Next, Preconditions,
-        claimed, served,
+        Decision, Departure, EntryFacts, Evidence, Heard, History, Moved, Next, Piece,
+        Preconditions, Work, claimed, restacked, served,
     };
     pub use crate::property::Findings;
     pub use crate::rehearsal::Rehearsal;

@@ -58,7 +58,7 @@ pub enum Property {
     /// An ended batch or layer is recorded as merged exactly when it landed, unless a reset erased
     /// the landing on an unfenced host.
     MergedIffLanded,
-    /// An ejected entry does not apply, or turns a green prefix red, or the checks flaked twice on
+    /// An ejected entry does not apply to the base, or turns a green prefix red, or the checks flaked twice on
     /// the very commit that ends with it.
     EjectIsJustified,
     /// The layers that land are a prefix of the plan frozen at admission.
@@ -95,6 +95,12 @@ pub enum Property {
     HeadsFollowLanding,
     /// A job writes no row that is unchanged, and starts no publish, landing or notice that is empty.
     NoIdleWork,
+    /// A landing changes the base by exactly the own work of the entries that are recorded as merged,
+    /// each with or after those that it is built on.
+    LandsWhatWasQueued,
+    /// Each layer's own work is still in that layer, or is already beneath it, and the layer gains
+    /// nothing else.
+    RestackKeepsChanges,
     /// Left alone, the system stops, with every job ended, no lock or private ref left, and each
     /// queue empty or blocked for good reason.
     ComesToRest,

@@ -1,83 +1,132 @@
 //! What a rebase, a merge and a squash do to abstract commits.
 
-use stackwright_core::{Conflict, Member, Method, Position};
+use stackwright_core::{Answer, Conflict, Member, Method, Position};
 
 use crate::Branch;
-use crate::content::Change;
+use crate::content::{Files, merge};
 use crate::graph::{Commit, Definition, Graph, Origin, Stamp};
 
 pub(crate) type Built = Result<Vec<Commit>, Conflict<Commit>>;
 
+/// Whose work a commit in a layer is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Layer,
+    /// It has been purged.
+    Trunk,
+    /// It has landed, or a lower layer has rewritten it.
+    Nobody,
+}
+
+/// The files, unless they conflict.
+fn clean((files, is_clean): (Files, bool)) -> Option<Files> {
+    is_clean.then_some(files)
+}
+
 impl Graph {
-    /// Commits `changes` on `onto`, leaving out those it has. `None` is a conflict.
-    fn apply(
-        &self,
-        onto: Commit,
-        origin: Origin,
-        changes: &[Change],
-        stamp: Stamp,
-    ) -> Option<Commit> {
-        let content = &self.node(onto).content;
-        let adds: Vec<_> = changes
-            .iter()
-            .filter(|change| content.binary_search(change).is_err())
-            .copied()
-            .collect();
-        if adds.iter().any(|added| content.iter().any(|had| added.conflicts_with(had))) {
-            None
-        } else if adds.is_empty() {
-            Some(onto)
-        } else {
-            Some(self.commit(Definition { parent: onto, origin, adds, stamp }))
+    /// The files to merge from when `tip` joins `others`. Several merge bases are merged into one.
+    pub(crate) fn merge_base(&self, others: &[Commit], tip: Commit) -> Files {
+        let mut bases = self.boundary(&self.range(tip, others), tip);
+        let all = bases.clone();
+        bases.retain(|&base| all.iter().all(|&it| it == base || !self.contains(it, base)));
+        let mut files = self.files(bases[0]);
+        for (count, &next) in bases.iter().enumerate().skip(1) {
+            files = merge(&self.merge_base(&bases[..count], next), &files, &self.files(next)).0;
         }
+        files
     }
 
-    /// Replays commits, oldest first. An error is the commit that conflicts.
-    fn replay(&self, mut onto: Commit, commits: &[Commit], stamp: Stamp) -> Result<Commit, Commit> {
-        for &commit in commits {
+    /// What merging `tip` into `onto` gives, if only what `others` lack is its work.
+    fn merged(&self, others: &[Commit], onto: Commit, tip: Commit) -> Option<Files> {
+        clean(merge(&self.merge_base(others, tip), &self.files(onto), &self.files(tip)))
+    }
+
+    /// Lays commits, given parents first, in a line. An error is the commit that conflicts.
+    fn replay(&self, onto: Commit, commits: &[Commit], stamp: Stamp) -> Result<Commit, Commit> {
+        let follows = |pair: &[Commit]| self.node(pair[1]).parents().eq([pair[0]]);
+        let (start, mut steps, mut already_in) = (self.files(onto), Vec::new(), 0);
+        let mut files = start.clone();
+        for (position, &commit) in commits.iter().enumerate() {
             let own = &self.node(commit).definition;
-            onto = if own.parent == onto {
-                commit
-            } else {
-                self.apply(onto, own.origin, &own.adds, stamp).ok_or(commit)?
-            };
+            if let Origin::Merge(_, second) = own.origin {
+                // One that resolved a conflict means nothing on other parents. Any other adds nothing.
+                self.merged(&[own.parent], own.parent, second).ok_or(commit)?;
+            } else if position >= already_in {
+                let before = self.files(own.parent);
+                match clean(merge(&before, &files, &own.files)) {
+                    Some(merged) if merged == files => {}
+                    Some(merged) => {
+                        files.clone_from(&merged);
+                        steps.push((commit, merged));
+                    }
+                    // After a squash, a commit conflicts with the later ones that rewrote its lines.
+                    None => {
+                        let is_in = |pair: &[Commit]| {
+                            let last = self.files(pair[1]);
+                            last != before
+                                && clean(merge(&before, &files, &last)).as_ref() == Some(&files)
+                        };
+                        let mut line = commits[position..].windows(2).take_while(|it| follows(it));
+                        already_in = position + 2 + line.position(is_in).ok_or(commit)?;
+                    }
+                }
+            }
         }
-        Ok(onto)
-    }
-
-    /// The first-parent history of `tip` down to the first commit that is `known`, oldest first.
-    fn since(&self, tip: Commit, known: impl Fn(Commit) -> bool) -> Vec<Commit> {
-        let history =
-            std::iter::successors(Some(tip), |&commit| Some(self.node(commit).definition.parent));
-        let mut own: Vec<_> = history.take_while(|&commit| !known(commit)).collect();
-        own.reverse();
-        own
-    }
-
-    fn change(&self, commit: Commit) -> Option<Change> {
-        match self.node(commit).definition.origin {
-            Origin::Change(change) => Some(change),
-            Origin::Root | Origin::Squash(_) | Origin::Merge(..) => None,
+        // They undo one another here but not where they came from, so their sum is in already.
+        if let (Some(&first), Some(&last)) = (commits.first(), commits.last())
+            && files == start
+            && commits.windows(2).all(follows)
+            && self.files(self.node(first).definition.parent) != self.files(last)
+        {
+            return Ok(onto);
         }
+        Ok(steps.into_iter().fold(onto, |parent, (commit, files)| {
+            let own = &self.node(commit).definition;
+            match own.parent == parent {
+                true => commit,
+                false => self.commit(Definition { parent, files, stamp, ..own.clone() }),
+            }
+        }))
     }
 
-    pub(crate) fn restack(&self, tips: &[Commit], stamp: Stamp) -> Built {
-        let mut known = self.reachable([tips[0]]);
-        let mut lower: Vec<Change> = Vec::new();
+    /// `owner` says whose work a commit is that only this layer holds.
+    pub(crate) fn restack(
+        &self,
+        tips: &[Commit],
+        owner: impl Fn(Position, Commit) -> Owner,
+        stamp: Stamp,
+    ) -> Built {
         let mut new = vec![tips[0]];
         for (position, &tip) in Position::number(tips).skip(1) {
-            let mut own = self.since(tip, |commit| known.contains(&commit));
-            known.extend(&own);
-            let outdated = |change: Change| lower.iter().any(|kept| kept.is_revision_of(&change));
-            own.retain(|&commit| !self.change(commit).is_some_and(outdated));
-            lower.extend(own.iter().filter_map(|&commit| self.change(commit)));
-            let rebased = self.replay(new[new.len() - 1], &own, stamp);
-            new.push(rebased.map_err(|commit| Conflict { position, commit, files: Vec::new() })?);
+            let (beneath, onto) = (&tips[..position.index()], new[new.len() - 1]);
+            let held = self.range(tip, beneath);
+            let of = |wanted| {
+                Vec::from_iter(held.iter().copied().filter(|&it| owner(position, it) == wanted))
+            };
+            let (own, purged) = (of(Owner::Layer), of(Owner::Trunk));
+            // A branch with nothing else may have been made to save them.
+            if let Some(&commit) = purged.last().filter(|_| purged == held) {
+                return Err(Conflict { position, commit, files: Vec::new() });
+            }
+            let sits_on = |commit: &Commit| {
+                let parents = Vec::from_iter(self.node(*commit).parents());
+                parents.contains(&onto) && (own == held || parents.len() > 1)
+            };
+            let in_place = purged.is_empty() && own.iter().any(sits_on);
+            let has_merge = || own.iter().any(|&commit| self.node(commit).parents().count() > 1);
+            new.push(match if in_place { Ok(tip) } else { self.replay(onto, &own, stamp) } {
+                Ok(tip) => tip,
+                Err(_)
+                    if has_merge() && self.merged(beneath, onto, tip) == Some(self.files(onto)) =>
+                {
+                    onto
+                }
+                Err(commit) => return Err(Conflict { position, commit, files: Vec::new() }),
+            });
         }
         Ok(new)
     }
 
-    /// A member's `below` makes no difference here: those changes are on the base, so they drop out.
     pub(crate) fn stage(
         &self,
         plan: &[Branch],
@@ -85,28 +134,69 @@ impl Graph {
         members: &[Member<Commit>],
         method: Method,
         stamp: Stamp,
-    ) -> Built {
-        let mut prefixes = vec![base];
-        for &Member { position, head, .. } in members {
-            let onto = prefixes[prefixes.len() - 1];
-            let branch = plan[position.index()];
-            let whole =
-                |origin| self.apply(onto, origin, &self.node(head).content, stamp).ok_or(head);
-            let staged = match method {
-                Method::Rebase => self.replay(
-                    onto,
-                    &self.since(head, |commit| self.contains(onto, commit)),
-                    stamp,
-                ),
-                Method::Merge => whole(Origin::Merge(branch, head)),
-                Method::Squash => whole(Origin::Squash(branch)),
+    ) -> Answer<Commit> {
+        let (mut commits, mut clashing) = (vec![base], Vec::new());
+        for member @ &Member { position, ref range, .. } in members {
+            let put = |onto| self.put(onto, plan[position.index()], member, method, stamp);
+            let onto = commits[commits.len() - 1];
+            let conflict = match put(onto) {
+                _ if range.needs.iter().any(|needed| clashing.contains(needed)) => None,
+                Ok(tip) => {
+                    commits.push(tip);
+                    continue;
+                }
+                Err(commit) if onto == base => Some(commit),
+                Err(_) => put(base).err().filter(|_| range.needs.is_empty()),
             };
-            prefixes.push(staged.map_err(|commit| Conflict {
-                position,
-                commit,
-                files: Vec::new(),
-            })?);
+            match conflict {
+                Some(commit) => {
+                    return Answer::Conflict(Conflict { position, commit, files: Vec::new() });
+                }
+                None => clashing.push(position),
+            }
         }
-        Ok(prefixes)
+        if clashing.is_empty() {
+            Answer::Built(commits)
+        } else {
+            Answer::BuiltWithout { commits, clashing }
+        }
+    }
+
+    /// Adds a member's own work to `onto`. An error is the commit that conflicts.
+    fn put(
+        &self,
+        onto: Commit,
+        branch: Branch,
+        &Member { head, below, ref range, .. }: &Member<Commit>,
+        method: Method,
+        stamp: Stamp,
+    ) -> Result<Commit, Commit> {
+        let hidden = Vec::from_iter(range.starts.iter().copied().chain(below).chain([onto]));
+        let own = self.range(head, &hidden);
+        if own.is_empty() {
+            return Ok(onto);
+        }
+        let commit = |origin, parts, files| {
+            self.commit(Definition { parent: onto, origin, parts, files, stamp })
+        };
+        let replays = method == Method::Rebase
+            || method == Method::Merge && self.range(head, &[onto]).len() > own.len();
+        let tip = match (
+            replays.then(|| self.replay(onto, &own, stamp)),
+            self.merged(&hidden, onto, head),
+        ) {
+            (Some(replayed), None) => replayed?,
+            (Some(Ok(tip)), Some(files)) if self.node(tip).definition.files == files => tip,
+            (None, None) => return Err(head),
+            (_, Some(files)) if files == self.files(onto) => onto,
+            (None, Some(files)) if method == Method::Merge => {
+                return Ok(commit(Origin::Merge(branch, head), Vec::new(), files));
+            }
+            (_, Some(files)) => commit(Origin::Squash(branch), self.parts(&own), files),
+        };
+        Ok(match method == Method::Merge && tip != onto {
+            true => commit(Origin::Merge(branch, tip), Vec::new(), self.files(tip)),
+            false => tip,
+        })
     }
 }

@@ -102,6 +102,12 @@ impl Scenario {
         self.branches[branch.index()].on.is_none()
     }
 
+    /// The base that a branch starts out on, however far up.
+    pub fn base_of(&self, branch: Branch) -> Branch {
+        let beneath = self.branches[branch.index()].on.as_ref().and_then(|name| self.find(name));
+        beneath.map_or(branch, |beneath| self.base_of(beneath))
+    }
+
     /// The settings of its stack merges and batches.
     pub fn settings(&self) -> Settings {
         Settings { host: self.host, method: self.method, check_deadline: CHECK_DEADLINE }

@@ -3,7 +3,7 @@
 //! The outcomes are read from the model. `traces.rs` shows that a real repository agrees with it.
 
 use stackwright_core::PullState;
-use stackwright_model::internals::{EntryState, Setting, World};
+use stackwright_model::internals::{EntryState, Path, Setting, World};
 
 struct End {
     setting: Setting,
@@ -46,9 +46,13 @@ impl End {
     fn changes(&self, name: &str) -> String {
         let scenario = &self.setting.scenario;
         let node = self.setting.graph.node(self.world.tip(scenario.find(name).unwrap()));
-        let names = node.content.iter().map(|change| {
-            scenario.name(change.branch).to_owned() + if change.revision > 0 { "*" } else { "" }
-        });
+        let names =
+            node.definition.files.iter().filter(|(path, _)| matches!(path, Path::File(..))).map(
+                |(_, change)| {
+                    scenario.name(change.branch).to_owned()
+                        + if change.revision > 0 { "*" } else { "" }
+                },
+            );
         names.collect::<Vec<_>>().join(" ")
     }
 

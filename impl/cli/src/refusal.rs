@@ -35,7 +35,15 @@ impl From<Refusal> for Error {
             Refusal::Queued { branch, .. } => stopped
                 .detail("branch", branch)
                 .hint("wait for it to land, or take it out with `stackwright queue remove`"),
-            Refusal::Outdated { .. } => stopped.hint("restack the stack, then merge again"),
+            Refusal::Outdated { .. } => stopped.hint("restack its stack, then try again"),
+            Refusal::ParentLeft { branch, parent } => {
+                let both = command_line(&["stackwright", "queue", "add"], &[&parent, &branch]);
+                stopped
+                    .hint(format!("to land both, run `{both}`"))
+                    .detail("branch", branch)
+                    .detail("parent", parent)
+            }
+            Refusal::Reverted(branch) => stopped.detail("branch", branch),
             Refusal::Behind { remote, branches } => {
                 let switch = command_line(&["git", "switch"], &[&branches[0]]);
                 let pull = command_line(&["git", "pull", "--rebase"], &[&remote, &branches[0]]);

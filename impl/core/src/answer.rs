@@ -38,6 +38,15 @@ pub enum Answer<C> {
     Armed(C),
     /// The commit built on, then one for each layer or prefix.
     Built(Vec<C>),
+    /// The same, but for these members, which clash with earlier ones or need one that does.
+    BuiltWithout {
+        /// The commit built on, then one for each of the other members.
+        commits: Vec<C>,
+        /// The members that were left out.
+        clashing: Vec<Position>,
+    },
+    /// This layer no longer holds the head that it [must have grown from](crate::Member::grown_from).
+    Rewritten(Position),
     /// A layer or member does not apply.
     Conflict(Conflict<C>),
     /// A lease failed.
@@ -116,6 +125,9 @@ pub struct BranchFacts<C> {
     pub writable: bool,
     /// Whether it was taken out of the queue, or lost its approval.
     pub withdrawn: bool,
+    /// Whether an entry that it is built on has left the queue without landing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub orphaned: bool,
 }
 
 /// The state of a pull request.

@@ -76,6 +76,8 @@ pub enum Removal {
     HeadChanged,
     /// Its pull request targets another branch.
     Retargeted,
+    /// An entry that it is built on has left the queue without landing.
+    ParentLeft,
 }
 
 /// How the world changed under a candidate.
@@ -101,6 +103,7 @@ impl<C: Commit> Facts<C> {
             Some(now) if now.state != PullState::Open => Some(Removal::Closed),
             Some(now) if now.withdrawn => Some(Removal::Withdrawn),
             Some(now) if !now.target.allows(Position::BASE) => Some(Removal::Retargeted),
+            Some(now) if now.orphaned => Some(Removal::ParentLeft),
             Some(_) => None,
             None => Some(Removal::HeadChanged),
         };
@@ -142,14 +145,6 @@ impl<C: Commit> Candidate<C> {
     /// The commit with every member.
     pub fn commit(&self) -> C {
         self.prefix(self.members.len()).1
-    }
-
-    /// The request that builds this candidate.
-    pub fn stage(&self, method: Method, below: Option<C>) -> Request<C> {
-        let member =
-            |one: &Staged<C>| crate::Member { position: one.position, head: one.head, below };
-        let members = self.members.iter().map(member).collect();
-        Request::Stage { base: self.inputs.base, members, method }
     }
 
     pub(crate) fn built(&self, commits: &[C]) -> Self {

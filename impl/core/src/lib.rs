@@ -18,6 +18,7 @@ pub mod merge;
 mod pass;
 mod plan;
 mod protocol;
+mod range;
 mod request;
 pub mod restack;
 mod transaction;
@@ -32,6 +33,7 @@ pub use landing::{Candidate, InputChange, Inputs, Removal, Settings, Staged};
 pub use pass::{Call, Pass, Record};
 pub use plan::{MAX_BATCH, MAX_LAYERS, Plan, PlanError, Position};
 pub use protocol::{Circumstances, Commit, Protocol, Step};
+pub use range::{Defect, QueuedRange, Range, Sibling};
 pub use request::{Ejection, EntryResult, Member, Method, Pins, Request, Version};
 pub use transaction::{
     Host, Lease, Mark, Move, Outcome, OutcomeUpdate, Purpose, Raced, Stale, Transaction,

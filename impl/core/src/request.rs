@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Conflict, Move, Position, Removal, Transaction};
+use crate::{Conflict, Defect, Move, Position, Range, Removal, Transaction};
 
 /// One request. It takes effect at most once, perhaps long after its sender died, and any request
 /// may be answered with [`NoReply`](crate::Answer::NoReply).
@@ -33,7 +33,8 @@ pub enum Request<C> {
         lease: Option<Pins<C>>,
     },
     /// Builds one commit for each prefix of the members, and keeps them under private refs. The
-    /// same request builds the same commits. Answered by `Built` or `Conflict`.
+    /// same request builds the same commits. Answered by `Built`, `BuiltWithout`, `Rewritten`, or
+    /// `Conflict` for a member that does not apply to the base itself.
     Stage {
         /// The commit to build on.
         base: C,
@@ -111,7 +112,7 @@ pub enum Method {
 }
 
 /// A change to stage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Member<C> {
     /// Its branch.
     pub position: Position,
@@ -119,6 +120,20 @@ pub struct Member<C> {
     pub head: C,
     /// The tip of the layer beneath it, whose commits have landed already.
     pub below: Option<C>,
+    /// Which commits are its own.
+    #[serde(default = "Range::default")]
+    pub range: Range<C>,
+    /// The head that the ranges above it were worked out from, if it has moved since. Had it given
+    /// commits up, nothing would say whether they were withdrawn or handed to the layer above.
+    #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+    pub grown_from: Option<C>,
+}
+
+impl<C> Member<C> {
+    /// A change that brings all that the base lacks.
+    pub fn whole(position: Position, head: C) -> Self {
+        Self { position, head, below: None, range: Range::default(), grown_from: None }
+    }
 }
 
 /// A pull request's new version after a restack.
@@ -152,8 +167,10 @@ pub enum EntryResult<C> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ejection<C> {
-    /// It does not apply to the base and the entries before it.
+    /// It does not apply to the base.
     Conflict(Conflict<C>),
+    /// It was queued with this defect.
+    Defect(Defect<C>),
     /// The checks pass without it, and failed twice with it.
     Checks {
         /// The staged commit that ends with it.

@@ -3,7 +3,9 @@
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
 pub mod history;
+pub mod lineage;
 mod oid;
+mod placement;
 mod port;
 mod published;
 mod reflog;

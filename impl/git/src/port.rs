@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
-use stackwright_node::{Built, CommitId, Git, PortError, RefUpdate, Side, Transacted, branch_ref};
+use stackwright_node::{
+    Built, CommitId, Git, Known, LongLived, Placement, PortError, Prefixes, RefUpdate, Side,
+    Transacted, branch_ref,
+};
 
 use crate::history::{self, Cause, History, Layer, Trunk};
 use crate::refs::{LocalRefs, RefError, Refs, RemoteRefs};
-use crate::{Action, Move, canonical_branch, published};
+use crate::{Action, Move, canonical_branch, placement, published};
 
 /// The refs of the repository that a node works in.
 pub trait OwnRefs: Refs {
@@ -228,19 +231,13 @@ fn seconds(when: Millis) -> i64 {
     (when / 1000).cast_signed()
 }
 
-fn built(
-    onto: CommitId,
-    result: Result<Vec<CommitId>, history::Conflict>,
-    first: Position,
-) -> Built {
+fn built(onto: CommitId, result: Result<Vec<CommitId>, history::Conflict>) -> Built {
     match result {
         Ok(commits) => Ok(std::iter::once(onto).chain(commits).collect()),
-        Err(conflict) => Err(Conflict {
-            position: Position(
-                first.0.saturating_add(conflict.index.try_into().unwrap_or(u8::MAX)),
-            ),
-            commit: conflict.commit,
-            files: conflict.files,
+        Err(history::Conflict { index, commit, files, .. }) => Err(Conflict {
+            position: Position((index + 1).try_into().unwrap_or(u8::MAX)),
+            commit,
+            files,
         }),
     }
 }
@@ -302,7 +299,7 @@ impl<R: OwnRefs> Git for Libgit2<R> {
             return Ok(built);
         }
         let (trunk, layers) = self.layers(plan, tips)?;
-        Ok(built(trunk.tip, self.history.restack(&trunk, &layers, seconds(when))?, Position(1)))
+        Ok(built(trunk.tip, self.history.restack(&trunk, &layers, seconds(when))?))
     }
 
     async fn stage(
@@ -312,20 +309,41 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         members: &[Member<CommitId>],
         method: Method,
         when: Millis,
-    ) -> Result<Built, PortError> {
-        let first = members.first().map_or(Position::BASE, |member| member.position);
-        let named = |member: &Member<CommitId>| history::Member {
-            head: member.head,
-            name: plan.branch(member.position).unwrap_or_default(),
-            below: member.below,
-        };
-        let members: Vec<_> = members.iter().map(named).collect();
+    ) -> Result<Prefixes, PortError> {
+        let index = |position| members.iter().position(|member| member.position == position);
+        let ranges = Vec::from_iter(members.iter().map(|Member { range, below, .. }| {
+            let starts = Vec::from_iter(range.starts.iter().chain(below).copied());
+            (starts, Vec::from_iter(range.needs.iter().copied().filter_map(index)))
+        }));
+        let named = members.iter().zip(&ranges).map(|(member, (starts, needs))| {
+            let name = plan.branch(member.position).unwrap_or_default();
+            history::Member { head: member.head, name, starts, needs }
+        });
         let method = match method {
             Method::Rebase => history::Method::Rebase,
             Method::Merge => history::Method::Merge,
             Method::Squash => history::Method::Squash,
         };
-        Ok(built(base, self.history.stage(base, &members, method, seconds(when))?, first))
+        let staged = self.history.stage(base, &Vec::from_iter(named), method, seconds(when))?;
+        Ok(staged.map_err(|history::Conflict { index, commit, files, .. }| Conflict {
+            position: members[index].position,
+            commit,
+            files,
+        }))
+    }
+
+    async fn place(
+        &self,
+        (base, tip): (&str, CommitId),
+        known: &[Known],
+        long_lived: &LongLived,
+    ) -> Result<Vec<Option<Placement>>, PortError> {
+        placement::place(
+            (&self.history, &self.refs),
+            (base, &self.trunk(base, tip)?),
+            known,
+            long_lived,
+        )
     }
 
     async fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool, PortError> {

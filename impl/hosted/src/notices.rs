@@ -54,14 +54,18 @@ pub(crate) fn show_finished(api: &Api, entry: &Entry) -> Result<(), PortError> {
 
 pub(crate) fn deliver(api: &Api, notice: Notice<'_>) -> Result<(), PortError> {
     let Some(pull) = api.pull_of(notice.branch)? else { return Ok(()) };
-    let delivery =
-        Delivery { api, notice, reason: explain_result(notice.result, notice.base), pull };
+    let delivery = Delivery {
+        api,
+        notice,
+        reason: explain_result(notice.result, notice.base, notice.parent),
+        pull,
+    };
     match notice.result {
         EntryResult::Merged(commit) => delivery.merged(*commit),
         // The comment comes last, so one that exists says that the rest was done. A late repeat
         // then leaves alone a label that the author has put back.
         _ if api.has_commented(delivery.pull.number, notice.key)? => Ok(()),
-        EntryResult::Ejected(Ejection::Conflict(_)) => delivery.ejected(None),
+        EntryResult::Ejected(Ejection::Conflict(_) | Ejection::Defect(_)) => delivery.ejected(None),
         EntryResult::Ejected(Ejection::Checks { commit, .. }) => delivery.ejected(Some(*commit)),
         EntryResult::Removed(_) => delivery.removed(),
         EntryResult::Blocked(Block::RedBase(commit)) => delivery.blocked(Some(*commit)),

@@ -1,19 +1,20 @@
 //! A pull request's result in words, for the queue's entries and the forge's comments.
 
 use stackwright_core::batch::Block;
-use stackwright_core::{Ejection, EntryResult, Removal};
+use stackwright_core::{Defect, Ejection, EntryResult, Removal};
 
 use crate::{CommitId, inline};
 
-/// Why a pull request has this result, as a clause on one line.
-pub fn explain_result(result: &EntryResult<CommitId>, base: &str) -> String {
+/// Why a pull request has this result, as a clause on one line. `parent` is the branch beneath it,
+/// if that has left the queue.
+pub fn explain_result(result: &EntryResult<CommitId>, base: &str, parent: Option<&str>) -> String {
     inline(match result {
         EntryResult::Merged(commit) => format!("landed on {base} as {commit}"),
         EntryResult::Ejected(Ejection::Conflict(conflict)) if conflict.files.is_empty() => {
             format!("it shares no history with {base}")
         }
         EntryResult::Ejected(Ejection::Conflict(conflict)) => format!(
-            "commit {:.10} conflicts in {} with {base} or an earlier entry",
+            "commit {:.10} conflicts in {} with {base}",
             conflict.commit,
             conflict.files.join(", ")
         ),
@@ -22,6 +23,17 @@ pub fn explain_result(result: &EntryResult<CommitId>, base: &str) -> String {
         }
         EntryResult::Ejected(Ejection::Checks { commit, timed_out: true }) => {
             format!("the checks timed out on {commit}, and pass without this change")
+        }
+        EntryResult::Ejected(Ejection::Defect(Defect::Outdated(commit))) => format!(
+            "it still holds {commit:.10}, which a branch beneath it has replaced or dropped: restack it"
+        ),
+        EntryResult::Ejected(Ejection::Defect(Defect::Reverted)) => {
+            format!(
+                "it has landed before, and {base} has reverted it: revert that to land it again"
+            )
+        }
+        EntryResult::Removed(Removal::ParentLeft) => {
+            format!("it is built on {}, which has left the queue", parent.unwrap_or("an entry"))
         }
         EntryResult::Removed(Removal::Withdrawn) => "it was withdrawn, or lost its approval".into(),
         EntryResult::Removed(Removal::Closed) => "its pull request is no longer open".into(),

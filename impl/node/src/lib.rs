@@ -34,13 +34,14 @@ pub use node::{
 };
 pub use opening::NewBatch;
 pub use perform::Ports;
-pub use ports::catalogue::{Amendment, Catalogue, Requeue, TimedEntry};
+pub use ports::catalogue::{Amendment, Catalogue, TimedEntry};
 pub use ports::clock::{Clock, Timer};
 pub use ports::error::PortError;
 pub use ports::forge::{Forge, Notice, Pull, Submission};
-pub use ports::git::{Built, Git, Side};
+pub use ports::git::{Built, Git, Known, Placement, Prefixes, Side};
 pub use ports::store::{
-    Claimed, Entry, EntryId, EntryState, JobId, JobSpec, Membership, PullVersion, Store, StoredJob,
+    Claimed, Enqueued, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewEntries,
+    NewEntry, PullVersion, Store, StoredJob,
 };
 pub use rare::RarePath;
 pub use ref_update::{Lease, RefUpdate, Target, Transacted};

@@ -51,7 +51,7 @@ fn name(plan: &Plan, position: Position) -> &str {
 
 /// An entry as users see it.
 pub async fn view_entry(node: &RealNode, entry: Entry) -> Result<EntryView, PortError> {
-    let Entry { id, base, branch, head, state, reason, batch, withdrawn: _ } = entry;
+    let Entry { id, base, branch, head, state, reason, batch, .. } = entry;
     let (mut why, mut unchecked) = (Why { reason, log: None }, false);
     if let Some(batch) =
         batch.filter(|_| !matches!(state, EntryState::Queued | EntryState::Removed))
@@ -97,7 +97,8 @@ pub fn explain(node: &RealNode, job: &StoredJob) -> Why {
         },
         Job::Batch(row) => match (row.ending(), job.block()) {
             (Some(batch::Ending::Merged(landed)), _) => {
-                let reason = explain_result(&EntryResult::Merged(landed.commit()), plan.base());
+                let reason =
+                    explain_result(&EntryResult::Merged(landed.commit()), plan.base(), None);
                 plain(Some(reason + if job.is_unchecked() { UNCHECKED } else { "" }))
             }
             (Some(batch::Ending::Ejected(position, ejection)), _) => {
@@ -129,10 +130,10 @@ fn of_result(node: &RealNode, mut result: EntryResult<CommitId>, base: &str) -> 
         EntryResult::Blocked(Block::RedBase(commit)) => failed_run(node, *commit, &mut false),
         EntryResult::Merged(_)
         | EntryResult::Removed(_)
-        | EntryResult::Ejected(Ejection::Conflict(_))
+        | EntryResult::Ejected(Ejection::Conflict(_) | Ejection::Defect(_))
         | EntryResult::Blocked(Block::Refused(_)) => None,
     };
-    Why { reason: Some(explain_result(&result, base)), log }
+    Why { reason: Some(explain_result(&result, base, None)), log }
 }
 
 fn stopped(node: &RealNode, plan: &Plan, next: Position, stop: &Stop<CommitId>) -> Why {
@@ -157,7 +158,11 @@ fn stopped(node: &RealNode, plan: &Plan, next: Position, stop: &Stop<CommitId>) 
             format!("`{}` {state}", name(plan, *at))
         }
         Stop::Changed(at, how) => {
-            format!("`{}`: {}", name(plan, *at), explain_result(&EntryResult::Removed(*how), trunk))
+            format!(
+                "`{}`: {}",
+                name(plan, *at),
+                explain_result(&EntryResult::Removed(*how), trunk, None)
+            )
         }
         Stop::TrunkRewound => format!("`{trunk}` no longer holds the layer that landed last"),
         Stop::Conflict(conflict) => conflicts(plan, conflict),
@@ -182,7 +187,7 @@ fn superseded(plan: &Plan, cause: &Supersession) -> String {
                 format!(
                     "`{}`: {}",
                     name(plan, at),
-                    explain_result(&EntryResult::Removed(how), plan.base())
+                    explain_result(&EntryResult::Removed(how), plan.base(), None)
                 )
             };
             changed.iter().map(one).collect::<Vec<_>>().join("; ")

@@ -5,16 +5,17 @@
 //! walk every row in number order instead.
 
 use serde::Serialize;
-use stackwright_core::{EntryResult, Removal};
+use stackwright_core::batch::Standing;
+use stackwright_core::{EntryResult, QueuedRange, Removal};
 use stackwright_node::{
-    Claimed, CommitId, Entry, EntryId, EntryState, JobId, Membership, Requeue, TimedEntry,
-    explain_result,
+    Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, Membership, NewEntries,
+    NewEntry, TimedEntry, explain_result,
 };
 
 use crate::error::Result;
 use crate::sql::{Param, Row, Transaction};
 use crate::store::now;
-use crate::{StoreError, claims};
+use crate::{StoreError, claims, jobs};
 
 /// How many entries are in each state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -47,7 +48,7 @@ fn read_state(row: &mut Row) -> Result<EntryState> {
 
 fn select(sql: &mut Transaction<'_>, rest: &str, params: &[Param<'_>]) -> Result<Vec<TimedEntry>> {
     let query = format!(
-        "SELECT id, base, branch, head, state, reason, batch, withdrawn, queued_at, changed_at
+        "SELECT id, base, branch, head, own, state, reason, batch, withdrawn, queued_at, changed_at
          FROM entries {rest}"
     );
     sql.all(&query, params, |row| {
@@ -56,6 +57,7 @@ fn select(sql: &mut Transaction<'_>, rest: &str, params: &[Param<'_>]) -> Result
             base: row.text()?,
             branch: row.text()?,
             head: row.commit()?,
+            range: serde_json::from_str(&row.text()?)?,
             state: read_state(row)?,
             reason: row.optional_text()?,
             batch: row.optional_number()?.map(JobId),
@@ -84,6 +86,32 @@ pub(crate) fn before(
     limit: usize,
 ) -> Result<Vec<TimedEntry>> {
     select(sql, "WHERE id < $1 ORDER BY id DESC LIMIT $2", &[before.into(), limit.into()])
+}
+
+pub(crate) fn by_id(sql: &mut Transaction<'_>, id: EntryId) -> Result<Entry> {
+    let found = untimed(select(sql, "WHERE id = $1", &[id.into()])?).pop();
+    found.ok_or_else(|| StoreError::Unreadable(format!("there is no entry {}", id.0)))
+}
+
+pub(crate) fn current(sql: &mut Transaction<'_>, recent: usize) -> Result<Vec<Entry>> {
+    let mut entries = untimed(before(sql, EntryId(u64::MAX), recent)?);
+    if entries.len() == recent {
+        entries.extend(untimed(all_active(sql, usize::MAX)?));
+    }
+    entries.sort_by_key(|entry| entry.id);
+    entries.dedup_by_key(|entry| entry.id);
+    Ok(entries)
+}
+
+/// The branch of an entry that this one is built on, and that has left the queue.
+fn left_parent(sql: &mut Transaction<'_>, entry: &Entry) -> Result<Option<String>> {
+    for &parent in &entry.range.parents {
+        let parent = by_id(sql, EntryId(parent))?;
+        if parent.state.standing() == Standing::Left {
+            return Ok(Some(parent.branch));
+        }
+    }
+    Ok(None)
 }
 
 pub(crate) fn all_active(sql: &mut Transaction<'_>, limit: usize) -> Result<Vec<TimedEntry>> {
@@ -137,60 +165,74 @@ pub(crate) fn waiting_bases(sql: &mut Transaction<'_>) -> Result<Vec<String>> {
 }
 
 pub(crate) fn membership(sql: &mut Transaction<'_>, batch: JobId) -> Result<Membership> {
-    let wanted = testing(sql, batch)?.into_iter().filter(|entry| !entry.withdrawn);
+    let (members, mut orphans) = (testing(sql, batch)?, Vec::new());
+    for member in &members {
+        orphans.extend(left_parent(sql, member)?.map(|parent| (member.branch.clone(), parent)));
+    }
+    let wanted = members.into_iter().filter(|entry| !entry.withdrawn);
     let newest =
         "SELECT newest_entry FROM queues WHERE base = (SELECT base FROM jobs WHERE id = $1)";
     Ok(Membership {
         wanted: wanted.map(|entry| entry.branch).collect(),
+        orphans,
         newest_entry: sql.number(newest, &[batch.into()])?,
     })
 }
 
-pub(crate) fn enqueue(
-    sql: &mut Transaction<'_>,
-    base: &str,
-    branch: &str,
-    head: CommitId,
-) -> Result<Result<EntryId, Claimed>> {
-    // No batch could ever take such an entry, so it would hold up its queue for good.
-    if base.is_empty() || base == branch {
-        return Err(StoreError::Database(format!("`{branch}` cannot be queued for `{base}`")));
+pub(crate) fn enqueue(sql: &mut Transaction<'_>, new: &NewEntries) -> Result<Option<Enqueued>> {
+    let base = new.base.as_str();
+    if sql.number("SELECT MAX(id) FROM entries", &[])? != new.after.0 {
+        return Ok(None);
     }
-    if let Some(owner) = claims::owner(sql, branch)? {
-        return Ok(Err(owner));
+    for NewEntry { branch, seen, .. } in &new.entries {
+        // No batch could ever take such an entry, so it would hold up its queue for good.
+        if base.is_empty() || base == branch {
+            return Err(StoreError::Database(format!("`{branch}` cannot be queued for `{base}`")));
+        } else if latest(sql, branch)?.map(|timed| timed.entry) != *seen {
+            return Ok(None);
+        }
+        match claims::owner(sql, branch)? {
+            Some(Claimed::Queued(entry)) if entry.state == EntryState::Queued => {}
+            Some(owner) => return Ok(Some(Err((branch.clone(), owner)))),
+            None => {}
+        }
     }
-    let id = EntryId(sql.number("SELECT MAX(id) FROM entries", &[])? + 1);
-    sql.execute(
-        "INSERT INTO entries (id, base, branch, head, state, withdrawn, queued_at, changed_at)
-         VALUES ($1, $2, $3, $4, 'queued', 0, $5, $5)",
-        &[id.into(), base.into(), branch.into(), (&head.to_string()).into(), now().into()],
-    )?;
-    sql.execute(
-        "INSERT INTO queues (base, newest_entry) VALUES ($1, $2)
-         ON CONFLICT (base) DO UPDATE SET newest_entry = $2",
-        &[base.into(), id.into()],
-    )?;
-    claims::take_for_entry(sql, branch, id)?;
-    Ok(Ok(id))
+    for (index, NewEntry { branch, head, range, seen }) in new.entries.iter().enumerate() {
+        if let Some(replaced) = seen.as_ref().filter(|entry| entry.state == EntryState::Queued) {
+            remove_as_withdrawn(sql, replaced)?;
+        }
+        let (id, head, range) = (new.id(index), head.to_string(), serde_json::to_string(range)?);
+        sql.execute(
+            "INSERT INTO entries (id, base, branch, head, own, state, withdrawn, queued_at, changed_at)
+             VALUES ($1, $2, $3, $4, $5, 'queued', 0, $6, $6)",
+            &[id.into(), base.into(), branch.into(), (&head).into(), (&range).into(), now().into()],
+        )?;
+        sql.execute(
+            "INSERT INTO queues (base, newest_entry) VALUES ($1, $2)
+             ON CONFLICT (base) DO UPDATE SET newest_entry = $2",
+            &[base.into(), id.into()],
+        )?;
+        claims::take_for_entry(sql, branch, id)?;
+    }
+    new.revised.iter().try_for_each(|(id, range)| revise(sql, *id, range))?;
+    Ok(Some(Ok(())))
+}
+
+fn revise(sql: &mut Transaction<'_>, id: EntryId, range: &QueuedRange<CommitId>) -> Result<()> {
+    let entry = by_id(sql, id)?;
+    if let Some(batch) = entry.batch_outdated_by(range) {
+        jobs::cancel(sql, batch)?;
+    }
+    if entry.state.is_active() {
+        let range = serde_json::to_string(range)?;
+        sql.execute("UPDATE entries SET own = $2 WHERE id = $1", &[id.into(), (&range).into()])?;
+    }
+    Ok(())
 }
 
 pub(crate) fn latest(sql: &mut Transaction<'_>, branch: &str) -> Result<Option<TimedEntry>> {
     let rest = "WHERE branch BETWEEN $1 AND $1 ORDER BY branch DESC, id DESC LIMIT 1";
     Ok(select(sql, rest, &[branch.into()])?.pop())
-}
-
-pub(crate) fn requeue(
-    sql: &mut Transaction<'_>,
-    new: &Requeue,
-) -> Result<Option<Result<EntryId, Claimed>>> {
-    let latest = latest(sql, &new.branch)?.map(|timed| timed.entry);
-    if latest != new.seen {
-        return Ok(None);
-    }
-    if let Some(entry) = latest.filter(|entry| entry.state == EntryState::Queued) {
-        remove_as_withdrawn(sql, &entry)?;
-    }
-    enqueue(sql, &new.base, &new.branch, new.head).map(Some)
 }
 
 /// Moves an active entry to a state. An empty reason is none.
@@ -210,7 +252,9 @@ fn move_to(
 }
 
 fn remove_as_withdrawn(sql: &mut Transaction<'_>, entry: &Entry) -> Result<()> {
-    let reason = explain_result(&EntryResult::Removed(Removal::Withdrawn), &entry.base);
+    let parent = left_parent(sql, entry)?;
+    let how = if parent.is_some() { Removal::ParentLeft } else { Removal::Withdrawn };
+    let reason = explain_result(&EntryResult::Removed(how), &entry.base, parent.as_deref());
     move_to(sql, entry, EntryState::Removed, &reason)
 }
 

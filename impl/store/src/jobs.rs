@@ -88,14 +88,15 @@ pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Resu
     };
     let previous = last_batch.map(|job| load(sql, JobId(job))).transpose()?.flatten();
     let Some(size) = batch.size_after(previous.as_ref()) else { return Ok(None) };
-    let members = entries::oldest_queued(sql, base, size)?;
-    let opened = batch.open(previous.as_ref(), &members, newest_entry);
+    let oldest = entries::oldest_queued(sql, base, size)?;
+    let members = batch.members(previous.as_ref(), &oldest, |id| entries::by_id(sql, id))?;
+    let opened = batch.open(previous.as_ref(), &oldest, &members, newest_entry);
     let Some((spec, row)) = opened.map_err(|error| StoreError::Unreadable(error.to_string()))?
     else {
         return Ok(None);
     };
     let job = insert(sql, &spec, row)?;
-    for entry in &members {
+    for (entry, _) in &members {
         entries::join_batch(sql, entry.id, job)?;
     }
     sql.execute("UPDATE queues SET last_batch = $2 WHERE base = $1", &[base.into(), job.into()])?;

@@ -2,8 +2,8 @@
 
 use stackwright_core::{Answer, Job, Record, Request};
 use stackwright_node::{
-    Amendment, Catalogue, Claimed, CommitId, Entry, EntryId, EntryState, JobId, JobSpec,
-    Membership, NewBatch, PortError, PullVersion, Requeue, Store, StoredJob, TimedEntry,
+    Amendment, Catalogue, Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, JobSpec,
+    Membership, NewBatch, NewEntries, PortError, PullVersion, Store, StoredJob, TimedEntry,
 };
 
 use crate::sql::Access::{Exclusive, Read};
@@ -44,13 +44,8 @@ impl Store for SqlStore {
         Ok(self.transact(Read, jobs::active)?)
     }
 
-    async fn enqueue(
-        &self,
-        base: &str,
-        branch: &str,
-        head: CommitId,
-    ) -> Result<Result<EntryId, Claimed>, PortError> {
-        Ok(self.transact(Exclusive, |sql| entries::enqueue(sql, base, branch, head))?)
+    async fn enqueue(&self, new: &NewEntries) -> Result<Option<Enqueued>, PortError> {
+        Ok(self.transact(Exclusive, |sql| entries::enqueue(sql, new))?)
     }
 
     async fn withdraw(&self, branch: &str) -> Result<bool, PortError> {
@@ -135,8 +130,8 @@ impl Catalogue for SqlStore {
         Ok(self.transact(Read, |sql| entries::before(sql, before, limit))?)
     }
 
-    async fn requeue(&self, new: &Requeue) -> Result<Option<Result<EntryId, Claimed>>, PortError> {
-        Ok(self.transact(Exclusive, |sql| entries::requeue(sql, new))?)
+    async fn current_entries(&self, recent: usize) -> Result<Vec<Entry>, PortError> {
+        Ok(self.transact(Read, |sql| entries::current(sql, recent))?)
     }
 
     async fn amend(&self, job: JobId, amendment: &Amendment) -> Result<(), PortError> {

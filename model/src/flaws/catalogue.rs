@@ -116,6 +116,22 @@ pub enum Flaw {
     StrandedHeads,
     /// Publishes a stack that has not changed.
     EmptyPublish,
+    /// Lands every commit that the base lacks, whoever's it is.
+    WholeBranches,
+    /// Builds a squash on the commit that the branch started from, and not on the base's tip.
+    SquashOnOldBase,
+    /// Lands an entry whose parent has left the queue.
+    OrphansLand,
+    /// Records a change as merged because the base reaches it, though it was reverted.
+    RevertedIsMerged,
+    /// Ejects an entry for a conflict with one that has not landed.
+    EjectOnClash,
+    /// Keeps the commits that a lower layer has squashed.
+    IgnoresRewrites,
+    /// Drops the commits that a lower layer has handed up.
+    ResetIsRewrite,
+    /// Copies a commit that was purged from the trunk into a layer.
+    CopiesPurged,
 }
 
 impl Flaw {
@@ -168,6 +184,7 @@ impl Flaw {
             Self::ChecksIgnoreAttempt
             | Self::NoConfirm
             | Self::NoBaseTest
+            | Self::EjectOnClash
             | Self::EjectTheFirst => Property::EjectIsJustified,
             Self::BisectHalves => Property::ComesToRest,
             Self::NoExclusion => Property::OneOwnerPerPr,
@@ -181,6 +198,13 @@ impl Flaw {
             Self::NoBackoff => Property::RetriesArePaced,
             Self::StrandedHeads => Property::HeadsFollowLanding,
             Self::EmptyPublish => Property::NoIdleWork,
+            Self::WholeBranches
+            | Self::SquashOnOldBase
+            | Self::OrphansLand
+            | Self::RevertedIsMerged => Property::LandsWhatWasQueued,
+            Self::IgnoresRewrites | Self::ResetIsRewrite | Self::CopiesPurged => {
+                Property::RestackKeepsChanges
+            }
             Self::ForcedFollow | Self::FollowTheRest => Property::LocalBranchesFollow,
         }
     }
@@ -188,7 +212,7 @@ impl Flaw {
     /// Small bounds within which it breaks its property.
     pub fn bounds(self) -> Bounds {
         use Host::{Atomic, Unfenced};
-        use Model::{Combined, Merge, Queue, Restack, Undo};
+        use Model::{Combined, Content, Merge, Queue, Restack, Undo};
         // The counts are of branches, workers, faults, pushes and events.
         let (model, host, [branches, workers, faults, pushes, events]) = match self {
             Self::PushLoop => (Restack, Atomic, [2, 1, 0, 0, 0]),
@@ -223,6 +247,14 @@ impl Flaw {
             Self::IgnoreRetarget | Self::IgnoreMergeOrder => (Merge, Atomic, [2, 1, 0, 0, 1]),
             Self::NoWait | Self::NoReconcile => (Restack, Atomic, [1, 1, 0, 0, 0]),
             Self::NoBackoff => (Merge, Atomic, [1, 1, 0, 0, 0]),
+            Self::WholeBranches
+            | Self::SquashOnOldBase
+            | Self::OrphansLand
+            | Self::EjectOnClash => (Content, Atomic, [2, 1, 0, 0, 0]),
+            Self::RevertedIsMerged | Self::ResetIsRewrite | Self::CopiesPurged => {
+                (Content, Atomic, [2, 1, 0, 1, 0])
+            }
+            Self::IgnoresRewrites => (Content, Atomic, [2, 1, 0, 2, 0]),
             Self::ForcedFollow => (Undo, Unfenced, [1, 1, 0, 1, 0]),
             Self::FollowTheRest => (Undo, Unfenced, [2, 1, 0, 1, 0]),
         };
@@ -286,8 +318,17 @@ impl Flaw {
             Self::FollowTheRest => &[FollowTheRest],
             Self::StrandedHeads => &[StrandedHeads],
             Self::EmptyPublish => &[EmptyPublish],
-            // These two change the store, not the protocol.
-            Self::BlindRowWrite | Self::NoExclusion => &[],
+            Self::WholeBranches => &[WholeBranches],
+            Self::SquashOnOldBase => &[SquashOnOldBase],
+            Self::OrphansLand => &[OrphansLand],
+            Self::RevertedIsMerged => &[RevertedIsMerged],
+            Self::EjectOnClash => &[EjectOnClash],
+            // These change the store, or the reflogs that a restack reads, and not the protocol.
+            Self::BlindRowWrite
+            | Self::NoExclusion
+            | Self::IgnoresRewrites
+            | Self::ResetIsRewrite
+            | Self::CopiesPurged => &[],
         }
     }
 }

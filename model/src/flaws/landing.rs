@@ -42,7 +42,7 @@ pub(super) fn alter_merge<C: Commit>(
                 facts,
                 row.settings.method,
             );
-            let stage = candidate.stage(row.settings.method, None);
+            let stage = row.stage(&candidate);
             Step::Draft(Job::Merge(row.at(merge::Phase::Building(candidate))), stage)
         }
         _ => step,
@@ -136,7 +136,7 @@ fn fast_forward<C: Commit>(decision: &Decision<'_, C>, row: &Batch<C>) -> Option
             let head = raced.actual.filter(|&actual| {
                 raced.position == Position::BASE && actual != trial.candidate.commit()
             })?;
-            let members = vec![Member { position: Position::BASE, head, below: None }];
+            let members = vec![Member::whole(Position::BASE, head)];
             Some(Step::Send(Request::Stage { base, members, method: Method::Merge }))
         }
         (Request::Stage { members, .. }, Answer::Built(built)) if built.last() == Some(&base) => {
@@ -167,7 +167,7 @@ fn halves<C: Commit>(decision: &Decision<'_, C>, row: &Batch<C>, step: Next<C>) 
         batch::Phase::Checking { .. } if passed && probed > 0 => {
             let members = trial.candidate.members[probed.into()..].to_vec();
             let second_half = Candidate { inputs: trial.candidate.inputs, members };
-            let stage = second_half.stage(row.settings.method, None);
+            let stage = row.stage(&second_half);
             Step::Draft(Job::Batch(row.at(batch::Phase::Building(second_half))), stage)
         }
         batch::Phase::Landing(_) if trial.candidate.prefix(1).0 != Position(1) => Step::Write(

@@ -4,6 +4,7 @@
 mod catalogue;
 mod landing;
 mod oversights;
+mod ranges;
 mod restack;
 
 pub use catalogue::Flaw;
@@ -73,6 +74,11 @@ pub(crate) enum Switch {
     FollowTheRest,
     StrandedHeads,
     EmptyPublish,
+    WholeBranches,
+    SquashOnOldBase,
+    OrphansLand,
+    RevertedIsMerged,
+    EjectOnClash,
 }
 
 pub(crate) fn switches(flaws: &[Flaw]) -> Vec<Switch> {
@@ -109,6 +115,9 @@ impl Switch {
             (Self::IgnoreRetarget, _, _, Answer::Facts(facts)) => {
                 facts.heads.iter_mut().for_each(|head| head.target = PullTarget::Untracked)
             }
+            (Self::OrphansLand, _, _, Answer::Facts(facts)) => {
+                facts.heads.iter_mut().for_each(|head| head.orphaned = false)
+            }
             (Self::IgnoreMergeOrder, Job::Merge(_), _, Answer::Facts(facts)) => {
                 oversights::hide_merges_out_of_order(facts)
             }
@@ -119,7 +128,7 @@ impl Switch {
 
     /// Changes what the protocol does.
     pub(crate) fn alter<C: Commit>(self, decision: &Decision<'_, C>, step: Next<C>) -> Next<C> {
-        let step = oversights::alter(self, decision, step);
+        let step = ranges::alter(self, decision, oversights::alter(self, decision, step));
         match decision.row {
             Job::Restack(row) => restack::alter(self, decision, row, step),
             Job::Merge(row) => landing::alter_merge(self, decision, row, step),

@@ -87,6 +87,10 @@ impl<'a, C: Commit> Decision<'a, C> {
                 return findings
                     .require(Property::EjectIsJustified, self.conflicts(row, position, named));
             }
+            (Reason::Ejected(position, &Ejection::Defect(defect)), Job::Batch(row)) => row
+                .ranges
+                .get(position.index() - 1)
+                .is_some_and(|range| range.defect == Some(defect)),
             _ => unreachable!("a job never changes its kind"),
         };
         findings.require(Property::EndingHasCause, has_cause);
@@ -173,6 +177,9 @@ impl<'a, C: Commit> Decision<'a, C> {
             (Stop::Cancelled, _) => self.is_cancelled(),
             (Stop::Refused(text), _) => self.is_refused(text),
             (&Stop::Red { commit, timed_out }, _) => self.is_red(commit, Some(timed_out)),
+            (&Stop::Changed(position, Removal::HeadChanged), Some(&Answer::Rewritten(at))) => {
+                at == position
+            }
             (&Stop::Changed(position, how), _) => {
                 self.shows(&InputChange::Members(vec![(position, how)]))
             }

@@ -7,7 +7,7 @@ use stackwright_core::{
 };
 
 use super::reading::targets_base;
-use super::{Departure, Evidence, Moved, Preconditions};
+use super::{Departure, Evidence, Moved, Preconditions, content};
 use crate::property::{Findings, Property, Sometimes};
 
 /// A candidate that a row has said was about to land.
@@ -67,7 +67,9 @@ pub(super) fn preconditions<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Precon
             .iter()
             .all(|member| facts.head(member.position).is_some_and(|now| holds(now, member)))
     };
-    let open = all(|now, _| now.state == PullState::Open && !now.withdrawn && targets_base(now));
+    let open = all(|now, _| {
+        now.state == PullState::Open && !now.withdrawn && !now.orphaned && targets_base(now)
+    });
     Preconditions {
         follows_cancelled: false,
         valid: facts.authorized && facts.rules == candidate.inputs.rules && open,
@@ -93,7 +95,10 @@ impl<C: Commit> Landings<C> {
         let base = evidence.tip(Position::BASE);
         for position in (1..).take(evidence.branches() - 1).map(Position) {
             let head = evidence.entry(position).map_or(evidence.tip(position), |entry| entry.head);
-            self.held |= u128::from(evidence.includes(base, head)) << position.0;
+            if self.held >> position.0 & 1 == 0 {
+                self.held |=
+                    u128::from(content::has_work(base, position, head, evidence)) << position.0;
+            }
         }
     }
 
@@ -134,6 +139,7 @@ impl<C: Commit> Landings<C> {
             Property::LandsOnlyGreen,
             evidence.has_passed(base.to, candidate.inputs.rules),
         );
+        content::landed(candidate, evidence, findings);
         let first = candidate.prefix(1).0;
         if evidence.host() == Host::Atomic {
             let before = |position| {
@@ -192,8 +198,12 @@ impl<C: Commit> Landings<C> {
         }
         if let Some(candidate) = recorded(after).filter(|_| recorded(before).is_none()) {
             let base = candidate.inputs.base;
+            if candidate.commit() == base {
+                content::landed(candidate, evidence, findings);
+            }
             let mut true_to_life = candidate.members.iter().all(|one| {
-                self.held >> one.position.0 & 1 == 1 && evidence.includes(base, one.head)
+                self.held >> one.position.0 & 1 == 1
+                    && content::has_work(base, one.position, one.head, evidence)
             });
             for intent in self.intents.iter_mut().filter(|intent| intent.candidate == *candidate) {
                 intent.recorded = true;

@@ -5,6 +5,7 @@
 //! second copy with refs, parents and trees read from the real repository.
 
 mod causes;
+mod content;
 mod decision;
 mod duties;
 mod following;
@@ -16,7 +17,9 @@ use stackwright_core::{
     Answer, Commit, Host, Job, Mark, Position, Purpose, Request, batch, merge, restack,
 };
 
+use crate::content::Files;
 use crate::property::{Findings, Property, Sometimes};
+pub use content::{Piece, Work, restacked};
 pub use decision::{Decision, Heard, Next, Preconditions};
 use landing::Landings;
 use publication::Publication;
@@ -41,8 +44,16 @@ pub trait Evidence<C> {
     fn is_merged(&self, position: Position) -> bool;
     /// Whether `tip` is `commit` or descends from it.
     fn contains(&self, tip: C, commit: C) -> bool;
-    /// Whether `tip`'s tree has every change in `head`'s.
-    fn includes(&self, tip: C, head: C) -> bool;
+    /// A commit's parents, the first first.
+    fn parents(&self, commit: C) -> Vec<C>;
+    /// A commit's tree.
+    fn files(&self, commit: C) -> Files;
+    /// The commits that are the own work of a member or layer with this head, and that `base` lacks.
+    fn landing_work(&self, at: Position, head: C, base: C) -> Vec<Piece<C>>;
+    /// The commits that are a layer's own work, when the stack is at `tips`.
+    fn layer_work(&self, tips: &[C], at: Position) -> Vec<Piece<C>>;
+    /// Whether each entry that a member is built on has landed, or is one of the `earlier` members.
+    fn has_parents(&self, member: Position, earlier: &[Position]) -> bool;
     /// Whether a commit's tree deserves to pass.
     fn is_green(&self, commit: C) -> bool;
     /// Whether a run of checks passed on this commit, with the tree it has, under these rules or later ones.

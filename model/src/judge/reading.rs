@@ -54,12 +54,19 @@ impl<C: Commit> Basis<C> {
             Removal::HeadChanged => now.tip != Some(head),
             Removal::Closed => now.state != PullState::Open,
             Removal::Withdrawn => now.withdrawn,
+            Removal::ParentLeft => now.orphaned,
             Removal::Retargeted => !targets_base(now) || facts.base.is_none(),
         })
     }
 
     pub(super) fn changed_members(&self, facts: &Facts<C>) -> impl Iterator<Item = Position> {
-        let ways = [Removal::HeadChanged, Removal::Closed, Removal::Withdrawn, Removal::Retargeted];
+        let ways = [
+            Removal::HeadChanged,
+            Removal::Closed,
+            Removal::Withdrawn,
+            Removal::Retargeted,
+            Removal::ParentLeft,
+        ];
         let positions = self.heads.iter().map(|&(position, _)| position);
         positions.filter(move |&at| ways.into_iter().any(|how| self.shows(facts, at, how)))
     }

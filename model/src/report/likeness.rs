@@ -12,8 +12,8 @@ use super::journal::Moment;
 use crate::graph::Commit;
 
 /// Fields that the model does not follow. Whatever a worker decides from them is still compared.
-pub(super) const UNFOLLOWED: [&str; 5] =
-    ["check_deadline", "given", "local", "red_attempt", "staging"];
+pub(super) const UNFOLLOWED: [&str; 8] =
+    ["check_deadline", "given", "grown_from", "local", "range", "ranges", "red_attempt", "staging"];
 
 /// Fields whose numbers are names: all that matters is which are equal.
 pub(super) const NUMBERED: [&str; 2] = ["rules", "newest_entry"];

@@ -52,12 +52,17 @@ pub(super) struct FaultMoves<'a> {
     pub(super) world: &'a World,
     pub(super) setting: &'a Setting,
     pub(super) budget: Budget,
+    /// Whether people rewrite what branches contain, and do little else.
+    pub(super) rewrites: bool,
     pub(super) moves: &'a mut Vec<Move>,
 }
 
 impl FaultMoves<'_> {
     pub(super) fn list(mut self) {
         self.network();
+        if self.rewrites {
+            return self.rewrites();
+        }
         if self.budget.pushes > 0 {
             self.pushes();
         }
@@ -156,7 +161,7 @@ impl FaultMoves<'_> {
     }
 
     /// To a protocol an amended tip is one more tip that contains neither the old nor the new, as a
-    /// reset or a push can make, so amending is left to the seeded runs.
+    /// reset or a push can make, so amending is left to the search of contents.
     fn pushes(&mut self) {
         for (branch, head) in self.setting.scenario.all().zip(&self.world.repository.heads) {
             self.moves.push((Action::Push { branch, edit: Edit::Plain }, Cost::Push));
@@ -171,6 +176,25 @@ impl FaultMoves<'_> {
             }
             let earlier = (0..).zip(&head.history).filter(|(_, tip)| **tip != head.tip);
             self.moves.extend(earlier.map(|(tip, _)| (Action::Reset { branch, tip }, Cost::Push)));
+        }
+    }
+
+    fn rewrites(&mut self) {
+        let scenario = &self.setting.scenario;
+        for branch in scenario.all().filter(|_| self.budget.pushes > 0) {
+            let push = |edit| Action::Push { branch, edit };
+            let steps = match scenario.is_base(branch) {
+                true => vec![push(Edit::Revert), Action::Purge { branch }],
+                false => vec![
+                    push(Edit::Revert),
+                    Action::Amend { branch },
+                    Action::Squash { branch },
+                    Action::Split { branch },
+                    Action::MergeTrunk { branch },
+                    Action::Withdraw { branch },
+                ],
+            };
+            self.moves.extend(steps.into_iter().map(|step| (step, Cost::Push)));
         }
     }
 

@@ -145,7 +145,7 @@ mod tests {
             let nodes =
                 world.repository.heads.iter().map(|head| space.setting.graph.node(head.tip));
             let tips: Vec<_> = nodes
-                .map(|node| (node.content.clone(), node.definition.stamp == Stamp::User))
+                .map(|node| (node.definition.files.clone(), node.definition.stamp == Stamp::User))
                 .collect();
             let rows: Vec<_> = world
                 .active_jobs()
@@ -157,8 +157,7 @@ mod tests {
                 .map(|entry| std::mem::discriminant::<EntryState>(&entry.state))
                 .collect();
             let local = world.repository.heads.iter().filter_map(|head| head.local);
-            let local: Vec<_> =
-                local.map(|tip| space.setting.graph.node(tip).content.clone()).collect();
+            let local: Vec<_> = local.map(|tip| space.setting.graph.files(tip)).collect();
             observed.insert(digest((tips, local, rows, entries, &world.forge.pulls, state.broken)));
 
             let mut moves = Vec::new();

@@ -174,7 +174,14 @@ impl Space {
         let optional =
             (0..).zip(&self.script.optional).filter(|(index, _)| budget.taken >> index & 1 == 0);
         moves.extend(optional.map(|(index, action)| (action.clone(), Cost::Optional(index))));
-        FaultMoves { world, setting: &self.setting, budget: *budget, moves }.list();
+        FaultMoves {
+            world,
+            setting: &self.setting,
+            budget: *budget,
+            rewrites: self.bounds.model == crate::Model::Content,
+            moves,
+        }
+        .list();
         any
     }
 }

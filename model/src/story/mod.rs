@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::Branch;
 use crate::action::{Action, Label, WorkerId};
+use crate::content::{Change, Path};
 use crate::design::Design;
 use crate::graph::{Commit, Origin, Stamp};
 use crate::property::Property;
@@ -68,10 +69,7 @@ impl<'a> Narrator<'a> {
         let name = |branch| self.setting.scenario.name(branch);
         let mut label = match definition.origin {
             Origin::Root => "root".into(),
-            Origin::Change(change) if change.revision > 0 => {
-                format!("{}.{}v{}", name(change.branch), change.number + 1, change.revision + 1)
-            }
-            Origin::Change(change) => format!("{}.{}", name(change.branch), change.number + 1),
+            Origin::Change(change) => self.change(change),
             Origin::Squash(branch) => format!("{}.squash", name(branch)),
             Origin::Merge(branch, _) => format!("{}.merge", name(branch)),
         };
@@ -98,6 +96,21 @@ impl<'a> Narrator<'a> {
         ))
     }
 
+    /// A tree's files, each under the name of the commit that wrote it.
+    fn tree(&self, commit: Commit) -> String {
+        let path = |(path, &change): (&Path, &Change)| match path {
+            Path::File(..) => self.change(change),
+            Path::Line(line) => format!("line {line} as in {}", self.change(change)),
+            Path::Name => "the rename".into(),
+        };
+        Vec::from_iter(self.setting.graph.files(commit).iter().map(path)).join(", ")
+    }
+
+    fn change(&self, Change { branch, number, revision, .. }: Change) -> String {
+        let version = if revision > 0 { format!("v{}", revision + 1) } else { String::new() };
+        format!("{}.{}{version}", self.setting.scenario.name(branch), number + 1)
+    }
+
     fn history(&mut self, tip: Commit) -> String {
         const SHOWN: usize = 6;
         let parent = |&commit: &Commit| self.setting.graph.node(commit).parents().next();
@@ -117,6 +130,8 @@ pub struct Story {
     decision: Option<String>,
     looped: Option<std::ops::Range<usize>>,
     tips: Vec<(String, String)>,
+    /// What the commits in question contain, if that is what is wrong.
+    trees: Vec<(String, String)>,
     violates: Option<Property>,
 }
 
@@ -156,7 +171,21 @@ impl Story {
         let local = setting.scenario.all().filter_map(|branch| {
             Some((format!("local {}", name(branch)), world.local_tip(branch)?))
         });
-        let tips = public.chain(local).map(|(name, tip)| (name, narrator.history(tip)));
+        let tips =
+            public.clone().chain(local).map(|(name, tip)| (name, narrator.history(tip))).collect();
+        let trees = match rehearsal.violates {
+            Some(Property::LandsWhatWasQueued) => public.collect(),
+            Some(Property::RestackKeepsChanges) => {
+                let pinned =
+                    world.active_jobs().filter_map(|(_, job)| Some((job, job.refs.pins.as_ref()?)));
+                let rebased =
+                    pinned.flat_map(|(job, pins)| job.plan.iter().zip(&pins.tips).skip(1));
+                public
+                    .chain(rebased.map(|(&it, &tip)| (format!("rebased {}", name(it)), tip)))
+                    .collect()
+            }
+            _ => Vec::new(),
+        };
         // A row write is told in full, and no decision follows it.
         let last =
             rehearsal.steps.last().filter(|step| !matches!(step.call(), Some((_, Label::Write))));
@@ -166,11 +195,17 @@ impl Story {
         Ok(Self {
             steps,
             decision: decider.map(|worker| Narrator::intent(&world, worker)),
-            tips: tips.collect(),
+            tips,
+            trees: trees.into_iter().map(|(name, tip)| (name, narrator.tree(tip))).collect(),
             looped: rehearsal.looped.clone(),
             violates: rehearsal.violates,
         })
     }
+}
+
+fn table(f: &mut fmt::Formatter<'_>, rows: &[(String, String)]) -> fmt::Result {
+    let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+    rows.iter().try_for_each(|(name, text)| writeln!(f, "  {name:width$}  {text}"))
 }
 
 impl fmt::Display for Story {
@@ -195,9 +230,10 @@ impl fmt::Display for Story {
             f,
             "\nBranch tips, each followed by its ancestors (a prime marks a rewritten copy):"
         )?;
-        let width = self.tips.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
-        for (name, history) in &self.tips {
-            writeln!(f, "  {name:width$}  {history}")?;
+        table(f, &self.tips)?;
+        if !self.trees.is_empty() {
+            writeln!(f, "\nTheir files, each named after the commit that wrote it:")?;
+            table(f, &self.trees)?;
         }
         match self.violates {
             Some(property) => writeln!(f, "\nBroken: {property}\n  {}", property.wording()),

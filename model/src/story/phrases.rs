@@ -135,6 +135,31 @@ impl<'a> Narrator<'a> {
                 format!("someone takes {} out of the queue", self.branch(branch))
             }
             Action::Cancel { job, of } => format!("someone cancels {}", self.job((job, of))),
+            Action::Push { branch, edit: Edit::Revert } => format!(
+                "someone reverts {} on {}",
+                self.commit(before.tip(branch)),
+                self.branch(branch)
+            ),
+            Action::Squash { branch } => format!(
+                "someone squashes {} into {}",
+                self.branch(branch),
+                self.commit(after.tip(branch))
+            ),
+            Action::Split { branch } => format!(
+                "someone takes {} off {}, and leaves it to the branches above",
+                self.commit(before.tip(branch)),
+                self.branch(branch)
+            ),
+            Action::MergeTrunk { branch } => format!(
+                "someone merges {} into {}",
+                self.branch(self.setting.scenario.base_of(branch)),
+                self.branch(branch)
+            ),
+            Action::Purge { branch } => format!(
+                "someone purges {} from {}",
+                self.commit(before.tip(branch)),
+                self.branch(branch)
+            ),
             Action::Push { branch, .. } => format!(
                 "someone pushes {} to {}",
                 self.commit(after.tip(branch)),
@@ -184,13 +209,13 @@ impl<'a> Narrator<'a> {
     /// What is notable about the changes written on a branch.
     fn quirks(&self, tip: Commit, branch: Branch) -> &'static str {
         let node = self.setting.graph.node(tip);
-        let mut own = node.content.iter().filter(|change| change.branch == branch);
+        let mut own = node.definition.files.values().filter(|change| change.branch == branch);
         let quirk = own.find_map(|change| match change.edit {
             Edit::Broken => Some(", which is broken"),
             Edit::Hangs => Some(", on which the checks hang"),
             Edit::Half => Some(", which fails only together with another"),
             Edit::Fix => Some(", which is a fix"),
-            Edit::Plain | Edit::Line(_) | Edit::Rename => None,
+            Edit::Plain | Edit::Line(_) | Edit::Rename | Edit::Delete | Edit::Revert => None,
         });
         quirk.unwrap_or_default()
     }
@@ -474,6 +499,11 @@ impl<'a> Narrator<'a> {
             Answer::PinsExist => "the pins exist already".into(),
             Answer::PinsMoved => "the pins have moved, so nothing is done".into(),
             Answer::Conflict(conflict) => format!("{} conflicts", name(conflict.position)),
+            Answer::BuiltWithout { clashing, .. } => format!(
+                "{} must wait, for a conflict with an earlier entry",
+                list(clashing.iter().map(|&at| name(at)))
+            ),
+            Answer::Rewritten(position) => format!("{} has been rewritten", name(*position)),
             Answer::Stale(stale) if stale.branches.is_empty() && stale.outcome.is_none() => {
                 "stale, the outcome ref is gone".into()
             }

@@ -1,16 +1,18 @@
 //! The store: admission, claims, queue entries and row writes.
 
-use stackwright_core::batch::Batch;
+use std::convert::Infallible;
+
+use stackwright_core::batch::{Batch, Standing, line_up};
 use stackwright_core::merge::Merge;
 use stackwright_core::restack::{Ending, Phase, Restack};
-use stackwright_core::{Host, Job, MAX_LAYERS, Position, PullState, Record};
+use stackwright_core::{Host, Job, MAX_LAYERS, Position, PullState, QueuedRange, Range, Record};
 
 use super::{JobNumber, ModelJob, Refusal, Setting, Slot, Turn, World, require};
 use crate::Branch;
 use crate::action::JobKind;
-use crate::content::Fitness;
+use crate::content::{Files, Fitness};
 use crate::graph::Commit;
-use crate::judge::{self, Departure, EntryFacts, Evidence, History};
+use crate::judge::{self, Departure, EntryFacts, Evidence, History, Piece};
 use crate::property::Findings;
 use crate::scenario::CHECK_DEADLINE;
 use crate::shared::Shared;
@@ -33,7 +35,7 @@ pub enum EntryState {
 }
 
 /// A change in a queue.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub struct Entry {
     /// The branch it lands on.
     pub base: Branch,
@@ -41,6 +43,8 @@ pub struct Entry {
     pub branch: Branch,
     /// The tip that was queued.
     pub head: Commit,
+    /// Which commits are its own, and the entries that it depends on.
+    pub range: Shared<QueuedRange<Commit>>,
     /// Where it is.
     pub state: EntryState,
     /// Whether it was withdrawn while in a batch.
@@ -50,8 +54,16 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn is_active(&self) -> bool {
+    pub(super) fn is_active(&self) -> bool {
         matches!(self.state, EntryState::Queued | EntryState::Testing(_))
+    }
+
+    pub(super) fn standing(&self) -> Standing {
+        match self.state {
+            EntryState::Queued | EntryState::Testing(_) => Standing::Waiting,
+            EntryState::Merged => Standing::Merged,
+            EntryState::Ejected | EntryState::Removed => Standing::Left,
+        }
     }
 }
 
@@ -88,6 +100,20 @@ impl World {
     /// Every queue entry, oldest first.
     pub fn entries(&self) -> &[Entry] {
         &self.queue.entries
+    }
+
+    pub(super) fn entry(&self, number: u64) -> &Entry {
+        &self.entries()[number as usize - 1]
+    }
+
+    /// Whether each entry that a batch's member is built on has landed, or is one of the `earlier`.
+    pub fn has_parents(&self, job: JobNumber, member: Position, earlier: &[Position]) -> bool {
+        let job = self.job(job);
+        let mut parents = job.ranges.get(member.index() - 1).into_iter().flat_map(|it| &it.parents);
+        parents.all(|&number| {
+            self.entry(number).state == EntryState::Merged
+                || earlier.iter().any(|&at| job.entry(at) == Some(number as usize - 1))
+        })
     }
 
     pub(super) fn newest_entry(&self, base: Branch) -> u64 {
@@ -138,12 +164,19 @@ impl Turn<'_> {
         );
     }
 
-    fn insert(&mut self, plan: &[Branch], entries: &[u64], row: Job<Commit>) -> JobNumber {
+    fn insert(
+        &mut self,
+        plan: &[Branch],
+        entries: &[u64],
+        ranges: Vec<QueuedRange<Commit>>,
+        row: Job<Commit>,
+    ) -> JobNumber {
         // Commits are dated by their job's admission, so no two jobs may share a second.
         self.world.now += 1000;
         let job = ModelJob {
             plan: plan.into(),
             entries: entries.iter().map(|&number| number as u32 - 1).collect(),
+            ranges: ranges.into(),
             history: Shared::new(History::new(&row)),
             record: Record::new(Shared::new(row), self.world.now),
             cancelled: false,
@@ -163,7 +196,7 @@ impl Turn<'_> {
     pub(super) fn restack(&mut self, plan: &[Branch]) -> Result<(), Refusal> {
         let local = self.world.followers(plan, None);
         let row = Restack { local, ..Restack::new(self.setting.scenario.host, CHECK_DEADLINE) };
-        self.admit(plan, Job::Restack(row))
+        self.admit(plan, Vec::new(), Job::Restack(row))
     }
 
     pub(super) fn undo(&mut self, plan: &[Branch]) -> Result<(), Refusal> {
@@ -173,17 +206,39 @@ impl Turn<'_> {
             local: self.world.followers(plan, Some(undone)),
             ..Restack::new(self.setting.scenario.host, CHECK_DEADLINE)
         };
-        self.admit(plan, Job::Restack(row))
+        self.admit(plan, Vec::new(), Job::Restack(row))
     }
 
     pub(super) fn merge(&mut self, plan: &[Branch], through: Branch) -> Result<(), Refusal> {
         let mut layers = Position::number(plan).skip(1);
         let (through, _) =
             layers.find(|(_, layer)| **layer == through).ok_or("`through` is not a layer")?;
-        self.admit(plan, Job::Merge(Merge::new(self.setting.scenario.settings(), through)))
+        let tip = |at: usize| self.world.tip(plan[at]);
+        let range =
+            |at| self.world.range_of(self.setting, (plan[at], tip(at)), plan[0], &plan[1..at]);
+        // The real admission refuses a layer with a defect. Here it lands its own work.
+        let ranges = Vec::from_iter((1..=through.index()).map(|at| QueuedRange {
+            defect: None,
+            parents: Vec::new(),
+            ..range(at)
+        }));
+        let layer = |(at, range): (_, &QueuedRange<_>)| {
+            (tip(at), Range { starts: range.starts.clone(), ..Range::default() })
+        };
+        let row = Merge::new(
+            self.setting.scenario.settings(),
+            through,
+            (1..).zip(&ranges).map(layer).collect(),
+        );
+        self.admit(plan, ranges, Job::Merge(row))
     }
 
-    fn admit(&mut self, plan: &[Branch], row: Job<Commit>) -> Result<(), Refusal> {
+    fn admit(
+        &mut self,
+        plan: &[Branch],
+        ranges: Vec<QueuedRange<Commit>>,
+        row: Job<Commit>,
+    ) -> Result<(), Refusal> {
         let scenario = &self.setting.scenario;
         require(
             (2..=MAX_LAYERS + 1).contains(&plan.len()),
@@ -199,7 +254,7 @@ impl Turn<'_> {
         )?;
         require(self.world.jobs.len() < MAX_JOBS, "the limit is 10,000 jobs")?;
         if !self.is_taken(&plan[1..], true) {
-            self.insert(plan, &[], row);
+            self.insert(plan, &[], ranges, row);
             self.judge_claims();
         }
         Ok(())
@@ -207,21 +262,17 @@ impl Turn<'_> {
 
     pub(super) fn enqueue(&mut self, branch: Branch) -> Result<(), Refusal> {
         let pull = self.world.forge.pulls[branch.index()];
-        let base = pull
-            .target
-            .filter(|&base| self.setting.scenario.is_base(base))
-            .ok_or("it does not target a base")?;
-        require(pull.state == PullState::Open, "it is not open")?;
+        let base = self.setting.scenario.base_of(pull.target.ok_or("a base is not queued")?);
+        require(pull.state != PullState::Closed, "it is closed")?;
         if !self.is_taken(&[branch], false) {
+            let pull = &mut self.world.forge.edit().pulls[branch.index()];
+            (pull.state, pull.target) = (PullState::Open, Some(base));
             let head = self.world.tip(branch);
-            self.world.queue.edit().entries.push(Entry {
-                base,
-                branch,
-                head,
-                state: EntryState::Queued,
-                withdrawn: false,
-                landed: false,
-            });
+            let range = Shared::new(self.world.range_of(self.setting, (branch, head), base, &[]));
+            let (state, withdrawn, landed) = (EntryState::Queued, false, false);
+            let entry = Entry { base, branch, head, range, state, withdrawn, landed };
+            self.world.queue.edit().entries.push(entry);
+            self.world.adopt_children(self.setting);
             self.judge_claims();
         }
         Ok(())
@@ -257,22 +308,25 @@ impl Turn<'_> {
         let size =
             Batch::<Commit>::size(scenario.batch.into(), self.world.queue.widened.contains(&base));
         let waiting = |entry: &Entry| entry.base == base && entry.state == EntryState::Queued;
-        let members = self.world.entries().iter().filter(|entry| waiting(entry)).take(size);
-        let (branches, heads): (Vec<_>, _) =
-            members.map(|entry| (entry.branch, entry.head)).unzip();
-        let numbers: Vec<_> = (1..)
-            .zip(self.world.entries())
-            .filter(|(_, entry)| waiting(entry))
-            .map(|(number, _)| number)
-            .take(size)
-            .collect();
-        let newest = Batch::<Commit>::accounts_for(size, &numbers, self.world.newest_entry(base));
+        let oldest = (1..).zip(self.world.entries()).filter(|(_, entry)| waiting(entry));
+        let oldest = Vec::from_iter(oldest.map(|(number, _)| number).take(size));
+        let entry = |number| self.world.entry(number);
+        let Ok(members) = line_up(&oldest, size, |number| {
+            Ok::<_, Infallible>((entry(number).standing(), (*entry(number).range).clone()))
+        });
+        let numbers = Vec::from_iter(members.iter().map(|&(number, _)| number));
+        let plan =
+            Vec::from_iter([base].into_iter().chain(numbers.iter().map(|&it| entry(it).branch)));
+        let ranges = numbers.iter().map(|&number| (*entry(number).range).clone()).collect();
+        let heads =
+            members.into_iter().map(|(number, range)| (entry(number).head, range)).collect();
+        let newest = Batch::<Commit>::accounts_for(size, &oldest, self.world.newest_entry(base));
         let row = Batch::new(scenario.settings(), heads, newest);
-        let job = self.insert(&[&[base], &branches[..]].concat(), &numbers, Job::Batch(row));
+        let job = self.insert(&plan, &numbers, ranges, Job::Batch(row));
         let queue = self.world.queue.edit();
         queue.widened.retain(|&other| other != base);
-        for entry in queue.entries.iter_mut().filter(|entry| waiting(entry)).take(size) {
-            entry.state = EntryState::Testing(job);
+        for number in numbers {
+            queue.entries[number as usize - 1].state = EntryState::Testing(job);
         }
         Ok(())
     }
@@ -326,7 +380,7 @@ impl Turn<'_> {
         let mut history = job.history.clone();
         show(
             history.edit(),
-            &Truth { world: self.world, setting: self.setting, job },
+            &Truth { world: self.world, setting: self.setting, number, job },
             &mut self.effect.findings,
         );
         self.world.job_mut(number).history = history;
@@ -337,6 +391,7 @@ impl Turn<'_> {
 pub(super) struct Truth<'a> {
     world: &'a World,
     setting: &'a Setting,
+    number: JobNumber,
     job: &'a ModelJob,
 }
 
@@ -385,14 +440,24 @@ impl Evidence<Commit> for Truth<'_> {
         self.setting.graph.contains(tip, commit)
     }
 
-    fn includes(&self, tip: Commit, head: Commit) -> bool {
-        let content = &self.setting.graph.node(tip).content;
-        self.setting
-            .graph
-            .node(head)
-            .content
-            .iter()
-            .all(|change| content.binary_search(change).is_ok())
+    fn parents(&self, commit: Commit) -> Vec<Commit> {
+        self.setting.graph.node(commit).parents().collect()
+    }
+
+    fn files(&self, commit: Commit) -> Files {
+        self.setting.graph.files(commit)
+    }
+
+    fn landing_work(&self, at: Position, head: Commit, base: Commit) -> Vec<Piece<Commit>> {
+        self.world.landing_work(self.setting, self.number, at, head, base)
+    }
+
+    fn layer_work(&self, tips: &[Commit], at: Position) -> Vec<Piece<Commit>> {
+        self.world.layer_work(self.setting, self.number, tips, at)
+    }
+
+    fn has_parents(&self, member: Position, earlier: &[Position]) -> bool {
+        self.world.has_parents(self.number, member, earlier)
     }
 
     fn is_green(&self, commit: Commit) -> bool {

@@ -7,16 +7,21 @@ mod checks;
 mod fingerprint;
 mod jobs;
 mod local;
+mod ownership;
 mod requests;
 mod rest;
+mod rewriting;
 mod transactions;
 mod users;
 mod workers;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
-use stackwright_core::{Answer, Job, Millis, Outcome, Pass, Pins, PullState, Record, Request};
+use stackwright_core::{
+    Answer, Job, Millis, Outcome, Pass, Pins, PullState, QueuedRange, Record, Request,
+};
 
 use crate::action::{Action, JobKind, WorkerId};
 use crate::content::Change;
@@ -69,6 +74,10 @@ pub struct Head {
     pub tip: Commit,
     /// Every tip it has had, each once, oldest first.
     pub history: SmallVec<[Commit; 4]>,
+    /// The tips that people have amended, squashed or purged it from, since they last reset it.
+    pub rewritten: SmallVec<[Commit; 2]>,
+    /// The tip that it was last reset from. Only a flaw looks at that.
+    given_up: Option<Commit>,
     /// How many commits people have written on it.
     pub written: u16,
     /// Where the local branch of the same name is, if there is one.
@@ -139,6 +148,8 @@ pub struct ModelJob {
     pub plan: SmallVec<[Branch; 16]>,
     /// A batch's members, by their places among the entries.
     pub entries: SmallVec<[u32; 4]>,
+    /// The range of each member or layer to land, when the job was admitted.
+    pub ranges: Arc<[QueuedRange<Commit>]>,
     /// What the store holds.
     pub record: Record<Shared<Job<Commit>>>,
     /// Whether someone has asked to cancel it.
@@ -242,12 +253,6 @@ impl World {
             for (number, &edit) in (0..).zip(spec.commits.iter().chain(&spec.later)) {
                 let (tip, change) =
                     (tips[tips.len() - 1], Change { branch, number, revision: 0, edit });
-                if graph.node(tip).content.iter().any(|had| change.conflicts_with(had)) {
-                    return Err(format!(
-                        "branch {:?}: its history edits one line twice",
-                        spec.name
-                    ));
-                }
                 tips.push(graph.author(tip, change));
             }
             let (written, history) = (tips.len() as u16 - 1, &tips[spec.commits.len()..]);
@@ -255,6 +260,8 @@ impl World {
             heads.push(Head {
                 tip: tips[tips.len() - 1],
                 history: history.into(),
+                rewritten: SmallVec::new(),
+                given_up: None,
                 written,
                 local: None,
                 staging: None,
@@ -289,6 +296,10 @@ impl World {
             Action::OpenBatch { base } => turn.open_batch(base),
             Action::Push { branch, edit } => turn.push(branch, edit),
             Action::Amend { branch } => turn.amend(branch),
+            Action::Squash { branch } => turn.squash(branch),
+            Action::Split { branch } => turn.split(branch),
+            Action::MergeTrunk { branch } => turn.merge_trunk(branch),
+            Action::Purge { branch } => turn.purge(branch),
             Action::Reset { branch, tip } => turn.reset(branch, tip),
             Action::CheckOut { branch, tip } => turn.check_out(branch, tip),
             Action::CommitLocally { branch } => turn.commit_locally(branch),

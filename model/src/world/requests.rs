@@ -1,5 +1,6 @@
 //! What each request does to the abstract world.
 
+use stackwright_core::batch::Standing;
 use stackwright_core::{
     Answer, BranchFacts, EntryResult, Facts, Mark, Member, Method, Outcome, Pins, Position,
     PullState, PullTarget, Refs, Request, Sighting, Version,
@@ -105,6 +106,14 @@ impl World {
                             && entry.state == EntryState::Testing(number)
                             && !entry.withdrawn
                     }),
+                orphaned: self.entries().iter().any(|entry| {
+                    (entry.branch, entry.state) == (branch, EntryState::Testing(number))
+                        && entry
+                            .range
+                            .parents
+                            .iter()
+                            .any(|&it| self.entry(it).standing() == Standing::Left)
+                }),
             }
         };
         Facts {
@@ -242,12 +251,16 @@ impl Turn<'_> {
             return Answer::NoReply;
         }
         let (ticket, count) = (own.pins.as_ref().map(|pins| pins.ticket), own.rewrites);
-        let new = match self.setting.graph.restack(tips, Stamp::Rewrite(job, count)) {
+        let (graph, plan) = (&self.setting.graph, &self.world.job(job).plan);
+        let former = Vec::from_iter(plan.iter().map(|&it| self.world.evidence(self.setting, it)));
+        let owner = |at, commit| World::owner(graph, tips, &former, at, commit);
+        let new = match graph.restack(tips, owner, Stamp::Rewrite(job, count)) {
             Ok(new) => new,
             Err(conflict) => return Answer::Conflict(conflict),
         };
         self.recover();
         self.revive(&new);
+        self.judge(job, |_, evidence, findings| judge::restacked(tips, &new, evidence, findings));
         let own = self.world.refs_mut(job);
         own.rewrites = count.wrapping_add(u8::from(new != tips));
         own.loose_pins = ticket.is_none();
@@ -268,21 +281,21 @@ impl Turn<'_> {
         if self.is_collected(base) || needed.any(|commit| self.is_collected(commit)) {
             return Answer::NoReply;
         }
-        let built = match self.setting.graph.stage(
-            &self.world.job(job).plan,
-            base,
-            members,
-            method,
-            Stamp::Stage(job),
-        ) {
-            Ok(built) => built,
-            Err(conflict) => return Answer::Conflict(conflict),
-        };
-        self.recover();
-        self.revive(&built);
-        let kept = &mut self.world.refs_mut(job).kept;
-        kept.extend(members.iter().map(|member| member.head).chain(built.last().copied()));
-        Answer::Built(built)
+        let graph = &self.setting.graph;
+        let is_rewritten =
+            |it: &&Member<_>| it.grown_from.is_some_and(|was| !graph.contains(it.head, was));
+        if let Some(member) = members.iter().find(is_rewritten) {
+            return Answer::Rewritten(member.position);
+        }
+        let answer =
+            graph.stage(&self.world.job(job).plan, base, members, method, Stamp::Stage(job));
+        if let Answer::Built(commits) | Answer::BuiltWithout { commits, .. } = &answer {
+            self.recover();
+            self.revive(commits);
+            let kept = &mut self.world.refs_mut(job).kept;
+            kept.extend(members.iter().map(|member| member.head).chain(commits.last().copied()));
+        }
+        answer
     }
 
     fn pin_diffs(&mut self, job: JobNumber, versions: &[Version<Commit>]) -> Answer<Commit> {

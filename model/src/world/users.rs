@@ -5,7 +5,7 @@ use stackwright_core::{Position, PullState};
 use super::{JobNumber, Refusal, Turn, require};
 use crate::Branch;
 use crate::content::{Change, Edit, LINES};
-use crate::graph::{Commit, Origin};
+use crate::graph::Commit;
 
 impl Turn<'_> {
     /// Moves a branch, and tells the history of every job but the one that did it.
@@ -38,7 +38,7 @@ impl Turn<'_> {
         self.world.repository.collected.contains(&commit)
     }
 
-    fn force(&mut self, branch: Branch, tip: Commit) -> Result<(), Refusal> {
+    pub(super) fn force(&mut self, branch: Branch, tip: Commit) -> Result<(), Refusal> {
         require(!self.world.repository.locked, "a killed transaction's locks keep pushes out")?;
         require(tip != self.world.tip(branch), "the branch is there already")?;
         // People push from clones of their own, which still have what the host collected.
@@ -61,13 +61,10 @@ impl Turn<'_> {
             !matches!(change.edit, Edit::Line(line) if line >= LINES),
             "the shared file has no such line",
         )?;
-        let clashes =
-            self.setting.graph.node(parent).content.iter().any(|had| change.conflicts_with(had));
-        require(!clashes, "the branch has edited that line already")?;
         Ok(self.setting.graph.author(parent, change))
     }
 
-    fn write(
+    pub(super) fn write(
         &mut self,
         branch: Branch,
         parent: Commit,
@@ -85,24 +82,6 @@ impl Turn<'_> {
             revision: 0,
             edit,
         })
-    }
-
-    pub(super) fn amend(&mut self, branch: Branch) -> Result<(), Refusal> {
-        let last = &self.setting.graph.node(self.world.tip(branch)).definition;
-        match last.origin {
-            Origin::Change(change) if change.branch == branch => {
-                self.write(branch, last.parent, |revision| Change { revision, ..change })
-            }
-            _ => Err("its last commit was not written on this branch"),
-        }
-    }
-
-    pub(super) fn reset(&mut self, branch: Branch, tip: u16) -> Result<(), Refusal> {
-        let history = &self.world.repository.heads[branch.index()].history;
-        self.force(
-            branch,
-            *history.get(usize::from(tip)).ok_or("the branch has not had that many tips")?,
-        )
     }
 
     pub(super) fn close(&mut self, branch: Branch, state: PullState) -> Result<(), Refusal> {
@@ -166,6 +145,7 @@ impl Turn<'_> {
             .heads
             .iter()
             .flat_map(|head| head.staging.into_iter().chain(head.local).chain([head.tip]));
+        let heads = heads.chain(self.setting.scenario.all().flat_map(|it| self.world.reflog(it)));
         let private = self.world.jobs().flat_map(|(_, job)| {
             let own = &*job.refs;
             own.pins

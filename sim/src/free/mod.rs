@@ -3,6 +3,7 @@
 //! The shipped node runs on the shipped SQL store and on real repositories. Every port call crosses
 //! a faulty network, and a judge that reads only ground truth watches what comes of it.
 
+mod authoring;
 mod flaws;
 mod forge;
 mod judge;

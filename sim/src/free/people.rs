@@ -1,10 +1,11 @@
 //! What people do: start nodes and commands, and move branches.
 
 use madsim::runtime::Handle;
-use stackwright_node::{PortError, branch_ref};
+use stackwright_node::{CommitId, PortError, branch_ref};
 
 use super::programs::{run, serve};
-use super::script::{Command, Deed, Place, ProcessId};
+use super::repository::{AMEND, COMMIT, REBASE, RESET};
+use super::script::{Command, Deed, Edit, Place, ProcessId, TRUNK};
 use super::world::World;
 
 impl World {
@@ -57,54 +58,75 @@ impl World {
     /// An act that has no meaning by now, such as a push to a deleted branch, does nothing.
     pub(super) fn act(&self, id: u32, deed: &Deed) -> Result<(), PortError> {
         let tip = |place, branch| self.repository(place).tip(branch);
-        let moved = match deed {
-            Deed::Run(command) => {
+        let moved = match *deed {
+            Deed::Run(ref command) => {
                 self.start_command(id, command);
                 None
             }
-            Deed::Push { branch, place, edit } => {
-                let push = |tip| self.commit(Some(tip), branch, *edit);
-                tip(*place, branch).map(push).transpose()?.map(|new| (*place, branch, Some(new)))
+            Deed::Push { ref branch, place, edit } => {
+                let new = tip(place, branch).map(|tip| self.commit(Some(tip), branch, edit));
+                new.transpose()?.map(|new| (place, branch, Some(new), COMMIT))
             }
-            Deed::Amend { branch, place } => {
-                let new = tip(*place, branch).map(|tip| self.amend(tip)).transpose()?.flatten();
-                new.map(|new| (*place, branch, Some(new)))
+            Deed::Amend { ref branch, place } => {
+                return self.rewrite(place, branch, AMEND, |tip| self.amend(tip));
             }
-            Deed::Reset { branch, place, back } => self
-                .repository(*place)
-                .earlier_tip(branch, *back)
-                .map(|old| (*place, branch, Some(old))),
-            Deed::Delete { branch, place } => Some((*place, branch, None)),
+            Deed::Squash { ref branch, place } => {
+                return self.rewrite(place, branch, REBASE, |tip| self.squash(tip, branch));
+            }
+            Deed::Purge { place } => {
+                let replace = |parent| self.commit(Some(parent), TRUNK, Edit::Plain);
+                return self.rewrite(place, TRUNK, REBASE, |tip| {
+                    self.parent_if_own(tip, TRUNK).map(replace).transpose()
+                });
+            }
+            Deed::Split { ref branch, place } => {
+                let parent = tip(place, branch).and_then(|tip| self.parent_if_own(tip, branch));
+                parent.map(|parent| (place, branch, Some(parent), RESET))
+            }
+            Deed::MergeTrunk { ref branch, place } => {
+                let tips = tip(place, branch).zip(self.repository(place).tip(TRUNK));
+                let merge = tips.map(|(tip, trunk)| self.merge_trunk(tip, trunk)).transpose()?;
+                merge.flatten().map(|merge| (place, branch, Some(merge), COMMIT))
+            }
+            Deed::Reset { ref branch, place, back } => {
+                let old = self.repository(place).earlier_tip(branch, back);
+                old.map(|old| (place, branch, Some(old), RESET))
+            }
+            Deed::Delete { ref branch, place } => Some((place, branch, None, RESET)),
             Deed::Pull => {
                 for layer in self.trace.setting.layers.iter().filter(|_| self.uses(Place::Local)) {
-                    self.force(Place::Local, &layer.name, tip(Place::Remote, &layer.name))?;
+                    self.force(Place::Local, &layer.name, tip(Place::Remote, &layer.name), RESET)?;
                 }
                 None
             }
-            Deed::Label { branch, wanted } => {
+            Deed::Label { ref branch, wanted } => {
                 self.tell(format_args!(
                     "someone {} the label of {branch}",
-                    if *wanted { "adds" } else { "takes off" }
+                    if wanted { "adds" } else { "takes off" }
                 ));
                 if let Some(pull) = self.forge.borrow_mut().pulls.get_mut(branch) {
-                    pull.labelled = *wanted;
+                    pull.labelled = wanted;
+                    // Only a pull request that targets the trunk is taken in.
+                    if wanted {
+                        pull.target = TRUNK.into();
+                    }
                 }
-                self.judge.borrow_mut().labelled(branch, *wanted);
+                self.judge.borrow_mut().labelled(branch, wanted);
                 None
             }
-            Deed::Protect { branch, place, seconds } => {
+            Deed::Protect { ref branch, place, seconds } => {
                 self.tell(format_args!("{place} {branch} refuses updates for {seconds} s"));
-                let until = self.now() + u64::from(*seconds) * 1000;
-                self.protected.borrow_mut().insert((*place, branch_ref(branch)), until);
+                let until = self.now() + u64::from(seconds) * 1000;
+                self.protected.borrow_mut().insert((place, branch_ref(branch)), until);
                 None
             }
             Deed::Restart { node } => {
-                self.restart_node(*node);
+                self.restart_node(node);
                 None
             }
             Deed::Stop { node } => {
                 self.tell(format_args!("node {} is asked to finish", node + 1));
-                self.stopping.borrow_mut().extend(self.running_node(*node));
+                self.stopping.borrow_mut().extend(self.running_node(node));
                 None
             }
             Deed::Interrupt => {
@@ -122,11 +144,26 @@ impl World {
             }
             Deed::StepClock { node, seconds } => {
                 self.tell(format_args!("the clock of node {} steps by {seconds} s", node + 1));
-                self.skews.borrow_mut()[usize::from(*node)] += i64::from(*seconds) * 1000;
+                self.skews.borrow_mut()[usize::from(node)] += i64::from(seconds) * 1000;
                 *self.recording.borrow_mut().counts.faults.entry("clock-step").or_default() += 1;
                 None
             }
         };
-        moved.map_or(Ok(()), |(place, branch, tip)| self.force(place, branch, tip))
+        moved.map_or(Ok(()), |(place, branch, tip, reason)| self.force(place, branch, tip, reason))
+    }
+
+    /// Puts `new` of a branch's tip in its place, if there is such a commit.
+    fn rewrite(
+        &self,
+        place: Place,
+        branch: &str,
+        reason: &str,
+        new: impl Fn(CommitId) -> Result<Option<CommitId>, PortError>,
+    ) -> Result<(), PortError> {
+        let Some(old) = self.repository(place).tip(branch) else { return Ok(()) };
+        let Some(new) = new(old)? else { return Ok(()) };
+        self.force(place, branch, Some(new), reason)?;
+        self.judge.borrow_mut().rewrote(self, place, branch, old, new);
+        Ok(())
     }
 }

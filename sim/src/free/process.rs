@@ -42,6 +42,8 @@ pub(super) struct Process {
     pub(super) pass: Cell<PassFacts>,
     /// The pull requests that it last listed, which only a flaw goes by.
     pub(super) listed: RefCell<Vec<Submission>>,
+    /// Whether its next read of refs is the one that admits an entry.
+    pub(super) is_taking_in: Cell<bool>,
     /// Its clock's reading when it started.
     pub(super) started_at: Millis,
     /// The world's time then.
@@ -114,6 +116,7 @@ impl Link {
             since,
             pass,
             listed,
+            is_taking_in: Cell::new(false),
             calls,
             nonces,
             wakeups,

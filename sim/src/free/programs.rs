@@ -207,7 +207,7 @@ impl Program<'_> {
         let (through, _) = last.ok_or_else(|| Refusal::NotALayer(through.to_owned()))?;
         let spec = JobSpec::new(Plan::stack(branches.to_vec())?, clock.nonce(), clock.now());
         let (host, check_deadline) = (node.config.host, node.config.check_deadline);
-        let row = Merge::new(Settings { host, method, check_deadline }, through);
+        let row = Merge::new(Settings { host, method, check_deadline }, through, Vec::new());
         // It was killed at once, so the job is left to whoever comes next.
         let _claimed = node.ports.store.admit(&spec, Job::Merge(row)).await?;
         Ok(None)

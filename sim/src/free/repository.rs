@@ -4,28 +4,48 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use git2::{FileMode, ObjectType, Odb, OdbLookupFlags, RepositoryInitOptions, Signature, Time};
+use git2::{
+    FileMode, ObjectType, Odb, OdbLookupFlags, Oid, RepositoryInitOptions, Signature, Time,
+};
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, RefError, Refs};
 use stackwright_git::{Libgit2, OwnRefs, Reflog, ToOid, commit_id};
+use stackwright_model::Design;
 use stackwright_node::{CommitId, PortError, RefUpdate, Transacted, branch_ref};
 
-use super::script::{Edit, TRUNK};
+use super::script::TRUNK;
 
-const SHARED: &str = "shared";
-const BROKEN: &str = "broken-";
-const FIX: &str = "fix-";
+/// The files in a commit.
+pub(super) type Tree = BTreeMap<String, Oid>;
+
+pub(super) const BROKEN: &str = "broken-";
+pub(super) const FIX: &str = "fix-";
+
+/// What git writes in a reflog.
+pub(super) const COMMIT: &str = "commit: work";
+pub(super) const AMEND: &str = "commit (amend): work";
+pub(super) const REBASE: &str = "rebase (finish): returning";
+pub(super) const RESET: &str = "reset: moving";
 
 /// The refs. On disk the shipped code moves them. Their reflogs are the same in either tier.
 pub(super) struct Storage {
     disk: Option<LocalRefs>,
     memory: RefCell<BTreeMap<String, CommitId>>,
-    /// Every tip of each branch, oldest first.
-    tips: RefCell<BTreeMap<String, Vec<CommitId>>>,
+    /// Every tip of each branch, oldest first, with its reflog's message.
+    tips: RefCell<BTreeMap<String, Vec<(CommitId, String)>>>,
+    /// Every tip that the remote's trunk has had, oldest first, as if each had been fetched.
+    pub(super) published: RefCell<Vec<CommitId>>,
+    /// The design, whose flaws may hide or distort the reflogs.
+    design: Design,
     pub(super) kept: RefCell<BTreeSet<CommitId>>,
 }
 
-impl OwnRefs for Storage {}
+impl OwnRefs for Storage {
+    fn published_tips(&self, _trunk: &str) -> Result<Vec<CommitId>, RefError> {
+        let published = self.published.borrow();
+        Ok(published.iter().rev().copied().filter(|_| self.design.reads_reflogs(true)).collect())
+    }
+}
 
 impl Refs for Storage {
     fn read(&self, names: &[String]) -> Result<Vec<Option<CommitId>>, RefError> {
@@ -55,7 +75,7 @@ impl Refs for Storage {
             if let Some(new) =
                 new.filter(|&new| old != Some(new) && name.starts_with("refs/heads/"))
             {
-                self.tips.borrow_mut().entry(name.clone()).or_default().push(new);
+                self.tips.borrow_mut().entry(name.clone()).or_default().push((new, reason.into()));
             }
             match new {
                 Some(new) => self.memory.borrow_mut().insert(name, new),
@@ -71,7 +91,17 @@ impl Refs for Storage {
 
     fn reflog(&self, name: &str) -> Result<Reflog, RefError> {
         let tips = self.tips.borrow();
-        Ok(Reflog::of(tips.get(name).into_iter().flatten().rev().map(|&tip| (tip, &[][..]))))
+        let is_trunk = name == branch_ref(TRUNK);
+        let entries = tips
+            .get(name)
+            .into_iter()
+            .flatten()
+            .rev()
+            .filter(|_| self.design.reads_reflogs(is_trunk));
+        Ok(Reflog::of(entries.map(|(tip, message)| match message.as_str() {
+            RESET if self.design.takes_resets_for_rewrites() => (*tip, REBASE.as_bytes()),
+            message => (*tip, message.as_bytes()),
+        })))
     }
 
     fn keep(&self, commits: &[CommitId], _reason: &str) -> Result<(), RefError> {
@@ -85,7 +115,7 @@ pub(super) struct Repository {
 }
 
 impl Repository {
-    pub(super) fn new(git_dir: Option<&Path>) -> Result<Self, PortError> {
+    pub(super) fn new(git_dir: Option<&Path>, design: Design) -> Result<Self, PortError> {
         let objects = match git_dir {
             Some(git_dir) => {
                 let mut options = RepositoryInitOptions::new();
@@ -101,8 +131,8 @@ impl Repository {
             }
         };
         let disk = git_dir.map(LocalRefs::for_simulation).transpose()?;
-        let (memory, tips, kept) = Default::default();
-        let storage = Storage { disk, memory, tips, kept };
+        let (memory, tips, published, kept) = Default::default();
+        let storage = Storage { disk, memory, tips, published, design, kept };
         Ok(Self { git: Libgit2::new(History::for_simulation(objects)?, storage, None) })
     }
 
@@ -116,7 +146,15 @@ impl Repository {
 
     /// The tip that a branch had so many moves ago.
     pub(super) fn earlier_tip(&self, branch: &str, back: u8) -> Option<CommitId> {
-        self.git.refs.tips.borrow().get(&branch_ref(branch))?.iter().rev().nth(back.into()).copied()
+        self.git
+            .refs
+            .tips
+            .borrow()
+            .get(&branch_ref(branch))?
+            .iter()
+            .rev()
+            .nth(back.into())
+            .map(|it| it.0)
     }
 
     pub(super) fn refs(&self) -> Vec<(String, CommitId)> {
@@ -143,33 +181,29 @@ impl Repository {
         Ok(())
     }
 
-    /// Commits a file named for the commit, with `parent`'s other files. An amendment keeps its
-    /// predecessor's name and date, and differs in `revision`.
-    pub(super) fn commit(
+    pub(super) fn write_blob(&self, text: &str) -> Result<Oid, git2::Error> {
+        self.objects().blob(text.as_bytes())
+    }
+
+    pub(super) fn write(
         &self,
-        parent: Option<CommitId>,
-        name: &str,
-        edit: Edit,
+        parents: &[CommitId],
+        files: &Tree,
+        message: &str,
         date: i64,
-        revision: u32,
     ) -> Result<CommitId, git2::Error> {
-        let objects = self.objects();
-        let parent = parent.map(|id| objects.find_commit(id.oid())).transpose()?;
-        let mut tree =
-            objects.treebuilder(parent.as_ref().map(git2::Commit::tree).transpose()?.as_ref())?;
-        let blob = objects.blob(format!("{name} {revision}\n").as_bytes())?;
-        let prefix = match edit {
-            Edit::Broken => BROKEN,
-            Edit::Fix => FIX,
-            Edit::Plain | Edit::Shared => "",
-        };
-        tree.insert(format!("{prefix}{}", name.replace('/', "-")), blob, FileMode::Blob.into())?;
-        if edit == Edit::Shared {
-            tree.insert(SHARED, blob, FileMode::Blob.into())?;
+        let (objects, mut tree) = (self.objects(), self.objects().treebuilder(None)?);
+        for (name, &blob) in files {
+            tree.insert(name, blob, FileMode::Blob.into())?;
         }
         let author = Signature::new("Simulated user", "user@example.invalid", &Time::new(date, 0))?;
-        let tree = objects.find_tree(tree.write()?)?;
-        objects.commit(None, &author, &author, name, &tree, &Vec::from_iter(&parent)).map(commit_id)
+        let (tree, parents) = (
+            objects.find_tree(tree.write()?)?,
+            Vec::from_iter(parents.iter().map(|&it| self.find(it))),
+        );
+        objects
+            .commit(None, &author, &author, message, &tree, &Vec::from_iter(&parents))
+            .map(commit_id)
     }
 
     fn find(&self, commit: CommitId) -> git2::Commit<'_> {
@@ -184,15 +218,46 @@ impl Repository {
         (subject, commit.author().when().seconds(), commit.parent_ids().map(commit_id).collect())
     }
 
-    pub(super) fn files(&self, commit: CommitId) -> BTreeSet<String> {
+    pub(super) fn message(&self, commit: CommitId) -> String {
+        String::from_utf8_lossy(self.find(commit).message_bytes()).into_owned()
+    }
+
+    pub(super) fn tree(&self, commit: CommitId) -> Tree {
         let tree = self.find(commit).tree().expect("a commit's tree is stored");
-        tree.iter().map(|entry| String::from_utf8_lossy(entry.name_bytes()).into_owned()).collect()
+        tree.iter()
+            .map(|it| (String::from_utf8_lossy(it.name_bytes()).into_owned(), it.id()))
+            .collect()
+    }
+
+    /// What `tip` reaches and none of `hidden` does, parents first.
+    pub(super) fn range(&self, tip: CommitId, hidden: &[CommitId]) -> Vec<CommitId> {
+        let (mut seen, mut range) = (BTreeSet::new(), Vec::new());
+        hidden.iter().for_each(|&tip| self.visit(tip, &mut seen, &mut Vec::new()));
+        self.visit(tip, &mut seen, &mut range);
+        range
+    }
+
+    fn visit(&self, commit: CommitId, seen: &mut BTreeSet<CommitId>, order: &mut Vec<CommitId>) {
+        if seen.insert(commit) {
+            self.find(commit)
+                .parent_ids()
+                .for_each(|parent| self.visit(commit_id(parent), seen, order));
+            order.push(commit);
+        }
+    }
+
+    pub(super) fn merge_base(
+        &self,
+        one: CommitId,
+        other: CommitId,
+    ) -> Result<CommitId, git2::Error> {
+        self.objects().merge_base(one.oid(), other.oid()).map(commit_id)
     }
 
     /// Whether a commit deserves to pass the check.
     pub(super) fn is_green(&self, commit: CommitId) -> bool {
-        let files = self.files(commit);
-        let has = |prefix| files.iter().any(|file| file.starts_with(prefix));
+        let files = self.tree(commit);
+        let has = |prefix| files.keys().any(|file| file.starts_with(prefix));
         has(FIX) || !has(BROKEN)
     }
 
@@ -200,9 +265,5 @@ impl Repository {
     pub(super) fn contains(&self, tip: CommitId, commit: CommitId) -> bool {
         tip == commit
             || self.objects().graph_descendant_of(tip.oid(), commit.oid()).unwrap_or(false)
-    }
-
-    pub(super) fn blob(&self, commit: CommitId, file: &str) -> Option<git2::Oid> {
-        Some(self.find(commit).tree().expect("a commit's tree is stored").get_name(file)?.id())
     }
 }

@@ -66,6 +66,9 @@ pub(super) struct Setting {
     pub(super) changes: Vec<Branch>,
     /// What the trunk has gained since they all forked.
     pub(super) trunk: Option<Edit>,
+    /// Whether the layers are built on that too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) level: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +76,9 @@ pub(super) struct Setting {
 pub(super) struct Branch {
     pub(super) name: String,
     pub(super) edit: Edit,
+    /// What it does in a commit before that one, if it has two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) first: Option<Edit>,
     /// Whether people share it, whatever a node makes of its name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) long_lived: bool,
@@ -89,6 +95,10 @@ pub(super) enum Edit {
     Fix,
     /// It rewrites the shared file, so any two such commits conflict.
     Shared,
+    /// It deletes the files that the commit beneath it added.
+    Delete,
+    /// It reverts the commit beneath it, and has no file of its own.
+    Revert,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -120,6 +130,24 @@ pub(super) enum Deed {
     },
     Amend {
         branch: String,
+        place: Place,
+    },
+    /// Its last two commits, if they were written on it.
+    Squash {
+        branch: String,
+        place: Place,
+    },
+    /// Takes its last commit off it, and leaves that to the branches above.
+    Split {
+        branch: String,
+        place: Place,
+    },
+    MergeTrunk {
+        branch: String,
+        place: Place,
+    },
+    /// Forces a new commit in place of the trunk's last.
+    Purge {
         place: Place,
     },
     /// To the tip that it had so many moves ago.
@@ -360,6 +388,9 @@ impl Deed {
         match self {
             Self::Push { branch, .. }
             | Self::Amend { branch, .. }
+            | Self::Squash { branch, .. }
+            | Self::Split { branch, .. }
+            | Self::MergeTrunk { branch, .. }
             | Self::Reset { branch, .. }
             | Self::Delete { branch, .. }
             | Self::Label { branch, .. }
@@ -372,6 +403,7 @@ impl Deed {
             ) => layers.iter().collect(),
             Self::Run(Command::Resume | Command::Undo | Command::Cancel | Command::RunQueue)
             | Self::Interrupt
+            | Self::Purge { .. }
             | Self::ChangeCheck
             | Self::Stop { .. }
             | Self::Pull

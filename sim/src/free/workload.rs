@@ -18,6 +18,9 @@ enum Work {
     /// All that one repository and its remote can see.
     Mixed,
     HostedMixed,
+    /// A stack that people rewrite, and then restack, merge or queue.
+    Rewritten,
+    HostedRewritten,
 }
 
 const METHODS: [Method; 3] = [Method::Rebase, Method::Merge, Method::Squash];
@@ -49,6 +52,9 @@ pub(super) fn generate(seed: u64) -> (FreeTrace, FaultDice) {
             HostedQueue,
             Mixed,
             HostedMixed,
+            Rewritten,
+            Rewritten,
+            HostedRewritten,
         ],
     );
     let setting = setting(&mut rng, work);
@@ -82,14 +88,21 @@ fn edit(rng: &mut Rng) -> Edit {
 
 fn setting(rng: &mut Rng, work: Work) -> Setting {
     let (layers, changes, nodes) = match work {
-        Work::LocalStack | Work::RemoteStack => (rng.usize(2..4), 0, rng.u8(1..3)),
+        Work::LocalStack | Work::RemoteStack | Work::Rewritten | Work::HostedRewritten => {
+            (rng.usize(2..4), 0, rng.u8(1..3))
+        }
         Work::LocalQueue | Work::HostedQueue => (0, rng.usize(1..4), rng.u8(1..5)),
         Work::Mixed | Work::HostedMixed => (2, rng.usize(1..3), rng.u8(1..4)),
     };
     let mut branches = |names: &[&str]| -> Vec<_> {
         names
             .iter()
-            .map(|&name| Branch { name: name.into(), edit: edit(rng), long_lived: false })
+            .map(|&name| Branch {
+                name: name.into(),
+                first: None,
+                edit: edit(rng),
+                long_lived: false,
+            })
             .collect()
     };
     let (mut layers, mut changes) =
@@ -107,8 +120,15 @@ fn setting(rng: &mut Rng, work: Work) -> Setting {
         (2 | 3, _) => Some(edit(rng)),
         _ => Some(Edit::Plain),
     };
-    let hosted = matches!(work, Work::HostedQueue | Work::HostedMixed);
+    let is_rewritten = matches!(work, Work::Rewritten | Work::HostedRewritten);
+    for layer in layers.iter_mut().filter(|_| is_rewritten) {
+        let edits = [Edit::Plain, Edit::Plain, Edit::Shared, Edit::Delete, layer.edit];
+        layer.first = rng.bool().then(|| pick(rng, &edits));
+        layer.edit = pick(rng, &edits);
+    }
+    let hosted = matches!(work, Work::HostedQueue | Work::HostedMixed | Work::HostedRewritten);
     Setting {
+        level: is_rewritten && rng.bool(),
         hosted,
         unchecked: !hosted && rng.u8(..12) == 0,
         watcher: !hosted && rng.u8(..3) == 0,
@@ -145,6 +165,9 @@ impl People<'_> {
     }
 
     fn take_turn(&mut self, turn: usize) {
+        if matches!(self.work, Work::Rewritten | Work::HostedRewritten) {
+            return self.work_on_contents();
+        }
         let on_stack =
             !self.setting.layers.is_empty() && (self.setting.changes.is_empty() || self.rng.bool());
         match (self.rng.u8(..10), on_stack) {
@@ -166,6 +189,59 @@ impl People<'_> {
             _ => Deed::Restart { node },
         };
         self.does(deed);
+    }
+
+    /// Rewrites the stack in a few ways, and then asks for something.
+    fn work_on_contents(&mut self) {
+        let mut layers = Vec::from_iter(self.setting.layers.iter().map(|it| it.name.clone()));
+        let (place, remote) = (self.setting.host(), !self.setting.hosted && self.rng.u8(..4) == 0);
+        for _ in 0..self.rng.u8(..3) {
+            let branch = pick(&mut self.rng, &layers);
+            let deed = match self.rng.u8(..9) {
+                0 => Deed::Amend { branch, place },
+                1 | 2 => Deed::Squash { branch, place },
+                3 => Deed::Split { branch, place },
+                4 => Deed::MergeTrunk { branch, place },
+                5 => Deed::Purge { place: if remote { Place::Remote } else { place } },
+                6 => Deed::Push { branch: TRUNK.into(), place, edit: Edit::Revert },
+                _ => Deed::Push {
+                    branch,
+                    place,
+                    edit: pick(&mut self.rng, &[Edit::Plain, Edit::Delete, Edit::Revert]),
+                },
+            };
+            self.does(deed);
+        }
+        self.rng.shuffle(&mut layers);
+        let branch = layers[0].clone();
+        match self.rng.u8(..8) {
+            _ if remote => {
+                let restack = self.restack(true);
+                self.does(restack)
+            }
+            0 | 1 => {
+                let restack = self.restack(false);
+                self.does(restack)
+            }
+            2 => self.merge(),
+            3 | 4 => self.queue(layers),
+            5 => layers.into_iter().for_each(|branch| self.queue(vec![branch])),
+            6 => self.queue(vec![branch]),
+            _ => {
+                self.queue(layers);
+                self.withdraw(branch);
+            }
+        }
+        if self.rng.bool() {
+            self.now += 10_000;
+        }
+    }
+
+    fn withdraw(&mut self, branch: String) {
+        self.does(match self.setting.hosted {
+            true => Deed::Label { branch, wanted: false },
+            false => Deed::Run(Command::Withdraw(branch)),
+        });
     }
 
     /// Someone changes a branch, or keeps it from being changed.
@@ -342,8 +418,7 @@ impl People<'_> {
                 self.does(Deed::Push { branch: branch.clone(), place, edit: Edit::Plain });
                 self.queue(vec![branch]);
             }
-            10 | 11 if self.setting.hosted => self.does(Deed::Label { branch, wanted: false }),
-            10 | 11 => self.does(Deed::Run(Command::Withdraw(branch))),
+            10 | 11 => self.withdraw(branch),
             12 => self.does(Deed::Run(Command::Cancel)),
             13 if !self.setting.hosted => self.does(Deed::Run(Command::Resume)),
             13..17 => self.meddle(TRUNK.into(), place),

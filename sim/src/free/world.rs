@@ -14,18 +14,18 @@ use madsim::task::NodeId;
 use madsim::time::Instant;
 use stackwright_core::Millis;
 use stackwright_git::refs::Refs;
+use stackwright_model::Design;
 use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted, branch_ref};
 use stackwright_store::SqlStore;
 
 use super::forge::ForgeState;
 use super::judge::{Judge, Sender};
-use super::repository::Repository;
+use super::repository::{COMMIT, Repository};
 use super::script::{Call, Edit, Fault, FreeTrace, Injection, Place, ProcessId, TRUNK};
 use super::workload::FaultDice;
 use super::{NodeFlaw, Recording};
 
-/// When the first commit was made, and when a run begins, in seconds.
-const FIRST_COMMIT: i64 = 1_600_000_000;
+/// When a run begins.
 pub(super) const START: Millis = 1_700_000_000_000;
 
 /// What a hook says. Its last words would steer a terminal.
@@ -62,7 +62,8 @@ pub(super) struct World {
     /// Runs what belongs to no process, and counts it.
     background: UnboundedSender<LocalBoxFuture<'static, ()>>,
     pub(super) in_flight: Cell<u32>,
-    commits: Cell<u32>,
+    /// How many commits people have written.
+    pub(super) written: Cell<u32>,
     began: Instant,
 }
 
@@ -84,7 +85,10 @@ impl World {
         folder: Option<&Path>,
         background: UnboundedSender<LocalBoxFuture<'static, ()>>,
     ) -> Result<Self, PortError> {
-        let open = |name| Repository::new(folder.map(|folder| folder.join(name)).as_deref());
+        let design = Design::flawed(trace.flaws.iter().copied());
+        let open = |name| {
+            Repository::new(folder.map(|folder| folder.join(name)).as_deref(), design.clone())
+        };
         let setting = &trace.setting;
         let world = Self {
             local: open("repo.git")?,
@@ -103,7 +107,7 @@ impl World {
             starts: RefCell::new(vec![0; setting.nodes.len()]),
             background,
             in_flight: Cell::new(0),
-            commits: Cell::new(0),
+            written: Cell::new(0),
             began: Instant::now(),
             trace,
         };
@@ -115,8 +119,12 @@ impl World {
         let setting = &self.trace.setting;
         let root = self.commit(None, "root", Edit::Plain)?;
         let trunk = setting.trunk.map_or(Ok(root), |edit| self.commit(Some(root), TRUNK, edit))?;
-        let (mut tips, mut beneath) = (vec![(TRUNK, root), (TRUNK, trunk)], root);
+        let (mut tips, mut beneath) =
+            (vec![(TRUNK, root), (TRUNK, trunk)], if setting.level { trunk } else { root });
         for layer in &setting.layers {
+            if let Some(edit) = layer.first {
+                beneath = self.commit(Some(beneath), &layer.name, edit)?;
+            }
             beneath = self.commit(Some(beneath), &layer.name, layer.edit)?;
             tips.push((&layer.name, beneath));
         }
@@ -125,10 +133,10 @@ impl World {
         }
         for (branch, tip) in tips {
             if self.uses(Place::Remote) {
-                self.force(Place::Remote, branch, Some(tip))?;
+                self.force(Place::Remote, branch, Some(tip), COMMIT)?;
             }
             if self.uses(Place::Local) {
-                self.force(Place::Local, branch, Some(tip))?;
+                self.force(Place::Local, branch, Some(tip), COMMIT)?;
             }
         }
         Ok(())
@@ -165,36 +173,17 @@ impl World {
         &self.local
     }
 
-    /// A new commit, named for its branch and numbered in the run.
-    pub(super) fn commit(
-        &self,
-        parent: Option<CommitId>,
-        branch: &str,
-        edit: Edit,
-    ) -> Result<CommitId, PortError> {
-        let number = self.commits.replace(self.commits.get() + 1);
-        let name = if parent.is_some() { format!("{branch}.{number}") } else { branch.to_owned() };
-        Ok(self.local.commit(parent, &name, edit, FIRST_COMMIT + i64::from(number), 0)?)
-    }
-
-    /// A new version of a commit that has one parent.
-    pub(super) fn amend(&self, commit: CommitId) -> Result<Option<CommitId>, PortError> {
-        let (name, date, parents) = self.local.describe(commit);
-        let ([parent], false) = (&parents[..], name.contains(' ')) else { return Ok(None) };
-        let revision = self.commits.replace(self.commits.get() + 1);
-        Ok(Some(self.local.commit(Some(*parent), &name, Edit::Plain, date, revision)?))
-    }
-
     /// A person puts a branch somewhere, or deletes it.
     pub(super) fn force(
         &self,
         place: Place,
         branch: &str,
         tip: Option<CommitId>,
+        reason: &str,
     ) -> Result<(), PortError> {
         let target = tip.map_or(Target::Delete, Target::Set);
         let update = RefUpdate { name: branch_ref(branch), lease: Lease::Any, target };
-        self.transact(place, &[update], None, None).map(drop)
+        self.transact(place, &[update], reason, None, None).map(drop)
     }
 
     /// Every ref moves through here, so the judge misses none.
@@ -202,6 +191,7 @@ impl World {
         &self,
         place: Place,
         updates: &[RefUpdate],
+        reason: &str,
         sender: Option<&Sender>,
         fault: Option<Fault>,
     ) -> Result<Transacted, PortError> {
@@ -247,7 +237,16 @@ impl World {
                 self.local.send(commit, &self.remote)?;
             }
         }
-        let outcome = refs.transact(&applied, "simulated")?;
+        let outcome = refs.transact(&applied, reason)?;
+        if place == Place::Remote && !self.trace.setting.hosted {
+            let trunk = applied.iter().filter(|update| update.name == branch_ref(TRUNK));
+            self.local
+                .git
+                .refs
+                .published
+                .borrow_mut()
+                .extend(trunk.filter_map(|it| it.target.applied_to(None)));
+        }
         let changes: Vec<_> = changes
             .iter()
             .map(|&(it, old)| (it.name.as_str(), old, it.target.applied_to(old)))

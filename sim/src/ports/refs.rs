@@ -7,9 +7,9 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use git2::Repository;
-use stackwright_git::ToOid;
 use stackwright_git::refs::{FaultPoint, LocalRefs, RefError, Refs};
-use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted};
+use stackwright_git::{OwnRefs, Reflog, ToOid};
+use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted, branch_ref};
 
 /// What happens to the next transaction.
 #[derive(Debug)]
@@ -48,6 +48,10 @@ pub(crate) struct SimRefs {
     pub(crate) missing: RefCell<BTreeSet<CommitId>>,
     /// Commits that a reflog keeps from garbage collection.
     pub(crate) kept: RefCell<BTreeSet<CommitId>>,
+    /// Each branch's tip, followed by those that people have rewritten, newest first.
+    pub(crate) rewritten: RefCell<BTreeMap<String, Vec<CommitId>>>,
+    /// The same for each base, where a rewrite is a purge.
+    pub(crate) purged: RefCell<BTreeMap<String, Vec<CommitId>>>,
 }
 
 fn stale(updates: &[RefUpdate], actual: &[Option<CommitId>]) -> Option<Transacted> {
@@ -88,6 +92,8 @@ impl SimRefs {
             protected: RefCell::default(),
             missing: RefCell::default(),
             kept: RefCell::default(),
+            rewritten: RefCell::default(),
+            purged: RefCell::default(),
         })
     }
 
@@ -205,9 +211,19 @@ impl SimRefs {
     }
 }
 
-impl stackwright_git::OwnRefs for SimRefs {}
+impl OwnRefs for SimRefs {
+    fn published_tips(&self, trunk: &str) -> Result<Vec<CommitId>, RefError> {
+        Ok(self.purged.borrow().get(&branch_ref(trunk)).cloned().unwrap_or_default())
+    }
+}
 
 impl Refs for SimRefs {
+    fn reflog(&self, name: &str) -> Result<Reflog, RefError> {
+        let rewritten = self.rewritten.borrow();
+        let tips = rewritten.get(name).into_iter().flatten();
+        Ok(Reflog::of(tips.map(|&tip| (tip, &b"rebase (finish): "[..]))))
+    }
+
     fn keep(&self, commits: &[CommitId], _reason: &str) -> Result<(), RefError> {
         self.kept.borrow_mut().extend(commits);
         Ok(())

@@ -2,12 +2,13 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeSet;
+use std::convert::Infallible;
 
-use stackwright_core::batch::Batch;
+use stackwright_core::batch::{Batch, Standing};
 use stackwright_core::{Job, Record};
 use stackwright_node::{
-    Claimed, CommitId, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch, PortError,
-    PullVersion, Store, StoredJob,
+    Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch,
+    NewEntries, NewEntry, PortError, PullVersion, Store, StoredJob,
 };
 
 #[derive(Debug, Default)]
@@ -35,6 +36,10 @@ fn batch(job: &StoredJob) -> Option<&Batch<CommitId>> {
 impl Tables {
     fn job(&mut self, id: JobId) -> Option<&mut StoredJob> {
         self.jobs.get_mut(usize::try_from(id.0).ok()?.checked_sub(1)?)
+    }
+
+    fn entry(&self, id: EntryId) -> &Entry {
+        &self.entries[id.0 as usize - 1]
     }
 
     fn job_holding(&self, branch: &str) -> Option<Claimed> {
@@ -117,13 +122,18 @@ impl Store for MemoryStore {
         let previous = tables.jobs.iter().rfind(is_of_base);
         let Some(size) = new.size_after(previous) else { return Ok(None) };
         let waiting = |entry: &Entry| entry.base == new.base && entry.state == EntryState::Queued;
-        let members = tables.entries.iter().filter(|entry| waiting(entry)).take(size);
-        let members: Vec<_> = members.cloned().collect();
-        let Some((spec, row)) = new.open(previous, &members, tables.newest_entry(new.base))? else {
+        let oldest =
+            Vec::from_iter(tables.entries.iter().filter(|it| waiting(it)).take(size).cloned());
+        let Ok(members) =
+            new.members(previous, &oldest, |id| Ok::<_, Infallible>(tables.entry(id).clone()));
+        let Some((spec, row)) =
+            new.open(previous, &oldest, &members, tables.newest_entry(new.base))?
+        else {
             return Ok(None);
         };
         let id = tables.insert(spec, row);
-        for entry in tables.entries.iter_mut().filter(|entry| waiting(entry)).take(size) {
+        for (member, _) in members {
+            let entry = &mut tables.entries[member.id.0 as usize - 1];
             (entry.state, entry.batch) = (EntryState::Testing, Some(id));
         }
         Ok(Some(id))
@@ -173,32 +183,52 @@ impl Store for MemoryStore {
             .collect())
     }
 
-    async fn enqueue(
-        &self,
-        base: &str,
-        branch: &str,
-        head: CommitId,
-    ) -> Result<Result<EntryId, Claimed>, PortError> {
+    async fn enqueue(&self, new: &NewEntries) -> Result<Option<Enqueued>, PortError> {
         let mut tables = self.open()?;
-        if let Some(owner) = tables
-            .job_holding(branch)
-            .filter(|_| self.exclusive)
-            .or_else(|| tables.entry_holding(branch))
-        {
-            return Ok(Err(owner));
+        let is_seen = |it: &NewEntry| {
+            tables.entries.iter().rfind(|entry| entry.branch == it.branch) == it.seen.as_ref()
+        };
+        if tables.entries.len() as u64 != new.after.0 || !new.entries.iter().all(is_seen) {
+            return Ok(None);
         }
-        let (id, state) = (EntryId(tables.entries.len() as u64 + 1), EntryState::Queued);
-        tables.entries.push(Entry {
-            id,
-            base: base.into(),
-            branch: branch.into(),
-            head,
-            state,
-            reason: None,
-            batch: None,
-            withdrawn: false,
-        });
-        Ok(Ok(id))
+        for NewEntry { branch, seen, .. } in &new.entries {
+            let is_testing = seen.as_ref().is_some_and(|entry| entry.state == EntryState::Testing);
+            let by_job = tables.job_holding(branch).filter(|_| self.exclusive);
+            if let Some(owner) =
+                by_job.or_else(|| tables.entry_holding(branch).filter(|_| is_testing))
+            {
+                return Ok(Some(Err((branch.clone(), owner))));
+            }
+        }
+        for (index, NewEntry { branch, head, range, seen }) in
+            new.entries.iter().cloned().enumerate()
+        {
+            if let Some(replaced) = seen.filter(|entry| entry.state == EntryState::Queued) {
+                remove_withdrawn(&mut tables.entries[replaced.id.0 as usize - 1]);
+            }
+            let (id, base, state) = (new.id(index), new.base.clone(), EntryState::Queued);
+            let (reason, batch, withdrawn) = Default::default();
+            tables.entries.push(Entry {
+                id,
+                base,
+                branch,
+                head,
+                range,
+                state,
+                reason,
+                batch,
+                withdrawn,
+            });
+        }
+        for (id, range) in &new.revised {
+            if let Some(batch) = tables.entry(*id).batch_outdated_by(range) {
+                tables.jobs[batch.0 as usize - 1].cancelled = true;
+            }
+            if tables.entry(*id).state.is_active() {
+                tables.entries[id.0 as usize - 1].range = range.clone();
+            }
+        }
+        Ok(Some(Ok(())))
     }
 
     async fn withdraw(&self, branch: &str) -> Result<bool, PortError> {
@@ -249,7 +279,15 @@ impl Store for MemoryStore {
             .filter(|entry| !entry.withdrawn)
             .map(|entry| entry.branch.clone())
             .collect();
-        Ok(Membership { wanted, newest_entry: tables.newest_entry(&base) })
+        let members = Vec::from_iter(tables.members(batch).map(|entry| entry.clone()));
+        let orphan = |member: Entry| {
+            let mut parents =
+                member.range.parents.iter().map(|&parent| tables.entry(EntryId(parent)));
+            let left = parents.find(|parent| parent.state.standing() == Standing::Left)?;
+            Some((member.branch, left.branch.clone()))
+        };
+        let orphans = members.into_iter().filter_map(orphan).collect();
+        Ok(Membership { wanted, orphans, newest_entry: tables.newest_entry(&base) })
     }
 
     async fn settle(

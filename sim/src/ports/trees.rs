@@ -1,14 +1,15 @@
-//! Real files for the model's changes.
+//! Real trees for the model's.
 //!
-//! Each change adds a file under `changes/` that says what it is. Some also edit a line of a shared
+//! Each change has a file under `changes/` that says what it is. Some also edit a line of a shared
 //! file, or rename it, which gives rebases real three-way merges, conflicts and renames to handle.
 
 use std::fmt::Write;
 
+use foldhash::HashMap;
 use git2::{FileMode, Oid, Repository, Signature, Time, Tree};
 use stackwright_git::{ToOid, commit_id};
-use stackwright_model::Edit;
-use stackwright_model::internals::{Branch, Change, LINES};
+use stackwright_model::internals::{Branch, Change, Definition, Files, LINES, Origin, Path};
+use stackwright_model::{Edit, Scenario};
 use stackwright_node::{CommitId, PortError};
 
 const CHANGES: &str = "changes";
@@ -21,116 +22,121 @@ fn file_name(change: &Change) -> String {
     format!("{}-{}.json", change.branch.0, change.number)
 }
 
-fn edited_line(change: &Change) -> String {
-    format!("set by {}", file_name(change))
-}
-
-/// The name and the text of the shared file in a tree with these changes.
-pub(crate) fn shared_file(changes: &[Change]) -> (&'static str, String) {
+fn shared_text(files: &Files) -> String {
     let mut text = String::new();
     for line in 0..LINES {
-        let editor = changes.iter().find(|change| change.edit == Edit::Line(line));
-        let _ = writeln!(text, "{}", editor.map_or_else(|| format!("setting {line}"), edited_line));
+        let _ = match files.get(&Path::Line(line)) {
+            Some(editor) => writeln!(text, "set by {}", file_name(editor)),
+            None => writeln!(text, "setting {line}"),
+        };
         for filler in 1..SPACING {
             let _ = writeln!(text, "about setting {line}, part {filler}");
         }
     }
-    (SHARED[usize::from(changes.iter().any(|change| change.edit == Edit::Rename))], text)
+    text
 }
 
-/// The name and the text of the shared file, as a real tree has them.
-pub(crate) fn read_shared_file(
-    repository: &Repository,
-    tree: &Tree<'_>,
-) -> Result<(&'static str, String), PortError> {
-    let mut found = SHARED.into_iter().filter_map(|name| Some((name, tree.get_name(name)?.id())));
-    match (found.next(), found.next()) {
-        (Some((name, blob)), None) => {
-            Ok((name, String::from_utf8(repository.find_blob(blob)?.content().to_vec())?))
-        }
-        _ => Err(PortError::new("a tree does not have exactly one shared file")),
-    }
+/// Reads trees, and each blob only once.
+#[derive(Default)]
+pub(crate) struct Reader {
+    changes: HashMap<Oid, Change>,
+    lines: HashMap<Oid, Files>,
 }
 
-/// The blobs under `changes/`.
-pub(crate) fn change_blobs(
-    repository: &Repository,
-    tree: &Tree<'_>,
-) -> Result<Vec<Oid>, git2::Error> {
-    let folder =
-        tree.get_name(CHANGES).map(|entry| repository.find_tree(entry.id())).transpose()?;
-    Ok(folder.iter().flat_map(|folder| folder.iter().map(|entry| entry.id())).collect())
-}
-
-pub(crate) fn read_change(repository: &Repository, blob: Oid) -> Result<Change, PortError> {
-    let (branch, number, revision, edit) =
-        serde_json::from_slice(repository.find_blob(blob)?.content())?;
-    Ok(Change { branch: Branch(branch), number, revision, edit })
-}
-
-fn commit(
-    repository: &Repository,
-    message: &str,
-    date: i64,
-    tree: Oid,
-    parents: &[&git2::Commit<'_>],
-) -> Result<CommitId, git2::Error> {
-    let author = Signature::new("Simulated user", "user@example.invalid", &Time::new(date, 0))?;
-    repository
-        .commit(None, &author, &author, message, &repository.find_tree(tree)?, parents)
-        .map(commit_id)
-}
-
-pub(crate) fn write_root(repository: &Repository) -> Result<CommitId, git2::Error> {
-    let (name, text) = shared_file(&[]);
-    let mut tree = repository.treebuilder(None)?;
-    tree.insert(name, repository.blob(text.as_bytes())?, FileMode::Blob.into())?;
-    commit(repository, "Start the project\n", FIRST_DATE, tree.write()?, &[])
-}
-
-/// Commits a change as its author would: by editing the parent's real files. Amending keeps the
-/// subject and the date, as `git commit --amend` does.
-pub(crate) fn write_change(
-    repository: &Repository,
-    parent: CommitId,
-    change: &Change,
-    branch: &str,
-) -> Result<CommitId, PortError> {
-    let parent = repository.find_commit(parent.oid())?;
-    let old = parent.tree()?;
-    let mut tree = repository.treebuilder(Some(&old))?;
-
-    let folder = old.get_name(CHANGES).map(|entry| repository.find_tree(entry.id())).transpose()?;
-    let mut folder = repository.treebuilder(folder.as_ref())?;
-    let description =
-        serde_json::to_vec(&(change.branch.0, change.number, change.revision, change.edit))?;
-    folder.insert(file_name(change), repository.blob(&description)?, FileMode::Blob.into())?;
-    tree.insert(CHANGES, folder.write()?, FileMode::Tree.into())?;
-
-    if matches!(change.edit, Edit::Line(_) | Edit::Rename) {
-        let (name, text) = read_shared_file(repository, &old)?;
-        let (new_name, text) = match change.edit {
-            Edit::Line(line) => {
-                let edit = |(at, old): (usize, &str)| {
-                    if at == usize::from(line) * SPACING {
-                        edited_line(change) + "\n"
-                    } else {
-                        format!("{old}\n")
-                    }
-                };
-                (name, text.lines().enumerate().map(edit).collect())
-            }
-            _ => (SHARED[1], text),
+impl Reader {
+    pub(crate) fn files(
+        &mut self,
+        repository: &Repository,
+        tree: &Tree<'_>,
+    ) -> Result<Files, PortError> {
+        let mut shared =
+            SHARED.into_iter().filter_map(|name| Some((name, tree.get_name(name)?.id())));
+        let (Some((name, blob)), None) = (shared.next(), shared.next()) else {
+            return Err(PortError::new("a tree does not have exactly one shared file"));
         };
-        tree.remove(name)?;
-        tree.insert(new_name, repository.blob(text.as_bytes())?, FileMode::Blob.into())?;
+        if !self.lines.contains_key(&blob) {
+            self.lines
+                .insert(blob, read_lines(str::from_utf8(repository.find_blob(blob)?.content())?)?);
+        }
+        let mut files = self.lines[&blob].clone();
+        files.extend((name == SHARED[1]).then_some((Path::Name, Change::RENAME)));
+        let folder =
+            tree.get_name(CHANGES).map(|entry| repository.find_tree(entry.id())).transpose()?;
+        for blob in folder.iter().flat_map(|folder| folder.iter().map(|entry| entry.id())) {
+            if !self.changes.contains_key(&blob) {
+                let (branch, number, revision, edit) =
+                    serde_json::from_slice(repository.find_blob(blob)?.content())?;
+                self.changes
+                    .insert(blob, Change { branch: Branch(branch), number, revision, edit });
+            }
+            let change = self.changes[&blob];
+            files.insert(Path::File(change.branch, change.number), change);
+        }
+        Ok(files)
     }
-    let date = FIRST_DATE + 1 + i64::from(change.branch.0) * 2000 + i64::from(change.number);
-    Ok(commit(
-        repository,
-        &format!("Change {} of {branch}\n", change.number + 1),
-        date,
-        tree.write()?,
-        &[&parent],
-    )?)
+}
+
+fn read_lines(text: &str) -> Result<Files, PortError> {
+    let editor = |(line, text): (u8, &str)| {
+        let (branch, number) =
+            text.strip_prefix("set by ")?.strip_suffix(".json")?.split_once('-')?;
+        let (branch, number) = (Branch(branch.parse().ok()?), number.parse().ok()?);
+        Some((Path::Line(line), Change { branch, number, revision: 0, edit: Edit::Line(line) }))
+    };
+    let files = (0..LINES).zip(text.lines().step_by(SPACING)).filter_map(editor).collect();
+    if shared_text(&files) == text {
+        Ok(files)
+    } else {
+        Err(PortError::new("the shared file is garbled"))
+    }
+}
+
+fn write_tree(repository: &Repository, files: &Files) -> Result<Oid, PortError> {
+    let (mut tree, mut folder) = (repository.treebuilder(None)?, repository.treebuilder(None)?);
+    let name = SHARED[usize::from(files.contains_key(&Path::Name))];
+    tree.insert(name, repository.blob(shared_text(files).as_bytes())?, FileMode::Blob.into())?;
+    for (_, change) in files.iter().filter(|(path, _)| matches!(path, Path::File(..))) {
+        let text =
+            serde_json::to_vec(&(change.branch.0, change.number, change.revision, change.edit))?;
+        folder.insert(file_name(change), repository.blob(&text)?, FileMode::Blob.into())?;
+    }
+    if !folder.is_empty() {
+        tree.insert(CHANGES, folder.write()?, FileMode::Tree.into())?;
+    }
+    Ok(tree.write()?)
+}
+
+/// Writes a commit that a person made. Amending keeps the subject and the date, as
+/// `git commit --amend` does.
+pub(crate) fn write_commit(
+    repository: &Repository,
+    scenario: &Scenario,
+    commit: &Definition,
+    parents: &[CommitId],
+) -> Result<CommitId, PortError> {
+    let numbers =
+        Vec::from_iter(commit.parts.iter().map(|part| (part.number + 1).to_string())).join(", ");
+    let message = match commit.origin {
+        Origin::Root => "Start the project\n".to_owned(),
+        Origin::Change(change) => format!("Change {numbers} of {}\n", scenario.name(change.branch)),
+        Origin::Squash(branch) => format!("Changes {numbers} of {}\n", scenario.name(branch)),
+        Origin::Merge(base, _) => format!("Merge {}\n", scenario.name(base)),
+    };
+    let age = commit
+        .parts
+        .first()
+        .map_or(0, |it| 1 + i64::from(it.branch.0) * 2000 + i64::from(it.number));
+    let author =
+        Signature::new("Simulated user", "user@example.invalid", &Time::new(FIRST_DATE + age, 0))?;
+    let tree = repository.find_tree(write_tree(repository, &commit.files)?)?;
+    let parents =
+        parents.iter().map(|it| repository.find_commit(it.oid())).collect::<Result<Vec<_>, _>>()?;
+    Ok(commit_id(repository.commit(
+        None,
+        &author,
+        &author,
+        &message,
+        &tree,
+        &Vec::from_iter(&parents),
+    )?))
 }

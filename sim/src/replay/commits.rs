@@ -1,14 +1,13 @@
 //! The map between abstract commits and real ones, and what has been read of the real ones.
 
-use std::collections::hash_map::Entry;
-
 use foldhash::{HashMap, HashSet};
 use git2::{Oid, Repository};
 use serde::Serialize;
 use serde_json::Value;
+use stackwright_core::{Defect, QueuedRange, Sibling};
 use stackwright_git::{ToOid, commit_id};
 use stackwright_model::Commit;
-use stackwright_model::internals::{Change, Fitness, Graph};
+use stackwright_model::internals::{Files, Fitness, Graph};
 use stackwright_node::{CommitId, PortError};
 
 use super::diverged;
@@ -18,14 +17,13 @@ use crate::ports::trees;
 pub(super) struct RealCommit {
     pub(super) parents: Vec<CommitId>,
     pub(super) tree: Oid,
-    /// What the files under `changes/` say, sorted.
-    pub(super) changes: Vec<Change>,
+    pub(super) files: Files,
 }
 
 impl RealCommit {
     /// The checks themselves: they look at the files.
     pub(super) fn fitness(&self) -> Fitness {
-        Fitness::of(self.changes.iter().map(|change| change.edit))
+        Fitness::of(&self.files)
     }
 }
 
@@ -34,7 +32,7 @@ pub(super) struct Commits {
     real: HashMap<Commit, CommitId>,
     model: HashMap<CommitId, Commit>,
     read: HashMap<CommitId, RealCommit>,
-    blobs: HashMap<Oid, Change>,
+    reader: trees::Reader,
 }
 
 impl Commits {
@@ -43,6 +41,26 @@ impl Commits {
             .get(&commit)
             .copied()
             .ok_or_else(|| diverged(format!("the model's commit {commit:?} was never made")))
+    }
+
+    /// The same range in real commits.
+    pub(super) fn real_range(
+        &self,
+        range: &QueuedRange<Commit>,
+    ) -> Result<QueuedRange<CommitId>, PortError> {
+        let all =
+            |commits: &[Commit]| commits.iter().map(|&it| self.real(it)).collect::<Result<_, _>>();
+        let sibling = |it: &Sibling<_>| Ok(Sibling { entry: it.entry, shared: all(&it.shared)? });
+        Ok(QueuedRange {
+            starts: all(&range.starts)?,
+            parents: range.parents.clone(),
+            siblings: range.siblings.iter().map(sibling).collect::<Result<_, PortError>>()?,
+            defect: match range.defect {
+                Some(Defect::Outdated(commit)) => Some(Defect::Outdated(self.real(commit)?)),
+                Some(Defect::Reverted) => Some(Defect::Reverted),
+                None => None,
+            },
+        })
     }
 
     pub(super) fn model(&self, commit: CommitId) -> Option<Commit> {
@@ -73,23 +91,12 @@ impl Commits {
     fn read(&mut self, repository: &Repository, id: CommitId) -> Result<RealCommit, PortError> {
         let commit = repository.find_commit(id.oid())?;
         let tree = commit.tree()?;
-        let mut changes = Vec::new();
-        for blob in trees::change_blobs(repository, &tree)? {
-            changes.push(match self.blobs.entry(blob) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(new) => *new.insert(trees::read_change(repository, blob)?),
-            });
-        }
-        changes.sort_unstable();
-        if trees::read_shared_file(repository, &tree)? != trees::shared_file(&changes) {
-            return Err(diverged(format!(
-                "the shared file in {id} lacks an edit, or has one too many"
-            )));
-        }
+        let files =
+            self.reader.files(repository, &tree).map_err(|why| diverged(format!("{id}: {why}")))?;
         Ok(RealCommit {
             parents: commit.parent_ids().map(commit_id).collect(),
             tree: tree.id(),
-            changes,
+            files,
         })
     }
 
@@ -120,10 +127,10 @@ impl Commits {
                 continue;
             }
             let (node, read) = (graph.node(model), self.read(repository, real)?);
-            if read.changes != node.content || read.parents.len() != node.parents().count() {
+            if read.files != node.definition.files || read.parents.len() != node.parents().count() {
                 return Err(diverged(format!(
                     "commit {real} holds {:?}, where the model has {:?}",
-                    read.changes, node.content
+                    read.files, node.definition.files
                 )));
             }
             pending.extend(node.parents().zip(read.parents.iter().copied()));

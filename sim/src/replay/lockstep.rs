@@ -322,6 +322,9 @@ impl<'a> Lockstep<'a> {
     ) -> Result<Response, PortError> {
         self.interfere(hitch, before);
         self.note_missing_commits(request);
+        if let Request::Rewrite { .. } = request {
+            self.write_reflogs()?;
+        }
         let follows = matches!(request, Request::Follow { .. });
         self.sim.refs().locally.set(follows);
         let performed = self.sim.ports.perform(job, request).await;
@@ -340,6 +343,12 @@ impl<'a> Lockstep<'a> {
             })?;
         }
         internals::served(request, real, &mut self.witness.findings);
+
+        if let (Request::Rewrite { tips, .. }, Answer::Built(new)) = (request, real) {
+            self.judge(job.id, |_, evidence, findings| {
+                internals::restacked(tips, new, evidence, findings)
+            });
+        }
 
         // Other requests' refs are compared in any case by the next step that compares at all.
         if matches!(request, Request::Pin | Request::Rewrite { .. } | Request::Transact(_)) {

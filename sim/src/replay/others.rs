@@ -3,14 +3,15 @@
 use stackwright_core::batch::{Ending, Supersession};
 use stackwright_core::merge::Merge;
 use stackwright_core::restack::{LocalTip, Restack};
-use stackwright_core::{Job, Plan, Position, PullState, Request, Status};
+use stackwright_core::{Job, Plan, Position, PullState, Range, Request, Status};
 use stackwright_git::ToOid;
 use stackwright_model::internals::{
-    Branch, CHECK_DEADLINE, Effect, Fitness, History, Origin, World,
+    Branch, CHECK_DEADLINE, Effect, Fitness, History, Stamp, World,
 };
 use stackwright_model::{Action, Commit, Conclusion};
 use stackwright_node::{
-    Claimed, CommitId, JobId, JobSpec, Layout, NewBatch, PortError, Store, branch_ref,
+    Claimed, CommitId, EntryId, EntryState, JobId, JobSpec, Layout, NewBatch, NewEntries, NewEntry,
+    PortError, Store, branch_ref,
 };
 
 use super::diverged;
@@ -26,21 +27,17 @@ impl Lockstep<'_> {
             return Ok(known);
         }
         let node = self.setting.graph.node(commit);
-        let real = match node.definition.origin {
-            Origin::Root => trees::write_root(self.sim.repository())?,
-            Origin::Change(change) => {
-                let parent = self.author(node.definition.parent)?;
-                trees::write_change(
-                    self.sim.repository(),
-                    parent,
-                    &change,
-                    self.setting.scenario.name(change.branch),
-                )?
-            }
-            Origin::Squash(_) | Origin::Merge(..) => {
-                return Err(diverged("only a job writes such a commit"));
-            }
-        };
+        if node.definition.stamp != Stamp::User {
+            return Err(diverged("only a job writes such a commit"));
+        }
+        let parents =
+            node.parents().map(|parent| self.author(parent)).collect::<Result<Vec<_>, _>>()?;
+        let real = trees::write_commit(
+            self.sim.repository(),
+            &self.setting.scenario,
+            &node.definition,
+            &parents,
+        )?;
         self.unify(commit, real)?;
         Ok(real)
     }
@@ -131,8 +128,17 @@ impl Lockstep<'_> {
                 let (through, _) = Position::number(branches)
                     .find(|(_, layer)| **layer == through)
                     .ok_or_else(missing)?;
-                self.admit(branches, Job::Merge(Merge::new(scenario.settings(), through)), effect)
-                    .await?;
+                let admitted =
+                    effect.job.filter(|_| !effect.refused).map(|job| &self.world.job(job).ranges);
+                let mut ranges = Vec::new();
+                for (layer, range) in
+                    branches[1..].iter().zip(admitted.into_iter().flat_map(|it| &it[..]))
+                {
+                    let starts = self.commits.real_range(range)?.starts;
+                    ranges.push((self.tips[layer.index()], Range { starts, ..Range::default() }));
+                }
+                let row = Merge::new(scenario.settings(), through, ranges);
+                self.admit(branches, Job::Merge(row), effect).await?;
             }
             Action::OpenBatch { base } => {
                 let (base, now) = (scenario.name(base), self.world.now);
@@ -151,25 +157,7 @@ impl Lockstep<'_> {
                 self.admitted(Ok(job), effect).await?;
                 self.check_batch_size(job)?;
             }
-            Action::Enqueue { branch } => {
-                let base = forge
-                    .state
-                    .borrow_mut()
-                    .pull(scenario.name(branch))?
-                    .target
-                    .clone()
-                    .ok_or_else(missing)?;
-                let entry =
-                    store.enqueue(&base, scenario.name(branch), self.tips[branch.index()]).await?;
-                if entry.is_err() != effect.refused {
-                    return Err(diverged(format!(
-                        "queueing gave {entry:?}, which the model did not expect"
-                    )));
-                }
-                if entry.is_ok() {
-                    self.judge_claims();
-                }
-            }
+            Action::Enqueue { branch } => self.enqueue(branch, before, effect).await?,
             Action::Withdraw { branch } => {
                 let name = scenario.name(branch);
                 store.withdraw(name).await?.then_some(()).ok_or_else(missing)?;
@@ -183,6 +171,10 @@ impl Lockstep<'_> {
                 .ok_or_else(missing)?,
             Action::Push { branch, .. }
             | Action::Amend { branch }
+            | Action::Squash { branch }
+            | Action::Split { branch }
+            | Action::MergeTrunk { branch }
+            | Action::Purge { branch }
             | Action::Reset { branch, .. } => {
                 let tips = self.tips.clone();
                 self.push(branch)?;
@@ -212,7 +204,9 @@ impl Lockstep<'_> {
             Action::Collect {} => {
                 let former = self.world.repository.heads.iter().flat_map(|head| &head.history);
                 let former = former.map(|&tip| self.commits.real(tip)).collect::<Result<_, _>>()?;
-                let starts = self.world.local_starts().map(|tip| self.commits.real(tip));
+                let logged = scenario.all().flat_map(|branch| self.world.reflog(branch));
+                let starts =
+                    self.world.local_starts().chain(logged).map(|tip| self.commits.real(tip));
                 self.sim.collect_garbage(former, starts.collect::<Result<_, _>>()?)?;
             }
             // The rule is put in force for each request.
@@ -241,6 +235,63 @@ impl Lockstep<'_> {
             .into_iter()
             .filter(|commit| self.sim.repository().find_commit(commit.oid()).is_err());
         self.sim.refs().missing.replace(missing.collect());
+    }
+
+    /// The ranges are the model's, which knows whose work each commit is. Free runs infer them.
+    async fn enqueue(
+        &mut self,
+        branch: Branch,
+        before: &World,
+        effect: &Effect,
+    ) -> Result<(), PortError> {
+        let (scenario, store) = (&self.setting.scenario, &self.sim.ports.store);
+        let (name, head) = (scenario.name(branch).to_owned(), self.tips[branch.index()]);
+        let seen = store.tables.borrow().entries.iter().rfind(|it| it.branch == name).cloned();
+        // The node leaves a waiting entry as it is.
+        if effect.refused && seen.as_ref().is_some_and(|entry| entry.state == EntryState::Queued) {
+            return Ok(());
+        }
+        let mut ranges = Vec::new();
+        for (index, entry) in self.world.entries().iter().enumerate() {
+            if before.entries().get(index).is_none_or(|old| *old.range != *entry.range) {
+                ranges.push((EntryId(index as u64 + 1), self.commits.real_range(&entry.range)?));
+            }
+        }
+        let range = ranges.pop().map(|(_, range)| range).unwrap_or_default();
+        let target = before.forge.pulls[branch.index()].target.unwrap_or(branch);
+        let new = NewEntries {
+            base: scenario.name(scenario.base_of(target)).to_owned(),
+            after: EntryId(before.entries().len() as u64),
+            entries: vec![NewEntry { branch: name.clone(), head, range, seen }],
+            revised: ranges,
+        };
+        let added = store.enqueue(&new).await?;
+        if added.as_ref().map(Result::is_err) != Some(effect.refused) {
+            return Err(diverged(format!(
+                "queueing gave {added:?}, which the model did not expect"
+            )));
+        } else if !effect.refused {
+            let mut forge = self.sim.ports.forge.state.borrow_mut();
+            let pull = forge.pull(&name)?;
+            (pull.state, pull.target) = (PullState::Open, Some(new.base));
+            drop(forge);
+            self.judge_claims();
+        }
+        Ok(())
+    }
+
+    /// Gives the real branches the reflogs that a restack is about to read.
+    pub(super) fn write_reflogs(&self) -> Result<(), PortError> {
+        let (scenario, refs) = (&self.setting.scenario, self.sim.refs());
+        for branch in scenario.all() {
+            let former = self.world.evidence(self.setting, branch);
+            let now = (!former.is_empty()).then_some(self.world.tip(branch));
+            let tips = former.into_iter().chain(now).rev().map(|tip| self.commits.real(tip));
+            let logs = if scenario.is_base(branch) { &refs.purged } else { &refs.rewritten };
+            logs.borrow_mut()
+                .insert(branch_ref(scenario.name(branch)), tips.collect::<Result<_, _>>()?);
+        }
+        Ok(())
     }
 
     async fn admit(

@@ -5,10 +5,10 @@ use git2::Oid;
 use stackwright_core::{Answer, Host, Job, Position, PullState, Record, Request};
 use stackwright_git::ToOid;
 use stackwright_model::internals::{
-    self, Branch, Decision, Departure, EntryFacts, Evidence, Findings, Fitness, Heard, History,
-    Moved, Next, Preconditions,
+    self, Branch, Decision, Departure, EntryFacts, Evidence, Files, Findings, Fitness, Heard,
+    History, JobNumber, Moved, Next, Piece, Preconditions,
 };
-use stackwright_model::{Label, View, WorkerId};
+use stackwright_model::{Commit, Label, View, WorkerId};
 use stackwright_node::{CommitId, EntryState, JobId, StoredJob};
 
 use super::cluster::{Call, Response};
@@ -45,6 +45,25 @@ pub(super) struct RealTruth<'a, 'b> {
     lockstep: &'a Lockstep<'b>,
     job: JobId,
     plan: &'a [Branch],
+}
+
+/// No repository says whose work a commit is, so that much comes from the model.
+impl RealTruth<'_, '_> {
+    fn number(&self) -> JobNumber {
+        JobNumber(index(self.job) as u16)
+    }
+
+    fn model(&self, commit: CommitId) -> Commit {
+        self.lockstep.commits.model(commit).expect("every ref and row has been compared")
+    }
+
+    fn real(&self, pieces: Vec<Piece<Commit>>) -> Vec<Piece<CommitId>> {
+        let real = |commit| self.lockstep.commits.real(commit).expect("ancestors are compared too");
+        pieces
+            .into_iter()
+            .map(|Piece { commit, optional }| Piece { commit: real(commit), optional })
+            .collect()
+    }
 }
 
 impl Evidence<CommitId> for RealTruth<'_, '_> {
@@ -105,11 +124,33 @@ impl Evidence<CommitId> for RealTruth<'_, '_> {
         self.lockstep.commits.contains(tip, commit)
     }
 
-    fn includes(&self, tip: CommitId, head: CommitId) -> bool {
-        let trees = self.lockstep.commits.get(tip).zip(self.lockstep.commits.get(head));
-        trees.is_some_and(|(tip, head)| {
-            head.changes.iter().all(|change| tip.changes.binary_search(change).is_ok())
-        })
+    fn parents(&self, commit: CommitId) -> Vec<CommitId> {
+        self.lockstep.commits.get(commit).map(|real| real.parents.clone()).unwrap_or_default()
+    }
+
+    fn files(&self, commit: CommitId) -> Files {
+        self.lockstep.commits.get(commit).map(|real| real.files.clone()).unwrap_or_default()
+    }
+
+    fn landing_work(&self, at: Position, head: CommitId, base: CommitId) -> Vec<Piece<CommitId>> {
+        let Lockstep { world, setting, .. } = self.lockstep;
+        self.real(world.landing_work(
+            setting,
+            self.number(),
+            at,
+            self.model(head),
+            self.model(base),
+        ))
+    }
+
+    fn layer_work(&self, tips: &[CommitId], at: Position) -> Vec<Piece<CommitId>> {
+        let Lockstep { world, setting, .. } = self.lockstep;
+        let tips = Vec::from_iter(tips.iter().map(|&tip| self.model(tip)));
+        self.real(world.layer_work(setting, self.number(), &tips, at))
+    }
+
+    fn has_parents(&self, member: Position, earlier: &[Position]) -> bool {
+        self.lockstep.world.has_parents(self.number(), member, earlier)
     }
 
     fn is_green(&self, commit: CommitId) -> bool {

@@ -22,7 +22,11 @@ fn size(rng: &mut Rng, largest: usize) -> usize {
 
 /// The odds, out of 100, of each kind of change. Each kind is absent from many runs.
 #[derive(Clone, Debug)]
-pub(super) struct Content(Vec<(Edit, u8)>);
+pub(super) struct Content {
+    edits: Vec<(Edit, u8)>,
+    /// Whether people rewrite the stack between jobs, and queue any of its layers.
+    pub(super) rewrites: bool,
+}
 
 impl Content {
     pub(super) fn new(rng: &mut Rng) -> Self {
@@ -33,13 +37,18 @@ impl Content {
             (Edit::Hangs, 5),
             (Edit::Line(0), 30),
             (Edit::Rename, 15),
+            (Edit::Delete, 25),
+            (Edit::Revert, 15),
         ];
-        Self(kinds.into_iter().filter(|_| rng.u8(..5) < 2).collect())
+        Self {
+            edits: kinds.into_iter().filter(|_| rng.u8(..5) < 2).collect(),
+            rewrites: rng.u8(..4) == 0,
+        }
     }
 
     pub(super) fn edit(&self, rng: &mut Rng) -> Edit {
-        match self.0.iter().find(|(_, odds)| rng.u8(..100) < *odds) {
-            Some((Edit::Line(_), _)) => Edit::Line(rng.u8(..LINES)),
+        match self.edits.iter().find(|(_, odds)| rng.u8(..100) < *odds) {
+            Some((Edit::Line(_), _)) => Edit::Line(rng.u8(..if self.rewrites { 2 } else { LINES })),
             Some(&(edit, _)) => edit,
             None => Edit::Plain,
         }
@@ -54,17 +63,10 @@ impl Content {
     }
 }
 
-/// Up to two commits, none of which edits a line that its ancestors have.
-fn commits(rng: &mut Rng, content: &Content, ancestors: &mut Vec<Edit>) -> Vec<Edit> {
-    let count = [0, 2, 2, 2].get(rng.usize(..24)).copied().unwrap_or(1);
-    let commit = |_| {
-        let edit = Some(content.edit(rng))
-            .filter(|edit| !(matches!(edit, Edit::Line(_)) && ancestors.contains(edit)))
-            .unwrap_or_default();
-        ancestors.push(edit);
-        edit
-    };
-    (0..count).map(commit).collect()
+/// Up to two commits, and more often two where people rewrite them.
+fn commits(rng: &mut Rng, content: &Content, rewrites: bool) -> Vec<Edit> {
+    let count = [0, 2, 2, 2].get(rng.usize(..if rewrites { 6 } else { 24 })).copied().unwrap_or(1);
+    (0..count).map(|_| content.edit(rng)).collect()
 }
 
 pub(super) fn scenario(rng: &mut Rng, content: &Content) -> Scenario {
@@ -73,22 +75,25 @@ pub(super) fn scenario(rng: &mut Rng, content: &Content) -> Scenario {
         [(true, false), (true, false), (true, false), (false, true), (false, true), (true, true)],
     );
     let bases = if queue && rng.u8(..8) == 0 { &["main", "release"][..] } else { &["main"] };
-    let base =
-        |name: &&str| BranchSpec { later: vec![content.base_edit(rng)], ..BranchSpec::base(name) };
+    let base = |name: &&str| BranchSpec {
+        commits: Vec::from_iter(content.rewrites.then_some(Edit::Plain)),
+        later: vec![content.base_edit(rng)],
+        ..BranchSpec::base(name)
+    };
     let mut branches: Vec<_> = bases.iter().map(base).collect();
 
-    let (mut beneath, mut ancestors) = ("main".to_owned(), Vec::new());
+    let mut beneath = "main".to_owned();
     for number in 1..=if stack { size(rng, MAX_LAYERS) } else { 0 } {
         let layer = BranchSpec::pull(format!("layer-{number}"), &beneath, Edit::Plain);
         beneath.clone_from(&layer.name);
-        branches.push(BranchSpec { commits: commits(rng, content, &mut ancestors), ..layer });
+        branches.push(BranchSpec { commits: commits(rng, content, content.rewrites), ..layer });
     }
     let prs = if queue { size(rng, MAX_PRS) + rng.usize(..2) } else { 0 };
     for number in 1..=prs {
         let pull =
             BranchSpec::pull(format!("pr-{number}"), bases[rng.usize(..bases.len())], Edit::Plain);
         branches.push(BranchSpec {
-            commits: commits(rng, content, &mut Vec::new()),
+            commits: commits(rng, content, false),
             read_only: rng.u8(..8) == 0,
             ..pull
         });

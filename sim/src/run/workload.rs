@@ -7,7 +7,7 @@ use stackwright_model::internals::{
     ActionKind, Branch, DEADLINE_WAIT, Guide, JobNumber, Setting, World,
 };
 use stackwright_model::{
-    Action, Commit, Conclusion, Fault, InjectedFault, JobKind, Label, Reply, WorkerId,
+    Action, Commit, Conclusion, Edit, Fault, InjectedFault, JobKind, Label, Reply, WorkerId,
 };
 
 use super::mix::{Mix, Release, one_of, some_of};
@@ -135,6 +135,9 @@ impl<'a, 'b> Workload<'a, 'b> {
 
     /// Asks for more work. Asking while the same work is under way tests the claims.
     fn submit(&mut self) {
+        if self.content.rewrites && self.stack.len() > 1 && self.rewrite() {
+            return;
+        }
         let scenario = &self.setting.scenario;
         let open = |branch: &Branch| {
             !scenario.is_base(*branch)
@@ -173,6 +176,28 @@ impl<'a, 'b> Workload<'a, 'b> {
                 self.take(Action::Enqueue { branch });
             }
         }
+    }
+
+    /// Rewrites the stack in a few ways, and perhaps queues some of its layers. Says whether it has.
+    fn rewrite(&mut self) -> bool {
+        for _ in 0..self.rng.u8(..4) {
+            let (trunk, branch) = (self.stack[0], self.stack[self.rng.usize(1..self.stack.len())]);
+            let step = match self.rng.u8(..9) {
+                0 => Action::Amend { branch },
+                1 | 2 => Action::Squash { branch },
+                3 => Action::Split { branch },
+                4 => Action::MergeTrunk { branch },
+                5 => Action::Purge { branch: trunk },
+                6 => Action::Push { branch: trunk, edit: Edit::Revert },
+                7 => Action::Push { branch, edit: Edit::Revert },
+                _ => Action::Push { branch, edit: self.content.edit(&mut self.rng) },
+            };
+            self.take(step);
+        }
+        let percent = one_of(&mut self.rng, [0, 0, 50, 100]);
+        let mut layers = some_of(&mut self.rng, self.stack[1..].to_vec(), percent);
+        self.rng.shuffle(&mut layers);
+        layers.into_iter().fold(false, |any, branch| self.take(Action::Enqueue { branch }) || any)
     }
 
     /// Breaks one rule of stack health, as a stack may have done before its merge is asked for.

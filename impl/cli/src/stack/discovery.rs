@@ -13,11 +13,11 @@ use stackwright_node::{CommitId, LongLived};
 use super::branches::Branch;
 use super::holders::Holder;
 use super::layers::Layers;
-use super::lineage::Lineage;
 use super::{as_on_remote, trunk_tip, unknown_branch};
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::shell::command_line;
+use stackwright_git::lineage::Lineage;
 
 const LIST_THEM: &str =
     "check out a layer, or list the branches: `stackwright restack TRUNK LAYER...`";

@@ -3,7 +3,7 @@
 use stackwright_git::history::Summary;
 use stackwright_node::CommitId;
 
-use super::lineage::{Footing, Lineage};
+use stackwright_git::lineage::{Footing, Lineage};
 
 pub(super) struct Layers<'a> {
     pub(super) lineage: Lineage<'a>,

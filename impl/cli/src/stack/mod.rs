@@ -5,7 +5,7 @@ mod branches;
 mod discovery;
 mod holders;
 mod layers;
-mod lineage;
+
 mod order;
 mod shared;
 mod strangers;

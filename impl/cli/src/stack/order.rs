@@ -11,9 +11,9 @@ use stackwright_git::refs::{LocalRefs, Refs};
 use stackwright_git::{canonical_branch, find_trunk, long_lived};
 use stackwright_node::{CommitId, USUAL_TRUNKS, branch_ref};
 
-use super::lineage::{Claim, Footing, Lineage};
 use super::trunk_tip;
 use crate::error::{Error, Exit, Result};
+use stackwright_git::lineage::{Claim, Footing, Lineage};
 
 /// Fails if what is listed as the trunk is itself a layer, built on one of the others.
 pub(crate) fn check_trunk(

@@ -6,7 +6,7 @@ use stackwright_node::EntryState::{self, Ejected, Merged, Queued, Removed, Testi
 use stackwright_node::{EntryId, JobId, JobSpec, Store, StoredJob};
 
 use super::sample::{
-    SETTINGS, admit, commit, end, end_because, enqueue, entry, load, new_batch, open,
+    SETTINGS, admit, commit, end, end_because, enqueue, entry, load, new_batch, open, try_enqueue,
 };
 
 async fn states(store: &impl Store) -> Vec<EntryState> {
@@ -24,7 +24,7 @@ async fn wanted(store: &impl Store, batch: JobId) -> Vec<String> {
 }
 
 async fn is_free(store: &impl Store, branch: &str) -> bool {
-    store.enqueue("elsewhere", branch, commit(9)).await.unwrap().is_ok()
+    try_enqueue(store, "elsewhere", branch, commit(9)).await.unwrap().is_ok()
 }
 
 fn result(branch: &str, state: EntryState) -> (String, EntryState, String) {
@@ -35,7 +35,7 @@ pub(super) async fn a_batch_takes_the_oldest_entries_of_its_base(store: &impl St
     admit(store, &["main", "layer"]).await;
     let queue = [("main", "z"), ("next", "x"), ("main", "a"), ("main", "b"), ("next", "y")];
     for (number, (base, branch)) in (1..).zip(queue) {
-        store.enqueue(base, branch, commit(number)).await.unwrap().unwrap();
+        try_enqueue(store, base, branch, commit(number)).await.unwrap().unwrap();
     }
     let asked = new_batch("main", 2);
     let id = store.open_batch(asked).await.unwrap().unwrap();

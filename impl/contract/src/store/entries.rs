@@ -2,18 +2,19 @@
 
 use stackwright_node::{Claimed, Entry, EntryId, EntryState, Store};
 
-use super::sample::{admit, commit, enqueue, entry, open};
+use super::sample::{admit, commit, enqueue, entry, open, try_enqueue};
 
 pub(super) async fn entries_are_numbered_and_paged_in_order(store: &impl Store) {
     let mut expected = Vec::new();
     for (number, (base, branch)) in (1..).zip([("main", "z"), ("next", "ü'$1"), ("main", "a")]) {
         let (id, head) = (EntryId(number), commit(number));
-        assert_eq!(store.enqueue(base, branch, head).await.unwrap(), Ok(id));
+        assert_eq!(try_enqueue(store, base, branch, head).await.unwrap(), Ok(id));
         expected.push(Entry {
             id,
             base: base.to_owned(),
             branch: branch.to_owned(),
             head,
+            range: Default::default(),
             state: EntryState::Queued,
             reason: None,
             batch: None,
@@ -28,14 +29,14 @@ pub(super) async fn entries_are_numbered_and_paged_in_order(store: &impl Store) 
 
 pub(super) async fn a_branch_with_an_owner_is_not_queued(store: &impl Store) {
     let job = admit(store, &["main", "held"]).await;
-    let refused = store.enqueue("main", "held", commit(1)).await.unwrap();
+    let refused = try_enqueue(store, "main", "held", commit(1)).await.unwrap();
     assert_eq!(refused, Err(Claimed::JobActive(job)));
 
     enqueue(store, "main", &["testing", "queued"]).await;
     open(store, "main", 1).await;
     for (number, branch) in [(1, "testing"), (2, "queued")] {
         let owner = Claimed::Queued(Box::new(entry(store, number).await));
-        assert_eq!(store.enqueue("next", branch, commit(2)).await.unwrap(), Err(owner));
+        assert_eq!(try_enqueue(store, "next", branch, commit(2)).await.unwrap(), Err(owner));
     }
     assert_eq!(store.entries(EntryId(0), 9).await.unwrap().len(), 2);
 }
@@ -48,7 +49,7 @@ pub(super) async fn withdrawing_a_queued_entry_frees_its_branch(store: &impl Sto
     enqueue(store, "main", &["a"]).await;
     assert!(store.withdraw("a").await.unwrap());
     assert!(!store.withdraw("a").await.unwrap());
-    assert_eq!(store.enqueue("main", "a", commit(2)).await.unwrap(), Ok(EntryId(2)));
+    assert_eq!(try_enqueue(store, "main", "a", commit(2)).await.unwrap(), Ok(EntryId(2)));
     assert_eq!(entry(store, 1).await.state, EntryState::Removed);
     assert_eq!(entry(store, 2).await.state, EntryState::Queued);
 }

@@ -3,8 +3,11 @@
 use stackwright_core::batch::{self, Supersession};
 use stackwright_core::merge::{self, Merge};
 use stackwright_core::restack::{self, Restack};
-use stackwright_core::{Host, Job, Method, Plan, Position, Record, Settings};
-use stackwright_node::{CommitId, Entry, EntryId, JobId, JobSpec, NewBatch, Store, StoredJob};
+use stackwright_core::{Host, Job, Method, Plan, Position, QueuedRange, Record, Settings};
+use stackwright_node::{
+    Claimed, CommitId, Entry, EntryId, EntryState, JobId, JobSpec, NewBatch, NewEntries, NewEntry,
+    PortError, Store, StoredJob,
+};
 
 /// The settings of every sample stack merge and batch.
 pub const SETTINGS: Settings =
@@ -36,7 +39,7 @@ pub fn restack() -> Job<CommitId> {
 
 /// The first row of a stack merge.
 pub fn merge() -> Job<CommitId> {
-    Job::Merge(Merge::new(SETTINGS, Position(1)))
+    Job::Merge(Merge::new(SETTINGS, Position(1), Vec::new()))
 }
 
 /// How to open a batch of a base.
@@ -64,10 +67,42 @@ pub async fn admit(store: &impl Store, branches: &[&str]) -> JobId {
     store.admit(&spec(branches), restack()).await.unwrap().unwrap()
 }
 
+/// How to queue one branch, going by the entries that there are now.
+pub async fn new_entry(store: &impl Store, base: &str, branch: &str, head: CommitId) -> NewEntries {
+    let mut entries = store.entries(EntryId(0), usize::MAX).await.unwrap();
+    let after = entries.last().map_or(EntryId(0), |entry| entry.id);
+    entries.retain(|entry| entry.branch == branch);
+    let entry = NewEntry {
+        branch: branch.into(),
+        head,
+        range: QueuedRange::default(),
+        seen: entries.pop(),
+    };
+    NewEntries { base: base.into(), after, entries: vec![entry], revised: Vec::new() }
+}
+
+/// Queues a branch, unless it has an owner. An entry that is waiting is not replaced.
+pub async fn try_enqueue(
+    store: &impl Store,
+    base: &str,
+    branch: &str,
+    head: CommitId,
+) -> Result<Result<EntryId, Claimed>, PortError> {
+    loop {
+        let new = new_entry(store, base, branch, head).await;
+        if let Some(entry) = new.entries[0].seen.clone().filter(|it| it.state == EntryState::Queued)
+        {
+            return Ok(Err(Claimed::Queued(Box::new(entry))));
+        } else if let Some(added) = store.enqueue(&new).await? {
+            return Ok(added.map(|()| new.id(0)).map_err(|(_, owner)| owner));
+        }
+    }
+}
+
 /// Queues branches that have no owner, each at `commit(1)`.
 pub async fn enqueue(store: &impl Store, base: &str, branches: &[&str]) {
     for branch in branches {
-        store.enqueue(base, branch, commit(1)).await.unwrap().unwrap();
+        try_enqueue(store, base, branch, commit(1)).await.unwrap().unwrap();
     }
 }
 

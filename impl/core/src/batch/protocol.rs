@@ -118,10 +118,15 @@ fn staging<C: Commit>(row: &Batch<C>, facts: &Facts<C>) -> Next<C> {
         let orphans = row.members().map(|(position, _)| (position, Removal::Retargeted)).collect();
         return supersede(row, Supersession::Changed(InputChange::Members(orphans)));
     };
+    let mut members = row.members().zip(&*row.ranges);
+    if let Some((position, defect)) = members.find_map(|((at, _), range)| Some((at, range.defect?)))
+    {
+        return end(Ending::Ejected(position, Ejection::Defect(defect)));
+    }
     let method = row.settings.method;
     let candidate =
         Candidate::unbuilt(Inputs { base, rules: facts.rules }, row.members(), facts, method);
-    let stage = candidate.stage(method, None);
+    let stage = row.stage(&candidate);
     Step::Draft(Phase::Building(candidate), stage)
 }
 
@@ -131,6 +136,12 @@ fn building<C: Commit>(candidate: &Candidate<C>, answer: Answer<C>) -> Next<C> {
             built if built.is_on_base_already() => end(Ending::Merged(built)),
             built => Step::Draft(Phase::Building(built), Request::Arm { round: 0 }),
         },
+        // What they clash with may never land, so they keep their places for the next batch.
+        Answer::BuiltWithout { commits, clashing } => {
+            let mut rest = candidate.clone();
+            rest.members.retain(|member| !clashing.contains(&member.position));
+            building(&rest, Answer::Built(commits))
+        }
         Answer::Armed(armed) => {
             let members = candidate.members.len().try_into().unwrap_or(u8::MAX);
             let trial = Trial { candidate: candidate.clone(), armed };

@@ -1,11 +1,13 @@
 //! The durable state of a batch.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::Bisection;
 use crate::{
-    Candidate, Commit, Ejection, EntryResult, InputChange, Inputs, JobState, MAX_BATCH, Position,
-    Settings,
+    Candidate, Commit, Ejection, EntryResult, InputChange, Inputs, JobState, MAX_BATCH, Member,
+    Position, Range, Request, Settings, Staged,
 };
 
 /// A batch's row.
@@ -15,6 +17,9 @@ pub struct Batch<C> {
     pub settings: Settings,
     /// The head that each member was queued at.
     pub heads: Vec<C>,
+    /// Each member's range. A batch that release 0.1.0 opened has none.
+    #[serde(default = "Arc::default")]
+    pub ranges: Arc<[Range<C>]>,
     /// The number of the newest entry that the batch accounts for. A later one unblocks it.
     pub newest_entry: u64,
     /// How far it has come.
@@ -116,8 +121,9 @@ pub enum Ending<C> {
 
 impl<C> Batch<C> {
     /// The row of a batch that has just been admitted.
-    pub fn new(settings: Settings, heads: Vec<C>, newest_entry: u64) -> Self {
-        Self { settings, heads, newest_entry, phase: Phase::Staging }
+    pub fn new(settings: Settings, members: Vec<(C, Range<C>)>, newest_entry: u64) -> Self {
+        let (heads, ranges): (_, Vec<_>) = members.into_iter().unzip();
+        Self { settings, heads, ranges: ranges.into(), newest_entry, phase: Phase::Staging }
     }
 
     /// How the batch ends, from the moment that is decided.
@@ -141,15 +147,16 @@ impl<C> Batch<C> {
         matches!(self.ending(), Some(Ending::Superseded(Supersession::NewEntry)))
     }
 
-    /// What a batch of this size, with these members' numbers, records as its `newest_entry`.
+    /// What a batch of this size, lined up from the oldest entries with these numbers,
+    /// records as its `newest_entry`.
     ///
-    /// A full batch may have left the fix for a red base in the queue, so it accounts only for its
-    /// own members. One of the largest size could do no better by starting again.
-    pub fn accounts_for(size: usize, members: &[u64], newest_entry: u64) -> u64 {
-        members
+    /// A full batch may have left the fix for a red base in the queue, so it accounts only for
+    /// those. One of the largest size could do no better by starting again.
+    pub fn accounts_for(size: usize, oldest: &[u64], newest_entry: u64) -> u64 {
+        oldest
             .last()
             .copied()
-            .filter(|_| members.len() == size && size < MAX_BATCH)
+            .filter(|_| oldest.len() == size && size < MAX_BATCH)
             .unwrap_or(newest_entry)
     }
 
@@ -179,7 +186,17 @@ impl<C> Batch<C> {
 impl<C: Commit> Batch<C> {
     /// The same batch in another phase.
     pub fn at(&self, phase: Phase<C>) -> Self {
-        Self { phase, heads: self.heads.clone(), ..*self }
+        Self { phase, heads: self.heads.clone(), ranges: self.ranges.clone(), ..*self }
+    }
+
+    /// The request that builds a candidate of its members.
+    pub fn stage(&self, candidate: &Candidate<C>) -> Request<C> {
+        let member = |one: &Staged<C>| Member {
+            range: self.ranges.get(one.position.index() - 1).cloned().unwrap_or_default(),
+            ..Member::whole(one.position, one.head)
+        };
+        let members = candidate.members.iter().map(member).collect();
+        Request::Stage { base: candidate.inputs.base, members, method: self.settings.method }
     }
 
     pub(crate) fn members(&self) -> impl Iterator<Item = (Position, C)> {

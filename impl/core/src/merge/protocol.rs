@@ -140,13 +140,9 @@ fn preparing<C: Commit>(row: &Merge<C>, facts: &Facts<C>) -> Next<C> {
         Some(last) if last.commit != base => {
             Request::ReadRefs { round: row.round, branches: vec![(Position::BASE, last.commit)] }
         }
-        Some(_) | None => stage(row, &candidate),
+        Some(_) | None => row.stage(&candidate),
     };
     Step::Draft(row.at(Phase::Building(candidate)), request)
-}
-
-fn stage<C: Commit>(row: &Merge<C>, candidate: &Candidate<C>) -> Request<C> {
-    candidate.stage(row.settings.method, row.landed.map(|layer| layer.head))
 }
 
 fn building<C: Commit>(row: &Merge<C>, candidate: &Candidate<C>, answer: Answer<C>) -> Next<C> {
@@ -154,7 +150,7 @@ fn building<C: Commit>(row: &Merge<C>, candidate: &Candidate<C>, answer: Answer<
         // Staging leaves out the commits of the layer beneath, so the trunk must still have them.
         Answer::Refs(refs) => match refs.branches.first() {
             Some(trunk) if trunk.tip != Some(candidate.inputs.base) => Step::Wait,
-            Some(trunk) if trunk.carries => Step::Send(stage(row, candidate)),
+            Some(trunk) if trunk.carries => Step::Send(row.stage(candidate)),
             Some(_) | None => stop(row, Stop::TrunkRewound),
         },
         Answer::Built(commits) => match candidate.built(&commits) {
@@ -165,6 +161,7 @@ fn building<C: Commit>(row: &Merge<C>, candidate: &Candidate<C>, answer: Answer<
             let attempt = Attempt { candidate: candidate.clone(), armed };
             Step::Write(row.at(Phase::Checking { attempt, started: false }))
         }
+        Answer::Rewritten(position) => stop(row, Stop::Changed(position, Removal::HeadChanged)),
         Answer::Conflict(conflict) => stop(row, Stop::Conflict(conflict)),
         Answer::Refused(reason) => stop(row, Stop::Refused(reason)),
         _ => Step::Wait,

@@ -1,8 +1,13 @@
 //! The durable state of a stack merge.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Candidate, Commit, Conflict, Health, JobState, Position, Removal, Settings, Staged};
+use crate::{
+    Candidate, Commit, Conflict, Health, JobState, Member, Position, Range, Removal, Request,
+    Settings, Staged,
+};
 
 /// A stack merge's row.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -11,6 +16,10 @@ pub struct Merge<C> {
     pub settings: Settings,
     /// The last layer to land. Frozen at admission.
     pub through: Position,
+    /// The head and the range of each layer to land, at admission. A job that release 0.1.0 admitted
+    /// has none.
+    #[serde(default = "Arc::default")]
+    pub ranges: Arc<[(C, Range<C>)]>,
     /// The layer that was last recorded as merged.
     pub landed: Option<Staged<C>>,
     /// Counts attempts at layers. Each has an outcome ref of its own.
@@ -100,8 +109,17 @@ pub enum Stop<C> {
 
 impl<C> Merge<C> {
     /// The row of a stack merge that has just been admitted.
-    pub fn new(settings: Settings, through: Position) -> Self {
-        Self { settings, through, landed: None, round: 0, reruns: 0, phase: Phase::Preparing }
+    pub fn new(settings: Settings, through: Position, ranges: Vec<(C, Range<C>)>) -> Self {
+        let ranges = ranges.into();
+        Self {
+            settings,
+            through,
+            ranges,
+            landed: None,
+            round: 0,
+            reruns: 0,
+            phase: Phase::Preparing,
+        }
     }
 
     /// How the job ends, from the moment that is decided.
@@ -133,7 +151,22 @@ impl<C> Merge<C> {
 impl<C: Commit> Merge<C> {
     /// The same job in another phase.
     pub fn at(&self, phase: Phase<C>) -> Self {
-        Self { phase, ..*self }
+        Self { phase, ranges: self.ranges.clone(), ..*self }
+    }
+
+    /// The request that builds a candidate of its next layer.
+    pub fn stage(&self, candidate: &Candidate<C>) -> Request<C> {
+        let member = |&Staged { position, head, .. }: &Staged<C>| {
+            let (admitted, range) = self.ranges.get(position.index() - 1).cloned().unzip();
+            Member {
+                below: self.landed.map(|layer| layer.head),
+                range: range.unwrap_or_default(),
+                grown_from: admitted.filter(|&was| was != head && position < self.through),
+                ..Member::whole(position, head)
+            }
+        };
+        let members = candidate.members.iter().map(member).collect();
+        Request::Stage { base: candidate.inputs.base, members, method: self.settings.method }
     }
 }
 

@@ -9,11 +9,13 @@ mod graph;
 mod landed;
 mod loose;
 mod merge;
+mod messages;
 mod objects;
 mod outline;
 mod pack;
 mod replay;
 mod restack;
+mod reverts;
 mod rewritten;
 mod settings;
 mod signing;
@@ -90,9 +92,10 @@ pub struct Member<'a> {
     pub head: CommitId,
     /// Its branch, for merge and squash messages.
     pub name: &'a str,
-    /// The head of the layer beneath, if that landed as a rewritten copy. Commits reachable from
-    /// it are not this member's own.
-    pub below: Option<CommitId>,
+    /// What these reach is not its own work.
+    pub starts: &'a [CommitId],
+    /// The indices of the earlier members that it cannot land without.
+    pub needs: &'a [usize],
 }
 
 /// Why a layer or member needs a person.
@@ -249,7 +252,8 @@ impl History {
     }
 
     /// Builds one commit per prefix of a batch: entry `i` is `base` plus members `0..=i`. A member
-    /// that adds nothing repeats the entry before it. Unless commits are signed, the same
+    /// that adds nothing repeats the entry before it. One that clashes only with earlier members,
+    /// or needs one that does, is left out and has `None`. Unless commits are signed, the same
     /// arguments give the same ids.
     pub fn stage(
         &self,
@@ -257,10 +261,11 @@ impl History {
         members: &[Member<'_>],
         method: Method,
         seconds: i64,
-    ) -> Result<Result<Vec<CommitId>, Conflict>> {
+    ) -> Result<Result<Vec<Option<CommitId>>, Conflict>> {
         let mut objects = Objects::frequent(self)?;
         let outcome = stage::stage(&mut objects, base.oid(), members, method, seconds)?;
-        persist(objects, outcome)
+        objects.persist(outcome.iter().flatten().flatten().map(|tip| tip.oid()))?;
+        Ok(outcome)
     }
 
     /// Whether `tip` is `commit` or descends from it. False if `commit` is not stored here.

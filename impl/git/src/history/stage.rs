@@ -1,19 +1,17 @@
 //! Builds a batch's staging commits, each on the one before.
 
-use std::rc::Rc;
-
 use git2::Oid;
 
-use super::commit::{Commit, Description, dated};
-use super::error::{HistoryError, Limit, Result};
+use super::error::{Limit, Result};
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
 use super::replay::{Stop, replay};
-use super::{Conflict, ConflictKind, Member, Method, merge};
+use super::{Conflict, ConflictKind, Member, Method, merge, messages};
 use crate::{CommitId, ToOid, commit_id};
 
-const STAGED: Marks = 1;
-const HEAD: Marks = 2;
+const ONTO: Marks = 1;
+const START: Marks = 2;
+const HEAD: Marks = 4;
 
 pub(super) fn stage(
     objects: &mut Objects<'_>,
@@ -21,88 +19,104 @@ pub(super) fn stage(
     members: &[Member<'_>],
     method: Method,
     seconds: i64,
-) -> Result<Result<Vec<CommitId>, Conflict>> {
-    let mut prefixes = Vec::new();
-    let (mut onto, mut rewritten) = (base, 0);
+) -> Result<Result<Vec<Option<CommitId>>, Conflict>> {
+    let mut stager = Stager { objects, method, seconds, rewritten: 0 };
+    let (mut prefixes, mut onto) = (Vec::new(), base);
     for (index, member) in members.iter().enumerate() {
-        let head = member.head.oid();
-        let staged: Vec<Oid> =
-            [onto].into_iter().chain(member.below.map(|below| below.oid())).collect();
-        let tips: Vec<_> = staged.iter().map(|&id| (id, STAGED)).chain([(head, HEAD)]).collect();
-        let graph = Graph::walk(objects, &tips)?;
-        let own = graph.range(head, STAGED);
-        let outcome = if !graph.related(objects, HEAD, STAGED)? {
-            Err(Stop::unrelated(head))
-        } else {
-            match method {
-                Method::Rebase => {
-                    rewritten += own.len();
-                    Limit::Commits.check(rewritten)?;
-                    replay(objects, onto, &own, seconds)?
-                }
-                Method::Merge => join(objects, &staged, &[onto, head], head, seconds, |objects| {
-                    describe_merge(objects, member.name, seconds)
-                })?,
-                Method::Squash => join(objects, &staged, &[onto], head, seconds, |objects| {
-                    describe_squash(objects, member, &own)
-                })?,
-            }
-        };
-        match outcome {
-            Ok(tip) => onto = tip,
-            Err(stop) => return Ok(Err(stop.into_conflict(index, onto, &own))),
+        if member.needs.iter().any(|&earlier| prefixes.get(earlier) == Some(&None)) {
+            prefixes.push(None);
+            continue;
         }
-        prefixes.push(commit_id(onto));
+        let stop = match stager.put(onto, member)? {
+            Ok(tip) => {
+                onto = tip;
+                prefixes.push(Some(commit_id(tip)));
+                continue;
+            }
+            Err(stop) if onto == base => Some(stop),
+            // It cannot be tried without those that it needs.
+            Err(_) if !member.needs.is_empty() => None,
+            Err(_) => stager.conflict(base, member)?,
+        };
+        match stop {
+            Some(stop) => return Ok(Err(stop.into_conflict(index, base, &[]))),
+            None => prefixes.push(None),
+        }
     }
     Ok(Ok(prefixes))
 }
 
-/// Merges `head` into the first of `parents` as one commit, unless that changes nothing.
-fn join(
-    objects: &mut Objects<'_>,
-    staged: &[Oid],
-    parents: &[Oid],
-    head: Oid,
+struct Stager<'a, 'b> {
+    objects: &'a mut Objects<'b>,
+    method: Method,
     seconds: i64,
-    describe: impl FnOnce(&mut Objects<'_>) -> Result<Description>,
-) -> Result<Result<Oid, Stop>> {
-    let base = merge::base_tree(objects, staged, head)?;
-    let (ours, theirs) = (objects.commit(parents[0])?, objects.commit(head)?);
-    Ok(match merge::trees(objects, base, ours.tree, theirs.tree)?.outcome() {
-        Ok(tree) if tree == ours.tree => Ok(ours.id),
-        Ok(tree) => Ok(describe(objects)?.write(objects, tree, parents, seconds)?),
-        Err(files) => Err(Stop { commit: head, files, kind: ConflictKind::Content }),
-    })
+    /// How many commits have been replayed.
+    rewritten: usize,
 }
 
-fn describe_merge(objects: &Objects<'_>, name: &str, seconds: i64) -> Result<Description> {
-    let author = dated(objects.settings().committer()?, seconds)?;
-    Ok(Description { author, headers: Vec::new(), message: subject_line("Merge", name)? })
-}
+impl Stager<'_, '_> {
+    /// Why a member does not apply, found without asking anyone to sign.
+    fn conflict(&mut self, onto: Oid, member: &Member<'_>) -> Result<Option<Stop>> {
+        let (signer, rewritten) = (self.objects.signer.take(), self.rewritten);
+        let outcome = self.put(onto, member);
+        (self.objects.signer, self.rewritten) = (signer, rewritten);
+        Ok(outcome?.err())
+    }
 
-/// A lone commit keeps its description. Several are listed under the branch's name, in the first
-/// one's authorship and encoding.
-fn describe_squash(
-    objects: &mut Objects<'_>,
-    member: &Member<'_>,
-    own: &[Rc<Commit>],
-) -> Result<Description> {
-    let mut parts = own.iter().filter(|commit| !commit.is_merge()).peekable();
-    let mut squash =
-        Description::read(objects, parts.peek().map_or(member.head.oid(), |first| first.id))?;
-    if own.len() > 1 {
-        squash.message = subject_line("Squash", member.name)?;
-        for part in parts {
-            let message = Description::read(objects, part.id)?.message;
-            squash.message.extend([b"\n* ", message.trim_ascii(), b"\n"].concat());
+    /// Adds a member's own work to `onto`. Where that merges cleanly, every method gives its tree.
+    fn put(&mut self, onto: Oid, member: &Member<'_>) -> Result<Result<Oid, Stop>> {
+        let (objects, seconds, head) = (&mut *self.objects, self.seconds, member.head.oid());
+        let starts = member.starts.iter().map(|start| start.oid());
+        let tips = starts.clone().map(|start| (start, START)).chain([(onto, ONTO), (head, HEAD)]);
+        let graph = Graph::walk(objects, &Vec::from_iter(tips))?;
+        if !graph.related(objects, HEAD, ONTO | START)? {
+            return Ok(Err(Stop::unrelated(head)));
         }
+        let own = graph.range(head, ONTO | START);
+        if own.is_empty() {
+            return Ok(Ok(onto));
+        }
+        // A second parent would put all of its history on the base, whoever has dropped it since.
+        let holds_more = graph.range(head, ONTO).len() > own.len();
+        let mut replayed = None;
+        if self.method == Method::Rebase || self.method == Method::Merge && holds_more {
+            self.rewritten += own.len();
+            Limit::Commits.check(self.rewritten)?;
+            replayed = Some(replay(objects, onto, &own, seconds)?);
+        }
+        let before = objects.commit(onto)?.tree;
+        let merged = match (&replayed, &own[..]) {
+            // Replaying a lone commit was that very merge.
+            (&Some(Ok(tip)), [only]) if !only.is_merge() => Ok(objects.commit(tip)?.tree),
+            _ => {
+                let base = merge::base_tree(objects, &Vec::from_iter(starts.chain([onto])), head)?;
+                let after = objects.commit(head)?.tree;
+                merge::trees(objects, base, before, after)?.outcome()
+            }
+        };
+        let tip = match (replayed, merged) {
+            (Some(Ok(tip)), Err(_)) => tip,
+            (Some(Ok(tip)), Ok(tree)) if objects.commit(tip)?.tree == tree => tip,
+            (Some(Err(stop)), Err(_)) => return Ok(Err(stop)),
+            (None, Err(files)) => {
+                return Ok(Err(Stop { commit: head, files, kind: ConflictKind::Content }));
+            }
+            (_, Ok(tree)) if tree == before => onto,
+            (None, Ok(tree)) if self.method == Method::Merge => {
+                let merge = messages::merge(objects, member.name, seconds)?;
+                return merge.write(objects, tree, &[onto, head], seconds).map(Ok);
+            }
+            // Also where its commits do not replay one by one, as after a conflict with the base
+            // that a merge resolved.
+            (_, Ok(tree)) => {
+                messages::squash(objects, member, &own)?.write(objects, tree, &[onto], seconds)?
+            }
+        };
+        if self.method != Method::Merge || tip == onto {
+            return Ok(Ok(tip));
+        }
+        let (merge, tree) =
+            (messages::merge(objects, member.name, seconds)?, objects.commit(tip)?.tree);
+        merge.write(objects, tree, &[onto, tip], seconds).map(Ok)
     }
-    Ok(squash)
-}
-
-fn subject_line(verb: &str, branch: &str) -> Result<Vec<u8>> {
-    if branch.contains(['\0', '\n']) {
-        return Err(HistoryError::Unwritable("a branch name with a NUL byte or a line break"));
-    }
-    Ok(format!("{verb} branch '{branch}'\n").into_bytes())
 }

@@ -2,10 +2,9 @@
 
 use stackwright_core::Millis;
 
-use super::{Node, Platform};
+use super::{Node, Platform, Refusal};
 use crate::{
-    Catalogue, Clock, EntryId, EntryState, Forge, Git, PortError, Requeue, Side, Submission,
-    TimedEntry, Timer, branch_ref,
+    Catalogue, Clock, EntryId, EntryState, Forge, PortError, Submission, TimedEntry, Timer,
 };
 
 /// How many of the newest entries, and for how long after their end, are looked at again.
@@ -51,14 +50,20 @@ impl<P: Platform> Node<P> {
         // The list may be older than the entry. What is read from here on is not, and the forge is
         // told of an entry's end before the store is, so this brings no finished entry back.
         let pulls = ports.forge.pulls(std::slice::from_ref(branch)).await?;
-        let tips = ports.git.read(Side::Public, &[branch_ref(branch)]).await?;
-        if !pulls.iter().all(|pull| pull.queueable && pull.target.as_ref() == Some(base))
-            || tips != [Some(head)]
+        if !pulls.iter().all(|pull| pull.queueable && pull.target.as_ref() == Some(base)) {
+            return Ok(None);
+        }
+        // Nobody is there to be refused, so a batch takes out one that cannot land, and says why.
+        let new = match self.new_entries(base, vec![(branch.clone(), seen)]).await {
+            Ok((new, _objection)) => new,
+            Err(Refusal::NoAnswer(error)) => return Err(error),
+            Err(_deleted) => return Ok(None),
+        };
+        let entry = new.id(0);
+        if !new.entries.iter().map(|it| it.head).eq([head]) || self.add(&new).await? != Some(Ok(()))
         {
             return Ok(None);
         }
-        let new = Requeue { base: base.clone(), branch: branch.clone(), head, seen };
-        let Some(Ok(entry)) = self.requeue(&new).await? else { return Ok(None) };
         ports.forge.show_queued(head).await.map(|()| Some(entry))
     }
 

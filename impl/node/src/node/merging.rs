@@ -45,6 +45,7 @@ impl<P: Platform> Node<P> {
             let branch = plan.branches()[position.index()].clone();
             return Err(Refusal::Outdated { branch, commit });
         }
+        let ranges = self.layer_ranges(&plan, &tips, through).await?;
         if check.is_none() && !self.may_land() {
             // A job that holds a layer is the likelier surprise.
             self.require_unowned(plan.heads(), true).await?;
@@ -52,7 +53,7 @@ impl<P: Platform> Node<P> {
         }
         let check = check.or(self.config.check.as_ref()).cloned();
         let spec = JobSpec { check, ..self.spec(plan, requester) };
-        self.admit(spec, Job::Merge(Merge::new(self.settings(method), through))).await
+        self.admit(spec, Job::Merge(Merge::new(self.settings(method), through, ranges))).await
     }
 
     /// Gives the node's check to a job that may yet land and has none, as only one from the first

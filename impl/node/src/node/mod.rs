@@ -6,6 +6,7 @@ mod driver;
 mod intake;
 mod merging;
 mod queue;
+mod ranges;
 mod refusal;
 mod restacking;
 mod retry;

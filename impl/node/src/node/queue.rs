@@ -1,9 +1,14 @@
 //! Putting branches in a queue and taking them out.
 
+use std::collections::BTreeSet;
+
+use stackwright_core::Host;
+use stackwright_core::batch::Standing;
+
 use super::{Node, Platform, Refusal};
 use crate::{
-    Catalogue, Claimed, Clock, CommitId, Entry, EntryId, EntryState, Git, PortError, RarePath,
-    Requeue, Store, Timer,
+    Catalogue, Claimed, Clock, CommitId, Enqueued, Entry, EntryId, EntryState, Git, NewEntries,
+    NewEntry, PortError, RarePath, Store, Timer,
 };
 
 const PAGE: usize = 1000;
@@ -24,30 +29,66 @@ pub struct Queued {
 }
 
 impl Entry {
-    pub(super) fn stands_for(&self, base: &str, head: CommitId) -> bool {
-        self.state.is_active() && !self.withdrawn && self.base == base && self.head == head
+    pub(super) fn is_wanted(&self) -> bool {
+        self.state.is_active() && !self.withdrawn
     }
+
+    pub(super) fn stands_for(&self, base: &str, head: CommitId) -> bool {
+        self.is_wanted() && self.base == base && self.head == head
+    }
+}
+
+/// What became of each branch, given its newest entry before `new` was added.
+fn queued(seen: Vec<(String, Option<Entry>)>, new: &NewEntries) -> Vec<Queued> {
+    let mut added = new.entries.iter().enumerate().peekable();
+    let queued = |(branch, seen): (String, Option<Entry>)| {
+        let (entry, head, already) = match added.next_if(|(_, it)| it.branch == branch) {
+            Some((index, entry)) => (new.id(index), entry.head, false),
+            None => seen.map(|entry| (entry.id, entry.head, true))?,
+        };
+        Some(Queued { branch, base: new.base.clone(), entry, head, already })
+    };
+    seen.into_iter().filter_map(queued).collect()
 }
 
 impl<P: Platform> Node<P> {
     /// Queues branches at their present heads, in order. One that is queued at another head or for
-    /// another base goes to the back. Every branch is looked up before any is queued.
+    /// another base goes to the back. They are queued together or not at all.
     pub async fn enqueue(&self, base: &str, branches: &[String]) -> Result<Vec<Queued>, Refusal> {
         if branches.iter().any(|branch| branch == base) {
             return Err(Refusal::IsBase(base.to_owned()));
         }
         let names = self.branches(&[&[base.to_owned()], branches].concat()).await?;
         let (base, branches) = (&names[0], &names[1..]);
-        self.tips(&names).await?;
-        self.require_unowned(branches, false).await?;
-
-        let mut queued = Vec::new();
-        for branch in branches {
-            queued.push(self.enqueue_one(base, branch).await?);
+        let store = &self.ports.store;
+        loop {
+            self.require_unowned(branches, false).await?;
+            // The entries are read before the tips, so the tips are the newer.
+            let mut seen = Vec::new();
+            for branch in branches {
+                seen.push((branch.clone(), store.latest_entry(branch).await?.map(|it| it.entry)));
+            }
+            let (mut new, objection) = self.new_entries(base, seen.clone()).await?;
+            objection.map_or(Ok(()), Err)?;
+            let mut has_landed = false;
+            for NewEntry { branch, seen, .. } in &mut new.entries {
+                if let Some(Entry { id, state: EntryState::Testing, .. }) = *seen {
+                    store.withdraw(branch).await?;
+                    *seen = self.release(id).await?;
+                    has_landed |= seen.as_ref().is_none_or(|it| it.state == EntryState::Merged);
+                }
+            }
+            // One that has landed after all bears on the new ranges.
+            if has_landed {
+                continue;
+            }
+            match self.add(&new).await? {
+                Some(Ok(())) => self.ports.clock.wake(),
+                Some(Err((branch, owner))) => return Err(Refusal::claimed(&branch, owner)),
+                None => continue,
+            }
+            return Ok(queued(seen, &new));
         }
-        // Not sooner, or a batch would open with the first of them alone.
-        self.ports.clock.wake();
-        Ok(queued)
     }
 
     /// Refuses a branch that a job holds, or with `by_entries` one that is queued.
@@ -65,72 +106,58 @@ impl<P: Platform> Node<P> {
         Ok(())
     }
 
-    async fn enqueue_one(&self, base: &str, branch: &String) -> Result<Queued, Refusal> {
-        let store = &self.ports.store;
-        loop {
-            // The entry is read before the tip, so the tip is the newer of the two.
-            let mut seen = store.latest_entry(branch).await?.map(|timed| timed.entry);
-            let head = self.tips(std::slice::from_ref(branch)).await?[0];
-            let (base, branch) = (base.to_owned(), branch.clone());
-            match &seen {
-                Some(entry) if entry.stands_for(&base, head) => {
-                    return Ok(Queued { branch, base, entry: entry.id, head, already: true });
-                }
-                Some(entry) if entry.state == EntryState::Testing => {
-                    store.withdraw(&branch).await?;
-                    seen = self.release(entry.id).await?;
-                }
-                Some(_) | None => {}
-            }
-            let new = Requeue { base, branch, head, seen };
-            match self.requeue(&new).await? {
-                Some(Ok(entry)) => {
-                    let Requeue { base, branch, .. } = new;
-                    return Ok(Queued { branch, base, entry, head, already: false });
-                }
-                Some(Err(owner)) => return Err(Refusal::claimed(&new.branch, owner)),
-                None => {}
-            }
+    pub(super) async fn add(&self, new: &NewEntries) -> Result<Option<Enqueued>, PortError> {
+        if new.entries.is_empty() {
+            return Ok(Some(Ok(())));
         }
-    }
-
-    pub(super) async fn requeue(
-        &self,
-        new: &Requeue,
-    ) -> Result<Option<Result<EntryId, Claimed>>, PortError> {
-        let (clock, queued) = (&self.ports.clock, self.ports.store.requeue(new).await?);
-        match &queued {
+        let (clock, added) = (&self.ports.clock, self.ports.store.enqueue(new).await?);
+        let is_queued = |entry: &Entry| entry.state == EntryState::Queued;
+        match &added {
             None => clock.mark(RarePath::EnqueueRaced),
-            Some(Ok(_)) => {
-                if let Some(Entry { state: EntryState::Queued, .. }) = new.seen {
-                    clock.mark(RarePath::EntryReplaced);
-                }
+            Some(Ok(())) if new.entries.iter().flat_map(|it| &it.seen).any(is_queued) => {
+                clock.mark(RarePath::EntryReplaced)
             }
-            Some(Err(_claimed)) => {}
+            Some(_) => {}
         }
-        Ok(queued)
+        Ok(added)
     }
 
-    /// Takes branches out of their queues, unless one of them is in none. Gives their entries as
-    /// they are afterwards: one that was landing may turn out to have merged.
+    /// Takes branches out of their queues, unless one of them is in none. The entries built on
+    /// them leave too. Gives all as they are afterwards: one that was landing may turn out to have merged.
     pub async fn dequeue(&self, branches: &[String]) -> Result<Vec<Entry>, Refusal> {
         let mut active = Vec::new();
         for branch in self.ports.git.own_names(branches).await? {
             match self.ports.store.owner(&branch).await? {
-                Some(Claimed::Queued(entry)) => active.push(entry),
+                Some(Claimed::Queued(entry)) => active.push(*entry),
                 Some(Claimed::JobActive(_)) | None => return Err(Refusal::NotQueued(branch)),
             }
         }
-        // All of them first, so that a running queue does not make a new batch of the others.
-        for entry in &active {
-            self.ports.store.withdraw(&entry.branch).await?;
-        }
-        let mut after = Vec::new();
-        for entry in active {
-            after.extend(self.release(entry.id).await?);
+        let mut after: Vec<Entry> = Vec::new();
+        while !active.is_empty() {
+            // All of them first, so that a running queue does not make a new batch of the others.
+            for entry in &active {
+                self.ports.store.withdraw(&entry.branch).await?;
+            }
+            for entry in active {
+                after.extend(self.release(entry.id).await?);
+            }
+            active = self.orphans(&after).await?;
         }
         self.ports.clock.wake();
         Ok(after)
+    }
+
+    /// The entries that are built on one of these that has left. A batch would remove them too, but
+    /// no queue may be running. On a hosted forge one must, since it also takes the label off.
+    async fn orphans(&self, of: &[Entry]) -> Result<Vec<Entry>, PortError> {
+        if self.config.host != Host::Atomic {
+            return Ok(Vec::new());
+        }
+        let left = of.iter().filter(|entry| entry.state.standing() == Standing::Left);
+        let left: BTreeSet<_> = left.map(|entry| entry.id.0).collect();
+        let mut entries = self.ports.store.current_entries(0).await?;
+        entries.retain(|it| it.is_wanted() && it.range.parents.iter().any(|it| left.contains(it)));
+        Ok(entries)
     }
 
     /// A withdrawn entry keeps its claim until its batch ends, and no queue may be running to end

@@ -36,14 +36,27 @@ pub enum Refusal {
         /// The one listed after it.
         upper: String,
     },
-    /// A layer to land holds a commit that a lower one has replaced or dropped.
-    #[error("`{branch}` still holds {commit:.10}, which a lower layer has replaced or dropped")]
+    /// A layer to land holds a commit that a lower one, or the base, has replaced or dropped.
+    #[error(
+        "`{branch}` still holds {commit:.10}, which a branch beneath it has replaced or dropped"
+    )]
     Outdated {
         /// The layer.
         branch: String,
         /// The first such commit.
         commit: CommitId,
     },
+    /// Landing the branch would bring back the work of one that was ejected or removed.
+    #[error("`{branch}` is built on `{parent}`, which has left the queue")]
+    ParentLeft {
+        /// The branch.
+        branch: String,
+        /// The one that it is built on.
+        parent: String,
+    },
+    /// The base has had a layer's work, and has undone it.
+    #[error("`{0}` has landed before, and was reverted: revert that to land it again")]
+    Reverted(String),
     /// The last layer to land is not in the stack.
     #[error("`{}` is not one of the layers", inline(.0))]
     NotALayer(String),
@@ -129,7 +142,8 @@ impl Refusal {
             Self::UnknownBranch { .. } => "unknown_branch",
             Self::Staging(_) => "invalid_branch",
             Self::OutOfOrder { .. } => "out_of_order",
-            Self::Outdated { .. } => "unhealthy",
+            Self::Outdated { .. } | Self::Reverted(_) => "unhealthy",
+            Self::ParentLeft { .. } => "parent_left",
             Self::NotQueued(_) => "not_queued",
             Self::Queued { .. } => "queued",
             Self::JobActive { .. } | Self::Unfinished(_) => "job_active",

@@ -121,18 +121,34 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         members: &[Member<CommitId>],
         method: Method,
     ) -> Performed {
+        for member in members {
+            if let Some(was) = member.grown_from
+                && !self.git.contains(member.head, was).await?
+            {
+                return Ok(Answer::Rewritten(member.position));
+            }
+        }
         // Dated by the admission, so that every retry builds the same commits.
         let spec = &self.job.spec;
-        let built = match self.git.stage(&spec.plan, base, members, method, spec.admitted).await? {
-            Ok(built) => built,
-            Err(conflict) => return Ok(Answer::Conflict(conflict)),
-        };
+        let prefixes =
+            match self.git.stage(&spec.plan, base, members, method, spec.admitted).await? {
+                Ok(prefixes) => prefixes,
+                Err(conflict) => return Ok(Answer::Conflict(conflict)),
+            };
+        let commits: Vec<_> =
+            [base].into_iter().chain(prefixes.iter().flatten().copied()).collect();
+        let clashing = members.iter().zip(&prefixes).filter(|(_, prefix)| prefix.is_none());
+        let clashing: Vec<_> = clashing.map(|(member, _)| member.position).collect();
         // Each prefix contains those before it. The heads are needed after their branches have
         // moved: a stack merge leaves a landed layer's commits out of the next.
         let mut chain: Vec<_> = members.iter().map(|member| member.head).collect();
-        chain.extend(built.last());
+        chain.extend(commits.last());
         let updates = self.hold(&chain).await?;
-        self.update(&updates, Answer::Built(built), Answer::NoReply).await
+        let built = match clashing.is_empty() {
+            true => Answer::Built(commits),
+            false => Answer::BuiltWithout { commits, clashing },
+        };
+        self.update(&updates, built, Answer::NoReply).await
     }
 
     pub(super) async fn pin_diffs(&self, versions: &[Version<CommitId>]) -> Performed {

@@ -1,7 +1,7 @@
 //! Requests about pull requests and their checks.
 
 use stackwright_core::{
-    Answer, BranchFacts, EntryResult, Facts, Job, Position, PullTarget, Version,
+    Answer, BranchFacts, EntryResult, Facts, Job, Position, PullTarget, Removal, Version,
 };
 
 use super::{Performed, Task};
@@ -51,6 +51,10 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
             withdrawn: membership
                 .as_ref()
                 .is_some_and(|queue| !pull.queueable || !queue.wanted.contains(branch)),
+            orphaned: membership
+                .iter()
+                .flat_map(|queue| &queue.orphans)
+                .any(|(it, _)| it == branch),
         };
         let base = tips.next().flatten();
         let heads = plan.heads().iter().zip(pulls).zip(tips.by_ref()).map(facts).collect();
@@ -92,8 +96,14 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
     pub(super) async fn settle(&self, results: &[(Position, EntryResult<CommitId>)]) -> Performed {
         let base = self.job.spec.plan.base();
         let (mut entries, lasting) = (Vec::new(), self.long_lived_heads().await?);
+        let orphans =
+            match results.iter().any(|(_, it)| *it == EntryResult::Removed(Removal::ParentLeft)) {
+                true => self.store.membership(self.job.id).await?.orphans,
+                false => Vec::new(),
+            };
         for (position, result) in results {
             let branch = self.branch(*position)?;
+            let parent = orphans.iter().find(|(it, _)| it == branch).map(|(_, it)| it.as_str());
             let (word, state) = match result {
                 EntryResult::Merged(_) => ("merged", EntryState::Merged),
                 EntryResult::Ejected(_) => ("ejected", EntryState::Ejected),
@@ -102,8 +112,10 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
             };
             let key = format!("{}-{word}", self.layout.key());
             let long_lived = lasting[position.index() - 1];
-            self.forge.notify(Notice { key: &key, base, branch, long_lived, result }).await?;
-            entries.push((branch.to_owned(), state, explain_result(result, base)));
+            self.forge
+                .notify(Notice { key: &key, base, branch, long_lived, result, parent })
+                .await?;
+            entries.push((branch.to_owned(), state, explain_result(result, base, parent)));
         }
         // The forge comes first: an entry that has lost its claim could be queued again by a label
         // that is still on its pull request.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use stackwright_core::Millis;
 
-use crate::{Checking, Claimed, CommitId, Entry, EntryId, JobId, PortError, Store, StoredJob};
+use crate::{Checking, Claimed, Entry, EntryId, JobId, PortError, Store, StoredJob};
 
 /// An entry with its times, by the clocks of the processes that wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -26,19 +26,6 @@ pub enum Amendment {
     Retries(u8),
 }
 
-/// A branch to queue, and what was known of it before its head was read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Requeue {
-    /// The branch it lands on.
-    pub base: String,
-    /// Its own branch.
-    pub branch: String,
-    /// Its tip.
-    pub head: CommitId,
-    /// Its newest entry. If that is `Queued`, it is withdrawn.
-    pub seen: Option<Entry>,
-}
-
 /// The look-ups and changes that admission and scheduling need. Each method is one transaction.
 pub trait Catalogue: Store {
     /// Up to `limit` jobs with numbers below `before`, newest first.
@@ -57,9 +44,8 @@ pub trait Catalogue: Store {
         limit: usize,
     ) -> Result<Vec<TimedEntry>, PortError>;
 
-    /// Queues a branch as [`Store::enqueue`] does, by compare-and-swap on its newest entry. Gives
-    /// `None` if that is not the one seen, so that an old head never replaces a newer one.
-    async fn requeue(&self, new: &Requeue) -> Result<Option<Result<EntryId, Claimed>>, PortError>;
+    /// Every active entry and the `recent` newest ones, oldest first.
+    async fn current_entries(&self, recent: usize) -> Result<Vec<Entry>, PortError>;
 
     /// Changes a job that has not ended, and leaves its version alone.
     async fn amend(&self, job: JobId, amendment: &Amendment) -> Result<(), PortError>;

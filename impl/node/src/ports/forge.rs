@@ -48,6 +48,8 @@ pub struct Notice<'a> {
     pub long_lived: bool,
     /// What became of it.
     pub result: &'a EntryResult<CommitId>,
+    /// The branch that it is built on, if that has left the queue.
+    pub parent: Option<&'a str>,
 }
 
 /// Pull requests, permissions and checks. A pull request is named by its branch.

@@ -1,8 +1,9 @@
 //! The port to commits and refs.
 
-use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
+use stackwright_core::batch::Standing;
+use stackwright_core::{Conflict, Defect, Member, Method, Millis, Plan, Position};
 
-use crate::{CommitId, PortError, RefUpdate, Transacted};
+use crate::{CommitId, LongLived, PortError, RefUpdate, Transacted};
 
 /// Where a ref lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +18,35 @@ pub enum Side<'a> {
 
 /// The commit built on followed by those built, or the conflict that prevented them.
 pub type Built = Result<Vec<CommitId>, Conflict<CommitId>>;
+
+/// A commit for each member that was staged, or the first conflict with the base itself.
+pub type Prefixes = Result<Vec<Option<CommitId>>, Conflict<CommitId>>;
+
+/// A branch that is, was or is about to be on its way to a base.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Known {
+    /// The branch.
+    pub branch: String,
+    /// Its tip at the time.
+    pub head: CommitId,
+    /// What has become of it.
+    pub standing: Standing,
+    /// Where its range starts. Empty until that has been worked out.
+    pub starts: Vec<CommitId>,
+}
+
+/// Where a change stands among the [`Known`] ones, which it names by their indices.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Placement {
+    /// The commits that its own are built on.
+    pub starts: Vec<CommitId>,
+    /// The changes that it is built on, which are waiting or have left.
+    pub parents: Vec<usize>,
+    /// The waiting changes that hold some of its own commits, each with the last of those.
+    pub siblings: Vec<(usize, Vec<CommitId>)>,
+    /// Why it cannot land at all.
+    pub defect: Option<Defect<CommitId>>,
+}
 
 /// Commits and refs.
 pub trait Git {
@@ -54,7 +84,8 @@ pub trait Git {
         when: Millis,
     ) -> Result<Built, PortError>;
 
-    /// Builds the base plus each prefix of the members. The result starts with the base.
+    /// Builds the base plus each prefix of the members. A member is left out if it clashes only with
+    /// earlier ones, or needs one that was left out.
     async fn stage(
         &self,
         plan: &Plan,
@@ -62,7 +93,16 @@ pub trait Git {
         members: &[Member<CommitId>],
         method: Method,
         when: Millis,
-    ) -> Result<Built, PortError>;
+    ) -> Result<Prefixes, PortError>;
+
+    /// Places each waiting change that has no starts yet, and each other one that this bears on.
+    /// `known` is oldest first. Local branches count too, unless they are long-lived.
+    async fn place(
+        &self,
+        base: (&str, CommitId),
+        known: &[Known],
+        long_lived: &LongLived,
+    ) -> Result<Vec<Option<Placement>>, PortError>;
 
     /// Whether `tip` is `commit` or descends from it.
     async fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool, PortError>;

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use stackwright_core::{Answer, Job, Millis, Plan, Record, Request};
+use stackwright_core::batch::Standing;
+use stackwright_core::{Answer, Job, Millis, Plan, QueuedRange, Record, Request};
 
 use crate::{Checking, CommitId, NewBatch, PortError};
 
@@ -102,6 +103,15 @@ impl EntryState {
     pub fn is_active(self) -> bool {
         matches!(self, Self::Queued | Self::Testing)
     }
+
+    /// What it means to the entries that depend on this one.
+    pub fn standing(self) -> Standing {
+        match self {
+            Self::Queued | Self::Testing => Standing::Waiting,
+            Self::Merged => Standing::Merged,
+            Self::Ejected | Self::Removed => Standing::Left,
+        }
+    }
 }
 
 /// A change in a queue.
@@ -115,6 +125,8 @@ pub struct Entry {
     pub branch: String,
     /// The tip that was queued. No other is ever staged for this entry.
     pub head: CommitId,
+    /// Which commits are its own, and the entries that it depends on.
+    pub range: QueuedRange<CommitId>,
     /// Where it is.
     pub state: EntryState,
     /// Why it is there, in words.
@@ -126,11 +138,57 @@ pub struct Entry {
     pub withdrawn: bool,
 }
 
+impl Entry {
+    /// Its batch, if that would land it without a parent that this range gives it.
+    pub fn batch_outdated_by(&self, range: &QueuedRange<CommitId>) -> Option<JobId> {
+        let gains_parent = range.parents.iter().any(|it| !self.range.parents.contains(it));
+        self.batch.filter(|_| self.state == EntryState::Testing && gains_parent)
+    }
+}
+
+/// A branch to queue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewEntry {
+    /// The branch.
+    pub branch: String,
+    /// Its tip.
+    pub head: CommitId,
+    /// Its range.
+    pub range: QueuedRange<CommitId>,
+    /// Its newest entry, read before its tip. If that is `Queued`, it is withdrawn.
+    pub seen: Option<Entry>,
+}
+
+/// Branches to queue together, and what that changes for the entries that are waiting.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewEntries {
+    /// The branch that they land on.
+    pub base: String,
+    /// The number of the newest entry of any base, or 0. Theirs follow it.
+    pub after: EntryId,
+    /// The branches, in order.
+    pub entries: Vec<NewEntry>,
+    /// New ranges for active entries. The batch of one that gains a parent is cancelled.
+    pub revised: Vec<(EntryId, QueuedRange<CommitId>)>,
+}
+
+impl NewEntries {
+    /// The number of the new entry with this index.
+    pub fn id(&self, index: usize) -> EntryId {
+        EntryId(self.after.0 + 1 + index as u64)
+    }
+}
+
+/// Nothing, or a branch that could not be queued with its owner.
+pub type Enqueued = Result<(), (String, Claimed)>;
+
 /// What a batch needs to know of its queue.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Membership {
     /// The branches of the batch's `Testing` entries that have not been withdrawn.
     pub wanted: Vec<String>,
+    /// The branch of each `Testing` entry that is built on one that has left, with that one's.
+    pub orphans: Vec<(String, String)>,
     /// The number of the last entry ever queued for the batch's base.
     pub newest_entry: u64,
 }
@@ -163,7 +221,8 @@ pub trait Store {
         row: Job<CommitId>,
     ) -> Result<Result<JobId, Claimed>, PortError>;
 
-    /// Admits a batch of the base's oldest `Queued` entries, which become `Testing`. Returns `None`
+    /// Admits a batch of the base's oldest `Queued` entries, each after those that it is built on.
+    /// They become `Testing`. Returns `None`
     /// if there are none, or the base has a batch already. The batch is widened if the base's
     /// previous one [says so](stackwright_core::batch::Batch::widens_next). Its `newest_entry` is
     /// what it [accounts for](stackwright_core::batch::Batch::accounts_for).
@@ -189,13 +248,10 @@ pub trait Store {
     /// The jobs that have not ended, oldest first.
     async fn active_jobs(&self) -> Result<Vec<JobId>, PortError>;
 
-    /// Queues a branch at `head`, unless it has an owner.
-    async fn enqueue(
-        &self,
-        base: &str,
-        branch: &str,
-        head: CommitId,
-    ) -> Result<Result<EntryId, Claimed>, PortError>;
+    /// Queues branches, all of them or none, by compare-and-swap on the entries that were seen. Gives
+    /// `None` if those have changed, so that an old head never replaces a newer one and no entry
+    /// misses one that it depends on. Otherwise names the first branch that has an owner, if any has.
+    async fn enqueue(&self, new: &NewEntries) -> Result<Option<Enqueued>, PortError>;
 
     /// Removes a branch's `Queued` entry, or marks its `Testing` entry as withdrawn. Returns false
     /// if it has neither.

@@ -94,6 +94,8 @@ impl From<Refusal> for Problem {
             | Refusal::NoRestack => StatusCode::NOT_FOUND,
             Refusal::Queued { .. }
             | Refusal::Outdated { .. }
+            | Refusal::ParentLeft { .. }
+            | Refusal::Reverted(_)
             | Refusal::JobActive { .. }
             | Refusal::CheckNeeded
             | Refusal::Behind { .. }

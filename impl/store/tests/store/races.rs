@@ -4,7 +4,7 @@ use std::sync::Barrier;
 
 use pollster::block_on;
 use stackwright_contract::store::sample::{
-    admit, commit, end, enqueue, load, new_batch, open, restack, spec,
+    admit, commit, end, enqueue, load, new_batch, open, restack, spec, try_enqueue,
 };
 use stackwright_core::Record;
 use stackwright_node::{Catalogue, Claimed, EntryId, JobId, Store};
@@ -56,7 +56,7 @@ async fn one_racer_gets_a_branch(database: &Database) {
             match racer {
                 0 => block_on(store.admit(&spec(&["main", &a, &b]), restack())).unwrap().err(),
                 1 => block_on(store.admit(&spec(&["main", &b, &a]), restack())).unwrap().err(),
-                _ => block_on(store.enqueue("main", &b, commit(1))).unwrap().err(),
+                _ => block_on(try_enqueue(store, "main", &b, commit(1))).unwrap().err(),
             }
         });
         let refusals: Vec<Claimed> = refusals.into_iter().flatten().collect();
@@ -94,7 +94,8 @@ async fn entries_become_visible_in_number_order(database: &Database) {
     race(|racer| {
         let store = &stores[racer];
         for number in 0..15 {
-            let queued = block_on(store.enqueue("main", &format!("{racer}-{number}"), commit(1)));
+            let queued =
+                block_on(try_enqueue(store, "main", &format!("{racer}-{number}"), commit(1)));
             let newest = block_on(store.membership(batch)).unwrap().newest_entry;
             assert!(newest >= queued.unwrap().unwrap().0);
             let entries = block_on(store.entries(EntryId(0), newest as usize)).unwrap();

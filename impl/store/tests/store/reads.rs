@@ -1,6 +1,8 @@
 //! What the command line and the dashboard read, and text that a database could mangle.
 
-use stackwright_contract::store::sample::{admit, commit, end, enqueue, entry, merge, open, spec};
+use stackwright_contract::store::sample::{
+    admit, commit, end, enqueue, entry, merge, open, spec, try_enqueue,
+};
 use stackwright_node::{
     Amendment, Catalogue, Checking, Claimed, EntryId, EntryState, JobId, Requeue, Store, TimedEntry,
 };
@@ -66,7 +68,7 @@ async fn a_reason_with_a_nul_is_stored(database: &Database) {
 
 async fn an_entry_that_no_batch_could_take_is_refused(database: &Database) {
     let store = database.open();
-    let error = store.enqueue("main", "main", commit(1)).await.unwrap_err();
+    let error = try_enqueue(&store, "main", "main", commit(1)).await.unwrap_err();
     assert_eq!(error.to_string(), "`main` cannot be queued for `main`");
     assert_eq!(store.entry_counts().unwrap(), EntryCounts::default());
 }

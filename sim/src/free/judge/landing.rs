@@ -106,6 +106,7 @@ impl Judge {
             && to == candidate.commit()
             && world.commits().contains(to, from);
         self.require(world, LandsOnPinnedBase, is_pinned, format_args!("the base had moved"));
+        self.landed_contents(world, id, candidate);
         let has_looked =
             pass.read_rules && (pass.read_permission || matches!(job.record.row, Job::Batch(_)));
         self.require(
@@ -159,7 +160,7 @@ impl Judge {
         self.history(id).landings.push((to, members));
     }
 
-    /// Whether a job landed a branch, or its base has had every file of one of these heads.
+    /// Whether a job landed a branch, or its base has had the work of one of these heads.
     pub(super) fn is_on_base(
         &self,
         world: &World,
@@ -167,10 +168,10 @@ impl Judge {
         branch: &String,
         heads: &[CommitId],
     ) -> bool {
-        let (history, commits) = (&self.jobs[&id], world.commits());
+        let history = &self.jobs[&id];
         let bases =
             self.tips_since(self.host(world, id), history.job.spec.plan.base(), history.since);
-        let has = |base, head| commits.files(head).is_subset(&commits.files(base));
+        let has = |base, head| self.misfit(world, (branch, head), &[], [base, base]).is_none();
         history.landings.iter().any(|(_, members)| members.contains(branch))
             || bases.iter().any(|&base| heads.iter().any(|&head| has(base, head)))
     }
@@ -193,6 +194,7 @@ impl Judge {
             (Removal::HeadChanged, Job::Batch(row)) => self
                 .moves_of(place, branch, 0)
                 .any(|it| it.from == Some(row.heads[position.index() - 1])),
+            (Removal::ParentLeft, _) => self.is_orphan(world, branch),
             (Removal::HeadChanged, _) => {
                 self.moves_of(place, branch, history.since).next().is_some()
             }
@@ -269,6 +271,7 @@ impl Judge {
         let has_cause = match row.ending().expect("it is decided") {
             // Its entries are judged as they are settled.
             batch::Ending::Merged(_) => true,
+            batch::Ending::Ejected(_, Ejection::Defect(defect)) => self.may_have(world, *defect),
             batch::Ending::Ejected(_, Ejection::Conflict(conflict)) => {
                 self.may_conflict(world, conflict)
             }
@@ -276,8 +279,14 @@ impl Judge {
                 let batch::Phase::Checking { trial, .. } = &old.phase else {
                     unreachable!("only a check ejects")
                 };
-                let [without, with] = [position.index() - 1, position.index()]
-                    .map(|count| trial.candidate.prefix(count).1);
+                let before = trial
+                    .candidate
+                    .members
+                    .iter()
+                    .take_while(|it| it.position != *position)
+                    .count();
+                let [without, with] =
+                    [before, before + 1].map(|count| trial.candidate.prefix(count).1);
                 let is_at_fault = with == *commit
                     && world.commits().is_green(without)
                     && !world.commits().is_green(with);

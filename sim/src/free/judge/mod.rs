@@ -2,6 +2,7 @@
 //! and the forge, and never asks a node whether something worked.
 
 mod conduct;
+mod content;
 mod hooks;
 mod landing;
 mod queue;
@@ -128,6 +129,8 @@ pub(super) struct Judge {
     /// The only one that counts, if any does.
     watched: Option<Property>,
     moves: Vec<Move>,
+    rewritings: Vec<content::Rewriting>,
+    offers: BTreeMap<(String, CommitId), content::Offer>,
     jobs: BTreeMap<JobId, History>,
     /// Each entry, with the number of moves that there had been when it was made.
     entries: Vec<(Entry, usize)>,

@@ -139,7 +139,10 @@ impl Judge {
                 let has_moved = self
                     .moves_of(world.trace.setting.host(), branch, 0)
                     .any(|it| it.from == Some(*head));
-                (EntriesEndRightly, has_moved || self.unwanted.contains(branch))
+                (
+                    EntriesEndRightly,
+                    has_moved || self.unwanted.contains(branch) || self.is_orphan(world, branch),
+                )
             }
         };
         world.tell(format_args!("the entry of {branch} is finished: {state:?}"));

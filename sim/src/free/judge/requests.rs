@@ -3,9 +3,9 @@
 //! What a command should have decided is known only if nothing has changed since it began to look.
 //! Its view is then *current*, and the same as the judge's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use stackwright_core::Job;
+use stackwright_core::{Defect, Job};
 use stackwright_model::Property::RequestsAreHonoured;
 use stackwright_node::{CommitId, Entry, EntryId, JobId, Queued, Refusal, StoredJob};
 
@@ -146,8 +146,10 @@ impl Judge {
             (Command::Restack { layers, remote, verify }, Job::Restack(row)) => {
                 self.stack(world, layers, *remote).is_some_and(|stack| {
                     // A stack that conflicts has no rewrite to ask the hook about.
-                    let is_vetoed = setting.hook && *verify && !may_clash(world, &stack.starts);
-                    !(stack.is_behind || is_vetoed || is_up_to_date(world, &stack))
+                    let is_purged = self.was_rewound(world, Some(TRUNK));
+                    let is_vetoed =
+                        setting.hook && *verify && !is_purged && !may_clash(world, &stack.starts);
+                    !(stack.is_behind || is_vetoed || is_up_to_date(world, &stack) && !is_purged)
                         && row.given.is_some() == stack.has_local_work
                         && (*remote || row.local.is_empty())
                 })
@@ -226,7 +228,11 @@ impl Judge {
                 Refusal::OutOfOrder { .. },
                 Command::Restack { layers, .. } | Command::Merge { layers, .. },
             ) => is_old || self.is_out_of_order(world, layers),
-            (Refusal::Outdated { .. }, _) => self.changes > 0,
+            (&Refusal::Outdated { commit, .. }, _) => {
+                self.may_have(world, Defect::Outdated(commit))
+            }
+            (Refusal::Reverted(_), _) => self.may_have(world, Defect::Reverted),
+            (Refusal::ParentLeft { branch, .. }, _) => self.is_orphan(world, branch),
             (Refusal::NotALayer(_), Command::Merge { layers, through, .. }) => {
                 !layers.contains(through)
             }
@@ -240,7 +246,10 @@ impl Judge {
             }
             (Refusal::Conflict(_), Command::Restack { layers, remote, .. }) => {
                 let stack = self.stack(world, layers, *remote);
-                is_old || stack.is_some_and(|it| it.has_local_work && may_clash(world, &it.starts))
+                let may_stop = |it: &Stack| {
+                    may_clash(world, &it.starts) || self.was_rewound(world, Some(TRUNK))
+                };
+                is_old || stack.is_some_and(|it| it.has_local_work && may_stop(&it))
             }
             (Refusal::Hook(_), Command::Restack { verify, .. }) => *verify && setting.hook,
             (Refusal::NoRestack, _) => undo_is(Undo::FindsNone),
@@ -308,10 +317,12 @@ fn is_up_to_date(world: &World, stack: &Stack) -> bool {
     !stack.has_local_work && stack.starts.windows(2).all(is_on)
 }
 
-/// Whether these commits have two versions of one file.
+/// Whether these commits and their ancestors do more to any file than add one version of it.
 fn may_clash(world: &World, tips: &[CommitId]) -> bool {
-    let commits = world.commits();
-    tips.iter().flat_map(|&tip| commits.files(tip)).any(|file| {
-        BTreeSet::from_iter(tips.iter().filter_map(|&tip| commits.blob(tip, &file))).len() > 1
+    let (commits, mut versions) = (world.commits(), BTreeMap::new());
+    tips.iter().flat_map(|&tip| commits.range(tip, &[])).any(|commit| {
+        let tree = commits.tree(commit);
+        commits.tree_before(commit).keys().any(|file| !tree.contains_key(file))
+            || tree.into_iter().any(|(file, blob)| *versions.entry(file).or_insert(blob) != blob)
     })
 }

@@ -1,5 +1,7 @@
 //! What a restack, an undo and their local branches must do.
 
+use std::collections::BTreeSet;
+
 use stackwright_core::Version;
 use stackwright_core::restack::{Ending, Failure, Phase, Restack};
 use stackwright_model::Property::*;
@@ -7,7 +9,7 @@ use stackwright_model::Sometimes;
 use stackwright_node::{CommitId, JobId, Layout, Store};
 
 use super::{Judge, Move, Sender, reach};
-use crate::free::script::Place;
+use crate::free::script::{Place, TRUNK};
 use crate::free::world::{World, at_once};
 
 impl Judge {
@@ -247,20 +249,27 @@ impl Judge {
         }
     }
 
-    /// Whether the commit really changes each file in conflict, and someone else has changed it too.
+    /// Whether each file in conflict has had two versions or been deleted, or the commit has been the
+    /// trunk's, so that a person must say whose it is.
     pub(super) fn may_conflict(
         &self,
         world: &World,
         conflict: &stackwright_core::Conflict<CommitId>,
     ) -> bool {
-        let tips = self.moves.iter().filter_map(|it| it.to);
-        let versions = |file: &String| {
-            let mut blobs: Vec<_> =
-                tips.clone().filter_map(|tip| world.commits().blob(tip, file)).collect();
-            blobs.extend(world.commits().blob(conflict.commit, file));
-            blobs.iter().any(|blob| *blob != blobs[0])
+        let (commits, tips) = (world.commits(), self.moves.iter().filter_map(|it| it.to));
+        let all = BTreeSet::from_iter(
+            tips.chain([conflict.commit]).flat_map(|tip| commits.range(tip, &[])),
+        );
+        let is_contested = |file: &String| {
+            let after = |&commit: &CommitId| {
+                (commits.tree_before(commit).remove(file), commits.tree(commit).remove(file))
+            };
+            let written = all.iter().map(after).filter(|(old, new)| old != new).map(|(_, new)| new);
+            BTreeSet::from_iter(written).len() > 1
         };
-        !conflict.files.is_empty() && conflict.files.iter().all(versions)
+        let mut trunks = self.moves.iter().filter(|it| it.branch == TRUNK).filter_map(|it| it.to);
+        !conflict.files.is_empty() && conflict.files.iter().all(is_contested)
+            || trunks.any(|trunk| commits.contains(trunk, conflict.commit))
     }
 
     pub(super) fn was_deleted(&self, place: Place, branch: &str) -> bool {

@@ -3,8 +3,8 @@
 use stackwright_core::{Member, Method, Millis, Plan, Position};
 use stackwright_git::refs::Refs;
 use stackwright_node::{
-    Built, CommitId, Git, JobId, Lease, OUTCOMES, PRIVATE, PortError, RESERVED, RefUpdate, Side,
-    Target, Transacted, branch_ref,
+    Built, CommitId, Git, JobId, Known, Lease, LongLived, OUTCOMES, PRIVATE, Placement, PortError,
+    Prefixes, RESERVED, RefUpdate, Side, Target, Transacted, branch_ref,
 };
 
 use crate::free::NodeFlaw;
@@ -31,12 +31,34 @@ fn job_in(reason: &str) -> Option<JobId> {
 }
 
 impl Link {
-    fn place(&self, side: Side<'_>) -> Place {
+    fn place_of(&self, side: Side<'_>) -> Place {
         match side {
             Side::Private => Place::Local,
             Side::Public => self.0.world.trace.setting.host(),
             Side::Remote(_) => Place::Remote,
         }
+    }
+
+    async fn rebase(
+        &self,
+        plan: &Plan,
+        tips: &[CommitId],
+        when: Millis,
+        rehearses: bool,
+    ) -> Result<Built, PortError> {
+        let (plan, tips) = (plan.clone(), tips.to_vec());
+        self.call(Call::Commits, "rebase", move |at| {
+            let git = &at.world.repository(Place::Local).git;
+            let built = match rehearses {
+                true => at_once(git.rehearse(&plan, &tips, when)),
+                false => at_once(git.restack(&plan, &tips, when)),
+            }?;
+            built
+                .iter()
+                .for_each(|new| at.world.judge.borrow_mut().restacked(at.world, &plan, &tips, new));
+            Ok(built)
+        })
+        .await
     }
 
     async fn send(
@@ -45,7 +67,7 @@ impl Link {
         updates: &[RefUpdate],
         reason: &str,
     ) -> Result<Transacted, PortError> {
-        let (place, sent) = (self.place(side), updates.to_vec());
+        let (place, sent) = (self.place_of(side), updates.to_vec());
         let job = job_in(reason);
         let moves_branch =
             |it: &RefUpdate| it.name.starts_with("refs/heads/") && !it.name.starts_with(RESERVED);
@@ -58,7 +80,13 @@ impl Link {
         self.show(|judge, world, _| judge.sends(world, updates));
         let outcome = self
             .call(call, what, move |at| {
-                at.world.transact(place, &sent, Some(&Sender { job, ..at.sender }), at.fault)
+                at.world.transact(
+                    place,
+                    &sent,
+                    "stackwright",
+                    Some(&Sender { job, ..at.sender }),
+                    at.fault,
+                )
             })
             .await?;
         if let Transacted::Refused(_) = outcome {
@@ -82,17 +110,21 @@ impl Git for Link {
         side: Side<'_>,
         names: &[String],
     ) -> Result<Vec<Option<CommitId>>, PortError> {
-        if let [only] = names
-            && self.has(NodeFlaw::StaleIntake)
-            && let Some(pull) =
-                self.0.listed.borrow().iter().find(|it| branch_ref(&it.branch) == *only)
-        {
-            return Ok(vec![Some(pull.head)]);
-        }
-        let (place, names) = (self.place(side), names.to_vec());
+        let (place, names) = (self.place_of(side), names.to_vec());
+        // Intake reads the base, and then the branch that it is about to queue.
+        let listed =
+            names.get(1).filter(|_| self.has(NodeFlaw::StaleIntake) && self.0.is_taking_in.take());
+        let listed = self
+            .0
+            .listed
+            .borrow()
+            .iter()
+            .find(|it| Some(&branch_ref(&it.branch)) == listed)
+            .map(|it| it.head);
         self.call(Call::ReadRefs, "read refs", move |at| {
             let repository = at.world.repository(place);
-            let tips = repository.git.refs.read(&names)?;
+            let mut tips = repository.git.refs.read(&names)?;
+            listed.into_iter().for_each(|head| tips[1] = Some(head));
             for &tip in tips.iter().flatten().filter(|_| place == Place::Remote) {
                 repository.send(tip, at.world.repository(Place::Local))?;
             }
@@ -109,7 +141,7 @@ impl Git for Link {
         if prefix == PRIVATE && self.has(NodeFlaw::PinsUnswept) {
             return Ok(Vec::new());
         }
-        let (place, prefix) = (self.place(side), prefix.to_owned());
+        let (place, prefix) = (self.place_of(side), prefix.to_owned());
         let mut refs = self
             .call(Call::ReadRefs, "list refs", move |at| {
                 Ok(at.world.repository(place).git.refs.list(&prefix)?)
@@ -157,8 +189,7 @@ impl Git for Link {
         tips: &[CommitId],
         when: Millis,
     ) -> Result<Built, PortError> {
-        let (plan, tips) = (plan.clone(), tips.to_vec());
-        locally!(self, "rebase", |git| git.restack(&plan, &tips, when))
+        self.rebase(plan, tips, when, false).await
     }
 
     async fn rehearse(
@@ -167,8 +198,7 @@ impl Git for Link {
         tips: &[CommitId],
         when: Millis,
     ) -> Result<Built, PortError> {
-        let (plan, tips) = (plan.clone(), tips.to_vec());
-        locally!(self, "rebase", |git| git.rehearse(&plan, &tips, when))
+        self.rebase(plan, tips, when, true).await
     }
 
     async fn stage(
@@ -178,9 +208,23 @@ impl Git for Link {
         members: &[Member<CommitId>],
         method: Method,
         when: Millis,
-    ) -> Result<Built, PortError> {
+    ) -> Result<Prefixes, PortError> {
         let (plan, members) = (plan.clone(), members.to_vec());
         locally!(self, "build a batch", |git| git.stage(&plan, base, &members, method, when))
+    }
+
+    async fn place(
+        &self,
+        (base, tip): (&str, CommitId),
+        known: &[Known],
+        long_lived: &LongLived,
+    ) -> Result<Vec<Option<Placement>>, PortError> {
+        let (base, known, long_lived) = (base.to_owned(), known.to_vec(), long_lived.clone());
+        self.call(Call::Commits, "work out ranges", move |at| {
+            at.world.judge.borrow_mut().offered(at.world, tip, &known);
+            at_once(at.world.repository(Place::Local).git.place((&base, tip), &known, &long_lived))
+        })
+        .await
     }
 
     async fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool, PortError> {

@@ -4,8 +4,9 @@ use stackwright_core::restack::Rewrite;
 use stackwright_core::{Answer, Job, Record, Request};
 use stackwright_model::Flaw;
 use stackwright_node::{
-    Amendment, Catalogue, Claimed, Clock, CommitId, Entry, EntryId, EntryState, JobId, JobSpec,
-    Membership, NewBatch, PortError, PullVersion, Requeue, Store, StoredJob, TimedEntry,
+    Amendment, Catalogue, Claimed, Clock, CommitId, Enqueued, Entry, EntryId, EntryState, JobId,
+    JobSpec, Membership, NewBatch, NewEntries, PortError, PullVersion, Store, StoredJob,
+    TimedEntry,
 };
 
 use crate::free::NodeFlaw;
@@ -218,13 +219,26 @@ impl Store for Link {
         read!(self, "list jobs", |store| store.active_jobs())
     }
 
-    async fn enqueue(
-        &self,
-        _: &str,
-        _: &str,
-        _: CommitId,
-    ) -> Result<Result<EntryId, Claimed>, PortError> {
-        unreachable!("a node queues only by compare-and-swap")
+    async fn enqueue(&self, new: &NewEntries) -> Result<Option<Enqueued>, PortError> {
+        self.show(|judge, _, id| judge.queues(id));
+        let mut new = new.clone();
+        self.call(Call::WriteStore, "queue branches", move |at| {
+            if at.world.has(NodeFlaw::BlindRequeue) {
+                new.after =
+                    at_once(at.store.current_entries(1))?.last().map_or(new.after, |it| it.id);
+                for entry in &mut new.entries {
+                    entry.seen = at_once(at.store.latest_entry(&entry.branch))?.map(|it| it.entry);
+                }
+            }
+            let added = at_once(at.store.enqueue(&new))?;
+            at.show_entries();
+            for (id, _) in &new.revised {
+                let entry = at_once(at.store.entries(EntryId(id.0 - 1), 1))?;
+                entry[0].batch.into_iter().for_each(|batch| at.show_job(batch));
+            }
+            Ok(added)
+        })
+        .await
     }
 
     async fn withdraw(&self, branch: &str) -> Result<bool, PortError> {
@@ -308,16 +322,10 @@ impl Catalogue for Link {
         Ok(entries)
     }
 
-    async fn requeue(&self, new: &Requeue) -> Result<Option<Result<EntryId, Claimed>>, PortError> {
-        self.show(|judge, _, id| judge.queues(id));
-        let mut new = new.clone();
-        self.call(Call::WriteStore, "queue a branch", move |at| {
-            if at.world.has(NodeFlaw::BlindRequeue) {
-                new.seen = at_once(at.store.latest_entry(&new.branch))?.map(|timed| timed.entry);
-            }
-            at_once(at.store.requeue(&new)).inspect(|_| at.show_entries())
-        })
-        .await
+    async fn current_entries(&self, recent: usize) -> Result<Vec<Entry>, PortError> {
+        let entries = read!(self, "read entries", |store| store.current_entries(recent))?;
+        self.0.is_taking_in.set(true);
+        Ok(entries)
     }
 
     async fn amend(&self, job: JobId, amendment: &Amendment) -> Result<(), PortError> {

@@ -5,16 +5,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use stackwright_git::Reflog;
-use stackwright_git::history::{Cause, History, Layer, Summary, Trunk};
-use stackwright_git::refs::{LocalRefs, Refs};
 use stackwright_node::{CommitId, branch_ref};
 
-use crate::error::Result;
+use crate::Reflog;
+use crate::history::{Cause, History, Layer, Summary, Trunk};
+use crate::refs::{RefError, Refs};
 
 /// How strong a branch's claim to a commit is, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Claim {
+pub enum Claim {
     /// The branch was created there, and has grown since.
     StartedAt,
     /// The branch moved there, and has grown since.
@@ -29,15 +28,15 @@ pub(super) enum Claim {
 
 /// Where one branch's line meets another branch.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Footing {
+pub struct Footing {
     /// The other branch.
-    pub(super) on: usize,
+    pub on: usize,
     /// How many commits of the line are at or beneath the meeting point.
-    pub(super) height: usize,
+    pub height: usize,
     /// The other branch's claim to that commit.
-    pub(super) claim: Claim,
+    pub claim: Claim,
     /// The line's own branch's claim to it.
-    pub(super) own_claim: Option<Claim>,
+    pub own_claim: Option<Claim>,
 }
 
 impl Footing {
@@ -52,37 +51,43 @@ impl Footing {
     }
 }
 
-pub(super) struct Branch {
-    pub(super) name: String,
-    pub(super) tip: CommitId,
+/// A branch, and where it has been.
+pub struct Branch {
+    /// Its name.
+    pub name: String,
+    /// Where it is.
+    pub tip: CommitId,
     /// Its first-parent line above the trunk, oldest first.
-    pub(super) line: Vec<CommitId>,
+    pub line: Vec<CommitId>,
     /// Its reflog without the present tip, newest first.
-    reflog: Reflog,
+    pub(crate) reflog: Reflog,
     /// It was pushed to, or checked out from, a remote at these commits.
     shared_at: Vec<CommitId>,
 }
 
-pub(super) struct Lineage<'a> {
+/// Some branches, and the commits that they have above a trunk.
+pub struct Lineage<'a> {
     history: &'a History,
     trunk: CommitId,
-    pub(super) commits: HashMap<CommitId, Summary>,
-    pub(super) branches: Vec<Branch>,
+    /// What the branches reach and the trunk does not.
+    pub commits: HashMap<CommitId, Summary>,
+    /// The branches, in the order given.
+    pub branches: Vec<Branch>,
     /// Wins ties.
     current: Option<usize>,
     /// The branches that are or were at each commit.
-    visitors: HashMap<CommitId, Vec<usize>>,
+    pub(crate) visitors: HashMap<CommitId, Vec<usize>>,
 }
 
 impl<'a> Lineage<'a> {
     /// `commits` holds all that `tips` reach and the trunk does not.
-    pub(super) fn new(
-        (history, refs): (&'a History, &LocalRefs),
+    pub fn new(
+        (history, refs): (&'a History, &dyn Refs),
         trunk: CommitId,
         commits: HashMap<CommitId, Summary>,
         tips: Vec<(String, CommitId)>,
         current: Option<&str>,
-    ) -> Result<Self> {
+    ) -> Result<Self, RefError> {
         let mut remote_tips: HashMap<String, Vec<CommitId>> = HashMap::new();
         for (name, tip) in refs.list("refs/remotes/")? {
             let branch = name.splitn(4, '/').nth(3).unwrap_or_default();
@@ -106,8 +111,25 @@ impl<'a> Lineage<'a> {
         Ok(Self { history, trunk, commits, branches, current, visitors })
     }
 
+    /// Takes tips that branches are known to have had, newest first, for those that have no reflog.
+    pub(crate) fn remember<'n>(&mut self, tips: impl Iterator<Item = (&'n str, CommitId)>) {
+        let mut former = HashMap::<_, Vec<_>>::new();
+        tips.for_each(|(name, tip)| former.entry(name).or_default().push((tip, &[][..])));
+        for (index, branch) in
+            self.branches.iter_mut().enumerate().filter(|(_, it)| !it.has_moved())
+        {
+            branch.reflog = Reflog::of(former.remove(branch.name.as_str()).unwrap_or_default());
+            branch.reflog.tips.retain(|&tip| tip != branch.tip);
+            branch
+                .reflog
+                .tips
+                .iter()
+                .for_each(|&tip| self.visitors.entry(tip).or_default().push(index));
+        }
+    }
+
     /// For each branch, every branch that it sits on.
-    pub(super) fn footings(&self) -> Vec<Vec<Footing>> {
+    pub fn footings(&self) -> Vec<Vec<Footing>> {
         let mut unlogged: HashMap<_, Vec<usize>> = HashMap::new();
         for (index, branch) in self.branches.iter().enumerate() {
             if let Some(tip) = self.commits.get(&branch.tip).filter(|_| !branch.has_moved()) {
@@ -125,7 +147,7 @@ impl<'a> Lineage<'a> {
     }
 
     /// Orders the branches that have equal claims to a commit: the greatest owns it.
-    pub(super) fn seniority(&self, index: usize) -> impl Ord {
+    pub fn seniority(&self, index: usize) -> impl Ord {
         let branch = &self.branches[index];
         let shortest_then_first = std::cmp::Reverse((branch.line.len(), index));
         (branch.has_moved(), self.current == Some(index), shortest_then_first)
@@ -224,7 +246,7 @@ impl<'a> Lineage<'a> {
 
 impl Branch {
     /// Whether it is still where it was created, and on no remote.
-    pub(super) fn is_new(&self) -> bool {
+    pub fn is_new(&self) -> bool {
         !self.has_moved() && self.shared_at.is_empty()
     }
 

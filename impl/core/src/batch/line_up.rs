@@ -1,0 +1,54 @@
+//! Which entries a batch takes, and in what order.
+
+use std::collections::BTreeSet;
+
+use crate::{Commit, Position, QueuedRange, Range};
+
+/// What has become of a queue entry, as far as others depend on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It is in the queue.
+    Waiting,
+    /// Its work is on the base.
+    Merged,
+    /// It was ejected or removed.
+    Left,
+}
+
+/// The members of a batch of at most `size`: the `oldest` waiting entries, each after the waiting
+/// entries that it is built on. `look_up` reads an entry by its number.
+pub fn line_up<C: Commit, E>(
+    oldest: &[u64],
+    size: usize,
+    mut look_up: impl FnMut(u64) -> Result<(Standing, QueuedRange<C>), E>,
+) -> Result<Vec<(u64, Range<C>)>, E> {
+    let (mut members, mut met) = (Vec::<(u64, Range<C>)>::new(), BTreeSet::new());
+    // An entry comes up twice: to be read, and with its range once its parents have their places.
+    let mut pending: Vec<_> = oldest.iter().rev().map(|&number| (number, None)).collect();
+    while let Some((number, read)) = pending.pop().filter(|_| members.len() < size) {
+        let Some(QueuedRange { mut starts, parents, siblings, defect }) = read else {
+            if met.insert(number)
+                && let (Standing::Waiting, range) = look_up(number)?
+            {
+                let parents = range.parents.clone();
+                pending.push((number, Some(range)));
+                pending.extend(parents.into_iter().rev().map(|parent| (parent, None)));
+            }
+            continue;
+        };
+        let position = |wanted| {
+            let mut numbered = (1..=u8::MAX).map(Position).zip(&members);
+            numbered.find(|(_, (number, _))| *number == wanted).map(|(position, _)| position)
+        };
+        let mut needs: Vec<_> = parents.into_iter().filter_map(position).collect();
+        for sibling in siblings {
+            let earlier = position(sibling.entry);
+            if earlier.is_some() || look_up(sibling.entry)?.0 == Standing::Merged {
+                needs.extend(earlier);
+                starts.extend(sibling.shared);
+            }
+        }
+        members.push((number, Range { starts, needs, defect }));
+    }
+    Ok(members)
+}

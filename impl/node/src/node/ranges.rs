@@ -1,0 +1,201 @@
+//! Working out, at admission, which commits are each change's own and what it is built on.
+
+use stackwright_core::batch::Standing;
+use stackwright_core::{Defect, Plan, Position, PullState, QueuedRange, Range, Sibling};
+
+use super::{Node, Platform, Refusal};
+use crate::{
+    Catalogue, CommitId, Entry, EntryId, Forge, Git, Known, NewEntries, NewEntry, Placement,
+    PortError, Side, branch_ref,
+};
+
+/// How many finished entries count as evidence. Older ones are recognised by their content.
+const REMEMBERED: usize = 1000;
+
+/// A base's entries, followed by the changes that are being admitted.
+struct Placed {
+    entries: Vec<Entry>,
+    placements: Vec<Option<Placement>>,
+}
+
+impl Placed {
+    fn newcomers(&self) -> impl Iterator<Item = &Placement> {
+        self.placements[self.entries.len()..].iter().flatten()
+    }
+
+    fn left_parents<'a>(&'a self, of: &'a Placement) -> impl Iterator<Item = &'a Entry> {
+        let parents = of.parents.iter().filter_map(|&index| self.entries.get(index));
+        parents.filter(|parent| !parent.is_wanted())
+    }
+
+    /// Why a newcomer cannot land as it is.
+    fn objection(&self, branch: &str, placement: &Placement) -> Option<Refusal> {
+        let branch = branch.to_owned();
+        match (self.left_parents(placement).next(), placement.defect) {
+            (Some(parent), _) => {
+                Some(Refusal::ParentLeft { branch, parent: parent.branch.clone() })
+            }
+            (None, Some(Defect::Outdated(commit))) => Some(Refusal::Outdated { branch, commit }),
+            (None, Some(Defect::Reverted) | None) => None,
+        }
+    }
+}
+
+impl<P: Platform> Node<P> {
+    async fn place(
+        &self,
+        base: (&str, CommitId),
+        mut entries: Vec<Entry>,
+        newcomers: &[(String, CommitId)],
+    ) -> Result<Placed, PortError> {
+        entries.retain(|entry| entry.base == base.0);
+        // A newcomer replaces its branch's entry.
+        for entry in entries.iter_mut().filter(|entry| entry.state.is_active()) {
+            entry.withdrawn |= newcomers.iter().any(|(branch, _)| *branch == entry.branch);
+        }
+        loop {
+            let old = entries.iter().map(|entry| Known {
+                branch: entry.branch.clone(),
+                head: entry.head,
+                standing: match entry.state.standing() {
+                    Standing::Waiting if entry.withdrawn => Standing::Left,
+                    standing => standing,
+                },
+                starts: entry.range.starts.clone(),
+            });
+            let new = newcomers.iter().cloned().map(|(branch, head)| Known {
+                branch,
+                head,
+                standing: Standing::Waiting,
+                starts: Vec::new(),
+            });
+            let known: Vec<_> = old.chain(new).collect();
+            let placements = self.ports.git.place(base, &known, &self.ports.long_lived).await?;
+            let placed = Placed { entries, placements };
+            let left = placed.newcomers().flat_map(|newcomer| placed.left_parents(newcomer));
+            let gone = self.gone(left.map(|parent| parent.branch.clone()).collect()).await?;
+            if gone.is_empty() {
+                return Ok(placed);
+            }
+            entries = placed.entries;
+            entries.retain(|entry| !gone.contains(&entry.branch));
+        }
+    }
+
+    /// Those that were deleted or closed. Whoever builds on such a branch has taken its work over.
+    async fn gone(&self, branches: Vec<String>) -> Result<Vec<String>, PortError> {
+        if branches.is_empty() {
+            return Ok(branches);
+        }
+        let names: Vec<_> = branches.iter().map(|branch| branch_ref(branch)).collect();
+        let tips = self.ports.git.read(Side::Public, &names).await?;
+        let pulls = self.ports.forge.pulls(&branches).await?;
+        let is_gone = tips
+            .iter()
+            .zip(pulls)
+            .map(|(tip, pull)| tip.is_none() || pull.state != PullState::Open);
+        Ok(branches
+            .into_iter()
+            .zip(is_gone)
+            .filter_map(|(branch, is_gone)| is_gone.then_some(branch))
+            .collect())
+    }
+
+    /// The entries that queueing these branches makes, and the first reason why one of them cannot
+    /// land. Each branch comes with its newest entry, which was read before this call.
+    pub(super) async fn new_entries(
+        &self,
+        base: &str,
+        branches: Vec<(String, Option<Entry>)>,
+    ) -> Result<(NewEntries, Option<Refusal>), Refusal> {
+        let entries = self.ports.store.current_entries(REMEMBERED).await?;
+        let after = entries.last().map_or(EntryId(0), |entry| entry.id);
+        // Reading a branch fetches its commits, which another process may have been the one to queue.
+        let waiting = entries
+            .iter()
+            .filter(|it| it.is_wanted() && it.base == base)
+            .map(|it| it.branch.as_str());
+        let named: Vec<_> = [base.to_owned()]
+            .into_iter()
+            .chain(branches.iter().map(|(it, _)| it.clone()))
+            .collect();
+        let others = waiting.filter(|branch| !named.iter().any(|it| it == branch));
+        let names: Vec<_> =
+            named.iter().map(String::as_str).chain(others).map(branch_ref).collect();
+        let tips = super::admission::require_all(
+            &named,
+            self.ports.git.read(Side::Public, &names).await?,
+            None,
+        )?;
+
+        let mut new =
+            NewEntries { base: base.to_owned(), after, entries: Vec::new(), revised: Vec::new() };
+        for ((branch, seen), &head) in branches.into_iter().zip(&tips[1..]) {
+            if !seen.as_ref().is_some_and(|entry| entry.stands_for(base, head)) {
+                new.entries.push(NewEntry { branch, head, range: QueuedRange::default(), seen });
+            }
+        }
+        if new.entries.is_empty() {
+            return Ok((new, None));
+        }
+        let newcomers: Vec<_> = new.entries.iter().map(|it| (it.branch.clone(), it.head)).collect();
+        let placed = self.place((base, tips[0]), entries, &newcomers).await?;
+        let ids = placed
+            .entries
+            .iter()
+            .map(|entry| entry.id)
+            .chain((0..newcomers.len()).map(|index| new.id(index)));
+        let ids: Vec<_> = ids.map(|id| id.0).collect();
+        let range = |placement: &Placement| QueuedRange {
+            starts: placement.starts.clone(),
+            parents: placement.parents.iter().map(|&index| ids[index]).collect(),
+            siblings: (placement.siblings.iter().cloned())
+                .map(|(index, shared)| Sibling { entry: ids[index], shared })
+                .collect(),
+            defect: placement.defect,
+        };
+        for (entry, placement) in placed.entries.iter().zip(&placed.placements) {
+            // A defect is no news about one that is queued, which stays what it was queued as.
+            let revised =
+                placement.as_ref().filter(|it| it.defect == entry.range.defect).map(range);
+            new.revised.extend(revised.filter(|it| *it != entry.range).map(|it| (entry.id, it)));
+        }
+        let mut objection = None;
+        for (entry, placement) in new.entries.iter_mut().zip(placed.newcomers()) {
+            entry.range = range(placement);
+            objection = objection.or_else(|| placed.objection(&entry.branch, placement));
+        }
+        Ok((new, objection))
+    }
+
+    /// The head and the range of each layer that a stack merge is to land.
+    pub(super) async fn layer_ranges(
+        &self,
+        plan: &Plan,
+        tips: &[CommitId],
+        through: Position,
+    ) -> Result<Vec<(CommitId, Range<CommitId>)>, Refusal> {
+        let mut entries = self.ports.store.current_entries(REMEMBERED).await?;
+        entries.retain(|entry| !entry.state.is_active());
+        let layers: Vec<_> = plan.heads().iter().cloned().zip(tips[1..].iter().copied()).collect();
+        let placed = self.place((plan.base(), tips[0]), entries, &layers).await?;
+        let (first, mut ranges) = (placed.entries.len(), Vec::new());
+        for ((branch, head), placement) in
+            layers.iter().zip(placed.newcomers()).take(through.index())
+        {
+            let own = first + ranges.len();
+            if let Some(&later) = placement.parents.iter().find(|&&parent| parent > own) {
+                let upper = layers[later - first].0.clone();
+                return Err(Refusal::OutOfOrder { lower: branch.clone(), upper });
+            } else if let Some(objection) = placed.objection(branch, placement) {
+                return Err(objection);
+            } else if placement.defect.is_some() {
+                return Err(Refusal::Reverted(branch.clone()));
+            }
+            let earlier = placement.siblings.iter().filter(|(sibling, _)| *sibling < own);
+            let starts = placement.starts.iter().chain(earlier.flat_map(|(_, shared)| shared));
+            ranges.push((*head, Range { starts: starts.copied().collect(), ..Range::default() }));
+        }
+        Ok(ranges)
+    }
+}

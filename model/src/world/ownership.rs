@@ -1,0 +1,272 @@
+//! Whose work each commit is. Real code has to infer that, and the model knows who wrote what.
+
+use stackwright_core::{Defect, Position, PullState, QueuedRange, Sibling};
+
+use super::{EntryState, JobNumber, Setting, World};
+use crate::Branch;
+use crate::content::{Change, merge};
+use crate::graph::{Commit, Graph};
+use crate::judge::Piece;
+use crate::rebase::Owner;
+
+/// What has become of a commit's work on a base.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Arrival {
+    Pending,
+    Landed,
+    /// It has landed, and nothing of it is left.
+    Reverted,
+}
+
+impl Graph {
+    /// Whether `base` has had a copy of a commit that `holder` holds, alone or in a squash.
+    fn arrival(&self, commit: Commit, holder: Commit, base: Commit) -> Arrival {
+        let own = &self.node(commit).definition;
+        let news = self.parts(&self.range(base, &[holder]));
+        if own.parts.is_empty() || !own.parts.iter().all(|part| news.contains(part)) {
+            Arrival::Pending
+        } else if self.is_undone(commit, base) {
+            Arrival::Reverted
+        } else {
+            Arrival::Landed
+        }
+    }
+
+    fn is_undone(&self, commit: Commit, base: Commit) -> bool {
+        let (own, now) = (&self.node(commit).definition, self.files(base));
+        let before = self.files(own.parent);
+        before != own.files && merge(&own.files, &now, &before) == (now, true)
+    }
+
+    /// Whether two commits are versions of one.
+    fn are_versions(&self, one: Commit, other: Commit) -> bool {
+        let (one, other) = (&self.node(one).definition.parts, &self.node(other).definition.parts);
+        !one.is_empty()
+            && one.len() == other.len()
+            && one.iter().zip(other).all(|(a, b)| a.is_revision_of(b))
+    }
+
+    fn writer(&self, commit: Commit) -> Option<Branch> {
+        self.node(commit).definition.parts.last().map(|change: &Change| change.branch)
+    }
+}
+
+impl World {
+    /// The former tips that a branch's reflog keeps from garbage collection.
+    pub fn reflog(&self, branch: Branch) -> impl Iterator<Item = Commit> {
+        let head = &self.repository.heads[branch.index()];
+        head.rewritten.iter().copied().chain(head.given_up)
+    }
+
+    /// The former tips of a branch that show a restack what its owner has rewritten.
+    pub fn evidence(&self, setting: &Setting, branch: Branch) -> Vec<Commit> {
+        let (head, is_base) =
+            (&self.repository.heads[branch.index()], setting.scenario.is_base(branch));
+        let mut tips = Vec::from_iter(
+            head.rewritten.iter().copied().filter(|_| setting.design.reads_reflogs(is_base)),
+        );
+        tips.extend(
+            head.given_up.filter(|_| !is_base && setting.design.takes_resets_for_rewrites()),
+        );
+        tips
+    }
+
+    /// Whether a branch that is now at `tip` has rewritten or purged this commit.
+    fn has_rewritten(&self, graph: &Graph, branch: Branch, tip: Commit, commit: Commit) -> bool {
+        has_lost(graph, &self.repository.heads[branch.index()].rewritten, tip, commit)
+    }
+
+    /// Whose work a restack takes a commit for, given the former tips of each branch.
+    pub(super) fn owner(
+        graph: &Graph,
+        tips: &[Commit],
+        former: &[Vec<Commit>],
+        at: Position,
+        commit: Commit,
+    ) -> Owner {
+        let holder = tips[at.index()];
+        match graph.arrival(commit, holder, tips[0]) {
+            _ if has_lost(graph, &former[0], tips[0], commit) => Owner::Trunk,
+            _ if is_replaced(graph, &tips[..at.index()], former, holder, commit) => Owner::Nobody,
+            Arrival::Reverted if !graph.was_picked(commit, holder, tips[0]) => Owner::Layer,
+            Arrival::Pending => Owner::Layer,
+            Arrival::Landed | Arrival::Reverted => Owner::Nobody,
+        }
+    }
+
+    /// The commits that are a layer's own work, when the stack is at `tips`.
+    pub fn layer_work(
+        &self,
+        setting: &Setting,
+        job: JobNumber,
+        tips: &[Commit],
+        at: Position,
+    ) -> Vec<Piece<Commit>> {
+        let (graph, holder, beneath) = (&setting.graph, tips[at.index()], &tips[..at.index()]);
+        let rewritten = |branch: &Branch| self.repository.heads[branch.index()].rewritten.to_vec();
+        let former = Vec::from_iter(self.job(job).plan.iter().map(rewritten));
+        let own = graph.range(holder, beneath).into_iter();
+        let own = own.filter(|&commit| !is_replaced(graph, beneath, &former, holder, commit));
+        own.filter_map(|commit| piece(commit, graph.arrival(commit, holder, tips[0]))).collect()
+    }
+
+    /// The commits that are the own work of a job's member or layer, and that `base` lacks.
+    pub fn landing_work(
+        &self,
+        setting: &Setting,
+        job: JobNumber,
+        at: Position,
+        head: Commit,
+        base: Commit,
+    ) -> Vec<Piece<Commit>> {
+        let (graph, job) = (&setting.graph, self.job(job));
+        let Some(range) = job.ranges.get(at.index() - 1) else {
+            let whole = graph.range(head, &[base]).into_iter();
+            return whole
+                .filter_map(|commit| piece(commit, graph.arrival(commit, head, base)))
+                .collect();
+        };
+        if range.defect == Some(Defect::Reverted) {
+            return vec![Piece { commit: head, optional: false }];
+        }
+        let hidden = [&range.starts[..], &[base]].concat();
+        let own = |commit| match graph.arrival(commit, head, base) {
+            Arrival::Reverted if graph.writer(commit) != Some(job.plan[at.index()]) => None,
+            arrival => piece(commit, arrival),
+        };
+        graph.range(head, &hidden).into_iter().filter_map(own).collect()
+    }
+
+    /// The range of a change on its way to `base`. The heads of `layers` land before it.
+    pub(super) fn range_of(
+        &self,
+        setting: &Setting,
+        (branch, head): (Branch, Commit),
+        base: Branch,
+        layers: &[Branch],
+    ) -> QueuedRange<Commit> {
+        let (graph, scenario, tip) = (&setting.graph, &setting.scenario, self.tip(base));
+        let beneath =
+            |&upper: &Branch| scenario.find(scenario.branches[upper.index()].on.as_ref()?);
+        let lower =
+            std::iter::successors(beneath(&branch), beneath).filter(|&it| !scenario.is_base(it));
+        // Each branch that it may be built on, with its head and its entry's number if it has one.
+        let lower = Vec::from_iter(lower.chain(layers.iter().copied()).map(|lower| {
+            let entries =
+                (1..).zip(self.entries()).filter(|(_, it)| (it.branch, it.base) == (lower, base));
+            let is_open = self.forge.pulls[lower.index()].state == PullState::Open;
+            match entries.last().filter(|_| !layers.contains(&lower)) {
+                Some((number, entry)) if entry.is_active() => (lower, entry.head, Some(number)),
+                Some((number, entry)) if entry.state != EntryState::Merged && is_open => {
+                    (lower, self.tip(lower), Some(number))
+                }
+                Some(_) | None => (lower, self.tip(lower), None),
+            }
+        }));
+
+        let (mut range, mut own) = (QueuedRange::default(), Vec::new());
+        for commit in graph.range(head, &[tip]) {
+            let is_old = |&(lower, theirs, _): &(Branch, Commit, _)| {
+                self.has_rewritten(graph, lower, theirs, commit)
+                    || graph
+                        .range(theirs, &[head])
+                        .into_iter()
+                        .any(|it| graph.are_versions(it, commit))
+            };
+            let holds = |lower: &&(_, Commit, _)| {
+                lower.1 != head && (graph.contains(lower.1, commit) || is_old(lower))
+            };
+            let is_foreign = match graph.arrival(commit, head, tip) {
+                _ if graph.node(commit).parents().any(|parent| own.contains(&parent)) => false,
+                Arrival::Landed => true,
+                Arrival::Reverted if graph.writer(commit) != Some(branch) => true,
+                _ if self.has_rewritten(graph, base, tip, commit) => true,
+                Arrival::Pending | Arrival::Reverted => {
+                    let holders = || lower.iter().filter(holds);
+                    let parents = Vec::from_iter(holders().filter_map(|&(_, _, entry)| entry));
+                    let is_claimed =
+                        !parents.is_empty() || holders().any(|it| layers.contains(&it.0));
+                    let is_outdated = !is_claimed && holders().any(is_old);
+                    range.parents.extend(parents);
+                    range.defect = range.defect.or(is_outdated.then_some(Defect::Outdated(commit)));
+                    is_claimed || is_outdated
+                }
+            };
+            own.extend((!is_foreign).then_some(commit));
+        }
+        range.parents.sort_unstable();
+        range.parents.dedup();
+        range.starts = graph.boundary(&own, head);
+        if graph.contains(tip, head)
+            && graph.writer(head) == Some(branch)
+            && graph.is_undone(head, tip)
+        {
+            range.defect = Some(Defect::Reverted);
+        }
+        range
+    }
+
+    /// New ranges for the waiting entries that are built on the newest, and its links to them.
+    pub(super) fn adopt_children(&mut self, setting: &Setting) {
+        let (graph, number) = (&setting.graph, self.entries().len());
+        let parent = self.entries()[number - 1].clone();
+        for index in 0..number - 1 {
+            let child = self.entries()[index].clone();
+            if !child.is_active() || child.withdrawn || child.base != parent.base {
+                continue;
+            }
+            let mut range = self.range_of(setting, (child.branch, child.head), child.base, &[]);
+            if !range.parents.contains(&(number as u64)) || range.defect != child.range.defect {
+                continue;
+            }
+            range.siblings.clone_from(&child.range.siblings);
+            let shared = graph.boundary(&graph.range(child.head, &[parent.head]), child.head);
+            let entries = &mut self.queue.edit().entries;
+            entries[number - 1]
+                .range
+                .edit()
+                .siblings
+                .push(Sibling { entry: index as u64 + 1, shared });
+            *entries[index].range.edit() = range;
+            if let EntryState::Testing(job) = child.state {
+                self.job_mut(job).cancelled = true;
+            }
+        }
+    }
+}
+
+impl Graph {
+    /// Whether a commit landed by itself, which `git rebase` recognises even after a revert.
+    fn was_picked(&self, commit: Commit, holder: Commit, base: Commit) -> bool {
+        let parts = &self.node(commit).definition.parts;
+        self.range(base, &[holder])
+            .into_iter()
+            .any(|copy| self.node(copy).definition.parts == *parts)
+    }
+}
+
+fn piece(commit: Commit, arrival: Arrival) -> Option<Piece<Commit>> {
+    (arrival != Arrival::Landed).then_some(Piece { commit, optional: arrival == Arrival::Reverted })
+}
+
+fn has_lost(graph: &Graph, former: &[Commit], tip: Commit, commit: Commit) -> bool {
+    former.iter().any(|&former| graph.contains(former, commit)) && !graph.contains(tip, commit)
+}
+
+/// Whether the trunk or a lower layer has rewritten a commit that `holder` holds.
+fn is_replaced(
+    graph: &Graph,
+    beneath: &[Commit],
+    former: &[Vec<Commit>],
+    holder: Commit,
+    commit: Commit,
+) -> bool {
+    let has_version = |&lower: &Commit| {
+        graph
+            .range(lower, &[beneath[0], holder])
+            .into_iter()
+            .any(|it| graph.are_versions(it, commit))
+    };
+    beneath.iter().zip(former).any(|(&tip, former)| has_lost(graph, former, tip, commit))
+        || beneath[1..].iter().any(has_version)
+}

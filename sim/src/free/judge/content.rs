@@ -1,0 +1,332 @@
+//! What restacks and landings must contain. The judge knows what people did, and the node has to
+//! infer it. Where a repository holds no evidence, a commit may be kept or left out.
+
+use std::collections::BTreeSet;
+
+use git2::Oid;
+use stackwright_core::batch::Standing;
+use stackwright_core::{Candidate, Defect, Plan, PullState};
+use stackwright_model::Property::{LandsWhatWasQueued, RestackKeepsChanges};
+use stackwright_model::internals::Work;
+use stackwright_node::{CommitId, Entry, EntryState, JobId, Known};
+
+use super::Judge;
+use crate::free::script::{Place, TRUNK};
+use crate::free::world::World;
+
+/// A person has amended, squashed or purged commits.
+pub(super) struct Rewriting {
+    place: Place,
+    branch: String,
+    old: CommitId,
+    lost: Vec<CommitId>,
+    /// How many moves there had been afterwards.
+    at: usize,
+}
+
+/// What was true when a change was first offered at a head.
+#[derive(Clone, Default)]
+pub(super) struct Offer {
+    /// How many moves there had been.
+    at: usize,
+    /// The branches beneath it that had an entry which had not merged.
+    parents: Vec<String>,
+    is_reverted: bool,
+}
+
+/// Where a change's commits are taken to.
+struct Destination<'a> {
+    /// What is beneath it, the trunk first.
+    beneath: &'a [CommitId],
+    /// The branches whose rewrites bear on it, each with its tip.
+    lower: Vec<(&'a str, CommitId)>,
+    /// The heads whose work has landed before it.
+    landed: Vec<CommitId>,
+    /// How many moves there had been when its range was worked out.
+    at: usize,
+}
+
+/// Whether none of what a commit changed is in `base`.
+fn is_undone(world: &World, commit: CommitId, base: CommitId) -> bool {
+    let commits = world.commits();
+    let (before, after, now) =
+        (commits.tree_before(commit), commits.tree(commit), commits.tree(base));
+    let mut changed =
+        before.keys().chain(after.keys()).filter(|&it| before.get(it) != after.get(it));
+    before != after && changed.all(|file| now.get(file) == before.get(file))
+}
+
+impl Judge {
+    pub(in crate::free) fn rewrote(
+        &mut self,
+        world: &World,
+        place: Place,
+        branch: &str,
+        old: CommitId,
+        new: CommitId,
+    ) {
+        let (branch, lost, at) =
+            (branch.to_owned(), world.commits().range(old, &[new]), self.moves.len());
+        self.rewritings.push(Rewriting { place, branch, old, lost, at });
+    }
+
+    /// A node is about to work out the ranges of the changes that have none.
+    pub(in crate::free) fn offered(&mut self, world: &World, base: CommitId, known: &[Known]) {
+        let (commits, host) = (world.commits(), world.repository(world.trace.setting.host()));
+        for Known { branch, head, .. } in known.iter().filter(|it| it.starts.is_empty()) {
+            let news = self.names(world, &commits.range(base, &[*head]));
+            let is_parent = |lower: &&Known| {
+                lower.standing != Standing::Merged
+                    && !lower.starts.is_empty()
+                    && (&lower.branch, lower.head) != (branch, *head)
+                    && host.tip(&lower.branch) == Some(lower.head)
+                    && world.forge.borrow().pulls[&lower.branch].state == PullState::Open
+                    && known.iter().rfind(|it| it.branch == lower.branch) == Some(lower)
+                    && commits.range(*head, &[base])[..]
+                        .split_last()
+                        .is_some_and(|it| it.1.contains(&lower.head))
+                    && world.parent_if_own(lower.head, &lower.branch).is_some()
+                    && !self.is_in_doubt(world, lower.head, &news)
+            };
+            let parents = known.iter().filter(is_parent).map(|it| it.branch.clone()).collect();
+            let is_reverted = commits.contains(base, *head)
+                && world.parent_if_own(*head, branch).is_some()
+                && is_undone(world, *head, base);
+            let offer = Offer { at: self.moves.len(), parents, is_reverted };
+            self.offers.entry((branch.clone(), *head)).or_insert(offer);
+        }
+    }
+
+    fn names(&self, world: &World, commits: &[CommitId]) -> BTreeSet<String> {
+        commits.iter().flat_map(|&commit| world.commits().names(commit)).collect()
+    }
+
+    /// Whether a version of a commit is among the `beneath`, has been rewritten, or has been the trunk's.
+    fn is_in_doubt(&self, world: &World, commit: CommitId, beneath: &BTreeSet<String>) -> bool {
+        let (commits, names) = (world.commits(), world.commits().names(commit));
+        let mut lost = self.rewritings.iter().flat_map(|it| &it.lost);
+        let mut trunks = self.moves.iter().filter(|it| it.branch == TRUNK).filter_map(|it| it.to);
+        !names.is_disjoint(beneath)
+            || lost.any(|&lost| {
+                !commits.names(lost).is_disjoint(&names)
+                    && (lost == commit || self.is_copy(world, commit))
+            })
+            || trunks.any(|trunk| commits.contains(trunk, commit))
+    }
+
+    fn is_copy(&self, world: &World, commit: CommitId) -> bool {
+        self.moves.iter().filter(|it| it.by.is_some()).any(|it| {
+            let has = |tip: Option<CommitId>| {
+                tip.is_some_and(|tip| world.commits().contains(tip, commit))
+            };
+            has(it.to) != has(it.from)
+        })
+    }
+
+    /// Whether the repository shows that a branch beneath has rewritten a commit that `head` holds.
+    fn is_rewritten(
+        &self,
+        world: &World,
+        commit: CommitId,
+        head: CommitId,
+        to: &Destination<'_>,
+    ) -> bool {
+        let is_shown = |it: &&Rewriting| {
+            let is_logged = if it.branch == TRUNK {
+                it.place == Place::Remote
+            } else {
+                it.place == Place::Local
+            };
+            let mut later = self.moves_of(it.place, &it.branch, it.at);
+            let only_grew = later.all(|step| {
+                step.by.is_some()
+                    || step
+                        .from
+                        .zip(step.to)
+                        .is_some_and(|(from, to)| world.commits().contains(to, from))
+            });
+            // A branch that is still at the old tip may have been made to save it.
+            is_logged
+                && !world.trace.setting.hosted
+                && it.at <= to.at
+                && it.old != head
+                && only_grew
+        };
+        let mut rewritings =
+            self.rewritings.iter().filter(|it| it.lost.contains(&commit)).filter(is_shown);
+        rewritings.any(|it| {
+            let has_had = |tip| self.tips_since(it.place, &it.branch, it.at).contains(&tip);
+            let is_gone = |&(name, tip): &(&str, _)| {
+                name == it.branch && has_had(tip) && !world.commits().contains(tip, commit)
+            };
+            to.lower.iter().any(is_gone)
+        })
+    }
+
+    fn work(&self, world: &World, head: CommitId, to: &Destination<'_>) -> Work<String, Oid> {
+        let (commits, mut work) = (world.commits(), Work::default());
+        let beneath =
+            Vec::from_iter(to.beneath.iter().flat_map(|&tip| commits.range(tip, &[head])));
+        let beneath = self.names(world, &beneath);
+        for commit in commits.range(head, to.beneath) {
+            let has_landed = to.landed.iter().any(|&it| commits.contains(it, commit))
+                && commits.names(commit).is_subset(&beneath);
+            if !has_landed && !self.is_rewritten(world, commit, head, to) {
+                let parents = Vec::from_iter(
+                    commits.describe(commit).2.into_iter().map(|it| commits.tree(it)),
+                );
+                work.add(
+                    &parents,
+                    &commits.tree(commit),
+                    self.is_in_doubt(world, commit, &beneath),
+                );
+            }
+        }
+        work
+    }
+
+    /// A stack at the `old` tips has been rebased to the `new` ones.
+    pub(in crate::free) fn restacked(
+        &mut self,
+        world: &World,
+        plan: &Plan,
+        old: &[CommitId],
+        new: &[CommitId],
+    ) {
+        for (index, branch) in plan.branches().iter().enumerate().skip(1) {
+            let lower = plan
+                .branches()
+                .iter()
+                .map(String::as_str)
+                .zip(old[..index].iter().copied())
+                .collect();
+            let to = Destination {
+                beneath: &old[..index],
+                lower,
+                landed: Vec::new(),
+                at: self.moves.len(),
+            };
+            let (work, trees) = (
+                self.work(world, old[index], &to),
+                [index - 1, index].map(|at| world.commits().tree(new[at])),
+            );
+            if let Some(file) = work.misfit(&trees[0], &trees[1]) {
+                self.require(
+                    world,
+                    RestackKeepsChanges,
+                    false,
+                    format_args!("{file} is wrong in the rebased {branch}"),
+                );
+            }
+        }
+    }
+
+    /// A file that is wrong if a change at `head` takes the base from `old` to `new`.
+    pub(super) fn misfit(
+        &self,
+        world: &World,
+        (branch, head): (&str, CommitId),
+        earlier: &[CommitId],
+        [old, new]: [CommitId; 2],
+    ) -> Option<String> {
+        let (commits, host) = (world.commits(), world.trace.setting.host());
+        let offer = self.offers.get(&(branch.to_owned(), head)).cloned().unwrap_or_default();
+        if offer.is_reverted && old == new && is_undone(world, head, old) {
+            return commits
+                .tree(head)
+                .into_keys()
+                .find(|file| !commits.tree(old).contains_key(file));
+        }
+        let layers = world.trace.setting.layers.iter().map(|it| it.name.as_str());
+        let names = [TRUNK].into_iter().chain(layers.take_while(|&name| name != branch));
+        let lower =
+            names.filter_map(|name| Some((name, self.tip_at(host, name, offer.at)?))).collect();
+        let merged = self.entries.iter().map(|(entry, _)| entry);
+        let merged = merged
+            .filter(|it| it.state == EntryState::Merged && it.branch != branch)
+            .map(|it| it.head);
+        let landed = merged.chain(earlier.iter().copied()).filter(|&it| it != head).collect();
+        let work =
+            self.work(world, head, &Destination { beneath: &[old], lower, landed, at: offer.at });
+        work.misfit(&commits.tree(old), &commits.tree(new)).cloned()
+    }
+
+    pub(super) fn landed_contents(
+        &mut self,
+        world: &World,
+        id: JobId,
+        candidate: &Candidate<CommitId>,
+    ) {
+        let (plan, host) = (self.job(id).spec.plan.clone(), world.trace.setting.host());
+        let (mut onto, mut heads, mut branches) = (candidate.inputs.base, Vec::new(), Vec::new());
+        for member in &candidate.members {
+            let branch = &plan.branches()[member.position.index()];
+            if let Some(file) =
+                self.misfit(world, (branch, member.head), &heads, [onto, member.commit])
+            {
+                self.require(
+                    world,
+                    LandsWhatWasQueued,
+                    false,
+                    format_args!("{file} is wrong where {branch} lands"),
+                );
+            }
+            let offer =
+                self.offers.get(&(branch.clone(), member.head)).cloned().unwrap_or_default();
+            let is_missing = |parent: &&String| {
+                let has_merged = |(entry, _): &(Entry, _)| {
+                    entry.branch == **parent && entry.state == EntryState::Merged
+                };
+                !(branches.contains(parent)
+                    || self.entries.iter().any(has_merged)
+                    || self.moves_of(host, parent, offer.at).next().is_some())
+            };
+            if let Some(parent) = offer.parents.iter().find(is_missing) {
+                self.require(
+                    world,
+                    LandsWhatWasQueued,
+                    false,
+                    format_args!("{branch} lands without {parent}"),
+                );
+            }
+            onto = member.commit;
+            heads.push(member.head);
+            branches.push(branch);
+        }
+    }
+
+    /// Whether anyone has moved a branch other than forwards.
+    pub(super) fn was_rewound(&self, world: &World, branch: Option<&str>) -> bool {
+        let mut moves =
+            self.moves.iter().filter(|it| branch.is_none_or(|branch| it.branch == branch));
+        moves.any(|it| {
+            it.from.is_some_and(|from| it.to.is_none_or(|to| !world.commits().contains(to, from)))
+        })
+    }
+
+    /// Whether an entry has left the queue whose commits this branch may be built on.
+    pub(super) fn is_orphan(&self, world: &World, branch: &str) -> bool {
+        let is_layer =
+            |name: &str| world.trace.setting.layers.iter().any(|layer| layer.name == name);
+        let has_left = |it: &Entry| it.state.standing() == Standing::Left || it.withdrawn;
+        let mut others =
+            self.entries.iter().map(|(entry, _)| entry).filter(|it| it.branch != branch);
+        is_layer(branch) && others.any(|entry| has_left(entry) && is_layer(&entry.branch))
+    }
+
+    /// Whether anything has happened that could give a change this defect.
+    pub(super) fn may_have(&self, world: &World, defect: Defect<CommitId>) -> bool {
+        let takes_back = |commit| {
+            let (before, after) =
+                (world.commits().tree_before(commit), world.commits().tree(commit));
+            before.iter().any(|(file, blob)| after.get(file) != Some(blob))
+        };
+        let mut trunk = self.moves.iter().filter(|it| it.branch == TRUNK).filter_map(|it| it.to);
+        let has_undone =
+            trunk.any(|tip| world.commits().range(tip, &[]).into_iter().any(takes_back));
+        match defect {
+            Defect::Reverted => has_undone,
+            Defect::Outdated(_) => has_undone || self.was_rewound(world, None),
+        }
+    }
+}
