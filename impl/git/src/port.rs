@@ -190,6 +190,17 @@ impl<R: OwnRefs> Libgit2<R> {
         Ok(self.history.foreign(&trunk, &layers)?)
     }
 
+    /// The commits that a restack of the tips `old` dropped in giving `new`, or else would drop.
+    pub fn dropped(
+        &self,
+        plan: &Plan,
+        old: &[CommitId],
+        new: Option<&[CommitId]>,
+    ) -> Result<Vec<history::Dropped>, PortError> {
+        let (trunk, layers) = self.layers(plan, old)?;
+        Ok(self.history.dropped(&trunk, &layers, new.and_then(|tips| tips.get(1..)))?)
+    }
+
     /// Its commits and its own refs.
     pub fn local(&self) -> (&History, &R) {
         (&self.history, &self.refs)

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use stackwright_core::Plan;
 use stackwright_core::restack::{Ending, Failure, Rewrite};
 use stackwright_git::Libgit2;
+use stackwright_git::history::Dropped;
 use stackwright_git::refs::LocalRefs;
 use stackwright_node::{Asker, Clock, CommitId, Git, Refusal, Store, StoredJob, Survey};
 use stackwright_service::{RealNode, SystemClock};
@@ -16,7 +17,7 @@ use crate::git_program;
 use crate::output::Output;
 use crate::repository::Repository;
 use crate::restacking::{
-    Resolution, UNTOUCHED, finish, left_out, moves_table, report, without_job,
+    Resolution, UNTOUCHED, finish, moves_table, name_dropped, name_dropped_by, report, without_job,
 };
 use crate::stack::{Forest, StackArguments, check_order, check_trunk};
 use crate::style::printable;
@@ -40,7 +41,7 @@ pub(crate) struct Restack {
 enum Outcome {
     /// No job was needed, or none was wanted.
     Unchanged(Output),
-    /// With the lines that name the commits that it left out.
+    /// With the lines that name the branches that it left out.
     Ended(Box<StoredJob>, String),
 }
 
@@ -66,20 +67,38 @@ impl Restack {
             false => self.resume(&repository, &node, listed.as_ref()).await?,
         };
         if let Some(job) = resumed.as_ref().filter(|job| job.has_diverged()) {
-            return describe(&repository, job);
+            return describe(&repository, &node, job);
         }
 
         // The branches may have moved since a resumed job pinned them, so look again.
         let finished = resumed.filter(|job| job.published().is_some());
-        match (self.begin(globals, &repository, &mut node, listed).await, finished) {
-            (Ok(Outcome::Ended(job, left_out)), _) => describe(&repository, &job)
-                .map(|output| Output { text: output.text + &left_out, ..output }),
-            (Ok(Outcome::Unchanged(_)), Some(job)) => describe(&repository, &job),
+        let outcome = self.begin(globals, &repository, &mut node, listed).await;
+        match (outcome, finished) {
+            (Ok(Outcome::Ended(job, others)), earlier) => {
+                let mut output = describe(&repository, &node, &job)?;
+                if let Some(earlier) = earlier {
+                    let mut first = Output { text: String::new(), json: json!({}) };
+                    name_dropped_by(&mut first, &node.ports.git, &earlier);
+                    output.text += &first.text;
+                    if let (Value::Array(all), Value::Array(first)) =
+                        (&mut output.json["dropped"], first.json["dropped"].take())
+                    {
+                        all.splice(..0, first);
+                    }
+                }
+                Ok(Output { text: output.text + &others, ..output })
+            }
+            (Ok(Outcome::Unchanged(_)), Some(job)) => describe(&repository, &node, &job),
             (Ok(Outcome::Unchanged(output)), None) => Ok(output),
-            (Err(error), Some(job)) => Err(untouched(error).before_that(format!(
-                "Job {}, from an earlier run, first moved the branches. Since then:",
-                job.id
-            ))),
+            (Err(error), Some(job)) => {
+                let mut first = Output { text: String::new(), json: json!({}) };
+                name_dropped_by(&mut first, &node.ports.git, &job);
+                let moved =
+                    format!("Job {}, from an earlier run, first moved the branches.", job.id);
+                let gap = if first.text.is_empty() { " " } else { "\n" };
+                let error = untouched(error).with_key("dropped", first.json["dropped"].take());
+                Err(error.before_that(format!("{moved}{gap}{}Since then:", first.text)))
+            }
             (Err(error), None) => Err(untouched(error)),
         }
     }
@@ -136,10 +155,9 @@ impl Restack {
             check_trunk(git.local(), plan, starts)?;
             check_order(git.local(), plan, starts)?;
         }
-        let left_out = left_out(plan, &git.foreign(plan, starts)?) + &others;
-        let unchanged = |new| {
-            let output = self.unchanged(plan, &Rewrite { old: old.clone(), new });
-            Ok(Outcome::Unchanged(Output { text: output.text + &left_out, ..output }))
+        let unchanged = |new, dropped: &[Dropped]| {
+            let output = self.unchanged(plan, &Rewrite { old: old.clone(), new }, dropped);
+            Ok(Outcome::Unchanged(Output { text: output.text + &others, ..output }))
         };
         let conflict = |git: &Libgit2<LocalRefs>| {
             let (directory, when) = (globals.directory.as_deref(), SystemClock.now());
@@ -149,14 +167,14 @@ impl Restack {
 
         if self.dry_run {
             return match git.preview(plan, starts, SystemClock.now())? {
-                Ok(new) => unchanged(new),
+                Ok(new) => unchanged(new, &git.dropped(plan, starts, None)?),
                 Err(_) => Err(conflict(git)?.expect("the same tips conflict again")),
             };
         }
         let asker = Asker::Person { verify: !self.no_verify };
         let prepared = match node.prepare_restack(&survey, asker).await {
             Ok(Some(prepared)) => prepared,
-            Ok(None) => return unchanged(old.clone()),
+            Ok(None) => return unchanged(old.clone(), &[]),
             Err(refusal @ Refusal::Conflict(_)) => {
                 return Err(conflict(git)?.unwrap_or_else(|| stopped(refusal.into())));
             }
@@ -174,7 +192,7 @@ impl Restack {
         {
             return Err(error.with_key("job", id.0));
         }
-        Ok(Outcome::Ended(Box::new(job), left_out))
+        Ok(Outcome::Ended(Box::new(job), others))
     }
 
     /// The keys of a job's document, for a restack that has no job.
@@ -201,20 +219,29 @@ impl Restack {
         })
     }
 
-    fn unchanged(&self, plan: &Plan, rewrite: &Rewrite<CommitId>) -> Output {
+    fn unchanged(&self, plan: &Plan, rewrite: &Rewrite<CommitId>, dropped: &[Dropped]) -> Output {
         let place = self.remote.as_ref().map(|remote| format!(" on {remote}")).unwrap_or_default();
-        let trunk = plan.base();
-        let text = if rewrite.old == rewrite.new {
-            printable(&format!("The stack is up to date with {trunk}{place}.\n"))
-        } else {
-            let heading = printable(&format!("Would restack onto {trunk}{place}.\n"));
-            format!("{heading}{}{UNTOUCHED}\n", moves_table(plan, rewrite))
+        let (trunk, would_move) = (plan.base(), rewrite.old != rewrite.new);
+        let text = match would_move {
+            true => {
+                printable(&format!("Would restack onto {trunk}{place}.\n"))
+                    + &moves_table(plan, rewrite)
+            }
+            false => printable(&format!("The stack is up to date with {trunk}{place}.\n")),
         };
         let state = if self.dry_run { "planned" } else { "completed" };
-        Output { text, json: self.document(plan, state, &rewrite.old, Some(&rewrite.new)) }
+        let json = self.document(plan, state, &rewrite.old, Some(&rewrite.new));
+        let mut output = Output { text, json };
+        name_dropped(&mut output, "Would drop", plan, dropped);
+        if would_move {
+            output.text += &format!("{UNTOUCHED}\n");
+        }
+        output
     }
 }
 
-fn describe(repository: &Repository, job: &StoredJob) -> Result<Output> {
-    report(repository, job, &format!("Restacked onto {}", job.spec.plan.base()))
+fn describe(repository: &Repository, node: &RealNode, job: &StoredJob) -> Result<Output> {
+    let mut output = report(repository, job, &format!("Restacked onto {}", job.spec.plan.base()))?;
+    name_dropped_by(&mut output, &node.ports.git, job);
+    Ok(output)
 }

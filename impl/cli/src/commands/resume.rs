@@ -10,7 +10,7 @@ use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
 use crate::repository::Repository;
-use crate::restacking::{self, document, report};
+use crate::restacking::{self, document, name_dropped_by, report};
 
 pub(crate) async fn run(globals: &Globals) -> Result<Output> {
     let repository = Repository::open(globals)?;
@@ -68,7 +68,11 @@ pub(super) async fn finish(
                 Some(undone) => format!("Undid job {undone}"),
                 None => format!("Restacked onto {}", job.spec.plan.base()),
             };
-            report(repository, &restacking::finish(node, job.id).await?, &did)
+            let job = restacking::finish(node, job.id).await?;
+            report(repository, &job, &did).map(|mut output| {
+                name_dropped_by(&mut output, &node.ports.git, &job);
+                output
+            })
         }
         Job::Merge(_) | Job::Batch(_) => {
             node.ensure_check(job).await.map_err(|it| Error::from(it).within(document(job)))?;

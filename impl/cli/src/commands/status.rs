@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use stackwright_core::{Health, LayerFacts, Plan, PullState, PullTarget, stack_health};
 use stackwright_git::Libgit2;
+use stackwright_git::history::ConflictKind;
 use stackwright_git::refs::LocalRefs;
 use stackwright_node::{Clock, CommitId, Store, Survey};
 use stackwright_service::SystemClock;
@@ -36,6 +37,9 @@ struct Layer {
     health: Health,
     /// The files in which a restack would conflict, if this is the layer that it would stop at.
     conflict: Option<Vec<String>>,
+    /// Whether that is because a commit may be the trunk's.
+    #[serde(skip)]
+    is_unclear: bool,
 }
 
 impl Status {
@@ -128,6 +132,7 @@ fn examine(git: &Libgit2<LocalRefs>, plan: &Plan, tips: &[CommitId]) -> Result<V
             .as_ref()
             .filter(|found| found.index == index)
             .map(|found| found.files.clone()),
+        is_unclear: conflict.as_ref().is_some_and(|found| found.kind == ConflictKind::Unclear),
     };
     Ok(stack_health(&facts).into_iter().enumerate().map(layer).collect())
 }
@@ -146,6 +151,9 @@ fn draw(layers: &[Layer], (trunk, tip): (&str, CommitId), current: Option<&str>)
         text += &format!("{}  {}", node(&layer.name, layer.tip), paint(style, words));
         text += &match layer.conflict.as_deref() {
             None => String::new(),
+            Some(_) if layer.is_unclear => {
+                format!(", {}", paint(BAD, "has a commit that may be the trunk's"))
+            }
             Some([]) => format!(", {}", paint(BAD, "unrelated history")),
             Some([file]) => format!(", {}", paint(BAD, format!("will conflict in {file}"))),
             Some([file, rest @ ..]) => {

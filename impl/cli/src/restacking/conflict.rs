@@ -4,7 +4,7 @@ use std::path::Path;
 
 use stackwright_core::{Conflict, Millis, Plan, Position};
 use stackwright_git::Libgit2;
-use stackwright_git::history::{self, ConflictKind};
+use stackwright_git::history::{self, Cause, ConflictKind, Foreign};
 use stackwright_git::refs::{LocalRefs, Refs};
 use stackwright_node::{CommitId, branch_ref};
 
@@ -12,6 +12,9 @@ use super::report;
 use crate::error::{Error, Result};
 use crate::git_program;
 use crate::shell::command_line;
+use crate::style::inline;
+
+const MERGES_GO: &str = "the rebase drops the layer's merges, so make any edits of theirs again";
 
 /// A restack that conflicts.
 pub(crate) struct Resolution<'a> {
@@ -23,6 +26,17 @@ pub(crate) struct Resolution<'a> {
     /// The `-C` that the command was given.
     pub(crate) directory: Option<&'a Path>,
     pub(crate) when: Millis,
+}
+
+/// What the commands are to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Remedy {
+    /// Have git meet the conflict.
+    Resolve { has_merges: bool },
+    /// Make the unclear commits the layer's own.
+    Keep,
+    /// Take them out of the layer.
+    LeaveOut,
 }
 
 impl Resolution<'_> {
@@ -42,7 +56,10 @@ impl Resolution<'_> {
             ConflictKind::MergeCommit => {
                 format!("merge commit {named} has edits of its own that would be lost in:")
             }
-            ConflictKind::Unclear => format!("commit {named} may be the trunk's. It changes:"),
+            ConflictKind::Unclear => format!(
+                "commit {named} may be its own work, or may belong to `{}`, which lacks it. It changes:",
+                self.plan.base()
+            ),
             ConflictKind::Unrelated => format!("it has no history in common with `{beneath}`"),
         };
         let conflict = Conflict { position, commit, files: found.files.clone() };
@@ -51,12 +68,49 @@ impl Resolution<'_> {
             return Ok(Some(error.hint("list the layers without it")));
         }
         let has_merges = own.values().any(|commit| commit.parents.len() > 1);
-        let commands = self.commands(&found, has_merges)?;
+        if found.kind == ConflictKind::Unclear {
+            return self.choices(error, &found, has_merges).map(Some);
+        }
+        // A merge would keep the trunk's commits in the layer, and only a rebase takes them out.
+        let is_trunks = |it: &Foreign| it.index == found.index && it.cause == Cause::Trunks;
+        let must_rebase =
+            has_merges && self.git.foreign(self.plan, self.tips)?.iter().any(is_trunks);
+        let error = if must_rebase { error.hint(MERGES_GO) } else { error };
+        let has_merges = has_merges && !must_rebase;
+        let commands = self.commands(&found, Remedy::Resolve { has_merges })?;
         let hint = format!("to resolve it and carry on, run:\n  {}", commands.join("\n  "));
         Ok(Some(error.hint(hint).detail("commands", commands)))
     }
 
-    fn commands(&self, found: &history::Conflict, has_merges: bool) -> Result<Vec<String>> {
+    /// Adds the commands that keep the unclear commits, and those that leave them out.
+    fn choices(&self, error: Error, found: &history::Conflict, has_merges: bool) -> Result<Error> {
+        let mut foreign = self.git.foreign(self.plan, self.tips)?;
+        foreign.retain(|it| it.index == found.index && it.cause == Cause::Unclear);
+        let mut error =
+            error.detail("unclear", Vec::from_iter(foreign.iter().map(|it| it.commit.to_string())));
+        let them = if foreign.len() > 1 { "them" } else { "it" };
+        if let [earlier @ .., _] = &foreign[..]
+            && !earlier.is_empty()
+        {
+            let line = |it: &Foreign| format!("\n  {:.10} {}", it.commit, inline(&it.subject));
+            let lines = String::from_iter(earlier.iter().map(line));
+            error = error.hint(format!(
+                "the same goes for these commits, whose files are listed too:{lines}"
+            ));
+        }
+        if has_merges {
+            error = error.hint(MERGES_GO);
+        }
+        let keep = self.commands(found, Remedy::Keep)?;
+        let leave_out = self.commands(found, Remedy::LeaveOut)?;
+        Ok(error
+            .hint(format!("to keep {them} in the layer, run:\n  {}", keep.join("\n  ")))
+            .hint(format!("to leave {them} out, run:\n  {}", leave_out.join("\n  ")))
+            .detail("commands", keep)
+            .detail("commands_to_leave_out", leave_out))
+    }
+
+    fn commands(&self, found: &history::Conflict, remedy: Remedy) -> Result<Vec<String>> {
         let (branches, (_, refs)) = (self.plan.branches(), self.git.local());
         let (layer, tip) = (branches[found.index + 1].as_str(), self.tips[found.index + 1]);
         let is_local = |branch: &str| refs.read(&[branch_ref(branch)]).map(|tips| tips != [None]);
@@ -90,11 +144,16 @@ impl Resolution<'_> {
         let place = scratch.as_deref().or(elsewhere).or(here);
 
         // `git rebase` leaves merge commits out, and their own edits with them.
+        let has_merges = remedy == Remedy::Resolve { has_merges: true };
         let verb = if has_merges { "merge" } else { "rebase" };
-        match found.upstream.filter(|_| !has_merges) {
+        let upstream = if remedy == Remedy::LeaveOut { Some(found.commit) } else { found.upstream };
+        match upstream.filter(|_| !has_merges) {
             Some(upstream) => {
                 let upstream = format!("{upstream:.12}");
-                commands.push(git(place, &["rebase", "--onto", &onto, &upstream, layer]));
+                let mut words = vec!["rebase", "--onto", &onto, &upstream, layer];
+                // A copy is the layer's own, since the trunk never had it.
+                words.splice(1..1, (remedy == Remedy::Keep).then_some("--force-rebase"));
+                commands.push(git(place, &words));
             }
             None => {
                 if holder.is_none() && scratch.is_none() {
@@ -106,8 +165,9 @@ impl Resolution<'_> {
         let (add, go_on) = (git(place, &["add", "--update"]), git(place, &[verb, "--continue"]));
         commands.push(format!("# whenever git stops, edit the files, then: {add} && {go_on}"));
         if has_merges {
-            let outdated = self.git.foreign(self.plan, self.tips)?;
-            for old in outdated.iter().filter(|old| old.index == found.index) {
+            let foreign = self.git.foreign(self.plan, self.tips)?;
+            let is_outdated = |it: &&Foreign| matches!(it.cause, Cause::Replaced { .. });
+            for old in foreign.iter().filter(is_outdated).filter(|old| old.index == found.index) {
                 commands.push(format!(
                     "# the merge keeps the outdated commit {:.10}: remove what its layer has since removed",
                     old.commit

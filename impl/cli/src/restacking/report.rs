@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 use stackwright_core::restack::{Ending, Failure, Rewrite};
 use stackwright_core::{Conflict, Plan, Position, Sighting};
-use stackwright_git::history::{Cause, Foreign};
 use stackwright_git::refs::Refs;
 use stackwright_node::{CommitId, StoredJob};
 
@@ -146,22 +145,6 @@ pub(crate) fn local_effects(
         ),
     };
     Ok(format!("{text}{updated}, and no ref of {trunk}.\n"))
-}
-
-/// Names the commits that a restack leaves out and that live on under no other id.
-pub(crate) fn left_out(plan: &Plan, outdated: &[Foreign]) -> String {
-    let mut gone = outdated
-        .iter()
-        .filter(|old| old.cause == Cause::Replaced { has_new_version: false })
-        .peekable();
-    let mut text = String::new();
-    if gone.peek().is_some() {
-        text += "Left out, because a lower layer has replaced or dropped them:\n";
-    }
-    for Foreign { index, commit, subject, .. } in gone {
-        text += &format!("  {commit:.10} {subject} (from {})\n", plan.heads()[*index]);
-    }
-    printable(&text)
 }
 
 /// The start of a conflict's error: which layer, commit and files.

@@ -1,7 +1,7 @@
 //! Running a restack to its end, and saying what is known of one that could not get there.
 
 use stackwright_core::restack::{Ending, Failure, Phase};
-use stackwright_node::{JobId, Refused, StoredJob};
+use stackwright_node::{Git, JobId, Refused, Side, StoredJob, branch_ref};
 use stackwright_service::RealNode;
 
 use super::{UNTOUCHED, document};
@@ -9,6 +9,15 @@ use crate::error::{Error, Exit, Result};
 
 /// Gives the job once it has ended.
 pub(crate) async fn finish(node: &RealNode, id: JobId) -> Result<StoredJob> {
+    // What a remote's trunk has purged shows only against its present tip, which a job that is
+    // resumed with its pins in place would not read again. The job reports a remote that is down.
+    if let Ok(job) = node.load(id).await
+        && let (Some(remote), Some(Phase::Rewriting { .. })) =
+            (&job.spec.remote, job.restack().map(|row| &row.phase))
+    {
+        let trunk = [branch_ref(job.spec.plan.base())];
+        let _tip_or_down = node.ports.git.read(Side::Remote(remote), &trunk).await;
+    }
     let cause = match node.finish(id).await {
         Ok(job) => return Ok(job),
         Err(cause) => cause,

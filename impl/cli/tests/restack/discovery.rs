@@ -127,7 +127,8 @@ fn a_layer_that_was_squashed_anew_or_amended_and_merged_stays_in_its_stack() {
     project.sh("git switch a && git reset --soft HEAD~ && git commit -m anew").exits(0);
     assert_found_from_every_layer(&project);
     let restacked = project.run("restack").exits(0).transcript();
-    assert!(restacked.ends_with("dropped them:\n  [id] a (from b)\n[exit 0]\n"), "{restacked}");
+    let named = "Dropped from b (replaced or dropped by a lower layer):\n  [id] a\n[exit 0]\n";
+    assert!(restacked.ends_with(named), "{restacked}");
 
     project.amend("a", "a.txt", "amended");
     project.sh("git switch main && git merge a && git switch c").exits(0);

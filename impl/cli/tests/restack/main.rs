@@ -5,6 +5,7 @@ mod bad_input;
 mod conflicts;
 mod contents;
 mod discovery;
+mod dropped;
 #[path = "../reports/explanation.rs"]
 mod explanation;
 mod jobs;
@@ -13,6 +14,7 @@ mod jobs;
 mod kill_at_step;
 #[cfg(target_os = "linux")]
 mod kills;
+mod own_work;
 mod project;
 mod races;
 mod remotes;
@@ -23,5 +25,6 @@ mod rewrite_hooks;
 mod shared_branches;
 mod stacks;
 mod stuck_work_trees;
+mod trunks_commits;
 mod upgrade;
 mod work_trees;

@@ -210,6 +210,12 @@ impl Project {
         self.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c")]);
     }
 
+    /// Runs a restack that succeeds, and gives what it dropped, as in `a: subject (landed)`.
+    #[track_caller]
+    pub(crate) fn dropped_by(&self, words: &str) -> Vec<String> {
+        dropped(&self.json(words, 0))
+    }
+
     /// Asserts that there is no lock, and no ref of a job.
     #[track_caller]
     pub(crate) fn assert_tidy(&self) {
@@ -230,6 +236,15 @@ impl Project {
         assert_eq!(self.branches(), before);
         document
     }
+}
+
+/// The commits that a restack's document names as dropped.
+pub(crate) fn dropped(document: &Value) -> Vec<String> {
+    let line = |commit: &Value| {
+        let text = |key: &str| commit[key].as_str().unwrap();
+        format!("{}: {} ({})", text("branch"), text("subject"), text("reason"))
+    };
+    document["dropped"].as_array().unwrap().iter().map(line).collect()
 }
 
 /// Every file below a folder, sorted.

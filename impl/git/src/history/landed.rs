@@ -12,10 +12,10 @@ use super::commit::Commit;
 use super::diff::{self, Change, Changes, Paths};
 use super::error::Result;
 use super::graph::Marks;
-use super::merge;
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
 use super::tree::Entry;
+use super::{merge, squashed};
 
 /// A commit of the stack.
 struct Own<'a> {
@@ -56,7 +56,7 @@ pub(super) fn find(
 ) -> Result<HashMap<Oid, bool>> {
     let everyone = (0..stack.layers.len()).fold(TRUNK, |all, index| all | layer_mark(index));
     let mut news: Vec<_> =
-        stack.graph.select(|marks| marks & TRUNK != 0 && marks != everyone).collect();
+        stack.graph.select(|marks| marks & TRUNK != 0 && marks != everyone).cloned().collect();
     news.retain(|commit| commit.parents.len() == 1 && !objects.is_shallow(commit.id));
     if news.is_empty() {
         return Ok(HashMap::new());
@@ -75,7 +75,7 @@ pub(super) fn find(
     }
     let mut trunk = Trunk::default();
     let paths = Paths::new(own.iter().flat_map(|own| own.changes.keys()).map(Vec::as_slice));
-    for commit in news.into_iter().rev() {
+    for commit in news.iter().rev() {
         let unmatched = diff::of_commit(objects, commit, Some(&paths))?;
         trunk.add(Arrival {
             commit: commit.clone(),
@@ -96,6 +96,19 @@ pub(super) fn find(
         runs.extend(run);
     }
     let mut landed = still_landed(objects, stack.trunk, &runs)?;
+    for (index, commits) in stack.commits.iter().enumerate().rev() {
+        let is_pending = |id: &Oid| !landed.contains_key(id) && !others.contains(id);
+        let pending =
+            own.iter().filter(|it| it.layer == layer_mark(index) && is_pending(&it.commit.id));
+        let renamed =
+            pending.flat_map(|own| own.changes.keys()).any(|path| trunk.has_removed(path));
+        if renamed || commits.iter().any(|commit| commit.is_merge() && is_pending(&commit.id)) {
+            let squashed = squashed::find(objects, stack, index, &news, renamed)?;
+            landed.extend(
+                squashed.into_iter().filter(|id| !others.contains(id)).map(|id| (id, false)),
+            );
+        }
+    }
     // An empty commit leaves no trace in a squash, so it has landed if all that follows it has.
     for layer in own.chunk_by(|one, next| one.layer == next.layer) {
         let is_pending =
@@ -154,6 +167,12 @@ impl Trunk {
         self.arrivals.push(arrival);
     }
 
+    /// Whether the trunk has deleted this file, or renamed it.
+    fn has_removed(&self, path: &[u8]) -> bool {
+        let mut arrivals = self.by_path.get(path).into_iter().flatten();
+        arrivals.any(|&at| self.arrivals[at].unmatched.get(path).is_some_and(|it| it.new.is_none()))
+    }
+
     /// The shortest run at the start of `commits` that landed as one commit.
     fn match_run<'a>(
         &mut self,
@@ -205,6 +224,7 @@ impl Trunk {
             return Ok(None);
         };
         let Some(growth) = growth_of(objects, net.values()) else { return Ok(None) };
+        let (base, after) = ends(objects, run)?;
         for &position in rarest {
             let arrival = &self.arrivals[position];
             let theirs: Option<Vec<_>> =
@@ -213,7 +233,7 @@ impl Trunk {
             // sizes spares a merge with every commit to a busy file.
             if arrival.marks & last.layer == 0
                 && theirs.and_then(|theirs| growth_of(objects, theirs)) == Some(growth)
-                && makes_change(objects, &arrival.commit, run)?
+                && makes_change(objects, &arrival.commit, base, after)?
             {
                 return Ok(Some(position));
             }
@@ -223,7 +243,7 @@ impl Trunk {
 }
 
 /// How many bytes `changes` add. Unknown if a partial clone lacks a file, which is not worth a fetch.
-fn growth_of<'a>(
+pub(super) fn growth_of<'a>(
     objects: &mut Objects<'_>,
     changes: impl IntoIterator<Item = &'a Change>,
 ) -> Option<i64> {
@@ -234,9 +254,14 @@ fn growth_of<'a>(
     changes.into_iter().map(|change| Some(size(change.new)? - size(change.old)?)).sum()
 }
 
-/// Whether `copy` does what `run` does. It may change other files too.
-fn makes_change(objects: &mut Objects<'_>, copy: &Commit, run: &[Own<'_>]) -> Result<bool> {
-    let ((base, after), before) = (ends(objects, run)?, copy.parent_tree(objects)?);
+/// Whether `copy` makes the change from `base` to `after`. It may change other files too.
+pub(super) fn makes_change(
+    objects: &mut Objects<'_>,
+    copy: &Commit,
+    base: Oid,
+    after: Oid,
+) -> Result<bool> {
+    let before = copy.parent_tree(objects)?;
     // This tells a deletion from half of a rename.
     if merge::trees(objects, base, copy.tree, after)?.outcome() != Ok(copy.tree) {
         return Ok(false);

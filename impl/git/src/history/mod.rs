@@ -3,10 +3,12 @@
 mod chronology;
 mod commit;
 mod diff;
+mod dropped;
 mod error;
 mod foreign;
 mod graph;
 mod landed;
+mod likeness;
 mod loose;
 mod merge;
 mod objects;
@@ -17,10 +19,12 @@ mod restack;
 mod rewritten;
 mod settings;
 mod signing;
+mod squashed;
 mod stage;
 mod superseded;
 mod tree;
 mod trunks;
+mod twins;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -29,6 +33,7 @@ use git2::{Odb, Repository};
 
 use crate::refs::Location;
 use crate::{CommitId, Reflog, ToOid, commit_id};
+pub use dropped::{Dropped, Reason};
 use error::Result;
 pub use error::{HistoryError, Limit};
 pub use foreign::{Cause, Foreign};
@@ -214,6 +219,23 @@ impl History {
         let objects = &mut Objects::frequent(self)?;
         let (stack, _) = restack::Stack::read(objects, trunk.tip.oid(), layers)?;
         foreign::list(objects, trunk, &stack)
+    }
+
+    /// The commits that the layers have no copy of once they are at `new_tips`, bottom layer first.
+    /// With no tips, those of a [preview](History::preview), and none if that conflicts.
+    pub fn dropped(
+        &self,
+        trunk: &Trunk,
+        layers: &[Layer],
+        new_tips: Option<&[CommitId]>,
+    ) -> Result<Vec<Dropped>> {
+        let objects = &mut Objects::new(self)?;
+        objects.signer = None;
+        let new_tips = match new_tips {
+            Some(tips) => tips.to_vec(),
+            None => restack::restack(objects, trunk, layers, 0)?.unwrap_or_default(),
+        };
+        dropped::list(objects, trunk, layers, &new_tips)
     }
 
     /// Each commit that a restack onto `trunk` rewrote, with its copy, oldest first. The tips are

@@ -95,6 +95,16 @@ pub(super) fn restack(
                     && (is_whole || commit.is_merge())
             });
         let unclear: Vec<_> = own.iter().filter(is_unclear).collect();
+        let conflict = move |stop: Stop, own: &[Rc<Commit>]| {
+            let conflict = stop.into_conflict(index, onto, own);
+            // A rebase from the first own commit would take along what a merge brought from the trunk.
+            let merged = commits.iter().rfind(|commit| cause(commit) == Some(Cause::Trunks));
+            let merged = merged.filter(|_| own.iter().any(|commit| commit.is_merge()));
+            Conflict {
+                upstream: merged.map(|it| commit_id(it.id)).or(conflict.upstream),
+                ..conflict
+            }
+        };
         let outcome = if first_unrelated == Some(index) {
             Err(Stop::unrelated(layer.tip.oid()))
         } else if in_place {
@@ -102,7 +112,7 @@ pub(super) fn restack(
         } else if let Some(last) = unclear.last() {
             let files = files_of(objects, &unclear)?;
             let stop = Stop { commit: last.id, files, kind: ConflictKind::Unclear };
-            return Ok(Err(stop.into_conflict(index, onto, &own)));
+            return Ok(Err(conflict(stop, &own)));
         } else {
             replay(objects, onto, &own, seconds)?
         };
@@ -113,7 +123,7 @@ pub(super) fn restack(
                 if first_unrelated != Some(index)
                     && own.iter().any(|commit| commit.is_merge())
                     && stack.adds_nothing(objects, index, onto)? => {}
-            Err(stop) => return Ok(Err(stop.into_conflict(index, onto, &own))),
+            Err(stop) => return Ok(Err(conflict(stop, &own))),
         }
         tips.push(commit_id(onto));
     }

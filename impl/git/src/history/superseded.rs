@@ -1,249 +1,357 @@
 //! Finds the old versions of a lower layer's commits that upper layers still hold.
 //!
-//! Dropping a wrong commit loses work. So one is dropped only if something took its place, or if a
-//! `git rebase` of the lower layer left it out. One that a reset gave away stays in the upper layer.
+//! Dropping a wrong commit loses work, so each needs evidence of its own: something took its place,
+//! or a `git rebase` of the lower layer left it out. One that a reset gave away stays in the upper
+//! layer, whatever became of its neighbours.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use git2::Oid;
 
-use super::chronology::Identity;
+use super::chronology::{Identity, all_made_after, made_on};
 use super::commit::Commit;
 use super::error::Result;
 use super::graph::{Graph, Marks};
+use super::likeness::{has_change, overlap, same_change, share_a_file};
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
-use super::{Layer, diff, merge};
-use crate::{CommitId, ToOid, commit_id};
+use super::{Layer, diff, twins};
+use crate::{Action, Move, ToOid};
 
 /// One move of a branch that left commits behind for good.
-struct Move {
+pub(super) struct Loss {
+    step: Move,
     from: Oid,
-    to: Oid,
-    lost: Vec<Rc<Commit>>,
+    /// Where the branch went next, if a commit or an amendment took it there.
+    next: Option<Oid>,
+    /// Parents first.
+    pub(super) lost: Vec<Rc<Commit>>,
 }
 
+/// The evidence that a lost commit was replaced.
+#[derive(Clone, Copy)]
+enum Fate {
+    /// This commit took its place.
+    Became(Oid),
+    /// A rebase left it out, or its change is in the layer under no commit of its own.
+    Gone,
+}
+
+/// `head` has the moves of `HEAD`.
 pub(super) fn find(
     objects: &mut Objects<'_>,
     stack: &Stack<'_>,
-    _head: &[crate::Move],
+    head: &[Move],
 ) -> Result<HashSet<Oid>> {
-    let mut superseded = HashSet::new();
-    let holds_layer_below = |(index, layer): (usize, &Layer)| {
-        stack.graph.marks(layer.tip.oid()) & layer_mark(index + 1) != 0
-    };
-    // Dropping a layer's last commits leaves it at an ancestor of the layer above.
-    let left_commits_above = |(index, layer): (usize, &Layer)| {
-        let is_above = |tip: &CommitId| {
-            stack.graph.has(tip.oid(), layer_mark(index + 1))
-                && !stack.graph.has(tip.oid(), layer_mark(index))
-        };
-        rebased(layer).iter().any(is_above)
-    };
-    let lower_layers = || stack.layers.iter().enumerate().rev().skip(1);
-    if lower_layers().all(holds_layer_below) && !lower_layers().any(left_commits_above) {
-        return Ok(superseded);
+    if is_undisturbed(stack) {
+        return Ok(HashSet::new());
     }
-    let moves = reflog_moves(objects, stack)?;
-    let holders: HashMap<Oid, usize> = (stack.commits.iter().enumerate())
+    let losses = losses(objects, stack)?;
+    let holders = (stack.commits.iter().enumerate())
         .flat_map(|(index, commits)| commits.iter().map(move |commit| (commit.id, index)))
         .collect();
-    for (lower, moves) in moves.iter().enumerate() {
-        let is_above = |id: &Oid| holders.get(id).is_some_and(|&holder| holder > lower);
-        for step in moves.iter().filter(|step| step.lost.iter().any(|commit| is_above(&commit.id)))
-        {
-            superseded.extend(replaced(objects, stack, lower, step)?.into_iter().filter(is_above));
-        }
+    let mut made = Vec::new();
+    for layer in stack.layers {
+        let ids = made_on(objects, layer).into_iter();
+        made.push(ids.map(|id| Identity::of(objects, id)).collect::<Result<_>>()?);
     }
-    add_twins(objects, stack, &moves, &mut superseded)?;
+    let inquiry = Inquiry { stack, head, losses: &losses, holders, made };
+    let mut superseded = HashSet::new();
+    for lower in 0..stack.layers.len() - 1 {
+        superseded.extend(inquiry.replaced_by(objects, lower)?);
+    }
+    twins::add(objects, stack, &losses, &mut superseded)?;
     Ok(superseded)
 }
 
-/// For each layer, the moves in its reflog that lost commits which trunk does not have.
-fn reflog_moves(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<Vec<Vec<Move>>> {
-    const REFLOG: Marks = 2;
-    let mut reflogs = Vec::new();
-    for layer in stack.layers {
-        let stored =
-            layer.reflog.tips.iter().map(|tip| tip.oid()).filter(|&tip| objects.exists(tip));
-        reflogs.push([layer.tip.oid()].into_iter().chain(stored).collect::<Vec<_>>());
-    }
-    let tips: Vec<_> =
-        reflogs.iter().flatten().map(|&tip| (tip, REFLOG)).chain([(stack.trunk, TRUNK)]).collect();
-    let graph = Graph::walk(objects, &tips)?;
-    let moves_of = |reflog: &Vec<Oid>| {
-        let mut seen = HashSet::new();
-        graph.range_after(reflog[0], TRUNK, &mut seen);
-        let moves = reflog.windows(2).map(|pair| Move {
-            from: pair[1],
-            to: pair[0],
-            lost: graph.range_after(pair[1], TRUNK, &mut seen),
-        });
-        moves.filter(|step| !step.lost.is_empty()).collect()
-    };
-    Ok(reflogs.iter().map(moves_of).collect())
+/// Whether each layer holds the one below, and no tip that the one below has left.
+fn is_undisturbed(stack: &Stack<'_>) -> bool {
+    stack.layers.iter().enumerate().rev().skip(1).all(|(index, layer): (usize, &Layer)| {
+        let is_above = |tip: Oid| {
+            stack.graph.has(tip, layer_mark(index + 1)) && !stack.graph.has(tip, layer_mark(index))
+        };
+        stack.graph.marks(layer.tip.oid()) & layer_mark(index + 1) != 0
+            && !layer.reflog.tips.iter().any(|tip| is_above(tip.oid()))
+    })
 }
 
-/// Those of the commits lost in `step` that layer `lower` replaced, rather than gave away.
-fn replaced(
-    objects: &mut Objects<'_>,
-    stack: &Stack<'_>,
-    lower: usize,
-    step: &Move,
-) -> Result<Vec<Oid>> {
-    // An upper layer that is still at the old tip was split off, and these commits are all it has.
-    let is_split = stack.layers[lower + 1..].iter().any(|upper| upper.tip.oid() == step.from);
-    if rebased(&stack.layers[lower]).contains(&commit_id(step.from)) && !is_split {
-        return Ok(step.lost.iter().map(|commit| commit.id).collect());
-    }
-    const FROM: Marks = 2;
-    const TO: Marks = 4;
-    let graph = Graph::walk(objects, &[(stack.trunk, TRUNK), (step.from, FROM), (step.to, TO)])?;
-    let lost: Vec<_> =
-        step.lost.iter().map(|commit| Identity::of(objects, commit.id)).collect::<Result<_>>()?;
-    // Layers further down have a say of their own, so their commits prove nothing about this one.
-    let below: HashSet<Oid> =
-        stack.commits[..lower].iter().flatten().map(|commit| commit.id).collect();
+/// For each layer, the moves in its reflog that lost commits which trunk does not have, newest first.
+fn losses(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<Vec<Vec<Loss>>> {
+    const REFLOG: Marks = 2;
+    let reflogs = Vec::from_iter(stack.layers.iter().map(|it| it.reflog.leading_to(it.tip)));
+    let stored: HashSet<Oid> = reflogs
+        .iter()
+        .flatten()
+        .map(|step| step.to.oid())
+        .filter(|&id| objects.exists(id))
+        .collect();
+    let tips = reflogs.iter().flatten().map(|step| step.to.oid()).filter(|id| stored.contains(id));
+    let tips: Vec<_> = tips.map(|tip| (tip, REFLOG)).chain([(stack.trunk, TRUNK)]).collect();
+    let graph = Graph::walk(objects, &tips)?;
+    let losses_of = |moves: &Vec<Move>| {
+        let (mut seen, mut losses, mut next) = (HashSet::new(), Vec::new(), None);
+        for &step in moves {
+            graph.range_after(step.to.oid(), TRUNK, &mut seen);
+            if let Some(from) = step.from.map(|from| from.oid()) {
+                let lost = graph.range_after(from, TRUNK, &mut seen);
+                // Where the new tip has been collected, nothing shows what the move did.
+                if !lost.is_empty() && stored.contains(&step.to.oid()) {
+                    losses.push(Loss { step, from, next, lost });
+                }
+            }
+            let is_made = matches!(step.action, Action::Commit | Action::Amend);
+            next = Some(step.to.oid()).filter(|id| is_made && stored.contains(id));
+        }
+        losses
+    };
+    Ok(reflogs.iter().map(losses_of).collect())
+}
 
-    let (mut successors, mut touched, mut reworked) = (HashSet::new(), HashSet::new(), false);
-    let mut replaced = Vec::new();
-    for commit in graph.select(|marks| marks & (FROM | TO) == TO) {
-        let identity = Identity::of(objects, commit.id)?;
-        // Somebody else's commit, as a reset to the remote branch brings, replaces nothing.
-        let by_same_person = lost.iter().any(|lost| lost.person() == identity.person());
-        if by_same_person && graph.marks(commit.id) & TRUNK == 0 && !below.contains(&commit.id) {
-            let namesake = lost.iter().position(|lost| *lost == identity);
-            let origin =
-                namesake.or_else(|| lost.iter().position(|lost| lost.author == identity.author));
-            match origin.map(|position| &step.lost[position]) {
-                // Only moved or reworded, so it took in no other commit's change.
-                Some(origin) if same_change(objects, origin, commit)? => replaced.push(origin.id),
-                Some(_) | None => {
-                    touched.extend(diff::of_commit(objects, commit, None)?.into_keys());
-                    reworked |= namesake.is_none();
+struct Inquiry<'a> {
+    stack: &'a Stack<'a>,
+    head: &'a [Move],
+    losses: &'a [Vec<Loss>],
+    /// The lowest layer that reaches each commit.
+    holders: HashMap<Oid, usize>,
+    /// For each layer, the commits that were made on its branch.
+    made: Vec<HashSet<Identity>>,
+}
+
+impl Inquiry<'_> {
+    /// The commits of upper layers that layer `lower` has replaced.
+    fn replaced_by(&self, objects: &mut Objects<'_>, lower: usize) -> Result<Vec<Oid>> {
+        // An upper layer that was rebased by hand holds copies of the lower one's commits.
+        let mut copies: HashMap<Oid, Vec<(usize, &Commit)>> = HashMap::new();
+        let ours: HashSet<Oid> = lost_ids(&self.losses[lower]).collect();
+        for upper in lower + 1..self.stack.layers.len() {
+            let originals = lost_ids(&self.losses[upper]).filter(|id| ours.contains(id));
+            let mut by_identity: HashMap<Identity, Vec<Oid>> = HashMap::new();
+            for id in originals {
+                by_identity.entry(Identity::of(objects, id)?).or_default().push(id);
+            }
+            for commit in &self.stack.commits[upper] {
+                if ours.contains(&commit.id) {
+                    copies.entry(commit.id).or_default().push((upper, commit));
+                } else if !by_identity.is_empty() {
+                    let identity = Identity::of(objects, commit.id)?;
+                    let is_picked = self.made[upper].contains(&identity);
+                    for &id in
+                        by_identity.get(&identity).filter(|_| !is_picked).into_iter().flatten()
+                    {
+                        let original = objects.commit(id)?;
+                        if same_change(objects, &original, commit)? {
+                            copies.entry(id).or_default().push((upper, commit));
+                        }
+                    }
                 }
             }
         }
-        successors.insert(identity);
-    }
-    // After `git reset`, a new commit with the old subject is the old one done again.
-    let mut redone = HashMap::new();
-    for commit in stack.commits[lower].iter().filter(|commit| !graph.has(commit.id, FROM)) {
-        let identity = Identity::of(objects, commit.id)?;
-        if !graph.has(commit.id, TO) && lost.iter().any(|lost| lost.person() == identity.person()) {
-            reworked |= takes_over(objects, commit, step)?;
-        }
-        redone.insert(identity.subject, commit);
-    }
+        let is_held = |loss: &Loss| loss.lost.iter().any(|commit| copies.contains_key(&commit.id));
+        let Some(oldest) = self.losses[lower].iter().rposition(is_held) else {
+            return Ok(Vec::new());
+        };
 
-    for (commit, identity) in step.lost.iter().zip(&lost) {
-        let folded_in =
-            diff::of_commit(objects, commit, None)?.keys().any(|path| touched.contains(path));
-        let again =
-            redone.get(&identity.subject).map(|again| share_a_file(objects, again.id, commit.id));
-        let done_again = again.transpose()? == Some(true);
-        if reworked || folded_in || done_again || successors.contains(identity) {
-            replaced.push(commit.id);
-        }
-    }
-    Ok(replaced)
-}
-
-/// Whether `later` commits again some of the work that `step` lost, as after `git reset --soft`.
-fn takes_over(objects: &mut Objects<'_>, later: &Commit, step: &Move) -> Result<bool> {
-    let (Some(first), Some(last)) = (step.lost.first(), step.lost.last()) else { return Ok(false) };
-    let before = first.parent_tree(objects)?;
-    let lost = diff::changes(objects, before, last.tree, None)?;
-    let is_lost_work = |(path, change): (&Vec<u8>, &diff::Change)| {
-        lost.get(path)
-            .is_some_and(|lost| lost.new == change.new || (lost.old, change.old) == (None, None))
-    };
-    Ok(diff::of_commit(objects, later, None)?.iter().any(is_lost_work))
-}
-
-/// Adds each commit that is an older version of exactly one commit of a lower layer.
-fn add_twins(
-    objects: &mut Objects<'_>,
-    stack: &Stack<'_>,
-    moves: &[Vec<Move>],
-    superseded: &mut HashSet<Oid>,
-) -> Result<()> {
-    let mut below: HashMap<Identity, Vec<(Oid, usize)>> = HashMap::new();
-    for (index, commits) in stack.commits.iter().enumerate() {
-        let mut here: HashMap<Identity, Vec<Oid>> = HashMap::new();
-        for commit in commits.iter().filter(|commit| !superseded.contains(&commit.id)) {
-            here.entry(Identity::of(objects, commit.id)?).or_default().push(commit.id);
-        }
-        for (identity, ids) in here {
-            let twins = below.get(&identity).map(Vec::as_slice);
-            if let (&[id], Some(&[(twin, lower)])) = (ids.as_slice(), twins)
-                // A layer that holds both commits holds two different ones.
-                && !stack.graph.has(twin, layer_mark(index))
-                // A reflog that does not know the commit casts doubt, so more than a name is needed.
-                && (stack.layers[lower].reflog.tips.is_empty() || share_a_file(objects, twin, id)?)
-                && !amended_here(objects, &moves[index], &identity, id)?
-                && is_no_newer(objects, [&moves[lower], &moves[index]], id, twin)?
-            {
-                superseded.insert(id);
-            } else {
-                below.entry(identity).or_default().extend(ids.into_iter().map(|id| (id, index)));
+        // For each commit that the layer has lost with nothing in its place, the lowest layer that
+        // has its work. The older versions of such a commit are all that is left of it otherwise.
+        let mut given_up: HashMap<Oid, Option<usize>> = HashMap::new();
+        let mut replaced = Vec::new();
+        for loss in &self.losses[lower][..=oldest] {
+            let fates = self.fates(objects, lower, loss)?;
+            for commit in &loss.lost {
+                let holder = self.holders.get(&commit.id).copied();
+                let heir = match fates.get(&commit.id) {
+                    Some(Fate::Became(version)) => given_up.get(version).copied(),
+                    Some(Fate::Gone) => None,
+                    None => {
+                        given_up.insert(commit.id, holder);
+                        continue;
+                    }
+                };
+                given_up.extend(heir.map(|heir| (commit.id, heir)));
+                let lives_beneath =
+                    |upper| heir.is_none_or(|heir| heir.is_some_and(|it| it <= upper));
+                let held = copies.get(&commit.id).into_iter().flatten();
+                replaced
+                    .extend(held.filter(|(upper, _)| lives_beneath(*upper)).map(|(_, it)| it.id));
             }
         }
+        Ok(replaced)
     }
-    Ok(())
+
+    /// Those of the commits in `loss` that layer `lower` replaced, rather than gave away.
+    fn fates(
+        &self,
+        objects: &mut Objects<'_>,
+        lower: usize,
+        loss: &Loss,
+    ) -> Result<HashMap<Oid, Fate>> {
+        let (action, to) = (loss.step.action, loss.step.to.oid());
+        if action == Action::Amend {
+            return Ok(HashMap::from([(loss.from, Fate::Became(to))]));
+        }
+        let (arrived, later) = self.newcomers(objects, lower, loss)?;
+        let is_split = self.is_split(objects, lower, loss)?;
+        let mut identities = Vec::new();
+        for commit in &loss.lost {
+            identities.push(Identity::of(objects, commit.id)?);
+        }
+        let absorbed = self.absorbed(objects, lower, loss)?;
+
+        let mut fates = HashMap::new();
+        for (position, (commit, identity)) in loss.lost.iter().zip(&identities).enumerate() {
+            let mut fate = None;
+            for (new, is_direct) in
+                arrived.iter().map(|it| (it, true)).chain(later.iter().map(|it| (it, false)))
+            {
+                let theirs = Identity::of(objects, new.id)?;
+                // Somebody else's commit, as a reset to the remote branch brings, replaces nothing.
+                let is_version = if theirs.person() != identity.person() {
+                    false
+                } else if theirs == *identity {
+                    let has_namesake = identities.iter().filter(|it| **it == theirs).count() > 1;
+                    same_change(objects, commit, new)?
+                        || !has_namesake && is_direct && share_a_file(objects, new, commit)?
+                        || overlap(objects, new, commit)?
+                } else if identities.contains(&theirs) && same_as_its_namesake(objects, new, loss)?
+                {
+                    // It was only moved, so it took in no other commit's change.
+                    false
+                } else if theirs.author == identity.author && is_direct {
+                    overlap(objects, new, commit)?
+                } else if is_split {
+                    false
+                } else {
+                    // After `git reset`, the old commit was done again.
+                    theirs.subject == identity.subject && overlap(objects, new, commit)?
+                        || is_direct && takes_over(objects, new, commit, loss)?
+                };
+                if is_version {
+                    fate = Some(Fate::Became(new.id));
+                    break;
+                }
+            }
+            let is_made_above = self.made[lower + 1..].iter().any(|made| made.contains(identity))
+                && !self.made[lower].contains(identity);
+            let is_left_out = action == Action::Rebase && !is_split && !is_made_above;
+            // A merge has no meaning without the commit that it was made on.
+            let is_orphan =
+                commit.is_merge() && fates.contains_key(&commit.parents[0]) && !is_split;
+            let fate = match (fate, absorbed) {
+                (None, Some((count, tip))) if position < count => Some(Fate::Became(tip)),
+                (None, _) if is_left_out || is_orphan => Some(Fate::Gone),
+                (fate, _) => fate,
+            };
+            fates.extend(fate.map(|fate| (commit.id, fate)));
+        }
+        Ok(fates)
+    }
+
+    /// The commits that came with the move or with the commit that followed it, and the layer's
+    /// other commits since.
+    fn newcomers(
+        &self,
+        objects: &mut Objects<'_>,
+        lower: usize,
+        loss: &Loss,
+    ) -> Result<(Vec<Rc<Commit>>, Vec<Rc<Commit>>)> {
+        const FROM: Marks = 2;
+        const TO: Marks = 4;
+        let to = loss.step.to.oid();
+        let graph =
+            Graph::walk(objects, &[(self.stack.trunk, TRUNK), (loss.from, FROM), (to, TO)])?;
+        let mut arrived = graph.range(to, TRUNK | FROM);
+        if let Some(next) = loss.next {
+            arrived.push(objects.commit(next)?);
+        }
+        // Layers further down have a say of their own, so their commits prove nothing about this one.
+        arrived.retain(|it| self.holders.get(&it.id).is_none_or(|&holder| holder >= lower));
+        let later = self.stack.commits[lower].iter().filter(|it| !graph.has(it.id, FROM | TO));
+        Ok((arrived, later.cloned().collect()))
+    }
+
+    /// How many of the first lost commits add up to a change that the layer made again, as a squash
+    /// does, and the tip that has it.
+    fn absorbed(
+        &self,
+        objects: &mut Objects<'_>,
+        lower: usize,
+        loss: &Loss,
+    ) -> Result<Option<(usize, Oid)>> {
+        let (mut best, before) = (None, loss.lost[0].parent_tree(objects)?);
+        let tips = [Some(loss.step.to.oid()), loss.next, Some(self.stack.layers[lower].tip.oid())];
+        for tip in tips.into_iter().flatten() {
+            let tree = objects.commit(tip)?.tree;
+            let known = best.map_or(0, |(count, _)| count);
+            for (position, last) in loss.lost.iter().enumerate().skip(known).rev() {
+                // Past a merge, the trees differ by more than these commits.
+                let is_line = !loss.lost[..=position].iter().any(|commit| commit.is_merge());
+                if is_line && last.tree != before && has_change(objects, tree, before, last.tree)? {
+                    best = Some((position + 1, tip));
+                    break;
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    /// Whether an upper layer had nothing but the lost commits at the time of the move. It was then
+    /// made to take them.
+    fn is_split(&self, objects: &mut Objects<'_>, lower: usize, loss: &Loss) -> Result<bool> {
+        let is_lost = |id: &Oid| loss.lost.iter().any(|commit| commit.id == *id);
+        let lost: HashSet<Oid> = lost_ids(&self.losses[lower]).collect();
+        for (upper, layer) in self.stack.layers.iter().enumerate().skip(lower + 1) {
+            let (held, losses) = (&self.stack.commits[upper], &self.losses[upper]);
+            let mut ever = held.iter().map(|commit| commit.id).chain(lost_ids(losses));
+            // A tip with no reflog is one that the caller is asking about, and no branch of its own.
+            let is_branch = loss.step.action == Action::Rebase || !layer.reflog.moves.is_empty();
+            if !is_branch || !ever.any(|id| is_lost(&id)) {
+                continue;
+            }
+            let mut own = HashSet::from_iter(made_on(objects, layer));
+            if own.is_empty() {
+                own.extend(held.iter().map(|commit| commit.id));
+            }
+            own.retain(|id| !lost.contains(id));
+            if all_made_after(objects, &own, &loss.step, self.head)? {
+                return Ok(true);
+            }
+            // The layers above this one were built on it, and not on the lost commits.
+            if held.iter().any(|commit| commit.id == loss.from) {
+                break;
+            }
+        }
+        Ok(false)
+    }
 }
 
-/// Whether the change in `id` had been made by the time of `twin`. A later commit may hold a fix that
-/// was folded into it, unless it only repeats an earlier one.
-fn is_no_newer(objects: &mut Objects<'_>, moves: [&[Move]; 2], id: Oid, twin: Oid) -> Result<bool> {
-    let (commit, twin) = (objects.commit(id)?, objects.commit(twin)?);
-    if commit.seconds <= twin.seconds || !objects.settings().has_real_dates {
-        return Ok(true);
-    }
-    let identity = Identity::of(objects, id)?;
-    let lost = moves.into_iter().flatten().flat_map(|step| &step.lost);
-    for earlier in [&twin].into_iter().chain(lost).filter(|it| it.seconds <= twin.seconds) {
-        if Identity::of(objects, earlier.id)? == identity && same_change(objects, earlier, &commit)?
-        {
+fn lost_ids(losses: &[Loss]) -> impl Iterator<Item = Oid> {
+    losses.iter().flat_map(|loss| &loss.lost).map(|commit| commit.id)
+}
+
+/// Whether `new` makes the same change as a lost commit with its author, date and subject.
+fn same_as_its_namesake(objects: &mut Objects<'_>, new: &Commit, loss: &Loss) -> Result<bool> {
+    let identity = Identity::of(objects, new.id)?;
+    for old in &loss.lost {
+        if Identity::of(objects, old.id)? == identity && same_change(objects, old, new)? {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-/// Whether the upper layer's reflog shows a version of `id` that made another change.
-fn amended_here(
-    objects: &mut Objects<'_>,
-    moves: &[Move],
-    identity: &Identity,
-    id: Oid,
-) -> Result<bool> {
-    let commit = objects.commit(id)?;
-    for earlier in moves.iter().flat_map(|step| &step.lost) {
-        if Identity::of(objects, earlier.id)? == *identity
-            && !same_change(objects, earlier, &commit)?
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// Whether replaying `earlier` on the parent of `later` gives the files of `later`.
-fn same_change(objects: &mut Objects<'_>, earlier: &Commit, later: &Commit) -> Result<bool> {
-    let (base, onto) = (earlier.parent_tree(objects)?, later.parent_tree(objects)?);
-    Ok(merge::trees(objects, base, onto, earlier.tree)?.outcome() == Ok(later.tree))
-}
-
-/// Whether the commits change a file in common, or `old` changes none.
-pub(super) fn share_a_file(objects: &mut Objects<'_>, new: Oid, old: Oid) -> Result<bool> {
-    let (new, old) = (objects.commit(new)?, objects.commit(old)?);
-    let (new, old) = (diff::of_commit(objects, &new, None)?, diff::of_commit(objects, &old, None)?);
-    Ok(old.is_empty() || old.keys().any(|path| new.contains_key(path)))
-}
-
-fn rebased(layer: &Layer) -> Vec<CommitId> {
-    let moves = layer.reflog.leading_to(layer.tip).into_iter();
-    moves.filter(|step| step.action == crate::Action::Rebase).filter_map(|step| step.from).collect()
+/// Whether `new` commits again some of the work of `old`, as after `git reset --soft`: it has a file
+/// as `old` or the last lost commit left it, or adds a file that `old` added.
+fn takes_over(objects: &mut Objects<'_>, new: &Commit, old: &Commit, loss: &Loss) -> Result<bool> {
+    let (before, last) = (old.parent_tree(objects)?, objects.commit(loss.from)?);
+    let (ours, theirs) =
+        (diff::of_commit(objects, new, None)?, diff::of_commit(objects, old, None)?);
+    let in_the_end = diff::changes(objects, before, last.tree, None)?;
+    Ok(theirs.iter().any(|(path, lost)| {
+        ours.get(path).is_some_and(|again| {
+            lost.new == again.new
+                || in_the_end.get(path).is_some_and(|end| end.new == again.new)
+                || (lost.old, again.old) == (None, None)
+        })
+    }))
 }

@@ -10,6 +10,7 @@ use super::chronology::{Identity, all_made_after, made_on};
 use super::commit::Commit;
 use super::error::Result;
 use super::graph::{Graph, Marks};
+use super::likeness::share_a_file;
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK};
 use crate::{Action, CommitId, Move, ToOid};
@@ -188,7 +189,7 @@ fn is_rewritten(
     for other in on_trunk.chain(graph.select(|marks| marks & (TRUNK | LOCAL_NOW) == LOCAL_NOW)) {
         if other.seconds >= commit.seconds
             && Identity::of(objects, other.id)? == identity
-            && super::superseded::share_a_file(objects, other.id, commit.id)?
+            && share_a_file(objects, other, commit)?
         {
             return Ok(true);
         }

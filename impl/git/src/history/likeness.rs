@@ -1,0 +1,52 @@
+//! Compares the changes that commits make.
+
+use git2::Oid;
+
+use super::commit::Commit;
+use super::error::Result;
+use super::objects::Objects;
+use super::{diff, merge};
+
+/// Whether replaying `earlier` on the parent of `later` gives the files of `later`.
+pub(super) fn same_change(
+    objects: &mut Objects<'_>,
+    earlier: &Commit,
+    later: &Commit,
+) -> Result<bool> {
+    let (base, onto) = (earlier.parent_tree(objects)?, later.parent_tree(objects)?);
+    Ok(merge::trees(objects, base, onto, earlier.tree)?.outcome() == Ok(later.tree))
+}
+
+/// Whether the commits change a file in common, or `old` changes none.
+pub(super) fn share_a_file(objects: &mut Objects<'_>, new: &Commit, old: &Commit) -> Result<bool> {
+    let (new, old) = (diff::of_commit(objects, new, None)?, diff::of_commit(objects, old, None)?);
+    Ok(old.is_empty() || old.keys().any(|path| new.contains_key(path)))
+}
+
+/// Whether, in some file that both change, `new` has made the change of `old` or a rival one. Two
+/// edits to different parts of a file are different work.
+pub(super) fn overlap(objects: &mut Objects<'_>, new: &Commit, old: &Commit) -> Result<bool> {
+    let (ours, theirs) =
+        (diff::of_commit(objects, new, None)?, diff::of_commit(objects, old, None)?);
+    let before = old.parent_tree(objects)?;
+    let mut shared = theirs.iter().filter_map(|(path, old)| Some((path, old, ours.get(path)?)));
+    Ok(match merge::trees(objects, before, new.tree, old.tree)?.outcome() {
+        Ok(merged) => {
+            let added = diff::changes(objects, new.tree, merged, None)?;
+            theirs.is_empty() || shared.any(|(path, ..)| !added.contains_key(path))
+        }
+        Err(contested) => shared.any(|(path, old, new)| {
+            old.new == new.new || contested.iter().any(|it| *it == String::from_utf8_lossy(path))
+        }),
+    })
+}
+
+/// Whether `tree` already has the change from `before` to `after`.
+pub(super) fn has_change(
+    objects: &mut Objects<'_>,
+    tree: Oid,
+    before: Oid,
+    after: Oid,
+) -> Result<bool> {
+    Ok(merge::trees(objects, before, tree, after)?.outcome() == Ok(tree))
+}

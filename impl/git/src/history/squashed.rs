@@ -1,0 +1,87 @@
+//! Finds a layer's squash by merging, where no run of its commits can be matched path by path: the
+//! layer holds merges, or the trunk has renamed its files.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use git2::Oid;
+
+use super::commit::Commit;
+use super::diff::{self, Changes, Paths};
+use super::error::Result;
+use super::landed::{growth_of, makes_change};
+use super::likeness::has_change;
+use super::merge;
+use super::objects::Objects;
+use super::restack::{Stack, TRUNK, layer_mark};
+use crate::ToOid;
+
+/// How many of a layer's last commits may have been made since its squash.
+const MAX_SINCE: usize = 20;
+
+/// The commits that landed in one squash with the last of layer `index` that did. `news` are the
+/// trunk's commits since the stack began. `renamed` is whether they may have renamed its files.
+pub(super) fn find(
+    objects: &mut Objects<'_>,
+    stack: &Stack<'_>,
+    index: usize,
+    news: &[Rc<Commit>],
+    renamed: bool,
+) -> Result<Vec<Oid>> {
+    let news = news.iter().filter(|it| stack.graph.marks(it.id) & layer_mark(index) == 0);
+    let news = Vec::from_iter(news.cloned());
+    let held: HashSet<Oid> = stack.commits[index].iter().map(|commit| commit.id).collect();
+    let lower = Vec::from_iter(stack.layers[..index].iter().map(|it| it.tip.oid()));
+    let mut wholes = Vec::new();
+    for commit in news.iter().filter(|_| renamed) {
+        wholes.push(diff::of_commit(objects, commit, None)?);
+    }
+    let mut end = stack.commits[index].last().cloned();
+    for _ in 0..=MAX_SINCE {
+        let Some(last) = end.filter(|last| held.contains(&last.id) && !news.is_empty()) else {
+            break;
+        };
+        // The squash is of this layer alone, or of the whole stack up to here.
+        for beneath in [&lower[..], &[]].into_iter().take(1 + usize::from(index > 0)) {
+            let base = merge::base_tree(objects, &[beneath, &[stack.trunk]].concat(), last.id)?;
+            if has_squash(objects, stack.trunk, &news, &wholes, base, last.tree)? {
+                let reached = stack.graph.range(last.id, TRUNK).into_iter().map(|it| it.id);
+                return Ok(reached.filter(|id| beneath.is_empty() || held.contains(id)).collect());
+            }
+        }
+        end = last.parents.first().map(|&parent| objects.commit(parent)).transpose()?;
+    }
+    Ok(Vec::new())
+}
+
+/// Whether one of `news` makes the change from `base` to `after`, and `trunk` has not reverted it.
+/// `wholes` has each one's changes if they may be under other names, and is empty otherwise.
+fn has_squash(
+    objects: &mut Objects<'_>,
+    trunk: Oid,
+    news: &[Rc<Commit>],
+    wholes: &[Changes],
+    base: Oid,
+    after: Oid,
+) -> Result<bool> {
+    let net = diff::changes(objects, base, after, None)?;
+    let Some(growth) = growth_of(objects, net.values()).filter(|_| !net.is_empty()) else {
+        return Ok(false);
+    };
+    let paths = Paths::new(net.keys().map(Vec::as_slice));
+    for (position, commit) in news.iter().enumerate() {
+        // Counting files and bytes spares a merge with every commit.
+        let mut fits = |changes: &Changes| {
+            changes.len() == net.len() && growth_of(objects, changes.values()) == Some(growth)
+        };
+        let is_likely = wholes.get(position).is_some_and(&mut fits)
+            || diff::of_commit(objects, commit, Some(&paths))?.len() == net.len();
+        if is_likely && makes_change(objects, commit, base, after)? {
+            let (before, now) = (commit.parent_tree(objects)?, objects.commit(trunk)?.tree);
+            if !has_change(objects, now, commit.tree, before)? {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
