@@ -1,15 +1,22 @@
 //! Commit objects, handled as bytes so that names and messages in any encoding survive.
 
+mod author;
+mod encoding;
+
 use git2::{ObjectType, Oid};
 
 use super::error::{HistoryError, Result};
 use super::objects::Objects;
 use super::settings::FIXED_IDENTITY;
 use super::tree;
+pub(super) use encoding::decode;
+use encoding::encode;
 
 /// Headers that a rewrite replaces, or that vouch for the old commit only.
 const NOT_CARRIED: [&[u8]; 7] =
     [b"tree", b"parent", b"author", b"committer", b"gpgsig", b"gpgsig-sha256", b"mergetag"];
+
+const ENCODING: &[u8] = b"encoding ";
 
 /// A commit's place in history.
 #[derive(Clone)]
@@ -56,7 +63,8 @@ impl Commit {
     }
 }
 
-/// All of a commit that a rewrite keeps.
+/// All of a commit that a rewrite keeps. The author and the message are in UTF-8, if they can be
+/// decoded, and are written in the encoding that the headers name.
 pub(super) struct Description {
     /// Name, address, time and zone.
     pub(super) author: Vec<u8>,
@@ -85,7 +93,10 @@ impl Description {
             }
         }
         let author = author.ok_or(HistoryError::Malformed { id, expected: "commit" })?;
-        Ok(Self { author: author.to_vec(), headers, message: message.to_vec() })
+        // git ends a message at a NUL, and `git fsck` warns of one.
+        let message = message.split(|&byte| byte == 0).next().unwrap_or_default();
+        let [author, message] = [author, message].map(|text| decoded(text, &headers));
+        Ok(Self { author: author::well_formed(&author), headers, message })
     }
 
     pub(super) fn subject(&self) -> &[u8] {
@@ -95,6 +106,29 @@ impl Description {
             .next()
             .unwrap_or_default()
             .trim_ascii_end()
+    }
+
+    /// This description and `committer` as they are stored. One header covers all three texts, so
+    /// if its encoding cannot hold one of them, they all stay in UTF-8.
+    fn encoded(&self, committer: &[u8]) -> (Self, Vec<u8>) {
+        let (texts, mut headers) =
+            ([&self.author[..], &self.message, committer], self.headers.clone());
+        let encoding = encoding_in(&self.headers);
+        let encoded = texts.map(|text| match encoding {
+            // Text that could not be decoded is still as it was stored.
+            Some(encoding) if !text.is_ascii() && str::from_utf8(text).is_ok() => {
+                encode(text, encoding)
+            }
+            Some(_) | None => Some(text.to_vec()),
+        });
+        let [author, message, committer] = if encoded.iter().all(Option::is_some) {
+            encoded.map(Option::unwrap_or_default)
+        } else {
+            let lines = self.headers.split_inclusive(|&byte| byte == b'\n');
+            headers = lines.filter(|line| !line.starts_with(ENCODING)).flatten().copied().collect();
+            texts.map(<[u8]>::to_vec)
+        };
+        (Self { author, headers, message }, committer)
     }
 
     /// The commit's headers, each with its line end.
@@ -122,11 +156,13 @@ impl Description {
         seconds: i64,
     ) -> Result<Oid> {
         let committer = objects.settings().committer()?;
-        let mut head = self.head(tree, parents, &dated(committer, seconds)?);
+        let (stored, stored_committer) = self.encoded(committer);
+        let mut head = stored.head(tree, parents, &dated(&stored_committer, seconds)?);
         if let Some(signer) = objects.signer {
-            head.extend(signer.header(&[&head[..], b"\n", &self.message].concat(), committer)?);
+            head.extend(signer.header(&[&head[..], b"\n", &stored.message].concat(), committer)?);
         }
-        let id = objects.write(ObjectType::Commit, &[&head[..], b"\n", &self.message].concat())?;
+        let id =
+            objects.write(ObjectType::Commit, &[&head[..], b"\n", &stored.message].concat())?;
         objects.relieve([id])?;
         Ok(id)
     }
@@ -135,10 +171,21 @@ impl Description {
 /// A commit's committer, as `Name <address>`.
 pub(super) fn committer(objects: &mut Objects<'_>, id: Oid) -> Result<Vec<u8>> {
     let text = objects.read(id, ObjectType::Commit)?;
-    let mut lines = split_at_blank_line(&text).0.split(|&byte| byte == b'\n');
+    let head = split_at_blank_line(&text).0;
+    let mut lines = head.split(|&byte| byte == b'\n');
     let line = lines.find_map(|line| line.strip_prefix(b"committer ")).unwrap_or_default();
     let end = line.iter().rposition(|&byte| byte == b'>').map_or(line.len(), |last| last + 1);
-    Ok(line[..end].to_vec())
+    Ok(decoded(&line[..end], head))
+}
+
+fn encoding_in(headers: &[u8]) -> Option<&[u8]> {
+    headers.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(ENCODING))
+}
+
+fn decoded(text: &[u8], headers: &[u8]) -> Vec<u8> {
+    encoding_in(headers)
+        .and_then(|encoding| decode(text, encoding))
+        .unwrap_or_else(|| text.to_vec())
 }
 
 fn split_at_blank_line(text: &[u8]) -> (&[u8], &[u8]) {

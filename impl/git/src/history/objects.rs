@@ -87,6 +87,11 @@ impl<'a> Objects<'a> {
         &self.history.settings
     }
 
+    /// Where programs run. A simulation has no such place.
+    pub(super) fn location(&self) -> Option<&'a Location> {
+        self.history.location.as_ref()
+    }
+
     pub(super) fn exists(&self, id: Oid) -> bool {
         self.odb.exists(id)
     }

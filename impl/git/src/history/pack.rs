@@ -10,7 +10,7 @@ use std::path::Path;
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Crc};
 use git2::{ObjectType, Oid};
-use sha1_smol::Sha1;
+use sha1::{Digest, Sha1};
 
 use super::loose::temporary_file;
 use super::objects::Object;
@@ -25,9 +25,10 @@ struct Placed {
 
 pub(super) fn write(folder: &Path, objects: &[(Oid, Object)], sharing: Sharing) -> io::Result<()> {
     let (mut pack, placed) = encode(objects)?;
-    let checksum = Sha1::from(&pack).digest();
-    pack.extend(checksum.bytes());
-    let index = index(placed, checksum.bytes());
+    let checksum: [u8; 20] = Sha1::digest(&pack).into();
+    pack.extend(checksum);
+    let index = index(placed, checksum);
+    let checksum = Oid::from_bytes(&checksum).map_err(io::Error::other)?;
 
     if !folder.is_dir() {
         sharing.create_dir_all(folder)?;
@@ -94,7 +95,7 @@ fn index(mut placed: Vec<Placed>, pack_checksum: [u8; 20]) -> Vec<u8> {
     index.extend(placed.iter().flat_map(|object| object.crc.to_be_bytes()));
     index.extend(placed.iter().flat_map(|object| object.offset.to_be_bytes()));
     index.extend(pack_checksum);
-    index.extend(Sha1::from(&index).digest().bytes());
+    index.extend(Sha1::digest(&index));
     index
 }
 

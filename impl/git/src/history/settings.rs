@@ -1,11 +1,12 @@
 //! The parts of the user's git configuration that shape new commits.
 
-use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::process::Output;
-use std::{env, fs, io, thread};
+use std::{env, fs, io};
 
+use super::commit::decode;
 use super::error::{HistoryError, Result};
+use super::merge::{Drivers, LineMerger};
 use super::signing::Signer;
 use crate::refs::{Config, Location, RefError, Sharing};
 
@@ -20,44 +21,20 @@ pub(super) enum FolderRenames {
     Follow,
 }
 
-/// What chooses a file's merge driver, besides the attributes files in the tree.
-#[derive(Default)]
-pub(super) struct Drivers {
-    /// The text of `core.attributesFile`.
-    pub(super) user_attributes: Vec<u8>,
-    /// The text of `info/attributes`.
-    pub(super) repository_attributes: Vec<u8>,
-    pub(super) default: Option<String>,
-    /// The names of the drivers that the user defined.
-    pub(super) custom: Vec<String>,
-}
-
-impl Drivers {
-    fn configured(config: &Config, git_dir: &Path) -> Result<Self> {
-        let user_file = config.text("core.attributesfile").map(expand_home).unwrap_or_else(|| {
-            let folder = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
-            folder.map_or_else(|| expand_home("~/.config"), PathBuf::from).join("git/attributes")
-        });
-        let custom =
-            config.keys().filter_map(|key| key.strip_prefix("merge.")?.strip_suffix(".driver"));
-        Ok(Self {
-            // git goes on without this file when it cannot be read, as under another user's home.
-            user_attributes: fs::read(user_file).unwrap_or_default(),
-            repository_attributes: read_if_present(&git_dir.join("info/attributes"))?,
-            default: config.text("merge.default").map(str::to_owned),
-            custom: custom.map(str::to_owned).collect(),
-        })
-    }
-}
-
 pub(super) struct Settings {
-    /// `Name <address>`, or git's reason for having none.
+    /// `Name <address>` in UTF-8, or git's reason for having none.
     committer: Result<Vec<u8>, String>,
     /// Whether a committer that git does not know is an error.
     needs_committer: bool,
     pub(super) sharing: Sharing,
     pub(super) signer: Option<Signer>,
+    /// The text of `core.attributesFile`.
+    pub(super) user_attributes: Vec<u8>,
+    /// The text of `info/attributes`.
+    pub(super) repository_attributes: Vec<u8>,
     pub(super) drivers: Drivers,
+    pub(super) lines: LineMerger,
+    pub(super) renormalize: bool,
     pub(super) partial_clone: bool,
     /// Whether a later committer time means a later commit. A simulation's dates are made up.
     pub(super) has_real_dates: bool,
@@ -75,7 +52,11 @@ impl Settings {
             needs_committer: false,
             sharing: Sharing::Umask,
             signer: None,
+            user_attributes: Vec::new(),
+            repository_attributes: Vec::new(),
             drivers: Drivers::default(),
+            lines: LineMerger::default(),
+            renormalize: false,
             partial_clone: false,
             has_real_dates: false,
             find_renames: true,
@@ -85,11 +66,7 @@ impl Settings {
     }
 
     pub(super) fn of_user(location: &Location) -> Result<Self> {
-        let (config, committer) = thread::scope(|scope| {
-            let committer = scope.spawn(|| committer(location));
-            (location.config(), committer.join().unwrap_or_else(|panic| resume_unwind(panic)))
-        });
-        let config = config?;
+        let config = location.config()?;
         let defaults = Self::fixed();
         let promisor = |key: &str| key.starts_with("remote.") && key.ends_with(".promisor");
         let renames =
@@ -99,17 +76,29 @@ impl Settings {
             .map(git2::Config::parse_i32)
             .transpose()?
             .and_then(|limit| usize::try_from(limit).ok());
+        // Besides a boolean, the value may be `copies`, which merges read as true.
+        let no_renames = matches!(config.flag(renames), Ok(Some(false)));
+        let algorithm = config.text("diff.algorithm").filter(|&name| name != "histogram");
+        // Before git 2.50, merges ignore these two settings.
+        let obeyed = (no_renames || algorithm.is_some()) && git_release(location)? >= (2, 50);
         Ok(Self {
-            committer: committer?,
+            committer: committer(location, config)?,
             needs_committer: config.flag("user.useconfigonly")? == Some(true),
             sharing: location.sharing()?,
             signer: Signer::configured(config)?,
-            drivers: Drivers::configured(config, location.common_dir())?,
+            // git goes on without this file when it cannot be read, as under another user's home.
+            user_attributes: fs::read(user_attributes_file(config)).unwrap_or_default(),
+            repository_attributes: read_if_present(&location.common_dir().join("info/attributes"))?,
+            drivers: Drivers::configured(config),
+            lines: LineMerger::new(
+                algorithm.filter(|_| obeyed),
+                config.text("merge.conflictstyle"),
+            )?,
+            renormalize: config.flag("merge.renormalize")? == Some(true),
             partial_clone: config.text("extensions.partialclone").is_some()
                 || config.keys().any(promisor),
             has_real_dates: true,
-            // Besides a boolean, the value may be `copies`, which merges read as true.
-            find_renames: !matches!(config.flag(renames), Ok(Some(false))),
+            find_renames: !(no_renames && obeyed),
             rename_limit: limit.filter(|&limit| limit > 0).unwrap_or(defaults.rename_limit),
             // git reads `conflict`, and any word it does not know, as the default.
             folder_renames: match config.flag("merge.directoryrenames") {
@@ -133,11 +122,53 @@ impl Settings {
     }
 }
 
-fn committer(location: &Location) -> Result<Result<Vec<u8>, String>> {
+fn committer(location: &Location, config: &Config) -> Result<Result<Vec<u8>, String>> {
+    if let Some(stated) = stated_committer(config) {
+        return Ok(Ok(stated.into_bytes()));
+    }
     let output = git(location, &["var", "GIT_COMMITTER_IDENT"])?;
     let end =
         output.stdout.iter().rposition(|&byte| byte == b'>').filter(|_| output.status.success());
-    Ok(end.map(|end| output.stdout[..=end].to_vec()).ok_or_else(|| complaint(&output)))
+    let Some(identity) = end.map(|end| &output.stdout[..=end]) else {
+        return Ok(Err(complaint(&output)));
+    };
+    let encoding = config.text("i18n.commitencoding").filter(|_| str::from_utf8(identity).is_err());
+    let decoded = encoding.and_then(|encoding| decode(identity, encoding.as_bytes()));
+    Ok(Ok(decoded.unwrap_or_else(|| identity.to_vec())))
+}
+
+/// The committer, if both parts are given and git would use them as they stand. It spares a process.
+fn stated_committer(config: &Config) -> Option<String> {
+    let part = |variable: &str, key: &str| {
+        let configured = |section| config.text(&format!("{section}.{key}"));
+        let text = match env::var_os(variable) {
+            Some(text) => text.into_string().ok()?,
+            None => configured("committer").or(configured("user"))?.to_owned(),
+        };
+        // git trims punctuation from the ends, and takes these characters out anywhere.
+        let is_plain = text.starts_with(char::is_alphanumeric)
+            && text.ends_with(char::is_alphanumeric)
+            && !text.contains(['<', '>', '\n', char::REPLACEMENT_CHARACTER]);
+        is_plain.then_some(text)
+    };
+    let (name, address) =
+        (part("GIT_COMMITTER_NAME", "name")?, part("GIT_COMMITTER_EMAIL", "email")?);
+    Some(format!("{name} <{address}>"))
+}
+
+/// The first two numbers of the `git` program's version.
+fn git_release(location: &Location) -> Result<(u32, u32)> {
+    let output = git(location, &["version"])?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let mut numbers = text.split([' ', '.']).filter_map(|word| word.parse().ok());
+    Ok((numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
+}
+
+fn user_attributes_file(config: &Config) -> PathBuf {
+    config.text("core.attributesfile").map(expand_home).unwrap_or_else(|| {
+        let folder = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+        folder.map_or_else(|| expand_home("~/.config"), PathBuf::from).join("git/attributes")
+    })
 }
 
 /// A configured path, in which `~/` stands for the home folder.

@@ -11,6 +11,8 @@ use super::objects::Objects;
 const ID_LENGTH: usize = 20;
 const KIND_BITS: u32 = 0o170_000;
 const REGULAR: u32 = 0o100_000;
+const LINK: u32 = 0o120_000;
+const SUBMODULE: u32 = 0o160_000;
 pub(super) const FOLDER: u32 = 0o040_000;
 
 /// What a name in a tree stands for.
@@ -30,6 +32,10 @@ impl Entry {
         self.kind() == REGULAR
     }
 
+    pub(super) fn is_submodule(self) -> bool {
+        self.kind() == SUBMODULE
+    }
+
     pub(super) fn append_to(self, tree: &mut Vec<u8>, name: &[u8]) {
         tree.extend(format!("{:o} ", self.mode).as_bytes());
         tree.extend(name);
@@ -44,12 +50,18 @@ pub(super) struct Row<'a> {
     pub(super) name: &'a [u8],
     /// The whole row as stored.
     pub(super) bytes: &'a [u8],
+    /// As git reads it.
     mode: u32,
+    /// Whether git would write the mode as it is stored. Old trees hold 100664 and 040000.
+    is_canonical: bool,
 }
 
 impl PartialEq for Row<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.bytes == other.bytes
+        if self.is_canonical && other.is_canonical {
+            return self.bytes == other.bytes;
+        }
+        (self.mode, self.name_and_id()) == (other.mode, other.name_and_id())
     }
 }
 
@@ -59,13 +71,22 @@ impl Row<'_> {
     }
 
     pub(super) fn entry(&self) -> Result<Entry> {
-        // Old trees hold modes such as 100664. git reads only the owner's execute bit.
-        let mode = match self.mode & KIND_BITS {
-            REGULAR if self.mode & 0o100 == 0 => REGULAR | 0o644,
-            REGULAR => REGULAR | 0o755,
-            kind => kind,
-        };
-        Ok(Entry { mode, id: Oid::from_bytes(&self.bytes[self.bytes.len() - ID_LENGTH..])? })
+        let id = Oid::from_bytes(&self.bytes[self.bytes.len() - ID_LENGTH..])?;
+        Ok(Entry { mode: self.mode, id })
+    }
+
+    fn name_and_id(&self) -> &[u8] {
+        &self.bytes[self.bytes.len() - ID_LENGTH - 1 - self.name.len()..]
+    }
+
+    /// Copies it into a new tree, as git would write it.
+    pub(super) fn append_to(&self, tree: &mut Vec<u8>) {
+        if self.is_canonical {
+            tree.extend_from_slice(self.bytes);
+        } else {
+            tree.extend(format!("{:o} ", self.mode).as_bytes());
+            tree.extend(self.name_and_id());
+        }
     }
 
     /// git's order, in which a folder's name ends with a slash. A file and a folder never tie.
@@ -85,6 +106,11 @@ pub(super) struct Tree(Option<(Oid, Rc<[u8]>)>);
 impl Tree {
     pub(super) fn read(objects: &mut Objects<'_>, id: Option<Oid>) -> Result<Self> {
         id.map(|id| Ok((id, objects.read(id, ObjectType::Tree)?))).transpose().map(Self)
+    }
+
+    /// Its id, if this is its stored form.
+    pub(super) fn id_if_stored_as(&self, data: &[u8]) -> Option<Oid> {
+        self.0.as_ref().filter(|(_, stored)| **stored == *data).map(|&(id, _)| id)
     }
 
     pub(super) fn rows(&self) -> Result<Vec<Row<'_>>> {
@@ -108,12 +134,30 @@ pub(super) fn rows(id: Oid, mut data: &[u8]) -> Result<Vec<Row<'_>>> {
 }
 
 fn first_row(data: &[u8]) -> Option<Row<'_>> {
-    let space = data.iter().take(8).position(|&byte| byte == b' ')?;
-    let mode = data[..space]
-        .iter()
-        .try_fold(0, |mode, &digit| Some(mode << 3 | char::from(digit).to_digit(8)?))?;
-    let name = std::ffi::CStr::from_bytes_until_nul(&data[space + 1..]).ok()?.to_bytes();
-    Some(Row { name, bytes: data.get(..space + name.len() + 2 + ID_LENGTH)?, mode })
+    let (mode, start, is_canonical) = match data {
+        [b'1', b'0', b'0', b'6', b'4', b'4', b' ', ..] => (REGULAR | 0o644, 7, true),
+        [b'4', b'0', b'0', b'0', b'0', b' ', ..] => (FOLDER, 6, true),
+        _ => {
+            let space = data.iter().take(8).position(|&byte| byte == b' ')?;
+            let stored = data[..space]
+                .iter()
+                .try_fold(0, |mode, &digit| Some(mode << 3 | char::from(digit).to_digit(8)?))?;
+            (canonical(stored), space + 1, canonical(stored) == stored && data[0] != b'0')
+        }
+    };
+    let length = data[start..].iter().position(|&byte| byte == 0)?;
+    let bytes = data.get(..start + length + 1 + ID_LENGTH)?;
+    Some(Row { name: &bytes[start..start + length], bytes, mode, is_canonical })
+}
+
+/// git reads only the kind, and the owner's execute bit of a regular file.
+fn canonical(mode: u32) -> u32 {
+    match mode & KIND_BITS {
+        REGULAR if mode & 0o100 == 0 => REGULAR | 0o644,
+        REGULAR => REGULAR | 0o755,
+        kind @ (FOLDER | LINK) => kind,
+        _ => SUBMODULE,
+    }
 }
 
 pub(super) fn find<'a>(rows: &[Row<'a>], name: &[u8], is_folder: bool) -> Option<Row<'a>> {
@@ -188,7 +232,7 @@ fn edited(
     for group in edits.chunk_by(|a, b| first_step(a.0) == first_step(b.0)) {
         let (name, is_folder) = first_step(group[0].0);
         while let Some(row) = rows.next_if(|row| row.order(name, is_folder).is_lt()) {
-            data.extend(row.bytes);
+            row.append_to(&mut data);
         }
         let old =
             rows.next_if(|row| row.order(name, is_folder).is_eq()).map(Row::entry).transpose()?;
@@ -203,7 +247,7 @@ fn edited(
             entry.append_to(&mut data, name);
         }
     }
-    data.extend(rows.flat_map(|row| row.bytes));
+    rows.for_each(|row| row.append_to(&mut data));
     Ok(data)
 }
 

@@ -29,7 +29,7 @@ impl Config {
     }
 
     /// One file's settings, read without starting a process.
-    pub(super) fn of_file(path: &Path) -> Result<Self, RefError> {
+    pub(crate) fn of_file(path: &Path) -> Result<Self, RefError> {
         let mut config = Self::default();
         git2::Config::open(path)?.entries(None)?.for_each(|entry| {
             let value = entry.has_value().then(|| String::from_utf8_lossy(entry.value_bytes()));

@@ -110,14 +110,21 @@ impl Location {
 
     /// `git ARGS` at the top of this work tree, with no input and with untranslated messages.
     pub fn git(&self, args: &[&str]) -> Command {
-        let mut command = Command::new("git");
+        let mut command = self.command("git");
+        // Some outcomes are told apart by their messages.
+        command.env("LANGUAGE", "C").args(args);
+        command
+    }
+
+    /// A program at the top of this work tree, with no input. Any git that it runs works here.
+    pub(crate) fn command(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
         program::forget_repository(command.current_dir(self.top()));
         if self.named {
             command.env("GIT_DIR", &self.git_dir);
             command.envs(self.work_tree.iter().map(|top| ("GIT_WORK_TREE", top)));
         }
-        // Some outcomes are told apart by their messages.
-        command.env("LANGUAGE", "C").stdin(Stdio::null()).args(args);
+        command.stdin(Stdio::null());
         command
     }
 

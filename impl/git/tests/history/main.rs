@@ -5,6 +5,7 @@ mod clones;
 mod differential;
 mod file_merges;
 mod landed;
+mod line_merges;
 mod metadata;
 mod pairs;
 mod restacking;

@@ -41,6 +41,75 @@ fn author_message_and_headers_are_kept_byte_for_byte_and_a_stale_signature_is_no
     );
 }
 
+/// Gives the tip of `a` these lines after its parent, and restacks it.
+fn rewrite(repo: &Sandbox, rest: &[u8]) -> String {
+    let links = format!("tree {}\nparent {}\n", repo.id("a^{tree}"), repo.id("a~"));
+    repo.write(".git/raw", [links.as_bytes(), rest].concat());
+    repo.git(&format!("branch -f a {}", repo.git("hash-object --literally -t commit -w .git/raw")));
+    repo.restack("a")[0].to_string()
+}
+
+#[test]
+fn every_name_reads_rightly_under_the_encoding_header() {
+    for (committer, encoding) in [("Zoë", "ISO-8859-1"), ("山田", "")] {
+        let repo = Sandbox::new().with_stack();
+        repo.git(&format!("config user.name {committer}"));
+        let new = rewrite(
+            &repo,
+            b"author Ren\xe9 <r@example.com> 1 +0000\ncommitter C <c@example.com> 1 +0000\n\
+              encoding ISO-8859-1\n\ncaf\xe9\n",
+        );
+        let shown = repo.git(&format!("log -1 --encoding=UTF-8 --format=%an,%cn,%s {new}"));
+        assert_eq!(shown, format!("René,{committer},café"));
+        let stored = repo.git(&format!("cat-file commit {new}"));
+        assert_eq!(
+            stored.lines().find_map(|it| it.strip_prefix("encoding ")).unwrap_or(""),
+            encoding
+        );
+    }
+}
+
+#[test]
+fn author_line_that_fsck_rejects_is_mended() {
+    let repo = Sandbox::new().with_stack();
+    for (broken, mended) in [
+        ("A <a@b> 1313584730 +051800", "A <a@b> 1313584730 +0000"),
+        ("A<a@b>007 -0330", "A <a@b> 7 -0330"),
+        ("A <B <a@b>> 5 +0100", "A <B > 5 +0100"),
+        ("<a@b>", " <a@b> 0 +0000"),
+        ("A", "A <> 0 +0000"),
+    ] {
+        let rest = format!("author {broken}\ncommitter C <c@example.com> 1 +0000\n\ntext\0hidden");
+        let commit = repo.run(["cat-file", "commit", &rewrite(&repo, rest.as_bytes())]).stdout;
+        let commit = String::from_utf8(commit).unwrap();
+        assert!(commit.contains(&format!("\nauthor {mended}\n")), "{commit}");
+        assert!(commit.ends_with("\n\ntext"), "{commit}");
+        // Without `--literally`, this makes the checks of `git fsck`.
+        repo.write(".git/raw", commit);
+        repo.git("hash-object -t commit .git/raw");
+    }
+}
+
+#[test]
+fn committer_is_the_one_that_git_names() {
+    let repo = Sandbox::new();
+    for (key, value) in [
+        ("user.name", "Plain Name"),
+        ("user.name", " 'Quoted', "),
+        ("user.name", "An <odd> name"),
+        ("committer.name", "Preferred"),
+        ("committer.email", "<preferred@example.com>"),
+        ("committer.email", ""),
+    ] {
+        assert!(repo.run(["config", key, value]).status.success());
+        let ours = String::from_utf8(repo.history().committer().unwrap().to_vec()).unwrap();
+        // As in `History`, git runs with this process's variables.
+        let mut git = Command::new("git");
+        let theirs = git.current_dir(repo.path("")).args(["var", "GIT_COMMITTER_IDENT"]).output();
+        assert!(theirs.unwrap().stdout.starts_with(ours.as_bytes()), "{value}: {ours}");
+    }
+}
+
 #[test]
 #[cfg_attr(target_os = "macos", ignore = "APFS takes only UTF-8 names")]
 fn files_with_names_in_any_encoding_merge() {

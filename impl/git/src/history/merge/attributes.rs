@@ -1,4 +1,4 @@
-//! Chooses how a file is merged, from its `merge` attribute.
+//! Looks up a file's attributes in a tree.
 
 use git2::{
     AttrCheckFlags, AttrValue, Config, Index, IndexEntry, IndexTime, ObjectType, Odb, Oid,
@@ -9,50 +9,72 @@ use crate::history::error::Result;
 use crate::history::objects::Objects;
 use crate::history::tree;
 
-const FILE_NAME: &[u8] = b".gitattributes";
+pub(super) const FILE_NAME: &[u8] = b".gitattributes";
 /// Makes libgit2 forget all weaker rules, among them any that it found in the user's home.
-const RESET: &[u8] = b"* !merge";
+const RESET: &[u8] = b"* !merge !conflict-marker-size";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Driver {
-    Text,
-    /// Keeps both sides' lines where they conflict.
-    Union,
-    /// Changes on both sides conflict. This stands for the user's own drivers too, which expect a
-    /// work tree, and so are left for `git rebase` to run.
-    Refuse,
+/// The state of an attribute that is specified.
+pub(super) enum Value {
+    Set,
+    Unset,
+    Text(String),
 }
 
 /// A folder and the text of its attributes file.
 type Rules<'a> = (&'a [u8], Vec<u8>);
 
-/// The driver for `path`. Like a rebase, which has `ours` checked out, it reads the rules there.
-pub(super) fn driver(objects: &mut Objects<'_>, ours: Oid, path: &[u8]) -> Result<Driver> {
-    let settings = &objects.settings().drivers;
-    let top = [RESET, &settings.user_attributes, &rules_in(objects, ours, &[])?].join(&b'\n');
-    let mut name = None;
-    if may_name_driver(&settings.repository_attributes) {
+/// The `merge` attribute of `path`, by the rules in the tree `root`.
+pub(super) fn merge(objects: &mut Objects<'_>, root: Oid, path: &[u8]) -> Result<Option<Value>> {
+    // `binary` is a macro that unsets it.
+    if !mention(objects, root, path, &["merge", "binary"])? {
+        return Ok(None);
+    }
+    value(objects, root, path, "merge")
+}
+
+pub(super) fn marker_size(objects: &mut Objects<'_>, root: Oid, path: &[u8]) -> Result<u32> {
+    let size = match value(objects, root, path, "conflict-marker-size")? {
+        Some(Value::Text(size)) => size.parse().ok().filter(|&size| size > 0),
+        Some(Value::Set | Value::Unset) | None => None,
+    };
+    Ok(size.unwrap_or(7))
+}
+
+/// Whether any rules that could bear on `path` hold one of `words`. This is far cheaper than matching.
+pub(super) fn mention(
+    objects: &mut Objects<'_>,
+    root: Oid,
+    path: &[u8],
+    words: &[&str],
+) -> Result<bool> {
+    let holds_one = |rules: &[u8]| {
+        let rules = String::from_utf8_lossy(rules);
+        words.iter().any(|word| rules.contains(word))
+    };
+    for folder in tree::folders_above(path).chain([&[][..]]) {
+        if holds_one(&rules_in(objects, root, folder)?) {
+            return Ok(true);
+        }
+    }
+    let settings = objects.settings();
+    Ok(holds_one(&settings.user_attributes) || holds_one(&settings.repository_attributes))
+}
+
+fn value(objects: &mut Objects<'_>, root: Oid, path: &[u8], name: &str) -> Result<Option<Value>> {
+    let settings = objects.settings();
+    let top = [RESET, &settings.user_attributes, &rules_in(objects, root, &[])?].join(&b'\n');
+    if !settings.repository_attributes.is_empty() {
         // `info/attributes` outranks every folder's file, but may use the top one's macros.
-        name =
-            look_up(&[(&[], [&top, RESET, &settings.repository_attributes].join(&b'\n'))], path)?;
-    }
-    if name.is_none() {
-        let mut rules = vec![(&[][..], top)];
-        for folder in tree::folders_above(path) {
-            rules.push((folder, rules_in(objects, ours, folder)?));
-        }
-        if may_name_driver(&rules[0].1[RESET.len()..])
-            || rules[1..].iter().any(|(_, text)| may_name_driver(text))
-        {
-            name = look_up(&rules, path)?;
+        let rules = [&top, RESET, &settings.repository_attributes].join(&b'\n');
+        if let Some(value) = look_up(&[(&[], rules)], path, name)? {
+            return Ok(Some(value));
         }
     }
-    Ok(match name.as_ref().or(settings.default.as_ref()) {
-        Some(name) if name == "binary" || settings.custom.contains(name) => Driver::Refuse,
-        Some(name) if name == "union" => Driver::Union,
-        // git merges as text under a name that no driver has.
-        Some(_) | None => Driver::Text,
-    })
+    let mut rules = vec![(&[][..], top)];
+    for folder in tree::folders_above(path) {
+        rules.push((folder, rules_in(objects, root, folder)?));
+    }
+    look_up(&rules, path, name)
 }
 
 fn rules_in(objects: &mut Objects<'_>, root: Oid, folder: &[u8]) -> Result<Vec<u8>> {
@@ -62,13 +84,8 @@ fn rules_in(objects: &mut Objects<'_>, root: Oid, folder: &[u8]) -> Result<Vec<u
     }
 }
 
-fn may_name_driver(rules: &[u8]) -> bool {
-    let rules = String::from_utf8_lossy(rules);
-    rules.contains("merge") || rules.contains("binary")
-}
-
 /// Has libgit2 match `path`, in a repository in memory that holds nothing but `rules`.
-fn look_up(rules: &[Rules<'_>], path: &[u8]) -> Result<Option<String>> {
+fn look_up(rules: &[Rules<'_>], path: &[u8], name: &str) -> Result<Option<Value>> {
     let odb = Odb::new()?;
     odb.add_new_mempack_backend(1)?;
     let mut index = Index::new()?;
@@ -95,14 +112,14 @@ fn look_up(rules: &[Rules<'_>], path: &[u8]) -> Result<Option<String>> {
     let path = String::from_utf8_lossy(path).into_owned();
     let value = repository.get_attr_bytes(
         path.as_ref(),
-        "merge",
+        name,
         AttrCheckFlags::INDEX_ONLY | AttrCheckFlags::NO_SYSTEM,
     )?;
     Ok(match AttrValue::always_bytes(value) {
-        AttrValue::True => Some("text".to_owned()),
-        AttrValue::False => Some("binary".to_owned()),
-        AttrValue::String(name) => Some(name.to_owned()),
-        AttrValue::Bytes(name) => Some(String::from_utf8_lossy(name).into_owned()),
+        AttrValue::True => Some(Value::Set),
+        AttrValue::False => Some(Value::Unset),
+        AttrValue::String(text) => Some(Value::Text(text.to_owned())),
+        AttrValue::Bytes(text) => Some(Value::Text(String::from_utf8_lossy(text).into_owned())),
         AttrValue::Unspecified => None,
     })
 }

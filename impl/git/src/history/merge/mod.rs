@@ -1,11 +1,15 @@
 //! Three-way merges of trees, which agree with git's `ort` strategy and never enter equal folders.
 
 mod attributes;
+mod driver;
 mod file;
 mod folder_renames;
+mod normalize;
 mod renames;
 mod similarity;
+mod submodule;
 mod walk;
+mod xdiff;
 
 use std::collections::BTreeSet;
 
@@ -14,7 +18,9 @@ use git2::Oid;
 use super::error::{Limit, Result};
 use super::objects::Objects;
 use super::{graph, tree};
+pub(super) use driver::Drivers;
 use file::FileMerger;
+pub(super) use xdiff::LineMerger;
 
 pub(super) struct Merged {
     /// With conflicts, this is only fit to be the base of another merge.
@@ -39,14 +45,19 @@ pub(super) fn trees(
     ours: Oid,
     theirs: Oid,
 ) -> Result<Merged> {
+    three_way(objects, [base, ours, theirs], false)
+}
+
+fn three_way(objects: &mut Objects<'_>, trees: [Oid; 3], among_bases: bool) -> Result<Merged> {
+    let [base, ours, theirs] = trees;
     if base == ours || base == theirs || ours == theirs {
         return Ok(Merged {
             tree: if base == ours { theirs } else { ours },
             conflicts: BTreeSet::new(),
         });
     }
-    let files = FileMerger { ours };
-    let plain = walk::merge(objects, files, [base, ours, theirs])?;
+    let files = FileMerger::new(objects, trees, among_bases)?;
+    let plain = walk::merge(objects, files, trees)?;
     if !plain.renames_matter || !objects.settings().find_renames {
         return Ok(plain.merged);
     }
@@ -76,7 +87,7 @@ fn nested_base_tree(
     for (count, &next) in bases.iter().enumerate().skip(1) {
         let base = nested_base_tree(objects, &bases[..count], next, depth + 1)?;
         let next = objects.commit(next)?.tree;
-        joined = trees(objects, base, joined, next)?.tree;
+        joined = three_way(objects, [base, joined, next], true)?.tree;
     }
     Ok(joined)
 }
