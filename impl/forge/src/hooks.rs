@@ -9,6 +9,7 @@ use stackwright_git::refs::{Hook, Location};
 use stackwright_node::{CommitId, PortError, branch_ref};
 
 use crate::ledger::Ledger;
+use crate::notes;
 
 type Result<T> = std::result::Result<T, PortError>;
 
@@ -32,19 +33,27 @@ pub(crate) fn pre_rebase(
     Ok(None)
 }
 
+/// Copies the notes and then runs `post-rewrite`, as a rebase ends.
 pub(crate) fn post_rewrite(
     location: &Location,
     ledger: &Ledger,
     key: &str,
     rewrite: &Rewrite<CommitId>,
 ) -> Result<()> {
-    let Some(hook) = location.hook("post-rewrite")? else { return Ok(()) };
+    let (hook, has_notes) = (location.hook("post-rewrite")?, notes::are_copied(location)?);
+    if hook.is_none() && !has_notes {
+        return Ok(());
+    }
     let ([_, old @ ..], [trunk, new @ ..]) = (&*rewrite.old, &*rewrite.new) else { return Ok(()) };
     let pairs = History::at(location)?.rewritten(*trunk, old, new)?;
     if pairs.is_empty() {
         return Ok(());
     }
     let lines: String = pairs.iter().map(|(old, new)| format!("{old} {new}\n")).collect();
+    if has_notes {
+        once(ledger, &format!("notes {key}"), || Ok(notes::copy(location, &lines)?))?;
+    }
+    let Some(hook) = hook else { return Ok(()) };
     run_once(ledger, &format!("post-rewrite {key}"), &hook, &["rebase"], &lines)
 }
 
@@ -78,10 +87,14 @@ pub(crate) fn post_receive(
 
 /// As in git, how the hook ends changes nothing.
 fn run_once(ledger: &Ledger, key: &str, hook: &Hook, args: &[&str], input: &str) -> Result<()> {
+    once(ledger, key, || Ok(hook.run(args, input.as_bytes()).map(drop)?))
+}
+
+fn once(ledger: &Ledger, key: &str, run: impl FnOnce() -> Result<()>) -> Result<()> {
     // Never waited for: the hook may itself run Stackwright, which then comes here.
     let Some(mut marker) = ledger.hook_marker(key)? else { return Ok(()) };
     if marker.0.metadata()?.len() == 0 {
-        hook.run(args, input.as_bytes())?;
+        run()?;
         marker.0.write_all(b"done\n")?;
     }
     Ok(())

@@ -13,6 +13,7 @@ mod hooks;
 mod ledger;
 mod lock;
 mod log;
+mod notes;
 mod released;
 mod run;
 mod runs;

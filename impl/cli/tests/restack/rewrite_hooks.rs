@@ -26,6 +26,21 @@ fn post_rewrite_hears_of_each_commit_once_and_of_no_undo() {
 }
 
 #[test]
+fn notes_follow_their_commits_when_git_is_set_to_copy_them() {
+    let copying = "config notes.rewriteRef 'refs/notes/*'";
+    for (settings, copied) in
+        [(&[][..], ""), (&[copying], "on b"), (&[copying, "config notes.rewrite.rebase false"], "")]
+    {
+        let project = Project::stack();
+        project.git("notes --ref review add -m 'on b' b");
+        settings.iter().for_each(|setting| drop(project.git(setting)));
+        project.run(RESTACK).exits(0);
+        assert_eq!(project.git("log --notes=review --format=%N main..c").trim(), copied);
+        assert_eq!(project.git("log -1 --notes=review --format=%N b").trim(), copied);
+    }
+}
+
+#[test]
 fn a_bare_repository_s_post_receive_keeps_a_mirror_in_step() {
     let bare = Project::stack().clone_as("bare.git", "--bare");
     bare.beside("").git("init -q --bare mirror.git");
