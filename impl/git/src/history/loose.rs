@@ -4,9 +4,10 @@
 //! later look-up, ours and git's, and soon set off `git gc`.
 
 use std::fs::{File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
@@ -23,21 +24,29 @@ pub(super) const LIMIT: usize = 100;
 pub(super) fn write(root: &Path, objects: &[(Oid, Object)], sharing: Sharing) -> io::Result<()> {
     let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
     let mut staged = Vec::with_capacity(objects.len());
+    let mut present = Vec::new();
     for (id, (kind, data)) in objects.iter().rev() {
         let hex = id.to_string();
         let folder = root.join(&hex[..2]);
         sharing.create_dir_all(&folder)?;
         write!(encoder, "{} {}\0", kind.str(), data.len())?;
         encoder.write_all(data)?;
+        let (path, content) = (folder.join(&hex[2..]), encoder.reset(Vec::new())?);
+        if let Some(file) = freshened(&path, &content) {
+            write_out(&file, false)?;
+            present.push(file);
+            continue;
+        }
         let mut file = temporary_file(root, "tmp_obj_", sharing)?;
-        file.write_all(&encoder.reset(Vec::new())?)?;
+        file.write_all(&content)?;
         write_out(file.as_file(), false)?;
-        staged.push((file, folder.join(&hex[2..])));
+        staged.push((file, path));
     }
     // Like git with `core.fsyncMethod=batch`, this counts on one sync to commit the file system's
     // journal: first for the contents, then for the names.
-    staged.iter().try_for_each(|(file, _)| write_out(file.as_file(), true))?;
-    staged.last().map_or(Ok(()), |(last, _)| last.as_file().sync_all())?;
+    let files = || present.iter().chain(staged.iter().map(|(file, _)| file.as_file()));
+    files().try_for_each(|file| write_out(file, true))?;
+    files().last().map_or(Ok(()), File::sync_all)?;
     let mut last_folder = root.to_owned();
     for (file, path) in staged {
         last_folder = path.parent().unwrap_or(root).to_owned();
@@ -48,6 +57,14 @@ pub(super) fn write(root: &Path, objects: &[(Oid, Object)], sharing: Sharing) ->
         }
     }
     File::open(last_folder)?.sync_all()
+}
+
+/// The file at `path`, if it holds `content` and now counts as new to `git prune`. Every marker
+/// has the empty tree, and replacing a file costs more than this.
+fn freshened(path: &Path, content: &[u8]) -> Option<File> {
+    let (mut file, mut found) = (File::open(path).ok()?, Vec::new());
+    file.read_to_end(&mut found).ok()?;
+    (found == content && file.set_modified(SystemTime::now()).is_ok()).then_some(file)
 }
 
 /// A new file with the permissions that git gives to objects. `git gc` removes stale files whose

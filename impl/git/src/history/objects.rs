@@ -72,7 +72,9 @@ impl<'a> Objects<'a> {
             unsaved: HashMap::new(),
             bytes_since_save: 0,
             loose_limit: 0,
-            remembered: None,
+            // A command walks the same commits in several calls. A simulation must see at once
+            // that one has been collected.
+            remembered: history.location.as_ref().map(|_| &history.remembered),
         })
     }
 

@@ -14,7 +14,7 @@ use sha1::{Digest, Sha1};
 
 use super::loose::temporary_file;
 use super::objects::Object;
-use crate::refs::Sharing;
+use crate::refs::{Sharing, write_out};
 
 /// Where an object lies in the pack.
 struct Placed {
@@ -34,13 +34,15 @@ pub(super) fn write(folder: &Path, objects: &[(Oid, Object)], sharing: Sharing) 
         sharing.create_dir_all(folder)?;
         sync_folder(&folder.join(".."))?;
     }
-    let synced_file = |prefix, content: &[u8]| {
+    let written_file = |prefix, content: &[u8]| {
         let mut file = temporary_file(folder, prefix, sharing)?;
         file.write_all(content)?;
-        file.as_file().sync_all().map(|()| file)
+        write_out(file.as_file(), false).map(|()| file)
     };
-    let pack = synced_file("tmp_pack_", &pack)?;
-    let index = synced_file("tmp_idx_", &index)?;
+    let pack = written_file("tmp_pack_", &pack)?;
+    let index = written_file("tmp_idx_", &index)?;
+    pack.as_file().sync_all()?;
+    index.as_file().sync_all()?;
     // Readers find a pack through its index, so the index appears last.
     pack.persist(folder.join(format!("pack-{checksum}.pack")))?;
     index.persist(folder.join(format!("pack-{checksum}.idx")))?;

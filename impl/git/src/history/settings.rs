@@ -1,6 +1,6 @@
 //! The parts of the user's git configuration that shape new commits.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Output;
 use std::{env, fs, io};
 
@@ -87,7 +87,7 @@ impl Settings {
             sharing: location.sharing()?,
             signer: Signer::configured(config)?,
             // git goes on without this file when it cannot be read, as under another user's home.
-            user_attributes: fs::read(user_attributes_file(config)).unwrap_or_default(),
+            user_attributes: fs::read(config.attributes_file()).unwrap_or_default(),
             repository_attributes: read_if_present(&location.common_dir().join("info/attributes"))?,
             drivers: Drivers::configured(config),
             lines: LineMerger::new(
@@ -162,20 +162,6 @@ fn git_release(location: &Location) -> Result<(u32, u32)> {
     let text = String::from_utf8_lossy(&output.stdout);
     let mut numbers = text.split([' ', '.']).filter_map(|word| word.parse().ok());
     Ok((numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
-}
-
-fn user_attributes_file(config: &Config) -> PathBuf {
-    config.text("core.attributesfile").map(expand_home).unwrap_or_else(|| {
-        let folder = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
-        folder.map_or_else(|| expand_home("~/.config"), PathBuf::from).join("git/attributes")
-    })
-}
-
-/// A configured path, in which `~/` stands for the home folder.
-pub(super) fn expand_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/")
-        .and_then(|rest| Some(env::home_dir()?.join(rest)))
-        .unwrap_or_else(|| path.into())
 }
 
 /// A file's content, or nothing if there is no such file.

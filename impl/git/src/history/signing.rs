@@ -7,8 +7,8 @@ use std::process::{Command, Output};
 use stackwright_node::inline;
 
 use super::error::{HistoryError, Result};
-use super::settings::{complaint, expand_home};
-use crate::refs::Config;
+use super::settings::complaint;
+use crate::refs::{Config, expand_home};
 
 pub(super) struct Signer {
     program: PathBuf,

@@ -12,10 +12,10 @@ use stackwright_node::inline;
 
 use super::disk::{self, AtPath};
 use super::intent::Change;
-use super::program;
+use super::objects::{Database, Objects};
 use super::staging::Staging;
 use super::tree_diff::{self, Difference};
-use super::{Location, RefError, name};
+use super::{Location, RefError, loose, name, pristine, program};
 use crate::CommitId;
 
 /// git knows this tree without storing it. An unborn branch has it checked out.
@@ -57,7 +57,17 @@ fn refusal_for_status(work_tree: &Location, branch: &str, status: &[u8]) -> Opti
 }
 
 /// Why `branch` must not move, if its work tree has uncommitted changes. Writes nothing.
-pub(super) fn uncommitted(work_tree: &Location, branch: &str) -> Result<Option<String>, RefError> {
+pub(super) fn uncommitted(
+    work_tree: &Location,
+    database: &Database,
+    branch: &str,
+) -> Result<Option<String>, RefError> {
+    let (common_dir, index) = (work_tree.common_dir(), work_tree.git_dir().join("index"));
+    if let Ok(&[Some(tip)]) = loose::read(common_dir, &[branch.to_owned()]).as_deref()
+        && pristine::holds(work_tree, &index, &database.objects(common_dir)?, tip)
+    {
+        return Ok(None);
+    }
     let status = program::stdout(work_tree.git(&STATUS).env("GIT_OPTIONAL_LOCKS", "0"))?;
     Ok(refusal_for_status(work_tree, branch, &status))
 }
@@ -119,24 +129,43 @@ impl<'a> Checkout<'a> {
         self.git(&[&args, flags, &[from, &self.new]].concat()).map(drop)
     }
 
+    /// The differences, if the work tree is provably clean and `read-tree` would accept them all.
+    fn plain_differences(&self, objects: &Objects, change: &Change) -> Option<Vec<Difference>> {
+        let (old, new) = (change.old?, change.new?);
+        pristine::holds(&self.work_tree, &self.index, objects, old)
+            .then(|| Difference::if_all_plain(objects, old, new))?
+            .filter(|found| pristine::survives_rereading(&self.work_tree, &self.index, found))
+    }
+
     /// Why the work tree cannot follow `change`, which has not happened yet.
-    pub(super) fn objection(&self, change: &Change) -> Result<Option<String>, RefError> {
+    pub(super) fn objection(
+        &self,
+        objects: &Objects,
+        change: &Change,
+    ) -> Result<Option<String>, RefError> {
         let refuse = |why: &str| Ok(refusal(&self.work_tree, &change.name, why));
         if change.new.is_none() {
             return refuse("so it cannot be deleted");
         }
-        // This also refreshes the staged index, as `read-tree` requires.
-        let dirty = refusal_for_status(&self.work_tree, &change.name, &self.git(&STATUS)?);
-        if dirty.is_some() {
-            return Ok(dirty);
+        let plain = self.plain_differences(objects, change);
+        let needs_git = plain.is_none();
+        if needs_git {
+            // This also refreshes the staged index, as `read-tree` requires.
+            let dirty = refusal_for_status(&self.work_tree, &change.name, &self.git(&STATUS)?);
+            if dirty.is_some() {
+                return Ok(dirty);
+            }
         }
-        let differences = self.differences()?;
+        let differences = plain.map_or_else(|| self.differences(), Ok)?;
         let found = tree_diff::obstructions(self.work_tree.top(), &Vec::from_iter(&differences))?;
         if !found.is_empty() {
             let files = listed(&found.into_iter().map(|(_, file)| file).collect());
             return refuse(&format!(
                 "where untracked or ignored files would be overwritten: {files}"
             ));
+        }
+        if !needs_git {
+            return Ok(None);
         }
         // Only this sees edits that `assume-unchanged` or `skip-worktree` hide from `status`.
         match self.read_tree(&self.old, &["--dry-run"]) {

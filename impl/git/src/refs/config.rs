@@ -4,9 +4,13 @@
 //! count exactly as they do for git, also in repositories that libgit2 cannot open.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use super::{Location, RefError, program};
+
+/// The attributes under which git can change a file that has no carriage return.
+pub(crate) const CONVERSIONS: [&str; 3] = ["filter", "ident", "working-tree-encoding"];
 
 /// Every setting. A key's section and variable are in lower case, and its subsection is as written.
 #[derive(Default)]
@@ -67,6 +71,21 @@ impl Config {
             .map(|value| git2::Config::parse_bool(value).map_err(|_| invalid(value)))
             .transpose()
     }
+
+    /// Where the user's own attributes are.
+    pub(crate) fn attributes_file(&self) -> PathBuf {
+        self.text("core.attributesfile").map(expand_home).unwrap_or_else(|| {
+            let folder = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+            folder.map_or_else(|| expand_home("~/.config"), PathBuf::from).join("git/attributes")
+        })
+    }
+}
+
+/// A configured path, in which `~/` stands for the home folder.
+pub(crate) fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/")
+        .and_then(|rest| Some(env::home_dir()?.join(rest)))
+        .unwrap_or_else(|| path.into())
 }
 
 // Settings can hold credentials.

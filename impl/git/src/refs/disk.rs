@@ -62,15 +62,15 @@ impl Disk {
     /// Writes many small files for the price of one flush of the disk's cache, as git does with
     /// `core.fsyncMethod=batch`. Like git, this counts on the last sync to commit the file
     /// system's journal, and with it the sizes of the other files.
-    pub(super) fn write_all_synced(self, files: &[(PathBuf, String)]) -> Result<(), RefError> {
+    pub(super) fn write_all_synced(self, files: &[(PathBuf, Vec<u8>)]) -> Result<(), RefError> {
         for batch in files.chunks(FILES_PER_BATCH) {
             let mut written = Vec::with_capacity(batch.len());
             for (path, content) in batch {
-                written.push((path, self.write(path, content.as_bytes())?));
+                written.push((path, self.write(path, content)?));
             }
-            if let Some((path, last)) = written.last().filter(|_| self.durable) {
+            if let Some(((path, last), others)) = written.split_last().filter(|_| self.durable) {
                 for wait in [false, true] {
-                    written.iter().try_for_each(|(path, file)| write_out(file, wait).at(path))?;
+                    others.iter().try_for_each(|(path, file)| write_out(file, wait).at(path))?;
                 }
                 last.sync_all().at(path)?;
             }

@@ -5,19 +5,24 @@ use std::path::Path;
 use super::checkout::{self, Checkout};
 use super::head::Head;
 use super::intent::{Change, Follower, Intent};
+use super::objects::{Database, Objects};
 use super::owner::Owner;
 use super::settings::Settings;
 use super::staging::Staging;
 use super::{Location, RefError, name};
 
 /// Why one of `branches` cannot move, as far as that shows without locks or their new values.
-pub(super) fn check(location: &Location, branches: &[&str]) -> Result<Option<String>, RefError> {
+pub(super) fn check(
+    location: &Location,
+    database: &Database,
+    branches: &[&str],
+) -> Result<Option<String>, RefError> {
     for head in Head::all(location)? {
         let mut refusal = head.claim_on(branches)?;
         if let Some(branch) = head.branch()?.filter(|b| branches.contains(&b.as_str())) {
             refusal = refusal.or(head.objection(&branch)?);
             if let (None, Some(work_tree)) = (&refusal, head.work_tree()?) {
-                refusal = checkout::uncommitted(&work_tree, &branch)?;
+                refusal = checkout::uncommitted(&work_tree, database, &branch)?;
             }
         }
         if refusal.is_some() {
@@ -46,6 +51,7 @@ impl<'a> WorkTrees<'a> {
     pub(super) fn enlist(
         self,
         owner: &mut Owner,
+        objects: &Objects,
         changes: &[Change],
     ) -> Result<Result<Enlisted<'a>, String>, RefError> {
         let names = changes.iter().map(|change| change.name.as_str());
@@ -68,7 +74,7 @@ impl<'a> WorkTrees<'a> {
             }
             if let Some(work_tree) = work_tree {
                 let checkout = Checkout::start(work_tree, change, self.staging, slot)?;
-                if let Some(refusal) = checkout.objection(change)? {
+                if let Some(refusal) = checkout.objection(objects, change)? {
                     return Ok(Err(refusal));
                 }
                 enlisted.checkouts.push(checkout);

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use super::objects::Database;
 use super::owner::{Flock, Owner};
 use super::settings::Settings;
 use super::staging::Staging;
@@ -22,6 +23,7 @@ pub struct LocalRefs {
     location: Location,
     settings: Settings,
     staging: Staging,
+    database: Database,
     interrupt: Mutex<Option<FaultPoint>>,
 }
 
@@ -48,14 +50,19 @@ impl LocalRefs {
         }
         let settings = Settings::read(&location, simulated)?;
         let staging = Staging::new(location.common_dir(), settings.disk);
-        Ok(Self { location, settings, staging, interrupt: Mutex::new(None) })
+        if !simulated {
+            // For the whole process. A cached commit would seem to be there after `git gc`.
+            git2::opts::enable_caching(false);
+        }
+        let database = Database::default();
+        Ok(Self { location, settings, staging, database, interrupt: Mutex::new(None) })
     }
 
     fn begin(&self) -> Result<Transaction<'_>, RefError> {
         if self.is_awaited() {
             return Err(RefError::InsideTransaction);
         }
-        Transaction::begin(&self.location, &self.settings, &self.staging)
+        Transaction::begin(&self.location, &self.settings, &self.staging, &self.database)
     }
 
     fn is_awaited(&self) -> bool {
@@ -97,7 +104,8 @@ impl LocalRefs {
     ///
     /// Call [`Refs::recover`] first, because a half-updated work tree looks changed.
     pub fn check_work_trees(&self, branches: &[String]) -> Result<Option<String>, RefError> {
-        followers::check(&self.location, &Vec::from_iter(branches.iter().map(String::as_str)))
+        let branches = Vec::from_iter(branches.iter().map(String::as_str));
+        followers::check(&self.location, &self.database, &branches)
     }
 
     /// Makes the next transaction stop at `point` as a kill would, with its locks left behind, and

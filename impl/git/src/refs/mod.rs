@@ -18,6 +18,7 @@ mod name;
 mod objects;
 mod owner;
 mod packed;
+mod pristine;
 mod program;
 mod push_report;
 mod reflog;
@@ -33,6 +34,7 @@ mod tree_diff;
 use std::path::PathBuf;
 
 pub use config::Config;
+pub(crate) use config::{CONVERSIONS, expand_home};
 pub(crate) use disk::write_out;
 pub use fault::FaultPoint;
 pub use hook::{Hook, HookOutcome};

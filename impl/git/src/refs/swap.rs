@@ -8,7 +8,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::disk::{self, AtPath, Disk};
 use super::intent::Change;
@@ -59,14 +59,27 @@ impl Swap<'_> {
         folders.iter().try_for_each(|folder| self.disk.sync_folder(&self.common_dir.join(folder)))
     }
 
+    /// `loose` are the refs that get their files back. One sync serves them and `packed-refs`.
     pub(super) fn stage_new_values(
         self,
         changes: &[Change],
         packed: &Packed,
+        loose: &[(&str, CommitId)],
     ) -> Result<(), RefError> {
         let entry = |id| Entry { id, peeled: None };
         let edits = changes.iter().map(|change| (change.name.as_str(), change.new.map(entry)));
-        self.disk.write_synced(&self.staging.path(PACKED), &packed.edited(&edits.collect()))
+        let mut files = self.loose_files(loose);
+        files.push((self.staging.path(PACKED), packed.edited(&edits.collect())));
+        self.disk.write_all_synced(&files)
+    }
+
+    fn loose_files(self, refs: &[(&str, CommitId)]) -> Vec<(PathBuf, Vec<u8>)> {
+        let file = |(slot, (_, id))| (self.slot(slot), format!("{id}\n").into_bytes());
+        refs.iter().copied().enumerate().map(file).collect()
+    }
+
+    fn slot(self, number: usize) -> PathBuf {
+        self.staging.path(&number.to_string())
     }
 
     pub(super) fn install_packed(self) -> Result<(), RefError> {
@@ -76,14 +89,16 @@ impl Swap<'_> {
     }
 
     /// Gives refs loose files with the values that `packed-refs` holds for them.
-    ///
-    /// The renames need no sync, because a ref is the same with or without its file. The contents
-    /// do: a file that a power cut left empty would hide the packed value.
     pub(super) fn write_loose(self, refs: &[(&str, CommitId)]) -> Result<(), RefError> {
-        let stage = |(slot, (_, id))| (self.staging.path(&format!("{slot}")), format!("{id}\n"));
-        let staged: Vec<_> = refs.iter().copied().enumerate().map(stage).collect();
-        self.disk.write_all_synced(&staged)?;
-        for ((name, _), (staged, _)) in refs.iter().zip(&staged) {
+        self.disk.write_all_synced(&self.loose_files(refs))?;
+        self.install_loose(refs)
+    }
+
+    /// The renames need no sync, because a ref is the same with or without its file. The staged
+    /// contents have had one: a file that a power cut left empty would hide the packed value.
+    pub(super) fn install_loose(self, refs: &[(&str, CommitId)]) -> Result<(), RefError> {
+        for (slot, (name, _)) in refs.iter().enumerate() {
+            let staged = &self.slot(slot);
             let path = self.common_dir.join(name);
             match self.disk.with_folders(&path, || fs::rename(staged, &path)) {
                 // git made the folder to lock a ref below this one, which it will refuse to create.

@@ -1,17 +1,28 @@
 //! The paths that a checkout changes, and what stands in their way.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use git2::{Oid, Tree};
+
 use super::RefError;
 use super::disk::{self, AtPath};
+use super::objects::Objects;
+use crate::CommitId;
 
 const ABSENT: &str = "000000";
 const SUBMODULE: &str = "160000";
+const FOLDER: i32 = 0o040_000;
+const REGULAR: [i32; 2] = [0o100_644, 0o100_755];
+
+/// A longer path is left to git, which has a limit of its own on nested folders.
+const MAX_PLAIN_PATH: usize = 512;
+/// So are more changed folders, which a few trees that repeat each other can multiply without end.
+const MAX_PLAIN_FOLDERS: usize = 10_000;
 
 /// The fields of git's `-z` output.
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -27,6 +38,7 @@ pub(super) struct Difference {
     pub(super) path: PathBuf,
     old_mode: String,
     new_mode: String,
+    pub(super) old_id: String,
     pub(super) new_id: String,
 }
 
@@ -37,10 +49,55 @@ impl Difference {
         let parse = |[header, name]: &[&[u8]; 2]| {
             let header = String::from_utf8_lossy(header);
             let mut words = header.trim_start_matches(':').split(' ').map(str::to_owned);
-            let (old_mode, new_mode, new_id) = (words.next()?, words.next()?, words.nth(1)?);
-            Some(Self { path: path(name), old_mode, new_mode, new_id })
+            let (old_mode, new_mode) = (words.next()?, words.next()?);
+            let (old_id, new_id) = (words.next()?, words.next()?);
+            Some(Self { path: path(name), old_mode, new_mode, old_id, new_id })
         };
         fields.as_chunks().0.iter().filter_map(parse).collect()
+    }
+
+    /// What `git diff-tree` would give, in any order, if it is only regular files with plain names.
+    pub(super) fn if_all_plain(
+        objects: &Objects,
+        old: CommitId,
+        new: CommitId,
+    ) -> Option<Vec<Self>> {
+        let mut differences = Vec::new();
+        let [old, new] = [old, new].map(|commit| objects.tree_of(commit).ok());
+        let mut folders = vec![(PathBuf::new(), [Some(old?), Some(new?)])];
+        for _ in 0..MAX_PLAIN_FOLDERS {
+            let Some((folder, trees)) = folders.pop() else { return Some(differences) };
+            let mut entries: BTreeMap<_, [Option<(i32, Oid)>; 2]> = BTreeMap::new();
+            for (side, tree) in trees.iter().enumerate() {
+                for entry in tree.iter().flat_map(Tree::iter) {
+                    let versions = entries.entry(entry.name_bytes().to_vec()).or_default();
+                    if versions[side].replace((entry.filemode(), entry.id())).is_some() {
+                        return None;
+                    }
+                }
+            }
+            for (name, versions) in entries.into_iter().filter(|(_, [old, new])| old != new) {
+                let path = folder.join(path(&name));
+                if !is_plain(&name) || path.as_os_str().len() > MAX_PLAIN_PATH {
+                    return None;
+                }
+                let modes = || versions.iter().flatten().map(|(mode, _)| mode);
+                if modes().all(|&mode| mode == FOLDER) {
+                    let read = |(_, id)| objects.repository().find_tree(id);
+                    let [old, new] = versions.map(|version| version.map(read).transpose().ok());
+                    folders.push((path, [old?, new?]));
+                } else if modes().all(|mode| REGULAR.contains(mode)) {
+                    let [(old_mode, old_id), (new_mode, new_id)] = versions.map(|version| {
+                        let (mode, id) = version.unwrap_or((0, Oid::ZERO_SHA1));
+                        (format!("{mode:06o}"), id.to_string())
+                    });
+                    differences.push(Self { path, old_mode, new_mode, old_id, new_id });
+                } else {
+                    return None;
+                }
+            }
+        }
+        None
     }
 
     /// Whether the old tree has no file here. A submodule's files are not the old tree's.
@@ -57,6 +114,13 @@ impl Difference {
         let entry = format!("{} {}\t", self.new_mode, self.new_id);
         [entry.as_bytes(), self.path.as_os_str().as_bytes(), b"\0"].concat()
     }
+}
+
+/// Whether no file system could take this name for `.git`, `.` or `..`, as git checks for.
+fn is_plain(name: &[u8]) -> bool {
+    let is_usual = |byte: &u8| byte.is_ascii_alphanumeric() || b" ._-+=,@#()[]{}$".contains(byte);
+    let ends_plainly = name.last().is_some_and(|last| !b". ".contains(last));
+    name.iter().all(is_usual) && ends_plainly && !name.eq_ignore_ascii_case(b".git")
 }
 
 /// Each addition that would overwrite something which the checkout does not remove anyway, with

@@ -306,3 +306,18 @@ fn what_cannot_be_handled_is_refused_untouched() {
         assert!(matches!(Location::discover(path), Err(RefError::NotARepository(_))));
     }
 }
+
+#[test]
+fn a_commit_whose_pack_was_collected_since_the_last_transaction_is_missing() {
+    let repository = Repository::bare();
+    let [kept, lost] = repository.commits();
+    repository.set("refs/heads/main", kept);
+    repository.set("refs/heads/doomed", lost);
+    repository.git(&["repack", "-adq"]);
+    let refs = repository.refs();
+    assert_eq!(refs.transact(&[creating("refs/heads/a", lost)], "").unwrap(), Transacted::Applied);
+    repository.git(&["branch", "-D", "doomed", "a"]);
+    repository.git(&["gc", "-q", "--prune=now"]);
+    let again = refs.transact(&[creating("refs/heads/a", lost)], "");
+    assert!(matches!(again, Err(RefError::MissingCommit { .. })), "{again:?}");
+}

@@ -127,6 +127,69 @@ fn an_edit_hidden_from_status_is_not_overwritten() {
 }
 
 #[test]
+fn every_kind_of_change_to_a_tracked_file_stops_the_branch() {
+    let in_place = |repository: &Repository| {
+        let path = repository.path.join("folder/kept");
+        let before = path.metadata().unwrap().modified().unwrap();
+        fs::write(&path, "edit\n").unwrap();
+        fs::File::open(&path).unwrap().set_modified(before).unwrap();
+    };
+    let changes: [&dyn Fn(&Repository); 5] = [
+        &in_place,
+        &|it| fs::remove_file(it.path.join("same")).unwrap(),
+        &|it| fs::set_permissions(it.path.join("same"), fs::Permissions::from_mode(0o755)).unwrap(),
+        &|it| {
+            it.write("staged", "staged\n");
+            it.git(&["add", "staged"]);
+            it.git(&["write-tree"]);
+        },
+        &|it| {
+            fs::rename(it.path.join("folder"), it.path.join("moved")).unwrap();
+            symlink("moved", it.path.join("folder")).unwrap();
+        },
+    ];
+    for (number, change) in changes.into_iter().enumerate() {
+        let repository = Repository::init(&[]);
+        repository.write("folder/kept", "kept\n");
+        let tips = two_commits(&repository, |_| {});
+        change(&repository);
+        // git may compare whole seconds only, and then reads the files of the index's second.
+        let written = repository.path.join("folder/kept").metadata().unwrap().modified().unwrap();
+        fs::File::open(repository.git_dir().join("index")).unwrap().set_modified(written).unwrap();
+        assert!(repository.refs().check_work_trees(&[MAIN.into()]).unwrap().is_some(), "{number}");
+        assert!(refusal(move_main(&repository, tips)).contains("uncommitted"), "{number}");
+    }
+}
+
+#[test]
+fn a_file_that_only_looks_changed_through_its_attributes_stops_the_branch() {
+    for (content, rules) in [("old\r\n", "odd text"), ("$Id: stale $\n", "odd ident")] {
+        let repository = Repository::init(&[]);
+        repository.write("odd", content);
+        let tips = two_commits(&repository, |repository| repository.write("odd", "new\n"));
+        repository.write(".git/info/attributes", rules);
+        let written = repository.path.join("odd").metadata().unwrap().modified().unwrap();
+        fs::File::open(repository.git_dir().join("index")).unwrap().set_modified(written).unwrap();
+        assert!(refusal(move_main(&repository, tips)).contains("odd"), "{rules}");
+    }
+}
+
+#[test]
+fn a_path_that_git_would_not_check_out_stops_the_branch() {
+    for name in [".git", ".GIT", ".git.", "git~1", "..", ".git::$INDEX_ALLOCATION"] {
+        let repository = Repository::init(&[]);
+        let (old, _) = two_commits(&repository, |_| {});
+        let blob: git2::Oid = repository.git(&["rev-parse", "HEAD:file"]).parse().unwrap();
+        let row = [b"100644 ", name.as_bytes(), b"\0", blob.as_bytes()].concat();
+        let objects = git2::Repository::open(&repository.path).unwrap();
+        let tree = objects.odb().unwrap().write(git2::ObjectType::Tree, &row).unwrap().to_string();
+        let new = repository.git(&["commit-tree", "-m", "odd", &tree]).parse().unwrap();
+        refusal(move_main(&repository, (old, new)));
+        assert_eq!((repository.status(), repository.content("file")), ("".into(), "old\n".into()));
+    }
+}
+
+#[test]
 fn a_branch_in_the_middle_of_an_operation_stays_put() {
     let stop = "sequence.editor=echo break >";
     for (command, operation) in [

@@ -16,10 +16,7 @@ use crate::history::error::{HistoryError, Result};
 use crate::history::objects::Objects;
 use crate::history::settings::complaint;
 use crate::history::{loose, tree};
-use crate::refs::{RefError, Sharing};
-
-/// The attributes that can change a file which has no carriage return.
-const CONVERSIONS: [&str; 3] = ["filter", "ident", "working-tree-encoding"];
+use crate::refs::{CONVERSIONS, RefError, Sharing};
 
 /// The blob `id` at `path`, under the attributes in the tree `rules`.
 pub(super) fn content(

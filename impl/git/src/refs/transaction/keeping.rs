@@ -13,7 +13,6 @@ use super::Transaction;
 use crate::CommitId;
 use crate::refs::disk::AtPath;
 use crate::refs::name::KEEPER;
-use crate::refs::objects::Objects;
 use crate::refs::owner::Patience;
 use crate::refs::{RefError, program, reflog, reftable};
 
@@ -31,7 +30,7 @@ impl Transaction<'_> {
         commits: &[CommitId],
         reason: &str,
     ) -> Result<(), RefError> {
-        let objects = Objects::open(self.location.common_dir())?;
+        let objects = self.database.objects(self.location.common_dir())?;
         commits.iter().try_for_each(|&commit| objects.require_commit(KEEPER, commit))?;
         if self.location.is_reftable() {
             return self.keep_in_reftable(commits, reason);

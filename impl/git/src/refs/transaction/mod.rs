@@ -15,6 +15,7 @@ pub(super) use self::announcement::is_awaited;
 use super::checkout::Checkout;
 use super::followers::WorkTrees;
 use super::intent::{Change, Follower, Intent};
+use super::objects::Database;
 use super::owner::Owner;
 use super::settings::Settings;
 use super::staging::Staging;
@@ -24,6 +25,7 @@ use super::{FaultPoint, Location, RefError, RefUpdate, Transacted, name, reflog}
 pub(super) struct Transaction<'a> {
     location: &'a Location,
     settings: &'a Settings,
+    database: &'a Database,
     swap: Swap<'a>,
     work_trees: WorkTrees<'a>,
     owner: Owner<'a>,
@@ -37,11 +39,13 @@ impl<'a> Transaction<'a> {
         location: &'a Location,
         settings: &'a Settings,
         staging: &'a Staging,
+        database: &'a Database,
     ) -> Result<Self, RefError> {
         let common_dir = location.common_dir();
         let mut transaction = Self {
             location,
             settings,
+            database,
             swap: Swap { common_dir, staging, disk: settings.disk },
             work_trees: WorkTrees { location, settings, staging },
             owner: Owner::acquire(common_dir, settings)?,

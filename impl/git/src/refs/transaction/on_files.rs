@@ -6,7 +6,6 @@ use super::Transaction;
 use crate::refs::followers::Enlisted;
 use crate::refs::intent::{Change, Intent};
 use crate::refs::loose::{self, Resolved};
-use crate::refs::objects::Objects;
 use crate::refs::packed::Packed;
 use crate::refs::{FaultPoint, RefError, RefUpdate, Target, Transacted, clash, name, reflog};
 
@@ -65,13 +64,13 @@ impl Transaction<'_> {
         if changes.is_empty() {
             return Ok(Transacted::Applied);
         }
-        let objects = Objects::open(common_dir)?;
+        let objects = self.database.objects(common_dir)?;
         objects.require_targets(updates)?;
         if let Some(clash) = clash::find(common_dir, &changes, &packed, &unlockable)? {
             return Ok(Transacted::Refused(clash));
         }
         let Enlisted { followers, checkouts } =
-            match self.work_trees.enlist(&mut self.owner, &changes)? {
+            match self.work_trees.enlist(&mut self.owner, &objects, &changes)? {
                 Ok(enlisted) => enlisted,
                 Err(refusal) => return Ok(Transacted::Refused(refusal)),
             };
@@ -94,14 +93,15 @@ impl Transaction<'_> {
         self.pass(FaultPoint::OldValuesPacked)?;
         self.swap.delete_loose(&loose)?;
         self.pass(FaultPoint::LooseDeleted)?;
-        self.swap.stage_new_values(&intent.changes, &packed)?;
+        let set = intent.changes.iter().filter_map(|c| Some((c.name.as_str(), c.new?)));
+        let files = Vec::from_iter(set.filter(|_| is_public || !bulk));
+        self.swap.stage_new_values(&intent.changes, &packed, &files)?;
         self.pass(FaultPoint::NewValuesStaged)?;
         self.swap.install_packed()?;
         self.pass(FaultPoint::Committed)?;
 
         if is_public || !bulk {
-            let set = intent.changes.iter().filter_map(|c| Some((c.name.as_str(), c.new?)));
-            self.swap.write_loose(&Vec::from_iter(set))?;
+            self.swap.install_loose(&files)?;
         } else {
             self.prune_folders(loose.keys().map(String::as_str));
         }

@@ -4,7 +4,6 @@ use super::Transaction;
 use crate::refs::checkout::Checkout;
 use crate::refs::followers::Enlisted;
 use crate::refs::intent::{Change, Intent};
-use crate::refs::objects::Objects;
 use crate::refs::owner::Patience;
 use crate::refs::{FaultPoint, RefError, RefUpdate, Transacted, name, program, reflog, reftable};
 
@@ -34,7 +33,8 @@ impl Transaction<'_> {
             if let Some(stale) = Transacted::if_stale(updates, &values) {
                 return Ok(stale);
             }
-            Objects::open(location.common_dir())?.require_targets(updates)?;
+            let objects = self.database.objects(location.common_dir())?;
+            objects.require_targets(updates)?;
             let changes =
                 updates.iter().zip(&resolved).zip(&values).map(|((update, name), &old)| {
                     let new = update.target.applied_to(old);
@@ -47,7 +47,7 @@ impl Transaction<'_> {
                 return Ok(Transacted::Applied);
             }
             let Enlisted { followers, checkouts } =
-                match self.work_trees.enlist(&mut self.owner, &changes)? {
+                match self.work_trees.enlist(&mut self.owner, &objects, &changes)? {
                     Ok(enlisted) => enlisted,
                     Err(refusal) => return Ok(Transacted::Refused(refusal)),
                 };
