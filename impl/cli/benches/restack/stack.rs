@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::process::Stdio;
 
-use crate::{git, succeed};
+use crate::git;
 
 const LAYERS: usize = 50;
 const COMMITS_PER_LAYER: usize = 2;
@@ -22,10 +22,7 @@ pub(crate) fn layers() -> Vec<String> {
 }
 
 pub(crate) fn generate(path: &Path, files: usize) -> io::Result<()> {
-    std::fs::create_dir(path)?;
-    succeed(git(path).args(["init", "--quiet", "--bare", "--initial-branch=main"]))?;
-    succeed(git(path).args(["config", "user.name", "Benchmark"]))?;
-    succeed(git(path).args(["config", "user.email", "benchmark@example.com"]))?;
+    crate::init(path, &["--bare"])?;
     let mut import = git(path).args(["fast-import", "--quiet"]).stdin(Stdio::piped()).spawn()?;
     let input = import.stdin.take().ok_or_else(|| io::Error::other("git has no input"))?;
     Importer { input: BufWriter::new(input), commits: 0, files }.write_history()?;
