@@ -72,7 +72,9 @@ impl<'a> Objects<'a> {
             unsaved: HashMap::new(),
             bytes_since_save: 0,
             loose_limit: 0,
-            remembered: None,
+            // A command walks the same commits in several calls. A simulation must see at once
+            // that one has been collected.
+            remembered: history.location.as_ref().map(|_| &history.remembered),
         })
     }
 
@@ -85,6 +87,11 @@ impl<'a> Objects<'a> {
 
     pub(super) fn settings(&self) -> &'a Settings {
         &self.history.settings
+    }
+
+    /// Where programs run. A simulation has no such place.
+    pub(super) fn location(&self) -> Option<&'a Location> {
+        self.history.location.as_ref()
     }
 
     pub(super) fn exists(&self, id: Oid) -> bool {

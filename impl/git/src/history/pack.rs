@@ -10,11 +10,11 @@ use std::path::Path;
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Crc};
 use git2::{ObjectType, Oid};
-use sha1_smol::Sha1;
+use sha1::{Digest, Sha1};
 
 use super::loose::temporary_file;
 use super::objects::Object;
-use crate::refs::Sharing;
+use crate::refs::{Sharing, write_out};
 
 /// Where an object lies in the pack.
 struct Placed {
@@ -25,21 +25,24 @@ struct Placed {
 
 pub(super) fn write(folder: &Path, objects: &[(Oid, Object)], sharing: Sharing) -> io::Result<()> {
     let (mut pack, placed) = encode(objects)?;
-    let checksum = Sha1::from(&pack).digest();
-    pack.extend(checksum.bytes());
-    let index = index(placed, checksum.bytes());
+    let checksum: [u8; 20] = Sha1::digest(&pack).into();
+    pack.extend(checksum);
+    let index = index(placed, checksum);
+    let checksum = Oid::from_bytes(&checksum).map_err(io::Error::other)?;
 
     if !folder.is_dir() {
         sharing.create_dir_all(folder)?;
         sync_folder(&folder.join(".."))?;
     }
-    let synced_file = |prefix, content: &[u8]| {
+    let written_file = |prefix, content: &[u8]| {
         let mut file = temporary_file(folder, prefix, sharing)?;
         file.write_all(content)?;
-        file.as_file().sync_all().map(|()| file)
+        write_out(file.as_file(), false).map(|()| file)
     };
-    let pack = synced_file("tmp_pack_", &pack)?;
-    let index = synced_file("tmp_idx_", &index)?;
+    let pack = written_file("tmp_pack_", &pack)?;
+    let index = written_file("tmp_idx_", &index)?;
+    pack.as_file().sync_all()?;
+    index.as_file().sync_all()?;
     // Readers find a pack through its index, so the index appears last.
     pack.persist(folder.join(format!("pack-{checksum}.pack")))?;
     index.persist(folder.join(format!("pack-{checksum}.idx")))?;
@@ -94,7 +97,7 @@ fn index(mut placed: Vec<Placed>, pack_checksum: [u8; 20]) -> Vec<u8> {
     index.extend(placed.iter().flat_map(|object| object.crc.to_be_bytes()));
     index.extend(placed.iter().flat_map(|object| object.offset.to_be_bytes()));
     index.extend(pack_checksum);
-    index.extend(Sha1::from(&index).digest().bytes());
+    index.extend(Sha1::digest(&index));
     index
 }
 

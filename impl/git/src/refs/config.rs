@@ -4,9 +4,13 @@
 //! count exactly as they do for git, also in repositories that libgit2 cannot open.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use super::{Location, RefError, program};
+
+/// The attributes under which git can change a file that has no carriage return.
+pub(crate) const CONVERSIONS: [&str; 3] = ["filter", "ident", "working-tree-encoding"];
 
 /// Every setting. A key's section and variable are in lower case, and its subsection is as written.
 #[derive(Default)]
@@ -29,7 +33,7 @@ impl Config {
     }
 
     /// One file's settings, read without starting a process.
-    pub(super) fn of_file(path: &Path) -> Result<Self, RefError> {
+    pub(crate) fn of_file(path: &Path) -> Result<Self, RefError> {
         let mut config = Self::default();
         git2::Config::open(path)?.entries(None)?.for_each(|entry| {
             let value = entry.has_value().then(|| String::from_utf8_lossy(entry.value_bytes()));
@@ -67,6 +71,21 @@ impl Config {
             .map(|value| git2::Config::parse_bool(value).map_err(|_| invalid(value)))
             .transpose()
     }
+
+    /// Where the user's own attributes are.
+    pub(crate) fn attributes_file(&self) -> PathBuf {
+        self.text("core.attributesfile").map(expand_home).unwrap_or_else(|| {
+            let folder = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+            folder.map_or_else(|| expand_home("~/.config"), PathBuf::from).join("git/attributes")
+        })
+    }
+}
+
+/// A configured path, in which `~/` stands for the home folder.
+pub(crate) fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/")
+        .and_then(|rest| Some(env::home_dir()?.join(rest)))
+        .unwrap_or_else(|| path.into())
 }
 
 // Settings can hold credentials.
