@@ -56,7 +56,7 @@ pub mod internals {
     pub use crate::graph::{Definition, Graph, Node, Origin, Stamp};
     pub use crate::guide::Guide;
     pub use crate::judge::{
-        Decision, Departure, EntryFacts, Evidence, Heard, History, Moved, Next, Piece,
+        Decision, Departure, Duty, EntryFacts, Evidence, Heard, History, Moved, Next, Piece,
         Preconditions, Work, claimed, restacked, served,
     };
     pub use crate::property::Findings;

@@ -35,6 +35,11 @@ fn the_hardened_queue_holds() {
 }
 
 #[test]
+fn contents_stay_right_however_people_rewrite_a_stack() {
+    assert_holds(Bounds::of(Model::Content));
+}
+
+#[test]
 fn all_three_hold_together() {
     assert_holds(Bounds::of(Model::Combined));
 }

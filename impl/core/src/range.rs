@@ -29,6 +29,13 @@ pub enum Defect<C> {
     Outdated(C),
 }
 
+impl<C> Range<C> {
+    /// Whether it says nothing, so that the change brings all that its base lacks.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.starts.is_empty() && self.needs.is_empty() && self.defect.is_none()
+    }
+}
+
 impl<C> Default for Range<C> {
     fn default() -> Self {
         Self { starts: Vec::new(), needs: Vec::new(), defect: None }

@@ -121,7 +121,7 @@ pub struct Member<C> {
     /// The tip of the layer beneath it, whose commits have landed already.
     pub below: Option<C>,
     /// Which commits are its own.
-    #[serde(default = "Range::default")]
+    #[serde(default = "Range::default", skip_serializing_if = "Range::is_whole")]
     pub range: Range<C>,
     /// The head that the ranges above it were worked out from, if it has moved since. Had it given
     /// commits up, nothing would say whether they were withdrawn or handed to the layer above.

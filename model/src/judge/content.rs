@@ -12,17 +12,46 @@ use crate::property::{Findings, Property};
 pub struct Piece<C> {
     /// The commit.
     pub commit: C,
-    /// It has landed and was reverted, so it is right to bring it back and right not to.
-    pub optional: bool,
+    /// What must become of it.
+    pub duty: Duty,
+}
+
+/// What must become of a commit's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    /// It must be done.
+    Required,
+    /// It may be done or not, as when it has landed and was reverted.
+    Optional,
+    /// It has been done, and must not be done again.
+    Done,
 }
 
 /// What a change does to one path. `None` stands for no file.
 #[derive(Clone, Debug)]
 struct Touch<V> {
-    /// Each value that the change knew of, the first being the one that it started from.
+    /// Each value that the change knew of.
     known: Vec<Option<V>>,
+    /// How many of those it may have started from.
+    starts: Option<usize>,
     last: Option<V>,
-    optional: bool,
+    duty: Duty,
+}
+
+impl<V: Eq + Copy> Touch<V> {
+    /// Whether the change ends where it began.
+    fn cancels_out(&self) -> bool {
+        self.known[..self.starts.unwrap_or(self.known.len())].contains(&self.last)
+    }
+
+    fn allows(&self, old: Option<V>, new: Option<V>) -> bool {
+        match self.duty {
+            Duty::Required if old == new => new == self.last || self.cancels_out(),
+            Duty::Required => new == self.last && self.known.contains(&old),
+            Duty::Optional => old == new || self.known.contains(&old),
+            Duty::Done => old == new,
+        }
+    }
 }
 
 /// What a change does to each path.
@@ -45,24 +74,28 @@ fn differing<'a, P: Ord, V: Eq>(
 
 impl<P: Ord + Clone, V: Eq + Copy> Work<P, V> {
     /// Adds a commit, given its parents' trees and its own. Commits come parents first.
-    pub fn add(&mut self, parents: &[BTreeMap<P, V>], tree: &BTreeMap<P, V>, optional: bool) {
+    pub fn add(&mut self, parents: &[BTreeMap<P, V>], tree: &BTreeMap<P, V>, duty: Duty) {
         match parents {
             [parent] => {
                 for path in differing(parent, tree) {
                     let (old, last) = (parent.get(path).copied(), tree.get(path).copied());
-                    let new = || Touch { known: Vec::new(), last, optional };
+                    let new = || Touch { known: Vec::new(), starts: None, last, duty };
                     let touch = self.0.entry(path.clone()).or_insert_with(new);
                     touch.known.push(old);
-                    (touch.last, touch.optional) = (last, optional);
+                    let is_due = touch.starts.is_some() && duty == Duty::Done;
+                    touch.starts = touch.starts.or((duty == Duty::Required).then_some(touch.known.len()));
+                    (touch.last, touch.duty) = (last, if is_due { Duty::Optional } else { duty });
                 }
             }
             // Merging the base in settles what the change makes of the base's version.
             [_, base] => {
                 for (path, touch) in &mut self.0 {
-                    touch.known.push(base.get(path).copied());
-                    let was_net = touch.known[0] != touch.last;
-                    touch.last = tree.get(path).copied();
-                    touch.optional |= !was_net;
+                    let (theirs, last) = (base.get(path).copied(), tree.get(path).copied());
+                    if last == theirs || touch.cancels_out() || touch.duty == Duty::Done {
+                        touch.duty = Duty::Optional;
+                    }
+                    touch.known.push(theirs);
+                    touch.last = last;
                 }
             }
             _ => {}
@@ -72,13 +105,7 @@ impl<P: Ord + Clone, V: Eq + Copy> Work<P, V> {
     /// A path at which `new` is not `old` with this work done, if there is one. The work may replace
     /// only what it knew of.
     pub fn misfit<'a>(&'a self, old: &'a BTreeMap<P, V>, new: &'a BTreeMap<P, V>) -> Option<&'a P> {
-        let undone = self.0.iter().find(|&(path, touch)| {
-            let (old, new) = (old.get(path).copied(), new.get(path).copied());
-            match old == new {
-                true => new != touch.last && !touch.optional && touch.known[0] != touch.last,
-                false => !touch.known.contains(&old) || new != touch.last && !touch.optional,
-            }
-        });
+        let undone = self.0.iter().find(|&(path, touch)| !touch.allows(old.get(path).copied(), new.get(path).copied()));
         let stray = || differing(old, new).find(|path| !self.0.contains_key(path));
         undone.map(|(path, _)| path).or_else(stray)
     }
@@ -89,9 +116,9 @@ fn work<C: Commit, E: Evidence<C>>(
     evidence: &E,
 ) -> Work<crate::content::Path, crate::content::Change> {
     let mut work = Work::default();
-    for Piece { commit, optional } in pieces {
+    for Piece { commit, duty } in pieces {
         let parents = evidence.parents(commit).into_iter().map(|parent| evidence.files(parent));
-        work.add(&Vec::from_iter(parents), &evidence.files(commit), optional);
+        work.add(&Vec::from_iter(parents), &evidence.files(commit), duty);
     }
     work
 }

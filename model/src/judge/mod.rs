@@ -19,7 +19,7 @@ use stackwright_core::{
 
 use crate::content::Files;
 use crate::property::{Findings, Property, Sometimes};
-pub use content::{Piece, Work, restacked};
+pub use content::{Duty, Piece, Work, restacked};
 pub use decision::{Decision, Heard, Next, Preconditions};
 use landing::Landings;
 use publication::Publication;

@@ -6,7 +6,7 @@ use super::{EntryState, JobNumber, Setting, World};
 use crate::Branch;
 use crate::content::{Change, merge};
 use crate::graph::{Commit, Graph};
-use crate::judge::Piece;
+use crate::judge::{Duty, Piece};
 use crate::rebase::Owner;
 
 /// What has become of a commit's work on a base.
@@ -107,7 +107,7 @@ impl World {
         let former = Vec::from_iter(self.job(job).plan.iter().map(rewritten));
         let own = graph.range(holder, beneath).into_iter();
         let own = own.filter(|&commit| !is_replaced(graph, beneath, &former, holder, commit));
-        own.filter_map(|commit| piece(commit, graph.arrival(commit, holder, tips[0]))).collect()
+        own.map(|commit| piece(commit, graph.arrival(commit, holder, tips[0]))).collect()
     }
 
     /// The commits that are the own work of a job's member or layer, and that `base` lacks.
@@ -123,18 +123,18 @@ impl World {
         let Some(range) = job.ranges.get(at.index() - 1) else {
             let whole = graph.range(head, &[base]).into_iter();
             return whole
-                .filter_map(|commit| piece(commit, graph.arrival(commit, head, base)))
+                .map(|commit| piece(commit, graph.arrival(commit, head, base)))
                 .collect();
         };
         if range.defect == Some(Defect::Reverted) {
-            return vec![Piece { commit: head, optional: false }];
+            return vec![Piece { commit: head, duty: Duty::Required }];
         }
         let hidden = [&range.starts[..], &[base]].concat();
         let own = |commit| match graph.arrival(commit, head, base) {
-            Arrival::Reverted if graph.writer(commit) != Some(job.plan[at.index()]) => None,
+            Arrival::Reverted if graph.writer(commit) != Some(job.plan[at.index()]) => piece(commit, Arrival::Landed),
             arrival => piece(commit, arrival),
         };
-        graph.range(head, &hidden).into_iter().filter_map(own).collect()
+        graph.range(head, &hidden).into_iter().map(own).collect()
     }
 
     /// The range of a change on its way to `base`. The heads of `layers` land before it.
@@ -245,8 +245,13 @@ impl Graph {
     }
 }
 
-fn piece(commit: Commit, arrival: Arrival) -> Option<Piece<Commit>> {
-    (arrival != Arrival::Landed).then_some(Piece { commit, optional: arrival == Arrival::Reverted })
+fn piece(commit: Commit, arrival: Arrival) -> Piece<Commit> {
+    let duty = match arrival {
+        Arrival::Pending => Duty::Required,
+        Arrival::Landed => Duty::Done,
+        Arrival::Reverted => Duty::Optional,
+    };
+    Piece { commit, duty }
 }
 
 fn has_lost(graph: &Graph, former: &[Commit], tip: Commit, commit: Commit) -> bool {

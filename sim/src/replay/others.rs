@@ -353,9 +353,11 @@ impl Lockstep<'_> {
                 job.spec.plan
             )));
         }
-        let entries = (self.sim.ports.store.tables.borrow().entries.iter().enumerate())
-            .filter_map(|(place, entry)| (entry.batch == Some(id)).then_some(place))
-            .collect();
+        let place = |branch: &String| {
+            let tables = self.sim.ports.store.tables.borrow();
+            tables.entries.iter().position(|entry| entry.batch == Some(id) && entry.branch == *branch)
+        };
+        let entries = job.spec.plan.heads().iter().filter_map(place).collect();
         self.jobs.push(RealJob {
             plan,
             layout: Layout::of(&job).into(),

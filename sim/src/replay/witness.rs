@@ -61,7 +61,7 @@ impl RealTruth<'_, '_> {
         let real = |commit| self.lockstep.commits.real(commit).expect("ancestors are compared too");
         pieces
             .into_iter()
-            .map(|Piece { commit, optional }| Piece { commit: real(commit), optional })
+            .map(|Piece { commit, duty }| Piece { commit: real(commit), duty })
             .collect()
     }
 }

@@ -26,6 +26,9 @@ pub(super) struct Content {
     edits: Vec<(Edit, u8)>,
     /// Whether people rewrite the stack between jobs, and queue any of its layers.
     pub(super) rewrites: bool,
+    /// Whether such a stack lands, or else is restacked. No run does both: where work that has landed
+    /// is taken back, two restacks can both be right, and the comparison needs one. Free runs do.
+    pub(super) lands: bool,
 }
 
 impl Content {
@@ -37,12 +40,11 @@ impl Content {
             (Edit::Hangs, 5),
             (Edit::Line(0), 30),
             (Edit::Rename, 15),
-            (Edit::Delete, 25),
-            (Edit::Revert, 15),
-        ];
+            ];
+ let rewrites = rng.u8(..4) == 0;
+ let takes_back = [(Edit::Delete, 25), (Edit::Revert, 15)].into_iter().filter(|_| rewrites);
         Self {
-            edits: kinds.into_iter().filter(|_| rng.u8(..5) < 2).collect(),
-            rewrites: rng.u8(..4) == 0,
+            edits: kinds.into_iter().chain(takes_back).filter(|_| rng.u8(..5) < 2).collect(), rewrites, lands: rng.bool(),
         }
     }
 

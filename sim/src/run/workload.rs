@@ -135,9 +135,7 @@ impl<'a, 'b> Workload<'a, 'b> {
 
     /// Asks for more work. Asking while the same work is under way tests the claims.
     fn submit(&mut self) {
-        if self.content.rewrites && self.stack.len() > 1 && self.rewrite() {
-            return;
-        }
+        if self.content.rewrites && self.stack.len() > 1 { return self.rewrite(); }
         let scenario = &self.setting.scenario;
         let open = |branch: &Branch| {
             !scenario.is_base(*branch)
@@ -178,8 +176,8 @@ impl<'a, 'b> Workload<'a, 'b> {
         }
     }
 
-    /// Rewrites the stack in a few ways, and perhaps queues some of its layers. Says whether it has.
-    fn rewrite(&mut self) -> bool {
+    /// Rewrites the stack in a few ways, and then asks for it to be restacked, merged or queued.
+ fn rewrite(&mut self) {
         for _ in 0..self.rng.u8(..4) {
             let (trunk, branch) = (self.stack[0], self.stack[self.rng.usize(1..self.stack.len())]);
             let step = match self.rng.u8(..9) {
@@ -194,10 +192,18 @@ impl<'a, 'b> Workload<'a, 'b> {
             };
             self.take(step);
         }
-        let percent = one_of(&mut self.rng, [0, 0, 50, 100]);
-        let mut layers = some_of(&mut self.rng, self.stack[1..].to_vec(), percent);
-        self.rng.shuffle(&mut layers);
-        layers.into_iter().fold(false, |any, branch| self.take(Action::Enqueue { branch }) || any)
+        let branches = self.stack.clone();
+        if !self.content.lands {
+            self.take(Action::Restack { branches });
+        } else if self.mix.merges && self.rng.bool() {
+            let through = branches[self.rng.usize(1..branches.len())];
+            self.take(Action::Merge { branches, through });
+        } else {
+            let pulls = (1..self.setting.scenario.branches.len() as u8).map(Branch);
+            let mut queued = some_of(&mut self.rng, pulls, 70);
+            self.rng.shuffle(&mut queued);
+            for branch in queued { self.take(Action::Enqueue { branch }); }
+        }
     }
 
     /// Breaks one rule of stack health, as a stack may have done before its merge is asked for.

@@ -17,6 +17,7 @@ mod landing;
 mod libpq;
 mod merging;
 mod project;
+mod ranges;
 mod service;
 mod shared_branches;
 mod slow_clients;

@@ -21,7 +21,7 @@ async fn pull(puppet: &impl Puppet, branch: &str) -> Pull {
 async fn notify(puppet: &impl Puppet, key: &str, branch: &str, result: &EntryResult<CommitId>) {
     puppet
         .forge()
-        .notify(Notice { key, base: BASE, branch, long_lived: false, result })
+        .notify(Notice { key, base: BASE, branch, long_lived: false, parent: None, result })
         .await
         .unwrap();
 }

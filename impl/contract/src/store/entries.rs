@@ -1,8 +1,9 @@
 //! Promises about entries that wait in a queue.
 
+use stackwright_core::{Job, Position, Sibling};
 use stackwright_node::{Claimed, Entry, EntryId, EntryState, Store};
 
-use super::sample::{admit, commit, enqueue, entry, open, try_enqueue};
+use super::sample::{new_entry, load, end, admit, commit, enqueue, entry, open, try_enqueue};
 
 pub(super) async fn entries_are_numbered_and_paged_in_order(store: &impl Store) {
     let mut expected = Vec::new();
@@ -34,10 +35,14 @@ pub(super) async fn a_branch_with_an_owner_is_not_queued(store: &impl Store) {
 
     enqueue(store, "main", &["testing", "queued"]).await;
     open(store, "main", 1).await;
-    for (number, branch) in [(1, "testing"), (2, "queued")] {
-        let owner = Claimed::Queued(Box::new(entry(store, number).await));
-        assert_eq!(try_enqueue(store, "next", branch, commit(2)).await.unwrap(), Err(owner));
-    }
+    let owner = Claimed::Queued(Box::new(entry(store, 1).await));
+    assert_eq!(try_enqueue(store, "next", "testing", commit(2)).await.unwrap(), Err(owner));
+
+    // Nor are the branches that come with it.
+    let mut both = new_entry(store, "main", "free", commit(1)).await;
+    both.entries.extend(new_entry(store, "main", "held", commit(1)).await.entries);
+    let refused = store.enqueue(&both).await.unwrap();
+    assert_eq!(refused, Some(Err(("held".into(), Claimed::JobActive(job)))));
     assert_eq!(store.entries(EntryId(0), 9).await.unwrap().len(), 2);
 }
 
@@ -63,4 +68,41 @@ pub(super) async fn waiting_bases_are_those_with_queued_entries(store: &impl Sto
     open(store, "busy", 1).await;
     assert!(store.withdraw("for-left").await.unwrap());
     assert_eq!(store.waiting_bases().await.unwrap(), ["Zeta", "main", "é"]);
+}
+
+pub(super) async fn a_waiting_entry_is_replaced_only_by_one_who_has_seen_every_entry(store: &impl Store) {
+    let blind = new_entry(store, "main", "b", commit(2)).await;
+    enqueue(store, "main", &["a"]).await;
+    assert_eq!(store.enqueue(&blind).await.unwrap(), None);
+
+    let again = new_entry(store, "next", "a", commit(2)).await;
+    let mut unseen = again.clone();
+    unseen.entries[0].seen = None;
+    assert_eq!(store.enqueue(&unseen).await.unwrap(), None);
+    assert_eq!(store.enqueue(&again).await.unwrap(), Some(Ok(())));
+    assert_eq!(entry(store, 1).await.state, EntryState::Removed);
+    assert_eq!(entry(store, 2).await.head, commit(2));
+}
+
+pub(super) async fn a_parent_that_is_queued_late_goes_first_and_takes_its_child_along(store: &impl Store) {
+    enqueue(store, "main", &["child"]).await;
+    let alone = open(store, "main", 8).await;
+    let mut parent = new_entry(store, "main", "parent", commit(2)).await;
+    parent.entries[0].range.siblings = vec![Sibling { entry: 1, shared: vec![commit(2)] }];
+    let mut range = entry(store, 1).await.range;
+    (range.starts, range.parents) = (vec![commit(2)], vec![2]);
+    parent.revised = vec![(EntryId(1), range)];
+    assert_eq!(store.enqueue(&parent).await.unwrap(), Some(Ok(())));
+    assert!(load(store, alone).await.cancelled);
+    end(store, alone).await;
+
+    let both = load(store, open(store, "main", 8).await).await;
+    let Job::Batch(row) = &both.record.row else { panic!("{both:?}") };
+    assert_eq!(both.spec.plan.heads(), ["parent", "child"]);
+    assert_eq!((&row.ranges[0].starts[..], &row.ranges[1].needs[..]), (&[][..], &[Position(1)][..]));
+    assert_eq!(store.membership(both.id).await.unwrap().orphans, []);
+
+    store.settle(both.id, &[("parent".into(), EntryState::Ejected, "red".into())]).await.unwrap();
+    let orphans = store.membership(both.id).await.unwrap().orphans;
+    assert_eq!(orphans, [("child".into(), "parent".into())]);
 }

@@ -25,6 +25,8 @@ pub async fn check<S: Store>(mut make: impl FnMut() -> S) {
         jobs::cancelling_keeps_the_version_and_outlasts_saves,
         entries::entries_are_numbered_and_paged_in_order,
         entries::a_branch_with_an_owner_is_not_queued,
+        entries::a_waiting_entry_is_replaced_only_by_one_who_has_seen_every_entry,
+        entries::a_parent_that_is_queued_late_goes_first_and_takes_its_child_along,
         entries::withdrawing_a_queued_entry_frees_its_branch,
         entries::waiting_bases_are_those_with_queued_entries,
         batches::a_batch_takes_the_oldest_entries_of_its_base,

@@ -18,7 +18,7 @@ pub struct Batch<C> {
     /// The head that each member was queued at.
     pub heads: Vec<C>,
     /// Each member's range. A batch that release 0.1.0 opened has none.
-    #[serde(default = "Arc::default")]
+    #[serde(default = "Arc::default", skip_serializing_if = "<[_]>::is_empty")]
     pub ranges: Arc<[Range<C>]>,
     /// The number of the newest entry that the batch accounts for. A later one unblocks it.
     pub newest_entry: u64,

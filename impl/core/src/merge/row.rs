@@ -18,7 +18,7 @@ pub struct Merge<C> {
     pub through: Position,
     /// The head and the range of each layer to land, at admission. A job that release 0.1.0 admitted
     /// has none.
-    #[serde(default = "Arc::default")]
+    #[serde(default = "Arc::default", skip_serializing_if = "<[_]>::is_empty")]
     pub ranges: Arc<[(C, Range<C>)]>,
     /// The layer that was last recorded as merged.
     pub landed: Option<Staged<C>>,

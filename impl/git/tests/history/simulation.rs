@@ -43,8 +43,8 @@ fn exercise(history: &History) -> Vec<CommitId> {
     assert!(history.contains(ids[1], trunk).unwrap() && !history.contains(ids[1], old).unwrap());
 
     let members = [
-        Member { head: amended, name: "a", below: None },
-        Member { head: b, name: "b", below: Some(old) },
+        Member { head: amended, name: "a", starts: &[], needs: &[] },
+        Member { head: b, name: "b", starts: std::slice::from_ref(&old), needs: &[] },
     ];
     for method in [Method::Rebase, Method::Merge, Method::Squash] {
         let staged = history.stage(trunk, &members, method, 9).unwrap().unwrap();

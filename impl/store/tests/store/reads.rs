@@ -68,7 +68,7 @@ async fn a_reason_with_a_nul_is_stored(database: &Database) {
 
 async fn an_entry_that_no_batch_could_take_is_refused(database: &Database) {
     let store = database.open();
-    let error = try_enqueue(&store, "main", "main", commit(1)).await.unwrap_err();
+    let error = try_enqueue(store, "main", "main", commit(1)).await.unwrap_err();
     assert_eq!(error.to_string(), "`main` cannot be queued for `main`");
     assert_eq!(store.entry_counts().unwrap(), EntryCounts::default());
 }

@@ -91,8 +91,8 @@ async fn a_version_1_database_opens_whole(database: &Database) {
     assert_eq!(store.unimported().unwrap(), jobs);
 
     // The claims and the counters carry on from where they were.
-    assert!(try_enqueue(&store, "main", "restack-0", commit(1)).await.unwrap().is_err());
+    assert!(try_enqueue(store, "main", "restack-0", commit(1)).await.unwrap().is_err());
     end(store, JobId(1)).await;
-    assert_eq!(try_enqueue(&store, "main", "restack-0", commit(1)).await.unwrap(), Ok(EntryId(8)));
+    assert_eq!(try_enqueue(store, "main", "restack-0", commit(1)).await.unwrap(), Ok(EntryId(8)));
     assert_eq!(open(store, "main", 1).await, JobId(22));
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use git2::Oid;
 use stackwright_core::batch::Standing;
-use stackwright_core::{Candidate, Defect, Plan, PullState};
+use stackwright_core::{Candidate, Defect, Job, Plan, PullState};
 use stackwright_model::Property::{LandsWhatWasQueued, RestackKeepsChanges};
-use stackwright_model::internals::Work;
+use stackwright_model::internals::{Duty, Work};
 use stackwright_node::{CommitId, Entry, EntryState, JobId, Known};
 
 use super::Judge;
@@ -171,15 +171,15 @@ impl Judge {
         for commit in commits.range(head, to.beneath) {
             let has_landed = to.landed.iter().any(|&it| commits.contains(it, commit))
                 && commits.names(commit).is_subset(&beneath);
-            if !has_landed && !self.is_rewritten(world, commit, head, to) {
+            let duty = match self.is_in_doubt(world, commit, &beneath) {
+ _ if has_landed => Duty::Done, true => Duty::Optional, false => Duty::Required };
+ if !self.is_rewritten(world, commit, head, to) {
                 let parents = Vec::from_iter(
                     commits.describe(commit).2.into_iter().map(|it| commits.tree(it)),
                 );
                 work.add(
                     &parents,
-                    &commits.tree(commit),
-                    self.is_in_doubt(world, commit, &beneath),
-                );
+                    &commits.tree(commit), duty);
             }
         }
         work
@@ -255,8 +255,9 @@ impl Judge {
         &mut self,
         world: &World,
         id: JobId,
-        candidate: &Candidate<CommitId>,
-    ) {
+        candidate: &Candidate<CommitId>) {
+ // A job of release 0.1.0 has no ranges, and lands what it was admitted to land.
+ if matches!(&self.job(id).record.row, Job::Merge(row) if row.ranges.is_empty()) { return; }
         let (plan, host) = (self.job(id).spec.plan.clone(), world.trace.setting.host());
         let (mut onto, mut heads, mut branches) = (candidate.inputs.base, Vec::new(), Vec::new());
         for member in &candidate.members {

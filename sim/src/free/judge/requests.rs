@@ -227,7 +227,10 @@ impl Judge {
             (
                 Refusal::OutOfOrder { .. },
                 Command::Restack { layers, .. } | Command::Merge { layers, .. },
-            ) => is_old || self.is_out_of_order(world, layers),
+            ) => {
+ // A reflog can show what the tips no longer do.
+ let was_built_on = !layers.is_sorted() && self.was_rewound(world, None);
+ is_old || was_built_on || self.is_out_of_order(world, layers) }
             (&Refusal::Outdated { commit, .. }, _) => {
                 self.may_have(world, Defect::Outdated(commit))
             }
