@@ -8,6 +8,8 @@ mod discovery;
 mod dropped;
 #[path = "../reports/explanation.rs"]
 mod explanation;
+#[path = "../histories/mod.rs"]
+mod histories;
 mod jobs;
 #[cfg(target_os = "linux")]
 #[path = "../../../git/tests/refs/kill_at_step.rs"]
@@ -17,6 +19,7 @@ mod kills;
 mod own_work;
 mod project;
 mod races;
+mod random_histories;
 mod remotes;
 mod reports;
 mod repositories;

@@ -126,3 +126,24 @@ fn a_squash_has_landed_though_the_trunk_renamed_its_file_before_and_changed_its_
     assert_eq!(project.dropped_by("restack main a"), ["a: a1 (landed)", "a: a2 (landed)"]);
     assert_eq!(project.tip("a"), project.tip("main"));
 }
+
+#[test]
+fn merging_an_amended_layer_in_does_not_keep_what_it_took_out() {
+    let project = two_commits();
+    project.git("switch -qc b");
+    project.commit("b.txt", "b");
+    project.sh("git switch a; git mv two.txt moved.txt; echo new >moved.txt").exits(0);
+    project.sh("git commit -a --amend --no-edit; git switch b; git merge a -m merge").exits(0);
+    project.git("branch base main~");
+    assert_eq!(project.dropped_by("restack base a b"), ["b: a2 (replaced)", "b: merge (merge)"]);
+    assert_eq!(project.git("diff --name-only a b"), "b.txt");
+}
+
+#[test]
+fn a_commit_that_a_rebase_drops_from_beneath_a_split_one_is_dropped() {
+    let project = two_commits();
+    project.sh("git branch b; git reset --hard HEAD~; git rebase --onto HEAD~ HEAD").exits(0);
+    project.amend("b", "two.txt", "amended");
+    assert_eq!(project.dropped_by("restack main a b"), ["b: a1 (replaced)"]);
+    project.assert_stack("main", &[("a", ""), ("b", "a2")]);
+}

@@ -176,3 +176,16 @@ fn the_trunk_s_history_never_empties_a_layer() {
     let document = project.assert_refused("restack main saved --remote origin", 1, "conflict");
     assert_eq!(document["failure"]["unclear"], serde_json::json!([project.tip("saved")]));
 }
+
+#[test]
+fn a_layer_that_merged_the_trunk_in_loses_what_was_purged_beneath_a_landed_layer() {
+    let project = built_on_a_secret("");
+    project.git("switch -qc b a");
+    project.commit("b.txt", "b");
+    project.publish();
+    project.sh("git switch main; git reset --hard HEAD~; git cherry-pick a; git push -f").exits(0);
+    project.sh("git switch b; git merge main -m merge").exits(0);
+    let dropped = project.dropped_by("restack main a b");
+    assert_eq!(dropped, ["a: secret (trunk)", "a: a (landed)", "b: merge (merge)"]);
+    project.assert_stack("main", &[("a", ""), ("b", "b")]);
+}

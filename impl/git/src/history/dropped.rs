@@ -55,7 +55,7 @@ pub(super) fn list(
     if shorter.is_empty() {
         return Ok(Vec::new());
     }
-    let (causes, mut dropped) = (foreign::find(objects, trunk, &old)?.causes, Vec::new());
+    let (causes, mut dropped) = (foreign::find(objects, trunk, &old, None)?.causes, Vec::new());
     for index in shorter {
         let (before, after) = (&old.commits[index], &new.commits[index]);
         let own = before.iter().filter(|commit| !causes.contains_key(&commit.id));

@@ -7,6 +7,7 @@ use git2::Oid;
 use super::Trunk;
 use super::chronology::Identity;
 use super::error::Result;
+use super::footprints::Footprints;
 use super::objects::Objects;
 use super::restack::Stack;
 use super::{landed, superseded, trunks};
@@ -53,19 +54,21 @@ pub(super) struct Findings {
     pub(super) harmless: HashSet<Oid>,
 }
 
+/// `footprints` only save time, from the second call on.
 pub(super) fn find(
     objects: &mut Objects<'_>,
     trunk: &Trunk,
     stack: &Stack<'_>,
+    footprints: Option<&Footprints>,
 ) -> Result<Findings> {
     let claims = trunks::find(objects, trunk, stack)?;
     let superseded = superseded::find(objects, stack, &trunk.reflog.head)?;
     let certain = claims.iter().filter(|(_, claim)| claim.is_certain).map(|(&id, _)| id);
     let others: HashSet<Oid> = certain.chain(superseded.iter().copied()).collect();
-    let mut landed = landed::find(objects, stack, &others)?;
+    let mut landed = landed::find(objects, stack, &others, footprints)?;
     if !superseded.is_empty() {
         // An old version that has landed brings nothing back.
-        let all = landed::find(objects, stack, &HashSet::new())?;
+        let all = landed::find(objects, stack, &HashSet::new(), footprints)?;
         landed.extend(all.into_iter().filter(|(id, _)| superseded.contains(id)));
     }
 
@@ -100,8 +103,10 @@ pub(super) fn list(
     objects: &mut Objects<'_>,
     trunk: &Trunk,
     stack: &Stack<'_>,
+    footprints: &Footprints,
 ) -> Result<Vec<Foreign>> {
-    let (Findings { causes, .. }, mut foreign) = (find(objects, trunk, stack)?, Vec::new());
+    let (Findings { causes, .. }, mut foreign) =
+        (find(objects, trunk, stack, Some(footprints))?, Vec::new());
     for (index, commits) in stack.commits.iter().enumerate() {
         for id in commits.iter().map(|commit| commit.id) {
             if let Some(&cause) = causes.get(&id) {

@@ -11,6 +11,7 @@ use git2::Oid;
 use super::commit::Commit;
 use super::diff::{self, Change, Changes, Paths};
 use super::error::Result;
+use super::footprints::{self, Footprints};
 use super::graph::Marks;
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
@@ -53,6 +54,7 @@ pub(super) fn find(
     objects: &mut Objects<'_>,
     stack: &Stack<'_>,
     others: &HashSet<Oid>,
+    footprints: Option<&Footprints>,
 ) -> Result<HashMap<Oid, bool>> {
     let everyone = (0..stack.layers.len()).fold(TRUNK, |all, index| all | layer_mark(index));
     let mut news: Vec<_> =
@@ -75,7 +77,13 @@ pub(super) fn find(
     }
     let mut trunk = Trunk::default();
     let paths = Paths::new(own.iter().flat_map(|own| own.changes.keys()).map(Vec::as_slice));
+    let files = own.iter().flat_map(|own| own.changes.keys());
+    let mut hashes = Vec::from_iter(files.map(|path| footprints::hash(path)));
+    hashes.sort_unstable();
     for commit in news.iter().rev() {
+        if footprints.is_some_and(|known| !known.may_touch(objects, commit, &hashes)) {
+            continue;
+        }
         let unmatched = diff::of_commit(objects, commit, Some(&paths))?;
         trunk.add(Arrival {
             commit: commit.clone(),
@@ -103,7 +111,9 @@ pub(super) fn find(
         let renamed =
             pending.flat_map(|own| own.changes.keys()).any(|path| trunk.has_removed(path));
         if renamed || commits.iter().any(|commit| commit.is_merge() && is_pending(&commit.id)) {
-            let squashed = squashed::find(objects, stack, index, &news, renamed)?;
+            let arrivals = Vec::from_iter(trunk.arrivals.iter().map(|it| it.commit.clone()));
+            let news = if renamed { &news } else { &arrivals };
+            let squashed = squashed::find(objects, stack, index, news, renamed)?;
             landed.extend(
                 squashed.into_iter().filter(|id| !others.contains(id)).map(|id| (id, false)),
             );

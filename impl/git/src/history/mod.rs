@@ -5,6 +5,7 @@ mod commit;
 mod diff;
 mod dropped;
 mod error;
+mod footprints;
 mod foreign;
 mod graph;
 mod landed;
@@ -36,6 +37,7 @@ use crate::{CommitId, Reflog, ToOid, commit_id};
 pub use dropped::{Dropped, Reason};
 use error::Result;
 pub use error::{HistoryError, Limit};
+use footprints::Footprints;
 pub use foreign::{Cause, Foreign};
 use objects::{Objects, Remembered};
 pub use outline::Summary;
@@ -48,6 +50,7 @@ pub struct History {
     location: Option<Location>,
     settings: Settings,
     remembered: Remembered,
+    footprints: Footprints,
 }
 
 /// What a stack goes on, with the evidence of which other commits are or were the trunk's.
@@ -159,6 +162,7 @@ impl History {
             location: Some(location.clone()),
             settings,
             remembered: Remembered::default(),
+            footprints: Footprints::default(),
         })
     }
 
@@ -170,6 +174,7 @@ impl History {
             location: None,
             settings: Settings::fixed(),
             remembered: Remembered::default(),
+            footprints: Footprints::default(),
         })
     }
 
@@ -218,7 +223,7 @@ impl History {
     pub fn foreign(&self, trunk: &Trunk, layers: &[Layer]) -> Result<Vec<Foreign>> {
         let objects = &mut Objects::frequent(self)?;
         let (stack, _) = restack::Stack::read(objects, trunk.tip.oid(), layers)?;
-        foreign::list(objects, trunk, &stack)
+        foreign::list(objects, trunk, &stack, &self.footprints)
     }
 
     /// The commits that the layers have no copy of once they are at `new_tips`, bottom layer first.

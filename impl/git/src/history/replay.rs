@@ -71,6 +71,15 @@ pub(super) fn replay(
     Ok(Ok(tip))
 }
 
+/// The files that replaying `commits` on `tree` gives, unless they conflict.
+pub(super) fn tree_after(
+    objects: &mut Objects<'_>,
+    tree: Oid,
+    commits: &[Rc<Commit>],
+) -> Result<Option<Oid>> {
+    Ok(plan(objects, tree, commits)?.ok().map(|steps| steps.last().map_or(tree, |step| step.tree)))
+}
+
 fn plan<'a>(
     objects: &mut Objects<'_>,
     mut tree: Oid,

@@ -7,9 +7,10 @@ use git2::Oid;
 
 use super::commit::Commit;
 use super::error::{Limit, Result};
+use super::foreign::Findings;
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
-use super::replay::{Stop, replay};
+use super::replay::{self, Stop, replay};
 use super::{Cause, Conflict, ConflictKind, Layer, Trunk, diff, foreign, merge};
 use crate::{CommitId, ToOid, commit_id};
 
@@ -72,62 +73,80 @@ pub(super) fn restack(
     seconds: i64,
 ) -> Result<Result<Vec<CommitId>, Conflict>> {
     let (stack, first_unrelated) = Stack::read(objects, trunk.tip.oid(), layers)?;
-    let foreign::Findings { causes, harmless } = foreign::find(objects, trunk, &stack)?;
+    let findings = foreign::find(objects, trunk, &stack, None)?;
 
     let mut tips = Vec::new();
     let mut onto = stack.trunk;
     for (index, (layer, commits)) in layers.iter().zip(&stack.commits).enumerate() {
-        let cause = |commit: &Commit| causes.get(&commit.id).copied();
-        let is_unclear = |commit: &&Rc<Commit>| cause(commit) == Some(Cause::Unclear);
-        let own = commits.iter().filter(|commit| cause(commit).is_none() || is_unclear(commit));
+        let cause = |commit: &Commit| findings.causes.get(&commit.id).copied();
+        let own = commits.iter().filter(|it| matches!(cause(it), None | Some(Cause::Unclear)));
         let own: Vec<_> = own.cloned().collect();
-        let may_stay = |commit: &Commit| cause(commit).is_none() || harmless.contains(&commit.id);
-        let is_purged = |commit: &Commit| {
-            matches!(cause(commit), Some(Cause::Trunks | Cause::Unclear)) && !may_stay(commit)
-        };
-        // Such a layer is up to date, and keeps any merges that it holds.
-        // Merging `onto` in settles what becomes of the old commits that the layer holds.
-        let is_whole = commits.iter().all(|commit| may_stay(commit));
-        let in_place = !commits.iter().any(|commit| is_purged(commit))
-            && commits.iter().any(|commit| {
-                may_stay(commit)
-                    && commit.parents.contains(&onto)
-                    && (is_whole || commit.is_merge())
-            });
-        let unclear: Vec<_> = own.iter().filter(is_unclear).collect();
-        let conflict = move |stop: Stop, own: &[Rc<Commit>]| {
-            let conflict = stop.into_conflict(index, onto, own);
-            // A rebase from the first own commit would take along what a merge brought from the trunk.
-            let merged = commits.iter().rfind(|commit| cause(commit) == Some(Cause::Trunks));
-            let merged = merged.filter(|_| own.iter().any(|commit| commit.is_merge()));
-            Conflict {
-                upstream: merged.map(|it| commit_id(it.id)).or(conflict.upstream),
-                ..conflict
-            }
-        };
+        let unclear: Vec<_> = own.iter().filter(|commit| cause(commit).is_some()).collect();
+        let left_behind = Vec::from_iter(
+            (0..index)
+                .filter(|&lower| tips[lower] != layers[lower].tip)
+                .flat_map(|lower| &stack.commits[lower])
+                .filter(|commit| stack.graph.has(commit.id, layer_mark(index))),
+        );
         let outcome = if first_unrelated == Some(index) {
             Err(Stop::unrelated(layer.tip.oid()))
-        } else if in_place {
+        } else if is_in_place(objects, &findings, commits, &left_behind, &own, onto)? {
             Ok(layer.tip.oid())
         } else if let Some(last) = unclear.last() {
             let files = files_of(objects, &unclear)?;
-            let stop = Stop { commit: last.id, files, kind: ConflictKind::Unclear };
-            return Ok(Err(conflict(stop, &own)));
+            Err(Stop { commit: last.id, files, kind: ConflictKind::Unclear })
         } else {
             replay(objects, onto, &own, seconds)?
         };
+        let has_merges = own.iter().any(|commit| commit.is_merge());
         match outcome {
             Ok(tip) => onto = tip,
             // A squash of a layer with merges matches no run of its commits, but holds their sum.
-            Err(_)
-                if first_unrelated != Some(index)
-                    && own.iter().any(|commit| commit.is_merge())
-                    && stack.adds_nothing(objects, index, onto)? => {}
-            Err(stop) => return Ok(Err(conflict(stop, &own))),
+            Err(Stop { kind: ConflictKind::Content | ConflictKind::MergeCommit, .. })
+                if has_merges && stack.adds_nothing(objects, index, onto)? => {}
+            Err(stop) => {
+                let mut conflict = stop.into_conflict(index, onto, &own);
+                // A rebase from the first own commit would take along what a merge brought in.
+                let merged =
+                    commits.iter().rfind(|it| has_merges && cause(it) == Some(Cause::Trunks));
+                conflict.upstream = merged.map(|it| commit_id(it.id)).or(conflict.upstream);
+                return Ok(Err(conflict));
+            }
         }
         tips.push(commit_id(onto));
     }
     Ok(Ok(tips))
+}
+
+/// Whether a layer of these `commits` is up to date on `onto`, and so keeps any merges that it holds.
+/// `left_behind` is what it holds of the lower layers that have moved.
+fn is_in_place(
+    objects: &mut Objects<'_>,
+    findings: &Findings,
+    commits: &[Rc<Commit>],
+    left_behind: &[&Rc<Commit>],
+    own: &[Rc<Commit>],
+    onto: Oid,
+) -> Result<bool> {
+    let objection = |commit: &Rc<Commit>| {
+        findings.causes.get(&commit.id).filter(|_| !findings.harmless.contains(&commit.id))
+    };
+    let mut joints = commits.iter().filter(|commit| commit.parents.contains(&onto));
+    if left_behind.is_empty() && commits.iter().all(|commit| objection(commit).is_none()) {
+        return Ok(joints.next().is_some());
+    }
+    let mut held = commits.iter().chain(left_behind.iter().copied());
+    let is_purged = |commit| matches!(objection(commit), Some(Cause::Trunks | Cause::Unclear));
+    let Some(tip) = commits.last().filter(|_| !held.any(is_purged)) else {
+        return Ok(false);
+    };
+    if !joints.any(|commit| commit.is_merge() && objection(commit).is_none()) {
+        return Ok(false);
+    }
+    // Merging `onto` in settles what becomes of the old commits that the layer holds, unless it
+    // provably kept something of them that their new versions have lost.
+    let start = objects.commit(onto)?.tree;
+    Ok(replay::tree_after(objects, start, own)?.is_none_or(|tree| tree == tip.tree))
 }
 
 /// The paths that `commits` change, sorted.

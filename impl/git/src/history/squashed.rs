@@ -75,7 +75,7 @@ fn has_squash(
             changes.len() == net.len() && growth_of(objects, changes.values()) == Some(growth)
         };
         let is_likely = wholes.get(position).is_some_and(&mut fits)
-            || diff::of_commit(objects, commit, Some(&paths))?.len() == net.len();
+            || covers(objects, commit, base, &net, &paths)?;
         if is_likely && makes_change(objects, commit, base, after)? {
             let (before, now) = (commit.parent_tree(objects)?, objects.commit(trunk)?.tree);
             if !has_change(objects, now, commit.tree, before)? {
@@ -84,4 +84,18 @@ fn has_squash(
         }
     }
     Ok(false)
+}
+
+/// Whether `commit` touches at least half the files of `net`, and the trunk had changed the rest
+/// since `base`, perhaps in the same way.
+fn covers(
+    objects: &mut Objects<'_>,
+    commit: &Commit,
+    base: Oid,
+    net: &Changes,
+    paths: &Paths<'_>,
+) -> Result<bool> {
+    let touched = diff::of_commit(objects, commit, Some(paths))?.len();
+    Ok(touched * 2 >= net.len()
+        && diff::changes(objects, base, commit.tree, Some(paths))?.len() >= net.len())
 }

@@ -298,20 +298,22 @@ impl Inquiry<'_> {
     /// Whether an upper layer had nothing but the lost commits at the time of the move. It was then
     /// made to take them.
     fn is_split(&self, objects: &mut Objects<'_>, lower: usize, loss: &Loss) -> Result<bool> {
-        let is_lost = |id: &Oid| loss.lost.iter().any(|commit| commit.id == *id);
-        let lost: HashSet<Oid> = lost_ids(&self.losses[lower]).collect();
+        let lost: HashSet<Oid> = loss.lost.iter().map(|commit| commit.id).collect();
         for (upper, layer) in self.stack.layers.iter().enumerate().skip(lower + 1) {
             let (held, losses) = (&self.stack.commits[upper], &self.losses[upper]);
             let mut ever = held.iter().map(|commit| commit.id).chain(lost_ids(losses));
             // A tip with no reflog is one that the caller is asking about, and no branch of its own.
             let is_branch = loss.step.action == Action::Rebase || !layer.reflog.moves.is_empty();
-            if !is_branch || !ever.any(|id| is_lost(&id)) {
+            if !is_branch || !ever.any(|id| lost.contains(&id)) {
                 continue;
             }
-            let mut own = HashSet::from_iter(made_on(objects, layer));
-            if own.is_empty() {
-                own.extend(held.iter().map(|commit| commit.id));
+            let mut own = lost.clone();
+            for commit in losses.iter().rev().flat_map(|loss| &loss.lost).chain(held) {
+                if commit.parents.iter().any(|parent| own.contains(parent)) {
+                    own.insert(commit.id);
+                }
             }
+            own.extend(made_on(objects, layer));
             own.retain(|id| !lost.contains(id));
             if all_made_after(objects, &own, &loss.step, self.head)? {
                 return Ok(true);

@@ -105,7 +105,7 @@ fn stray_tips(
 ) -> Result<Vec<(Oid, Marks)>> {
     /// How much older than its ancestor a commit may claim to be.
     const SKEW_SECONDS: i64 = 24 * 60 * 60;
-    /// A reflog is read until this many of its tips were too old, so its length costs nothing.
+    /// A reflog is read until this many of its tips predate the stack, so its length costs little.
     const OLD_TIPS: usize = 16;
 
     let commits = || stack.commits.iter().flatten();
@@ -125,8 +125,9 @@ fn stray_tips(
                 if old == OLD_TIPS || stack.graph.has(id, TRUNK) || !objects.exists(id) {
                     continue;
                 }
-                if objects.commit(id)?.seconds < oldest.saturating_sub(SKEW_SECONDS) {
-                    old += 1;
+                let seconds = objects.commit(id)?.seconds;
+                old += usize::from(seconds <= oldest);
+                if seconds < oldest.saturating_sub(SKEW_SECONDS) {
                     continue;
                 }
             }
