@@ -1,8 +1,8 @@
 //! The `Git` port on a real repository.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashSet};
 
 use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
 use stackwright_node::{Built, CommitId, Git, PortError, RefUpdate, Side, Transacted, branch_ref};
@@ -115,10 +115,7 @@ impl<R: OwnRefs> Libgit2<R> {
     /// The trunk of this name at `tip`, with what this repository knows of its other tips. The name
     /// may be a remote-tracking branch's, such as `origin/main`.
     pub fn trunk(&self, name: &str, tip: CommitId) -> Result<Trunk, PortError> {
-        let local_tip = |branch: &str| match self.refs.read(&[branch_ref(branch)]) {
-            Err(RefError::InvalidName(_)) => Ok(None),
-            tips => tips.map(|tips| tips[0]),
-        };
+        let local_tip = |branch: &str| self.tip_of(branch_ref(branch));
         let mut trunk = Trunk { published: self.refs.published_tips(name)?, ..Trunk::at(tip) };
         let (mut branch, mut local) = (name, local_tip(name)?);
         if let Some((_, rest)) = name.split_once('/')
@@ -134,21 +131,52 @@ impl<R: OwnRefs> Libgit2<R> {
                 trunk.reflog.tips.insert(0, local);
             }
         }
-        // Reading a remote updates no tracking ref, so those may hold what it has since purged.
-        if let Some((remote, seen)) = self.sighted.borrow().get(&branch_ref(name))
-            && (*seen == tip || local != Some(tip))
-        {
-            let tracked = published::tracked(&self.refs, [format!("{remote}/{name}")])?;
-            // What a fork's trunk lacks of its upstream's was not purged, if it never had it.
-            if !tracked.is_empty() {
-                trunk.published = tracked;
-            }
-            trunk.published.insert(0, tip);
+        if let Some(now) = self.published_now(name, &mut trunk, local)? {
+            trunk.published.retain(|&other| other != now);
+            trunk.published.insert(0, now);
         }
         if trunk.reflog.has(Action::Reset) || trunk.reflog.has(Action::Rebase) {
             trunk.reflog.head = self.refs.head_moves()?;
         }
         Ok(trunk)
+    }
+
+    /// Where the trunk is published now, if that is not the first of its published tips. Adds the
+    /// tips that it had on a remote which is being restacked on.
+    fn published_now(
+        &self,
+        name: &str,
+        trunk: &mut Trunk,
+        local: Option<CommitId>,
+    ) -> Result<Option<CommitId>, PortError> {
+        let first = trunk.published.first().copied();
+        let holds = |tip, commit| matches!(self.history.contains(tip, commit), Ok(true));
+        let sighted = self.sighted.borrow();
+        let sighted = sighted.get(&branch_ref(name));
+        let Some((remote, _)) = sighted.filter(|it| it.1 == trunk.tip || local != Some(trunk.tip))
+        else {
+            let Some(first) = first else { return Ok(None) };
+            // A fork may have been fetched since its upstream was.
+            let fork = self.tip_of(format!("refs/remotes/origin/{name}"))?;
+            return Ok(fork.filter(|&fork| fork != first && holds(fork, first)));
+        };
+        // Reading a remote updates no tracking ref, so those may hold what it has since purged.
+        // But a fork has not purged what its upstream is ahead by.
+        let tracked = published::tracked(&self.refs, [format!("{remote}/{name}")])?;
+        let is_upstream_ahead = !tracked.is_empty()
+            && first.is_some_and(|first| !tracked.contains(&first) && holds(first, trunk.tip));
+        let known = HashSet::<_>::from_iter(trunk.published.iter().copied());
+        let at = trunk.published.len().min(1);
+        trunk.published.splice(at..at, tracked.into_iter().filter(|tip| !known.contains(tip)));
+        Ok((!is_upstream_ahead).then_some(trunk.tip))
+    }
+
+    /// Where one of its own refs is. Text that is no ref's name names none.
+    fn tip_of(&self, name: String) -> Result<Option<CommitId>, RefError> {
+        match self.refs.read(&[name]) {
+            Err(RefError::InvalidName(_)) => Ok(None),
+            tips => Ok(tips?.pop().flatten()),
+        }
     }
 
     /// A stack's trunk, and its layers with their reflogs. `tips` starts with the trunk's.

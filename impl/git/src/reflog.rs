@@ -62,6 +62,10 @@ impl Action {
             _ => Self::Other,
         }
     }
+
+    pub(crate) fn makes_a_commit(self) -> bool {
+        matches!(self, Self::Commit | Self::Amend)
+    }
 }
 
 impl Reflog {

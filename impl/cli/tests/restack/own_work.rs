@@ -147,3 +147,16 @@ fn a_commit_that_a_rebase_drops_from_beneath_a_split_one_is_dropped() {
     assert_eq!(project.dropped_by("restack main a b"), ["b: a1 (replaced)"]);
     project.assert_stack("main", &[("a", ""), ("b", "a2")]);
 }
+
+#[test]
+fn an_amended_commit_is_no_new_version_of_a_later_one_with_its_subject() {
+    let project = Project::init("");
+    project.git("switch -qc a");
+    project.sh("echo one >file; git add .; git commit -m wip").exits(0);
+    project.sh("echo two >file; git commit -am wip; git switch -c b").exits(0);
+    project.commit("b.txt", "b");
+    project.sh("git switch a; git reset --hard HEAD~").exits(0);
+    project.amend("a", "file", "rival");
+    let document = project.assert_refused("restack main a b", 1, "conflict");
+    assert_eq!(document["failure"]["commit"], project.tip("b~"));
+}

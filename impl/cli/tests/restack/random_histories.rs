@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::histories::{RandomHistory, apply};
 
-const USUAL_SEEDS: Range<u64> = 0..20;
+const USUAL_SEEDS: Range<u64> = 0..24;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {

@@ -189,3 +189,49 @@ fn a_layer_that_merged_the_trunk_in_loses_what_was_purged_beneath_a_landed_layer
     assert_eq!(dropped, ["a: secret (trunk)", "a: a (landed)", "b: merge (merge)"]);
     project.assert_stack("main", &[("a", ""), ("b", "b")]);
 }
+
+#[test]
+fn a_trunk_that_rewrote_a_commit_and_reset_it_or_did_it_again_leaves_the_choice_to_a_person() {
+    let amended = built_on_a_secret("");
+    amended.sh("git commit --amend -m reworded; git reset --hard HEAD~").exits(0);
+    amended.assert_refused("restack main a", 1, "conflict");
+
+    let redone = Project::init("");
+    redone.write("password.txt", "secret\n");
+    redone.commit("code.txt", "code");
+    redone.sh("git branch a; git reset --soft HEAD~; git rm -f password.txt").exits(0);
+    redone.git("commit -qm again");
+    redone.commit_on("a", "a.txt", "a");
+    redone.assert_refused("restack main a", 1, "conflict");
+}
+
+#[test]
+fn a_fork_and_its_upstream_have_not_purged_what_one_is_ahead_by() {
+    for (ahead, restack) in
+        [("upstream", "restack main a"), ("origin", "restack main a"), ("upstream", PUBLISH)]
+    {
+        let project = built_on_a_secret("");
+        project.publish().clone_as("upstream.git", "--bare");
+        project.sh("git remote add upstream ../upstream.git; git fetch upstream").exits(0);
+        project.git("switch -q --detach main");
+        project.commit("theirs.txt", "theirs");
+        project.sh(&format!("git push {ahead} HEAD:main; git rebase {ahead}/main a")).exits(0);
+        let before = project.branches();
+        assert_eq!(project.dropped_by(restack), NOTHING, "{ahead}: {restack}");
+        assert_eq!(project.branches(), before);
+    }
+}
+
+#[test]
+fn a_job_that_is_resumed_leaves_a_purged_commit_out_and_names_it() {
+    let project = built_on_a_secret("");
+    let origin = project.publish();
+    purge(&origin, false);
+    project.git("reset -q --hard HEAD~");
+    origin.script("hooks/pre-receive", "kill -9 $PPID");
+    assert_ne!(project.run(PUBLISH).code, 0);
+    origin.script("hooks/pre-receive", "true");
+    let resumed = project.json("resume", 0);
+    assert_eq!(crate::project::dropped(&resumed["jobs"][0]), ["a: secret (trunk)"]);
+    origin.assert_stack("main", &[("a", "a")]);
+}

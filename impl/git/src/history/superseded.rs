@@ -100,7 +100,7 @@ fn losses(objects: &mut Objects<'_>, stack: &Stack<'_>) -> Result<Vec<Vec<Loss>>
                     losses.push(Loss { step, from, next, lost });
                 }
             }
-            let is_made = matches!(step.action, Action::Commit | Action::Amend);
+            let is_made = step.action.makes_a_commit();
             next = Some(step.to.oid()).filter(|id| is_made && stored.contains(id));
         }
         losses
@@ -190,44 +190,16 @@ impl Inquiry<'_> {
         if action == Action::Amend {
             return Ok(HashMap::from([(loss.from, Fate::Became(to))]));
         }
-        let (arrived, later) = self.newcomers(objects, lower, loss)?;
+        let newcomers = self.newcomers(objects, lower, loss)?;
         let is_split = self.is_split(objects, lower, loss)?;
-        let mut identities = Vec::new();
-        for commit in &loss.lost {
-            identities.push(Identity::of(objects, commit.id)?);
-        }
         let absorbed = self.absorbed(objects, lower, loss)?;
 
         let mut fates = HashMap::new();
-        for (position, (commit, identity)) in loss.lost.iter().zip(&identities).enumerate() {
-            let mut fate = None;
-            for (new, is_direct) in
-                arrived.iter().map(|it| (it, true)).chain(later.iter().map(|it| (it, false)))
-            {
-                let theirs = Identity::of(objects, new.id)?;
-                // Somebody else's commit, as a reset to the remote branch brings, replaces nothing.
-                let is_version = if theirs.person() != identity.person() {
-                    false
-                } else if theirs == *identity {
-                    let has_namesake = identities.iter().filter(|it| **it == theirs).count() > 1;
-                    same_change(objects, commit, new)?
-                        || !has_namesake && is_direct && share_a_file(objects, new, commit)?
-                        || overlap(objects, new, commit)?
-                } else if identities.contains(&theirs) && same_as_its_namesake(objects, new, loss)?
-                {
-                    // It was only moved, so it took in no other commit's change.
-                    false
-                } else if theirs.author == identity.author && is_direct {
-                    overlap(objects, new, commit)?
-                } else if is_split {
-                    false
-                } else {
-                    // After `git reset`, the old commit was done again.
-                    theirs.subject == identity.subject && overlap(objects, new, commit)?
-                        || is_direct && takes_over(objects, new, commit, loss)?
-                };
-                if is_version {
-                    fate = Some(Fate::Became(new.id));
+        for (position, commit) in loss.lost.iter().enumerate() {
+            let (identity, mut fate) = (&Identity::of(objects, commit.id)?, None);
+            for new in &newcomers {
+                if new.is_version_of(objects, commit, identity, loss, is_split)? {
+                    fate = Some(Fate::Became(new.commit.id));
                     break;
                 }
             }
@@ -247,27 +219,54 @@ impl Inquiry<'_> {
         Ok(fates)
     }
 
-    /// The commits that came with the move or with the commit that followed it, and the layer's
-    /// other commits since.
+    /// The commits that the layer got with the move or since.
     fn newcomers(
         &self,
         objects: &mut Objects<'_>,
         lower: usize,
         loss: &Loss,
-    ) -> Result<(Vec<Rc<Commit>>, Vec<Rc<Commit>>)> {
+    ) -> Result<Vec<Newcomer>> {
         const FROM: Marks = 2;
         const TO: Marks = 4;
         let to = loss.step.to.oid();
         let graph =
             Graph::walk(objects, &[(self.stack.trunk, TRUNK), (loss.from, FROM), (to, TO)])?;
-        let mut arrived = graph.range(to, TRUNK | FROM);
+        let mut direct = graph.range(to, TRUNK | FROM);
         if let Some(next) = loss.next {
-            arrived.push(objects.commit(next)?);
+            direct.push(objects.commit(next)?);
         }
         // Layers further down have a say of their own, so their commits prove nothing about this one.
-        arrived.retain(|it| self.holders.get(&it.id).is_none_or(|&holder| holder >= lower));
+        direct.retain(|it| self.holders.get(&it.id).is_none_or(|&holder| holder >= lower));
         let later = self.stack.commits[lower].iter().filter(|it| !graph.has(it.id, FROM | TO));
-        Ok((arrived, later.cloned().collect()))
+
+        let mut retained = HashSet::new();
+        for commit in graph.select(|marks| marks == FROM | TO) {
+            retained.insert(Identity::of(objects, commit.id)?.author);
+        }
+        let mut lost: HashMap<Identity, Vec<&Commit>> = HashMap::new();
+        for commit in &loss.lost {
+            lost.entry(Identity::of(objects, commit.id)?).or_default().push(commit);
+        }
+        let mut newcomers = Vec::new();
+        for (position, commit) in direct.iter().chain(later).enumerate() {
+            let identity = Identity::of(objects, commit.id)?;
+            let (namesakes, mut copy_of) =
+                (lost.get(&identity).map_or(&[][..], Vec::as_slice), None);
+            for old in namesakes {
+                if copy_of.is_none() && same_change(objects, old, commit)? {
+                    copy_of = Some(old.id);
+                }
+            }
+            newcomers.push(Newcomer {
+                commit: commit.clone(),
+                is_direct: position < direct.len(),
+                may_be_retained: retained.contains(&identity.author),
+                namesakes: namesakes.len(),
+                copy_of,
+                identity,
+            });
+        }
+        Ok(newcomers)
     }
 
     /// How many of the first lost commits add up to a change that the layer made again, as a squash
@@ -331,15 +330,53 @@ fn lost_ids(losses: &[Loss]) -> impl Iterator<Item = Oid> {
     losses.iter().flat_map(|loss| &loss.lost).map(|commit| commit.id)
 }
 
-/// Whether `new` makes the same change as a lost commit with its author, date and subject.
-fn same_as_its_namesake(objects: &mut Objects<'_>, new: &Commit, loss: &Loss) -> Result<bool> {
-    let identity = Identity::of(objects, new.id)?;
-    for old in &loss.lost {
-        if Identity::of(objects, old.id)? == identity && same_change(objects, old, new)? {
+/// A commit that a layer got when it lost others, or since.
+struct Newcomer {
+    commit: Rc<Commit>,
+    identity: Identity,
+    /// It came with the move, or with the commit that followed it.
+    is_direct: bool,
+    /// It has the author and date of a commit that the move kept, and so may be that one, amended.
+    may_be_retained: bool,
+    /// How many lost commits have its author, date and subject.
+    namesakes: usize,
+    /// The one of those whose very change it makes.
+    copy_of: Option<Oid>,
+}
+
+impl Newcomer {
+    /// Whether this took the place of `old`, which has `identity`. `is_split` is whether an upper
+    /// layer was made to take the lost commits.
+    fn is_version_of(
+        &self,
+        objects: &mut Objects<'_>,
+        old: &Commit,
+        identity: &Identity,
+        loss: &Loss,
+        is_split: bool,
+    ) -> Result<bool> {
+        let new = &self.commit;
+        // One that was only moved took in no other commit's change.
+        if let Some(original) = self.copy_of {
+            return Ok(original == old.id);
+        }
+        // Somebody else's commit, as a reset to the remote branch brings, replaces nothing.
+        if self.identity.person() != identity.person() {
+            return Ok(false);
+        }
+        // After `git reset`, the next commit was made of what it left in the work tree.
+        if self.is_direct && !is_split && takes_over(objects, new, old, loss)? {
             return Ok(true);
         }
+        let came_with_move = self.is_direct && loss.next != Some(new.id);
+        if self.identity == *identity && came_with_move && self.namesakes == 1 {
+            return share_a_file(objects, new, old);
+        }
+        let is_named_alike = self.identity.subject == identity.subject
+            || self.is_direct && self.identity.author == identity.author;
+        let may_be_another = is_split || self.may_be_retained && !came_with_move;
+        Ok(is_named_alike && !may_be_another && overlap(objects, new, old)?)
     }
-    Ok(false)
 }
 
 /// Whether `new` commits again some of the work of `old`, as after `git reset --soft`: it has a file

@@ -10,7 +10,7 @@ use super::chronology::{Identity, all_made_after, made_on};
 use super::commit::Commit;
 use super::error::Result;
 use super::graph::{Graph, Marks};
-use super::likeness::share_a_file;
+use super::likeness::overlap;
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK};
 use crate::{Action, CommitId, Move, ToOid};
@@ -51,8 +51,7 @@ pub(super) fn find(
         }
     }
     let is_made_on_trunk = |id: Oid| {
-        let makes = |step: &Move| matches!(step.action, Action::Commit | Action::Amend);
-        trunk.reflog.moves.iter().any(|step| step.to.oid() == id && makes(step))
+        trunk.reflog.moves.iter().any(|step| step.to.oid() == id && step.action.makes_a_commit())
     };
     let losses = losses(&graph, trunk);
     let mut handovers = HashMap::new();
@@ -66,18 +65,25 @@ pub(super) fn find(
             }
             let has = |marks| graph.has(commit.id, marks);
             let loss = losses.get(&commit.id).map(|&at| (at, &trunk.reflog.moves[at]));
-            let mut is_handed_over = false;
-            if let Some((at, step)) = loss
-                && !is_rewritten(objects, &graph, stack, commit, step)?
-            {
-                is_handed_over = match handovers.get(&(index, at)) {
+            let (mut is_handed_over, mut is_rebased_away) = (false, false);
+            if let Some((at, step)) = loss {
+                let stands = stands(trunk, &losses, at);
+                if step.action == Action::Amend && stands
+                    || has_version(objects, &graph, stack, commit)?
+                {
+                    claims.insert(
+                        commit.id,
+                        Claim { is_certain: true, is_removed: !has(REMOTE_NOW) },
+                    );
+                    continue;
+                }
+                let was_empty = match handovers.get(&(index, at)) {
                     Some(&known) => known,
-                    None => was_handed_over(objects, trunk, stack, index, &held, step)?,
+                    None => had_nothing_else(objects, trunk, stack, index, &held, step)?,
                 };
-                handovers.insert((index, at), is_handed_over);
-            } else if loss.is_some() {
-                claims.insert(commit.id, Claim { is_certain: true, is_removed: !has(REMOTE_NOW) });
-                continue;
+                handovers.insert((index, at), was_empty);
+                is_handed_over = was_empty && !is_redone(objects, trunk, commit, at)?;
+                is_rebased_away = step.action == Action::Rebase && stands;
             }
             let claim = match loss {
                 _ if has(REMOTE_ONCE) => Claim {
@@ -87,9 +93,7 @@ pub(super) fn find(
                 None => Claim { is_certain: has(LOCAL_NOW), is_removed: !has(LOCAL_NOW) },
                 // It was committed on the trunk by mistake, and moved to a branch.
                 Some(_) if is_handed_over => continue,
-                Some((_, step)) => {
-                    Claim { is_certain: step.action == Action::Rebase, is_removed: true }
-                }
+                Some(_) => Claim { is_certain: is_rebased_away, is_removed: true },
             };
             claims.insert(commit.id, claim);
         }
@@ -174,23 +178,47 @@ fn losses(graph: &Graph, trunk: &Trunk) -> HashMap<Oid, usize> {
     losses
 }
 
-/// Whether the trunk got a new version of `commit` in place of the one that `step` lost.
-fn is_rewritten(
+/// Whether the trunk still has what the move at this position made, or a rewrite of that.
+fn stands(trunk: &Trunk, losses: &HashMap<Oid, usize>, mut position: usize) -> bool {
+    let moves = &trunk.reflog.moves;
+    while let Some(&later) = losses.get(&moves[position].to.oid()).filter(|&&it| it < position) {
+        if !matches!(moves[later].action, Action::Amend | Action::Rebase) {
+            return false;
+        }
+        position = later;
+    }
+    true
+}
+
+/// Whether some of `commit` was committed again right after the move at this position lost it, as
+/// after `git reset --soft`.
+fn is_redone(
+    objects: &mut Objects<'_>,
+    trunk: &Trunk,
+    commit: &Commit,
+    position: usize,
+) -> Result<bool> {
+    let is_made = |step: &&Move| step.action.makes_a_commit() && objects.exists(step.to.oid());
+    let Some(next) = trunk.reflog.moves[..position].last().filter(is_made) else {
+        return Ok(false);
+    };
+    let next = objects.commit(next.to.oid())?;
+    Ok(overlap(objects, &next, commit)?)
+}
+
+/// Whether either copy of the trunk has a new version of `commit`.
+fn has_version(
     objects: &mut Objects<'_>,
     graph: &Graph,
     stack: &Stack<'_>,
     commit: &Commit,
-    step: &Move,
 ) -> Result<bool> {
-    if step.action == Action::Amend {
-        return Ok(true);
-    }
     let identity = Identity::of(objects, commit.id)?;
     let on_trunk = stack.graph.select(|marks| marks == TRUNK);
     for other in on_trunk.chain(graph.select(|marks| marks & (TRUNK | LOCAL_NOW) == LOCAL_NOW)) {
         if other.seconds >= commit.seconds
             && Identity::of(objects, other.id)? == identity
-            && share_a_file(objects, other, commit)?
+            && overlap(objects, other, commit)?
         {
             return Ok(true);
         }
@@ -200,7 +228,7 @@ fn is_rewritten(
 
 /// Whether layer `index` had nothing but the trunk's commits, `held`, when `step` took some of
 /// those off the trunk. They are then what the branch was made for.
-fn was_handed_over(
+fn had_nothing_else(
     objects: &mut Objects<'_>,
     trunk: &Trunk,
     stack: &Stack<'_>,
