@@ -90,6 +90,13 @@ impl Disk {
         Ok(())
     }
 
+    /// Holds files open that are about to lose their names.
+    pub(super) fn outgoing(self, paths: impl IntoIterator<Item = PathBuf>) -> Outgoing {
+        // A simulation starts no thread.
+        let held = if self.durable { FILES_PER_BATCH / 2 } else { 0 };
+        Outgoing(paths.into_iter().take(held).flat_map(File::open).collect())
+    }
+
     /// Runs `create`, which makes `path`, again after making the folders that it lacked.
     pub(super) fn with_folders<T>(
         self,
@@ -111,6 +118,19 @@ impl Disk {
         }) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
             made => made,
+        }
+    }
+}
+
+/// Deleted files, which another thread closes once this is dropped. Their blocks are freed on that
+/// close, for which a file system that trims its disk can take as long as for a sync.
+pub(super) struct Outgoing(Vec<File>);
+
+impl Drop for Outgoing {
+    fn drop(&mut self) {
+        let files = std::mem::take(&mut self.0);
+        if !files.is_empty() {
+            let _or_closed_here = std::thread::Builder::new().spawn(move || drop(files));
         }
     }
 }

@@ -51,6 +51,7 @@ impl Swap<'_> {
     }
 
     pub(super) fn delete_loose(self, loose: &BTreeMap<String, CommitId>) -> Result<(), RefError> {
+        let _outgoing = self.disk.outgoing(loose.keys().map(|name| self.common_dir.join(name)));
         for name in loose.keys() {
             disk::remove_file(&self.common_dir.join(name))?;
         }
@@ -84,6 +85,7 @@ impl Swap<'_> {
 
     pub(super) fn install_packed(self) -> Result<(), RefError> {
         let path = self.common_dir.join(PACKED);
+        let _outgoing = self.disk.outgoing([path.clone()]);
         fs::rename(self.staging.path(PACKED), &path).at(&path)?;
         self.disk.sync_folder(self.common_dir)
     }
