@@ -12,8 +12,10 @@ pub(crate) type Built = Result<Vec<Commit>, Conflict<Commit>>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Owner {
     Layer,
-    /// It has been purged.
+    /// The trunk has come to hold it since it was pinned.
     Trunk,
+    /// It was the trunk's.
+    Purged,
     /// It has landed, or a lower layer has rewritten it.
     Nobody,
 }
@@ -100,19 +102,23 @@ impl Graph {
         for (position, &tip) in Position::number(tips).skip(1) {
             let (beneath, onto) = (&tips[..position.index()], new[new.len() - 1]);
             let held = self.range(tip, beneath);
-            let of = |wanted| {
-                Vec::from_iter(held.iter().copied().filter(|&it| owner(position, it) == wanted))
+            let of = |wanted: &[Owner]| {
+                Vec::from_iter(
+                    held.iter().copied().filter(|&it| wanted.contains(&owner(position, it))),
+                )
             };
-            let (own, purged) = (of(Owner::Layer), of(Owner::Trunk));
-            // A branch with nothing else may have been made to save them.
-            if let Some(&commit) = purged.last().filter(|_| purged == held) {
-                return Err(Conflict { position, commit, files: Vec::new() });
-            }
+            let (own, may_stay) = (of(&[Owner::Layer]), of(&[Owner::Layer, Owner::Trunk]));
             let sits_on = |commit: &Commit| {
                 let parents = Vec::from_iter(self.node(*commit).parents());
-                parents.contains(&onto) && (own == held || parents.len() > 1)
+                parents.contains(&onto) && (may_stay == held || parents.len() > 1)
             };
-            let in_place = purged.is_empty() && own.iter().any(sits_on);
+            let in_place = of(&[Owner::Purged]).is_empty() && may_stay.iter().any(sits_on);
+            // A branch with nothing but the trunk's commits may have been made to save them.
+            if let Some(&commit) =
+                held.last().filter(|_| !in_place && of(&[Owner::Trunk, Owner::Purged]) == held)
+            {
+                return Err(Conflict { position, commit, files: Vec::new() });
+            }
             let has_merge = || own.iter().any(|&commit| self.node(commit).parents().count() > 1);
             new.push(match if in_place { Ok(tip) } else { self.replay(onto, &own, stamp) } {
                 Ok(tip) => tip,

@@ -5,8 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use stackwright_core::Defect;
-use stackwright_core::MAX_LAYERS;
+use stackwright_core::{Defect, MAX_LAYERS, Sibling};
+
 use stackwright_core::batch::Standing;
 use stackwright_node::{CommitId, Known, LongLived, Placement, PortError, RESERVED, STAGING};
 
@@ -22,6 +22,16 @@ struct Candidate {
     tip: CommitId,
     /// Its newest entry's index among the known changes, unless that has merged.
     entry: Option<usize>,
+}
+
+/// A waiting change's place, without its siblings.
+struct Placed<'a> {
+    placement: Placement,
+    own: Commits,
+    /// What its head reaches and the base does not.
+    held: &'a Commits,
+    /// Whether it holds old versions of commits beneath it.
+    holds_replaced: bool,
 }
 
 struct Survey<'a> {
@@ -173,36 +183,41 @@ impl Survey<'_> {
                 // parent had may have been handed to it.
                 let kept = change.starts.iter().copied().filter(|start| !replaced.contains(start));
                 let entry = self.candidates[*at].entry.expect("it is waiting");
-                placed.insert(entry, (self.placement(*at, held, &self.reach(kept))?, held));
+                placed.insert(entry, self.placement(*at, held, &self.reach(kept))?);
             }
         }
 
-        let mut shared = BTreeMap::<_, Commits>::new();
-        let mut owners = HashMap::<CommitId, Vec<usize>>::new();
-        for (&entry, ((placement, own), held)) in &placed {
-            for &id in own {
-                for &other in owners.entry(id).or_default().iter() {
-                    shared.entry((entry, other)).or_default().insert(id);
-                    shared.entry((other, entry)).or_default().insert(id);
-                }
-                owners.entry(id).or_default().push(entry);
-            }
-            // A child that was landing when its parent was queued takes the parent's commits along.
-            for parent in &placement.parents {
-                if let Some(((_, theirs), _)) = placed.get(parent) {
-                    shared.insert((*parent, entry), theirs & held);
-                }
-            }
-        }
         let mut placements = vec![None; self.known.len()];
-        for (entry, ((placement, _), _)) in placed {
-            let siblings =
-                shared.range((entry, 0)..(entry + 1, 0)).filter(|(_, it)| !it.is_empty());
-            let siblings =
-                siblings.map(|(&(_, other), commits)| (other, self.last_of(commits))).collect();
-            placements[entry] = Some(Placement { siblings, ..placement });
+        for (&entry, placed) in &placed {
+            placements[entry] = Some(placed.placement.clone());
+        }
+        for (entry, sibling) in self.siblings(&placed) {
+            placements[entry].iter_mut().for_each(|it| it.siblings.push(sibling.clone()));
         }
         Ok(placements)
+    }
+
+    /// Each entry with each other one that holds some of its own commits.
+    fn siblings(&self, placed: &BTreeMap<usize, Placed<'_>>) -> Vec<(usize, Sibling<CommitId>)> {
+        let mut links = BTreeMap::<_, (Commits, bool)>::new();
+        let mut owners = HashMap::<CommitId, Vec<usize>>::new();
+        for (&entry, Placed { placement, own, held, holds_replaced }) in placed {
+            for &id in own {
+                let owners = owners.entry(id).or_default();
+                for pair in owners.iter().flat_map(|&other| [(entry, other), (other, entry)]) {
+                    links.entry(pair).or_default().0.insert(id);
+                }
+                owners.push(entry);
+            }
+            // A child that was landing when its parent was queued takes the parent's commits along.
+            for (&parent, theirs) in placement.parents.iter().filter_map(|it| placed.get_key_value(it)) {
+                links.insert((parent, entry), (&theirs.own & held, *holds_replaced));
+            }
+        }
+        let sibling = |((entry, other), (shared, is_older)): ((_, usize), _)| {
+            (entry, Sibling { entry: other as u64, shared: self.last_of(&shared), is_older })
+        };
+        links.into_iter().map(sibling).collect()
     }
 
     /// The branches beneath a change that holds these commits, bottom first.
@@ -223,13 +238,7 @@ impl Survey<'_> {
         lower
     }
 
-    /// A waiting change's place, without its siblings, and its own commits.
-    fn placement(
-        &self,
-        upper: usize,
-        held: &Commits,
-        hidden: &Commits,
-    ) -> Result<(Placement, Commits), PortError> {
+    fn placement<'h>(&self, upper: usize, held: &'h Commits, hidden: &Commits) -> Result<Placed<'h>, PortError> {
         let (tip_of, lower) = (|at: usize| self.candidates[at].tip, self.beneath(upper, held));
         let nearest = lower[lower.len().saturating_sub(MAX_LAYERS)..].iter().chain([&upper]);
         let layer = |&at: &usize| Layer {
@@ -294,10 +303,9 @@ impl Survey<'_> {
             .iter()
             .filter(|&&at| !further_down.contains(&tip_of(at)) || self.waiting(at).is_none());
         let parents = direct.filter_map(|&at| self.candidates[at].entry).collect();
-        Ok((
-            Placement { starts: Vec::from_iter(starts), parents, siblings: Vec::new(), defect },
-            own,
-        ))
+        let placement = Placement { starts: Vec::from_iter(starts), parents, siblings: Vec::new(), defect };
+ let holds_replaced = held.iter().any(|id| matches!(foreign.get(id), Some(Cause::Replaced { .. })));
+ Ok(Placed { placement, own, held, holds_replaced })
     }
 
     /// The commits in `held` that are `wanted`, or built on one that is.

@@ -83,7 +83,8 @@ impl<P: Ord + Clone, V: Eq + Copy> Work<P, V> {
                     let touch = self.0.entry(path.clone()).or_insert_with(new);
                     touch.known.push(old);
                     let is_due = touch.starts.is_some() && duty == Duty::Done;
-                    touch.starts = touch.starts.or((duty == Duty::Required).then_some(touch.known.len()));
+                    touch.starts =
+                        touch.starts.or((duty == Duty::Required).then_some(touch.known.len()));
                     (touch.last, touch.duty) = (last, if is_due { Duty::Optional } else { duty });
                 }
             }
@@ -105,7 +106,10 @@ impl<P: Ord + Clone, V: Eq + Copy> Work<P, V> {
     /// A path at which `new` is not `old` with this work done, if there is one. The work may replace
     /// only what it knew of.
     pub fn misfit<'a>(&'a self, old: &'a BTreeMap<P, V>, new: &'a BTreeMap<P, V>) -> Option<&'a P> {
-        let undone = self.0.iter().find(|&(path, touch)| !touch.allows(old.get(path).copied(), new.get(path).copied()));
+        let undone = self
+            .0
+            .iter()
+            .find(|&(path, touch)| !touch.allows(old.get(path).copied(), new.get(path).copied()));
         let stray = || differing(old, new).find(|path| !self.0.contains_key(path));
         undone.map(|(path, _)| path).or_else(stray)
     }

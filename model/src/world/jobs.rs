@@ -264,8 +264,8 @@ impl Turn<'_> {
         let pull = self.world.forge.pulls[branch.index()];
         let base = self.setting.scenario.base_of(pull.target.ok_or("a base is not queued")?);
         require(pull.state != PullState::Closed, "it is closed")?;
- let is_settling = || self.world.active_jobs().any(|(_, job)| job.plan.contains(&branch));
- require(pull.state == PullState::Open || !is_settling(), "it is being recorded as merged")?;
+        let is_settling = || self.world.active_jobs().any(|(_, job)| job.plan.contains(&branch));
+        require(pull.state == PullState::Open || !is_settling(), "it is being recorded as merged")?;
         if !self.is_taken(&[branch], false) {
             let pull = &mut self.world.forge.edit().pulls[branch.index()];
             (pull.state, pull.target) = (PullState::Open, Some(base));

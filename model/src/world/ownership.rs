@@ -71,22 +71,45 @@ impl World {
         tips
     }
 
+    /// The commits that this evidence shows to have been rewritten, parents first.
+    pub fn rewritten_commits(
+        &self,
+        setting: &Setting,
+        branch: Branch,
+        trunk: Commit,
+        tip: Commit,
+    ) -> Vec<Commit> {
+        let mut lost = Vec::new();
+        for former in self.evidence(setting, branch) {
+            lost.extend(setting.graph.range(former, &[&lost[..], &[trunk, tip]].concat()));
+        }
+        lost
+    }
+
     /// Whether a branch that is now at `tip` has rewritten or purged this commit.
     fn has_rewritten(&self, graph: &Graph, branch: Branch, tip: Commit, commit: Commit) -> bool {
         has_lost(graph, &self.repository.heads[branch.index()].rewritten, tip, commit)
     }
 
-    /// Whose work a restack takes a commit for, given the former tips of each branch.
+    /// Whether a commit that `holder` holds is an old version of a branch's work.
+    fn is_old(&self, graph: &Graph, (branch, tip): (Branch, Commit), holder: Commit, commit: Commit) -> bool {
+        self.has_rewritten(graph, branch, tip, commit)
+            || graph.range(tip, &[holder]).into_iter().any(|it| graph.are_versions(it, commit))
+    }
+
+    /// Whose work a restack takes a commit for, given the former tips of each branch, and where the
+    /// trunk is by now.
     pub(super) fn owner(
         graph: &Graph,
-        tips: &[Commit],
+        (tips, trunk): (&[Commit], Commit),
         former: &[Vec<Commit>],
         at: Position,
         commit: Commit,
     ) -> Owner {
         let holder = tips[at.index()];
         match graph.arrival(commit, holder, tips[0]) {
-            _ if has_lost(graph, &former[0], tips[0], commit) => Owner::Trunk,
+            _ if graph.contains(trunk, commit) => Owner::Trunk,
+            _ if has_lost(graph, &former[0], tips[0], commit) => Owner::Purged,
             _ if is_replaced(graph, &tips[..at.index()], former, holder, commit) => Owner::Nobody,
             Arrival::Reverted if !graph.was_picked(commit, holder, tips[0]) => Owner::Layer,
             Arrival::Pending => Owner::Layer,
@@ -107,7 +130,12 @@ impl World {
         let former = Vec::from_iter(self.job(job).plan.iter().map(rewritten));
         let own = graph.range(holder, beneath).into_iter();
         let own = own.filter(|&commit| !is_replaced(graph, beneath, &former, holder, commit));
-        own.map(|commit| piece(commit, graph.arrival(commit, holder, tips[0]))).collect()
+        let own = own.map(|commit| match graph.contains(self.tip(self.job(job).plan[0]), commit) {
+            // The trunk has come to hold it since it was pinned.
+            true => Piece { commit, duty: Duty::Optional },
+            false => piece(commit, graph.arrival(commit, holder, tips[0])),
+        });
+        own.collect()
     }
 
     /// The commits that are the own work of a job's member or layer, and that `base` lacks.
@@ -122,16 +150,20 @@ impl World {
         let (graph, job) = (&setting.graph, self.job(job));
         let Some(range) = job.ranges.get(at.index() - 1) else {
             let whole = graph.range(head, &[base]).into_iter();
-            return whole
-                .map(|commit| piece(commit, graph.arrival(commit, head, base)))
-                .collect();
+            return whole.map(|commit| piece(commit, graph.arrival(commit, head, base))).collect();
         };
         if range.defect == Some(Defect::Reverted) {
             return vec![Piece { commit: head, duty: Duty::Required }];
         }
         let hidden = [&range.starts[..], &[base]].concat();
         let own = |commit| match graph.arrival(commit, head, base) {
-            Arrival::Reverted if graph.writer(commit) != Some(job.plan[at.index()]) => piece(commit, Arrival::Landed),
+            Arrival::Reverted if graph.writer(commit) != Some(job.plan[at.index()]) => {
+                piece(commit, Arrival::Landed)
+            }
+            // Merging the base in has settled what is left of a commit that had landed there.
+            Arrival::Pending if graph.arrival(commit, commit, base) != Arrival::Pending => {
+                Piece { commit, duty: Duty::Optional }
+            }
             arrival => piece(commit, arrival),
         };
         graph.range(head, &hidden).into_iter().map(own).collect()
@@ -167,11 +199,7 @@ impl World {
         let (mut range, mut own) = (QueuedRange::default(), Vec::new());
         for commit in graph.range(head, &[tip]) {
             let is_old = |&(lower, theirs, _): &(Branch, Commit, _)| {
-                self.has_rewritten(graph, lower, theirs, commit)
-                    || graph
-                        .range(theirs, &[head])
-                        .into_iter()
-                        .any(|it| graph.are_versions(it, commit))
+                self.is_old(graph, (lower, theirs), head, commit)
             };
             let holds = |lower: &&(_, Commit, _)| {
                 lower.1 != head && (graph.contains(lower.1, commit) || is_old(lower))
@@ -221,12 +249,14 @@ impl World {
             }
             range.siblings.clone_from(&child.range.siblings);
             let shared = graph.boundary(&graph.range(child.head, &[parent.head]), child.head);
-            let entries = &mut self.queue.edit().entries;
+            let is_old = |commit| self.is_old(graph, (parent.branch, parent.head), child.head, commit);
+ let is_older = graph.range(child.head, &[parent.head]).into_iter().any(is_old);
+ let entries = &mut self.queue.edit().entries;
             entries[number - 1]
                 .range
                 .edit()
                 .siblings
-                .push(Sibling { entry: index as u64 + 1, shared });
+                .push(Sibling { entry: index as u64 + 1, shared, is_older });
             *entries[index].range.edit() = range;
             if let EntryState::Testing(job) = child.state {
                 self.job_mut(job).cancelled = true;

@@ -253,7 +253,8 @@ impl Turn<'_> {
         let (ticket, count) = (own.pins.as_ref().map(|pins| pins.ticket), own.rewrites);
         let (graph, plan) = (&self.setting.graph, &self.world.job(job).plan);
         let former = Vec::from_iter(plan.iter().map(|&it| self.world.evidence(self.setting, it)));
-        let owner = |at, commit| World::owner(graph, tips, &former, at, commit);
+        let owner =
+            |at, commit| World::owner(graph, (tips, self.world.tip(plan[0])), &former, at, commit);
         let new = match graph.restack(tips, owner, Stamp::Rewrite(job, count)) {
             Ok(new) => new,
             Err(conflict) => return Answer::Conflict(conflict),

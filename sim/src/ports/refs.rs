@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use git2::Repository;
 use stackwright_git::refs::{FaultPoint, LocalRefs, RefError, Refs};
 use stackwright_git::{OwnRefs, Reflog, ToOid};
-use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted, branch_ref};
+use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted};
 
 /// What happens to the next transaction.
 #[derive(Debug)]
@@ -48,10 +48,9 @@ pub(crate) struct SimRefs {
     pub(crate) missing: RefCell<BTreeSet<CommitId>>,
     /// Commits that a reflog keeps from garbage collection.
     pub(crate) kept: RefCell<BTreeSet<CommitId>>,
-    /// Each branch's tip, followed by those that people have rewritten, newest first.
-    pub(crate) rewritten: RefCell<BTreeMap<String, Vec<CommitId>>>,
-    /// The same for each base, where a rewrite is a purge.
-    pub(crate) purged: RefCell<BTreeMap<String, Vec<CommitId>>>,
+    pub(crate) reflogs: RefCell<BTreeMap<String, Reflog>>,
+    /// The tips that the trunk has had on a remote, newest first.
+    pub(crate) published: RefCell<Vec<CommitId>>,
 }
 
 fn stale(updates: &[RefUpdate], actual: &[Option<CommitId>]) -> Option<Transacted> {
@@ -92,8 +91,8 @@ impl SimRefs {
             protected: RefCell::default(),
             missing: RefCell::default(),
             kept: RefCell::default(),
-            rewritten: RefCell::default(),
-            purged: RefCell::default(),
+            reflogs: RefCell::default(),
+            published: RefCell::default(),
         })
     }
 
@@ -212,16 +211,14 @@ impl SimRefs {
 }
 
 impl OwnRefs for SimRefs {
-    fn published_tips(&self, trunk: &str) -> Result<Vec<CommitId>, RefError> {
-        Ok(self.purged.borrow().get(&branch_ref(trunk)).cloned().unwrap_or_default())
+    fn published_tips(&self, _trunk: &str) -> Result<Vec<CommitId>, RefError> {
+        Ok(self.published.borrow().clone())
     }
 }
 
 impl Refs for SimRefs {
     fn reflog(&self, name: &str) -> Result<Reflog, RefError> {
-        let rewritten = self.rewritten.borrow();
-        let tips = rewritten.get(name).into_iter().flatten();
-        Ok(Reflog::of(tips.map(|&tip| (tip, &b"rebase (finish): "[..]))))
+        Ok(self.reflogs.borrow().get(name).cloned().unwrap_or_default())
     }
 
     fn keep(&self, commits: &[CommitId], _reason: &str) -> Result<(), RefError> {

@@ -50,7 +50,7 @@ impl Commits {
     ) -> Result<QueuedRange<CommitId>, PortError> {
         let all =
             |commits: &[Commit]| commits.iter().map(|&it| self.real(it)).collect::<Result<_, _>>();
-        let sibling = |it: &Sibling<_>| Ok(Sibling { entry: it.entry, shared: all(&it.shared)? });
+        let sibling = |it: &Sibling<_>| Ok(Sibling { entry: it.entry, shared: all(&it.shared)?, is_older: it.is_older });
         Ok(QueuedRange {
             starts: all(&range.starts)?,
             parents: range.parents.clone(),
@@ -58,7 +58,8 @@ impl Commits {
             defect: match range.defect {
                 Some(Defect::Outdated(commit)) => Some(Defect::Outdated(self.real(commit)?)),
                 Some(Defect::Reverted) => Some(Defect::Reverted),
-                None => None,
+                Some(Defect::Overtaken) => Some(Defect::Overtaken),
+ None => None,
             },
         })
     }

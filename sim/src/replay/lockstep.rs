@@ -322,8 +322,8 @@ impl<'a> Lockstep<'a> {
     ) -> Result<Response, PortError> {
         self.interfere(hitch, before);
         self.note_missing_commits(request);
-        if let Request::Rewrite { .. } = request {
-            self.write_reflogs()?;
+        if let Request::Rewrite { tips, .. } = request {
+            self.write_reflogs(job.id, tips)?;
         }
         let follows = matches!(request, Request::Follow { .. });
         self.sim.refs().locally.set(follows);

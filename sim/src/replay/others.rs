@@ -4,7 +4,7 @@ use stackwright_core::batch::{Ending, Supersession};
 use stackwright_core::merge::Merge;
 use stackwright_core::restack::{LocalTip, Restack};
 use stackwright_core::{Job, Plan, Position, PullState, Range, Request, Status};
-use stackwright_git::ToOid;
+use stackwright_git::{Move, Reflog, ToOid};
 use stackwright_model::internals::{
     Branch, CHECK_DEADLINE, Effect, Fitness, History, Stamp, World,
 };
@@ -280,16 +280,35 @@ impl Lockstep<'_> {
         Ok(())
     }
 
-    /// Gives the real branches the reflogs that a restack is about to read.
-    pub(super) fn write_reflogs(&self) -> Result<(), PortError> {
-        let (scenario, refs) = (&self.setting.scenario, self.sim.refs());
-        for branch in scenario.all() {
-            let former = self.world.evidence(self.setting, branch);
-            let now = (!former.is_empty()).then_some(self.world.tip(branch));
-            let tips = former.into_iter().chain(now).rev().map(|tip| self.commits.real(tip));
-            let logs = if scenario.is_base(branch) { &refs.purged } else { &refs.rewritten };
-            logs.borrow_mut()
-                .insert(branch_ref(scenario.name(branch)), tips.collect::<Result<_, _>>()?);
+    /// Gives the real branches the reflogs that a restack of these tips is about to read.
+    pub(super) fn write_reflogs(&self, job: JobId, tips: &[CommitId]) -> Result<(), PortError> {
+        let (plan, refs) = (&self.jobs[index(job)].plan, self.sim.refs());
+        let real = |commits: Vec<Commit>| {
+            commits.into_iter().map(|it| self.commits.real(it)).collect::<Result<Vec<_>, _>>()
+        };
+        let model =
+            |tip| self.commits.model(tip).ok_or_else(|| diverged("an unknown commit is pinned"));
+        let mut published = real(self.world.evidence(self.setting, plan[0]))?;
+        published.push(self.tips[plan[0].index()]);
+        published.reverse();
+        refs.published.replace(published);
+        for (&layer, &tip) in plan.iter().zip(tips).skip(1) {
+            let lost = real(self.world.rewritten_commits(
+                self.setting,
+                layer,
+                model(tips[0])?,
+                model(tip)?,
+            ))?;
+            let amendment = |from| Move {
+                from: Some(from),
+                to: tip,
+                action: stackwright_git::Action::Amend,
+                seconds: None,
+            };
+            let name = branch_ref(self.setting.scenario.name(layer));
+            refs.reflogs
+                .borrow_mut()
+                .insert(name, Reflog::of_moves(lost.into_iter().map(amendment)));
         }
         Ok(())
     }
@@ -355,7 +374,10 @@ impl Lockstep<'_> {
         }
         let place = |branch: &String| {
             let tables = self.sim.ports.store.tables.borrow();
-            tables.entries.iter().position(|entry| entry.batch == Some(id) && entry.branch == *branch)
+            tables
+                .entries
+                .iter()
+                .position(|entry| entry.batch == Some(id) && entry.branch == *branch)
         };
         let entries = job.spec.plan.heads().iter().filter_map(place).collect();
         self.jobs.push(RealJob {

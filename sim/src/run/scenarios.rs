@@ -40,11 +40,13 @@ impl Content {
             (Edit::Hangs, 5),
             (Edit::Line(0), 30),
             (Edit::Rename, 15),
-            ];
- let rewrites = rng.u8(..4) == 0;
- let takes_back = [(Edit::Delete, 25), (Edit::Revert, 15)].into_iter().filter(|_| rewrites);
+        ];
+        let rewrites = rng.u8(..4) == 0;
+        let takes_back = [(Edit::Delete, 25), (Edit::Revert, 15)].into_iter().filter(|_| rewrites);
         Self {
-            edits: kinds.into_iter().chain(takes_back).filter(|_| rng.u8(..5) < 2).collect(), rewrites, lands: rng.bool(),
+            edits: kinds.into_iter().chain(takes_back).filter(|_| rng.u8(..5) < 2).collect(),
+            rewrites,
+            lands: rng.bool(),
         }
     }
 
@@ -59,7 +61,9 @@ impl Content {
     /// An edit for a base, which is seldom red.
     pub(super) fn base_edit(&self, rng: &mut Rng) -> Edit {
         match self.edit(rng) {
-            Edit::Broken | Edit::Hangs | Edit::Half if rng.u8(..3) > 0 => Edit::Plain,
+            // The same revert in a layer would look as if it had landed.
+ Edit::Revert if !self.lands => Edit::Plain,
+ Edit::Broken | Edit::Hangs | Edit::Half if rng.u8(..3) > 0 => Edit::Plain,
             edit => edit,
         }
     }

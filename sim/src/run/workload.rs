@@ -135,7 +135,9 @@ impl<'a, 'b> Workload<'a, 'b> {
 
     /// Asks for more work. Asking while the same work is under way tests the claims.
     fn submit(&mut self) {
-        if self.content.rewrites && self.stack.len() > 1 { return self.rewrite(); }
+        if self.content.rewrites && self.stack.len() > 1 {
+            return self.rewrite();
+        }
         let scenario = &self.setting.scenario;
         let open = |branch: &Branch| {
             !scenario.is_base(*branch)
@@ -177,7 +179,7 @@ impl<'a, 'b> Workload<'a, 'b> {
     }
 
     /// Rewrites the stack in a few ways, and then asks for it to be restacked, merged or queued.
- fn rewrite(&mut self) {
+    fn rewrite(&mut self) {
         for _ in 0..self.rng.u8(..4) {
             let (trunk, branch) = (self.stack[0], self.stack[self.rng.usize(1..self.stack.len())]);
             let step = match self.rng.u8(..9) {
@@ -186,7 +188,7 @@ impl<'a, 'b> Workload<'a, 'b> {
                 3 => Action::Split { branch },
                 4 => Action::MergeTrunk { branch },
                 5 => Action::Purge { branch: trunk },
-                6 => Action::Push { branch: trunk, edit: Edit::Revert },
+                6 if self.content.lands => Action::Push { branch: trunk, edit: Edit::Revert },
                 7 => Action::Push { branch, edit: Edit::Revert },
                 _ => Action::Push { branch, edit: self.content.edit(&mut self.rng) },
             };
@@ -202,7 +204,9 @@ impl<'a, 'b> Workload<'a, 'b> {
             let pulls = (1..self.setting.scenario.branches.len() as u8).map(Branch);
             let mut queued = some_of(&mut self.rng, pulls, 70);
             self.rng.shuffle(&mut queued);
-            for branch in queued { self.take(Action::Enqueue { branch }); }
+            for branch in queued {
+                self.take(Action::Enqueue { branch });
+            }
         }
     }
 

@@ -8,6 +8,7 @@ mod deeds;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -61,6 +62,32 @@ pub(crate) struct RandomHistory {
     pace: u64,
     names: usize,
     lines_used: usize,
+}
+
+/// Judges the history of each seed, and gives the outcomes if all pass. A failing history is kept.
+/// `STACKWRIGHT_SEEDS=100..500` chooses other seeds than the `usual`.
+pub(crate) fn for_each_seed<T>(
+    usual: Range<u64>,
+    judge: impl Fn(&RandomHistory) -> Result<T, String>,
+) -> Vec<T> {
+    let seeds = std::env::var("STACKWRIGHT_SEEDS").map_or(usual, |text| {
+        let (first, end) = text.split_once("..").expect("seeds are given as FIRST..END");
+        first.parse().unwrap()..end.parse().unwrap()
+    });
+    let (mut outcomes, mut failures) = (Vec::new(), Vec::new());
+    for seed in seeds {
+        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        let history = RandomHistory::new(folder.path(), seed);
+        match judge(&history) {
+            Ok(outcome) => outcomes.push(outcome),
+            Err(why) => {
+                let (story, kept) = (history.story.join(", "), folder.keep());
+                failures.push(format!("seed {seed}, kept in {}: {story}\n{why}", kept.display()));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    outcomes
 }
 
 pub(crate) fn apply(content: &mut Content, edits: &Edits) {

@@ -12,11 +12,14 @@ mod entries;
 #[path = "../reports/explanation.rs"]
 mod explanation;
 mod gitea;
+#[path = "../histories/mod.rs"]
+mod histories;
 mod kills;
 mod landing;
 mod libpq;
 mod merging;
 mod project;
+mod random_histories;
 mod ranges;
 mod service;
 mod shared_branches;

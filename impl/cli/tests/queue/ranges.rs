@@ -49,13 +49,18 @@ impl Project {
 #[test]
 fn a_child_undoes_its_parents_work_in_whatever_order_they_are_queued() {
     let orders: [(&[&str], _); 3] = [(&["a b"], "8"), (&["b a"], "1"), (&["b", "a"], "8")];
-    for (method, (adds, batch)) in METHODS.into_iter().flat_map(|it| orders.map(|order| (it, order))) {
+    for (method, (adds, batch)) in
+        METHODS.into_iter().flat_map(|it| orders.map(|order| (it, order)))
+    {
         let project = Project::with(
             "on a main; c gone; c line 1; on b a; git rm -q gone; c b; c line 2; on main; c trunk",
         );
         adds.iter().for_each(|branches| drop(project.add(0, branches)));
         project.land(method, batch);
-        assert!(project.entries().iter().all(|entry| entry["state"] == "merged"), "{method} {adds:?}");
+        assert!(
+            project.entries().iter().all(|entry| entry["state"] == "merged"),
+            "{method} {adds:?}"
+        );
         assert_eq!(project.files(), "b line readme trunk", "{method} {adds:?}");
         assert_eq!(project.sh("git show main:line"), "2");
         if method == "squash" {
@@ -72,7 +77,10 @@ fn a_child_that_is_queued_after_its_parent_has_landed_brings_only_its_own_work()
     project.land("squash", "8");
     project.add(0, "b");
     project.land("squash", "8");
-    assert_eq!((project.files(), project.sh("git show main:line")), ("line readme".into(), "2".into()));
+    assert_eq!(
+        (project.files(), project.sh("git show main:line")),
+        ("line readme".into(), "2".into())
+    );
 }
 
 #[test]
@@ -112,9 +120,15 @@ fn a_stack_merge_that_lists_a_child_before_its_amended_parent_is_refused() {
 fn a_second_stack_merge_knows_where_its_layer_starts() {
     let project = Project::with("on a main; c gone; c line 1; on b a; git rm -q gone; c line 2");
     for through in ["a", "b"] {
-        project.expect(0, &["merge", "main", "a", "b", "--through", through, "--method", "squash", "--no-check"]);
+        project.expect(
+            0,
+            &["merge", "main", "a", "b", "--through", through, "--method", "squash", "--no-check"],
+        );
     }
-    assert_eq!((project.files(), project.sh("git show main:line")), ("line readme".into(), "2".into()));
+    assert_eq!(
+        (project.files(), project.sh("git show main:line")),
+        ("line readme".into(), "2".into())
+    );
 }
 
 #[test]
@@ -129,7 +143,8 @@ fn a_commit_that_a_parent_hands_up_lands_with_the_child() {
 
 #[test]
 fn a_change_that_was_reverted_is_not_called_merged() {
-    for (method, revert) in [("merge", "-m 1 HEAD"), ("rebase", "HEAD~2..HEAD"), ("squash", "HEAD")] {
+    for (method, revert) in [("merge", "-m 1 HEAD"), ("rebase", "HEAD~2..HEAD"), ("squash", "HEAD")]
+    {
         let project = Project::with("on a main; c a 1; c a 2; on main; c trunk");
         project.add(0, "a");
         project.land(method, "8");
@@ -154,7 +169,8 @@ fn a_branch_that_still_has_its_own_commits_lands_again_after_a_revert() {
 
 #[test]
 fn a_conflict_with_an_entry_that_never_lands_ejects_nobody() {
-    let project = Project::with("on bad main; c bad; c line 1; on good main; c line 2; on last main; c last");
+    let project =
+        Project::with("on bad main; c bad; c line 1; on good main; c line 2; on last main; c last");
     project.add(0, "bad good last");
     project.land("rebase", "8");
     assert_eq!(project.states(), "bad:ejected good:merged last:merged");

@@ -1,15 +1,9 @@
 //! `restack-keeps-changes` on random histories: each layer's own work is still in that layer, or is
 //! already beneath it, and the layer gains nothing else.
-//!
-//! `STACKWRIGHT_SEEDS=100..500` chooses other seeds.
-
-use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::histories::{RandomHistory, apply};
-
-const USUAL_SEEDS: Range<u64> = 0..24;
+use crate::histories::{RandomHistory, apply, for_each_seed};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
@@ -20,26 +14,11 @@ enum Outcome {
 
 #[test]
 fn a_restack_keeps_each_layer_s_own_work_and_names_what_it_drops() {
-    let seeds = std::env::var("STACKWRIGHT_SEEDS").map_or(USUAL_SEEDS, |text| {
-        let (first, end) = text.split_once("..").expect("seeds are given as FIRST..END");
-        first.parse().unwrap()..end.parse().unwrap()
-    });
-    let (mut outcomes, mut failures) = (Vec::new(), Vec::new());
-    for seed in seeds {
-        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-        let history = RandomHistory::new(folder.path(), seed);
-        match restack_and_judge(&history) {
-            Ok(outcome) => outcomes.push(outcome),
-            Err(why) => {
-                let (story, kept) = (history.story.join(", "), folder.keep());
-                failures.push(format!("seed {seed}, kept in {}: {story}\n{why}", kept.display()));
-            }
-        }
-    }
+    let outcomes = for_each_seed(0..24, restack_and_judge);
     let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
     let (restacked, stopped) = (count(Outcome::Restacked), count(Outcome::Stopped));
     println!("of {} that passed, {restacked} restacked and {stopped} stopped", outcomes.len());
-    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+
     assert!(restacked * 3 >= outcomes.len() * 2, "too few histories were restacked");
 }
 

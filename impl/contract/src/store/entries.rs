@@ -3,7 +3,7 @@
 use stackwright_core::{Job, Position, Sibling};
 use stackwright_node::{Claimed, Entry, EntryId, EntryState, Store};
 
-use super::sample::{new_entry, load, end, admit, commit, enqueue, entry, open, try_enqueue};
+use super::sample::{admit, commit, end, enqueue, entry, load, new_entry, open, try_enqueue};
 
 pub(super) async fn entries_are_numbered_and_paged_in_order(store: &impl Store) {
     let mut expected = Vec::new();
@@ -70,7 +70,9 @@ pub(super) async fn waiting_bases_are_those_with_queued_entries(store: &impl Sto
     assert_eq!(store.waiting_bases().await.unwrap(), ["Zeta", "main", "é"]);
 }
 
-pub(super) async fn a_waiting_entry_is_replaced_only_by_one_who_has_seen_every_entry(store: &impl Store) {
+pub(super) async fn a_waiting_entry_is_replaced_only_by_one_who_has_seen_every_entry(
+    store: &impl Store,
+) {
     let blind = new_entry(store, "main", "b", commit(2)).await;
     enqueue(store, "main", &["a"]).await;
     assert_eq!(store.enqueue(&blind).await.unwrap(), None);
@@ -84,11 +86,13 @@ pub(super) async fn a_waiting_entry_is_replaced_only_by_one_who_has_seen_every_e
     assert_eq!(entry(store, 2).await.head, commit(2));
 }
 
-pub(super) async fn a_parent_that_is_queued_late_goes_first_and_takes_its_child_along(store: &impl Store) {
+pub(super) async fn a_parent_that_is_queued_late_goes_first_and_takes_its_child_along(
+    store: &impl Store,
+) {
     enqueue(store, "main", &["child"]).await;
     let alone = open(store, "main", 8).await;
     let mut parent = new_entry(store, "main", "parent", commit(2)).await;
-    parent.entries[0].range.siblings = vec![Sibling { entry: 1, shared: vec![commit(2)] }];
+    parent.entries[0].range.siblings = vec![Sibling { entry: 1, shared: vec![commit(2)], is_older: false }];
     let mut range = entry(store, 1).await.range;
     (range.starts, range.parents) = (vec![commit(2)], vec![2]);
     parent.revised = vec![(EntryId(1), range)];
@@ -99,7 +103,10 @@ pub(super) async fn a_parent_that_is_queued_late_goes_first_and_takes_its_child_
     let both = load(store, open(store, "main", 8).await).await;
     let Job::Batch(row) = &both.record.row else { panic!("{both:?}") };
     assert_eq!(both.spec.plan.heads(), ["parent", "child"]);
-    assert_eq!((&row.ranges[0].starts[..], &row.ranges[1].needs[..]), (&[][..], &[Position(1)][..]));
+    assert_eq!(
+        (&row.ranges[0].starts[..], &row.ranges[1].needs[..]),
+        (&[][..], &[Position(1)][..])
+    );
     assert_eq!(store.membership(both.id).await.unwrap().orphans, []);
 
     store.settle(both.id, &[("parent".into(), EntryState::Ejected, "red".into())]).await.unwrap();

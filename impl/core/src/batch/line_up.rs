@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Commit, Position, QueuedRange, Range};
+use crate::{Commit, Defect, Position, QueuedRange, Range};
 
 /// What has become of a queue entry, as far as others depend on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub fn line_up<C: Commit, E>(
     // An entry comes up twice: to be read, and with its range once its parents have their places.
     let mut pending: Vec<_> = oldest.iter().rev().map(|&number| (number, None)).collect();
     while let Some((number, read)) = pending.pop().filter(|_| members.len() < size) {
-        let Some(QueuedRange { mut starts, parents, siblings, defect }) = read else {
+        let Some(QueuedRange { mut starts, parents, siblings, mut defect }) = read else {
             if met.insert(number)
                 && let (Standing::Waiting, range) = look_up(number)?
             {
@@ -46,6 +46,7 @@ pub fn line_up<C: Commit, E>(
             if earlier.is_some() || look_up(sibling.entry)?.0 == Standing::Merged {
                 needs.extend(earlier);
                 starts.extend(sibling.shared);
+ defect = defect.or(sibling.is_older.then_some(Defect::Overtaken));
             }
         }
         members.push((number, Range { starts, needs, defect }));

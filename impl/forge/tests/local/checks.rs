@@ -150,7 +150,8 @@ fn a_later_job_does_not_inherit_a_result() {
         key: "1-removed",
         base: "main",
         branch: "a",
-        long_lived: false, parent: None,
+        long_lived: false,
+        parent: None,
         result,
     }))
     .unwrap();

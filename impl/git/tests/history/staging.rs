@@ -8,12 +8,19 @@ use crate::sandbox::{NOW, Sandbox, lines};
 const METHODS: [Method; 3] = [Method::Rebase, Method::Merge, Method::Squash];
 
 fn stage(repo: &Sandbox, branches: &[&str], method: Method) -> Result<Vec<CommitId>, Conflict> {
- try_stage(repo, branches, method).map(|prefixes| prefixes.into_iter().map(Option::unwrap).collect())
+    try_stage(repo, branches, method)
+        .map(|prefixes| prefixes.into_iter().map(Option::unwrap).collect())
 }
 
-fn try_stage(repo: &Sandbox, branches: &[&str], method: Method) -> Result<Vec<Option<CommitId>>, Conflict> {
-    let members: Vec<_> =
-        branches.iter().map(|&name| Member { head: repo.id(name), name, starts: &[], needs: &[] }).collect();
+fn try_stage(
+    repo: &Sandbox,
+    branches: &[&str],
+    method: Method,
+) -> Result<Vec<Option<CommitId>>, Conflict> {
+    let members: Vec<_> = branches
+        .iter()
+        .map(|&name| Member { head: repo.id(name), name, starts: &[], needs: &[] })
+        .collect();
     repo.history().stage(repo.id("main"), &members, method, NOW).unwrap()
 }
 
@@ -89,22 +96,28 @@ fn layer_above_a_squashed_one_brings_only_its_own_change() {
     let repo = siblings();
     repo.git("merge --squash a; commit -m squash; switch -c upper a");
     repo.commit("upper", "file", &lines(&[(3, "upper")]));
-    let member = Member { head: repo.id("upper"), name: "upper", starts: &[repo.id("a")], needs: &[] };
+    let member =
+        Member { head: repo.id("upper"), name: "upper", starts: &[repo.id("a")], needs: &[] };
     for method in METHODS {
         let staged =
-            repo.history().stage(repo.id("main"), &[member], method, NOW).unwrap().unwrap()[0].unwrap();
+            repo.history().stage(repo.id("main"), &[member], method, NOW).unwrap().unwrap()[0]
+                .unwrap();
         assert_eq!(repo.show(staged, "file"), lines(&[(3, "upper"), (15, "trunk")]));
     }
 }
 
 #[test]
-fn conflict_with_the_base_names_the_member_and_one_with_an_earlier_member_leaves_it_out() { let repo = siblings(); repo.git("switch -c old main~"); repo.commit("old", "file", &lines(&[(15, "old")])); repo.git("switch -c rival main");
+fn conflict_with_the_base_names_the_member_and_one_with_an_earlier_member_leaves_it_out() {
+    let repo = siblings();
+    repo.git("switch -c old main~");
+    repo.commit("old", "file", &lines(&[(15, "old")]));
+    repo.git("switch -c rival main");
     repo.commit("rival", "file", &lines(&[(3, "rival")]));
     for method in METHODS {
         let prefixes = try_stage(&repo, &["a", "rival", "b"], method).unwrap();
- let others = stage(&repo, &["a", "b"], method).unwrap();
- assert_eq!(prefixes, [Some(others[0]), None, Some(others[1])]);
- let conflict = stage(&repo, &["a", "old", "b"], method).unwrap_err();
+        let others = stage(&repo, &["a", "b"], method).unwrap();
+        assert_eq!(prefixes, [Some(others[0]), None, Some(others[1])]);
+        let conflict = stage(&repo, &["a", "old", "b"], method).unwrap_err();
         assert_eq!((conflict.index, conflict.files), (1, vec!["file".to_owned()]));
     }
 }

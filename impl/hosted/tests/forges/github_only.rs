@@ -212,7 +212,8 @@ pub(crate) fn a_strangers_copy_of_the_marker_does_not_silence_a_notice() {
         key: "1-removed",
         base: "main",
         branch: "a",
-        long_lived: false, parent: None,
+        long_lived: false,
+        parent: None,
         result,
     };
     block_on(scene.forge().notify(notice)).unwrap();

@@ -223,7 +223,12 @@ impl<H: Host> Scene<H> {
         for one in self.forge().intake().unwrap() {
             let process = self.process();
             block_on(process.backend().forge.show_queued(one.head)).unwrap();
-            let entry = stackwright_contract::store::sample::try_enqueue(&process.backend().store, &one.base, &one.branch, one.head);
+            let entry = stackwright_contract::store::sample::try_enqueue(
+                &process.backend().store,
+                &one.base,
+                &one.branch,
+                one.head,
+            );
             let _it_may_be_queued_already = block_on(entry).unwrap();
         }
     }

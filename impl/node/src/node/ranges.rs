@@ -36,7 +36,7 @@ impl Placed {
                 Some(Refusal::ParentLeft { branch, parent: parent.branch.clone() })
             }
             (None, Some(Defect::Outdated(commit))) => Some(Refusal::Outdated { branch, commit }),
-            (None, Some(Defect::Reverted) | None) => None,
+            (None, Some(Defect::Reverted | Defect::Overtaken) | None) => None,
         }
     }
 }
@@ -150,7 +150,7 @@ impl<P: Platform> Node<P> {
             starts: placement.starts.clone(),
             parents: placement.parents.iter().map(|&index| ids[index]).collect(),
             siblings: (placement.siblings.iter().cloned())
-                .map(|(index, shared)| Sibling { entry: ids[index], shared })
+                .map(|it| Sibling { entry: ids[it.entry as usize], ..it })
                 .collect(),
             defect: placement.defect,
         };
@@ -192,8 +192,8 @@ impl<P: Platform> Node<P> {
             } else if placement.defect.is_some() {
                 return Err(Refusal::Reverted(branch.clone()));
             }
-            let earlier = placement.siblings.iter().filter(|(sibling, _)| *sibling < own);
-            let starts = placement.starts.iter().chain(earlier.flat_map(|(_, shared)| shared));
+            let earlier = placement.siblings.iter().filter(|it| it.entry < own as u64);
+            let starts = placement.starts.iter().chain(earlier.flat_map(|it| &it.shared));
             ranges.push((*head, Range { starts: starts.copied().collect(), ..Range::default() }));
         }
         Ok(ranges)

@@ -1,7 +1,7 @@
 //! The port to commits and refs.
 
 use stackwright_core::batch::Standing;
-use stackwright_core::{Conflict, Defect, Member, Method, Millis, Plan, Position};
+use stackwright_core::{Conflict, Defect, Member, Method, Millis, Plan, Position, Sibling};
 
 use crate::{CommitId, LongLived, PortError, RefUpdate, Transacted};
 
@@ -42,8 +42,8 @@ pub struct Placement {
     pub starts: Vec<CommitId>,
     /// The changes that it is built on, which are waiting or have left.
     pub parents: Vec<usize>,
-    /// The waiting changes that hold some of its own commits, each with the last of those.
-    pub siblings: Vec<(usize, Vec<CommitId>)>,
+    /// The waiting changes that hold some of its own commits.
+ pub siblings: Vec<Sibling<CommitId>>,
     /// Why it cannot land at all.
     pub defect: Option<Defect<CommitId>>,
 }

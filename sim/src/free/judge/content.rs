@@ -168,18 +168,24 @@ impl Judge {
         let beneath =
             Vec::from_iter(to.beneath.iter().flat_map(|&tip| commits.range(tip, &[head])));
         let beneath = self.names(world, &beneath);
-        for commit in commits.range(head, to.beneath) {
-            let has_landed = to.landed.iter().any(|&it| commits.contains(it, commit))
-                && commits.names(commit).is_subset(&beneath);
-            let duty = match self.is_in_doubt(world, commit, &beneath) {
- _ if has_landed => Duty::Done, true => Duty::Optional, false => Duty::Required };
- if !self.is_rewritten(world, commit, head, to) {
+        // A job has moved a branch beneath, and left this old copy behind.
+ let was_moved = |commit| {
+    let has = |tip: Option<CommitId>| tip.is_some_and(|tip| commits.contains(tip, commit));
+    let mut moves = self.moves.iter().filter(|it| it.by.is_some() && to.lower.iter().any(|lower| lower.0 == it.branch));
+    moves.any(|it| has(it.from) && !has(it.to))
+ };
+ for commit in commits.range(head, to.beneath) {
+            let has_merged = to.landed.iter().any(|&it| commits.contains(it, commit));
+            let duty = match has_merged || was_moved(commit) || self.is_in_doubt(world, commit, &beneath) {
+                true if has_merged && commits.names(commit).is_subset(&beneath) => Duty::Done,
+                true => Duty::Optional,
+                false => Duty::Required,
+            };
+            if !self.is_rewritten(world, commit, head, to) {
                 let parents = Vec::from_iter(
                     commits.describe(commit).2.into_iter().map(|it| commits.tree(it)),
                 );
-                work.add(
-                    &parents,
-                    &commits.tree(commit), duty);
+                work.add(&parents, &commits.tree(commit), duty);
             }
         }
         work
@@ -255,9 +261,12 @@ impl Judge {
         &mut self,
         world: &World,
         id: JobId,
-        candidate: &Candidate<CommitId>) {
- // A job of release 0.1.0 has no ranges, and lands what it was admitted to land.
- if matches!(&self.job(id).record.row, Job::Merge(row) if row.ranges.is_empty()) { return; }
+        candidate: &Candidate<CommitId>,
+    ) {
+        // A job of release 0.1.0 has no ranges, and lands what it was admitted to land.
+        if matches!(&self.job(id).record.row, Job::Merge(row) if row.ranges.is_empty()) {
+            return;
+        }
         let (plan, host) = (self.job(id).spec.plan.clone(), world.trace.setting.host());
         let (mut onto, mut heads, mut branches) = (candidate.inputs.base, Vec::new(), Vec::new());
         for member in &candidate.members {
@@ -322,11 +331,12 @@ impl Judge {
                 (world.commits().tree_before(commit), world.commits().tree(commit));
             before.iter().any(|(file, blob)| after.get(file) != Some(blob))
         };
-        let mut trunk = self.moves.iter().filter(|it| it.branch == TRUNK).filter_map(|it| it.to);
+        let mut tips = self.moves.iter().filter_map(|it| it.to);
         let has_undone =
-            trunk.any(|tip| world.commits().range(tip, &[]).into_iter().any(takes_back));
+            tips.any(|tip| world.commits().range(tip, &[]).into_iter().any(takes_back));
         match defect {
             Defect::Reverted => has_undone,
+ Defect::Overtaken => self.was_rewound(world, None),
             Defect::Outdated(_) => has_undone || self.was_rewound(world, None),
         }
     }

@@ -146,7 +146,8 @@ impl Judge {
             (Command::Restack { layers, remote, verify }, Job::Restack(row)) => {
                 self.stack(world, layers, *remote).is_some_and(|stack| {
                     // A stack that conflicts has no rewrite to ask the hook about.
-                    let is_purged = self.was_rewound(world, Some(TRUNK));
+                    // Or a layer may hold commits of the trunk that must go, or that stop the restack.
+ let is_purged = self.was_rewound(world, Some(TRUNK)) || self.moves.iter().any(|it| it.branch == TRUNK && it.by.is_some());
                     let is_vetoed =
                         setting.hook && *verify && !is_purged && !may_clash(world, &stack.starts);
                     !(stack.is_behind || is_vetoed || is_up_to_date(world, &stack) && !is_purged)
@@ -228,9 +229,10 @@ impl Judge {
                 Refusal::OutOfOrder { .. },
                 Command::Restack { layers, .. } | Command::Merge { layers, .. },
             ) => {
- // A reflog can show what the tips no longer do.
- let was_built_on = !layers.is_sorted() && self.was_rewound(world, None);
- is_old || was_built_on || self.is_out_of_order(world, layers) }
+                // A reflog can show what the tips no longer do.
+                let was_built_on = !layers.is_sorted() && self.was_rewound(world, None);
+                is_old || was_built_on || self.is_out_of_order(world, layers)
+            }
             (&Refusal::Outdated { commit, .. }, _) => {
                 self.may_have(world, Defect::Outdated(commit))
             }
@@ -247,12 +249,9 @@ impl Judge {
             (Refusal::Behind { .. }, Command::Restack { layers, remote, .. }) => {
                 is_old || self.stack(world, layers, *remote).is_some_and(|stack| stack.is_behind)
             }
-            (Refusal::Conflict(_), Command::Restack { layers, remote, .. }) => {
-                let stack = self.stack(world, layers, *remote);
-                let may_stop = |it: &Stack| {
-                    may_clash(world, &it.starts) || self.was_rewound(world, Some(TRUNK))
-                };
-                is_old || stack.is_some_and(|it| it.has_local_work && may_stop(&it))
+            (Refusal::Conflict(conflict), Command::Restack { layers, remote, .. }) => {
+                let has_local_work = self.stack(world, layers, *remote).is_some_and(|it| it.has_local_work);
+                is_old || has_local_work && self.may_conflict(world, conflict)
             }
             (Refusal::Hook(_), Command::Restack { verify, .. }) => *verify && setting.hook,
             (Refusal::NoRestack, _) => undo_is(Undo::FindsNone),
@@ -281,7 +280,8 @@ impl Judge {
     }
 
     fn is_owned(&self, branch: &String) -> bool {
-        let mut unfinished = self.jobs.values().filter(|it| !it.job.record.row.has_ended());
+        let claims = |row: &Job<_>| !row.has_ended() && !matches!(row, Job::Batch(_));
+        let mut unfinished = self.jobs.values().filter(|it| claims(&it.job.record.row));
         self.is_queued(branch) || unfinished.any(|it| it.job.spec.plan.heads().contains(branch))
     }
 

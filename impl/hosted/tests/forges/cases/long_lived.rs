@@ -42,7 +42,14 @@ pub(crate) fn a_branch_that_the_node_knows_as_long_lived_is_kept_with_its_pull_r
     let tip = scene.host.author().tip("epic").unwrap();
     scene.host.push(&[("main", tip)]);
     let result = &EntryResult::Merged(tip);
-    let notice = Notice { key: "1-merged", base: "main", branch: "epic", long_lived: true, parent: None, result };
+    let notice = Notice {
+        key: "1-merged",
+        base: "main",
+        branch: "epic",
+        long_lived: true,
+        parent: None,
+        result,
+    };
     block_on(scene.forge().notify(notice)).unwrap();
     assert_eq!(scene.host.author().tip("epic"), Some(tip));
     assert_eq!(scene.host.page(fix).base, "epic");

@@ -18,7 +18,14 @@ fn tell(
     branch: &str,
     result: &EntryResult<CommitId>,
 ) -> Result<(), PortError> {
-    block_on(forge.notify(Notice { key, base: "main", branch, long_lived: false, parent: None, result }))
+    block_on(forge.notify(Notice {
+        key,
+        base: "main",
+        branch,
+        long_lived: false,
+        parent: None,
+        result,
+    }))
 }
 
 fn is_comment(request: &Request) -> bool {

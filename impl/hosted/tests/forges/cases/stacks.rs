@@ -38,7 +38,8 @@ pub(crate) fn a_stack_is_restacked_and_merged_as_far_as_it_is_approved<H: Host>(
         wait_until("the new head shows", || Some(host.page(number).head) == author.tip(branch));
         host.review(number, WRITER, true);
     }
-    let merge = scene.admit(a, WRITER, Job::Merge(Merge::new(scene.settings(), Position(3), Vec::new())));
+    let merge =
+        scene.admit(a, WRITER, Job::Merge(Merge::new(scene.settings(), Position(3), Vec::new())));
     scene.drain();
     let Job::Merge(merge) = scene.job(merge) else { unreachable!() };
     assert_eq!(merge.ending(), Some(&Ending::Stopped(Stop::AuthorizationChanged)));
@@ -49,7 +50,8 @@ pub(crate) fn a_stack_is_restacked_and_merged_as_far_as_it_is_approved<H: Host>(
     assert_eq!((author.tip("a"), author.tip("b"), host.page(c).base), (None, None, "main".into()));
 
     host.review(c, WRITER, true);
-    let rest = scene.admit(c, WRITER, Job::Merge(Merge::new(scene.settings(), Position(1), Vec::new())));
+    let rest =
+        scene.admit(c, WRITER, Job::Merge(Merge::new(scene.settings(), Position(1), Vec::new())));
     scene.drain();
     assert_eq!(
         (scene.job(rest).state().name(), host.page(c).state),

@@ -1,0 +1,73 @@
+//! `lands-what-was-queued` on random histories: the base changes by exactly the own work of the
+//! entries that are recorded as merged.
+
+use serde_json::Value;
+
+use crate::histories::{RandomHistory, apply, for_each_seed};
+use crate::project::text;
+
+#[test]
+fn the_base_gains_exactly_the_own_work_of_what_is_called_merged() {
+    let outcomes = for_each_seed(24..48, land_and_judge);
+    let landed = outcomes.iter().filter(|&&has_landed| has_landed).count();
+    assert!(landed * 3 >= outcomes.len() * 2, "only {landed} histories landed anything");
+}
+
+fn run(history: &RandomHistory, words: &str) -> Value {
+    let mut command = history.command(env!("CARGO_BIN_EXE_stackwright"));
+    let output = command.args(words.split_whitespace()).arg("--json").output().unwrap();
+    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{words}: {output:?}"))
+}
+
+/// Queues the stack's lower layers in any order, and may take one out again. Gives those that merged.
+fn queue(history: &RandomHistory, mut names: Vec<&str>, method: &str) -> Vec<String> {
+    for at in 1..names.len() {
+        names.swap(at, history.below(at + 1));
+    }
+    // A child that is refused by itself is taken once its parent is there.
+    for some in names.chunks(1 + history.below(names.len())).chain([&names[..]]) {
+        run(history, &format!("queue add {}", some.join(" ")));
+    }
+    if history.below(4) == 0 {
+        run(history, &format!("queue remove {}", names[0]));
+    }
+    let batch = 1 + history.below(3);
+    run(history, &format!("queue run --until-empty --no-check --method {method} --batch {batch}"));
+    let entries = run(history, "queue list");
+    let merged = entries.as_array().unwrap().iter().filter(|entry| entry["state"] == "merged");
+    merged.map(|entry| text(&entry["branch"]).to_owned()).collect()
+}
+
+/// Says whether anything landed.
+fn land_and_judge(history: &RandomHistory) -> Result<bool, String> {
+    let layers = &history.branches
+        [..=history.below(2 * history.branches.len()).min(history.branches.len() - 1)];
+    let names = Vec::from_iter(layers.iter().map(|branch| branch.name.as_str()));
+    let (base, method) = (history.tip("main"), ["rebase", "merge", "squash"][history.below(3)]);
+    let merged = if history.below(4) > 0 {
+        queue(history, names, method)
+    } else {
+        let (all, last) = (names.join(" "), names[names.len() - 1]);
+        let outcome = run(
+            history,
+            &format!("merge main {all} --through {last} --no-check --method {method}"),
+        );
+        outcome["merged"].as_array().into_iter().flatten().map(|it| text(it).to_owned()).collect()
+    };
+
+    let mut expected = history.content(&base);
+    for work in layers.iter().filter(|it| merged.contains(&it.name)).flat_map(|it| &it.work) {
+        if !work.landed_in.as_ref().is_some_and(|it| history.reaches(&base, it)) {
+            apply(&mut expected, &work.edits);
+        }
+    }
+    let (found, new) = (history.content("main"), history.git(&format!("rev-list {base}..main")));
+    if let Some(commit) = history.trunk_commits.iter().find(|commit| new.contains(&commit.id)) {
+        return Err(format!("{method} brought the trunk's own {} back", commit.id));
+    } else if found != expected {
+        return Err(format!(
+            "{merged:?} merged by {method}: main should have {expected:?}, and has {found:?}"
+        ));
+    }
+    Ok(!new.is_empty())
+}
