@@ -16,6 +16,8 @@ use super::loose::temporary_file;
 use super::objects::Object;
 use crate::refs::{Sharing, write_out};
 
+const SHORT: usize = 512;
+
 /// Where an object lies in the pack.
 struct Placed {
     id: Oid,
@@ -58,8 +60,12 @@ fn encode(objects: &[(Oid, Object)]) -> io::Result<(Vec<u8>, Vec<Placed>)> {
     for (id, (kind, data)) in objects {
         let start = pack.len();
         push_header(&mut pack, *kind, data.len());
-        // Trees are mostly ids, which take long to compress and shrink little.
-        let encoder = if *kind == ObjectType::Tree { &mut storing } else { &mut compressing };
+        // Trees and short commits are mostly ids, which take long to compress and shrink little.
+        let encoder = if *kind == ObjectType::Tree || data.len() < SHORT {
+            &mut storing
+        } else {
+            &mut compressing
+        };
         encoder.write_all(data)?;
         pack.extend(encoder.reset(Vec::new())?);
         let mut crc = Crc::new();

@@ -12,6 +12,9 @@ const FOLDER_RACES: usize = 16;
 /// Files synced together are open together, and macOS allows 256 open files by default.
 const FILES_PER_BATCH: usize = 128;
 
+/// Starting a thread takes as long as freeing a few files does.
+const FILES_WORTH_A_THREAD: usize = 8;
+
 /// Names the path in an I/O error.
 pub(super) trait AtPath<T>: Sized {
     fn at(self, path: &Path) -> Result<T, RefError>;
@@ -91,10 +94,11 @@ impl Disk {
     }
 
     /// Holds files open that are about to lose their names.
-    pub(super) fn outgoing(self, paths: impl IntoIterator<Item = PathBuf>) -> Outgoing {
+    pub(super) fn outgoing(self, paths: impl ExactSizeIterator<Item = PathBuf>) -> Outgoing {
         // A simulation starts no thread.
-        let held = if self.durable { FILES_PER_BATCH / 2 } else { 0 };
-        Outgoing(paths.into_iter().take(held).flat_map(File::open).collect())
+        let pays = self.durable && paths.len() >= FILES_WORTH_A_THREAD;
+        let held = if pays { FILES_PER_BATCH / 2 } else { 0 };
+        Outgoing(paths.take(held).flat_map(File::open).collect())
     }
 
     /// Runs `create`, which makes `path`, again after making the folders that it lacked.

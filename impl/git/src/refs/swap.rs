@@ -85,7 +85,6 @@ impl Swap<'_> {
 
     pub(super) fn install_packed(self) -> Result<(), RefError> {
         let path = self.common_dir.join(PACKED);
-        let _outgoing = self.disk.outgoing([path.clone()]);
         fs::rename(self.staging.path(PACKED), &path).at(&path)?;
         self.disk.sync_folder(self.common_dir)
     }
