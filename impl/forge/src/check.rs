@@ -2,6 +2,7 @@
 
 use std::process::{Command, Stdio};
 
+use sha1::{Digest, Sha1};
 use stackwright_node::Check;
 
 /// Credentials that Stackwright may have been given, besides those in `STACKWRIGHT_*`.
@@ -10,7 +11,7 @@ const HIDDEN_NAMES: [&str; 5] =
 
 /// Tells commands apart. Never 0, which stands for no check.
 pub(crate) fn fingerprint(check: &Check) -> u64 {
-    let digest = sha1_smol::Sha1::from(&check.command).digest().bytes();
+    let digest = Sha1::digest(&check.command);
     digest.iter().take(8).fold(0, |number, &byte| number << 8 | u64::from(byte)).max(1)
 }
 

@@ -4,11 +4,13 @@ use std::fs::{self, Metadata, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use sha1::{Digest, Sha1};
+
 use crate::error::{AtPath, Result};
 
 /// A file name that stands for any text.
 pub(crate) fn hashed(text: impl AsRef<[u8]>) -> String {
-    sha1_smol::Sha1::from(text).digest().to_string()[..20].to_owned()
+    Sha1::digest(text)[..10].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// What a folder holds. One that does not exist holds nothing.
