@@ -64,7 +64,13 @@ impl End {
 
 #[test]
 fn queue_cases_end_rightly() {
-    let cases: [(&str, &[&str], &[&str], &str); 19] = [
+    let cases: [(&str, &[&str], &[&str], &str); 20] = [
+        (
+            "queue-child-overtakes-its-parent",
+            &["merged", "ejected"],
+            &["merged", "ejected"],
+            "layer-1 layer-2",
+        ),
         ("queue-result-arrives-while-down", &["merged"], &["merged"], "main pr-1"),
         ("queue-read-is-rate-limited", &["merged"], &["merged", "merged"], "main pr-1 pr-2"),
         ("queue-landing-reply-is-lost", &["merged"], &["merged"], "main main pr-1"),

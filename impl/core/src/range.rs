@@ -27,8 +27,8 @@ pub enum Defect<C> {
     /// It holds this commit, which a branch beneath it has replaced or dropped, and only a restack
     /// can take that out.
     Outdated(C),
- /// A child that was landing as it was queued has brought an earlier version of it.
- Overtaken,
+    /// A child that was landing as it was queued has brought an earlier version of it.
+    Overtaken,
 }
 
 impl<C> Range<C> {
@@ -67,9 +67,9 @@ pub struct Sibling<C> {
     pub entry: u64,
     /// The last commits that both hold.
     pub shared: Vec<C>,
- /// Whether it holds earlier versions of the other's commits, which no range can tell from new work.
- #[serde(default, skip_serializing_if = "std::ops::Not::not")]
- pub is_older: bool,
+    /// Whether it holds earlier versions of the other's commits, which no range can tell from new work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_older: bool,
 }
 
 impl<C> Default for QueuedRange<C> {

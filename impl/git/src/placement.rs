@@ -149,8 +149,8 @@ impl Survey<'_> {
         {
             let own = &self.reach([*head]) - &self.reach(starts.iter().copied());
             let is_back = || new.iter().any(|it| it.branch == *branch || it.head == *head);
-            if !own.is_disjoint(&held)
-                && !(is_back() && self.history.lacks(self.trunk.tip, starts, *head)?)
+            if !(own.is_disjoint(&held)
+                || is_back() && self.history.lacks(self.trunk.tip, starts, *head)?)
             {
                 merged.extend(own);
             }
@@ -210,7 +210,9 @@ impl Survey<'_> {
                 owners.push(entry);
             }
             // A child that was landing when its parent was queued takes the parent's commits along.
-            for (&parent, theirs) in placement.parents.iter().filter_map(|it| placed.get_key_value(it)) {
+            for (&parent, theirs) in
+                placement.parents.iter().filter_map(|it| placed.get_key_value(it))
+            {
                 links.insert((parent, entry), (&theirs.own & held, *holds_replaced));
             }
         }
@@ -238,7 +240,12 @@ impl Survey<'_> {
         lower
     }
 
-    fn placement<'h>(&self, upper: usize, held: &'h Commits, hidden: &Commits) -> Result<Placed<'h>, PortError> {
+    fn placement<'h>(
+        &self,
+        upper: usize,
+        held: &'h Commits,
+        hidden: &Commits,
+    ) -> Result<Placed<'h>, PortError> {
         let (tip_of, lower) = (|at: usize| self.candidates[at].tip, self.beneath(upper, held));
         let nearest = lower[lower.len().saturating_sub(MAX_LAYERS)..].iter().chain([&upper]);
         let layer = |&at: &usize| Layer {
@@ -303,9 +310,11 @@ impl Survey<'_> {
             .iter()
             .filter(|&&at| !further_down.contains(&tip_of(at)) || self.waiting(at).is_none());
         let parents = direct.filter_map(|&at| self.candidates[at].entry).collect();
-        let placement = Placement { starts: Vec::from_iter(starts), parents, siblings: Vec::new(), defect };
- let holds_replaced = held.iter().any(|id| matches!(foreign.get(id), Some(Cause::Replaced { .. })));
- Ok(Placed { placement, own, held, holds_replaced })
+        let placement =
+            Placement { starts: Vec::from_iter(starts), parents, siblings: Vec::new(), defect };
+        let holds_replaced =
+            held.iter().any(|id| matches!(foreign.get(id), Some(Cause::Replaced { .. })));
+        Ok(Placed { placement, own, held, holds_replaced })
     }
 
     /// The commits in `held` that are `wanted`, or built on one that is.

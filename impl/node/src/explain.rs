@@ -32,8 +32,10 @@ pub fn explain_result(result: &EntryResult<CommitId>, base: &str, parent: Option
                 "it has landed before, and {base} has reverted it: revert that to land it again"
             )
         }
-        EntryResult::Ejected(Ejection::Defect(Defect::Overtaken)) => format!("an earlier version of it has landed inside a branch that was built on it: rebase it on {base}"),
- EntryResult::Removed(Removal::ParentLeft) => {
+        EntryResult::Ejected(Ejection::Defect(Defect::Overtaken)) => format!(
+            "an earlier version of it has landed inside a branch that was built on it: rebase it on {base}"
+        ),
+        EntryResult::Removed(Removal::ParentLeft) => {
             format!("it is built on {}, which has left the queue", parent.unwrap_or("an entry"))
         }
         EntryResult::Removed(Removal::Withdrawn) => "it was withdrawn, or lost its approval".into(),

@@ -92,7 +92,13 @@ impl World {
     }
 
     /// Whether a commit that `holder` holds is an old version of a branch's work.
-    fn is_old(&self, graph: &Graph, (branch, tip): (Branch, Commit), holder: Commit, commit: Commit) -> bool {
+    fn is_old(
+        &self,
+        graph: &Graph,
+        (branch, tip): (Branch, Commit),
+        holder: Commit,
+        commit: Commit,
+    ) -> bool {
         self.has_rewritten(graph, branch, tip, commit)
             || graph.range(tip, &[holder]).into_iter().any(|it| graph.are_versions(it, commit))
     }
@@ -249,14 +255,15 @@ impl World {
             }
             range.siblings.clone_from(&child.range.siblings);
             let shared = graph.boundary(&graph.range(child.head, &[parent.head]), child.head);
-            let is_old = |commit| self.is_old(graph, (parent.branch, parent.head), child.head, commit);
- let is_older = graph.range(child.head, &[parent.head]).into_iter().any(is_old);
- let entries = &mut self.queue.edit().entries;
-            entries[number - 1]
-                .range
-                .edit()
-                .siblings
-                .push(Sibling { entry: index as u64 + 1, shared, is_older });
+            let is_old =
+                |commit| self.is_old(graph, (parent.branch, parent.head), child.head, commit);
+            let is_older = graph.range(child.head, &[parent.head]).into_iter().any(is_old);
+            let entries = &mut self.queue.edit().entries;
+            entries[number - 1].range.edit().siblings.push(Sibling {
+                entry: index as u64 + 1,
+                shared,
+                is_older,
+            });
             *entries[index].range.edit() = range;
             if let EntryState::Testing(job) = child.state {
                 self.job_mut(job).cancelled = true;

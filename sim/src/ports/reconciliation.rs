@@ -4,8 +4,8 @@ use futures_util::FutureExt;
 use stackwright_core::restack::Restack;
 use stackwright_core::{Hardened, Host, Job, Method, Plan, Request};
 use stackwright_git::refs::Refs;
-use stackwright_model::internals::{Branch, Change};
-use stackwright_model::{BranchSpec, Edit, Scenario};
+use stackwright_model::internals::{Branch, Setting, World};
+use stackwright_model::{BranchSpec, Commit, Design, Edit, Scenario};
 use stackwright_node::{Backend, JobSpec, Progress, Store, Worker, branch_ref};
 
 use super::{HostClock, SimPorts, trees};
@@ -17,11 +17,20 @@ fn a_repeated_reconciliation_adds_one_version() {
     let scenario =
         Scenario { host: Host::Atomic, workers: 1, method: Method::Rebase, batch: 1, branches };
     let sim = SimPorts::new(&scenario, None, true).unwrap();
-    let root = trees::write_root(sim.repository()).unwrap();
+    let setting = Setting::new(scenario.clone(), Design::hardened());
+    let world = World::new(&setting).unwrap();
+    let write = |commit, parents: &[_]| {
+        trees::write_commit(
+            sim.repository(),
+            &scenario,
+            &setting.graph.node(commit).definition,
+            parents,
+        )
+        .unwrap()
+    };
+    let root = write(Commit::ROOT, &[]);
     let [_, old] = [(0, "main"), (1, "layer")].map(|(index, name)| {
-        let change =
-            Change { branch: Branch(index), number: 0, revision: 0, edit: Edit::Line(index) };
-        let tip = trees::write_change(sim.repository(), root, &change, name).unwrap();
+        let tip = write(world.tip(Branch(index)), &[root]);
         sim.refs().force(sim.repository(), &branch_ref(name), tip).unwrap();
         tip
     });

@@ -3,6 +3,7 @@
 //! Each change has a file under `changes/` that says what it is. Some also edit a line of a shared
 //! file, or rename it, which gives rebases real three-way merges, conflicts and renames to handle.
 
+use std::collections::hash_map::Entry;
 use std::fmt::Write;
 
 use foldhash::HashMap;
@@ -54,22 +55,24 @@ impl Reader {
         let (Some((name, blob)), None) = (shared.next(), shared.next()) else {
             return Err(PortError::new("a tree does not have exactly one shared file"));
         };
-        if !self.lines.contains_key(&blob) {
-            self.lines
-                .insert(blob, read_lines(str::from_utf8(repository.find_blob(blob)?.content())?)?);
-        }
-        let mut files = self.lines[&blob].clone();
+        let mut files = match self.lines.entry(blob) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new
+                .insert(read_lines(str::from_utf8(repository.find_blob(blob)?.content())?)?)
+                .clone(),
+        };
         files.extend((name == SHARED[1]).then_some((Path::Name, Change::RENAME)));
         let folder =
             tree.get_name(CHANGES).map(|entry| repository.find_tree(entry.id())).transpose()?;
         for blob in folder.iter().flat_map(|folder| folder.iter().map(|entry| entry.id())) {
-            if !self.changes.contains_key(&blob) {
-                let (branch, number, revision, edit) =
-                    serde_json::from_slice(repository.find_blob(blob)?.content())?;
-                self.changes
-                    .insert(blob, Change { branch: Branch(branch), number, revision, edit });
-            }
-            let change = self.changes[&blob];
+            let change = match self.changes.entry(blob) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => {
+                    let (branch, number, revision, edit) =
+                        serde_json::from_slice(repository.find_blob(blob)?.content())?;
+                    *new.insert(Change { branch: Branch(branch), number, revision, edit })
+                }
+            };
             files.insert(Path::File(change.branch, change.number), change);
         }
         Ok(files)

@@ -50,7 +50,9 @@ impl Commits {
     ) -> Result<QueuedRange<CommitId>, PortError> {
         let all =
             |commits: &[Commit]| commits.iter().map(|&it| self.real(it)).collect::<Result<_, _>>();
-        let sibling = |it: &Sibling<_>| Ok(Sibling { entry: it.entry, shared: all(&it.shared)?, is_older: it.is_older });
+        let sibling = |it: &Sibling<_>| {
+            Ok(Sibling { entry: it.entry, shared: all(&it.shared)?, is_older: it.is_older })
+        };
         Ok(QueuedRange {
             starts: all(&range.starts)?,
             parents: range.parents.clone(),
@@ -59,7 +61,7 @@ impl Commits {
                 Some(Defect::Outdated(commit)) => Some(Defect::Outdated(self.real(commit)?)),
                 Some(Defect::Reverted) => Some(Defect::Reverted),
                 Some(Defect::Overtaken) => Some(Defect::Overtaken),
- None => None,
+                None => None,
             },
         })
     }

@@ -62,8 +62,8 @@ impl Content {
     pub(super) fn base_edit(&self, rng: &mut Rng) -> Edit {
         match self.edit(rng) {
             // The same revert in a layer would look as if it had landed.
- Edit::Revert if !self.lands => Edit::Plain,
- Edit::Broken | Edit::Hangs | Edit::Half if rng.u8(..3) > 0 => Edit::Plain,
+            Edit::Revert if !self.lands => Edit::Plain,
+            Edit::Broken | Edit::Hangs | Edit::Half if rng.u8(..3) > 0 => Edit::Plain,
             edit => edit,
         }
     }

@@ -54,7 +54,11 @@ pub(super) async fn a_batch_takes_the_oldest_entries_of_its_base(store: &impl St
         check: None,
     };
     // The batch is full, so it accounts for entry 3, its last, and not for entry 4.
-    let row = Job::Batch(Batch::new(SETTINGS, [1, 3].map(|it| (commit(it), Default::default())).into(), 3));
+    let row = Job::Batch(Batch::new(
+        SETTINGS,
+        [1, 3].map(|it| (commit(it), Default::default())).into(),
+        3,
+    ));
     let record = Record::new(row, admitted);
     assert_eq!(load(store, id).await, StoredJob { id, spec, record, version: 0, cancelled: false });
     assert_eq!(states(store).await, [Testing, Queued, Testing, Queued, Queued]);

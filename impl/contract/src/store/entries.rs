@@ -92,7 +92,8 @@ pub(super) async fn a_parent_that_is_queued_late_goes_first_and_takes_its_child_
     enqueue(store, "main", &["child"]).await;
     let alone = open(store, "main", 8).await;
     let mut parent = new_entry(store, "main", "parent", commit(2)).await;
-    parent.entries[0].range.siblings = vec![Sibling { entry: 1, shared: vec![commit(2)], is_older: false }];
+    parent.entries[0].range.siblings =
+        vec![Sibling { entry: 1, shared: vec![commit(2)], is_older: false }];
     let mut range = entry(store, 1).await.range;
     (range.starts, range.parents) = (vec![commit(2)], vec![2]);
     parent.revised = vec![(EntryId(1), range)];

@@ -46,7 +46,7 @@ pub fn line_up<C: Commit, E>(
             if earlier.is_some() || look_up(sibling.entry)?.0 == Standing::Merged {
                 needs.extend(earlier);
                 starts.extend(sibling.shared);
- defect = defect.or(sibling.is_older.then_some(Defect::Overtaken));
+                defect = defect.or(sibling.is_older.then_some(Defect::Overtaken));
             }
         }
         members.push((number, Range { starts, needs, defect }));

@@ -70,7 +70,8 @@ fn lines_merge_as_in_git() {
             let tip = commit(&repository, base, "layer", &texts[2]);
 
             let layer = Layer { tip: commit_id(tip), reflog: Default::default() };
-            let ours = repo.history().restack(&Trunk::at(commit_id(trunk)), &[layer], NOW).unwrap().ok();
+            let ours =
+                repo.history().restack(&Trunk::at(commit_id(trunk)), &[layer], NOW).unwrap().ok();
             let fresh = Repository::open(repo.path(".git")).unwrap();
             let ours = ours.map(|tips| fresh.find_commit(tips[0].oid()).unwrap().tree_id());
             // Each restack leaves a pack, and every pack slows down all look-ups.

@@ -48,7 +48,7 @@ fn exercise(history: &History) -> Vec<CommitId> {
     ];
     for method in [Method::Rebase, Method::Merge, Method::Squash] {
         let staged = history.stage(trunk, &members, method, 9).unwrap().unwrap();
- let staged = Vec::from_iter(staged.into_iter().flatten());
+        let staged = Vec::from_iter(staged.into_iter().flatten());
         assert_eq!(files(history, staged[1]), ["a", "b", "root", "trunk"]);
         ids.extend(staged);
     }

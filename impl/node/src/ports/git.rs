@@ -43,7 +43,7 @@ pub struct Placement {
     /// The changes that it is built on, which are waiting or have left.
     pub parents: Vec<usize>,
     /// The waiting changes that hold some of its own commits.
- pub siblings: Vec<Sibling<CommitId>>,
+    pub siblings: Vec<Sibling<CommitId>>,
     /// Why it cannot land at all.
     pub defect: Option<Defect<CommitId>>,
 }

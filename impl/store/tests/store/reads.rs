@@ -4,7 +4,7 @@ use stackwright_contract::store::sample::{
     admit, commit, end, enqueue, entry, merge, open, spec, try_enqueue,
 };
 use stackwright_node::{
-    Amendment, Catalogue, Checking, Claimed, EntryId, EntryState, JobId, Requeue, Store, TimedEntry,
+    Amendment, Catalogue, Checking, Claimed, EntryId, EntryState, JobId, Store, TimedEntry,
 };
 use stackwright_store::{EntryCounts, StoreError};
 
@@ -13,7 +13,7 @@ use crate::database::Database;
 on_both_databases![
     jobs_are_found_by_age_and_by_claim,
     entries_are_found_by_age_state_and_branch,
-    a_branch_is_queued_only_after_the_entry_that_was_seen,
+    the_current_entries_are_the_active_ones_and_the_newest,
     an_amendment_lasts_and_keeps_the_version,
     a_reason_with_a_nul_is_stored,
     an_entry_that_no_batch_could_take_is_refused,
@@ -68,7 +68,7 @@ async fn a_reason_with_a_nul_is_stored(database: &Database) {
 
 async fn an_entry_that_no_batch_could_take_is_refused(database: &Database) {
     let store = database.open();
-    let error = try_enqueue(store, "main", "main", commit(1)).await.unwrap_err();
+    let error = try_enqueue(&store, "main", "main", commit(1)).await.unwrap_err();
     assert_eq!(error.to_string(), "`main` cannot be queued for `main`");
     assert_eq!(store.entry_counts().unwrap(), EntryCounts::default());
 }
@@ -82,18 +82,17 @@ async fn a_damaged_row_is_an_error(database: &Database) {
     assert_eq!(admit(store, &["main", "b"]).await, JobId(2));
 }
 
-async fn a_branch_is_queued_only_after_the_entry_that_was_seen(database: &Database) {
+async fn the_current_entries_are_the_active_ones_and_the_newest(database: &Database) {
     let store = &database.open();
-    let at =
-        |head, seen| Requeue { base: "main".into(), branch: "a".into(), head: commit(head), seen };
-    assert_eq!(store.requeue(&at(1, None)).await.unwrap(), Some(Ok(EntryId(1))));
-    let first = entry(store, 1).await;
-    assert_eq!(store.requeue(&at(2, Some(first.clone()))).await.unwrap(), Some(Ok(EntryId(2))));
-    for stale in [None, Some(first)] {
-        assert_eq!(store.requeue(&at(1, stale)).await.unwrap(), None);
+    enqueue(store, "main", &["testing", "old", "queued", "new"]).await;
+    open(store, "main", 1).await;
+    for branch in ["old", "new"] {
+        assert!(store.withdraw(branch).await.unwrap());
     }
-    let states = [entry(store, 1).await.state, entry(store, 2).await.state];
-    assert_eq!(states, [EntryState::Removed, EntryState::Queued]);
+    for (recent, expected) in [(0, &[1, 3][..]), (2, &[1, 3, 4]), (9, &[1, 2, 3, 4])] {
+        let entries = store.current_entries(recent).await.unwrap();
+        assert_eq!(Vec::from_iter(entries.iter().map(|entry| entry.id.0)), expected);
+    }
 }
 
 async fn an_amendment_lasts_and_keeps_the_version(database: &Database) {

@@ -70,6 +70,7 @@ pub(crate) fn obliging(job: &StoredJob, request: &Request<CommitId>) -> Reply {
         target: PullTarget::Untracked,
         writable: true,
         withdrawn: false,
+        orphaned: false,
     };
     Ok(match request {
         Request::Authorize => Answer::Authorized(true),

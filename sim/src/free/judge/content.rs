@@ -169,14 +169,20 @@ impl Judge {
             Vec::from_iter(to.beneath.iter().flat_map(|&tip| commits.range(tip, &[head])));
         let beneath = self.names(world, &beneath);
         // A job has moved a branch beneath, and left this old copy behind.
- let was_moved = |commit| {
-    let has = |tip: Option<CommitId>| tip.is_some_and(|tip| commits.contains(tip, commit));
-    let mut moves = self.moves.iter().filter(|it| it.by.is_some() && to.lower.iter().any(|lower| lower.0 == it.branch));
-    moves.any(|it| has(it.from) && !has(it.to))
- };
- for commit in commits.range(head, to.beneath) {
+        let was_moved = |commit| {
+            let has = |tip: Option<CommitId>| tip.is_some_and(|tip| commits.contains(tip, commit));
+            let mut moves = self
+                .moves
+                .iter()
+                .filter(|it| it.by.is_some() && to.lower.iter().any(|lower| lower.0 == it.branch));
+            moves.any(|it| has(it.from) && !has(it.to))
+        };
+        for commit in commits.range(head, to.beneath) {
             let has_merged = to.landed.iter().any(|&it| commits.contains(it, commit));
-            let duty = match has_merged || was_moved(commit) || self.is_in_doubt(world, commit, &beneath) {
+            let duty = match has_merged
+                || was_moved(commit)
+                || self.is_in_doubt(world, commit, &beneath)
+            {
                 true if has_merged && commits.names(commit).is_subset(&beneath) => Duty::Done,
                 true => Duty::Optional,
                 false => Duty::Required,
@@ -336,7 +342,7 @@ impl Judge {
             tips.any(|tip| world.commits().range(tip, &[]).into_iter().any(takes_back));
         match defect {
             Defect::Reverted => has_undone,
- Defect::Overtaken => self.was_rewound(world, None),
+            Defect::Overtaken => self.was_rewound(world, None),
             Defect::Outdated(_) => has_undone || self.was_rewound(world, None),
         }
     }

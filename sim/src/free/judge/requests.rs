@@ -147,7 +147,8 @@ impl Judge {
                 self.stack(world, layers, *remote).is_some_and(|stack| {
                     // A stack that conflicts has no rewrite to ask the hook about.
                     // Or a layer may hold commits of the trunk that must go, or that stop the restack.
- let is_purged = self.was_rewound(world, Some(TRUNK)) || self.moves.iter().any(|it| it.branch == TRUNK && it.by.is_some());
+                    let is_purged = self.was_rewound(world, Some(TRUNK))
+                        || self.moves.iter().any(|it| it.branch == TRUNK && it.by.is_some());
                     let is_vetoed =
                         setting.hook && *verify && !is_purged && !may_clash(world, &stack.starts);
                     !(stack.is_behind || is_vetoed || is_up_to_date(world, &stack) && !is_purged)
@@ -250,7 +251,8 @@ impl Judge {
                 is_old || self.stack(world, layers, *remote).is_some_and(|stack| stack.is_behind)
             }
             (Refusal::Conflict(conflict), Command::Restack { layers, remote, .. }) => {
-                let has_local_work = self.stack(world, layers, *remote).is_some_and(|it| it.has_local_work);
+                let has_local_work =
+                    self.stack(world, layers, *remote).is_some_and(|it| it.has_local_work);
                 is_old || has_local_work && self.may_conflict(world, conflict)
             }
             (Refusal::Hook(_), Command::Restack { verify, .. }) => *verify && setting.hook,
