@@ -122,3 +122,15 @@ fn unrelated_history_is_not_grafted_on() {
     project.commit("index.html", "pages");
     assert_snapshot!(project.run("restack main a pages").transcript());
 }
+
+#[test]
+fn the_commands_leave_out_a_purged_commit_that_a_merge_brought() {
+    let project = Project::stack();
+    project.commit("password.txt", "secret");
+    project.publish();
+    project.sh("git switch a; git merge main; git switch main").exits(0);
+    project.sh("git reset --hard HEAD~; git push -f").exits(0);
+    project.commit("a.txt", "contested");
+    follow_advice(&project, "restack main a", &project, "a.txt");
+    project.assert_stack("main", &[("a", "a")]);
+}

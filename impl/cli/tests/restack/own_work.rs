@@ -160,3 +160,13 @@ fn an_amended_commit_is_no_new_version_of_a_later_one_with_its_subject() {
     let document = project.assert_refused("restack main a b", 1, "conflict");
     assert_eq!(document["failure"]["commit"], project.tip("b~"));
 }
+
+#[test]
+fn a_revert_stays_with_its_commit_when_both_are_given_up() {
+    let project = two_commits();
+    project
+        .sh("git revert HEAD; git branch b; git reset --hard HEAD~; git reset --hard HEAD~")
+        .exits(0);
+    assert_eq!(project.dropped_by("restack main a b"), NOTHING);
+    project.assert_stack("main", &[("a", "a1"), ("b", "a2, Revert \"a2\"")]);
+}

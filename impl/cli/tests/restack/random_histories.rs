@@ -83,7 +83,10 @@ impl Run<'_> {
                 "stopped after {:?}: {}",
                 self.history.story, self.document["failure"]["message"]
             );
-            let is_clean = self.document["failure"]["code"] == "conflict" && self.old == self.new;
+            // After several splits the reflogs may seem to contradict the list, which loses nothing.
+            let code = self.document["failure"]["code"].as_str();
+            let is_clean =
+                matches!(code, Some("conflict" | "out_of_order")) && self.old == self.new;
             return require(is_clean, || "it failed".into()).map(|()| Outcome::Stopped);
         }
         self.judge_content()?;

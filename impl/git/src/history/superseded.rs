@@ -12,7 +12,7 @@ use git2::Oid;
 use super::chronology::{Identity, all_made_after, made_on};
 use super::commit::Commit;
 use super::error::Result;
-use super::graph::{Graph, Marks};
+use super::graph::{Graph, Marks, reaches};
 use super::likeness::{has_change, overlap, same_change, share_a_file};
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
@@ -278,7 +278,9 @@ impl Inquiry<'_> {
         loss: &Loss,
     ) -> Result<Option<(usize, Oid)>> {
         let (mut best, before) = (None, loss.lost[0].parent_tree(objects)?);
-        let tips = [Some(loss.step.to.oid()), loss.next, Some(self.stack.layers[lower].tip.oid())];
+        // A layer that has gone further back lacks what a lost revert undid, and has not made it again.
+        let (to, now) = (loss.step.to.oid(), self.stack.layers[lower].tip.oid());
+        let tips = [Some(to), loss.next, reaches(objects, now, to)?.then_some(now)];
         for tip in tips.into_iter().flatten() {
             let tree = objects.commit(tip)?.tree;
             let known = best.map_or(0, |(count, _)| count);

@@ -203,7 +203,7 @@ fn is_redone(
         return Ok(false);
     };
     let next = objects.commit(next.to.oid())?;
-    Ok(overlap(objects, &next, commit)?)
+    overlap(objects, &next, commit)
 }
 
 /// Whether either copy of the trunk has a new version of `commit`.

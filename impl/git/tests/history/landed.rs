@@ -1,5 +1,7 @@
 //! Bottom layers that reached trunk as copies.
 
+use stackwright_git::history::{Cause, Layer, Trunk};
+
 use crate::sandbox::{Sandbox, lines};
 
 /// `a` edits line 3 twice, `b` edits it again, and `main` has edited another line.
@@ -128,4 +130,22 @@ fn squashed_layer_has_landed_whatever_merges_and_empty_commits_it_holds() {
         let tips = repo.restack("a b");
         assert_eq!((tips[0], repo.subjects(tips[1])), (repo.id("main"), "b".into()), "{inside}");
     }
+}
+
+#[test]
+fn branch_after_branch_is_told_what_of_it_has_landed() {
+    let repo = Sandbox::new().with_stack();
+    repo.git("switch -c other main~");
+    repo.commit("other", "other.txt", "other\n");
+    repo.git("switch main; cherry-pick a b; revert HEAD");
+    let (history, trunk) = (repo.history(), Trunk::at(repo.id("main")));
+    let causes = |branch| {
+        let layer = Layer { tip: repo.id(branch), reflog: Default::default() };
+        let foreign = history.foreign(&trunk, &[layer]).unwrap();
+        Vec::from_iter(foreign.into_iter().map(|found| (found.subject, found.cause)))
+    };
+    let landed = |subject: &str, reverted| (subject.to_owned(), Cause::Landed { reverted });
+    assert_eq!(causes("other"), []);
+    assert_eq!(causes("b"), [landed("a", false), landed("b", true)]);
+    assert_eq!(causes("a"), [landed("a", false)]);
 }
