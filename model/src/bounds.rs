@@ -256,11 +256,14 @@ impl Bounds {
             scenario.branches[1].commits = vec![CLASH, Edit::Plain];
             scenario
         };
-        let stacks = [
-            stack(Edit::Plain, &[Edit::Delete, CLASH]),
-            stack(Edit::Plain, &[Edit::Plain]),
-            stack(CLASH, &[Edit::Plain]),
-        ];
+        let level = |on_top| {
+            let mut scenario = stack(Edit::Plain, &[on_top]);
+            scenario.branches[0].later.clear();
+            scenario
+        };
+        let [undoing, conflicting] =
+            [stack(Edit::Plain, &[Edit::Delete, CLASH]), stack(CLASH, &[Edit::Plain])];
+        let stacks = [undoing.clone(), conflicting.clone(), level(Edit::Plain)];
         let script = |scenario, optional| Script { scenario, opening: Vec::new(), optional };
         let queued = Vec::from_iter(branches[1..].iter().map(|&branch| Action::Enqueue { branch }));
         let merge = Action::Merge { branches: branches.clone(), through: Branch(self.layers) };
@@ -269,7 +272,7 @@ impl Bounds {
             Vec::from_iter(stacks.iter().map(|it| script(it.clone(), vec![restack.clone()])));
         for method in [Method::Rebase, Method::Merge, Method::Squash] {
             let by_method = |scenario: &Scenario| Scenario { method, ..scenario.clone() };
-            for scenario in [&stacks[0], &stacks[2]].map(by_method) {
+            for scenario in [&undoing, &conflicting, &level(Edit::Delete)].map(by_method) {
                 scripts.push(script(scenario.clone(), vec![merge.clone()]));
                 scripts.push(script(scenario, queued.clone()));
             }
@@ -282,7 +285,7 @@ impl Bounds {
                 opening: queued.clone(),
                 optional: Vec::new(),
             });
-            let mut twice = by_method(&stacks[1]);
+            let mut twice = by_method(&undoing);
             twice.branches.truncate(2);
             scripts.push(Script {
                 scenario: twice,

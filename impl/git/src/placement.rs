@@ -10,7 +10,7 @@ use stackwright_core::{Defect, MAX_LAYERS, Sibling};
 use stackwright_core::batch::Standing;
 use stackwright_node::{CommitId, Known, LongLived, Placement, PortError, RESERVED, STAGING};
 
-use crate::history::{Cause, History, Layer, Trunk};
+use crate::history::{Cause, Foreign, History, Layer, Trunk};
 use crate::lineage::{Footing, Lineage};
 use crate::refs::Refs;
 
@@ -222,14 +222,14 @@ impl Survey<'_> {
         links.into_iter().map(sibling).collect()
     }
 
-    /// The branches beneath a change that holds these commits, bottom first.
-    fn beneath(&self, upper: usize, held: &Commits) -> Vec<usize> {
+    /// The branches beneath a change that holds these commits, bottom first. One that `is_copy` of
+    /// another's former tip, as a backup is, is not built on that one.
+    fn beneath(&self, upper: usize, held: &Commits, is_copy: bool) -> Vec<usize> {
         let Candidate { name, tip, .. } = &self.candidates[upper];
         let contained = held.iter().filter(|id| *id != tip).filter_map(|id| self.at.get(id));
         let mut heights: BTreeMap<_, _> = contained.flatten().map(|&at| (at, 0)).collect();
-        // One that has no commit above the meeting point is a copy of the other, and not built on it.
         let length = self.lineage.branches[upper].line.len();
-        let footings = self.footings[upper].iter().filter(|it| it.height < length);
+        let footings = self.footings[upper].iter().filter(|it| it.height < length || !is_copy);
         heights.extend(footings.map(|it| (it.on, it.height)));
         // A shared branch has taken in whatever was merged into it, whatever became of the original.
         let is_shared = self.long_lived.contains(name);
@@ -240,19 +240,31 @@ impl Survey<'_> {
         lower
     }
 
+    fn foreign(&self, lower: &[usize], upper: usize) -> Result<Vec<Foreign>, PortError> {
+        let nearest = lower[lower.len().saturating_sub(MAX_LAYERS)..].iter().chain([&upper]);
+        let layer = |&at: &usize| Layer {
+            tip: self.candidates[at].tip,
+            reflog: self.lineage.branches[at].reflog.clone(),
+        };
+        Ok(self.history.foreign(self.trunk, &Vec::from_iter(nearest.map(layer)))?)
+    }
+
     fn placement<'h>(
         &self,
         upper: usize,
         held: &'h Commits,
         hidden: &Commits,
     ) -> Result<Placed<'h>, PortError> {
-        let (tip_of, lower) = (|at: usize| self.candidates[at].tip, self.beneath(upper, held));
-        let nearest = lower[lower.len().saturating_sub(MAX_LAYERS)..].iter().chain([&upper]);
-        let layer = |&at: &usize| Layer {
-            tip: tip_of(at),
-            reflog: self.lineage.branches[at].reflog.clone(),
-        };
-        let foreign = self.history.foreign(self.trunk, &Vec::from_iter(nearest.map(layer)))?;
+        let tip_of = |at: usize| self.candidates[at].tip;
+        let mut lower = self.beneath(upper, held, false);
+        let mut foreign = self.foreign(&lower, upper)?;
+        if foreign
+            .iter()
+            .any(|it| it.commit == tip_of(upper) && matches!(it.cause, Cause::Replaced { .. }))
+        {
+            lower = self.beneath(upper, held, true);
+            foreign = self.foreign(&lower, upper)?;
+        }
         // A change may bring back its own work that was reverted, but not another branch's.
         let has_visited = |id: &&CommitId| {
             **id != tip_of(upper)

@@ -142,6 +142,24 @@ fn a_commit_that_a_parent_hands_up_lands_with_the_child() {
 }
 
 #[test]
+fn a_branch_that_was_split_off_is_built_on_the_rest_and_a_backup_is_not() {
+    let project = Project::with(
+        "on a main; c kept; c gone; c top; git branch upper; git reset -q --hard HEAD~
+         git rm -q gone; git commit -q --amend --allow-empty --no-edit",
+    );
+    project.add(0, "upper a");
+    project.land("merge", "8");
+    assert_eq!(project.files(), "kept readme top");
+
+    let project = Project::with(
+        "on a main; c a 1; git branch backup; echo 2 > a; git commit -qa --amend --no-edit",
+    );
+    project.add(0, "backup");
+    project.land("merge", "8");
+    assert_eq!(project.sh("git show main:a"), "1");
+}
+
+#[test]
 fn a_change_that_was_reverted_is_not_called_merged() {
     for (method, revert) in [("merge", "-m 1 HEAD"), ("rebase", "HEAD~2..HEAD"), ("squash", "HEAD")]
     {
