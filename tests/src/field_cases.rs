@@ -64,7 +64,13 @@ impl End {
 
 #[test]
 fn queue_cases_end_rightly() {
-    let cases: [(&str, &[&str], &[&str], &str); 20] = [
+    let cases: [(&str, &[&str], &[&str], &str); 21] = [
+        (
+            "queue-withdrawn-child-overtakes-its-parent",
+            &["merged", "ejected"],
+            &["merged", "ejected"],
+            "layer-1 layer-2",
+        ),
         (
             "queue-child-overtakes-its-parent",
             &["merged", "ejected"],

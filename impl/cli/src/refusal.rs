@@ -35,11 +35,15 @@ impl From<Refusal> for Error {
             Refusal::Queued { branch, .. } => stopped
                 .detail("branch", branch)
                 .hint("wait for it to land, or take it out with `stackwright queue remove`"),
-            Refusal::Outdated { .. } => stopped.hint("restack its stack, then try again"),
-            Refusal::ParentLeft { branch, parent } => {
-                let both = command_line(&["stackwright", "queue", "add"], &[&parent, &branch]);
+            Refusal::Outdated { .. } => {
+                stopped.hint("`stackwright status` shows its stack; restack that, then try again")
+            }
+            Refusal::ParentLeft { branch, parent, together } => {
+                let together = Vec::from_iter(together.iter().map(String::as_str));
+                let add = command_line(&["stackwright", "queue", "add"], &together);
                 stopped
-                    .hint(format!("to land both, run `{both}`"))
+                    .hint(format!("to land it too, run `{add}`"))
+                    .hint("to take its work over instead, delete its branch")
                     .detail("branch", branch)
                     .detail("parent", parent)
             }

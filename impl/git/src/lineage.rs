@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use stackwright_node::{CommitId, branch_ref};
 
 use crate::Reflog;
-use crate::history::{Cause, History, Layer, Summary, Trunk};
+use crate::history::{Cause, History, Layer, Likeness, Summary, Trunk};
 use crate::refs::{RefError, Refs};
 
 /// How strong a branch's claim to a commit is, weakest first.
@@ -214,7 +214,11 @@ impl<'a> Lineage<'a> {
         let branch = &self.branches[index];
         let (new, old) = (self.commits.get(&branch.tip)?, self.commits.get(line.last()?)?);
         let is_later = new.seconds >= old.seconds && branch.line.len() <= line.len();
-        (!branch.has_moved() && is_later).then_some(Claim::StartedAtAndRewrote)
+        // A script gives different commits one author, second and subject.
+        let is_same_work = || {
+            !matches!(self.history.likeness(line[line.len() - 1], branch.tip), Ok(Likeness::None))
+        };
+        (!branch.has_moved() && is_later && is_same_work()).then_some(Claim::StartedAtAndRewrote)
     }
 
     /// Whether two lines have an author's date or a subject in common. Amending keeps the one, and

@@ -199,7 +199,7 @@ pub(crate) fn enqueue(sql: &mut Transaction<'_>, new: &NewEntries) -> Result<Opt
     }
     for (index, NewEntry { branch, head, range, seen }) in new.entries.iter().enumerate() {
         if let Some(replaced) = seen.as_ref().filter(|entry| entry.state == EntryState::Queued) {
-            remove_as_withdrawn(sql, replaced)?;
+            move_to(sql, replaced, EntryState::Removed, "it was queued again")?;
         }
         let (id, head, range) = (new.id(index), head.to_string(), serde_json::to_string(range)?);
         sql.execute(

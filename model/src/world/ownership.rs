@@ -246,11 +246,17 @@ impl World {
         let parent = self.entries()[number - 1].clone();
         for index in 0..number - 1 {
             let child = self.entries()[index].clone();
-            if !child.is_active() || child.withdrawn || child.base != parent.base {
+            if !child.is_active() || child.base != parent.base {
                 continue;
             }
             let mut range = self.range_of(setting, (child.branch, child.head), child.base, &[]);
-            if !range.parents.contains(&(number as u64)) || range.defect != child.range.defect {
+            // One that would gain a commit keeps the parent that it was queued on.
+            let own = |starts: &[Commit]| graph.range(child.head, starts);
+            let gains = own(&range.starts).iter().any(|it| !own(&child.range.starts).contains(it));
+            if gains
+                || !range.parents.contains(&(number as u64))
+                || range.defect != child.range.defect
+            {
                 continue;
             }
             range.siblings.clone_from(&child.range.siblings);

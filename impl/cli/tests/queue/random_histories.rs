@@ -44,6 +44,7 @@ fn land_and_judge(history: &RandomHistory) -> Result<bool, String> {
         [..=history.below(2 * history.branches.len()).min(history.branches.len() - 1)];
     let names = Vec::from_iter(layers.iter().map(|branch| branch.name.as_str()));
     let (base, method) = (history.tip("main"), ["rebase", "merge", "squash"][history.below(3)]);
+    let heads = Vec::from_iter(names.iter().map(|name| history.tip(name)));
     let merged = if history.below(4) > 0 {
         queue(history, names, method)
     } else {
@@ -55,16 +56,25 @@ fn land_and_judge(history: &RandomHistory) -> Result<bool, String> {
         outcome["merged"].as_array().into_iter().flatten().map(|it| text(it).to_owned()).collect()
     };
 
-    let mut expected = history.content(&base);
+    // What only the remote's trunk has comes along. Any other commit of the trunk was taken off it.
+    let (mut expected, new) =
+        (history.content(&base), history.git(&format!("rev-list {base}..main")));
+    let landed = layers.iter().zip(&heads).filter(|(it, _)| merged.contains(&it.name));
+    for commit in history.trunk_commits.iter().filter(|it| !history.reaches(&base, &it.id)) {
+        let is_held = landed.clone().any(|(_, head)| history.reaches(head, &commit.id));
+        if is_held && history.reaches("origin/main", &commit.id) {
+            apply(&mut expected, &commit.edits);
+        } else if new.contains(&commit.id) {
+            return Err(format!("{method} brought the trunk's own {} back", commit.id));
+        }
+    }
     for work in layers.iter().filter(|it| merged.contains(&it.name)).flat_map(|it| &it.work) {
         if !work.landed_in.as_ref().is_some_and(|it| history.reaches(&base, it)) {
             apply(&mut expected, &work.edits);
         }
     }
-    let (found, new) = (history.content("main"), history.git(&format!("rev-list {base}..main")));
-    if let Some(commit) = history.trunk_commits.iter().find(|commit| new.contains(&commit.id)) {
-        return Err(format!("{method} brought the trunk's own {} back", commit.id));
-    } else if found != expected {
+    let found = history.content("main");
+    if found != expected {
         return Err(format!(
             "{merged:?} merged by {method}: main should have {expected:?}, and has {found:?}"
         ));

@@ -132,11 +132,17 @@ fn a_second_stack_merge_knows_where_its_layer_starts() {
 }
 
 #[test]
-fn a_commit_that_a_parent_hands_up_lands_with_the_child() {
+fn a_commit_that_a_queued_parent_gives_up_lands_only_if_the_child_is_queued_again() {
     let project = Project::with("on a main; c a; c handed; on b a; c b");
     project.add(0, "a b");
     project.work("on a; git reset -q --hard HEAD~");
     project.add(0, "a");
+    project.land("squash", "8");
+    assert_eq!(
+        (project.states(), project.files()),
+        ("a:removed b:removed a:merged".into(), "a readme".into())
+    );
+    project.add(0, "b");
     project.land("squash", "8");
     assert_eq!(project.files(), "a b handed readme");
 }
@@ -171,6 +177,10 @@ fn a_change_that_was_reverted_is_not_called_merged() {
         project.land(method, "8");
         assert_eq!(project.states(), "a:merged a:ejected", "{method}");
         assert!(project.reason("a").contains("main has reverted it"), "{method}");
+        project.work("on a; c fix");
+        project.add(0, "a");
+        project.land(method, "8");
+        assert_eq!(project.states(), "a:merged a:ejected a:ejected", "{method}");
     }
 }
 
@@ -249,6 +259,8 @@ fn children_leave_with_a_parent_that_is_removed_and_come_back_only_with_it() {
     let failure = &project.add(1, "b")["failure"];
     assert_eq!((text(&failure["code"]), text(&failure["parent"])), ("parent_left", "a"));
 
+    assert!(project.add(1, "c")["failure"]["hints"][0].to_string().contains("queue add a b c"));
+
     project.add(0, "b a");
     project.land("rebase", "8");
     assert_eq!(project.files(), "a b readme");
@@ -283,4 +295,90 @@ fn branches_that_share_a_commit_land_it_once_and_do_not_depend_on_each_other() {
         project.land("squash", batch);
         assert_eq!(project.files(), format!("readme {files}"), "{batch} {first}");
     }
+}
+
+/// With this, the repository knows as little as a bare one.
+const FORGET: &str = "rm -r .git/logs; git config core.logAllRefUpdates false";
+
+#[test]
+fn what_was_amended_away_stays_out_after_the_parent_has_landed_and_is_gone() {
+    for method in METHODS {
+        let project = Project::with(&format!("{AMENDED}; c more"));
+        project.add(0, "a");
+        project.land(method, "8");
+        project.work("git branch -qD a");
+        project.add(0, "b");
+        project.land(method, "8");
+        assert_eq!(project.files(), "a b more readme", "{method}");
+    }
+}
+
+#[test]
+fn with_no_reflog_an_old_version_or_a_copy_shows_what_a_branch_is_built_on() {
+    let project = Project::with(&format!("{AMENDED}; c more; {FORGET}"));
+    project.add(0, "a b");
+    project.land("squash", "8");
+    assert_eq!(project.files(), "a b more readme");
+
+    let project =
+        Project::with("on a main; c a; on b a; c b; on main; c trunk; on b; git rebase -q main");
+    project.add(0, "a b");
+    project.expect(0, &["queue", "remove", "a"]);
+    assert_eq!(project.states(), "a:removed b:removed");
+}
+
+#[test]
+fn a_scripts_branches_are_not_built_on_each_other_for_having_one_author_second_and_subject() {
+    let project = Project::with(&format!(
+        "export GIT_AUTHOR_DATE='1700000000 +0000' GIT_COMMITTER_DATE='1700000000 +0000'
+         c() {{ echo > $1; git add -A; git commit -qm update; }}
+         on a main; c bad; on b main; c b; c more; {FORGET}"
+    ));
+    project.add(0, "a b");
+    project.land("squash", "8");
+    assert_eq!(
+        (project.states(), project.files()),
+        ("a:ejected b:merged".into(), "b more readme".into())
+    );
+}
+
+#[test]
+fn neither_a_scratch_copy_nor_a_withdrawn_first_try_is_a_parent() {
+    let project = Project::with(
+        "on a main; c a good; git branch try; c more; on try; echo bad > a; git commit -qa --amend --no-edit
+         on first main; c b; c secret; on second first; git rm -q secret; echo > n; git add n; git commit -q --amend --no-edit",
+    );
+    project.add(0, "first");
+    project.expect(0, &["queue", "remove", "first"]);
+    project.add(0, "a second");
+    project.land("squash", "8");
+    assert_eq!(
+        (project.files(), project.sh("git show main:a")),
+        ("a b more n readme".into(), "good".into())
+    );
+}
+
+#[test]
+fn a_branch_brings_what_only_the_remotes_trunk_has() {
+    for method in METHODS {
+        let project = Project::with(
+            "git clone -q --bare . ../up; git remote add upstream ../up; on theirs main; c up
+             git push -q upstream theirs:main; on main; git branch -qD theirs; c trunk
+             on sync main; git merge -q upstream/main -m sync",
+        );
+        project.add(0, "sync");
+        project.land(method, "8");
+        assert_eq!(project.files(), "readme trunk up", "{method}");
+    }
+}
+
+#[test]
+fn a_child_lands_though_its_parents_file_has_been_deleted_since() {
+    let project = Project::with("on a main; c gone; on b a; c b; on main; c trunk");
+    project.add(0, "a");
+    project.land("merge", "8");
+    project.work("git rm -q gone; c later");
+    project.add(0, "b");
+    project.land("merge", "8");
+    assert_eq!(project.files(), "b later readme trunk");
 }

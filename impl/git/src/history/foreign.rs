@@ -24,6 +24,8 @@ pub struct Foreign {
     pub subject: String,
     /// Why it is not the layer's.
     pub cause: Cause,
+    /// Whether it is there only because the trunk's other copy has more.
+    pub is_on_other_copy: bool,
 }
 
 /// Why a commit is [`Foreign`].
@@ -105,13 +107,19 @@ pub(super) fn list(
     stack: &Stack<'_>,
     footprints: &Footprints,
 ) -> Result<Vec<Foreign>> {
-    let (Findings { causes, .. }, mut foreign) =
+    let (Findings { causes, harmless }, mut foreign) =
         (find(objects, trunk, stack, Some(footprints))?, Vec::new());
     for (index, commits) in stack.commits.iter().enumerate() {
         for id in commits.iter().map(|commit| commit.id) {
             if let Some(&cause) = causes.get(&id) {
                 let subject = subject(objects, id)?;
-                foreign.push(Foreign { index, commit: commit_id(id), subject, cause });
+                foreign.push(Foreign {
+                    index,
+                    commit: commit_id(id),
+                    subject,
+                    cause,
+                    is_on_other_copy: harmless.contains(&id),
+                });
             }
         }
     }

@@ -5,7 +5,32 @@ use git2::Oid;
 use super::commit::Commit;
 use super::error::Result;
 use super::objects::Objects;
-use super::{diff, merge};
+use super::{History, diff, merge};
+use crate::{CommitId, ToOid};
+
+/// How one commit's change compares with another's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Likeness {
+    /// They are different work.
+    None,
+    /// They change some of the same lines, and are not the same.
+    Version,
+    /// They make the same change.
+    Copy,
+}
+
+impl History {
+    /// Compares the changes of two commits.
+    pub fn likeness(&self, old: CommitId, new: CommitId) -> Result<Likeness> {
+        let objects = &mut Objects::frequent(self)?;
+        let (old, new) = (objects.commit(old.oid())?, objects.commit(new.oid())?);
+        Ok(match same_change(objects, &old, &new)? {
+            true => Likeness::Copy,
+            false if overlap(objects, &new, &old)? => Likeness::Version,
+            false => Likeness::None,
+        })
+    }
+}
 
 /// Whether replaying `earlier` on the parent of `later` gives the files of `later`.
 pub(super) fn same_change(

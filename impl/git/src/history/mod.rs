@@ -41,6 +41,7 @@ use error::Result;
 pub use error::{HistoryError, Limit};
 use footprints::Footprints;
 pub use foreign::{Cause, Foreign};
+pub use likeness::Likeness;
 use objects::{Objects, Remembered};
 pub use outline::Summary;
 use settings::Settings;

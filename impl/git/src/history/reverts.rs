@@ -14,7 +14,9 @@ impl History {
     /// Whether `base` has none of the work that leads from `starts` to `head`.
     pub fn lacks(&self, base: CommitId, starts: &[CommitId], head: CommitId) -> Result<bool> {
         let objects = &mut Objects::new(self)?;
-        let starts = Vec::from_iter(starts.iter().map(ToOid::oid).chain([base.oid()]));
+        // An entry of release 0.1.0 has no starts.
+        let starts =
+            Vec::from_iter(starts.iter().chain(starts.is_empty().then_some(&base)).map(ToOid::oid));
         let before = merge::base_tree(objects, &starts, head.oid())?;
         is_undone(objects, base.oid(), before, head.oid())
     }

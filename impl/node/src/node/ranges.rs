@@ -5,8 +5,8 @@ use stackwright_core::{Defect, Plan, Position, PullState, QueuedRange, Range, Si
 
 use super::{Node, Platform, Refusal};
 use crate::{
-    Catalogue, CommitId, Entry, EntryId, Forge, Git, Known, NewEntries, NewEntry, Placement,
-    PortError, Side, branch_ref,
+    Catalogue, CommitId, Entry, EntryId, EntryState, Forge, Git, Known, NewEntries, NewEntry,
+    Placement, PortError, Side, branch_ref,
 };
 
 /// How many finished entries count as evidence. Older ones are recognised by their content.
@@ -15,6 +15,8 @@ const REMEMBERED: usize = 1000;
 /// A base's entries, followed by the changes that are being admitted.
 struct Placed {
     entries: Vec<Entry>,
+    /// The newcomers' branches.
+    names: Vec<String>,
     placements: Vec<Option<Placement>>,
 }
 
@@ -33,7 +35,13 @@ impl Placed {
         let branch = branch.to_owned();
         match (self.left_parents(placement).next(), placement.defect) {
             (Some(parent), _) => {
-                Some(Refusal::ParentLeft { branch, parent: parent.branch.clone() })
+                let mut left =
+                    Vec::from_iter(self.newcomers().flat_map(|it| self.left_parents(it)));
+                left.sort_by_key(|entry| entry.id);
+                left.dedup_by_key(|entry| entry.id);
+                let together =
+                    left.iter().map(|entry| &entry.branch).chain(&self.names).cloned().collect();
+                Some(Refusal::ParentLeft { branch, parent: parent.branch.clone(), together })
             }
             (None, Some(Defect::Outdated(commit))) => Some(Refusal::Outdated { branch, commit }),
             (None, Some(Defect::Reverted | Defect::Overtaken) | None) => None,
@@ -49,18 +57,17 @@ impl<P: Platform> Node<P> {
         newcomers: &[(String, CommitId)],
     ) -> Result<Placed, PortError> {
         entries.retain(|entry| entry.base == base.0);
-        // A newcomer replaces its branch's entry.
+        // A newcomer replaces its branch's entry. Any other may yet land, though it was withdrawn.
         for entry in entries.iter_mut().filter(|entry| entry.state.is_active()) {
-            entry.withdrawn |= newcomers.iter().any(|(branch, _)| *branch == entry.branch);
+            if newcomers.iter().any(|(branch, _)| *branch == entry.branch) {
+                entry.state = EntryState::Removed;
+            }
         }
         loop {
             let old = entries.iter().map(|entry| Known {
                 branch: entry.branch.clone(),
                 head: entry.head,
-                standing: match entry.state.standing() {
-                    Standing::Waiting if entry.withdrawn => Standing::Left,
-                    standing => standing,
-                },
+                standing: entry.state.standing(),
                 starts: entry.range.starts.clone(),
             });
             let new = newcomers.iter().cloned().map(|(branch, head)| Known {
@@ -71,7 +78,8 @@ impl<P: Platform> Node<P> {
             });
             let known: Vec<_> = old.chain(new).collect();
             let placements = self.ports.git.place(base, &known, &self.ports.long_lived).await?;
-            let placed = Placed { entries, placements };
+            let names = newcomers.iter().map(|(branch, _)| branch.clone()).collect();
+            let placed = Placed { entries, names, placements };
             let left = placed.newcomers().flat_map(|newcomer| placed.left_parents(newcomer));
             let gone = self.gone(left.map(|parent| parent.branch.clone()).collect()).await?;
             if gone.is_empty() {
@@ -113,7 +121,7 @@ impl<P: Platform> Node<P> {
         // Reading a branch fetches its commits, which another process may have been the one to queue.
         let waiting = entries
             .iter()
-            .filter(|it| it.is_wanted() && it.base == base)
+            .filter(|it| it.state.is_active() && it.base == base)
             .map(|it| it.branch.as_str());
         let named: Vec<_> = [base.to_owned()]
             .into_iter()

@@ -53,6 +53,8 @@ pub enum Refusal {
         branch: String,
         /// The one that it is built on.
         parent: String,
+        /// The branches that can be queued together.
+        together: Vec<String>,
     },
     /// The base has had a layer's work, and has undone it.
     #[error("`{0}` has landed before, and was reverted: revert that to land it again")]
