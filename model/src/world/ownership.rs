@@ -240,13 +240,19 @@ impl World {
         range
     }
 
-    /// New ranges for the waiting entries that are built on the newest, and its links to them.
+    /// New ranges for the waiting entries that are built on the newest, and its links to them and to
+    /// those that have the same head.
     pub(super) fn adopt_children(&mut self, setting: &Setting) {
         let (graph, number) = (&setting.graph, self.entries().len());
         let parent = self.entries()[number - 1].clone();
         for index in 0..number - 1 {
             let child = self.entries()[index].clone();
             if !child.is_active() || child.base != parent.base {
+                continue;
+            } else if child.head == parent.head {
+                let (entry, shared) = (index as u64 + 1, vec![child.head]);
+                let twin = Sibling { entry, shared, is_older: false };
+                self.queue.edit().entries[number - 1].range.edit().siblings.push(twin);
                 continue;
             }
             let mut range = self.range_of(setting, (child.branch, child.head), child.base, &[]);

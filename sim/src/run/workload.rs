@@ -114,6 +114,9 @@ impl<'a, 'b> Workload<'a, 'b> {
         let wakes = |step: &Action<Branch>| matches!(step, Action::Resume { .. });
         if !steps.iter().all(wakes) || self.world().active_jobs().next().is_none() {
             steps.retain(|step| !wakes(step));
+        } else if let Some(worker) = self.last_frozen() {
+            // The others sleep on, so that one of them may outlast the job.
+            steps = vec![Action::Resume { worker }];
         }
         // Sweeps are rare beside passes, so what a late request leaves is there for others to find.
         if !self.world().repository.locked && self.chance(900) {
@@ -127,6 +130,12 @@ impl<'a, 'b> Workload<'a, 'b> {
                 && self.chance(800) => {}
             _ => self.submit(),
         }
+    }
+
+    fn last_frozen(&self) -> Option<WorkerId> {
+        let is_frozen = |&worker: &WorkerId| self.world().workers[usize::from(worker) - 1].paused;
+        let pauses = self.guide.steps.iter().filter(|step| matches!(step, Action::Pause { .. }));
+        pauses.rev().filter_map(Action::worker).find(is_frozen)
     }
 
     fn holds_something_back(&self) -> bool {

@@ -4,7 +4,7 @@
 #![cfg(target_os = "linux")]
 
 use stackwright_contract::store::sample::{admit, end, enqueue, load, open};
-use stackwright_node::{EntryState, Store};
+use stackwright_node::{Catalogue, EntryState, NewEntries, NewEntry, Store};
 use stackwright_store::SqlStore;
 
 use crate::database::Database;
@@ -20,7 +20,7 @@ fn fill(database: &Database, count: u64) {
         format!(
             "{numbers} INSERT INTO entries
              SELECT (SELECT MAX(id) FROM entries) + n, 'main', '{state}-{count}-' || n, '{:040}',
-                 '{state}', NULL, NULL, 0, 0, 0 FROM numbers",
+                 '{state}', NULL, NULL, 0, 0, 0, '{{\"starts\":[]}}' FROM numbers",
             1
         )
     };
@@ -64,7 +64,12 @@ async fn hot_calls(store: &SqlStore) {
         store.settle(batch, std::slice::from_ref(&result)).await.unwrap();
         end(store, batch).await;
         end(store, admit(store, &["main", &result.0]).await).await;
-        enqueue(store, "main", &[&result.0]).await;
+        let last = store.latest_entry(&result.0).await.unwrap().unwrap().entry;
+        let after = store.newest_entries(None, 1).await.unwrap()[0].entry.id;
+        let (branch, head, range) = (result.0, last.head, Default::default());
+        let entries = vec![NewEntry { branch, head, range, seen: Some(last) }];
+        let new = NewEntries { base: "main".into(), after, entries, revised: Vec::new() };
+        store.enqueue(&new).await.unwrap().unwrap().unwrap();
     }
 }
 
