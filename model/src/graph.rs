@@ -68,8 +68,8 @@ pub enum Origin {
     Root,
     /// One change.
     Change(Change),
-    /// A branch, squashed.
-    Squash(Branch),
+    /// A branch, squashed, and how many commits the message lists. A person's lists none.
+    Squash(Branch, u16),
     /// A merge of this branch at this commit, which is the second parent.
     Merge(Branch, Commit),
 }
@@ -104,7 +104,7 @@ impl Node {
     pub fn parents(&self) -> impl DoubleEndedIterator<Item = Commit> + use<> {
         let (first, second) = match self.definition.origin {
             Origin::Root => (None, None),
-            Origin::Change(_) | Origin::Squash(_) => (Some(self.definition.parent), None),
+            Origin::Change(_) | Origin::Squash(..) => (Some(self.definition.parent), None),
             Origin::Merge(_, head) => (Some(self.definition.parent), Some(head)),
         };
         first.into_iter().chain(second)

@@ -120,13 +120,17 @@ impl Graph {
                 return Err(Conflict { position, commit, files: Vec::new() });
             }
             let has_merge = || own.iter().any(|&commit| self.node(commit).parents().count() > 1);
+            let adds_nothing = || {
+                let foreign = held.iter().filter(|it| !own.contains(it));
+                let with_foreign = Vec::from_iter(beneath.iter().chain(foreign).copied());
+                let files = Some(self.files(onto));
+                [beneath, &with_foreign]
+                    .iter()
+                    .all(|others| self.merged(others, onto, tip) == files)
+            };
             new.push(match if in_place { Ok(tip) } else { self.replay(onto, &own, stamp) } {
                 Ok(tip) => tip,
-                Err(_)
-                    if has_merge() && self.merged(beneath, onto, tip) == Some(self.files(onto)) =>
-                {
-                    onto
-                }
+                Err(_) if has_merge() && adds_nothing() => onto,
                 Err(commit) => return Err(Conflict { position, commit, files: Vec::new() }),
             });
         }
@@ -198,7 +202,10 @@ impl Graph {
             (None, Some(files)) if method == Method::Merge => {
                 return Ok(commit(Origin::Merge(branch, head), Vec::new(), files));
             }
-            (_, Some(files)) => commit(Origin::Squash(branch), self.parts(&own), files),
+            (_, Some(files)) => {
+                let listed = own.iter().filter(|&&it| self.node(it).parents().count() == 1).count();
+                commit(Origin::Squash(branch, listed as u16), self.parts(&own), files)
+            }
         };
         Ok(match method == Method::Merge && tip != onto {
             true => commit(Origin::Merge(branch, tip), Vec::new(), self.files(tip)),

@@ -70,7 +70,7 @@ impl<'a> Narrator<'a> {
         let mut label = match definition.origin {
             Origin::Root => "root".into(),
             Origin::Change(change) => self.change(change),
-            Origin::Squash(branch) => format!("{}.squash", name(branch)),
+            Origin::Squash(branch, _) => format!("{}.squash", name(branch)),
             Origin::Merge(branch, _) => format!("{}.merge", name(branch)),
         };
         if definition.stamp != Stamp::User {

@@ -161,7 +161,11 @@ impl World {
         if range.defect == Some(Defect::Reverted) {
             return vec![Piece { commit: head, duty: Duty::Required }];
         }
-        let hidden = [&range.starts[..], &[base]].concat();
+        // What landed with another entry while this one waited has landed, whatever became of it.
+        let merged =
+            range.siblings.iter().filter(|it| self.entry(it.entry).state == EntryState::Merged);
+        let shared = merged.flat_map(|sibling| &sibling.shared);
+        let hidden = Vec::from_iter(range.starts.iter().chain(shared).copied().chain([base]));
         let own = |commit| match graph.arrival(commit, head, base) {
             Arrival::Reverted if graph.writer(commit) != Some(job.plan[at.index()]) => {
                 piece(commit, Arrival::Landed)

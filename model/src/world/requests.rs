@@ -277,19 +277,25 @@ impl Turn<'_> {
         members: &[Member<Commit>],
         method: Method,
     ) -> Answer<Commit> {
-        let mut needed =
-            members.iter().flat_map(|member| member.below.into_iter().chain([member.head]));
-        if self.is_collected(base) || needed.any(|commit| self.is_collected(commit)) {
-            return Answer::NoReply;
+        let is_stored = |it: &&Member<_>| {
+            it.below.into_iter().chain([it.head, base]).all(|commit| !self.is_collected(commit))
+        };
+        let (graph, plan) = (&self.setting.graph, &self.world.job(job).plan);
+        let stage = |members| graph.stage(plan, base, members, method, Stamp::Stage(job));
+        let stored = members.iter().take_while(is_stored).count();
+        if stored < members.len() {
+            // A conflict ends the work before the missing commit is needed.
+            return match stage(&members[..stored]) {
+                conflict @ Answer::Conflict(_) => conflict,
+                _ => Answer::NoReply,
+            };
         }
-        let graph = &self.setting.graph;
         let is_rewritten =
             |it: &&Member<_>| it.grown_from.is_some_and(|was| !graph.contains(it.head, was));
         if let Some(member) = members.iter().find(is_rewritten) {
             return Answer::Rewritten(member.position);
         }
-        let answer =
-            graph.stage(&self.world.job(job).plan, base, members, method, Stamp::Stage(job));
+        let answer = stage(members);
         if let Answer::Built(commits) | Answer::BuiltWithout { commits, .. } = &answer {
             self.recover();
             self.revive(commits);

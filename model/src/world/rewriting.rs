@@ -15,8 +15,12 @@ impl Turn<'_> {
         }
     }
 
+    /// A reflog leads back from `tip` to the commits that a restack had copied it from.
     fn note_rewritten(&mut self, branch: Branch, tip: Commit) {
-        self.world.repository.edit().heads[branch.index()].rewritten.push(tip);
+        let (graph, head) =
+            (&self.setting.graph, &mut self.world.repository.edit().heads[branch.index()]);
+        let is_original = |it: &Commit| *it != tip && graph.parts(&[*it]) == graph.parts(&[tip]);
+        head.rewritten.extend(head.history.iter().copied().filter(is_original).chain([tip]));
     }
 
     pub(super) fn amend(&mut self, branch: Branch) -> Result<(), Refusal> {
@@ -50,7 +54,7 @@ impl Turn<'_> {
         require(own.len() > 1, "it does not end with two commits of its own")?;
         let (parent, files) = (graph.node(own[0]).definition.parent, graph.files(old));
         require(files != graph.files(parent), "its commits cancel out")?;
-        let (origin, parts) = (Origin::Squash(branch), graph.parts(&own));
+        let (origin, parts) = (Origin::Squash(branch, 0), graph.parts(&own));
         self.force(
             branch,
             graph.commit(Definition { parent, origin, parts, files, stamp: Stamp::User }),

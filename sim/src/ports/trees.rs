@@ -122,7 +122,7 @@ pub(crate) fn write_commit(
     let message = match commit.origin {
         Origin::Root => "Start the project\n".to_owned(),
         Origin::Change(change) => format!("Change {numbers} of {}\n", scenario.name(change.branch)),
-        Origin::Squash(branch) => format!("Changes {numbers} of {}\n", scenario.name(branch)),
+        Origin::Squash(branch, _) => format!("Changes {numbers} of {}\n", scenario.name(branch)),
         Origin::Merge(base, _) => format!("Merge {}\n", scenario.name(base)),
     };
     let age = commit

@@ -55,14 +55,28 @@ impl<'a> Stack<'a> {
         Ok((Self { trunk, layers, graph, commits }, first_unrelated))
     }
 
-    /// Whether merging layer `index` into `onto` would change no file.
-    fn adds_nothing(&self, objects: &mut Objects<'_>, index: usize, onto: Oid) -> Result<bool> {
+    /// Whether merging layer `index` into `onto` would change no file, with its foreign commits or
+    /// without. An own commit that undoes a foreign one shows only in the second.
+    fn adds_nothing(
+        &self,
+        objects: &mut Objects<'_>,
+        findings: &Findings,
+        index: usize,
+        onto: Oid,
+    ) -> Result<bool> {
         let lower = self.layers[..index].iter().map(|layer| layer.tip.oid());
         let (beneath, tip) =
             (Vec::from_iter(lower.chain([self.trunk])), self.layers[index].tip.oid());
-        let base = merge::base_tree(objects, &beneath, tip)?;
+        let held = self.commits[index].iter().map(|commit| commit.id);
+        let foreign = Vec::from_iter(held.filter(|id| findings.causes.contains_key(id)));
         let (ours, theirs) = (objects.commit(onto)?.tree, objects.commit(tip)?.tree);
-        Ok(merge::trees(objects, base, ours, theirs)?.outcome() == Ok(ours))
+        for others in [&beneath, &[&beneath[..], &foreign].concat()] {
+            let base = merge::base_tree(objects, others, tip)?;
+            if merge::trees(objects, base, ours, theirs)?.outcome() != Ok(ours) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -103,7 +117,7 @@ pub(super) fn restack(
             Ok(tip) => onto = tip,
             // A squash of a layer with merges matches no run of its commits, but holds their sum.
             Err(Stop { kind: ConflictKind::Content | ConflictKind::MergeCommit, .. })
-                if has_merges && stack.adds_nothing(objects, index, onto)? => {}
+                if has_merges && stack.adds_nothing(objects, &findings, index, onto)? => {}
             Err(stop) => {
                 let mut conflict = stop.into_conflict(index, onto, &own);
                 // A rebase from the first own commit would take along what a merge brought in.

@@ -63,7 +63,9 @@ impl Survey<'_> {
         let mut heights: BTreeMap<_, _> = contained.flatten().map(|&at| (at, 0)).collect();
         for footing in &self.footings[upper] {
             let is_at_top = footing.height == self.lineage.branches[upper].line.len();
+            let is_its_own = self.candidates[footing.on].tip == *tip && self.has_made(upper, *tip);
             if !(is_at_top && is_copy
+                || is_its_own
                 || self.is_scratch(upper, footing)
                 || self.succeeds(upper, footing.on, held)?)
             {

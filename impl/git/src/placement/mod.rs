@@ -35,6 +35,8 @@ struct Placed<'a> {
     own: Commits,
     /// What its head reaches and the base does not.
     held: &'a Commits,
+    /// Those of them that the base has as copies or in a squash.
+    landed: Commits,
     /// Whether it holds old versions of commits beneath it.
     holds_replaced: bool,
 }
@@ -250,7 +252,7 @@ impl Survey<'_> {
     fn siblings(&self, placed: &BTreeMap<usize, Placed<'_>>) -> Vec<(usize, Sibling<CommitId>)> {
         let mut links = BTreeMap::<_, (Commits, bool)>::new();
         let mut owners = HashMap::<CommitId, Vec<usize>>::new();
-        for (&entry, Placed { placement, own, held, holds_replaced }) in placed {
+        for (&entry, Placed { placement, own, held, holds_replaced, .. }) in placed {
             for &id in own {
                 let owners = owners.entry(id).or_default();
                 for pair in owners.iter().flat_map(|&other| [(entry, other), (other, entry)]) {
@@ -263,6 +265,14 @@ impl Survey<'_> {
                 placement.parents.iter().filter_map(|it| placed.get_key_value(it))
             {
                 links.insert((parent, entry), (&theirs.own & held, *holds_replaced));
+            }
+        }
+        // Only a whole change can be recognised in a squash, as when it has just landed.
+        for (&entry, Placed { landed, .. }) in placed {
+            for id in landed {
+                for &owner in owners.get(id).into_iter().flatten().filter(|&&it| it != entry) {
+                    links.entry((owner, entry)).or_default().0.insert(*id);
+                }
             }
         }
         let sibling = |((entry, other), (shared, is_older)): ((_, usize), _)| {

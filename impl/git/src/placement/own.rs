@@ -10,7 +10,7 @@ use super::{Commits, Placed, Survey};
 use crate::history::{Cause, Foreign, Layer, Likeness};
 
 impl Survey<'_> {
-    /// A change that was reverted, or reset away, lands again if its own branch is queued again.
+    /// Work that the base lacks after all lands again if its own branch is queued again with it.
     pub(super) fn merged_commits(&self) -> Result<Commits, PortError> {
         let new = Vec::from_iter(self.known.iter().filter(|it| it.standing == Standing::Waiting));
         let held = self.reach(new.iter().map(|it| it.head));
@@ -19,10 +19,15 @@ impl Survey<'_> {
             self.known.iter().filter(|it| it.standing == Standing::Merged)
         {
             let own = &self.reach([*head]) - &self.reach(starts.iter().copied());
-            let is_back = || new.iter().any(|it| it.branch == *branch || it.head == *head);
-            if !(own.is_disjoint(&held)
-                || is_back() && self.history.lacks(self.trunk.tip, starts, *head)?)
-            {
+            if own.is_disjoint(&held) {
+                continue;
+            }
+            let back = new.iter().filter(|it| it.branch == *branch || it.head == *head);
+            let mut is_back = false;
+            for last in self.last_of(&(&own & &self.reach(back.map(|it| it.head)))) {
+                is_back |= self.history.lacks(self.trunk.tip, starts, last)?;
+            }
+            if !is_back {
                 merged.extend(own);
             }
         }
@@ -122,7 +127,10 @@ impl Survey<'_> {
             Placement { starts: Vec::from_iter(starts), parents, siblings: Vec::new(), defect };
         let holds_replaced =
             held.iter().any(|id| matches!(foreign.get(id), Some(Cause::Replaced { .. })));
-        Ok(Placed { placement, own, held, holds_replaced })
+        foreign.retain(|id, cause| {
+            *cause == Cause::Landed { reverted: false } && !hidden.contains(id)
+        });
+        Ok(Placed { placement, own, held, landed: foreign.into_keys().collect(), holds_replaced })
     }
 
     /// The commits in `held` that are `wanted`, or built on one that is.

@@ -1,5 +1,7 @@
 //! Working out, at admission, which commits are each change's own and what it is built on.
 
+use std::collections::BTreeSet;
+
 use stackwright_core::batch::Standing;
 use stackwright_core::{Defect, Plan, Position, PullState, QueuedRange, Range, Sibling};
 
@@ -185,13 +187,31 @@ impl<P: Platform> Node<P> {
     ) -> Result<Vec<(CommitId, Range<CommitId>)>, Refusal> {
         let mut entries = self.ports.store.current_entries(REMEMBERED).await?;
         entries.retain(|entry| !entry.state.is_active());
-        let layers: Vec<_> = plan.heads().iter().cloned().zip(tips[1..].iter().copied()).collect();
+        let all: Vec<_> = plan.heads().iter().cloned().zip(tips[1..].iter().copied()).collect();
+        // A layer lands nothing if it is where a lower one is, or if its pull request is done with.
+        let mut merged = plan.heads().to_vec();
+        merged.retain(|layer| {
+            entries.iter().any(|it| it.branch == *layer && it.state == EntryState::Merged)
+        });
+        let mut idle = self.gone(merged).await?;
+        let mut seen = BTreeSet::new();
+        for (branch, head) in &all {
+            if !idle.contains(branch) && !seen.insert(*head) {
+                idle.push(branch.clone());
+            }
+        }
+        entries.retain(|it| it.state == EntryState::Merged || !idle.contains(&it.branch));
+        let layers = Vec::from_iter(all.iter().filter(|it| !idle.contains(&it.0)).cloned());
         let placed = self.place((plan.base(), tips[0]), entries, &layers).await?;
         let (first, mut ranges) = (placed.entries.len(), Vec::new());
-        for ((branch, head), placement) in
-            layers.iter().zip(placed.newcomers()).take(through.index())
-        {
-            let own = first + ranges.len();
+        for (branch, head) in all.iter().take(through.index()) {
+            let mut placements = (first..).zip(&layers).zip(placed.newcomers());
+            let Some(((own, _), placement)) = placements.find(|((_, it), _)| it.0 == *branch)
+            else {
+                ranges.push((*head, Range { starts: vec![*head], ..Range::default() }));
+                continue;
+            };
+
             if let Some(&later) = placement.parents.iter().find(|&&parent| parent > own) {
                 let upper = layers[later - first].0.clone();
                 return Err(Refusal::OutOfOrder { lower: branch.clone(), upper });

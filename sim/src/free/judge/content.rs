@@ -18,7 +18,6 @@ use crate::free::world::World;
 pub(super) struct Rewriting {
     place: Place,
     branch: String,
-    old: CommitId,
     lost: Vec<CommitId>,
     /// How many moves there had been afterwards.
     at: usize,
@@ -36,6 +35,8 @@ pub(super) struct Offer {
 
 /// Where a change's commits are taken to.
 struct Destination<'a> {
+    /// The change's branch.
+    branch: &'a str,
     /// What is beneath it, the trunk first.
     beneath: &'a [CommitId],
     /// The branches whose rewrites bear on it, each with its tip.
@@ -67,7 +68,7 @@ impl Judge {
     ) {
         let (branch, lost, at) =
             (branch.to_owned(), world.commits().range(old, &[new]), self.moves.len());
-        self.rewritings.push(Rewriting { place, branch, old, lost, at });
+        self.rewritings.push(Rewriting { place, branch, lost, at });
     }
 
     /// A node is about to work out the ranges of the changes that have none.
@@ -114,6 +115,19 @@ impl Judge {
             || trunks.any(|trunk| commits.contains(trunk, commit))
     }
 
+    /// Whether someone has made part of a commit's change again beside it, as after a soft reset.
+    fn has_rival(&self, world: &World, commit: CommitId) -> bool {
+        let commits = world.commits();
+        let (before, after) = (commits.tree_before(commit), commits.tree(commit));
+        let parents = commits.describe(commit).2;
+        let written = self.moves.iter().filter(|it| it.by.is_none()).filter_map(|it| it.to);
+        let mut rivals = written.filter(|&it| it != commit && commits.describe(it).2 == parents);
+        rivals.any(|rival| {
+            let theirs = commits.tree(rival);
+            before.keys().any(|file| !after.contains_key(file) && !theirs.contains_key(file))
+        })
+    }
+
     fn is_copy(&self, world: &World, commit: CommitId) -> bool {
         self.moves.iter().filter(|it| it.by.is_some()).any(|it| {
             let has = |tip: Option<CommitId>| {
@@ -145,11 +159,11 @@ impl Judge {
                         .zip(step.to)
                         .is_some_and(|(from, to)| world.commits().contains(to, from))
             });
-            // A branch that is still at the old tip may have been made to save it.
+            // A branch that ends at an old commit may have been made to save it.
             is_logged
                 && !world.trace.setting.hosted
                 && it.at <= to.at
-                && it.old != head
+                && !it.lost.contains(&head)
                 && only_grew
         };
         let mut rewritings =
@@ -177,17 +191,29 @@ impl Judge {
                 .filter(|it| it.by.is_some() && to.lower.iter().any(|lower| lower.0 == it.branch));
             moves.any(|it| has(it.from) && !has(it.to))
         };
-        for commit in commits.range(head, to.beneath) {
+        let held = commits.range(head, to.beneath);
+        // Whoever merges the new version in has chosen between the two.
+        let merged_in = held.iter().filter_map(|&it| commits.describe(it).2.get(1).copied());
+        let merged_in =
+            self.names(world, &Vec::from_iter(merged_in.flat_map(|it| commits.range(it, &[]))));
+        for commit in held {
             let has_merged = to.landed.iter().any(|&it| commits.contains(it, commit));
+            // A change may bring back its own work, if that has been reverted.
+            let is_done = has_merged
+                && commits.names(commit).is_subset(&beneath)
+                && world.parent_if_own(commit, to.branch).is_none();
             let duty = match has_merged
                 || was_moved(commit)
                 || self.is_in_doubt(world, commit, &beneath)
+                || self.has_rival(world, commit)
             {
-                true if has_merged && commits.names(commit).is_subset(&beneath) => Duty::Done,
+                true if is_done => Duty::Done,
                 true => Duty::Optional,
                 false => Duty::Required,
             };
-            if !self.is_rewritten(world, commit, head, to) {
+            if !self.is_rewritten(world, commit, head, to)
+                || !commits.names(commit).is_disjoint(&merged_in)
+            {
                 let parents = Vec::from_iter(
                     commits.describe(commit).2.into_iter().map(|it| commits.tree(it)),
                 );
@@ -213,6 +239,7 @@ impl Judge {
                 .zip(old[..index].iter().copied())
                 .collect();
             let to = Destination {
+                branch,
                 beneath: &old[..index],
                 lower,
                 landed: Vec::new(),
@@ -258,8 +285,11 @@ impl Judge {
             .filter(|it| it.state == EntryState::Merged && it.branch != branch)
             .map(|it| it.head);
         let landed = merged.chain(earlier.iter().copied()).filter(|&it| it != head).collect();
-        let work =
-            self.work(world, head, &Destination { beneath: &[old], lower, landed, at: offer.at });
+        let work = self.work(
+            world,
+            head,
+            &Destination { branch, beneath: &[old], lower, landed, at: offer.at },
+        );
         work.misfit(&commits.tree(old), &commits.tree(new)).cloned()
     }
 
@@ -269,12 +299,21 @@ impl Judge {
         id: JobId,
         candidate: &Candidate<CommitId>,
     ) {
-        // A job of release 0.1.0 has no ranges, and lands what it was admitted to land.
-        if matches!(&self.job(id).record.row, Job::Merge(row) if row.ranges.is_empty()) {
-            return;
-        }
         let (plan, host) = (self.job(id).spec.plan.clone(), world.trace.setting.host());
         let (mut onto, mut heads, mut branches) = (candidate.inputs.base, Vec::new(), Vec::new());
+        if let Job::Merge(row) = &self.job(id).record.row {
+            // A job of release 0.1.0 has no ranges, and lands what it was admitted to land.
+            if row.ranges.is_empty() {
+                return;
+            }
+            // The layers beneath have landed, if only as nothing. One that the queue landed may have grown.
+            let lower = plan
+                .heads()
+                .iter()
+                .zip(row.ranges.iter())
+                .take(candidate.members[0].position.index() - 1);
+            heads.extend(lower.filter(|(layer, _)| !self.has_merged(layer)).map(|(_, it)| it.0));
+        }
         for member in &candidate.members {
             let branch = &plan.branches()[member.position.index()];
             if let Some(file) =
@@ -290,11 +329,8 @@ impl Judge {
             let offer =
                 self.offers.get(&(branch.clone(), member.head)).cloned().unwrap_or_default();
             let is_missing = |parent: &&String| {
-                let has_merged = |(entry, _): &(Entry, _)| {
-                    entry.branch == **parent && entry.state == EntryState::Merged
-                };
                 !(branches.contains(parent)
-                    || self.entries.iter().any(has_merged)
+                    || self.has_merged(parent)
                     || self.moves_of(host, parent, offer.at).next().is_some())
             };
             if let Some(parent) = offer.parents.iter().find(is_missing) {
@@ -309,6 +345,10 @@ impl Judge {
             heads.push(member.head);
             branches.push(branch);
         }
+    }
+
+    fn has_merged(&self, branch: &str) -> bool {
+        self.entries.iter().any(|(it, _)| it.branch == branch && it.state == EntryState::Merged)
     }
 
     /// Whether anyone has moved a branch other than forwards.

@@ -179,8 +179,16 @@ impl Judge {
     /// Whether every layer up to this one has merged.
     fn have_merged(&self, world: &World, id: JobId, last: Position) -> bool {
         let (history, place) = (&self.jobs[&id], self.host(world, id));
+        // For a job of release 0.1.0, a head that the base reaches has merged.
+        let has_no_ranges =
+            matches!(&history.job.record.row, Job::Merge(row) if row.ranges.is_empty());
+        let base = world.repository(place).tip(history.job.spec.plan.base());
+        let is_reached = |branch: &str| {
+            let tips = base.zip(world.repository(place).tip(branch));
+            tips.is_some_and(|(base, head)| world.commits().contains(base, head))
+        };
         history.job.spec.plan.heads()[..last.index()].iter().all(|branch| {
-            world.forge.borrow().pulls[branch].state == PullState::Merged
+            has_no_ranges && is_reached(branch) || world.forge.borrow().pulls[branch].state == PullState::Merged
                 || self.is_on_base(world, id, branch, &self.tips_since(place, branch, history.since))
                 // It may hold nothing of its own, but only what a lower layer has landed.
                 || self.was_disturbed(id, place, history.job.spec.plan.branches())

@@ -227,11 +227,12 @@ impl Judge {
             }
             (Refusal::NotQueued(branch), _) => is_old || !self.is_queued(branch),
             (
-                Refusal::OutOfOrder { .. },
+                Refusal::OutOfOrder { lower, upper },
                 Command::Restack { layers, .. } | Command::Merge { layers, .. },
             ) => {
                 // A reflog can show what the tips no longer do.
-                let was_built_on = !layers.is_sorted() && self.was_rewound(world, None);
+                let was_built_on =
+                    !layers.is_sorted() && (lower > upper || self.was_rewound(world, None));
                 is_old || was_built_on || self.is_out_of_order(world, layers)
             }
             (&Refusal::Outdated { commit, .. }, _) => {
