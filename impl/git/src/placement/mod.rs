@@ -175,23 +175,17 @@ impl Survey<'_> {
             *holders.entry(*id).or_default() += 1;
         }
         let is_new = |at| self.waiting(at).is_some_and(|it| it.starts.is_empty());
-        let new = Vec::from_iter(
-            waiting.iter().filter(|(at, ..)| is_new(*at)).map(|(_, it, _)| &it.branch),
-        );
-        let replaced = self
-            .known
-            .iter()
-            .filter(|it| it.standing == Standing::Left && new.contains(&&it.branch));
-        let replaced = self.reach(replaced.map(|it| it.head));
-
         let mut placed = BTreeMap::new();
         for (at, change, held) in &waiting {
             let is_shared = held.iter().any(|id| holders[id] > 1);
             if is_new(*at) || is_shared || self.footings[*at].iter().any(|it| is_new(it.on)) {
-                // A commit that has left the base since admission is still not its own.
-                let kept = change.starts.iter().copied().filter(|start| !replaced.contains(start));
+                let hidden = self.reach(self.settled_starts(change).iter().copied());
                 let entry = self.candidates[*at].entry.expect("it is waiting");
-                let place = self.placement(*at, held, &self.reach(kept))?;
+                let mut place = self.placement(*at, held, &hidden)?;
+                // It has just landed, and its range is the record of what it brought.
+                if !is_new(*at) && place.own.is_empty() && !place.landed.is_empty() {
+                    place.placement.starts.clone_from(&change.starts);
+                }
                 // A parent's reset may hand a commit up or withdraw it. Such a child keeps the parent
                 // that it was queued on, and so leaves with that.
                 if place.own.is_disjoint(&self.reach(change.starts.iter().copied())) {
@@ -208,6 +202,22 @@ impl Survey<'_> {
             placements[entry].iter_mut().for_each(|it| it.siblings.push(sibling.clone()));
         }
         Ok(placements)
+    }
+
+    /// Where a change was found to start before, if that still holds. A commit that has left the base
+    /// since, or that a parent has landed, is not its own, whatever has become of the evidence.
+    fn settled_starts<'k>(&'k self, change: &'k Known) -> &'k [CommitId] {
+        let standings = |of: &'k Known| of.parents.iter().map(|&it| self.known[it].standing);
+        let settled = if change.starts.is_empty() {
+            let earlier =
+                self.known.iter().rfind(|it| it.branch == change.branch && !it.starts.is_empty());
+            earlier.filter(|it| {
+                !it.parents.is_empty() && standings(it).all(|it| it == Standing::Merged)
+            })
+        } else {
+            Some(change).filter(|it| standings(it).all(|it| it != Standing::Left))
+        };
+        settled.map_or(&[], |it| &it.starts)
     }
 
     fn index_namesakes(&self, stored: &[(usize, &Known)]) -> Result<Namesakes, PortError> {

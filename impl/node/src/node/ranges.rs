@@ -66,17 +66,20 @@ impl<P: Platform> Node<P> {
             }
         }
         loop {
+            let index_of = |&number: &u64| entries.binary_search_by_key(&number, |it| it.id.0).ok();
             let old = entries.iter().map(|entry| Known {
                 branch: entry.branch.clone(),
                 head: entry.head,
                 standing: entry.state.standing(),
                 starts: entry.range.starts.clone(),
+                parents: entry.range.parents.iter().filter_map(index_of).collect(),
             });
             let new = newcomers.iter().cloned().map(|(branch, head)| Known {
                 branch,
                 head,
                 standing: Standing::Waiting,
                 starts: Vec::new(),
+                parents: Vec::new(),
             });
             let known: Vec<_> = old.chain(new).collect();
             let placements = self.ports.git.place(base, &known, &self.ports.long_lived).await?;

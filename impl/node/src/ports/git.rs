@@ -33,6 +33,8 @@ pub struct Known {
     pub standing: Standing,
     /// Where its range starts. Empty until that has been worked out.
     pub starts: Vec<CommitId>,
+    /// The indices of the known changes that it was queued on.
+    pub parents: Vec<usize>,
 }
 
 /// Where a change stands among the [`Known`] ones, which it names by their indices.

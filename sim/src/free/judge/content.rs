@@ -306,13 +306,17 @@ impl Judge {
             if row.ranges.is_empty() {
                 return;
             }
-            // The layers beneath have landed, if only as nothing. One that the queue landed may have grown.
+            // The layers beneath have landed, if only as nothing, but a merged pull request is done with.
             let lower = plan
                 .heads()
                 .iter()
                 .zip(row.ranges.iter())
                 .take(candidate.members[0].position.index() - 1);
-            heads.extend(lower.filter(|(layer, _)| !self.has_merged(layer)).map(|(_, it)| it.0));
+            heads.extend(
+                lower
+                    .filter(|(layer, _)| !(world.trace.setting.hosted && self.has_merged(layer)))
+                    .map(|(_, it)| it.0),
+            );
         }
         for member in &candidate.members {
             let branch = &plan.branches()[member.position.index()];

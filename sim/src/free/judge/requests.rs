@@ -233,7 +233,11 @@ impl Judge {
                 // A reflog can show what the tips no longer do.
                 let was_built_on =
                     !layers.is_sorted() && (lower > upper || self.was_rewound(world, None));
-                is_old || was_built_on || self.is_out_of_order(world, layers)
+                // So can a reset onto another layer's commit, which either may then have grown from.
+                let host = world.repository(setting.host());
+                let took_over =
+                    self.was_rewound(world, Some(upper)) && host.tip(lower) != host.tip(upper);
+                is_old || was_built_on || took_over || self.is_out_of_order(world, layers)
             }
             (&Refusal::Outdated { commit, .. }, _) => {
                 self.may_have(world, Defect::Outdated(commit))
