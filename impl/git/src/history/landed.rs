@@ -93,13 +93,21 @@ pub(super) fn find(
     }
 
     let (mut runs, mut next, mut after_landed) = (Vec::new(), 0, false);
+    let mut pending = HashSet::new();
     while next < own.len() {
         // A squash starts where a branch did, or where its last landing ended.
         let starts_layer = next == 0 || own[next - 1].layer != own[next].layer;
         let candidates =
             if starts_layer || after_landed { &own[next..] } else { &own[next..=next] };
         let run = trunk.match_run(objects, candidates, after_landed && !starts_layer)?;
+        // Part of a trunk commit cannot stand for one that must come after pending work on its files.
+        let follows_pending =
+            |it: &Own<'_>| it.changes.keys().any(|path| pending.contains(&(it.layer, path)));
+        let run = run.filter(|run| run.cherry_picked || !run.commits.iter().any(follows_pending));
         after_landed = run.is_some();
+        if !after_landed {
+            pending.extend(own[next].changes.keys().map(|path| (own[next].layer, path)));
+        }
         next += run.as_ref().map_or(1, |run| run.commits.len());
         runs.extend(run);
     }

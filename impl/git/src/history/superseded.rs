@@ -239,6 +239,11 @@ impl Inquiry<'_> {
         direct.retain(|it| self.holders.get(&it.id).is_none_or(|&holder| holder >= lower));
         let later = self.stack.commits[lower].iter().filter(|it| !graph.has(it.id, FROM | TO));
 
+        // A landing takes a branch to copies that the trunk holds. Its other commits prove nothing.
+        let arrived = graph.range(to, FROM);
+        let arrived =
+            arrived.iter().rev().take(loss.lost.len()).filter(|it| graph.has(it.id, TRUNK));
+
         let mut retained = HashSet::new();
         for commit in graph.select(|marks| marks == FROM | TO) {
             retained.insert(Identity::of(objects, commit.id)?.author);
@@ -248,7 +253,7 @@ impl Inquiry<'_> {
             lost.entry(Identity::of(objects, commit.id)?).or_default().push(commit);
         }
         let mut newcomers = Vec::new();
-        for (position, commit) in direct.iter().chain(later).enumerate() {
+        for (position, commit) in direct.iter().chain(later).chain(arrived).enumerate() {
             let identity = Identity::of(objects, commit.id)?;
             let (namesakes, mut copy_of) =
                 (lost.get(&identity).map_or(&[][..], Vec::as_slice), None);
@@ -256,6 +261,9 @@ impl Inquiry<'_> {
                 if copy_of.is_none() && same_change(objects, old, commit)? {
                     copy_of = Some(old.id);
                 }
+            }
+            if copy_of.is_none() && position >= direct.len() && graph.has(commit.id, TRUNK) {
+                continue;
             }
             newcomers.push(Newcomer {
                 commit: commit.clone(),

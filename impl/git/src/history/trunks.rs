@@ -68,13 +68,10 @@ pub(super) fn find(
             let (mut is_handed_over, mut is_rebased_away) = (false, false);
             if let Some((at, step)) = loss {
                 let stands = stands(trunk, &losses, at);
-                if step.action == Action::Amend && stands
-                    || has_version(objects, &graph, stack, commit)?
-                {
-                    claims.insert(
-                        commit.id,
-                        Claim { is_certain: true, is_removed: !has(REMOTE_NOW) },
-                    );
+                let is_amended = step.action == Action::Amend && stands;
+                if is_amended || has_version(objects, &graph, stack, commit)? {
+                    let is_removed = is_amended || !has(REMOTE_NOW);
+                    claims.insert(commit.id, Claim { is_certain: true, is_removed });
                     continue;
                 }
                 let was_empty = match handovers.get(&(index, at)) {
@@ -88,7 +85,7 @@ pub(super) fn find(
             let claim = match loss {
                 _ if has(REMOTE_ONCE) => Claim {
                     is_certain: !(is_handed_over && is_made_on_trunk(commit.id)),
-                    is_removed: !has(REMOTE_NOW),
+                    is_removed: is_rebased_away || !has(REMOTE_NOW),
                 },
                 None => Claim { is_certain: has(LOCAL_NOW), is_removed: !has(LOCAL_NOW) },
                 // It was committed on the trunk by mistake, and moved to a branch.

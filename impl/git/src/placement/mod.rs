@@ -209,8 +209,10 @@ impl Survey<'_> {
     fn settled_starts<'k>(&'k self, change: &'k Known) -> &'k [CommitId] {
         let standings = |of: &'k Known| of.parents.iter().map(|&it| self.known[it].standing);
         let settled = if change.starts.is_empty() {
-            let earlier =
-                self.known.iter().rfind(|it| it.branch == change.branch && !it.starts.is_empty());
+            let earlier = self.known.iter().rfind(|it| {
+                it.branch == change.branch
+                    && it.starts.first().is_some_and(|&start| start != it.head)
+            });
             earlier.filter(|it| {
                 !it.parents.is_empty() && standings(it).all(|it| it == Standing::Merged)
             })

@@ -25,7 +25,8 @@ impl Survey<'_> {
             let back = new.iter().filter(|it| it.branch == *branch || it.head == *head);
             let mut is_back = false;
             for last in self.last_of(&(&own & &self.reach(back.map(|it| it.head)))) {
-                is_back |= self.history.lacks(self.trunk.tip, starts, last)?;
+                is_back |= self.history.lacks(self.trunk.tip, starts, last)?
+                    || self.history.lacks(*head, starts, last)?;
             }
             if !is_back {
                 merged.extend(own);
@@ -78,8 +79,14 @@ impl Survey<'_> {
             .map(|it| (it.commit, it.cause))
             .collect();
         for &id in held.iter().filter(|&&id| id != tip_of(upper)) {
-            if !foreign.contains_key(&id) && self.has_landed_version(upper, id)? {
-                foreign.insert(id, Cause::Replaced { has_new_version: true });
+            if !foreign.contains_key(&id)
+                && let Some(Known { starts, head, .. }) = self.landed_version(upper, id)?
+            {
+                let cause = match self.history.lacks(self.trunk.tip, starts, *head)? {
+                    true => Cause::Landed { reverted: true },
+                    false => Cause::Replaced { has_new_version: true },
+                };
+                foreign.insert(id, cause);
             }
         }
         let is_pending = |id: &CommitId| !foreign.contains_key(id) && !self.merged.contains(id);
@@ -103,7 +110,8 @@ impl Survey<'_> {
             Some(Cause::Unclear | Cause::Landed { reverted: true }) => {
                 !(hidden.contains(id) || theirs.contains(id) || self.merged.contains(id))
             }
-            Some(Cause::Landed { reverted: false }) | None => false,
+            Some(Cause::Landed { reverted: false }) => false,
+            None => own.contains(id) && self.merged.contains(id),
         };
         let defect = match held.iter().filter(is_outdated).min() {
             Some(&commit) => Some(Defect::Outdated(commit)),
@@ -151,8 +159,8 @@ impl Survey<'_> {
         found
     }
 
-    /// Whether a merged entry has landed a later version of a commit, so that its branch may be gone.
-    fn has_landed_version(&self, upper: usize, id: CommitId) -> Result<bool, PortError> {
+    /// The merged entry that has landed a later version of a commit. Its branch may be gone.
+    fn landed_version(&self, upper: usize, id: CommitId) -> Result<Option<&Known>, PortError> {
         let is_others = |it: &Known| {
             it.standing == Standing::Merged && it.branch != self.candidates[upper].name
         };
@@ -160,10 +168,10 @@ impl Survey<'_> {
             if self.lineage.commits[&id].seconds <= other.seconds
                 && self.history.likeness(id, other.commit)? == Likeness::Version
             {
-                return Ok(true);
+                return Ok(Some(&self.known[other.entry]));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// git takes commits that the base reaches to be merged, even once they have been reverted.

@@ -196,11 +196,17 @@ impl Judge {
         let merged_in = held.iter().filter_map(|&it| commits.describe(it).2.get(1).copied());
         let merged_in =
             self.names(world, &Vec::from_iter(merged_in.flat_map(|it| commits.range(it, &[]))));
-        for commit in held {
+        // A branch that ends at another's commit stands for that one.
+        let is_stand_in = commits
+            .names(head)
+            .iter()
+            .any(|it| it.rsplit_once('.').is_some_and(|it| it.0 != to.branch));
+        for commit in commits.range(head, &to.beneath[..1]) {
             let has_merged = to.landed.iter().any(|&it| commits.contains(it, commit));
             // A change may bring back its own work, if that has been reverted.
             let is_done = has_merged
                 && commits.names(commit).is_subset(&beneath)
+                && !is_stand_in
                 && world.parent_if_own(commit, to.branch).is_none();
             let duty = match has_merged
                 || was_moved(commit)
@@ -211,9 +217,11 @@ impl Judge {
                 true => Duty::Optional,
                 false => Duty::Required,
             };
-            if !self.is_rewritten(world, commit, head, to)
-                || !commits.names(commit).is_disjoint(&merged_in)
-            {
+            let counts = match self.is_rewritten(world, commit, head, to) {
+                true => !commits.names(commit).is_disjoint(&merged_in),
+                false => held.contains(&commit),
+            };
+            if counts {
                 let parents = Vec::from_iter(
                     commits.describe(commit).2.into_iter().map(|it| commits.tree(it)),
                 );
@@ -238,13 +246,12 @@ impl Judge {
                 .map(String::as_str)
                 .zip(old[..index].iter().copied())
                 .collect();
-            let to = Destination {
-                branch,
-                beneath: &old[..index],
-                lower,
-                landed: Vec::new(),
-                at: self.moves.len(),
-            };
+            // What an upper layer took along when it landed is in the trunk too.
+            let merged = self.entries.iter().filter(|(it, _)| it.state == EntryState::Merged);
+            let landed =
+                merged.map(|(it, _)| it.head).filter(|it| old[index + 1..].contains(it)).collect();
+            let to =
+                Destination { branch, beneath: &old[..index], lower, landed, at: self.moves.len() };
             let (work, trees) = (
                 self.work(world, old[index], &to),
                 [index - 1, index].map(|at| world.commits().tree(new[at])),
@@ -312,6 +319,7 @@ impl Judge {
                 .iter()
                 .zip(row.ranges.iter())
                 .take(candidate.members[0].position.index() - 1);
+            branches.extend(lower.clone().map(|(layer, _)| layer));
             heads.extend(
                 lower
                     .filter(|(layer, _)| !(world.trace.setting.hosted && self.has_merged(layer)))
@@ -371,7 +379,9 @@ impl Judge {
         let has_left = |it: &Entry| it.state.standing() == Standing::Left || it.withdrawn;
         let mut others =
             self.entries.iter().map(|(entry, _)| entry).filter(|it| it.branch != branch);
-        is_layer(branch) && others.any(|entry| has_left(entry) && is_layer(&entry.branch))
+        // A torn landing leaves a branch on the copies of those before it in its batch.
+        let was_staged = self.moves.iter().any(|it| it.branch == branch && it.by.is_some());
+        others.any(|it| has_left(it) && (was_staged || is_layer(branch) && is_layer(&it.branch)))
     }
 
     /// Whether anything has happened that could give a change this defect.
