@@ -112,7 +112,9 @@ impl Graph {
                 let parents = Vec::from_iter(self.node(*commit).parents());
                 parents.contains(&onto) && (may_stay == held || parents.len() > 1)
             };
-            let in_place = of(&[Owner::Purged]).is_empty() && may_stay.iter().any(sits_on);
+            let is_purged = |&it: &Commit| owner(position, it) == Owner::Purged;
+            let in_place =
+                may_stay.iter().any(sits_on) && !self.range(tip, &tips[..1]).iter().any(is_purged);
             // A branch with nothing but the trunk's commits may have been made to save them.
             if let Some(&commit) =
                 held.last().filter(|_| !in_place && of(&[Owner::Trunk, Owner::Purged]) == held)

@@ -263,10 +263,7 @@ impl World {
             // One that would gain a commit keeps the parent that it was queued on.
             let own = |starts: &[Commit]| graph.range(child.head, starts);
             let gains = own(&range.starts).iter().any(|it| !own(&child.range.starts).contains(it));
-            if gains
-                || !range.parents.contains(&(number as u64))
-                || range.defect != child.range.defect
-            {
+            if gains || !range.parents.contains(&(number as u64)) {
                 continue;
             }
             range.siblings.clone_from(&child.range.siblings);
@@ -280,6 +277,10 @@ impl World {
                 shared,
                 is_older,
             });
+            // A defect is no news about one that is queued, which stays what it was queued as.
+            if range.defect != child.range.defect {
+                continue;
+            }
             *entries[index].range.edit() = range;
             if let EntryState::Testing(job) = child.state {
                 self.job_mut(job).cancelled = true;
@@ -319,12 +320,12 @@ fn is_replaced(
     holder: Commit,
     commit: Commit,
 ) -> bool {
-    let has_version = |&lower: &Commit| {
-        graph
-            .range(lower, &[beneath[0], holder])
-            .into_iter()
-            .any(|it| graph.are_versions(it, commit))
+    let is_lost = |commit| {
+        beneath.iter().zip(former).any(|(&tip, former)| has_lost(graph, former, tip, commit))
     };
-    beneath.iter().zip(former).any(|(&tip, former)| has_lost(graph, former, tip, commit))
-        || beneath[1..].iter().any(has_version)
+    let has_version = |&lower: &Commit| {
+        let mut theirs = graph.range(lower, &[beneath[0], holder]).into_iter();
+        theirs.any(|it| graph.are_versions(it, commit) && !is_lost(it))
+    };
+    is_lost(commit) || beneath[1..].iter().any(has_version)
 }

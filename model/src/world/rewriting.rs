@@ -15,12 +15,8 @@ impl Turn<'_> {
         }
     }
 
-    /// A reflog leads back from `tip` to the commits that a restack had copied it from.
     fn note_rewritten(&mut self, branch: Branch, tip: Commit) {
-        let (graph, head) =
-            (&self.setting.graph, &mut self.world.repository.edit().heads[branch.index()]);
-        let is_original = |it: &Commit| *it != tip && graph.parts(&[*it]) == graph.parts(&[tip]);
-        head.rewritten.extend(head.history.iter().copied().filter(is_original).chain([tip]));
+        self.world.repository.edit().heads[branch.index()].rewritten.push(tip);
     }
 
     pub(super) fn amend(&mut self, branch: Branch) -> Result<(), Refusal> {

@@ -123,7 +123,8 @@ pub(crate) fn write_commit(
         Origin::Root => "Start the project\n".to_owned(),
         Origin::Change(change) => format!("Change {numbers} of {}\n", scenario.name(change.branch)),
         Origin::Squash(branch, _) => format!("Changes {numbers} of {}\n", scenario.name(branch)),
-        Origin::Merge(base, _) => format!("Merge {}\n", scenario.name(base)),
+        // Two layers' merges must not pass for versions of one commit.
+        Origin::Merge(base, _) => format!("Merge {} into {}\n", scenario.name(base), parents[0]),
     };
     let age = commit
         .parts
