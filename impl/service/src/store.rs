@@ -1,5 +1,7 @@
 //! Opens a repository's store. Every command and the service come through here.
 
+use std::io;
+
 use stackwright_git::refs::{LocalRefs, Location, Refs};
 use stackwright_node::{PRIVATE, inline};
 use stackwright_store::{Loss, Obstacle, Repository, SqlStore, StoreError};
@@ -36,12 +38,14 @@ pub(crate) fn as_repository<T>(
     forge: Option<&str>,
     open: impl FnOnce(&Repository<'_>) -> Result<T, StoreError>,
 ) -> Result<T, StoreError> {
-    let sharing = location.sharing();
-    let sharing = sharing.map_err(|it| StoreError::Refused(Obstacle::Other, it.to_string()))?;
-    open(&Repository {
+    // Asked for late, because git may still be reading its configuration.
+    let sharing = || location.sharing().map_err(io::Error::other);
+    let opened = open(&Repository {
         common_dir: location.common_dir(),
         forge,
-        create_dir_all: &|folder| sharing.create_dir_all(folder),
-        share: &|path| sharing.apply(path),
-    })
+        create_dir_all: &|folder| sharing()?.create_dir_all(folder),
+        share: &|path| sharing()?.apply(path),
+    });
+    sharing().map_err(|it| StoreError::Refused(Obstacle::Other, it.to_string()))?;
+    opened
 }

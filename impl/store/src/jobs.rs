@@ -1,6 +1,7 @@
 //! The rows of restacks, stack merges and batches.
 
-use stackwright_core::{Job, Record};
+use stackwright_core::restack::{Phase, Restack};
+use stackwright_core::{Host, Job, Record};
 use stackwright_node::{Amendment, Claimed, CommitId, JobId, JobSpec, NewBatch, StoredJob};
 
 use crate::error::Result;
@@ -105,7 +106,16 @@ pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Resu
 
 /// What [`save`] needs. Only a job's end touches rows that other jobs share.
 pub(crate) fn access_to_save(record: &Record<Job<CommitId>>) -> Access {
-    if record.row.has_ended() { Access::Exclusive } else { Access::Write }
+    match &record.row {
+        row if row.has_ended() => Access::Exclusive,
+        // Until clean-up, the outcome ref says as much, and the job would come here again.
+        Job::Restack(Restack {
+            host: Host::Atomic,
+            phase: Phase::Reconciling(_) | Phase::WaitingForChecks(_),
+            ..
+        }) => Access::Append,
+        _ => Access::Write,
+    }
 }
 
 pub(crate) fn save(

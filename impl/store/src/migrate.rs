@@ -22,7 +22,7 @@ pub(crate) fn migrate(connection: &mut dyn Connection) -> Result<()> {
     if missing(&mut Transaction::begin(connection, Access::Read)?)?.is_empty() {
         return Ok(());
     }
-    let mut sql = Transaction::begin(connection, Access::Migrate)?;
+    let mut sql = Transaction::begin(connection, Access::Redone)?;
     // Another process may have got there first.
     for migration in missing(&mut sql)? {
         let script = sql.connection().translate(migration);

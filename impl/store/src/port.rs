@@ -6,7 +6,7 @@ use stackwright_node::{
     Membership, NewBatch, NewEntries, PortError, PullVersion, Store, StoredJob, TimedEntry,
 };
 
-use crate::sql::Access::{Exclusive, Read};
+use crate::sql::Access::{Exclusive, Read, Redone};
 use crate::{SqlStore, claims, entries, jobs, pulls};
 
 impl Store for SqlStore {
@@ -41,7 +41,7 @@ impl Store for SqlStore {
     }
 
     async fn active_jobs(&self) -> Result<Vec<JobId>, PortError> {
-        Ok(self.transact(Read, jobs::active)?)
+        Ok(self.list(jobs::active)?)
     }
 
     async fn enqueue(&self, new: &NewEntries) -> Result<Option<Enqueued>, PortError> {
@@ -73,8 +73,9 @@ impl Store for SqlStore {
     }
 
     async fn reconcile(&self, versions: &[PullVersion]) -> Result<(), PortError> {
-        // Two of these that insert the same keys in different orders would deadlock.
-        Ok(self.transact(Exclusive, |sql| pulls::reconcile(sql, versions))?)
+        // Two of these that insert the same keys in different orders would deadlock. The row that
+        // says this is done comes later, and so is lost with it.
+        Ok(self.transact(Redone, |sql| pulls::reconcile(sql, versions))?)
     }
 
     async fn versions(&self, branch: &str) -> Result<Vec<PullVersion>, PortError> {
@@ -82,7 +83,7 @@ impl Store for SqlStore {
     }
 
     async fn bases(&self) -> Result<Vec<String>, PortError> {
-        Ok(self.transact(Read, jobs::bases)?)
+        Ok(self.list(jobs::bases)?)
     }
 
     async fn begin_pass(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
@@ -24,6 +25,8 @@ pub struct SqlStore {
     connection: Arc<Mutex<dyn Connection>>,
     recorder: Arc<Mutex<Recorder>>,
     is_in_memory: bool,
+    /// A store in memory gets its schema on first use, which a command may never come to.
+    is_blank: Arc<AtomicBool>,
 }
 
 impl fmt::Debug for SqlStore {
@@ -59,7 +62,11 @@ impl SqlStore {
 
     /// An empty store that lasts as long as its handles do.
     pub fn in_memory() -> Result<Self, StoreError> {
-        Ok(Self { is_in_memory: true, ..Self::migrated(Sqlite::in_memory()?)? })
+        Ok(Self {
+            is_in_memory: true,
+            is_blank: Arc::new(true.into()),
+            ..Self::over(Sqlite::in_memory()?)
+        })
     }
 
     /// Empties such a store. Unlike a new one, it has its schema and its statements ready.
@@ -96,6 +103,7 @@ impl SqlStore {
         Self {
             connection: Arc::new(Mutex::new(connection)),
             is_in_memory: false,
+            is_blank: Arc::default(),
             recorder: Arc::new(Mutex::new(Recorder::new())),
         }
     }
@@ -107,10 +115,22 @@ impl SqlStore {
     ) -> Result<T> {
         // A panic rolls its transaction back, which leaves the connection fit for use.
         let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.is_blank.load(Relaxed) {
+            migrate(&mut *connection)?;
+            self.is_blank.store(false, Relaxed);
+        }
         let mut transaction = Transaction::begin(&mut *connection, access)?;
         let result = work(&mut transaction)?;
         transaction.commit()?;
         Ok(result)
+    }
+
+    /// Reads a list, which is empty in a store that has never been used.
+    pub(crate) fn list<T>(
+        &self,
+        read: impl FnOnce(&mut Transaction<'_>) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        if self.is_blank.load(Relaxed) { Ok(Vec::new()) } else { self.transact(Access::Read, read) }
     }
 
     pub(crate) fn recorder(&self) -> MutexGuard<'_, Recorder> {
@@ -119,7 +139,7 @@ impl SqlStore {
 
     /// The jobs from the first release that still have part of their state in the repository.
     pub fn unimported(&self) -> Result<Vec<StoredJob>, StoreError> {
-        self.transact(Access::Read, jobs::unimported)
+        self.list(jobs::unimported)
     }
 
     /// Replaces those jobs by ones that have all of their state.

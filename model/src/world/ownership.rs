@@ -207,7 +207,12 @@ impl World {
         }));
 
         let (mut range, mut own) = (QueuedRange::default(), Vec::new());
-        for commit in graph.range(head, &[tip]) {
+        let commits = graph.range(head, &[tip]);
+        for (at, &commit) in commits.iter().enumerate() {
+            // One that a later one undid, which has landed too, only looks reverted.
+            let undid_it = |&later: &Commit| {
+                graph.arrival(later, head, tip) == Arrival::Landed && graph.is_undone(commit, later)
+            };
             let is_old = |&(lower, theirs, _): &(Branch, Commit, _)| {
                 self.is_old(graph, (lower, theirs), head, commit)
             };
@@ -218,6 +223,7 @@ impl World {
                 _ if graph.node(commit).parents().any(|parent| own.contains(&parent)) => false,
                 Arrival::Landed => true,
                 Arrival::Reverted if graph.writer(commit) != Some(branch) => true,
+                Arrival::Reverted if commits[at + 1..].iter().any(undid_it) => true,
                 _ if self.has_rewritten(graph, base, tip, commit) => true,
                 Arrival::Pending | Arrival::Reverted => {
                     let holders = || lower.iter().filter(holds);
@@ -323,9 +329,13 @@ fn is_replaced(
     let is_lost = |commit| {
         beneath.iter().zip(former).any(|(&tip, former)| has_lost(graph, former, tip, commit))
     };
+    let revision = |it: Commit| graph.node(it).definition.parts.last().map(|part| part.revision);
     let has_version = |&lower: &Commit| {
         let mut theirs = graph.range(lower, &[beneath[0], holder]).into_iter();
-        theirs.any(|it| graph.are_versions(it, commit) && !is_lost(it))
+        // A version that was rewritten in its turn replaces only those before it.
+        theirs.any(|it| {
+            graph.are_versions(it, commit) && (!is_lost(it) || revision(it) > revision(commit))
+        })
     };
     is_lost(commit) || beneath[1..].iter().any(has_version)
 }

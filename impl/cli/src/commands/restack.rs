@@ -54,6 +54,7 @@ impl Restack {
         let untouched = |error: Error| error.or_untouched(UNTOUCHED);
         let listed = self.stack.listed(self.remote.as_deref()).map_err(untouched)?;
         let repository = Repository::open(globals)?;
+        repository.location().start_reading_config();
         let mut node = match self.dry_run {
             true => repository.setup(None).restacking_node(SqlStore::in_memory()?)?,
             false => repository.restacking_node()?,

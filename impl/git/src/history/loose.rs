@@ -20,8 +20,22 @@ use crate::refs::{Sharing, write_out};
 /// git's default `transfer.unpackLimit`.
 pub(super) const LIMIT: usize = 100;
 
+/// Who flushes the disk's cache once the objects have been handed to it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flush {
+    Now,
+    /// The sync that comes before any ref transaction's commit point. It serves for an object
+    /// that nothing needs until a ref points at it.
+    WithItsRef,
+}
+
 /// `objects` lists each object before those that it refers to.
-pub(super) fn write(root: &Path, objects: &[(Oid, Object)], sharing: Sharing) -> io::Result<()> {
+pub(super) fn write(
+    root: &Path,
+    objects: &[(Oid, Object)],
+    sharing: Sharing,
+    flush: Flush,
+) -> io::Result<()> {
     let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
     let mut staged = Vec::with_capacity(objects.len());
     let mut present = Vec::new();
@@ -46,7 +60,7 @@ pub(super) fn write(root: &Path, objects: &[(Oid, Object)], sharing: Sharing) ->
     // journal: first for the contents, then for the names.
     let files = || present.iter().chain(staged.iter().map(|(file, _)| file.as_file()));
     files().try_for_each(|file| write_out(file, true))?;
-    files().last().map_or(Ok(()), File::sync_all)?;
+    files().last().filter(|_| flush == Flush::Now).map_or(Ok(()), File::sync_all)?;
     let mut last_folder = root.to_owned();
     for (file, path) in staged {
         last_folder = path.parent().unwrap_or(root).to_owned();
@@ -56,7 +70,7 @@ pub(super) fn write(root: &Path, objects: &[(Oid, Object)], sharing: Sharing) ->
             failed.file.persist(&path)?;
         }
     }
-    File::open(last_folder)?.sync_all()
+    if flush == Flush::Now { File::open(last_folder)?.sync_all() } else { Ok(()) }
 }
 
 /// The file at `path`, if it holds `content` and now counts as new to `git prune`. Every marker

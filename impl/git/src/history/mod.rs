@@ -309,7 +309,7 @@ impl History {
         parent: Option<CommitId>,
         seconds: i64,
     ) -> Result<CommitId> {
-        let mut objects = Objects::frequent(self)?;
+        let mut objects = Objects::for_marker(self)?;
         let id = commit::write_marker(&mut objects, text, parent.map(|id| id.oid()), seconds)?;
         objects.persist([id])?;
         Ok(commit_id(id))

@@ -8,6 +8,7 @@ use git2::{ErrorCode, ObjectType, Odb, Oid};
 
 use super::commit::Commit;
 use super::error::{HistoryError, Result};
+use super::loose::Flush;
 use super::settings::{self, Settings};
 use super::signing::Signer;
 use super::{History, loose, pack, tree};
@@ -55,6 +56,7 @@ pub(super) struct Objects<'a> {
     bytes_since_save: usize,
     /// Up to this many objects are stored loose, and more as a pack.
     loose_limit: usize,
+    flush: Flush,
     remembered: Option<&'a Remembered>,
 }
 
@@ -72,6 +74,7 @@ impl<'a> Objects<'a> {
             unsaved: HashMap::new(),
             bytes_since_save: 0,
             loose_limit: 0,
+            flush: Flush::Now,
             // A command walks the same commits in several calls. A simulation must see at once
             // that one has been collected.
             remembered: history.location.as_ref().map(|_| &history.remembered),
@@ -83,6 +86,11 @@ impl<'a> Objects<'a> {
     pub(super) fn frequent(history: &'a History) -> Result<Self> {
         let remembered = Some(&history.remembered);
         Ok(Self { loose_limit: loose::LIMIT, remembered, ..Self::new(history)? })
+    }
+
+    /// For a marker, which means nothing until a ref holds it.
+    pub(super) fn for_marker(history: &'a History) -> Result<Self> {
+        Ok(Self { flush: Flush::WithItsRef, ..Self::frequent(history)? })
     }
 
     pub(super) fn settings(&self) -> &'a Settings {
@@ -207,7 +215,8 @@ impl<'a> Objects<'a> {
             Some(_) if reached.is_empty() => {}
             Some(git_dir) if reached.len() <= self.loose_limit => {
                 let folder = git_dir.join("objects");
-                loose::write(&folder, &reached, sharing).map_err(HistoryError::io(&folder))?;
+                loose::write(&folder, &reached, sharing, self.flush)
+                    .map_err(HistoryError::io(&folder))?;
             }
             Some(git_dir) => {
                 let folder = git_dir.join("objects/pack");

@@ -43,7 +43,8 @@ pub(super) fn write(folder: &Path, objects: &[(Oid, Object)], sharing: Sharing) 
     };
     let pack = written_file("tmp_pack_", &pack)?;
     let index = written_file("tmp_idx_", &index)?;
-    pack.as_file().sync_all()?;
+    // One flush serves both, as for loose objects.
+    write_out(pack.as_file(), true)?;
     index.as_file().sync_all()?;
     // Readers find a pack through its index, so the index appears last.
     pack.persist(folder.join(format!("pack-{checksum}.pack")))?;

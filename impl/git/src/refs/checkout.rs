@@ -1,7 +1,7 @@
 //! Takes one work tree's index and files from one commit to another.
 //!
-//! `git read-tree` does the writing, so filters, line endings and sparse checkouts are git's own.
-//! It works on a staged copy of the index, whose lock is of no concern to anyone after a kill.
+//! Unless the change is plain, `git read-tree` does the writing, so filters, line endings and sparse
+//! checkouts are git's own. It works on a staged copy of the index, whose lock is of no concern to anyone after a kill.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -10,12 +10,14 @@ use std::process::Command;
 
 use stackwright_node::inline;
 
+use super::direct::Direct;
 use super::disk::{self, AtPath};
 use super::intent::Change;
 use super::objects::{Database, Objects};
+use super::pristine::{self, Pristine};
 use super::staging::Staging;
 use super::tree_diff::{self, Difference};
-use super::{Location, RefError, loose, name, pristine, program};
+use super::{Location, RefError, loose, name, program};
 use crate::CommitId;
 
 /// git knows this tree without storing it. An unborn branch has it checked out.
@@ -64,7 +66,7 @@ pub(super) fn uncommitted(
 ) -> Result<Option<String>, RefError> {
     let (common_dir, index) = (work_tree.common_dir(), work_tree.git_dir().join("index"));
     if let Ok(&[Some(tip)]) = loose::read(common_dir, &[branch.to_owned()]).as_deref()
-        && pristine::holds(work_tree, &index, &database.objects(common_dir)?, tip)
+        && Pristine::prove(work_tree, &index, &database.objects(common_dir)?, tip).is_some()
     {
         return Ok(None);
     }
@@ -79,6 +81,7 @@ pub(super) struct Checkout<'a> {
     index: PathBuf,
     old: String,
     new: String,
+    direct: Option<Direct>,
 }
 
 impl<'a> Checkout<'a> {
@@ -92,7 +95,8 @@ impl<'a> Checkout<'a> {
         let tree = |id: Option<CommitId>| id.map_or(EMPTY_TREE.to_owned(), |id| id.to_string());
         // A link keeps the index's timestamp, by which git knows whose cached stat data to doubt.
         let index = staging.link(&work_tree.git_dir().join("index"), &format!("index-{slot}"))?;
-        Ok(Self { work_tree, staging, index, old: tree(change.old), new: tree(change.new) })
+        let (old, new) = (tree(change.old), tree(change.new));
+        Ok(Self { work_tree, staging, index, old, new, direct: None })
     }
 
     pub(super) fn work_tree(&self) -> &Location {
@@ -130,24 +134,29 @@ impl<'a> Checkout<'a> {
     }
 
     /// The differences, if the work tree is provably clean and `read-tree` would accept them all.
-    fn plain_differences(&self, objects: &Objects, change: &Change) -> Option<Vec<Difference>> {
+    fn plain_differences(&mut self, objects: &Objects, change: &Change) -> Option<Vec<Difference>> {
         let (old, new) = (change.old?, change.new?);
-        pristine::holds(&self.work_tree, &self.index, objects, old)
-            .then(|| Difference::if_all_plain(objects, old, new))?
-            .filter(|found| pristine::survives_rereading(&self.work_tree, &self.index, found))
+        let index = Pristine::prove(&self.work_tree, &self.index, objects, old)?;
+        let found = Difference::if_all_plain(objects, old, new)?;
+        if !pristine::survives_rereading(&self.work_tree, &self.index, &found) {
+            return None;
+        }
+        self.direct = Direct::prepare(&self.work_tree, index, objects, &found, new);
+        Some(found)
     }
 
     /// Why the work tree cannot follow `change`, which has not happened yet.
     pub(super) fn objection(
-        &self,
+        &mut self,
         objects: &Objects,
         change: &Change,
     ) -> Result<Option<String>, RefError> {
+        let plain = self.plain_differences(objects, change);
         let refuse = |why: &str| Ok(refusal(&self.work_tree, &change.name, why));
         if change.new.is_none() {
             return refuse("so it cannot be deleted");
         }
-        let plain = self.plain_differences(objects, change);
+
         let needs_git = plain.is_none();
         if needs_git {
             // This also refreshes the staged index, as `read-tree` requires.
@@ -177,8 +186,14 @@ impl<'a> Checkout<'a> {
     }
 
     /// Updates a work tree that had no objection.
-    pub(super) fn follow(&self) -> Result<(), RefError> {
-        self.read_tree(&self.old, &[])?;
+    pub(super) fn follow(mut self, objects: &Objects) -> Result<(), RefError> {
+        match self.direct.take().filter(Direct::still_applies) {
+            Some(direct) => {
+                direct.write(objects)?;
+                self.staging.disk.sharing.apply(&self.index).at(&self.index)?;
+            }
+            None => self.read_tree(&self.old, &[])?,
+        }
         self.install_index()
     }
 
@@ -250,6 +265,6 @@ impl<'a> Checkout<'a> {
     fn install_index(&self) -> Result<(), RefError> {
         let index = self.work_tree.git_dir().join("index");
         File::open(&self.index).and_then(|staged| staged.sync_data()).at(&self.index)?;
-        fs::rename(&self.index, &index).at(&index)
+        self.staging.disk.replace(&self.index, &index)
     }
 }

@@ -3,6 +3,9 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread;
 
 use super::{RefError, Sharing};
 
@@ -11,9 +14,6 @@ const FOLDER_RACES: usize = 16;
 
 /// Files synced together are open together, and macOS allows 256 open files by default.
 const FILES_PER_BATCH: usize = 128;
-
-/// Starting a thread takes as long as freeing a few files does.
-const FILES_WORTH_A_THREAD: usize = 8;
 
 /// Names the path in an I/O error.
 pub(super) trait AtPath<T>: Sized {
@@ -94,11 +94,16 @@ impl Disk {
     }
 
     /// Holds files open that are about to lose their names.
-    pub(super) fn outgoing(self, paths: impl ExactSizeIterator<Item = PathBuf>) -> Outgoing {
+    pub(super) fn outgoing(self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Outgoing {
         // A simulation starts no thread.
-        let pays = self.durable && paths.len() >= FILES_WORTH_A_THREAD;
-        let held = if pays { FILES_PER_BATCH / 2 } else { 0 };
-        Outgoing(paths.take(held).flat_map(File::open).collect())
+        let held = if self.durable { FILES_PER_BATCH / 2 } else { 0 };
+        Outgoing(paths.into_iter().take(held).flat_map(File::open).collect())
+    }
+
+    /// Renames a file over another.
+    pub(super) fn replace(self, from: &Path, to: &Path) -> Result<(), RefError> {
+        let _outgoing = self.outgoing([to]);
+        fs::rename(from, to).at(to)
     }
 
     /// Runs `create`, which makes `path`, again after making the folders that it lacked.
@@ -132,9 +137,14 @@ pub(super) struct Outgoing(Vec<File>);
 
 impl Drop for Outgoing {
     fn drop(&mut self) {
-        let files = std::mem::take(&mut self.0);
-        if !files.is_empty() {
-            let _or_closed_here = std::thread::Builder::new().spawn(move || drop(files));
+        static CLOSER: LazyLock<SyncSender<Vec<File>>> = LazyLock::new(|| {
+            let (sender, receiver) = mpsc::sync_channel(1);
+            let _or_closed_by_senders =
+                thread::Builder::new().spawn(|| receiver.into_iter().for_each(drop));
+            sender
+        });
+        if !self.0.is_empty() {
+            let _or_closed_here = CLOSER.try_send(std::mem::take(&mut self.0));
         }
     }
 }

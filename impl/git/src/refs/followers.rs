@@ -73,7 +73,7 @@ impl<'a> WorkTrees<'a> {
                 return Ok(Err(refusal));
             }
             if let Some(work_tree) = work_tree {
-                let checkout = Checkout::start(work_tree, change, self.staging, slot)?;
+                let mut checkout = Checkout::start(work_tree, change, self.staging, slot)?;
                 if let Some(refusal) = checkout.objection(objects, change)? {
                     return Ok(Err(refusal));
                 }

@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::{Arc, OnceLock};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use stackwright_node::inline;
 
@@ -22,7 +22,13 @@ pub struct Location {
     reftable: bool,
     /// Whether git must be told where the repository is.
     named: bool,
-    config: Arc<OnceLock<Config>>,
+    config: Arc<LazyConfig>,
+}
+
+#[derive(Debug, Default)]
+struct LazyConfig {
+    value: OnceLock<Config>,
+    reading: Mutex<Option<Child>>,
 }
 
 impl PartialEq for Location {
@@ -96,11 +102,21 @@ impl Location {
 
     /// git's configuration for this work tree. It is read once, for this value and its clones.
     pub fn config(&self) -> Result<&Config, RefError> {
-        if let Some(config) = self.config.get() {
+        let mut reading = self.config.reading.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(config) = self.config.value.get() {
             return Ok(config);
         }
-        let config = Config::read(self)?;
-        Ok(self.config.get_or_init(|| config))
+        let config = Config::printed_by(reading.take().map_or_else(|| Config::ask(self), Ok)?)?;
+        Ok(self.config.value.get_or_init(|| config))
+    }
+
+    /// Has git start to read its configuration, for a caller with something else to do first. A
+    /// failure shows when the configuration is asked for.
+    pub fn start_reading_config(&self) {
+        let mut reading = self.config.reading.lock().unwrap_or_else(PoisonError::into_inner);
+        if reading.is_none() && self.config.value.get().is_none() {
+            *reading = Config::ask(self).ok();
+        }
     }
 
     /// What `core.sharedRepository` asks of new files in the git directory.

@@ -3,6 +3,7 @@
 mod checkout;
 mod clash;
 mod config;
+mod direct;
 mod discovery;
 mod disk;
 mod fault;

@@ -2,10 +2,11 @@
 //!
 //! A writer holds `flock` on the file, which the system releases when the writer dies, and takes
 //! each of git's locks by making a hard link to it. Whoever gets the `flock` next therefore knows
-//! that every lock with this inode was abandoned. The file's content is the writer's intent.
+//! that every lock with this inode was abandoned. The file's content is the writer's intent,
+//! followed by any number of NULs.
 
 use std::fs::{self, File, Metadata, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -19,6 +20,10 @@ use super::name::KEEPER;
 use super::settings::Settings;
 
 const OWNER_FILE: &str = "stackwright/refs.owner";
+
+/// An intent of up to this many bytes is cleared by overwriting it. The next then needs no new block,
+/// and its sync has no metadata to write.
+const KEPT_LENGTH: usize = 4096;
 
 /// How long a live git gets to release its lock. git waits one second for `packed-refs.lock`.
 const FOREIGN_LOCK_WAIT: Duration = Duration::from_secs(2);
@@ -100,7 +105,8 @@ pub(super) struct Owner<'a> {
     path: PathBuf,
     flock: Flock,
     found: Metadata,
-    has_intent: bool,
+    /// The length of the intent, or of what is left of one.
+    intent: usize,
     locks: Vec<PathBuf>,
 }
 
@@ -111,8 +117,10 @@ impl<'a> Owner<'a> {
             settings.disk.open(&path, File::options().read(true).write(true).create(true))?;
         let flock = Flock::take(file, &path, settings, File::try_lock)?;
         let found = flock.0.metadata().at(&path)?;
-        let has_intent = found.len() > 0;
-        Ok(Self { common_dir, settings, path, flock, found, has_intent, locks: Vec::new() })
+        let mut content = Vec::new();
+        (&flock.0).read_to_end(&mut content).at(&path)?;
+        let intent = without_padding(&content).len();
+        Ok(Self { common_dir, settings, path, flock, found, intent, locks: Vec::new() })
     }
 
     /// Whether any transaction of ours has ever begun here.
@@ -122,7 +130,7 @@ impl<'a> Owner<'a> {
 
     /// Whether the last owner may have left something unfinished.
     pub(super) fn was_abandoned(&self) -> bool {
-        self.found.nlink() > 1 || self.found.len() > 0
+        self.found.nlink() > 1 || self.intent > 0
     }
 
     fn owns(&self, lock: &Path) -> bool {
@@ -187,23 +195,23 @@ impl<'a> Owner<'a> {
     }
 
     pub(super) fn read_intent(&self) -> Result<Option<Intent>, RefError> {
-        if !self.has_intent {
-            return Ok(None);
-        }
-        Intent::parse(&fs::read(&self.path).at(&self.path)?, &self.path)
+        Intent::parse(without_padding(&fs::read(&self.path).at(&self.path)?), &self.path)
     }
 
     pub(super) fn write_intent(&mut self, intent: &Intent) -> Result<(), RefError> {
-        self.has_intent = true;
-        let text = serde_json::to_vec(intent).map_err(io::Error::from).at(&self.path)?;
-        self.flock.0.write_all_at(&text, 0).at(&self.path)?;
-        Ok(())
+        self.append(&serde_json::to_vec(intent).map_err(io::Error::from).at(&self.path)?)
     }
 
     /// Records that the reflogs are complete.
-    pub(super) fn mark_logged(&self) -> Result<(), RefError> {
-        let file = &self.flock.0;
-        file.metadata().and_then(|now| file.write_all_at(b"\n", now.len())).at(&self.path)
+    pub(super) fn mark_logged(&mut self) -> Result<(), RefError> {
+        self.append(b"\n")
+    }
+
+    fn append(&mut self, text: &[u8]) -> Result<(), RefError> {
+        let written = self.flock.0.write_all_at(text, self.intent as u64);
+        // Whatever part of it was written must be cleared.
+        self.intent += text.len();
+        written.at(&self.path)
     }
 
     pub(super) fn sync_intent(&self) -> Result<(), RefError> {
@@ -211,12 +219,20 @@ impl<'a> Owner<'a> {
     }
 
     pub(super) fn clear_intent(&mut self) -> Result<(), RefError> {
-        if self.has_intent {
-            self.flock.0.set_len(0).at(&self.path)?;
-            self.has_intent = false;
+        match self.intent {
+            0 => {}
+            length @ ..=KEPT_LENGTH => {
+                self.flock.0.write_all_at(&vec![0; length], 0).at(&self.path)?
+            }
+            _ => self.flock.0.set_len(0).at(&self.path)?,
         }
+        self.intent = 0;
         Ok(())
     }
+}
+
+fn without_padding(content: &[u8]) -> &[u8] {
+    &content[..content.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
 }
 
 fn link_failure(cause: io::Error, path: PathBuf) -> RefError {

@@ -4,13 +4,16 @@
 //! is unusual or in doubt gives no proof, and git is asked instead.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::ffi::OsStr;
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use git2::{Index, IndexEntry, IndexTime, Odb, Oid, Repository};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, lstat, openat, statat};
 use sha1::{Digest, Sha1};
 
 use super::objects::Objects;
@@ -30,33 +33,39 @@ const SUBMODULE: u32 = 0o160_000;
 /// and the bit that announces `skip-worktree` or `intent-to-add`.
 const SPECIAL: u16 = 0xf000;
 
-/// Whether the index at `path` holds `commit`, and every file is as the index recorded it. git
-/// would then find no change, hidden or not, and no entry to refresh.
-pub(super) fn holds(
-    work_tree: &Location,
-    path: &Path,
-    objects: &Objects,
-    commit: CommitId,
-) -> bool {
-    let proof = || {
+/// An index that holds one commit, and whose files were all as it recorded them. git would find no
+/// change, hidden or not, and no entry to refresh.
+pub(super) struct Pristine {
+    pub(super) index: Index,
+    /// Of the index's file.
+    pub(super) written: Metadata,
+}
+
+impl Pristine {
+    pub(super) fn prove(
+        work_tree: &Location,
+        path: &Path,
+        objects: &Objects,
+        commit: CommitId,
+    ) -> Option<Self> {
         // Taken first, because an earlier time puts more files in doubt.
-        let written = fs::metadata(path).ok().filter(|index| index.len() <= MAX_INDEX_BYTES)?;
+        let written = fs::metadata(path).ok();
+        let written =
+            written.filter(|it| it.len() <= MAX_INDEX_BYTES && !work_tree.is_reftable())?;
         // libgit2 refuses a split or a sparse index.
         let mut index = Index::open(path).ok()?;
-        Some(
-            is_ordinary(work_tree)?
-                && cached_tree(&mut index)? == objects.tree_of(commit).ok()?.id()
-                && files_match(work_tree.top(), &index, &written),
-        )
-    };
-    !work_tree.is_reftable() && proof() == Some(true)
+        let holds = is_ordinary(work_tree)?
+            && cached_tree(&mut index)? == objects.tree_of(commit).ok()?.id()
+            && files_match(work_tree.top(), &index, &written);
+        holds.then_some(Self { index, written })
+    }
 }
 
 /// Whether git checks out every file, and from the objects that we read.
 fn is_ordinary(work_tree: &Location) -> Option<bool> {
     Some(
         work_tree.config().ok()?.flag("core.sparsecheckout").ok()? != Some(true)
-            && std::env::var_os("GIT_REPLACE_REF_BASE").is_none()
+            && env::var_os("GIT_REPLACE_REF_BASE").is_none()
             && loose::list(work_tree.common_dir(), "refs/replace/").ok()?.is_empty(),
     )
 }
@@ -68,40 +77,58 @@ fn cached_tree(index: &mut Index) -> Option<Oid> {
 }
 
 fn files_match(top: &Path, index: &Index, written: &Metadata) -> bool {
-    let mut last_folder = top.to_owned();
+    // Each folder on the way to the last file. Looking from there spares walking each whole path.
+    let mut open: Vec<(Vec<u8>, OwnedFd)> = Vec::new();
+    let Ok(root) = File::open(top) else { return false };
     index.iter().all(|entry| {
-        let path = top.join(OsStr::from_bytes(&entry.path));
-        // A file that is reached through a symbolic link is not the tracked one.
-        let folder = path.parent().unwrap_or(top);
-        let mut unseen = folder.ancestors().take_while(|folder| !last_folder.starts_with(folder));
-        let is_direct = unseen.all(|folder| folder.symlink_metadata().is_ok_and(|it| it.is_dir()));
-        folder.clone_into(&mut last_folder);
-        is_direct
-            && entry.flags & SPECIAL == 0
-            && (entry.mode == SUBMODULE || file_matches(&path, &entry, written))
+        let mut folders = entry.path.split(|byte| *byte == b'/');
+        let name = folders.next_back().unwrap_or_default();
+        let known = open.iter().zip(folders.clone()).take_while(|(open, name)| open.0 == *name);
+        open.truncate(known.count());
+        for folder in folders.skip(open.len()) {
+            // A file that is reached through a symbolic link is not the tracked one.
+            let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            let parent = open.last().map_or(root.as_fd(), |(_, it)| it.as_fd());
+            let Ok(opened) = openat(parent, folder, flags, Mode::empty()) else { return false };
+            open.push((folder.to_owned(), opened));
+        }
+        let folder = open.last().map_or(root.as_fd(), |(_, it)| it.as_fd());
+        let matches = |file| stat_matches(top, &file, &entry, written);
+        entry.flags & SPECIAL == 0
+            && (entry.mode == SUBMODULE
+                || statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).is_ok_and(matches))
     })
 }
 
-fn file_matches(path: &Path, entry: &IndexEntry, written: &Metadata) -> bool {
-    let Ok(file) = path.symlink_metadata() else { return false };
+pub(super) fn file_matches(top: &Path, entry: &IndexEntry, written: &Metadata) -> bool {
+    let file = lstat(top.join(OsStr::from_bytes(&entry.path)));
+    file.is_ok_and(|file| stat_matches(top, &file, entry, written))
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+fn stat_matches(top: &Path, file: &Stat, entry: &IndexEntry, written: &Metadata) -> bool {
     let time = |time: IndexTime| (i64::from(time.seconds()), i64::from(time.nanoseconds()));
-    let mode = match file.file_type() {
-        kind if kind.is_symlink() => 0o120_000,
-        kind if kind.is_file() && file.mode() & 0o100 == 0 => 0o100_644,
-        kind if kind.is_file() => 0o100_755,
+    let mode = match FileType::from_raw_mode(file.st_mode) {
+        FileType::Symlink => 0o120_000,
+        FileType::RegularFile if file.st_mode & 0o100 == 0 => 0o100_644,
+        FileType::RegularFile => 0o100_755,
         _ => return false,
     };
-    let (modified, changed) =
-        ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
+    let modified = (file.st_mtime as i64, file.st_mtime_nsec as i64);
+    let changed = (file.st_ctime as i64, file.st_ctime_nsec as i64);
     // The index keeps the low half of an inode's number.
-    let is_as_recorded = (mode, modified, changed, file.ino() as u32, file.uid(), file.gid())
+    let is_as_recorded = (mode, modified, changed, file.st_ino as u32, file.st_uid, file.st_gid)
         == (entry.mode, time(entry.mtime), time(entry.ctime), entry.ino, entry.uid, entry.gid)
-        && file.len() == u64::from(entry.file_size);
+        && file.st_size as i64 == i64::from(entry.file_size);
     // git's racy-git.txt: a file that is no older than the index may have changed again within one
     // tick of the clock. git zeroes the size of an entry that it has caught so.
-    let is_in_doubt = modified >= (written.mtime(), written.mtime_nsec()) || file.len() == 0;
-    is_as_recorded
-        && (!is_in_doubt || content(path, &file).is_some_and(|it| blob_id(&it) == entry.id))
+    let is_in_doubt = modified >= (written.mtime(), written.mtime_nsec()) || file.st_size == 0;
+    let has_content = || {
+        let path = top.join(OsStr::from_bytes(&entry.path));
+        let found = path.symlink_metadata().ok().and_then(|file| content(&path, &file));
+        found.is_some_and(|it| blob_id(&it) == entry.id)
+    };
+    is_as_recorded && (!is_in_doubt || has_content())
 }
 
 /// Whether `read-tree` too will find the files unchanged that it is to replace. It may compare whole
@@ -124,15 +151,26 @@ pub(super) fn survives_rereading(
             folders.extend(difference.path.ancestors().skip(1));
         }
     }
-    let Ok(config) = work_tree.config() else { return false };
+    folders.is_empty() || !may_have_attribute(work_tree, &folders, &CONVERSIONS)
+}
+
+/// Whether any rules for these folders' files hold one of `words`.
+pub(super) fn may_have_attribute(
+    work_tree: &Location,
+    folders: &BTreeSet<&Path>,
+    words: &[&str],
+) -> bool {
+    let Ok(config) = work_tree.config() else { return true };
     let info = work_tree.common_dir().join("info/attributes");
     let general = [info, config.attributes_file(), "/etc/gitattributes".into()];
-    let rules = folders.iter().map(|folder| top.join(folder).join(".gitattributes"));
-    folders.is_empty()
-        || rules.chain(general).flat_map(fs::read).all(|rules| {
-            let rules = String::from_utf8_lossy(&rules);
-            !CONVERSIONS.iter().any(|attribute| rules.contains(attribute))
-        })
+    // The system's rules are under git's prefix, unless that is `/usr`.
+    let programs = env::var_os("PATH").unwrap_or_default();
+    let prefixed = env::split_paths(&programs).map(|bin| bin.join("../etc/gitattributes"));
+    let rules = folders.iter().map(|folder| work_tree.top().join(folder).join(".gitattributes"));
+    rules.chain(general).chain(prefixed).flat_map(fs::read).any(|rules| {
+        let rules = String::from_utf8_lossy(&rules);
+        words.iter().any(|word| rules.contains(word))
+    })
 }
 
 /// What git would store for a file that needs no conversion.

@@ -15,7 +15,7 @@ const INPUT: &str = "input";
 
 pub(super) struct Staging {
     folder: PathBuf,
-    disk: Disk,
+    pub(super) disk: Disk,
 }
 
 impl Staging {

@@ -47,15 +47,19 @@ impl Swap<'_> {
             return Ok(());
         }
         self.disk.write_synced(&self.staging.path(PACKED), &packed.edited(&edits))?;
-        self.install_packed()
+        self.install_packed()?;
+        self.disk.sync_folder(self.common_dir)
     }
 
     pub(super) fn delete_loose(self, loose: &BTreeMap<String, CommitId>) -> Result<(), RefError> {
         let _outgoing = self.disk.outgoing(loose.keys().map(|name| self.common_dir.join(name)));
-        for name in loose.keys() {
-            disk::remove_file(&self.common_dir.join(name))?;
-        }
-        // A loose file that came back after a power cut would hide its ref's new value.
+        loose.keys().try_for_each(|name| disk::remove_file(&self.common_dir.join(name)).map(drop))
+    }
+
+    pub(super) fn sync_folders_of(
+        self,
+        loose: &BTreeMap<String, CommitId>,
+    ) -> Result<(), RefError> {
         let folders: BTreeSet<_> = loose.keys().filter_map(|n| Path::new(n).parent()).collect();
         folders.iter().try_for_each(|folder| self.disk.sync_folder(&self.common_dir.join(folder)))
     }
@@ -84,9 +88,7 @@ impl Swap<'_> {
     }
 
     pub(super) fn install_packed(self) -> Result<(), RefError> {
-        let path = self.common_dir.join(PACKED);
-        fs::rename(self.staging.path(PACKED), &path).at(&path)?;
-        self.disk.sync_folder(self.common_dir)
+        self.disk.replace(&self.staging.path(PACKED), &self.common_dir.join(PACKED))
     }
 
     /// Gives refs loose files with the values that `packed-refs` holds for them.

@@ -105,6 +105,14 @@ impl Difference {
         self.new_mode != ABSENT && [ABSENT, SUBMODULE].contains(&self.old_mode.as_str())
     }
 
+    pub(super) fn is_deletion(&self) -> bool {
+        self.new_mode == ABSENT
+    }
+
+    pub(super) fn becomes_executable(&self) -> bool {
+        self.new_mode == "100755"
+    }
+
     pub(super) fn becomes_regular_file(&self) -> bool {
         self.new_mode.starts_with("100")
     }

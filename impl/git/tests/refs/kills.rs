@@ -8,6 +8,7 @@ use stackwright_git::refs::{FaultPoint, LocalRefs, Refs};
 use stackwright_node::{CommitId, Lease, RefUpdate, Target, Transacted};
 
 use crate::kill_at_step::{Ending, kill_at_step};
+use crate::plain_checkouts::plain_change;
 use crate::repository::{Repository, creating, moving, update};
 
 const VICTIM: &str = "STACKWRIGHT_TEST_VICTIM";
@@ -47,10 +48,19 @@ fn copy(from: &Path, to: &Path) {
 
 /// Kills the transaction at each step in turn, each time from the state that there is now, and
 /// calls `judge` after each kill. Gives the number of steps.
-fn at_every_step(repository: &Repository, mut judge: impl FnMut(usize)) -> usize {
+fn at_every_step(repository: &Repository, judge: impl FnMut(usize)) -> usize {
+    at_every_step_after(repository, || {}, judge)
+}
+
+fn at_every_step_after(
+    repository: &Repository,
+    set_up: impl Fn(),
+    mut judge: impl FnMut(usize),
+) -> usize {
     let (live, saved) = (repository.path.parent().unwrap(), tempfile::tempdir().unwrap());
     copy(live, saved.path());
     for step in 0.. {
+        set_up();
         match kill_at_step(&mut victim(repository), step) {
             Ending::Killed => judge(step),
             Ending::Exited(code) => {
@@ -211,6 +221,25 @@ fn a_retry_finishes_a_half_updated_linked_work_tree() {
         assert_eq!(linked.status(), "", "step {step}");
         assert_eq!(linked.content("changed"), "new\n");
         assert_eq!(times_logged(&repository, "worktrees/main-tree/logs/HEAD"), 1, "step {step}");
+    });
+    assert!(half_updated > 3);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_retry_finishes_a_half_written_plain_change() {
+    be_the_victim(move_main);
+    let repository = Repository::init(&[]);
+    let (old, new) = plain_change(&repository);
+    prepare(&repository, old, new);
+    let (mut retry, mut half_updated) = (Retry::new(&repository, move_main), 0);
+    // A copy has other inodes, so until a refresh only git could tell that it is clean.
+    let refresh = || drop(repository.git(&["update-index", "--refresh"]));
+    at_every_step_after(&repository, refresh, |step| {
+        half_updated += usize::from(!repository.path.join("changed").exists());
+        retry.run(&repository, step);
+        assert_eq!(repository.status(), "", "step {step}");
+        assert_eq!(repository.content("new/deep/added"), "new $Id$\n");
     });
     assert!(half_updated > 3);
 }

@@ -8,6 +8,7 @@ mod kill_at_step;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod kills;
 mod local;
+mod plain_checkouts;
 mod races;
 mod reflogs;
 mod remote;

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use stackwright_git::refs::{FaultPoint, RefError, Refs};
 use stackwright_git::{ToOid, commit_id};
-use stackwright_node::{CommitId, Transacted};
+use stackwright_node::{CommitId, OUTCOMES, Transacted};
 
-use crate::repository::{Repository, moving};
+use crate::repository::{Repository, creating, moving};
 
 const LAYERS: [&str; 3] = ["refs/heads/a", "refs/heads/b", "refs/heads/deep/c"];
 
@@ -102,6 +102,18 @@ fn an_outdated_packed_refs_written_back_undoes_no_publish() {
         repository.write("packed-refs", &outdated);
         assert_eq!(repository.seen(), LAYERS.map(|name| (name.to_owned(), new)));
     }
+}
+
+#[test]
+fn an_outdated_packed_refs_written_back_undoes_no_seal() {
+    let (repository, outcome) = (Repository::bare(), format!("{OUTCOMES}1-0/0"));
+    let ([armed, sealed], refs) = (repository.commits(), repository.refs());
+    assert_eq!(refs.transact(&[creating(&outcome, armed)], "arm").unwrap(), Transacted::Applied);
+    let outdated = repository.content("packed-refs");
+    let seal = [moving(&outcome, armed, sealed)];
+    assert_eq!(refs.transact(&seal, "seal").unwrap(), Transacted::Applied);
+    repository.write("packed-refs", &outdated);
+    assert_eq!(repository.seen(), [(outcome, sealed)]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use stackwright_core::{Answer, Job};
+use stackwright_core::{Answer, Host, Job};
 
 use super::{Performed, Ports, Task, host};
 use crate::layout::{OUTCOMES, PRIVATE, STAGING, among_branches};
@@ -33,13 +33,18 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
         let remote = self.job.spec.remote.as_deref();
         let outcomes = list_outcomes(self.git, remote, &self.layout.outcomes()).await?;
         let outcomes = outcomes.into_iter().map(|(name, _)| name);
-        self.delete(self.host(), outcomes.chain(self.layout.staging().map(branch_ref))).await?;
+        let mut names = Vec::from_iter(outcomes.chain(self.layout.staging().map(branch_ref)));
+        // A restack in the worker's own repository has all its refs there, and one transaction serves.
+        if self.job.restack().is_none_or(|row| row.host != Host::Atomic) {
+            self.delete(self.host(), names.drain(..)).await?;
+        }
 
-        let (names, commits): (Vec<_>, Vec<_>) =
-            self.git.list(Side::Private, &self.layout.private()).await?.into_iter().unzip();
+        let private = self.git.list(Side::Private, &self.layout.private()).await?;
         if keep_pins {
+            let commits = Vec::from_iter(private.iter().map(|&(_, commit)| commit));
             self.git.keep(&self.tops(&commits).await?, &self.reason()).await?;
         }
+        names.extend(private.into_iter().map(|(name, _)| name));
         self.delete(Side::Private, names.into_iter()).await?;
         self.announce_end().await?;
         Ok(Answer::Done)

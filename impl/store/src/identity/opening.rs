@@ -80,7 +80,7 @@ impl<'a> Opening<'a> {
                 (Address::Server(server), name, marker)
             }
         };
-        repository.mend_own_files(marker.path());
+
         Ok(Self { repository, address, name, mark: marker.read()?, marker })
     }
 
@@ -90,6 +90,17 @@ impl<'a> Opening<'a> {
 
     /// Connects, and creates no file unless `create` is on and none has been lost.
     pub(super) fn connect(&self, create: bool) -> Result<Option<Box<dyn Connection>>> {
+        let connection = self.open(create);
+        self.repository.mend_own_files(self.marker.path());
+        if let Address::File(path) = &self.address
+            && path.starts_with(self.repository.common_dir)
+        {
+            files(path).iter().for_each(|file| self.repository.mend(file));
+        }
+        connection
+    }
+
+    fn open(&self, create: bool) -> Result<Option<Box<dyn Connection>>> {
         let path = match &self.address {
             Address::Server(server) => return Ok(Some(Box::new(Postgres::another(server)))),
             Address::File(path) => path,
@@ -105,9 +116,7 @@ impl<'a> Opening<'a> {
                 let why = "it was cut short, or is not a database";
                 return Err(self.lost(Loss::Damaged(why.to_owned())));
             }
-            None if path.starts_with(self.repository.common_dir) => {
-                files(path).iter().for_each(|file| self.repository.mend(file));
-            }
+
             None => {}
         }
         let connection = Sqlite::open(path)?;

@@ -42,8 +42,15 @@ impl Recorder {
 
     pub(crate) fn heard(&mut self, store: &SqlStore, answer: &Answer<CommitId>) {
         self.note(Happening::Answered(answer.clone()));
-        // The event stays owed if this fails.
-        let _ = self.append_owed(store);
+        // After these a pass goes straight on, and its next event takes this one along.
+        let goes_on = matches!(
+            answer,
+            Answer::Authorized(_) | Answer::Pinned(_) | Answer::Armed(_) | Answer::Built(_)
+        );
+        if !goes_on {
+            // The event stays owed if this fails.
+            let _ = self.append_owed(store);
+        }
     }
 
     pub(crate) fn begin_pass(&mut self, store: &SqlStore, id: JobId) -> Result<Option<StoredJob>> {

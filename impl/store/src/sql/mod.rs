@@ -23,8 +23,8 @@ pub(crate) enum Access {
     Exclusive,
     /// Like `Write`, but a power cut may undo it until a later write is on disk.
     Append,
-    /// Like `Exclusive`, and as durable as `Append`: a migration that is lost is applied again.
-    Migrate,
+    /// Like `Exclusive`, and as durable as `Append`, for work that is done again if it is lost.
+    Redone,
 }
 
 /// One connection. Statements number their parameters `$1`, `$2` and so on.

@@ -26,6 +26,8 @@ pub(crate) struct Sqlite {
     path: PathBuf,
     /// The files as they last were. A database in memory has none.
     seen: Option<Snapshot>,
+    /// The pragma that last said whether commits are synced.
+    level: &'static str,
 }
 
 fn lost(path: &Path, loss: Loss) -> StoreError {
@@ -82,13 +84,18 @@ impl Sqlite {
             && !(is_writable(&path) && is_writable(folder))
         {
             let database = connect_at_rest(&path).map_err(|error| failure(&path, &error))?;
-            return Ok(Self { database, path, seen: Some(before) });
+            return Ok(Self { database, path, seen: Some(before), level: "" });
         }
         let deadline = Instant::now() + PATIENCE;
         loop {
             match connect(&path) {
                 Ok(Some(database)) => {
-                    return Ok(Self { database, seen: Some(Snapshot::take(&path)?), path });
+                    return Ok(Self {
+                        database,
+                        seen: Some(Snapshot::take(&path)?),
+                        path,
+                        level: "",
+                    });
                 }
                 Ok(None) => {
                     let message = format!("{} cannot have a write-ahead log", describe(&path));
@@ -112,7 +119,7 @@ impl Sqlite {
         let database =
             rusqlite::Connection::open_in_memory().map_err(|error| failure(&path, &error))?;
         database.set_prepared_statement_cache_capacity(128);
-        Ok(Self { database, path, seen: None })
+        Ok(Self { database, path, seen: None, level: "" })
     }
 
     /// Reads every page, and fails unless they fit together.
@@ -255,11 +262,12 @@ impl Connection for Sqlite {
         let level = match access {
             Access::Read => return self.execute("BEGIN", &[]).map(drop),
             Access::Write | Access::Exclusive => "PRAGMA synchronous = FULL",
-            Access::Append | Access::Migrate => "PRAGMA synchronous = NORMAL",
+            Access::Append | Access::Redone => "PRAGMA synchronous = NORMAL",
         };
         // A pragma takes effect as it is prepared, so it cannot be cached.
-        if self.seen.is_some() {
+        if self.seen.is_some() && self.level != level {
             self.script(level)?;
+            self.level = level;
         }
         self.execute("BEGIN IMMEDIATE", &[]).map(drop)
     }

@@ -38,7 +38,7 @@ pub(super) fn content(
     let needed = needed.into_iter().map(|(id, kind)| Ok((id, (kind, objects.read(id, kind)?))));
     let needed = needed.collect::<Result<Vec<_>>>()?;
     let stored = location.common_dir().join("objects");
-    loose::write(folder, &needed, Sharing::Umask)
+    loose::write(folder, &needed, Sharing::Umask, loose::Flush::Now)
         .and_then(|()| fs::create_dir(folder.join("info")))
         .and_then(|()| fs::write(folder.join("info/alternates"), stored.as_os_str().as_bytes()))
         .map_err(HistoryError::io(folder))?;

@@ -15,7 +15,7 @@ pub(super) use self::announcement::is_awaited;
 use super::checkout::Checkout;
 use super::followers::WorkTrees;
 use super::intent::{Change, Follower, Intent};
-use super::objects::Database;
+use super::objects::{Database, Objects};
 use super::owner::Owner;
 use super::settings::Settings;
 use super::staging::Staging;
@@ -103,7 +103,7 @@ impl<'a> Transaction<'a> {
 
     /// Writes the reflogs of these changes and followers. `again` is for recovery.
     fn log<'i>(
-        &self,
+        &mut self,
         intent: &'i Intent,
         changes: impl Iterator<Item = &'i Change>,
         followers: impl Iterator<Item = &'i Follower>,
@@ -129,12 +129,12 @@ impl<'a> Transaction<'a> {
         if intent.followers.is_empty() { Ok(()) } else { self.owner.mark_logged() }
     }
 
-    fn follow(&mut self, checkouts: &[Checkout]) -> Result<(), RefError> {
+    fn follow(&mut self, checkouts: Vec<Checkout>, objects: &Objects) -> Result<(), RefError> {
         if checkouts.is_empty() {
             return Ok(());
         }
         // git refuses if a file was edited since it was checked. Recovery works around the edit.
-        checkouts.iter().try_for_each(Checkout::follow).or_else(|_| self.recover())?;
+        checkouts.into_iter().try_for_each(|it| it.follow(objects)).or_else(|_| self.recover())?;
         // An intent that came back after a power cut would meet whatever was staged since.
         self.owner.clear_intent()?;
         self.owner.sync_intent()
@@ -158,7 +158,9 @@ impl<'a> Transaction<'a> {
     fn prune_folders<'n>(&self, names: impl Iterator<Item = &'n str>) {
         // A folder sorts before those inside it.
         for folder in BTreeSet::from_iter(names.flat_map(name::prunable_folders)).iter().rev() {
-            let _not_empty = fs::remove_dir(self.location.common_dir().join(folder));
+            let folder = self.location.common_dir().join(folder);
+            let _outgoing = self.settings.disk.outgoing([&folder]);
+            let _not_empty = fs::remove_dir(&folder);
         }
     }
 }

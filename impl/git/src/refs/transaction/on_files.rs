@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use stackwright_node::{Lease, OUTCOMES};
+
 use super::Transaction;
 use crate::refs::followers::Enlisted;
 use crate::refs::intent::{Change, Intent};
@@ -9,17 +11,20 @@ use crate::refs::loose::{self, Resolved};
 use crate::refs::packed::Packed;
 use crate::refs::{FaultPoint, RefError, RefUpdate, Target, Transacted, clash, name, reflog};
 
-/// A transaction that writes more refs than this, all of them private, writes only `packed-refs`.
+/// Whether a transaction writes only `packed-refs`, as one on private refs does unless it decides
+/// an outcome.
 ///
 /// It then costs the same few files and syncs for any number of refs. It needs no lock per ref,
 /// because our writers exclude each other and whoever packs refs needs `packed-refs.lock`. The
 /// price is that libgit2, packing at the same instant, can undo it whole, which the next lease on
-/// one of its refs reveals. A transaction that moves a branch is never exposed to that.
-const MAX_LOOSE_PRIVATE_REFS: usize = 8;
-
-fn is_bulk(updates: &[RefUpdate]) -> bool {
-    let mut written = updates.iter().filter(|update| update.target != Target::Keep);
-    written.clone().count() > MAX_LOOSE_PRIVATE_REFS && written.all(|u| name::is_private(&u.name))
+/// one of its refs reveals. So can a power cut, until something else is synced. A branch's move and
+/// a seal are exposed to neither.
+fn is_packed_only(updates: &[RefUpdate]) -> bool {
+    updates.iter().all(|RefUpdate { name, lease, target }| match target {
+        Target::Keep => true,
+        Target::Set(_) if name.starts_with(OUTCOMES) => *lease == Lease::Absent,
+        Target::Set(_) | Target::Delete => name::is_private(name),
+    })
 }
 
 impl Transaction<'_> {
@@ -28,12 +33,12 @@ impl Transaction<'_> {
         updates: &[RefUpdate],
         reason: &str,
     ) -> Result<Transacted, RefError> {
-        let (common_dir, bulk) = (self.location.common_dir(), is_bulk(updates));
+        let (common_dir, packed_only) = (self.location.common_dir(), is_packed_only(updates));
         let mut unlockable = BTreeSet::new();
         let mut refs = Vec::with_capacity(updates.len());
         for update in updates {
             refs.push(loose::resolve(common_dir, &update.name, |name| {
-                let needs_lock = !(bulk && name::is_private(name));
+                let needs_lock = !(packed_only && name::is_private(name));
                 if needs_lock && !self.owner.lock(&common_dir.join(name))? {
                     unlockable.insert(name.to_owned());
                 }
@@ -80,34 +85,41 @@ impl Transaction<'_> {
         self.pass(FaultPoint::Locked)?;
 
         let intent = Intent::new(reflog::entry(self.settings, reason)?, changes, followers);
-        let is_public = intent.changes.iter().any(|change| !name::is_private(&change.name));
-        if is_public || !bulk {
+
+        if !packed_only {
             self.owner.write_intent(&intent)?;
         }
         // After a power cut, only reflogs and work trees need the intent.
-        if is_public {
+        if intent.changes.iter().any(|change| !name::is_private(&change.name)) {
             self.owner.sync_intent()?;
         }
         self.pass(FaultPoint::IntentWritten)?;
         self.swap.pack_old_values(&loose, &packed, &objects)?;
         self.pass(FaultPoint::OldValuesPacked)?;
         self.swap.delete_loose(&loose)?;
+        // A loose file that came back after a power cut would hide its ref's new value.
+        if !packed_only || intent.changes.iter().any(|change| change.new.is_some()) {
+            self.swap.sync_folders_of(&loose)?;
+        }
         self.pass(FaultPoint::LooseDeleted)?;
         let set = intent.changes.iter().filter_map(|c| Some((c.name.as_str(), c.new?)));
-        let files = Vec::from_iter(set.filter(|_| is_public || !bulk));
+        let files = Vec::from_iter(set.filter(|_| !packed_only));
         self.swap.stage_new_values(&intent.changes, &packed, &files)?;
         self.pass(FaultPoint::NewValuesStaged)?;
         self.swap.install_packed()?;
+        if !packed_only {
+            self.settings.disk.sync_folder(common_dir)?;
+        }
         self.pass(FaultPoint::Committed)?;
 
-        if is_public || !bulk {
-            self.swap.install_loose(&files)?;
-        } else {
+        if packed_only {
             self.prune_folders(loose.keys().map(String::as_str));
+        } else {
+            self.swap.install_loose(&files)?;
         }
         self.pass(FaultPoint::LooseRewritten)?;
         self.log(&intent, intent.changes.iter(), intent.followers.iter(), false)?;
-        self.follow(&checkouts)?;
+        self.follow(checkouts, &objects)?;
         self.pass(FaultPoint::Finished)?;
         Ok(Transacted::Applied)
     }

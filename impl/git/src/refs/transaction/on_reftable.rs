@@ -70,7 +70,7 @@ impl Transaction<'_> {
             let output = self.swap.staging.run(&mut command, input.as_bytes())?;
             if output.status.success() {
                 self.pass(FaultPoint::Committed)?;
-                self.follow(&checkouts)?;
+                self.follow(checkouts, &objects)?;
                 return Ok(Transacted::Applied);
             }
             let (before, words) = (values, program::words(&output));

@@ -135,7 +135,7 @@ impl Connection for Postgres {
             Access::Append | Access::Write => "BEGIN ISOLATION LEVEL READ COMMITTED",
             // At this level each statement sees all that the lock's last holder committed. The key
             // is "stackwri" in ASCII, and its scope is the database.
-            Access::Exclusive | Access::Migrate => {
+            Access::Exclusive | Access::Redone => {
                 "BEGIN ISOLATION LEVEL READ COMMITTED;
                  SELECT pg_advisory_xact_lock(x'737461636b777269'::bigint)"
             }
