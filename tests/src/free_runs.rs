@@ -1,6 +1,7 @@
 //! Free runs: their determinism, their reach and their power.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use stackwright_sim::{FreeRuns, FreeTrace, NodeFlaw, Replayed, Runs, Summary, Tier};
 use strum::IntoEnumIterator;
@@ -47,9 +48,13 @@ fn each_flaw_of_the_node_has_a_trace_that_the_shipped_node_survives() {
 }
 
 #[test]
-fn the_races_that_free_runs_have_found_stay_closed() {
-    for name in ["late-follow", "skewed-retries", "resume-meets-a-retry"] {
-        let file = crate::traces::folder().join(format!("free/{name}.json"));
+fn the_faults_that_free_runs_have_found_stay_closed() {
+    let files =
+        crate::traces::folder().join("free").read_dir().unwrap().map(|it| it.unwrap().path());
+    let is_flaw = |file: &PathBuf| NodeFlaw::iter().any(|it| file.ends_with(format!("{it}.json")));
+    let files = Vec::from_iter(files.filter(|file| !is_flaw(file)));
+    assert!(files.len() >= 13);
+    for file in files {
         let trace = FreeTrace::parse(&std::fs::read_to_string(file).unwrap()).unwrap().unwrap();
         let replay = trace.replay(None).unwrap();
         assert_eq!(
