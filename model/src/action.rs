@@ -27,6 +27,8 @@ pub enum Label {
     Seal,
     Repair,
     Close,
+    Lead,
+    Restore,
     ReadRefs,
     Follow,
     PinDiffs,
@@ -65,6 +67,8 @@ impl Label {
                 Purpose::Seal => Self::Seal,
                 Purpose::Repair => Self::Repair,
                 Purpose::Close => Self::Close,
+                Purpose::Lead => Self::Lead,
+                Purpose::Restore => Self::Restore,
             },
             Request::ReadRefs { .. } => Self::ReadRefs,
             Request::Follow { .. } => Self::Follow,
@@ -87,7 +91,7 @@ impl Label {
 
     /// Whether it can move a branch.
     pub fn moves_branches(self) -> bool {
-        matches!(self, Self::Publish | Self::Land | Self::Repair)
+        matches!(self, Self::Publish | Self::Land | Self::Repair | Self::Lead | Self::Restore)
     }
 
     /// Whether it can be refused without a rule on a branch.

@@ -68,6 +68,9 @@ pub struct Bounds {
     /// withdrawn pull request, a new rule, or a flaky, slow or repeated result. A push that
     /// is not spent may be spent on an event too.
     pub events: u8,
+    /// Whether heads move ahead of the base, as on GitHub.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub heads_first: bool,
 }
 
 /// One starting point of a search.
@@ -100,6 +103,7 @@ impl Bounds {
             faults: u8::from(!is_content),
             pushes: if is_content { 2 } else { 1 },
             events: 0,
+            heads_first: false,
         }
     }
 
@@ -194,6 +198,7 @@ impl Bounds {
                 }
             });
         }
+        branches[1..].iter_mut().for_each(|branch| branch.leads = self.heads_first);
         Scenario {
             host,
             workers: self.workers,

@@ -91,7 +91,8 @@ pub enum Property {
     /// commit. They do follow unless one of them has moved or the job is cancelled.
     LocalBranchesFollow,
     /// A landing by rebase or squash moves each head that it may write to its landed commit, and no
-    /// landing moves any other.
+    /// landing moves any other. Where the forge needs it, a head moves first, and is put back if the
+    /// base does not follow.
     HeadsFollowLanding,
     /// A job writes no row that is unchanged, and starts no publish, landing or notice that is empty.
     NoIdleWork,
@@ -113,6 +114,8 @@ pub enum Property {
     EntriesAreCurrent,
     /// At rest, no pull request that has left the queue shows as waiting in it.
     StatusIsTrue,
+    /// At rest on GitHub, each pull request's state, status, label and comments say what became of it, once.
+    PullsTellTheTruth,
     /// An undo is one that somebody asked for. It finds the commits that it needs, and puts local
     /// branches back where the restack found them.
     UndoRestores,

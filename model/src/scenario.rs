@@ -45,6 +45,9 @@ pub struct BranchSpec {
     /// A landing cannot move it, as with a pull request from a fork.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub read_only: bool,
+    /// The forge must see it at its landed commit before the base gets there, as GitHub must.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub leads: bool,
 }
 
 impl BranchSpec {
@@ -56,12 +59,20 @@ impl BranchSpec {
             commits: Vec::new(),
             later: vec![Edit::Plain],
             read_only: false,
+            leads: false,
         }
     }
 
     /// A pull request with one commit.
     pub fn pull(name: String, on: &str, edit: Edit) -> Self {
-        Self { name, on: Some(on.into()), commits: vec![edit], later: Vec::new(), read_only: false }
+        Self {
+            name,
+            on: Some(on.into()),
+            commits: vec![edit],
+            later: Vec::new(),
+            read_only: false,
+            leads: false,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The exhaustive searches.
 
-use stackwright_core::Method;
+use stackwright_core::{Host, Method};
 use stackwright_model::{Bounds, Design, Flaw, Model, Property, Search, Story, Verdict};
 use stackwright_sim::{Replay, Replayed, prove};
 
@@ -32,6 +32,15 @@ fn the_hardened_stack_merge_holds() {
 #[test]
 fn the_hardened_queue_holds() {
     assert_holds(Bounds::of(Model::Queue));
+}
+
+#[test]
+fn heads_that_move_ahead_of_the_base_land_or_are_put_back() {
+    for model in [Model::Merge, Model::Queue] {
+        let mut bounds = Bounds::of(model);
+        (bounds.heads_first, bounds.host) = (true, Some(Host::Unfenced));
+        assert_holds(bounds);
+    }
 }
 
 #[test]

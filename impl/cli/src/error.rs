@@ -38,6 +38,8 @@ struct Parts {
     exit: Exit,
     code: &'static str,
     message: String,
+    /// What goes to standard output first.
+    report: String,
     untouched: Option<String>,
     hints: Vec<String>,
     details: Map<String, Value>,
@@ -51,11 +53,22 @@ impl Error {
             exit,
             code,
             message: message.to_string(),
+            report: String::new(),
             untouched: None,
             hints: Vec::new(),
             details: Map::new(),
             document: Map::new(),
         }))
+    }
+
+    /// Gives the lines that the command prints before it fails. They must be safe for a terminal.
+    pub(crate) fn after(mut self, report: String) -> Self {
+        self.0.report = report;
+        self
+    }
+
+    pub(crate) fn report(&self) -> &str {
+        &self.0.report
     }
 
     /// Says, in a sentence, what was left as it was.
@@ -142,7 +155,7 @@ impl Error {
     }
 
     pub(crate) fn to_json(&self) -> Value {
-        let Parts { code, message, untouched, hints, details, document, exit: _ } = &*self.0;
+        let Parts { code, message, untouched, hints, details, document, .. } = &*self.0;
         let mut failure = details.clone();
         failure.insert("code".into(), json!(code));
         failure.insert("message".into(), json!(message));

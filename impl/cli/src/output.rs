@@ -28,7 +28,10 @@ pub(crate) fn print(result: Result<Output, Error>, json: bool) -> ExitCode {
         Ok(output) if json => print_json(&output.json),
         Ok(output) => write!(anstream::stdout(), "{}", output.text),
         Err(error) if json => print_json(&error.to_json()),
-        Err(error) => write!(anstream::stderr(), "{}", error.to_text()),
+        Err(error) => {
+            let _the_error_matters_more = write!(anstream::stdout(), "{}", error.report());
+            write!(anstream::stderr(), "{}", error.to_text())
+        }
     };
     match printed {
         // A reader such as `head` may leave early, which says nothing about the job.

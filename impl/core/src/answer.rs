@@ -128,6 +128,9 @@ pub struct BranchFacts<C> {
     /// Whether an entry that it is built on has left the queue without landing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub orphaned: bool,
+    /// Whether the forge must see the branch at its landed commit before the base gets there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub leads: bool,
 }
 
 /// The state of a pull request.

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, BatchProtocol};
-use crate::merge::{Merge, MergeProtocol};
+use crate::batch::{self, Batch, BatchProtocol};
+use crate::merge::{self, Merge, MergeProtocol};
 use crate::restack::{Restack, RestackProtocol};
-use crate::{Answer, Circumstances, Commit, JobState, Protocol, Request, Step};
+use crate::{Answer, Candidate, Circumstances, Commit, JobState, Method, Protocol, Request, Step};
 
 /// The row of any job.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -51,8 +51,31 @@ impl<C> Job<C> {
     pub fn has_ended(&self) -> bool {
         match self {
             Self::Restack(row) => matches!(row.phase, crate::restack::Phase::Ended(_)),
-            Self::Merge(row) => matches!(row.phase, crate::merge::Phase::Ended(_)),
-            Self::Batch(row) => matches!(row.phase, crate::batch::Phase::Ended(_)),
+            Self::Merge(row) => matches!(row.phase, merge::Phase::Ended(_)),
+            Self::Batch(row) => matches!(row.phase, batch::Phase::Ended(_)),
+        }
+    }
+
+    /// What it is checking, landing or recording as landed, with how that was built.
+    pub fn candidate(&self) -> Option<(&Candidate<C>, Method)> {
+        match self {
+            Self::Restack(_) => None,
+            Self::Merge(row) => match &row.phase {
+                merge::Phase::Checking { attempt, .. }
+                | merge::Phase::Leading(attempt)
+                | merge::Phase::Landing(attempt) => Some(&attempt.candidate),
+                merge::Phase::Recording(candidate) => Some(candidate),
+                _ => None,
+            }
+            .map(|candidate| (candidate, row.settings.method)),
+            Self::Batch(row) => match &row.phase {
+                batch::Phase::Checking { trial, .. }
+                | batch::Phase::Leading(trial)
+                | batch::Phase::Landing(trial) => Some(&trial.candidate),
+                batch::Phase::Settling(batch::Ending::Merged(candidate)) => Some(candidate),
+                _ => None,
+            }
+            .map(|candidate| (candidate, row.settings.method)),
         }
     }
 

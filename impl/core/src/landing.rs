@@ -53,6 +53,9 @@ pub struct Staged<C> {
     pub commit: C,
     /// Whether the landing moves its branch to `commit`, which makes a forge show it as merged.
     pub follows: bool,
+    /// Whether its branch moves there first, in a transaction of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub leads: bool,
 }
 
 /// Changes staged on a pinned base.
@@ -90,6 +93,12 @@ pub enum InputChange {
     Rules,
     /// The base moved.
     Base,
+}
+
+impl<C: Commit> Staged<C> {
+    fn before_landing(&self) -> C {
+        if self.leads { self.commit } else { self.head }
+    }
 }
 
 impl<C: Commit> Facts<C> {
@@ -130,8 +139,9 @@ impl<C: Commit> Candidate<C> {
         method: Method,
     ) -> Self {
         let stage = |(position, head)| {
-            let writable = facts.head(position).is_some_and(|branch| branch.writable);
-            Staged { position, head, commit: head, follows: writable && method != Method::Merge }
+            let branch = facts.head(position).filter(|it| it.writable && method != Method::Merge);
+            let (follows, leads) = (branch.is_some(), branch.is_some_and(|it| it.leads));
+            Staged { position, head, commit: head, follows, leads }
         };
         Self { inputs, members: heads.into_iter().map(stage).collect() }
     }
@@ -149,8 +159,12 @@ impl<C: Commit> Candidate<C> {
 
     pub(crate) fn built(&self, commits: &[C]) -> Self {
         let members = self.members.iter().zip(commits.iter().skip(1));
-        let members = members.map(|(member, &commit)| Staged { commit, ..*member }).collect();
-        Self { inputs: self.inputs, members }
+        let built = |(member, &commit): (&Staged<C>, _)| Staged {
+            commit,
+            leads: member.leads && commit != member.head,
+            ..*member
+        };
+        Self { inputs: self.inputs, members: members.map(built).collect() }
     }
 
     pub(crate) fn is_on_base_already(&self) -> bool {
@@ -158,7 +172,20 @@ impl<C: Commit> Candidate<C> {
     }
 
     pub(crate) fn change(&self, facts: &Facts<C>) -> Option<InputChange> {
-        let heads = self.members.iter().map(|member| (member.position, member.head));
+        self.change_from(facts, |member| member.head)
+    }
+
+    /// The same, once any heads that lead have done so.
+    pub(crate) fn change_before_landing(&self, facts: &Facts<C>) -> Option<InputChange> {
+        self.change_from(facts, Staged::before_landing)
+    }
+
+    pub(crate) fn change_from(
+        &self,
+        facts: &Facts<C>,
+        tip: impl Fn(&Staged<C>) -> C,
+    ) -> Option<InputChange> {
+        let heads = self.members.iter().map(|member| (member.position, tip(member)));
         facts.changed_members(heads).or_else(|| facts.changed_inputs(self.inputs))
     }
 
@@ -184,7 +211,7 @@ impl<C: Commit> Candidate<C> {
         let base = Move::leased(Position::BASE, self.inputs.base, self.commit());
         let heads = self.members.iter().map(|member| {
             let to = if member.follows { member.commit } else { member.head };
-            Move::leased(member.position, member.head, to)
+            Move::leased(member.position, member.before_landing(), to)
         });
         let moves = std::iter::once(base).chain(heads).collect();
         Request::Transact(Transaction::deciding(Purpose::Land, moves, round, armed))

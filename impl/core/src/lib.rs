@@ -14,6 +14,7 @@ mod health;
 mod job;
 mod job_state;
 mod landing;
+mod leading;
 pub mod merge;
 mod pass;
 mod plan;

@@ -97,6 +97,10 @@ pub enum Purpose {
     Repair,
     /// To make sure that no repair happens later.
     Close,
+    /// To move heads to their landed commits, ahead of the base.
+    Lead,
+    /// To put those heads back, after a landing that did not happen.
+    Restore,
 }
 
 /// Ref updates that are applied together, and only if every lease holds.
@@ -130,7 +134,12 @@ pub struct Stale<C> {
 
 impl<C: Commit> Transaction<C> {
     pub(crate) fn deciding(purpose: Purpose, moves: Vec<Move<C>>, round: u32, armed: C) -> Self {
-        let mark = if purpose == Purpose::Seal { Mark::Sealed } else { Mark::Published };
+        let mark = match purpose {
+            Purpose::Publish | Purpose::Land | Purpose::Repair => Mark::Published,
+            Purpose::Seal | Purpose::Restore => Mark::Sealed,
+            Purpose::Close => Mark::Closed,
+            Purpose::Lead => Mark::Armed,
+        };
         Self {
             purpose,
             moves,

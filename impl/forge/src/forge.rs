@@ -149,7 +149,14 @@ impl Forge for LocalForge {
         let pull = |name: &[String]| {
             // A branch that someone is working on lands and stays where it is.
             let writable = all_can_move || refs.check_work_trees(name)?.is_none();
-            Ok(Pull { state: PullState::Open, target: None, writable, queueable: true })
+            Ok(Pull {
+                state: PullState::Open,
+                target: None,
+                writable,
+                leads: false,
+                is_asking: true,
+                queueable: true,
+            })
         };
         names.chunks(1).map(pull).collect()
     }

@@ -1,38 +1,50 @@
 //! Attempts at a commit's checks, on forges that have no such notion.
 //!
-//! Every attempt after the first begins with a status of ours on the commit. What is reported after
-//! that status belongs to the attempt, so any process can tell attempts apart, at any time.
+//! An attempt begins with a status of ours on the commit, unless nothing has been reported on it.
+//! Any process can then tell from the forge's own records which attempt a report belongs to.
 
 use std::collections::BTreeSet;
 
-use stackwright_core::Verdict;
-use stackwright_node::{CommitId, PortError};
+use stackwright_node::{CommitId, JobSpec, PortError, Staging};
 
 use crate::api::Api;
 use crate::api::reports::{CheckRun, CommitStatus};
-use crate::checks::{self, Required};
+use crate::required::Required;
 
 const CONTEXT: &str = "stackwright/v1/attempt";
 /// The only branches that are ours to delete and push again.
-const STAGING: &str = "mq/staging/";
+pub(crate) const STAGING: &str = "mq/staging/";
+
+/// What a job asked for: its nonce, and its own count of attempts.
+type Ask = (u64, u32);
 
 /// A status that marks an attempt. It is pending until CI has been asked to run.
 struct Boundary<'a> {
     attempt: u32,
     /// Runs are numbered apart from statuses, so the status records the last run before it.
     last_run: u64,
+    /// Version 0.1.0 did not say.
+    ask: Option<Ask>,
     status: &'a CommitStatus,
 }
 
-fn describe(attempt: u32, last_run: u64) -> String {
-    format!("Attempt {attempt}, after run {last_run}")
+fn describe(attempt: u32, last_run: u64, (job, asked): Ask) -> String {
+    format!("Attempt {attempt}, after run {last_run}, for {job:016x}/{asked}")
 }
 
 impl<'a> Boundary<'a> {
     fn parse(status: &'a CommitStatus) -> Option<Self> {
         let text = status.description.as_deref().filter(|_| status.context == CONTEXT)?;
-        let (attempt, last_run) = text.strip_prefix("Attempt ")?.split_once(", after run ")?;
-        Some(Self { attempt: attempt.parse().ok()?, last_run: last_run.parse().ok()?, status })
+        let (attempt, rest) = text.strip_prefix("Attempt ")?.split_once(", after run ")?;
+        let (last_run, ask) = rest.split_once(", for ").unwrap_or((rest, ""));
+        let ask = ask.split_once('/').and_then(|(job, asked)| {
+            Some((u64::from_str_radix(job, 16).ok()?, asked.parse().ok()?))
+        });
+        Some(Self { attempt: attempt.parse().ok()?, last_run: last_run.parse().ok()?, ask, status })
+    }
+
+    fn answers(&self, ask: Ask) -> bool {
+        self.ask.map_or(self.attempt == ask.1, |own| own == ask)
     }
 }
 
@@ -52,13 +64,51 @@ impl<'a> Attempts<'a> {
         self.highest(|_| true)
     }
 
-    pub(crate) fn of_status(&self, status: &CommitStatus) -> u32 {
-        self.highest(|boundary| boundary.status.id < status.id)
+    /// The attempt with which the last job began. What came before was asked for by someone else.
+    pub(crate) fn first_of_job(&self) -> u32 {
+        self.highest(|boundary| boundary.ask.is_some_and(|(_, asked)| asked == 1))
     }
 
+    /// The attempt of each of one context's statuses, which come oldest first.
+    ///
+    /// A result belongs to the run that is waiting for one. Runs are told apart by their links, and
+    /// those that look alike are taken to end in order.
+    pub(crate) fn of_statuses(&self, statuses: &[&CommitStatus]) -> Vec<u32> {
+        let (mut running, mut attempts) = (Vec::<(u32, &str)>::new(), Vec::<u32>::new());
+        for status in statuses {
+            let now = self.highest(|boundary| boundary.status.id < status.id);
+            let link = status.target_url.as_deref().unwrap_or_default();
+            if status.state == "pending" {
+                if !running.contains(&(now, link)) {
+                    running.push((now, link));
+                }
+                attempts.push(now);
+                continue;
+            }
+            let is_alike =
+                |&(_, other): &(u32, &str)| other == link || other.is_empty() || link.is_empty();
+            // A CI that posts only results may owe one to the attempt before. It takes two to eject.
+            let is_owed = now > self.first_of_job()
+                && !attempts.iter().any(|&earlier| earlier + 1 >= now)
+                && matches!(status.state.as_str(), "failure" | "error");
+            let attempt = match running.iter().position(is_alike) {
+                Some(index) => running[index].0,
+                None => now - u32::from(is_owed),
+            };
+            running.retain(|&(other, _)| other != attempt);
+            attempts.push(attempt);
+        }
+        attempts
+    }
+
+    /// Actions makes a job's run only when its turn comes, so there the suite's first run decides.
     /// An App that is asked again may restart its old run. GitHub's times are in UTC and of one
     /// length, so they sort as text.
-    pub(crate) fn of_run(&self, run: &CheckRun) -> u32 {
+    pub(crate) fn of_run(&self, run: &CheckRun, all: &[CheckRun]) -> u32 {
+        if run.repeatable_suite().is_none() && run.suite().is_some() {
+            let first = all.iter().filter(|it| it.suite() == run.suite()).map(|it| it.id).min();
+            return self.highest(|boundary| Some(boundary.last_run) < first);
+        }
         self.highest(|boundary| {
             boundary.last_run < run.id
                 || Some(&boundary.status.created_at) < run.started_at.as_ref()
@@ -66,56 +116,87 @@ impl<'a> Attempts<'a> {
     }
 }
 
-/// Makes CI run again on a commit that `branch` points at, unless this attempt has been started.
-pub(crate) fn start(
+/// Sets aside what a commit was told before this job staged it, as a head or as the base.
+///
+/// The push that follows starts CI, unless the staging branch is there already.
+pub(crate) async fn set_aside(
     api: &Api,
-    base: &str,
-    branch: &str,
-    commit: CommitId,
-    mut attempt: u32,
+    job: &JobSpec,
+    required: &Required,
+    staging: Staging<'_>,
 ) -> Result<(), PortError> {
-    if attempt <= 1 {
-        // The push that put the branch there has started the first. But the base has the result
-        // that it landed with, which would let a CI that has broken since blame every change.
-        let is_base =
-            branch.starts_with(STAGING) && api.branch(base)?.is_some_and(|base| base.tip == commit);
-        let earlier = is_base.then(|| checks::read(api, base, commit)).transpose()?;
-        match earlier.filter(|earlier| earlier.verdict(1) != Verdict::Pending) {
-            Some(earlier) => attempt = earlier.latest_attempt().max(1).saturating_add(1),
-            None => return Ok(()),
-        }
-    }
-    let statuses = api.statuses(commit)?;
-    let attempts = Attempts::among(&statuses);
-    let marks = || attempts.0.iter().filter(|boundary| boundary.attempt == attempt);
-    if attempts.latest() > attempt || marks().any(|mark| mark.status.state == "success") {
+    let Staging { branch, commit, attempt, .. } = staging;
+    // Only these existed before the job built them.
+    let is_old = commit == staging.base || staging.members.iter().any(|&(_, head)| head == commit);
+    if attempt > 1 || !is_old {
         return Ok(());
     }
-    let runs = api.check_runs(commit)?;
-    let begun = marks().next().map(|mark| mark.last_run);
-    let description = describe(attempt, begun.or(runs.last().map(|run| run.id)).unwrap_or(0));
+    let is_there = api.branch(branch).await?.is_some_and(|it| it.tip == commit);
+    begin(api, required, commit, (job.nonce, 1), is_there.then_some(branch)).await
+}
+
+/// Makes CI run again on a commit that `branch` points at, unless this attempt has been started.
+/// The push that put the branch there has started the first.
+pub(crate) async fn start(
+    api: &Api,
+    job: &JobSpec,
+    branch: &str,
+    commit: CommitId,
+    attempt: u32,
+) -> Result<(), PortError> {
+    match attempt {
+        ..=1 => Ok(()),
+        _ if !branch.starts_with(STAGING) => {
+            Err(PortError::new(format!("cannot run the checks of {branch} again")))
+        }
+        _ => match Required::read(api, job.plan.base()).await? {
+            Some(required) => {
+                begin(api, &required, commit, (job.nonce, attempt), Some(branch)).await
+            }
+            None => Ok(()),
+        },
+    }
+}
+
+async fn begin(
+    api: &Api,
+    required: &Required,
+    commit: CommitId,
+    ask: Ask,
+    to_push_again: Option<&str>,
+) -> Result<(), PortError> {
+    let statuses = api.statuses(commit).await?;
+    let attempts = Attempts::among(&statuses);
+    let marks = || attempts.0.iter().filter(|boundary| boundary.answers(ask));
+    if marks().any(|mark| mark.status.state == "success") {
+        return Ok(());
+    }
+    let runs = api.check_runs(commit).await?;
+    let next =
+        (attempts.latest().saturating_add(1).max(ask.1), runs.last().map_or(0, |run| run.id));
+    let begun = marks().next().map(|mark| (mark.attempt, mark.last_run));
+    let (attempt, last_run) = begun.unwrap_or(next);
+    let description = describe(attempt, last_run, ask);
     // A crash between the two statuses makes CI run once too often, never once too few.
     if begun.is_none() {
-        api.post_status(commit, CONTEXT, "pending", &description)?;
+        api.post_status(commit, CONTEXT, "pending", &description).await?;
     }
-    if !request_again(api, base, &statuses, &runs)? {
-        if !branch.starts_with(STAGING) {
-            return Err(PortError::new(format!("cannot run the checks of {branch} again")));
-        }
-        api.push_again(branch, commit)?;
+    let is_covered = request_again(api, required, &statuses, &runs).await?;
+    if let Some(branch) = to_push_again.filter(|_| !is_covered) {
+        api.push_again(branch, commit).await?;
     }
-    api.post_status(commit, CONTEXT, "success", &description)
+    api.post_status(commit, CONTEXT, "success", &description).await
 }
 
 /// Asks the Apps behind the required checks to run again, and says whether that covers them all.
-fn request_again(
+async fn request_again(
     api: &Api,
-    base: &str,
+    required: &Required,
     statuses: &[CommitStatus],
     runs: &[CheckRun],
 ) -> Result<bool, PortError> {
     let (mut suites, mut covered) = (BTreeSet::new(), true);
-    for check in Required::of(api, base)?.iter().flat_map(Required::checks) {
+    for check in required.on_staging() {
         let own: Vec<_> = runs.iter().filter(|run| check.is_met_by(run)).collect();
         suites.extend(own.iter().filter_map(|run| run.repeatable_suite()));
         covered &= !own.is_empty()
@@ -123,7 +204,7 @@ fn request_again(
             && !statuses.iter().any(|status| check.is_named(&status.context));
     }
     for suite in suites {
-        covered &= api.request_again(suite)?;
+        covered &= api.request_again(suite).await?;
     }
     Ok(covered)
 }

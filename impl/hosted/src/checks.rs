@@ -1,55 +1,18 @@
-//! What a base requires, and what a commit has to show for it.
+//! What a commit has to show for the required checks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use globset::{Glob, GlobMatcher};
-use ring::digest::{Context, SHA256};
 use stackwright_core::{Checks, Report, Status};
-use stackwright_node::{CommitId, PortError};
+use stackwright_node::{CommitId, PortError, Staging};
 
-use crate::ForgeKind;
 use crate::api::Api;
-use crate::api::branches::Requirement;
-use crate::api::reports::{CheckRun, OWN_CONTEXTS};
+use crate::api::reports::{CheckRun, CommitStatus, OWN_CONTEXTS, status_description};
 use crate::attempts::Attempts;
+use crate::lfs;
+use crate::required::{Check, Required, on_push};
 
-const MAX_REQUIRED: usize = 1000;
-
-/// A required check, ready to be compared with reports.
-pub(crate) struct Check {
-    requirement: Requirement,
-    pattern: Option<GlobMatcher>,
-    ignores_case: bool,
-}
-
-impl Check {
-    fn new(requirement: Requirement, kind: ForgeKind) -> Self {
-        let pattern = match kind {
-            ForgeKind::Gitea => {
-                Glob::new(&requirement.name).ok().map(|glob| glob.compile_matcher())
-            }
-            ForgeKind::GitHub => None,
-        };
-        Self { requirement, pattern, ignores_case: kind == ForgeKind::GitHub }
-    }
-
-    /// A status of ours is no evidence, whatever pattern it matches.
-    pub(crate) fn is_named(&self, context: &str) -> bool {
-        let name = &self.requirement.name;
-        !context.starts_with(OWN_CONTEXTS)
-            && (name == context
-                || self.ignores_case && name.eq_ignore_ascii_case(context)
-                || self.pattern.as_ref().is_some_and(|pattern| pattern.is_match(context)))
-    }
-
-    pub(crate) fn is_met_by(&self, run: &CheckRun) -> bool {
-        self.requirement.name == run.name
-            && self.requirement.app.is_none_or(|app| Some(app) == run.app_id())
-    }
-}
-
-/// A base's required checks, in a fixed order.
-pub(crate) struct Required(Vec<Check>);
+/// A status of ours whose description is a context that a pattern must wait for.
+const AWAITS: &str = "stackwright/v1/awaits";
 
 /// A report, with what a person needs to look it up.
 pub(crate) struct Evidence {
@@ -58,125 +21,257 @@ pub(crate) struct Evidence {
     pub(crate) url: Option<String>,
 }
 
-impl Required {
-    /// `None` if the base does not exist.
-    pub(crate) fn of(api: &Api, base: &str) -> Result<Option<Self>, PortError> {
-        let Some(branch) = api.branch(base)? else { return Ok(None) };
-        let mut all = branch.checks;
-        all.extend(
-            api.config.required_checks.iter().map(|name| Requirement::new(name.clone(), None)),
-        );
-        // A team may require the queue's own status, to keep people from merging by hand.
-        all.retain(|one| !one.name.starts_with(OWN_CONTEXTS));
-        if all.len() > MAX_REQUIRED {
-            return Err(PortError::new(format!("{base} requires more than {MAX_REQUIRED} checks")));
+/// All that has been reported on a commit, oldest first.
+pub(crate) struct Reported<'a> {
+    api: &'a Api,
+    statuses: Vec<CommitStatus>,
+    runs: Vec<CheckRun>,
+}
+
+/// Translates a status's state or a run's conclusion. A skip is `None`, and a word that is not
+/// known never passes.
+fn status_of(word: &str) -> Option<Status> {
+    Some(match word {
+        "success" => Status::Passed,
+        "skipped" | "neutral" | "warning" => return None,
+        "pending" => Status::Running,
+        "cancelled" | "timed_out" | "stale" => Status::Cancelled,
+        _ => Status::Failed,
+    })
+}
+
+fn status_of_run(run: &CheckRun) -> Option<Status> {
+    let conclusion = run.conclusion.as_deref().filter(|_| run.status == "completed");
+    status_of(conclusion.unwrap_or("pending"))
+}
+
+/// Whether the last of these that came to a result did not pass.
+fn ends_badly(said: impl DoubleEndedIterator<Item = Option<Status>>) -> bool {
+    said.flatten().rfind(|it| *it != Status::Running).is_some_and(|it| it != Status::Passed)
+}
+
+impl<'a> Reported<'a> {
+    pub(crate) async fn on(api: &'a Api, commit: CommitId) -> Result<Self, PortError> {
+        Ok(Self { api, statuses: api.statuses(commit).await?, runs: api.check_runs(commit).await? })
+    }
+
+    /// Whether the queue has asked for checks of its own on the commit.
+    pub(crate) fn was_staged(&self) -> bool {
+        Attempts::among(&self.statuses).latest() > 1
+    }
+
+    fn skip(&self, hides_a_failure: bool) -> Status {
+        if hides_a_failure || self.api.config.skipped_fails {
+            Status::Failed
+        } else {
+            Status::Passed
         }
-        Ok(Some(Self(all.into_iter().map(|one| Check::new(one, api.config.kind)).collect())))
     }
 
-    pub(crate) fn checks(&self) -> &[Check] {
-        &self.0
+    /// A skip stands neither for the same check's failure, nor for that of a job which it needs.
+    fn judge_status(&self, status: &CommitStatus) -> Status {
+        status_of(&status.state).unwrap_or_else(|| {
+            let workflow =
+                |context: &str| context.split_once(" / ").map(|(name, _)| name.to_owned());
+            let mut kin = BTreeMap::<_, Vec<_>>::new();
+            for other in self.statuses.iter().filter(|it| !it.context.starts_with(OWN_CONTEXTS)) {
+                if workflow(&status.context)
+                    .zip(workflow(&other.context))
+                    .is_none_or(|(a, b)| a == b)
+                {
+                    kin.entry(&other.context).or_default().push(status_of(&other.state));
+                }
+            }
+            self.skip(kin.into_values().any(|said| ends_badly(said.into_iter())))
+        })
     }
 
-    /// Whether a green verdict would mean what the operator wants it to.
-    fn can_judge(&self, api: &Api) -> bool {
-        !self.0.is_empty() || api.config.allow_no_checks
+    fn judge_run(&self, run: &CheckRun) -> Status {
+        status_of_run(run).unwrap_or_else(|| {
+            let namesakes =
+                self.runs.iter().filter(|it| it.name == run.name && it.app_id() == run.app_id());
+            let mut suite = self.runs.iter().filter(|it| it.suite() == run.suite());
+            self.skip(
+                ends_badly(namesakes.map(status_of_run))
+                    || suite.any(|it| status_of_run(it) == Some(Status::Failed)),
+            )
+        })
+    }
+
+    /// The statuses that count for a check, by context.
+    async fn statuses_for(
+        &self,
+        check: &Check,
+    ) -> Result<BTreeMap<&str, Vec<&CommitStatus>>, PortError> {
+        let (mut contexts, app) = (BTreeMap::<_, Vec<_>>::new(), check.requirement.app);
+        for status in self.statuses.iter().filter(|status| check.is_named(&status.context)) {
+            if app.is_none() || app == self.api.app_behind(status).await? {
+                let name = if check.ignores_case { "" } else { status.context.as_str() };
+                contexts.entry(name).or_default().push(status);
+            }
+        }
+        Ok(contexts)
+    }
+
+    /// CI cancels a run when the same commit is pushed again. Its successor speaks.
+    fn runs_for(&self, check: &Check) -> Vec<&CheckRun> {
+        let runs = || self.runs.iter().filter(|run| check.is_met_by(run));
+        let is_replaced = |run: &CheckRun| {
+            status_of_run(run) == Some(Status::Cancelled)
+                && runs().any(|later| later.id > run.id && later.app_id() == run.app_id())
+        };
+        runs().filter(|run| !is_replaced(run)).collect()
+    }
+
+    /// Why the forge would not merge this head, as far as this check goes.
+    pub(crate) async fn lack(&self, check: &Check) -> Result<Option<String>, PortError> {
+        let statuses = self.statuses_for(check).await?;
+        let last = statuses.values().filter_map(|it| it.last());
+        let mut said = Vec::from_iter(last.map(|it| (&it.context, self.judge_status(it))));
+        // Of one App's runs under one name, GitHub goes by the newest.
+        let runs =
+            BTreeMap::from_iter(self.runs_for(check).into_iter().map(|it| (it.app_id(), it)));
+        said.extend(runs.values().map(|run| (&run.name, self.judge_run(run))));
+        let with =
+            |wanted: &[Status]| said.iter().find(|(_, it)| wanted.contains(it)).map(|it| it.0);
+        let name = &check.requirement.name;
+        Ok(match (with(&[Status::Failed, Status::Cancelled]), with(&[Status::Running])) {
+            (Some(name), _) => Some(format!("the check {name} has failed")),
+            _ if !check.is_awaited_on_heads => None,
+            (None, Some(name)) => Some(format!("the check {name} is running")),
+            (None, None) if !said.is_empty() => None,
+            (None, None) => Some(match self.unknown_app(check).await? {
+                Some(app) => {
+                    format!("{name} is from the private App {app}, whose id `app_ids` lacks")
+                }
+                None => format!("the check {name} has not reported"),
+            }),
+        })
+    }
+
+    async fn unknown_app(&self, check: &Check) -> Result<Option<&str>, PortError> {
+        for status in self.statuses.iter().filter(|status| check.is_named(&status.context)) {
+            if status.app().is_some() && self.api.app_behind(status).await?.is_none() {
+                return Ok(status.app());
+            }
+        }
+        Ok(None)
     }
 
     /// The last word of each required check in each attempt.
-    pub(crate) fn evidence(&self, api: &Api, commit: CommitId) -> Result<Vec<Evidence>, PortError> {
-        let (statuses, runs) = (api.statuses(commit)?, api.check_runs(commit)?);
-        let attempts = Attempts::among(&statuses);
-        let skipped = if api.config.skipped_fails { Status::Failed } else { Status::Passed };
-        let mut all = Vec::new();
-        for (index, check) in (0..).zip(&self.0) {
-            let evidence = |attempt, status, name: &str, url: &Option<String>| Evidence {
-                report: Report { check: index, attempt, status },
-                name: name.to_owned(),
-                url: url.clone(),
-            };
-            let mut last_words = BTreeMap::new();
-            for status in statuses.iter().filter(|status| check.is_named(&status.context)) {
-                let app = check.requirement.app;
-                if app.is_none() || app == api.app_behind(status)? {
-                    let name = if check.ignores_case { "" } else { status.context.as_str() };
-                    last_words.insert((name, attempts.of_status(status)), status);
+    pub(crate) async fn evidence(&self, required: &Required) -> Result<Vec<Evidence>, PortError> {
+        let attempts = Attempts::among(&self.statuses);
+        let (first, latest, mut all) = (attempts.first_of_job(), attempts.latest(), Vec::new());
+        let evidence = |check, attempt, status, name: &str, url: &Option<String>| Evidence {
+            report: Report { check, attempt, status },
+            name: name.to_owned(),
+            url: url.clone(),
+        };
+        for (index, check) in (0..).zip(required.on_staging()) {
+            let named = self
+                .statuses
+                .iter()
+                .filter(|it| it.context == AWAITS)
+                .filter_map(|it| it.description.clone());
+            let mut awaited =
+                BTreeSet::from_iter(named.filter(|it| check.is_pattern() && check.is_named(it)));
+            let (mut own, mut answered) = (Vec::new(), BTreeSet::new());
+            for (context, statuses) in self.statuses_for(check).await? {
+                if required.is_head_only(context) || latest > 1 && on_push(context).is_some() {
+                    continue;
+                }
+                let last_words =
+                    BTreeMap::from_iter(attempts.of_statuses(&statuses).into_iter().zip(&statuses));
+                for (&attempt, status) in last_words.range(first..) {
+                    own.push(evidence(
+                        index,
+                        attempt,
+                        self.judge_status(status),
+                        &status.context,
+                        &status.target_url,
+                    ));
+                    // What has reported in one of the job's attempts must report in the latest too.
+                    let name = status_description(&statuses[0].context);
+                    if attempt == latest {
+                        answered.insert(name)
+                    } else {
+                        awaited.insert(name)
+                    };
                 }
             }
-            let mut own = Vec::new();
-            for (&(name, attempt), status) in &last_words {
-                let said = status_of(&status.state, skipped);
-                own.push(evidence(attempt, said, &status.context, &status.target_url));
-                // Each context that a pattern has matched must report in the latest attempt too.
-                if !last_words.contains_key(&(name, attempts.latest())) {
-                    own.push(evidence(attempts.latest(), Status::Running, &status.context, &None));
-                }
+            let mut runs = Vec::from_iter(
+                self.runs_for(check).into_iter().map(|run| (attempts.of_run(run, &self.runs), run)),
+            );
+            runs.retain(|&(attempt, _)| attempt >= first);
+            for &(attempt, run) in &runs {
+                own.push(evidence(index, attempt, self.judge_run(run), &run.name, &run.html_url));
             }
-            let runs: Vec<_> = runs.iter().filter(|run| check.is_met_by(run)).collect();
-            for run in &runs {
-                let said = match (run.status.as_str(), &run.conclusion) {
-                    ("completed", Some(conclusion)) => status_of(conclusion, skipped),
-                    _ => Status::Running,
-                };
-                // CI cancels a run when the same commit is pushed again. Its successor speaks.
-                let succeeds =
-                    |later: &&CheckRun| later.id > run.id && later.app_id() == run.app_id();
-                if said != Status::Cancelled || !runs.iter().any(succeeds) {
-                    own.push(evidence(attempts.of_run(run), said, &run.name, &run.html_url));
-                }
-            }
-            let awaits_run = !runs.is_empty() || own.is_empty();
-            let has_run = runs.iter().any(|run| attempts.of_run(run) == attempts.latest());
+            let mut missing = Vec::from_iter(awaited.difference(&answered));
             // An attempt that nothing has answered still counts, so that the next gets a new number.
-            if awaits_run && !has_run {
-                own.push(evidence(
-                    attempts.latest(),
-                    Status::Running,
-                    &check.requirement.name,
-                    &None,
-                ));
+            if (!runs.is_empty() || own.is_empty()) && runs.iter().all(|it| it.0 != latest) {
+                missing.push(&check.requirement.name);
             }
+            own.extend(
+                missing
+                    .into_iter()
+                    .map(|name| evidence(index, latest, Status::Running, name, &None)),
+            );
             all.append(&mut own);
         }
+        let missing_content = lfs::complaint(&self.statuses);
+        all.extend(missing_content.map(|words| evidence(0, latest, Status::Failed, words, &None)));
         Ok(all)
     }
 }
 
-/// Translates a status's state or a run's conclusion. A word that is not known never passes.
-fn status_of(word: &str, skipped: Status) -> Status {
-    match word {
-        "success" => Status::Passed,
-        "skipped" | "neutral" | "warning" => skipped,
-        "pending" => Status::Running,
-        "cancelled" | "timed_out" | "stale" => Status::Cancelled,
-        _ => Status::Failed,
+/// Names on a staged commit the contexts that each pattern has matched on its members' heads, so that
+/// the first to pass does not meet the pattern by itself.
+pub(crate) async fn name_awaited(
+    api: &Api,
+    required: &Required,
+    staging: Staging<'_>,
+) -> Result<(), PortError> {
+    let is_matched = |context: &str| {
+        !required.is_head_only(context)
+            && required.on_staging().any(|it| it.is_pattern() && it.is_named(context))
+    };
+    if !required.on_staging().any(Check::is_pattern) {
+        return Ok(());
     }
+    let matched = async |commit| -> Result<BTreeSet<_>, PortError> {
+        let contexts = api.statuses(commit).await?.into_iter().map(|status| status.context);
+        Ok(contexts.filter(|context| is_matched(context)).collect())
+    };
+    let (on_base, mut awaited) = (matched(staging.base).await?, BTreeSet::new());
+    for &(_, head) in staging.members {
+        for context in matched(head).await? {
+            // The base shows which workflows run on pushes too, if anything has run on it.
+            let is_run =
+                |twin: &String| is_matched(twin) && (on_base.is_empty() || on_base.contains(twin));
+            awaited
+                .extend(on_push(&context).map_or(Some(context), |twin| Some(twin).filter(is_run)));
+        }
+    }
+    let statuses = api.statuses(staging.commit).await?;
+    for context in awaited.iter().map(|context| status_description(context)) {
+        if !statuses
+            .iter()
+            .any(|it| it.context == AWAITS && it.description.as_ref() == Some(&context))
+        {
+            api.post_status(staging.commit, AWAITS, "success", &context).await?;
+        }
+    }
+    Ok(())
 }
 
-/// A number that changes with the base's required checks. Having none is an error unless allowed.
-pub(crate) fn fingerprint(api: &Api, base: &str) -> Result<u64, PortError> {
-    // The protocol learns of a deleted base from its ref.
-    let Some(required) = Required::of(api, base)? else { return Ok(0) };
-    if !required.can_judge(api) {
-        return Err(PortError::new(format!(
-            "{base} requires no checks, so nothing would be tested; name some in its protection \
-             or in `required_checks`, or set `allow_no_checks`"
-        )));
-    }
-    let mut hash = Context::new(&SHA256);
-    for Check { requirement: Requirement { name, app }, .. } in required.checks() {
-        hash.update(serde_json::json!([name, app]).to_string().as_bytes());
-    }
-    Ok(hash.finish().as_ref().first_chunk().copied().map_or(0, u64::from_be_bytes))
-}
-
-pub(crate) fn read(api: &Api, base: &str, commit: CommitId) -> Result<Checks, PortError> {
-    match Required::of(api, base)?.filter(|required| required.can_judge(api)) {
-        Some(required) => Ok(Checks {
-            required: required.checks().len().try_into()?,
-            reports: required.evidence(api, commit)?.iter().map(|one| one.report).collect(),
-        }),
-        // Never green. An error here would keep a restack waiting past its deadline.
-        None => Ok(Checks { required: 1, reports: Vec::new() }),
-    }
+pub(crate) async fn read(api: &Api, base: &str, commit: CommitId) -> Result<Checks, PortError> {
+    let required = Required::read(api, base).await?.filter(|it| it.flaw(api, base).is_none());
+    // Never green. An error here would keep a restack waiting past its deadline.
+    let Some(required) = required else { return Ok(Checks { required: 1, reports: Vec::new() }) };
+    let evidence = Reported::on(api, commit).await?.evidence(&required).await?;
+    let count = required.on_staging().count().max(usize::from(!evidence.is_empty()));
+    Ok(Checks {
+        required: count.try_into()?,
+        reports: evidence.iter().map(|one| one.report).collect(),
+    })
 }

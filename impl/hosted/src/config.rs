@@ -1,5 +1,6 @@
 //! Which repository to serve, and how.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 
 use serde::Deserialize;
@@ -40,6 +41,15 @@ pub struct HostedConfig {
     /// Checks that are required besides those that the base's protection names.
     #[serde(default)]
     pub required_checks: Vec<String>,
+    /// Required checks that report only on a pull request's head.
+    #[serde(default)]
+    pub head_checks: Vec<String>,
+    /// The names of the forge's rules that the queue need not enforce.
+    #[serde(default)]
+    pub waive: Vec<String>,
+    /// The id of each private GitHub App, by its name.
+    #[serde(default)]
+    pub app_ids: BTreeMap<String, u64>,
     /// Lets changes land untested on a base that requires no checks.
     #[serde(default)]
     pub allow_no_checks: bool,
@@ -114,6 +124,8 @@ pub enum ConfigError {
 pub(crate) struct Addresses {
     /// The repository's home page.
     pub(crate) web: String,
+    /// The forge's home page.
+    pub(crate) home: String,
     /// The root of the API.
     pub(crate) api: String,
     /// The repository in the API.
@@ -152,6 +164,7 @@ impl HostedConfig {
             ForgeKind::GitHub => format!("{url}/api/v3"),
         };
         Ok(Addresses {
+            home: url.to_owned(),
             web: format!("{url}/{}", self.repository),
             repository: format!("{api}/repos/{}", self.repository),
             api,

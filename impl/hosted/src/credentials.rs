@@ -15,6 +15,8 @@ use crate::{AppConfig, ConfigError, ForgeKind, HostedConfig, Secret, SecretSourc
 pub(crate) enum Credentials {
     Token(SecretSource),
     App(Box<App>),
+    /// A token that is never read again.
+    Given(Secret),
 }
 
 pub(crate) struct App {

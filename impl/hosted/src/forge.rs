@@ -1,15 +1,28 @@
 //! The `Forge` port on a hosted repository.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use stackwright_core::{Checks, PullState};
-use stackwright_node::{CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull, Submission};
+use stackwright_git::refs::Location;
+use stackwright_node::{
+    CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull, Staging, Submission,
+};
 
+use crate::admission::{Admission, Demands, Moment};
 use crate::api::Api;
-use crate::intake::Admission;
+use crate::api::rules::Obstacle;
+use crate::credentials::Credentials;
+use crate::http::lock;
 use crate::refs::fork_number;
-use crate::{ConfigError, HostedConfig, attempts, checks, notices};
+use crate::standing::{self, Watch};
+use crate::transport::Network;
+use crate::{
+    ConfigError, ForgeKind, HostedConfig, Secret, Transport, attempts, checks, lfs, mirror, notices,
+};
+
+const MAINTAIN_EVERY: Duration = Duration::from_secs(3600);
 
 /// A repository on Gitea or GitHub. A job's requester is a login there.
 ///
@@ -17,13 +30,54 @@ use crate::{ConfigError, HostedConfig, attempts, checks, notices};
 #[derive(Clone)]
 pub struct HostedForge {
     pub(crate) api: Arc<Api>,
+    pub(crate) watch: Arc<Watch>,
+    mirror: Option<Location>,
+    /// The uptime at which the mirror is next maintained.
+    maintenance: Arc<Mutex<Duration>>,
 }
 
 impl HostedForge {
     /// Checks the configuration and reads its credentials. Nothing is sent, so a service can start
     /// while its forge is down.
     pub fn connect(config: &HostedConfig) -> Result<Self, ConfigError> {
-        Ok(Self { api: Arc::new(Api::new(config)?) })
+        let network = Box::new(Network::new(config.addresses()?.is_loopback));
+        Api::new(config, Credentials::load(config)?, network).map(Self::on)
+    }
+
+    /// The same adapter on another transport, as in a simulation.
+    pub fn over(
+        config: &HostedConfig,
+        token: Secret,
+        transport: Box<dyn Transport>,
+    ) -> Result<Self, ConfigError> {
+        Api::new(config, Credentials::Given(token), transport).map(Self::on)
+    }
+
+    fn on(api: Api) -> Self {
+        Self {
+            api: Arc::new(api),
+            watch: Arc::default(),
+            mirror: None,
+            maintenance: Arc::default(),
+        }
+    }
+
+    /// Names the repository that commits are fetched into and built in.
+    #[must_use]
+    pub fn with_mirror(self, mirror: &Location) -> Self {
+        Self { mirror: Some(mirror.clone()), ..self }
+    }
+
+    /// Makes every status link to this page, in each clone. Only the first call counts.
+    pub fn link_to(&self, dashboard: String) {
+        self.api.dashboard.get_or_init(|| dashboard);
+    }
+
+    /// What a base demands, unless that is more than the queue can see to. `None` if it is gone.
+    async fn demands(&self, base: &str) -> Result<Option<Demands>, PortError> {
+        let demands = Demands::of(&self.api, base).await?;
+        let obstacle = demands.as_ref().and_then(|it| it.obstacle(&self.api, base));
+        obstacle.map_or(Ok(demands), |why| Err(PortError::new(why)))
     }
 }
 
@@ -36,56 +90,111 @@ impl fmt::Debug for HostedForge {
 impl Forge for HostedForge {
     async fn may_rewrite(&self, job: &JobSpec) -> Result<bool, PortError> {
         for layer in job.plan.heads() {
-            if fork_number(layer).is_some() || self.api.is_lasting(layer)? {
+            if fork_number(layer).is_some() || self.api.is_lasting(layer).await? {
                 return Ok(false);
             }
         }
-        self.api.can_write(&job.requester)
+        self.api.can_write(&job.requester).await
     }
 
-    /// Our pushes bypass the base's protection, so the layer that lands next must have the
-    /// approval that the queue would ask of it.
+    async fn may_write(&self, job: &JobSpec) -> Result<bool, PortError> {
+        self.api.can_write(&job.requester).await
+    }
+
+    /// The layer that lands next must meet the rules that the queue would hold it to.
     async fn may_merge(&self, job: &JobSpec) -> Result<bool, PortError> {
-        if !self.api.can_write(&job.requester)? {
+        let api = &*self.api;
+        if !self.may_write(job).await? {
             return Ok(false);
         }
-        let pulls = self.api.pulls_of(job.plan.heads())?;
+        let pulls = api.pulls_of(job.plan.heads()).await?;
         let Some(next) = pulls.iter().flatten().find(|pull| pull.state == PullState::Open) else {
             return Ok(true);
         };
         // What lands is the branch's tip, which the pull request's head follows after a moment.
         let is_current =
-            next.is_fork || self.api.branch(&next.branch)?.map(|branch| branch.tip) == next.head;
-        Ok(is_current && Admission::new(&self.api).may_land(next)?)
+            next.is_fork || api.branch(&next.branch).await?.map(|it| it.tip) == next.head;
+        Ok(is_current && Admission::new(api, Moment::Landing).lack(next).await?.is_none())
     }
 
     async fn rules(&self, job: &JobSpec) -> Result<u64, PortError> {
-        checks::fingerprint(&self.api, job.plan.base())
+        // The protocol learns of a deleted base from its ref.
+        Ok(self.demands(job.plan.base()).await?.map_or(0, |it| it.required.fingerprint()))
     }
 
     async fn pulls(&self, branches: &[String]) -> Result<Vec<Pull>, PortError> {
-        let (mut admission, mut pulls) = (Admission::new(&self.api), Vec::new());
-        for pull in self.api.pulls_of(branches)? {
-            pulls.push(match pull {
-                Some(pull) => Pull {
-                    state: pull.state,
-                    writable: !pull.is_fork && !self.api.is_lasting(&pull.branch)?,
-                    queueable: admission.is_queueable(&pull)?,
-                    target: Some(pull.base),
-                },
-                None => {
-                    // Lost access to the repository must not pass for a closed pull request.
-                    self.api.default_branch()?;
-                    Pull {
-                        state: PullState::Closed,
-                        target: None,
-                        writable: false,
-                        queueable: false,
-                    }
-                }
+        let (api, mut pulls) = (&*self.api, Vec::new());
+        let (found, mut admission) =
+            (api.pulls_of(branches).await?, Admission::new(api, Moment::Landing));
+        // Lost access to the repository must not pass for a closed pull request.
+        let repository = api.repository().await?;
+        // A head that stays where it is keeps its diff and its approvals, whatever becomes of the batch.
+        let can_be_told =
+            api.config.kind == ForgeKind::Gitea && repository.allow_manual_merge != Some(false);
+        for pull in found {
+            let Some(pull) = pull else {
+                let state = PullState::Closed;
+                pulls.push(Pull {
+                    state,
+                    target: None,
+                    writable: false,
+                    leads: false,
+                    is_asking: false,
+                    queueable: false,
+                });
+                continue;
+            };
+            let writable = !can_be_told && !pull.is_fork && !api.is_lasting(&pull.branch).await?;
+            let is_offered = pull.label.is_some() && !pull.is_draft;
+            let queueable = is_offered && admission.lack(&pull).await?.is_none();
+            let is_asking = queueable || is_offered && api.reviews(&pull).await?.objector.is_none();
+            pulls.push(Pull {
+                state: pull.state,
+                target: Some(pull.base),
+                writable,
+                leads: writable,
+                is_asking,
+                queueable,
             });
         }
         Ok(pulls)
+    }
+
+    async fn before_checks(&self, job: &JobSpec, staging: Staging<'_>) -> Result<(), PortError> {
+        let (api, base) = (&*self.api, job.plan.base());
+        let Some(Demands { required, rules }) = self.demands(base).await? else { return Ok(()) };
+        if let Some(obstacle) = rules.against(staging.method) {
+            return Err(PortError::new(obstacle.explain(base)));
+        }
+        if let Some(mirror) = &self.mirror {
+            lfs::bring(api, mirror, staging).await?;
+        }
+        attempts::set_aside(api, job, &required, staging).await
+    }
+
+    async fn staged(&self, job: &JobSpec, staging: Staging<'_>) -> Result<(), PortError> {
+        let (api, base, commit) = (&*self.api, job.plan.base(), staging.commit);
+        let Some(Demands { required, rules }) = self.demands(base).await? else { return Ok(()) };
+        if rules.signatures && commit != staging.base && !api.is_verified(commit).await? {
+            let why = "requires verified signatures, and the mirror does not make them".into();
+            return Err(PortError::new(Obstacle { name: "signatures".into(), why }.explain(base)));
+        }
+        if let Some(mirror) = &self.mirror {
+            lfs::report(api, mirror, staging).await?;
+        }
+        checks::name_awaited(api, &required, staging).await
+    }
+
+    async fn await_heads(&self, heads: &[(String, CommitId)]) -> Result<(), PortError> {
+        let (branches, commits): (Vec<_>, Vec<_>) = heads.iter().cloned().unzip();
+        let look = async || {
+            let mut shown = self.api.pulls_of(&branches).await?.into_iter().zip(&commits);
+            let lags = shown.any(|(pull, &commit)| {
+                pull.is_some_and(|it| it.state == PullState::Open && it.head != Some(commit))
+            });
+            Ok((!lags).then_some(()))
+        };
+        self.api.wait_for(look).await.map(drop)
     }
 
     async fn start_checks(
@@ -95,26 +204,42 @@ impl Forge for HostedForge {
         commit: CommitId,
         attempt: u32,
     ) -> Result<(), PortError> {
-        attempts::start(&self.api, job.plan.base(), branch, commit, attempt)
+        attempts::start(&self.api, job, branch, commit, attempt).await
     }
 
     async fn checks(&self, job: &JobSpec, commit: CommitId) -> Result<Checks, PortError> {
-        checks::read(&self.api, job.plan.base(), commit)
+        checks::read(&self.api, job.plan.base(), commit).await
     }
 
     async fn submissions(&self) -> Result<Vec<Submission>, PortError> {
-        self.intake()
+        self.labelled().await
     }
 
     async fn show_queued(&self, head: CommitId) -> Result<(), PortError> {
-        notices::show_queued(&self.api, head)
+        standing::show_queued(&self.api, head).await
+    }
+
+    async fn show_testing(&self, head: CommitId) -> Result<(), PortError> {
+        standing::show_testing(&self.api, head).await
+    }
+
+    async fn show_waiting(&self, submission: &Submission, why: &str) -> Result<(), PortError> {
+        standing::show_waiting(&self.api, submission, why).await
     }
 
     async fn show_finished(&self, entry: &Entry) -> Result<(), PortError> {
-        notices::show_finished(&self.api, entry)
+        self.watch.show_finished(&self.api, entry).await
     }
 
     async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError> {
-        notices::deliver(&self.api, notice)
+        notices::deliver(&self.api, notice).await
+    }
+
+    async fn tidy(&self, _no_job_is_active: bool) -> Result<(), PortError> {
+        let (now, mut due) = (self.api.http.transport.uptime(), lock(&self.maintenance));
+        let Some(mirror) = self.mirror.as_ref().filter(|_| *due <= now) else { return Ok(()) };
+        *due = now + MAINTAIN_EVERY;
+        drop(due);
+        mirror::maintain(&self.api, mirror)
     }
 }

@@ -2,20 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use stackwright_node::{PortError, inline};
-use ureq::Agent;
 use ureq::http::{HeaderMap, Method, Request};
-use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::credentials::unix_seconds;
-use crate::{ForgeKind, Secret};
+use crate::{ForgeKind, Secret, Transport};
 
-const TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_REPLY_BYTES: u64 = 32 << 20;
 const MAX_CACHED_BYTES: usize = 64 << 20;
 /// GitHub asks for a minute's quiet when it names no time, and its limits reset every hour.
 const DEFAULT_QUIET_SECONDS: u64 = 60;
@@ -39,6 +35,11 @@ pub(crate) struct Reply {
 impl Reply {
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    /// Whether the credentials may not see the thing, or it is not there.
+    pub(crate) fn is_hidden(&self) -> bool {
+        matches!(self.status, 403 | 404)
     }
 
     pub(crate) fn is_success(&self) -> bool {
@@ -128,34 +129,19 @@ impl Cache {
 
 pub(crate) struct Http {
     kind: ForgeKind,
-    agent: Agent,
+    pub(crate) transport: Box<dyn Transport>,
     cache: Mutex<Cache>,
-    quiet_until: Mutex<Instant>,
+    /// An uptime.
+    quiet_until: Mutex<Duration>,
 }
 
 impl Http {
-    pub(crate) fn new(kind: ForgeKind, is_loopback: bool) -> Self {
-        // rustls prefers aws-lc for its post-quantum key exchange, but that takes minutes to build.
-        #[allow(deprecated)]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(provider));
-        let mut config = Agent::config_builder()
-            .tls_config(tls.build())
-            .user_agent(concat!("stackwright/", env!("CARGO_PKG_VERSION")))
-            .timeout_global(Some(TIMEOUT))
-            .http_status_as_error(false)
-            .max_redirects(0);
-        if is_loopback {
-            config = config.proxy(None);
-        }
-        let agent = config.build().into();
-        Self { kind, agent, cache: Mutex::default(), quiet_until: Mutex::new(Instant::now()) }
+    pub(crate) fn new(kind: ForgeKind, transport: Box<dyn Transport>) -> Self {
+        Self { kind, transport, cache: Mutex::default(), quiet_until: Mutex::default() }
     }
 
     /// Sends a request, unless the forge has asked for quiet: GitHub bans clients that carry on.
-    pub(crate) fn send(
+    pub(crate) async fn send(
         &self,
         method: Method,
         url: &str,
@@ -168,17 +154,28 @@ impl Http {
             PortError::new(format!("the forge's rate limit allows no request for {seconds} s"))
                 .retry_after(millis)
         };
-        if let Some(quiet) = lock(&self.quiet_until).checked_duration_since(Instant::now()) {
+        let quiet = lock(&self.quiet_until).saturating_sub(self.transport.uptime());
+        if !quiet.is_zero() {
             return Err(limited(quiet));
         }
         let is_read = method == Method::GET;
         let cached = lock(&self.cache).replies.get(url).filter(|_| is_read).cloned();
         let etag = cached.as_ref().and_then(|reply| reply.header("etag"));
         let request = format!("{method} {url}");
-        let reply = self.exchange(method, url, token, body, etag);
-        let reply = reply.map_err(|error| PortError::new(format!("{request} failed: {error}")))?;
+        let response = self.transport.exchange(self.request(method, url, token, body, etag)?).await;
+        let response = response.map_err(|mut error| {
+            error.cause = format!("{request} failed: {error}").into();
+            error
+        })?;
+        let (head, body) = response.into_parts();
+        let reply = Reply {
+            request,
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body: body.into(),
+        };
         if let Some(quiet) = reply.quiet() {
-            *lock(&self.quiet_until) = Instant::now() + quiet;
+            *lock(&self.quiet_until) = self.transport.uptime() + quiet;
             return Err(limited(quiet));
         }
         let unchanged = cached.filter(|_| reply.status == 304);
@@ -188,15 +185,14 @@ impl Http {
         Ok(unchanged.unwrap_or(reply))
     }
 
-    fn exchange(
+    fn request(
         &self,
         method: Method,
         url: &str,
         token: &Secret,
         body: Option<&Value>,
         etag: Option<&str>,
-    ) -> Result<Reply, ureq::Error> {
-        let described = format!("{method} {url}");
+    ) -> Result<Request<Vec<u8>>, ureq::http::Error> {
         let has_body = !matches!(method, Method::GET | Method::DELETE);
         let mut request = Request::builder().method(method).uri(url);
         request = request.header("authorization", format!("Bearer {}", token.expose()));
@@ -209,14 +205,9 @@ impl Http {
         if let Some(etag) = etag {
             request = request.header("if-none-match", etag);
         }
-        let response = if has_body {
-            let request = request.header("content-type", "application/json");
-            self.agent.run(request.body(body.map(Value::to_string).unwrap_or_default())?)?
-        } else {
-            self.agent.run(request.body(())?)?
-        };
-        let (head, mut body) = response.into_parts();
-        let body = body.with_config().limit(MAX_REPLY_BYTES).read_to_vec()?.into();
-        Ok(Reply { request: described, status: head.status.as_u16(), headers: head.headers, body })
+        if has_body {
+            request = request.header("content-type", "application/json");
+        }
+        request.body(body.map(Value::to_string).unwrap_or_default().into())
     }
 }

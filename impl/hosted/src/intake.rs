@@ -1,14 +1,13 @@
 //! Reading the open pull requests as submissions to the queue, or as stacks.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-
+use pollster::block_on;
 use stackwright_core::{MAX_LAYERS, PullState};
 use stackwright_node::{PortError, Submission};
 
+use crate::admission::{Admission, Lack, Moment};
 use crate::api::Api;
 use crate::api::pulls::PullRequest;
-use crate::{HostedForge, notices};
+use crate::{HostedForge, standing};
 
 /// A chain of open pull requests, each of which targets the branch of the one before.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,76 +29,51 @@ impl Stack {
 
 fn submission(pull: &PullRequest) -> Option<Submission> {
     let PullRequest { branch, base, head, number, title, url, .. } = pull.clone();
-    Some(Submission { branch, base, head: head?, number, title, url })
+    Some(Submission { branch, base, head: head?, number, title, url, lacks: None })
 }
 
 /// The pull request whose branch `pull` targets.
-fn beneath<'a>(
+async fn beneath<'a>(
     api: &Api,
     open: &'a [PullRequest],
     pull: &PullRequest,
 ) -> Result<Option<&'a PullRequest>, PortError> {
     match open.iter().rfind(|other| other.branch == pull.base) {
-        Some(parent) if !api.is_lasting(&parent.branch)? => Ok(Some(parent)),
+        Some(parent) if !api.is_lasting(&parent.branch).await? => Ok(Some(parent)),
         _ => Ok(None),
     }
 }
 
-/// Judges pull requests, and asks what each base demands only once.
-pub(crate) struct Admission<'a> {
-    api: &'a Api,
-    approvals: BTreeMap<String, u16>,
-}
-
-impl<'a> Admission<'a> {
-    pub(crate) fn new(api: &'a Api) -> Self {
-        Self { api, approvals: BTreeMap::new() }
-    }
-
-    /// Whether it is open, no draft, and approved at its head.
-    pub(crate) fn may_land(&mut self, pull: &PullRequest) -> Result<bool, PortError> {
-        if pull.state != PullState::Open || pull.is_draft {
-            return Ok(false);
-        }
-        let needed = match self.approvals.entry(pull.base.clone()) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(unknown) => *unknown.insert(self.api.approvals_for(&pull.base)?),
-        };
-        self.api.is_approved(pull, needed)
-    }
-
-    pub(crate) fn is_queueable(&mut self, pull: &PullRequest) -> Result<bool, PortError> {
-        Ok(pull.label.is_some() && self.may_land(pull)?)
-    }
-}
-
 impl HostedForge {
-    /// The pull requests that are open, no drafts, labelled, and approved at their heads by someone
-    /// with write access. One that is stacked on another waits until that has landed.
-    pub fn intake(&self) -> Result<Vec<Submission>, PortError> {
-        let (api, open) = (&*self.api, self.api.open_pulls()?);
-        let (mut admission, mut submissions) = (Admission::new(api), Vec::new());
-        for pull in &open {
-            if admission.is_queueable(pull)?
-                && beneath(api, &open, pull)?.is_none()
-                && let Some(submission) = submission(pull)
-            {
-                submissions.push(submission);
-            }
+    /// The labelled pull requests. One that is stacked on another waits until that has landed.
+    pub(crate) async fn labelled(&self) -> Result<Vec<Submission>, PortError> {
+        let (api, open) = (&*self.api, self.api.open_pulls().await?);
+        let (mut admission, mut submissions) = (Admission::new(api, Moment::Entering), Vec::new());
+        for pull in open.iter().filter(|pull| pull.label.is_some()) {
+            let lacks = match beneath(api, &open, pull).await? {
+                Some(lower) => Some(format!("#{} beneath it must land first", lower.number)),
+                None => admission.lack(pull).await?.map(Lack::into_words),
+            };
+            submissions.extend(submission(pull).map(|it| Submission { lacks, ..it }));
         }
+        self.watch.end_waits(api, &open).await?;
         Ok(submissions)
     }
 
     /// Puts the queue's label on a branch's pull request, or takes it off. Says whether the branch
     /// has an open one. An entry that is withdrawn with its label on is taken in again.
     pub fn set_label(&self, branch: &str, wanted: bool) -> Result<bool, PortError> {
-        let pull = self.api.pull_of(branch)?.filter(|pull| pull.state == PullState::Open);
+        block_on(self.label(branch, wanted))
+    }
+
+    async fn label(&self, branch: &str, wanted: bool) -> Result<bool, PortError> {
+        let pull = self.api.pull_of(branch).await?.filter(|pull| pull.state == PullState::Open);
         let Some(pull) = pull else { return Ok(false) };
         if wanted {
-            self.api.add_label(&pull)?;
+            self.api.add_label(&pull).await?;
         } else {
-            self.api.remove_label(&pull)?;
-            pull.head.map_or(Ok(()), |head| notices::show_withdrawn(&self.api, head))?;
+            self.api.remove_label(&pull).await?;
+            standing::show_withdrawn(&self.api, &pull).await?;
         }
         Ok(true)
     }
@@ -108,7 +82,11 @@ impl HostedForge {
     /// reaches a fork. It never runs through one of `bases`, the branches that have been a base.
     /// `None` if no open pull request has this number.
     pub fn stack_of(&self, number: u64, bases: &[String]) -> Result<Option<Stack>, PortError> {
-        let (api, open) = (&*self.api, self.api.open_pulls()?);
+        block_on(self.find_stack(number, bases))
+    }
+
+    async fn find_stack(&self, number: u64, bases: &[String]) -> Result<Option<Stack>, PortError> {
+        let (api, open) = (&*self.api, self.api.open_pulls().await?);
         let Some(asked) = open.iter().find(|pull| pull.number == number) else { return Ok(None) };
         let endless = || {
             let why = format!("forms a loop, or has more than {MAX_LAYERS} layers");
@@ -116,7 +94,7 @@ impl HostedForge {
         };
         let (mut chain, mut bottom, mut top) = (vec![asked], asked, asked);
         let is_layer = |pull: &PullRequest| !bases.contains(&pull.branch);
-        while let Some(parent) = beneath(api, &open, bottom)?.filter(|it| is_layer(it)) {
+        while let Some(parent) = beneath(api, &open, bottom).await?.filter(|it| is_layer(it)) {
             if chain.len() == MAX_LAYERS {
                 return endless();
             }
@@ -127,7 +105,7 @@ impl HostedForge {
             let mut children = open.iter().filter(|pull| pull.base == top.branch && !pull.is_fork);
             match (children.next(), children.next()) {
                 (Some(child), None)
-                    if is_layer(top) && is_layer(child) && !api.is_lasting(&top.branch)? =>
+                    if is_layer(top) && is_layer(child) && !api.is_lasting(&top.branch).await? =>
                 {
                     top = child
                 }

@@ -1,59 +1,20 @@
 //! Making a pull request show its result.
 
-use std::time::{Duration, Instant};
-
 use stackwright_core::batch::Block;
-use stackwright_core::{Ejection, EntryResult, PullState, Status};
-use stackwright_node::{CommitId, Entry, EntryState, Notice, PortError, explain_result};
+use stackwright_core::{Ejection, EntryResult, PullState, Removal, Status};
+use stackwright_node::{CommitId, Notice, PortError, explain_result};
 
+use crate::admission::{Admission, Lack, Moment};
 use crate::api::Api;
 use crate::api::pulls::PullRequest;
-use crate::api::reports::{CommitStatus, status_description};
-use crate::checks::Required;
-use crate::{markdown, refs};
+use crate::checks::Reported;
+use crate::required::Required;
+use crate::{ForgeKind, markdown, refs, standing};
 
-/// The status that shows a pull request's standing in the queue.
-const CONTEXT: &str = "stackwright/queue";
 const MAX_LISTED_CHECKS: usize = 20;
 
-fn standing(api: &Api, head: CommitId) -> Result<Option<CommitStatus>, PortError> {
-    Ok(api.statuses(head)?.into_iter().rfind(|status| status.context == CONTEXT))
-}
-
-/// Shows that a head is in the queue, unless it shows that already.
-pub(crate) fn show_queued(api: &Api, head: CommitId) -> Result<(), PortError> {
-    match standing(api, head)? {
-        Some(status) if status.state == "pending" => Ok(()),
-        _ => api.post_status(head, CONTEXT, "pending", "In the merge queue"),
-    }
-}
-
-/// Shows that a head is no longer in the queue, if it shows that it is.
-pub(crate) fn show_withdrawn(api: &Api, head: CommitId) -> Result<(), PortError> {
-    match standing(api, head)? {
-        Some(status) if status.state == "pending" => {
-            api.post_status(head, CONTEXT, "error", "Left the merge queue")
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Shows a finished entry's last word, if its head still shows that it is in the queue.
-pub(crate) fn show_finished(api: &Api, entry: &Entry) -> Result<(), PortError> {
-    let state = match entry.state {
-        EntryState::Queued | EntryState::Testing => return Ok(()),
-        EntryState::Merged => "success",
-        EntryState::Ejected => "failure",
-        EntryState::Removed => "error",
-    };
-    if standing(api, entry.head)?.is_some_and(|status| status.state == "pending") {
-        api.post_status(entry.head, CONTEXT, state, entry.reason.as_deref().unwrap_or(state))?;
-    }
-    Ok(())
-}
-
-pub(crate) fn deliver(api: &Api, notice: Notice<'_>) -> Result<(), PortError> {
-    let Some(pull) = api.pull_of(notice.branch)? else { return Ok(()) };
+pub(crate) async fn deliver(api: &Api, notice: Notice<'_>) -> Result<(), PortError> {
+    let Some(pull) = api.pull_of(notice.branch).await? else { return Ok(()) };
     let delivery = Delivery {
         api,
         notice,
@@ -61,15 +22,18 @@ pub(crate) fn deliver(api: &Api, notice: Notice<'_>) -> Result<(), PortError> {
         pull,
     };
     match notice.result {
-        EntryResult::Merged(commit) => delivery.merged(*commit),
+        EntryResult::Merged(commit) => delivery.merged(*commit).await,
+        EntryResult::Blocked(block) => delivery.blocked(block).await,
         // The comment comes last, so one that exists says that the rest was done. A late repeat
         // then leaves alone a label that the author has put back.
-        _ if api.has_commented(delivery.pull.number, notice.key)? => Ok(()),
-        EntryResult::Ejected(Ejection::Conflict(_) | Ejection::Defect(_)) => delivery.ejected(None),
-        EntryResult::Ejected(Ejection::Checks { commit, .. }) => delivery.ejected(Some(*commit)),
-        EntryResult::Removed(_) => delivery.removed(),
-        EntryResult::Blocked(Block::RedBase(commit)) => delivery.blocked(Some(*commit)),
-        EntryResult::Blocked(Block::Refused(_)) => delivery.blocked(None),
+        _ if api.has_commented(delivery.pull.number, notice.key).await? => Ok(()),
+        EntryResult::Ejected(Ejection::Conflict(_) | Ejection::Defect(_)) => {
+            delivery.ejected(None).await
+        }
+        EntryResult::Ejected(Ejection::Checks { commit, .. }) => {
+            delivery.ejected(Some(*commit)).await
+        }
+        &EntryResult::Removed(how) => delivery.removed(how).await,
     }
 }
 
@@ -81,28 +45,36 @@ struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
-    fn is_shown(&self, head: CommitId) -> Result<bool, PortError> {
-        let shown = standing(self.api, head)?.and_then(|status| status.description);
-        Ok(shown == Some(status_description(&self.reason)))
-    }
-
-    fn show(&self, state: &str) -> Result<(), PortError> {
+    async fn show(&self, state: &str) -> Result<(), PortError> {
         match self.pull.head {
-            Some(head) if !self.is_shown(head)? => {
-                self.api.post_status(head, CONTEXT, state, &self.reason)
-            }
-            _ => Ok(()),
+            Some(head) => standing::show(self.api, head, state, &self.reason).await,
+            None => Ok(()),
         }
     }
 
-    fn comment(&self, opening: &str, red: Option<CommitId>, advice: &str) -> Result<(), PortError> {
+    async fn comment(
+        &self,
+        opening: &str,
+        red: Option<CommitId>,
+        advice: &str,
+    ) -> Result<(), PortError> {
+        self.comment_as(self.notice.key, opening, red, advice).await
+    }
+
+    async fn comment_as(
+        &self,
+        key: &str,
+        opening: &str,
+        red: Option<CommitId>,
+        advice: &str,
+    ) -> Result<(), PortError> {
         let mut paragraphs = vec![opening.to_owned(), markdown::block(&self.reason)];
         if let Some(commit) = red {
             paragraphs.push(format!("These checks did not pass on {}:", self.link(commit)));
-            paragraphs.push(self.failures(commit)?);
+            paragraphs.push(self.failures(commit).await?);
         }
         paragraphs.push(advice.to_owned());
-        self.api.comment(self.pull.number, self.notice.key, &paragraphs.join("\n\n"))
+        self.api.comment(self.pull.number, key, &paragraphs.join("\n\n")).await
     }
 
     fn link(&self, commit: CommitId) -> String {
@@ -111,9 +83,9 @@ impl Delivery<'_> {
     }
 
     /// A list of the checks that failed in the last attempt, or else of those that never finished.
-    fn failures(&self, commit: CommitId) -> Result<String, PortError> {
-        let mut evidence = match Required::of(self.api, self.notice.base)? {
-            Some(required) => required.evidence(self.api, commit)?,
+    async fn failures(&self, commit: CommitId) -> Result<String, PortError> {
+        let mut evidence = match Required::read(self.api, self.notice.base).await? {
+            Some(required) => Reported::on(self.api, commit).await?.evidence(&required).await?,
             None => Vec::new(),
         };
         let last = evidence.iter().map(|one| one.report.attempt).max();
@@ -132,73 +104,104 @@ impl Delivery<'_> {
         format!("To queue it, have its latest commit approved and add the {label} label.")
     }
 
-    fn ejected(&self, red: Option<CommitId>) -> Result<(), PortError> {
-        self.show("failure")?;
-        self.api.remove_label(&self.pull)?;
+    async fn ejected(&self, red: Option<CommitId>) -> Result<(), PortError> {
+        self.show("failure").await?;
+        self.api.remove_label(&self.pull).await?;
         self.comment(
             "This pull request was ejected from the merge queue:",
             red,
             &self.how_to_return(),
         )
+        .await
     }
 
-    fn removed(&self) -> Result<(), PortError> {
-        let Some(head) = self.pull.head.filter(|_| self.pull.state == PullState::Open) else {
-            self.pull.head.map_or(Ok(()), |head| show_withdrawn(self.api, head))?;
-            return self.api.remove_label(&self.pull);
+    async fn removed(&self, how: Removal) -> Result<(), PortError> {
+        let Self { api, pull, .. } = self;
+        let Some(head) = pull.head.filter(|_| pull.state == PullState::Open) else {
+            standing::show_withdrawn(api, pull).await?;
+            return api.remove_label(pull).await;
         };
         // Whoever took the label off needs no telling, unless that was an earlier try of ours.
-        if self.pull.label.is_none() && !self.is_shown(head)? {
-            return show_withdrawn(self.api, head);
+        if pull.label.is_none() && !standing::says(api, head, &self.reason).await? {
+            return standing::show_withdrawn(api, pull).await;
         }
-        self.show("error")?;
-        self.api.remove_label(&self.pull)?;
-        self.comment("This pull request left the merge queue:", None, &self.how_to_return())
+        // With its approvals, it comes back by itself once it has whatever else it lacks.
+        if how == Removal::Withdrawn && pull.label.is_some() {
+            let lack = Admission::new(api, Moment::Landing).lack(pull).await?;
+            if !matches!(lack, Some(Lack::Approval(_))) {
+                return Ok(());
+            }
+        }
+        self.show("error").await?;
+        api.remove_label(pull).await?;
+        self.comment("This pull request left the merge queue:", None, &self.how_to_return()).await
     }
 
-    fn blocked(&self, red: Option<CommitId>) -> Result<(), PortError> {
-        self.show("pending")?;
-        let advice = "It keeps its place. The queue tries again when the base or its required \
-                      checks change, or when another pull request is queued.";
-        self.comment("This pull request cannot land, through no fault of its own:", red, advice)
+    async fn blocked(&self, block: &Block<CommitId>) -> Result<(), PortError> {
+        self.show("pending").await?;
+        // Each try is a batch of its own, and says nothing new.
+        let (key, red, when) = match (block, self.pull.head) {
+            (Block::Refused(_), Some(head)) => {
+                (format!("{head}-refused"), None, "at growing intervals")
+            }
+            (Block::Refused(_), None) => return Ok(()),
+            (&Block::RedBase(commit), _) => (
+                format!("{commit}-red"),
+                Some(commit),
+                "when the base or its required checks change, or when another pull request is queued",
+            ),
+        };
+        if self.api.has_commented(self.pull.number, &key).await? {
+            return Ok(());
+        }
+        let advice = format!("It keeps its place. The queue tries again {when}.");
+        let opening = "This pull request cannot land, through no fault of its own:";
+        self.comment_as(&key, opening, red, &advice).await
     }
 
-    fn merged(&self, commit: CommitId) -> Result<(), PortError> {
+    async fn merged(&self, commit: CommitId) -> Result<(), PortError> {
         let Self { api, pull, notice, .. } = self;
-        let is_layer = !pull.is_fork && !notice.long_lived && !api.is_lasting(&pull.branch)?;
+        let is_layer = !pull.is_fork && !notice.long_lived && !api.is_lasting(&pull.branch).await?;
         // Deleting a branch closes the pull requests that target it, or sends them elsewhere.
         let mut is_needed = !is_layer;
         if is_layer {
-            for dependant in api.dependants(&pull.branch)? {
-                is_needed |= !api.retarget(dependant.number, notice.base)?;
+            for dependant in api.dependants(&pull.branch).await? {
+                is_needed |= !api.retarget(dependant.number, notice.base).await?;
             }
         }
         // A pull request's head lags behind its branch.
-        let tip =
-            if pull.is_fork { None } else { api.branch(&pull.branch)?.map(|branch| branch.tip) };
-        let landed_head = match tip.or(pull.head) {
-            Some(head) if api.contains(commit, head)? => Some(head),
-            _ => None,
+        let tip = if pull.is_fork {
+            None
+        } else {
+            api.branch(&pull.branch).await?.map(|branch| branch.tip)
         };
-        let state = match (pull.state, landed_head) {
-            (PullState::Open, Some(_)) => self.await_merge(commit)?,
-            (state, _) => state,
+        let head = tip.or(pull.head);
+        let is_on_base = match head {
+            Some(head) => api.contains(commit, head).await?,
+            None => false,
+        };
+        // Any other head was pushed since, and its pull request must stay open.
+        let is_done = is_on_base || head.is_some() && head == notice.head;
+        // Gitea can be told of a copy, and GitHub only sees the head itself.
+        let may_show = is_on_base || is_done && api.config.kind == ForgeKind::Gitea;
+        let state = match pull.state {
+            PullState::Open if may_show => self.await_merge(commit).await?,
+            state => state,
         };
         if state != PullState::Merged {
-            let is_done = landed_head.is_some() || self.was_copied(commit, tip)?;
-            self.explain_landing(commit, is_done)?;
+            self.explain_landing(commit, is_done).await?;
             if is_done && state == PullState::Open {
-                api.close(pull.number)?;
+                api.close(pull.number).await?;
             }
         }
-        self.show("success")?;
-        api.remove_label(pull)?;
+        self.show("success").await?;
+        api.remove_label(pull).await?;
         match tip {
             Some(tip)
                 if api.config.delete_merged_branches
                     && !is_needed
-                    && landed_head.is_some()
-                    && !self.has_sibling()? =>
+                    && is_done
+                    && !self.has_sibling().await? =>
             {
                 refs::delete_branch(api, &pull.branch, tip)
             }
@@ -207,24 +210,15 @@ impl Delivery<'_> {
     }
 
     /// Whether the branch has another open pull request, which deleting it would close.
-    fn has_sibling(&self) -> Result<bool, PortError> {
+    async fn has_sibling(&self) -> Result<bool, PortError> {
         let is_sibling = |other: &PullRequest| {
             other.branch == self.pull.branch && other.number != self.pull.number
         };
-        Ok(self.api.open_pulls()?.iter().any(is_sibling))
+        Ok(self.api.open_pulls().await?.iter().any(is_sibling))
     }
 
-    /// Whether the head, which is not on the base, is the one whose copy landed. Only an approved
-    /// head lands, so any other was pushed since, and its pull request must stay open.
-    fn was_copied(&self, commit: CommitId, tip: Option<CommitId>) -> Result<bool, PortError> {
-        let Some(head) = self.pull.head.filter(|&head| tip.is_none_or(|tip| tip == head)) else {
-            return Ok(false);
-        };
-        Ok(self.api.is_approved(&self.pull, 1)? && !self.api.contains(head, commit)?)
-    }
-
-    fn explain_landing(&self, commit: CommitId, is_done: bool) -> Result<(), PortError> {
-        if self.api.has_commented(self.pull.number, self.notice.key)? {
+    async fn explain_landing(&self, commit: CommitId, is_done: bool) -> Result<(), PortError> {
+        if self.api.has_commented(self.pull.number, self.notice.key).await? {
             return Ok(());
         }
         let rest = if is_done {
@@ -234,24 +228,18 @@ impl Delivery<'_> {
         };
         let (base, commit) = (markdown::span(self.notice.base), self.link(commit));
         let text = format!("This pull request landed on {base} as {commit}. {rest}");
-        self.api.comment(self.pull.number, self.notice.key, &text)
+        self.api.comment(self.pull.number, self.notice.key, &text).await
     }
 
     /// Both forges notice a merge some time after the push. Closing the pull request or deleting
     /// its branch before then would leave it unmerged for good.
-    fn await_merge(&self, commit: CommitId) -> Result<PullState, PortError> {
-        let wait = Duration::from_secs(self.api.config.merge_wait_seconds.into());
-        let (deadline, mut pause) = (Instant::now() + wait, Duration::from_millis(100));
-        loop {
-            self.api.report_merge(self.pull.number, commit)?;
-            let state =
-                self.api.pull(self.pull.number)?.map_or(PullState::Closed, |pull| pull.state);
-            let left = deadline.saturating_duration_since(Instant::now());
-            if state != PullState::Open || left.is_zero() {
-                return Ok(state);
-            }
-            std::thread::sleep(pause.min(left));
-            pause = (pause * 2).min(Duration::from_secs(4));
-        }
+    async fn await_merge(&self, commit: CommitId) -> Result<PullState, PortError> {
+        let (api, number) = (self.api, self.pull.number);
+        let look = async || {
+            api.report_merge(number, commit).await?;
+            let state = api.pull(number).await?.map_or(PullState::Closed, |pull| pull.state);
+            Ok(Some(state).filter(|it| *it != PullState::Open))
+        };
+        Ok(api.wait_for(look).await?.unwrap_or(PullState::Open))
     }
 }

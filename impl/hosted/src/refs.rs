@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use data_encoding::BASE64;
+use pollster::block_on;
 use stackwright_git::refs::{Location, RefError, Refs, RemoteRefs};
 use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted, branch_ref};
 
 use crate::api::Api;
-use crate::{HostedForge, Secret};
+use crate::{HostedForge, Secret, mirror};
 
 /// Git allows no colon in a branch's name, so this collides with none.
 const FORK_PREFIX: &str = "pull:";
@@ -22,7 +23,7 @@ pub(crate) fn fork_number(branch: &str) -> Option<u64> {
 }
 
 /// The ref at which the forge mirrors a fork's branch.
-fn mirror(name: &str) -> Option<String> {
+fn pull_ref(name: &str) -> Option<String> {
     let number = fork_number(name.strip_prefix("refs/heads/")?)?;
     Some(format!("refs/pull/{number}/head"))
 }
@@ -39,7 +40,8 @@ pub struct GitAccess {
 
 fn git_access(api: &Api) -> Result<GitAccess, PortError> {
     let url = format!("{}.git", api.addresses.web);
-    let password = BASE64.encode(format!("x-access-token:{}", api.token()?.expose()).as_bytes());
+    let password =
+        BASE64.encode(format!("x-access-token:{}", block_on(api.token())?.expose()).as_bytes());
     let (header, login) =
         (format!("http.{url}.extraHeader"), format!("Authorization: Basic {password}"));
     let mut settings = vec![
@@ -63,7 +65,7 @@ fn git_access(api: &Api) -> Result<GitAccess, PortError> {
     Ok(GitAccess { url, environment })
 }
 
-fn remote(api: &Api, location: &Location) -> Result<RemoteRefs, RefError> {
+pub(crate) fn remote(api: &Api, location: &Location) -> Result<RemoteRefs, RefError> {
     let access = git_access(api)
         .map_err(|error| RefError::Git { command: "login".into(), message: error.to_string() })?;
     let remote = RemoteRefs::new(location, &access.url)?;
@@ -74,13 +76,19 @@ fn remote(api: &Api, location: &Location) -> Result<RemoteRefs, RefError> {
 /// Deletes a branch if it is still at `tip`. Neither forge's REST API takes a lease, and without
 /// one a push at the last moment would be lost. A branch that the forge will not give up stays.
 pub(crate) fn delete_branch(api: &Api, branch: &str, tip: CommitId) -> Result<(), PortError> {
-    // git pushes only from a repository, though a deletion needs nothing in it.
-    let empty = tempfile::tempdir()?;
-    git2::Repository::init_bare(empty.path())?;
     let delete =
         RefUpdate { name: branch_ref(branch), lease: Lease::At(tip), target: Target::Delete };
-    remote(api, &Location::kept_at(empty.path())?)?.transact(&[delete], "merged")?;
-    Ok(())
+    without_mirror(api, |remote| remote.transact(&[delete], "merged")).map(drop)
+}
+
+/// git pushes only from a repository, though some requests need nothing in it.
+pub(crate) fn without_mirror<T>(
+    api: &Api,
+    call: impl FnOnce(RemoteRefs) -> Result<T, RefError>,
+) -> Result<T, PortError> {
+    let empty = tempfile::tempdir()?;
+    git2::Repository::init_bare(empty.path())?;
+    Ok(call(remote(api, &Location::kept_at(empty.path())?)?)?)
 }
 
 /// The repository's refs, for [`Libgit2::new`](stackwright_git::Libgit2::new).
@@ -107,8 +115,11 @@ impl HostedForge {
 
 impl Refs for HostedRefs {
     fn read(&self, names: &[String]) -> Result<Vec<Option<CommitId>>, RefError> {
-        let names = names.iter().map(|name| mirror(name).unwrap_or_else(|| name.clone()));
-        remote(&self.api, &self.location)?.fetch(&names.collect::<Vec<_>>())
+        let names = names.iter().map(|name| pull_ref(name).unwrap_or_else(|| name.clone()));
+        let names = Vec::from_iter(names);
+        let tips = remote(&self.api, &self.location)?.fetch(&names)?;
+        mirror::remember(&self.location, &names, &tips)?;
+        Ok(tips)
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<(String, CommitId)>, RefError> {
@@ -118,7 +129,7 @@ impl Refs for HostedRefs {
     fn transact(&self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {
         let mut updates = updates.to_vec();
         for update in &mut updates {
-            match (mirror(&update.name), update.target) {
+            match (pull_ref(&update.name), update.target) {
                 (None, _) => {}
                 (Some(name), Target::Keep) => update.name = name,
                 (Some(name), Target::Set(_) | Target::Delete) => {

@@ -37,7 +37,7 @@ pub use perform::Ports;
 pub use ports::catalogue::{Amendment, Catalogue, TimedEntry};
 pub use ports::clock::{Clock, Timer};
 pub use ports::error::PortError;
-pub use ports::forge::{Forge, Notice, Pull, Submission};
+pub use ports::forge::{Forge, Notice, Pull, Staging, Submission};
 pub use ports::git::{Built, Git, Known, Placement, Prefixes, Side};
 pub use ports::store::{
     Claimed, Enqueued, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewEntries,

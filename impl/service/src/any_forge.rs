@@ -4,7 +4,9 @@ use stackwright_core::restack::Rewrite;
 use stackwright_core::{Checks, Plan};
 use stackwright_forge::LocalForge;
 use stackwright_hosted::HostedForge;
-use stackwright_node::{CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull, Submission};
+use stackwright_node::{
+    CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull, Staging, Submission,
+};
 
 /// The forge that the configuration chose.
 #[derive(Clone)]
@@ -48,6 +50,10 @@ impl Forge for AnyForge {
 
     async fn may_merge(&self, job: &JobSpec) -> Result<bool, PortError> {
         forward!(self.may_merge(job))
+    }
+
+    async fn may_write(&self, job: &JobSpec) -> Result<bool, PortError> {
+        forward!(self.may_write(job))
     }
 
     async fn rules(&self, job: &JobSpec) -> Result<u64, PortError> {
@@ -98,6 +104,26 @@ impl Forge for AnyForge {
 
     async fn show_queued(&self, head: CommitId) -> Result<(), PortError> {
         forward!(self.show_queued(head))
+    }
+
+    async fn show_testing(&self, head: CommitId) -> Result<(), PortError> {
+        forward!(self.show_testing(head))
+    }
+
+    async fn show_waiting(&self, submission: &Submission, why: &str) -> Result<(), PortError> {
+        forward!(self.show_waiting(submission, why))
+    }
+
+    async fn before_checks(&self, job: &JobSpec, staging: Staging<'_>) -> Result<(), PortError> {
+        forward!(self.before_checks(job, staging))
+    }
+
+    async fn staged(&self, job: &JobSpec, staging: Staging<'_>) -> Result<(), PortError> {
+        forward!(self.staged(job, staging))
+    }
+
+    async fn await_heads(&self, heads: &[(String, CommitId)]) -> Result<(), PortError> {
+        forward!(self.await_heads(heads))
     }
 
     async fn show_finished(&self, entry: &Entry) -> Result<(), PortError> {

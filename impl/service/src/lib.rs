@@ -10,6 +10,7 @@ mod base;
 
 mod clock;
 mod config;
+mod doctor;
 mod duration;
 mod http;
 mod intake;
@@ -30,6 +31,7 @@ pub use any_forge::AnyForge;
 pub use base::{NoBase, default_base};
 pub use clock::{SystemClock, SystemTimer};
 pub use config::{Config, ConfigError};
+pub use doctor::examine;
 pub use duration::parse_duration;
 pub use json_text::printable_json;
 pub use outcome::{EntryView, Why, explain, view_entry};

@@ -141,7 +141,7 @@ fn stopped(node: &RealNode, plan: &Plan, next: Position, stop: &Stop<CommitId>) 
     let reason = match stop {
         Stop::Cancelled => "the job was cancelled".into(),
         Stop::AuthorizationChanged => format!(
-            "`{}` is a draft or is not approved at its head, or the requester may not land on `{trunk}`",
+            "`{}` does not meet the forge's rules for merging, or the requester may not land on `{trunk}`",
             name(plan, next)
         ),
         Stop::MissingBranch(at) => format!("there is no branch `{}`", name(plan, *at)),

@@ -12,6 +12,8 @@ const SHOWN_FOR: Duration = Duration::from_secs(90);
 /// What met an error.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Source {
+    /// A finding of the doctor's, by its place.
+    SetUp(usize),
     Intake,
     Workers,
     Job(JobId),
@@ -30,6 +32,7 @@ impl Problems {
 
     pub(crate) fn note(&self, source: Source, error: &PortError) {
         let text = match source {
+            Source::SetUp(_) => format!("The set-up: {error}"),
             Source::Intake => format!("Reading the pull requests: {error}"),
             Source::Workers => format!("Looking for work: {error}"),
             Source::Job(job) => format!("Job {job}: {error}"),

@@ -15,7 +15,7 @@ use stackwright_store::StoreError;
 use crate::http::{Gate, RequestQueue, Server};
 use crate::metrics::Metrics;
 use crate::problems::{Problems, Source};
-use crate::{Config, RealNode, Setup, Wakeup, explain, intake, log, open_store};
+use crate::{Config, RealNode, Setup, Wakeup, doctor, explain, intake, log, open_store};
 
 /// Threads for requests that only read, so that a slow change never holds up the dashboard.
 const READERS: usize = 2;
@@ -89,6 +89,11 @@ pub fn serve(config: Config) -> Result<(), ServeError> {
 
 fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<(), PortError> {
     let (name, setup) = set_up(config)?;
+    if let Some(hosted) = &config.hosted {
+        hosted
+            .forge
+            .link_to(config.public_url.clone().unwrap_or_else(|| format!("http://{address}")));
+    }
     let _turn = setup.take_queue()?;
     let wakeup = &setup.timer.wakeup;
     wakeup.stop_on_signals()?;
@@ -133,6 +138,10 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
         if let Some(node) = intake {
             spawn(scope, wakeup, move || block_on(intake::poll(&node, shared)));
         }
+        if let Some(hosted) = &config.hosted {
+            // It ends once all is well, and that is no reason to stop.
+            scope.spawn(|| doctor::watch(&hosted.forge, shared));
+        }
         let (stop, stopped) = tokio::sync::oneshot::channel();
         scope.spawn(move || {
             wakeup.sleep(Duration::MAX);
@@ -159,9 +168,13 @@ fn set_up(config: &Config) -> Result<(String, Setup), PortError> {
     Ok((hosted.name.clone(), setup))
 }
 
+pub(crate) fn is_repository(folder: &Path) -> bool {
+    folder.join("HEAD").exists() || folder.join(".git").exists()
+}
+
 /// The bare repository that commits are fetched into and built in. It fills as jobs read refs.
 fn mirror(folder: &Path) -> Result<Location, PortError> {
-    if !folder.join("HEAD").exists() && !folder.join(".git").exists() {
+    if !is_repository(folder) {
         let repository = git2::Repository::init_bare(folder)?;
         if repository.signature().is_err() {
             let mut settings = repository.config()?;

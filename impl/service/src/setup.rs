@@ -90,7 +90,12 @@ impl Setup {
         let config =
             NodeConfig { host: Host::Unfenced, check_deadline, poll: millis(poll), check: None };
         let timer = SystemTimer::new(Wakeup::default());
-        Self { location: mirror, forge: AnyForge::Hosted(forge), config, timer }
+        Self {
+            forge: AnyForge::Hosted(forge.with_mirror(&mirror)),
+            location: mirror,
+            config,
+            timer,
+        }
     }
 
     /// A node that can run every kind of job.

@@ -132,6 +132,10 @@ pub enum Flaw {
     ResetIsRewrite,
     /// Copies a commit that was purged from the trunk into a layer.
     CopiesPurged,
+    /// Moves the heads in one push with the base, on a forge that must see them move first.
+    HeadsWithBase,
+    /// Leaves a head at its staged commit after a landing that did not happen.
+    NoRestore,
 }
 
 impl Flaw {
@@ -196,7 +200,9 @@ impl Flaw {
             Self::NoWait => Property::ChecksAreHeeded,
             Self::NoReconcile => Property::RecordsWhatMoved,
             Self::NoBackoff => Property::RetriesArePaced,
-            Self::StrandedHeads => Property::HeadsFollowLanding,
+            Self::StrandedHeads | Self::HeadsWithBase | Self::NoRestore => {
+                Property::HeadsFollowLanding
+            }
             Self::EmptyPublish => Property::NoIdleWork,
             Self::WholeBranches
             | Self::SquashOnOldBase
@@ -255,6 +261,8 @@ impl Flaw {
                 (Content, Atomic, [2, 1, 0, 1, 0])
             }
             Self::IgnoresRewrites => (Content, Atomic, [2, 1, 0, 2, 0]),
+            Self::HeadsWithBase => (Queue, Unfenced, [1, 1, 0, 0, 0]),
+            Self::NoRestore => (Queue, Unfenced, [1, 1, 0, 1, 0]),
             Self::ForcedFollow => (Undo, Unfenced, [1, 1, 0, 1, 0]),
             Self::FollowTheRest => (Undo, Unfenced, [2, 1, 0, 1, 0]),
         };
@@ -270,6 +278,7 @@ impl Flaw {
             faults,
             pushes,
             events,
+            heads_first: matches!(self, Self::HeadsWithBase | Self::NoRestore),
         }
     }
 
@@ -298,6 +307,8 @@ impl Flaw {
             Self::SupersedeUnsealed => &[BatchWithoutSeal],
             Self::FastForwardOnly => &[FastForwardOnly],
             Self::UnverifiedHeads => &[UnverifiedHeads],
+            Self::HeadsWithBase => &[HeadsWithBase],
+            Self::NoRestore => &[NoRestore],
             Self::ChecksByBranch => &[ChecksByBranch],
             Self::ChecksIgnoreAttempt => &[ChecksIgnoreAttempt],
             Self::NoConfirm => &[NoConfirm],

@@ -4,7 +4,7 @@ use stackwright_core::batch::{self, Batch, Bisection, Supersession};
 use stackwright_core::merge::{self, Merge, Stop};
 use stackwright_core::{
     Answer, Candidate, Checks, Commit, Inputs, Job, Lease, Member, Method, Position, PullState,
-    PullTarget, Purpose, Report, Request, Status, Step, Transaction,
+    PullTarget, Purpose, Refs, Report, Request, Status, Step, Transaction,
 };
 
 use super::{Decision, Next, Switch, edit_transaction};
@@ -99,6 +99,18 @@ pub(super) fn alter_batch<C: Commit>(
             if let Bisection::Narrowing { green: None, red: 1, red_attempt } = *bisection {
                 *bisection = Bisection::Confirming { red: 1, red_attempt };
             }
+        }
+        (Switch::HeadsWithBase, Step::Write(Job::Batch(next))) => {
+            if let batch::Phase::Leading(trial) = &mut next.phase {
+                trial.candidate.members.iter_mut().for_each(|member| member.leads = false);
+                next.phase = batch::Phase::Landing(trial.clone());
+            }
+        }
+        (Switch::NoRestore, Step::Send(Request::Transact(restore)))
+            if restore.purpose == Purpose::Restore =>
+        {
+            let closed = Refs { outcome: None, branches: Vec::new() };
+            return decision.pretend(decision.row, &Request::Inspect, Answer::Refs(closed));
         }
         (Switch::NoConfirm, Step::Write(next)) => {
             if let Job::Batch(Batch {

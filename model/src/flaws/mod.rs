@@ -52,6 +52,8 @@ pub(crate) enum Switch {
     LivePlan,
     FastForwardOnly,
     UnverifiedHeads,
+    HeadsWithBase,
+    NoRestore,
     LandWithoutOutcome,
     BatchWithoutSeal,
     ChecksByBranch,

@@ -4,11 +4,11 @@ use stackwright_core::batch::{self, Batch, Block, Retreat, Supersession};
 use stackwright_core::merge::{self, Merge, Stop};
 use stackwright_core::restack::{self, Ending, Failure, Restack};
 use stackwright_core::{
-    Answer, Commit, Conflict, Ejection, InputChange, Job, Position, Removal, Request,
+    Answer, Commit, Conflict, Ejection, InputChange, Job, Mark, Position, Removal, Request,
 };
 
 use super::reading::{self, Basis, Results};
-use super::{Decision, Heard};
+use super::{Decision, Heard, landing};
 use crate::property::{Findings, Property};
 
 /// Why a row says that its job, or its attempt at a landing, does not succeed.
@@ -33,16 +33,26 @@ impl<'a, C: Commit> Reason<'a, C> {
             }
             .map(Self::Restack),
             Job::Merge(row) => match (&row.phase, row.ending()) {
-                (merge::Phase::Sealing(_, None), _) => Some(Self::Retry),
-                (merge::Phase::Sealing(_, Some(stop)), _)
+                (merge::Phase::Sealing(_, None) | merge::Phase::Restoring(_, None), _) => {
+                    Some(Self::Retry)
+                }
+                (
+                    merge::Phase::Sealing(_, Some(stop)) | merge::Phase::Restoring(_, Some(stop)),
+                    _,
+                )
                 | (_, Some(merge::Ending::Stopped(stop))) => Some(Self::Stop(stop)),
                 (_, Some(merge::Ending::Completed) | None) => None,
             },
             Job::Batch(row) => match (&row.phase, row.ending()) {
-                (batch::Phase::Sealing(_, Retreat::Supersede(why)), _)
+                (
+                    batch::Phase::Sealing(_, Retreat::Supersede(why))
+                    | batch::Phase::Restoring(_, Retreat::Supersede(why)),
+                    _,
+                )
                 | (_, Some(batch::Ending::Superseded(why))) => Some(Self::Superseded(why)),
                 (
                     batch::Phase::Sealing(_, Retreat::Block(text))
+                    | batch::Phase::Restoring(_, Retreat::Block(text))
                     | batch::Phase::Blocked { block: Block::Refused(text), .. },
                     _,
                 ) => Some(Self::Refused(text)),
@@ -59,10 +69,13 @@ impl<'a, C: Commit> Reason<'a, C> {
 impl<'a, C: Commit> Decision<'a, C> {
     /// The reason that the worker is about to write, unless the row has it already.
     pub(super) fn reason(&self) -> Option<Reason<'a, C>> {
-        use merge::Phase::{Checking, Landing, Preparing, Sealing};
+        use merge::Phase::{Checking, Landing, Preparing, Restoring, Sealing};
         let reason = match (self.row, self.written()?) {
             (
-                Job::Merge(Merge { phase: Checking { .. } | Landing(_) | Sealing(..), .. }),
+                Job::Merge(Merge {
+                    phase: Checking { .. } | Landing(_) | Sealing(..) | Restoring(..),
+                    ..
+                }),
                 Job::Merge(Merge { phase: Preparing, .. }),
             ) => Reason::Retry,
             (_, written) => Reason::of(written)?,
@@ -132,7 +145,12 @@ impl<'a, C: Commit> Decision<'a, C> {
                         InputChange::Rules => basis.rules_changed(facts),
                     }
             }
-            // A tear can leave only the outcome ref stale, which is put down to the base.
+            // An outcome ref that is no longer armed is put down to the base.
+            (Some(Answer::Refs(refs)), InputChange::Base) => {
+                landing::is_leading(self.row)
+                    && refs.outcome.is_none_or(|it| it.mark != Mark::Armed)
+            }
+            // A tear can leave only the outcome ref stale, and so is that.
             (Some(Answer::Stale(stale)), InputChange::Base | InputChange::Members(_)) => {
                 let raced = stale.branches.iter().map(|raced| raced.position);
                 raced.filter(|&position| position != Position::BASE).eq(positions)

@@ -127,12 +127,12 @@ impl<'a, C: Commit> Decision<'a, C> {
 
     fn judge_transaction(&self, known: Preconditions, findings: &mut Findings) {
         if let Next::Send(Request::Transact(transaction)) = self.next
-            && matches!(transaction.purpose, Purpose::Publish | Purpose::Land)
+            && matches!(transaction.purpose, Purpose::Publish | Purpose::Lead | Purpose::Land)
         {
             findings.require(Property::ValidAtDecision, known.valid);
             findings.require(
                 Property::LandsCurrentHeads,
-                known.heads_current || transaction.purpose != Purpose::Land,
+                known.heads_current || transaction.purpose == Purpose::Publish,
             );
         }
         if let Heard::Answer(Request::Transact(sent), Answer::Stale(stale)) = self.heard

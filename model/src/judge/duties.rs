@@ -4,7 +4,7 @@ use stackwright_core::batch::{self, Batch, Supersession, Trial};
 use stackwright_core::merge::{self, Attempt, Merge, Stop};
 use stackwright_core::restack::{self, Ending, Publication, Restack};
 use stackwright_core::{
-    Answer, Backoff, Commit, Facts, InputChange, Job, Mark, Method, Position, Purpose, Refs,
+    Answer, Backoff, Commit, Facts, InputChange, Job, Mark, Method, Move, Position, Purpose, Refs,
     Request, Sighting, Version,
 };
 
@@ -21,14 +21,18 @@ fn can_be_cancelled<C: Commit>(row: &Job<C>) -> bool {
             matches!(row.phase, Validating | Rewriting { .. } | Publishing(_))
         }
         Job::Merge(row) => {
-            use merge::Phase::{Checking, Landing, Preparing};
-            matches!(row.phase, Preparing | Checking { .. } | Landing(_))
+            use merge::Phase::{Checking, Landing, Leading, Preparing};
+            matches!(row.phase, Preparing | Checking { .. } | Leading(_) | Landing(_))
         }
         Job::Batch(row) => {
-            use batch::Phase::{Blocked, Checking, Landing, Staging};
+            use batch::Phase::{Blocked, Checking, Landing, Leading, Staging};
             matches!(
                 row.phase,
-                Staging | Checking { .. } | Landing(_) | Blocked { announced: true, .. }
+                Staging
+                    | Checking { .. }
+                    | Leading(_)
+                    | Landing(_)
+                    | Blocked { announced: true, .. }
             )
         }
     }
@@ -125,7 +129,11 @@ impl<C: Commit> Decision<'_, C> {
         candidate.members.iter().all(|member| {
             let follows = rewrites && facts.head(member.position).is_some_and(|now| now.writable);
             let mut own = land.moves.iter().filter(|one| one.position == member.position);
-            own.all(|one| one.to == if follows { member.commit } else { member.head })
+            let leads = follows && facts.head(member.position).is_some_and(|now| now.leads);
+            let is_late = |one: &Move<C>| leads && land.purpose == Purpose::Land && one.changes();
+            own.all(|one| {
+                one.to == if follows { member.commit } else { member.head } && !is_late(one)
+            })
         })
     }
 

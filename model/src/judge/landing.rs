@@ -28,6 +28,8 @@ pub(super) struct Landings<C> {
     moved_a_branch: bool,
     /// A bit for each position whose changes the real base has held at some time during the job.
     held: u128,
+    /// A bit for each head that the job has moved ahead of a landing, and that is still there.
+    ahead: u128,
     /// A stack merge's last layer, as admitted.
     through: Option<Position>,
 }
@@ -35,14 +37,39 @@ pub(super) struct Landings<C> {
 /// The candidate that a row is about to land.
 pub(super) fn landing<C>(row: &Job<C>) -> Option<&Candidate<C>> {
     match row {
-        Job::Merge(merge::Merge { phase: merge::Phase::Landing(attempt), .. }) => {
-            Some(&attempt.candidate)
-        }
-        Job::Batch(batch::Batch { phase: batch::Phase::Landing(trial), .. }) => {
-            Some(&trial.candidate)
-        }
+        Job::Merge(merge::Merge {
+            phase: merge::Phase::Leading(attempt) | merge::Phase::Landing(attempt),
+            ..
+        }) => Some(&attempt.candidate),
+        Job::Batch(batch::Batch {
+            phase: batch::Phase::Leading(trial) | batch::Phase::Landing(trial),
+            ..
+        }) => Some(&trial.candidate),
         _ => None,
     }
+}
+
+pub(super) fn is_leading<C>(row: &Job<C>) -> bool {
+    matches!(
+        row,
+        Job::Merge(merge::Merge { phase: merge::Phase::Leading(_), .. })
+            | Job::Batch(batch::Batch { phase: batch::Phase::Leading(_), .. })
+    )
+}
+
+/// Whether a row is past its last attempt at a landing, however that went.
+fn has_let_go<C>(row: &Job<C>) -> bool {
+    super::is_decided(row)
+        || matches!(
+            row,
+            Job::Merge(merge::Merge { phase: merge::Phase::Preparing, .. })
+                | Job::Batch(batch::Batch { phase: batch::Phase::Blocked { .. }, .. })
+        )
+}
+
+/// Whether a member's branch is where the job staged it from, or has put it.
+fn is_current<C: Commit>(member: &Staged<C>, tip: C) -> bool {
+    tip == member.head || member.leads && tip == member.commit
 }
 
 /// The candidate that a row says has merged.
@@ -73,13 +100,13 @@ pub(super) fn preconditions<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Precon
     Preconditions {
         follows_cancelled: false,
         valid: facts.authorized && facts.rules == candidate.inputs.rules && open,
-        heads_current: all(|now, member| now.tip == Some(member.head)),
+        heads_current: all(|now, member| now.tip.is_some_and(|tip| is_current(member, tip))),
     }
 }
 
 impl<C: Commit> Landings<C> {
     pub(super) fn new(through: Option<Position>) -> Self {
-        Self { intents: Vec::new(), moved_a_branch: false, held: 0, through }
+        Self { intents: Vec::new(), moved_a_branch: false, held: 0, ahead: 0, through }
     }
 
     pub(super) fn has_moved_a_branch(&self) -> bool {
@@ -100,6 +127,11 @@ impl<C: Commit> Landings<C> {
                     u128::from(content::has_work(base, position, head, evidence)) << position.0;
             }
         }
+    }
+
+    pub(super) fn pushed(&mut self, position: Position, evidence: &impl Evidence<C>) {
+        self.ahead &= !(1 << position.0);
+        self.look_at_base(evidence);
     }
 
     pub(super) fn look_at_base(&mut self, evidence: &impl Evidence<C>) {
@@ -124,8 +156,12 @@ impl<C: Commit> Landings<C> {
         for head in moves.iter().filter(|one| one.position != Position::BASE) {
             findings.require(
                 Property::NoLostPush,
-                members().any(|one| (one.position, one.head) == (head.position, head.from)),
+                members().any(|one| one.position == head.position && is_current(one, head.from)),
             );
+            let leads = members()
+                .any(|one| one.leads && (one.position, one.commit) == (head.position, head.to));
+            self.ahead =
+                self.ahead & !(1 << head.position.0) | u128::from(leads) << head.position.0;
         }
         let Some(base) = moves.iter().find(|one| one.position == Position::BASE) else { return };
         let Some(index) =
@@ -150,7 +186,7 @@ impl<C: Commit> Landings<C> {
             };
             findings.require(
                 Property::LandsCurrentHeads,
-                candidate.members.iter().all(|one| before(one.position) == one.head),
+                candidate.members.iter().all(|one| is_current(one, before(one.position))),
             );
             let again = self
                 .intents
@@ -211,7 +247,9 @@ impl<C: Commit> Landings<C> {
                     intent.landed || (evidence.host() == Host::Unfenced && intent.seen_on_base);
             }
             findings.require(Property::MergedIffLanded, true_to_life);
+            self.ahead = 0;
         }
+        findings.require(Property::HeadsFollowLanding, self.ahead == 0 || !has_let_go(after));
         if let (Job::Batch(before), Job::Batch(after)) = (before, after) {
             judge_verdict(before, after, evidence, findings);
             judge_entries(after, evidence, findings);
@@ -250,7 +288,7 @@ fn judge_verdict<C: Commit>(
 ) {
     let batch::Phase::Checking { trial, bisection, .. } = &before.phase else { return };
     let candidate = &trial.candidate;
-    let turned_green = matches!(after.phase, batch::Phase::Landing(_))
+    let turned_green = matches!(after.phase, batch::Phase::Leading(_) | batch::Phase::Landing(_))
         || after.ending() == Some(&batch::Ending::Superseded(Supersession::BaseRecovered));
     findings.note(
         Sometimes::FlakeForgiven,

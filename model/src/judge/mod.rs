@@ -215,7 +215,7 @@ impl<C: Commit> History<C> {
     pub fn pushed(&mut self, position: Position, evidence: &impl Evidence<C>) {
         match &mut self.0 {
             Kind::Restack(publication) => publication.pushed(position, evidence),
-            Kind::Lands(landings) => landings.look_at_base(evidence),
+            Kind::Lands(landings) => landings.pushed(position, evidence),
         }
     }
 

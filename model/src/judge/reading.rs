@@ -6,14 +6,15 @@ use stackwright_core::merge::{self, Merge};
 use stackwright_core::restack::Rewrite;
 use stackwright_core::{
     Answer, BranchFacts, Candidate, Checks, Commit, Facts, Health, Inputs, Job, Position,
-    PullState, PullTarget, Raced, Refs, Removal, Status, Verdict,
+    PullState, PullTarget, Raced, Refs, Removal, Staged, Status, Verdict,
 };
 
-use super::Decision;
+use super::{Decision, landing};
 
 /// The heads and inputs on which a row's work rests.
 pub(super) struct Basis<C> {
-    heads: SmallVec<[(Position, C); 4]>,
+    /// Each with the two tips that it may have, which differ only while heads move ahead.
+    heads: SmallVec<[(Position, [C; 2]); 4]>,
     inputs: Option<Inputs<C>>,
 }
 
@@ -23,23 +24,32 @@ pub(super) fn targets_base<C>(now: &BranchFacts<C>) -> bool {
 
 impl<C: Commit> Basis<C> {
     pub(super) fn of(row: &Job<C>) -> Self {
+        let tips =
+            |one: &Staged<C>| match (one.leads, landing::is_leading(row), landing::landing(row)) {
+                (true, true, _) => [one.head, one.commit],
+                (true, false, Some(_)) => [one.commit; 2],
+                _ => [one.head; 2],
+            };
         let staged = |candidate: &Candidate<C>| Self {
-            heads: candidate.members.iter().map(|one| (one.position, one.head)).collect(),
+            heads: candidate.members.iter().map(|one| (one.position, tips(one))).collect(),
             inputs: Some(candidate.inputs),
         };
         let queued = |heads: &[C], inputs| Self {
-            heads: (1..).map(Position).zip(heads.iter().copied()).collect(),
+            heads: (1..).map(Position).zip(heads.iter().map(|&head| [head; 2])).collect(),
             inputs,
         };
         match row {
             Job::Merge(Merge {
-                phase: merge::Phase::Checking { attempt, .. } | merge::Phase::Landing(attempt),
+                phase:
+                    merge::Phase::Checking { attempt, .. }
+                    | merge::Phase::Leading(attempt)
+                    | merge::Phase::Landing(attempt),
                 ..
             }) => staged(&attempt.candidate),
             Job::Batch(row) => match &row.phase {
-                batch::Phase::Checking { trial, .. } | batch::Phase::Landing(trial) => {
-                    staged(&trial.candidate)
-                }
+                batch::Phase::Checking { trial, .. }
+                | batch::Phase::Leading(trial)
+                | batch::Phase::Landing(trial) => staged(&trial.candidate),
                 batch::Phase::Blocked { inputs, .. } => queued(&row.heads, Some(*inputs)),
                 _ => queued(&row.heads, None),
             },
@@ -50,8 +60,8 @@ impl<C: Commit> Basis<C> {
     /// Whether a member changed in this way.
     pub(super) fn shows(&self, facts: &Facts<C>, position: Position, how: Removal) -> bool {
         let head = self.heads.iter().find(|(own, _)| *own == position);
-        head.zip(facts.head(position)).is_some_and(|(&(_, head), now)| match how {
-            Removal::HeadChanged => now.tip != Some(head),
+        head.zip(facts.head(position)).is_some_and(|((_, tips), now)| match how {
+            Removal::HeadChanged => now.tip.is_none_or(|tip| !tips.contains(&tip)),
             Removal::Closed => now.state != PullState::Open,
             Removal::Withdrawn => now.withdrawn,
             Removal::ParentLeft => now.orphaned,

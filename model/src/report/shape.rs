@@ -175,6 +175,7 @@ impl Shape {
             let Answer::Facts(facts) = answer else { continue };
             for (spec, head) in self.scenario.branches[1..].iter_mut().zip(&facts.heads) {
                 spec.read_only |= !head.writable && newest.is_empty();
+                spec.leads |= head.leads;
             }
             newest.insert(facts.newest_entry);
         }

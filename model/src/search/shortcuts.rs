@@ -98,8 +98,18 @@ pub(super) fn shortcut(
                 let may_move = matches!(
                     activity.pass.record.row,
                     Job::Restack(Restack { phase: restack::Phase::Repairing(_), .. })
-                        | Job::Merge(Merge { phase: merge::Phase::Landing(_), .. })
-                        | Job::Batch(Batch { phase: batch::Phase::Landing(_), .. })
+                        | Job::Merge(Merge {
+                            phase: merge::Phase::Leading(_)
+                                | merge::Phase::Landing(_)
+                                | merge::Phase::Restoring(..),
+                            ..
+                        })
+                        | Job::Batch(Batch {
+                            phase: batch::Phase::Leading(_)
+                                | batch::Phase::Landing(_)
+                                | batch::Phase::Restoring(..),
+                            ..
+                        })
                 );
                 !may_move || world.job(activity.job).refs.outcomes.is_empty()
             }

@@ -474,6 +474,9 @@ impl<'a> Narrator<'a> {
             }
             (Purpose::Publish | Purpose::Land, _) => format!("publishes {moved}"),
             (Purpose::Repair, _) => format!("rolls {moved} forward"),
+            (Purpose::Lead, _) if moved.is_empty() => "arms the outcome ref afresh".into(),
+            (Purpose::Lead, _) => format!("moves {moved} ahead of the base"),
+            (Purpose::Restore, _) => format!("puts {moved} back"),
             (Purpose::Seal, _) => "seals the outcome ref".into(),
             (Purpose::Close, _) => "closes the outcome ref".into(),
         }

@@ -100,6 +100,7 @@ impl World {
                 target: target
                     .map_or(PullTarget::Elsewhere, |(position, _)| PullTarget::Planned(position)),
                 writable: !setting.scenario.branches[branch.index()].read_only,
+                leads: setting.scenario.branches[branch.index()].leads,
                 withdrawn: is_batch
                     && !entries.any(|entry| {
                         entry.branch == branch

@@ -44,9 +44,13 @@ impl ModelJob {
         match &*self.record.row {
             Job::Restack(row) => row.rewrite().is_some() && row.end().is_none(),
             Job::Merge(row) => {
-                matches!(row.phase, merge::Phase::Landing(_) | merge::Phase::Sealing(..))
+                use merge::Phase::{Landing, Leading, Restoring, Sealing};
+                matches!(row.phase, Leading(_) | Landing(_) | Sealing(..) | Restoring(..))
             }
-            Job::Batch(row) => matches!(row.phase, Phase::Landing(_) | Phase::Sealing(..)),
+            Job::Batch(row) => matches!(
+                row.phase,
+                Phase::Leading(_) | Phase::Landing(_) | Phase::Sealing(..) | Phase::Restoring(..)
+            ),
         }
     }
 

@@ -153,7 +153,7 @@ impl Turn<'_> {
         }
         if self.world.refuses(&moving) {
             // Liveness assumes that faults stop. A tear stays unresolved while a rule keeps it so.
-            if transaction.purpose == Purpose::Repair {
+            if matches!(transaction.purpose, Purpose::Repair | Purpose::Restore) {
                 self.world.forge.edit().pulls.iter_mut().for_each(|pull| pull.protected = false);
             }
             return Ok(Answer::Refused("protected".into()));

@@ -58,6 +58,9 @@ struct BoundsArgs {
     /// How changes land [default: rebase]
     #[arg(long, value_enum)]
     method: Option<MethodArg>,
+    /// Move heads ahead of the base, as on GitHub
+    #[arg(long)]
+    heads_first: bool,
 }
 
 #[derive(clap::Args)]
@@ -125,6 +128,7 @@ impl BoundsArgs {
             MethodArg::Merge => Method::Merge,
             MethodArg::Squash => Method::Squash,
         });
+        bounds.heads_first |= self.heads_first;
         bounds.validate().map_err(|problem| BadInput(format!("--{problem}")))?;
         Ok(bounds)
     }

@@ -53,10 +53,14 @@ pub enum NodeFlaw {
     PinsUnswept,
     /// Never deletes an outcome ref that is among the branches.
     OutcomeUnlisted,
-    /// Retries a blocked batch at start only if the clock says that it blocked earlier.
-    RetryByClock,
+    /// Never tries a landing again that a forge has refused.
+    NoRetry,
     /// Reads a job without its cancellation.
     CancelUnread,
+    /// Leaves the copy of a comment that a race or a late request has made.
+    CopiesKept,
+    /// Gives no status to a labelled pull request that lacks something.
+    WaitUnshown,
 }
 
 impl NodeFlaw {
@@ -71,10 +75,10 @@ impl NodeFlaw {
             Self::CheckOfTheProcess => Property::LandsOnlyGreen,
             Self::StaleIntake | Self::BlindRequeue => Property::EntriesAreCurrent,
             Self::StatusUncorrected => Property::StatusIsTrue,
-            Self::StagingUnswept
-            | Self::PinsUnswept
-            | Self::OutcomeUnlisted
-            | Self::RetryByClock => Property::ComesToRest,
+            Self::CopiesKept | Self::WaitUnshown => Property::PullsTellTheTruth,
+            Self::StagingUnswept | Self::PinsUnswept | Self::OutcomeUnlisted | Self::NoRetry => {
+                Property::ComesToRest
+            }
             Self::CancelUnread => Property::CancelIsHeeded,
         }
     }

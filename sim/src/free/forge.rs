@@ -6,6 +6,10 @@ use stackwright_core::{Millis, PullState, Status};
 use stackwright_node::CommitId;
 
 use super::script::{Setting, TRUNK};
+use super::world::World;
+
+/// A check takes at least this long, and up to four times as long.
+const SHORTEST_CHECK: Millis = 1_000;
 
 pub(super) struct PullRequest {
     pub(super) state: PullState,
@@ -62,5 +66,22 @@ impl ForgeState {
         for dependant in self.pulls.values_mut().filter(|pull| pull.target == branch) {
             dependant.target = base.into();
         }
+    }
+}
+
+impl World {
+    /// Gives the time at which the run ends, and whether it passes.
+    pub(super) fn start_check(&self, key: RunKey, may_flake: bool) -> (Millis, bool) {
+        let (forge, commit) = (&mut *self.forge.borrow_mut(), key.0);
+        let flakes = may_flake && forge.flaked.insert(commit);
+        let passes = self.commits().is_green(commit) && !flakes;
+        let ends = self.now() + SHORTEST_CHECK * (1 + u64::from(commit.as_bytes()[0] % 4));
+        forge.runs.insert(
+            key,
+            CheckRun { ends, result: if passes { Status::Passed } else { Status::Failed } },
+        );
+        let result = if passes { "pass" } else { "fail" };
+        self.tell(format_args!("a check starts on {}, and will {result}", self.name(commit)));
+        (ends, passes)
     }
 }

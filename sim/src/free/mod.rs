@@ -6,6 +6,7 @@
 mod authoring;
 mod flaws;
 mod forge;
+mod github;
 mod judge;
 mod people;
 mod ports;
@@ -208,8 +209,7 @@ async fn settle(world: &World) {
             world.kill(id);
         }
     }
-    let (deadline, mut commands, mut restarted_for) =
-        (world.now() + PATIENCE, LAST_COMMANDS.., None);
+    let (deadline, mut commands) = (world.now() + PATIENCE, LAST_COMMANDS..);
     while world.judge.borrow().broken.is_none() {
         let Some(unrest) = world.judge.borrow().unrest(world) else { break };
         match unrest {
@@ -219,13 +219,7 @@ async fn settle(world: &World) {
             Unrest::OnRemote(_) if commands.start < LAST_COMMANDS + 3 => {
                 world.start_command(commands.next().unwrap_or_default(), &Command::Resume);
             }
-            Unrest::Refused(batch)
-                if world.trace.setting.hosted && restarted_for != Some(batch) =>
-            {
-                restarted_for = Some(batch);
-                world.restart_node(0);
-            }
-            Unrest::OnRemote(_) | Unrest::Refused(_) | Unrest::Busy(_) | Unrest::Pending(_) => {}
+            Unrest::OnRemote(_) | Unrest::Busy(_) | Unrest::Pending(_) | Unrest::Untrue(_) => {}
         }
         sleep(LOOK_EVERY).await;
     }

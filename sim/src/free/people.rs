@@ -1,6 +1,7 @@
 //! What people do: start nodes and commands, and move branches.
 
 use madsim::runtime::Handle;
+use stackwright_core::PullState;
 use stackwright_node::{CommitId, PortError, branch_ref};
 
 use super::programs::{run, serve};
@@ -104,14 +105,11 @@ impl World {
                     "someone {} the label of {branch}",
                     if wanted { "adds" } else { "takes off" }
                 ));
-                if let Some(pull) = self.forge.borrow_mut().pulls.get_mut(branch) {
-                    pull.labelled = wanted;
-                    // Only a pull request that targets the trunk is taken in.
-                    if wanted {
-                        pull.target = TRUNK.into();
-                    }
-                }
-                self.judge.borrow_mut().labelled(branch, wanted);
+                self.label(branch, wanted);
+                None
+            }
+            Deed::Review { ref branch, approves } => {
+                self.review(branch, approves);
                 None
             }
             Deed::Protect { ref branch, place, seconds } => {
@@ -150,6 +148,26 @@ impl World {
             }
         };
         moved.map_or(Ok(()), |(place, branch, tip, reason)| self.force(place, branch, tip, reason))
+    }
+
+    /// Only a pull request that targets the trunk is taken in, so one that gets the label is sent there.
+    fn label(&self, branch: &str, wanted: bool) {
+        if self.github.is_some() {
+            self.judge.borrow_mut().labels_added.extend(wanted.then(|| branch.to_owned()));
+            return self.edit_pull_request(branch, |pull| {
+                pull.labelled = wanted;
+                if wanted && pull.state == PullState::Open {
+                    pull.base = TRUNK.into();
+                }
+            });
+        }
+        if let Some(pull) = self.forge.borrow_mut().pulls.get_mut(branch) {
+            pull.labelled = wanted;
+            if wanted {
+                pull.target = TRUNK.into();
+            }
+        }
+        self.judge.borrow_mut().labelled(branch, wanted);
     }
 
     /// Puts `new` of a branch's tip in its place, if there is such a commit.

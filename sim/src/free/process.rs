@@ -8,6 +8,7 @@ use std::time::Duration;
 use foldhash::quality::FixedState;
 use madsim::runtime::Handle;
 use stackwright_core::{Host, Millis};
+use stackwright_hosted::HostedForge;
 use stackwright_model::Design;
 use stackwright_node::{
     Checking, Clock, CommitId, LongLived, Node, NodeConfig, Platform, PortError, Ports, RarePath,
@@ -38,15 +39,15 @@ pub(super) struct Process {
     /// Its own handle, and so its own journal.
     pub(super) store: SqlStore,
     pub(super) has_check: bool,
+    /// The shipped adapter, if the run has the fake GitHub.
+    pub(super) github: Option<HostedForge>,
     /// What the pass in hand has read.
     pub(super) pass: Cell<PassFacts>,
     /// The pull requests that it last listed, which only a flaw goes by.
     pub(super) listed: RefCell<Vec<Submission>>,
     /// Whether its next read of refs is the one that admits an entry.
     pub(super) is_taking_in: Cell<bool>,
-    /// Its clock's reading when it started.
-    pub(super) started_at: Millis,
-    /// The world's time then.
+    /// The world's time when it started.
     booted: Millis,
     /// How many moves of branches there had been then.
     since: usize,
@@ -110,7 +111,8 @@ impl Link {
             id,
             store: world.store.for_another_worker(),
             has_check: check.is_some(),
-            started_at: (START + booted).saturating_add_signed(skew(&world, id)),
+            github: setting.github.then(|| super::ports::connect(id)),
+
             world,
             booted,
             since,
@@ -121,6 +123,7 @@ impl Link {
             nonces,
             wakeups,
         }));
+        link.0.world.processes.borrow_mut().insert(id, Rc::downgrade(&link.0));
         let ports = Ports {
             git: link.clone(),
             store: link.clone(),
@@ -130,6 +133,10 @@ impl Link {
         };
         let config = NodeConfig { host, check_deadline: CHECK_DEADLINE, poll: POLL, check };
         Node::with_protocol(ports, config, design)
+    }
+
+    pub(super) fn of(id: ProcessId) -> Self {
+        Self(World::current().processes.borrow()[&id].upgrade().expect("only a live process calls"))
     }
 
     pub(super) fn has(&self, flaw: NodeFlaw) -> bool {
@@ -194,7 +201,11 @@ impl Link {
         self.show(|judge, _, id| judge.met_fault(id));
         let no_reply = || Err(PortError::new("no reply"));
         match fault {
-            Fault::Refusal | Fault::Tear(_) | Fault::Flake => arrive(),
+            Fault::Refusal
+            | Fault::Tear(_)
+            | Fault::Flake
+            | Fault::StaleRead
+            | Fault::RepeatedWebhook(_) => arrive(),
             Fault::Slow(delay) => {
                 sleep(delay.into()).await;
                 arrive()

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use stackwright_core::merge::Merge;
 use stackwright_core::{Job, Method, Plan, Position, Settings};
 use stackwright_node::{
@@ -103,12 +104,21 @@ impl Program<'_> {
         if !self.world.trace.setting.hosted {
             return std::future::pending().await;
         }
+        let (listener, mut webhooks) = futures_channel::mpsc::unbounded();
+        self.world.on_github(|github| github.listeners.push(listener.clone()));
         loop {
             match self.node.take_in().await {
                 Ok(_) => retry = Retry::default(),
                 Err(error) => retry.fail(&error, clock),
             }
-            clock.sleep(retry.wait(clock).max(self.node.config.poll)).await;
+            let (least, poll) = (retry.wait(clock), self.node.config.poll);
+            if self.world.github.is_none() {
+                clock.sleep(least.max(poll)).await;
+                continue;
+            }
+            clock.sleep(least).await;
+            // With webhooks, it need not look so often.
+            futures_util::future::select(pin!(clock.sleep(3 * poll)), webhooks.next()).await;
         }
     }
 

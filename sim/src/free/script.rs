@@ -46,6 +46,9 @@ pub struct FreeTrace {
 pub(super) struct Setting {
     /// Whether the nodes serve a hosted forge. Otherwise they work in a clone of the remote.
     pub(super) hosted: bool,
+    /// Whether that forge is the fake GitHub, behind the shipped adapter.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) github: bool,
     /// How far each node's clock is ahead, in seconds.
     pub(super) nodes: Vec<i32>,
     /// How many of them, from the first, come back after the faults have stopped.
@@ -166,6 +169,11 @@ pub(super) enum Deed {
         branch: String,
         wanted: bool,
     },
+    /// On GitHub, a reviewer asks for changes, or is content again.
+    Review {
+        branch: String,
+        approves: bool,
+    },
     /// Updates of the branch are refused for a while, by a hook or by a work tree.
     Protect {
         branch: String,
@@ -280,6 +288,10 @@ pub(super) enum Fault {
     /// The remote dies with only the updates of these bits applied.
     Tear(u8),
     Flake,
+    /// GitHub lists pull requests or comments as they were a moment ago.
+    StaleRead,
+    /// GitHub sends the webhook of a write twice, so far apart.
+    RepeatedWebhook(u32),
 }
 
 /// A fault in a process's `nth` call of a kind, counted from 0.
@@ -351,6 +363,8 @@ impl FreeTrace {
                 "`{}` is repeated, or is no plain name for a branch",
                 name.escape_debug()
             ));
+        } else if self.setting.github && !self.setting.hosted {
+            return Some("`github` needs `hosted`".into());
         } else if self.flaws.contains(&Flaw::NoExclusion) {
             return Some("the shipped store's own keys rule out `no-exclusion`".into());
         }
@@ -394,6 +408,7 @@ impl Deed {
             | Self::Reset { branch, .. }
             | Self::Delete { branch, .. }
             | Self::Label { branch, .. }
+            | Self::Review { branch, .. }
             | Self::Protect { branch, .. }
             | Self::Run(Command::Withdraw(branch)) => vec![branch],
             Self::Run(

@@ -55,6 +55,8 @@ impl Fault {
             Self::RateLimit => format!("asks to {what}, and meets a rate limit"),
             Self::Tear(_) => format!("asks to {what}, and a remote would die half-way"),
             Self::Flake => format!("asks to {what}, which may flake"),
+            Self::StaleRead => format!("asks to {what}, and the answer may be out of date"),
+            Self::RepeatedWebhook(_) => format!("asks to {what}, whose webhook comes twice"),
         }
     }
 }

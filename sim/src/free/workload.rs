@@ -57,7 +57,12 @@ pub(super) fn generate(seed: u64) -> (FreeTrace, FaultDice) {
             HostedRewritten,
         ],
     );
-    let setting = setting(&mut rng, work);
+    let mut setting = setting(&mut rng, work);
+    // A run on GitHub makes many times the calls, so there are fewer of them, with fewer nodes.
+    if setting.hosted && rng.u8(..4) == 0 {
+        setting.nodes.truncate(2);
+        (setting.github, setting.survivors) = (true, setting.survivors.min(2));
+    }
     let mut people = People { rng: rng.fork(), setting: &setting, work, acts: Vec::new(), now: 0 };
     for turn in 0..rng.usize(2..8) {
         people.take_turn(turn);
@@ -74,7 +79,8 @@ pub(super) fn generate(seed: u64) -> (FreeTrace, FaultDice) {
         acts,
         faults,
     };
-    (trace, FaultDice::new(rng))
+    let dice = FaultDice::new(rng, trace.setting.github);
+    (trace, dice)
 }
 
 fn edit(rng: &mut Rng) -> Edit {
@@ -130,6 +136,7 @@ fn setting(rng: &mut Rng, work: Work) -> Setting {
     Setting {
         level: is_rewritten && rng.bool(),
         hosted,
+        github: false,
         unchecked: !hosted && rng.u8(..12) == 0,
         watcher: !hosted && rng.u8(..3) == 0,
         hook: rng.u8(..12) == 0,
@@ -418,6 +425,13 @@ impl People<'_> {
                 self.does(Deed::Push { branch: branch.clone(), place, edit: Edit::Plain });
                 self.queue(vec![branch]);
             }
+            10 | 13 | 17 | 18 if self.setting.github => {
+                self.does(Deed::Review { branch: branch.clone(), approves: false });
+                self.queue(vec![branch.clone()]);
+                if self.rng.bool() {
+                    self.does(Deed::Review { branch, approves: true });
+                }
+            }
             10 | 11 => self.withdraw(branch),
             12 => self.does(Deed::Run(Command::Cancel)),
             13 if !self.setting.hosted => self.does(Deed::Run(Command::Resume)),
@@ -456,14 +470,20 @@ pub(super) struct FaultDice {
 }
 
 impl FaultDice {
-    fn new(mut rng: Rng) -> Self {
-        let (kinds, rate) = match rng.u8(..8) {
+    fn new(mut rng: Rng, github: bool) -> Self {
+        let (mut kinds, rate) = match rng.u8(..8) {
             // A tear fits so few calls that it needs runs of its own.
             0 => (vec![Fault::Tear(0)], 25),
             // So does a race with what was read, which needs every process to stay alive.
+            1 if github => (
+                vec![Fault::SlowReply(0), Fault::StaleRead, Fault::StaleRead, Fault::LostReply],
+                30,
+            ),
             1 => (vec![Fault::SlowReply(0)], 30),
             _ => (Fault::iter().filter(|_| rng.u8(..5) < 2).collect(), pick(&mut rng, &[2, 6, 15])),
         };
+        kinds
+            .retain(|kind| github || !matches!(kind, Fault::StaleRead | Fault::RepeatedWebhook(_)));
         Self { rate, rng, kinds, unwell_for: 0, outage: None }
     }
 
@@ -494,6 +514,7 @@ impl FaultDice {
             Fault::SlowReply(_) => Fault::SlowReply(delay),
             Fault::LateRequest(_) => Fault::LateRequest(delay),
             Fault::CrashThenLate(_) => Fault::CrashThenLate(delay),
+            Fault::RepeatedWebhook(_) => Fault::RepeatedWebhook(delay),
             Fault::Tear(_) => {
                 self.unwell_for = rng.u8(..4);
                 Fault::Tear(rng.u8(..))
@@ -514,6 +535,8 @@ impl Fault {
             Self::Tear(_) => call == Call::UpdateHost,
             Self::RateLimit => matches!(call, Call::ReadForge | Call::WriteForge),
             Self::Flake => call == Call::StartChecks,
+            Self::StaleRead => call == Call::ReadForge,
+            Self::RepeatedWebhook(_) => call == Call::WriteForge,
             Self::Slow(_)
             | Self::SlowReply(_)
             | Self::LostRequest

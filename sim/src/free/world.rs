@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Arguments;
 use std::hash::{Hash, Hasher};
 use std::path::Path;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use futures_channel::mpsc::UnboundedSender;
 use futures_util::FutureExt;
@@ -19,7 +19,9 @@ use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted
 use stackwright_store::SqlStore;
 
 use super::forge::ForgeState;
+use super::github::GitHub;
 use super::judge::{Judge, Sender};
+use super::process::Process;
 use super::repository::{COMMIT, Repository};
 use super::script::{Call, Edit, Fault, FreeTrace, Injection, Place, ProcessId, TRUNK};
 use super::workload::FaultDice;
@@ -42,6 +44,9 @@ pub(super) struct World {
     remote: Repository,
     pub(super) store: SqlStore,
     pub(super) forge: RefCell<ForgeState>,
+    /// With this, `forge` only follows what happens here.
+    pub(super) github: Option<RefCell<GitHub>>,
+    pub(super) processes: RefCell<BTreeMap<ProcessId, Weak<Process>>>,
     pub(super) judge: RefCell<Judge>,
     pub(super) recording: RefCell<Recording>,
     /// Without dice, the faults are the trace's.
@@ -95,6 +100,8 @@ impl World {
             remote: open("remote.git")?,
             store,
             forge: RefCell::new(ForgeState::new(setting)),
+            github: setting.github.then(RefCell::default),
+            processes: RefCell::default(),
             judge: RefCell::new(Judge::new(trace.watched())),
             recording: RefCell::new(recording),
             dice: RefCell::new(dice),
@@ -112,6 +119,7 @@ impl World {
             trace,
         };
         world.make_branches()?;
+        world.open_pull_requests();
         Ok(world)
     }
 
@@ -253,6 +261,11 @@ impl World {
             .collect();
         self.hash((place, &changes));
         self.judge.borrow_mut().moved(self, place, &changes, sender, tear.is_some());
+        if place == Place::Remote {
+            let job = sender.and_then(|it| it.job);
+            let is_landing = job.is_some_and(|id| self.judge.borrow().job(id).restack().is_none());
+            self.pushed_to_github(&applied, is_landing);
+        }
         if tear.is_some() { Err(PortError::new("the remote has died")) } else { Ok(outcome) }
     }
 

@@ -63,6 +63,8 @@ impl Puppet for Hands {
                         state: PullState::Open,
                         target: Some(target.into()),
                         writable: true,
+                        leads: false,
+                        is_asking: true,
                         queueable: true,
                     },
                 );

@@ -51,6 +51,8 @@ impl SimForge {
                     state: PullState::Open,
                     target: spec.on.clone(),
                     writable: !spec.read_only,
+                    leads: spec.leads,
+                    is_asking: true,
                     queueable: true,
                 },
             )

@@ -104,6 +104,9 @@ pub(super) fn scenario(rng: &mut Rng, content: &Content) -> Scenario {
             ..pull
         });
     }
+    // Drawn from a copy, so that the other scenarios' seeds keep their meaning.
+    let heads_first = rng.clone().u8(..8) == 0;
+    branches[bases.len()..].iter_mut().for_each(|branch| branch.leads = heads_first);
     Scenario {
         host: if rng.bool() { Host::Atomic } else { Host::Unfenced },
         workers: one_of(rng, [1, 1, 2, 2, 2, 3, 4]),

@@ -2,6 +2,7 @@
 
 mod cancel;
 mod completions;
+mod doctor;
 mod jobs;
 mod landing;
 mod merge;
@@ -41,6 +42,8 @@ pub(crate) enum Command {
     Queue(queue::Queue),
     /// Run the queue as a service, with an HTTP API and a live dashboard
     Serve(serve::Serve),
+    /// Check the service's set-up, and change nothing
+    Doctor(doctor::Doctor),
     /// Carry on after the store was lost, replaced or damaged
     Store(store::Store),
     /// Print a job's history, anonymised, for a bug report
@@ -61,6 +64,7 @@ impl Command {
             Self::Merge(command) => command.run(globals).await,
             Self::Queue(command) => command.run(globals).await,
             Self::Serve(command) => command.run(globals),
+            Self::Doctor(command) => command.run(globals),
             Self::Store(command) => command.run(globals).await,
             Self::Report(command) => command.run(globals).await,
             Self::Completions(command) => Ok(command.run()),

@@ -21,7 +21,15 @@ async fn pull(puppet: &impl Puppet, branch: &str) -> Pull {
 async fn notify(puppet: &impl Puppet, key: &str, branch: &str, result: &EntryResult<CommitId>) {
     puppet
         .forge()
-        .notify(Notice { key, base: BASE, branch, long_lived: false, parent: None, result })
+        .notify(Notice {
+            key,
+            base: BASE,
+            branch,
+            head: None,
+            long_lived: false,
+            parent: None,
+            result,
+        })
         .await
         .unwrap();
 }
@@ -32,7 +40,14 @@ fn ejected(commit: CommitId) -> EntryResult<CommitId> {
 
 pub(super) async fn a_plain_branch_may_always_land(puppet: &mut impl Puppet) {
     puppet.push("plain", BASE);
-    let plain = Pull { state: PullState::Open, target: None, writable: true, queueable: true };
+    let plain = Pull {
+        state: PullState::Open,
+        target: None,
+        writable: true,
+        leads: false,
+        is_asking: true,
+        queueable: true,
+    };
     assert_eq!(pull(puppet, "plain").await, plain);
 }
 
@@ -45,7 +60,6 @@ pub(super) async fn pulls_come_in_order_with_their_states_and_targets(puppet: &m
     let pulls = puppet.forge().pulls(&[upper, lower].map(String::from)).await.unwrap();
     let seen: Vec<_> = pulls.iter().map(|pull| (pull.state, pull.target.as_deref())).collect();
     assert_eq!(seen, [(PullState::Closed, Some(lower)), (PullState::Open, Some(BASE))]);
-    assert!(pulls[1].writable);
 }
 
 pub(super) async fn a_repeated_notice_makes_one_comment(puppet: &mut impl Puppet) {

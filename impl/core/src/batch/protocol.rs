@@ -1,9 +1,10 @@
 //! The batch's decisions.
 
 use super::{Batch, Bisection, Block, Ending, Finding, Phase, Retreat, Supersession, Trial};
+use crate::leading::Lead;
 use crate::{
     Answer, Candidate, Circumstances, Commit, Ejection, EntryResult, Facts, InputChange, Inputs,
-    Protocol, Removal, Request, Step, Transaction, Verdict,
+    Protocol, Refs, Removal, Request, Step, Transaction, Verdict,
 };
 
 /// The hardened merge queue.
@@ -24,6 +25,7 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
             Phase::Staging
             | Phase::Building(_)
             | Phase::Checking { .. }
+            | Phase::Leading(_)
             | Phase::Landing(_)
             | Phase::Blocked { .. } => {
                 if now.cancelled {
@@ -35,6 +37,7 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
             Phase::Sealing(trial, _) => {
                 Step::Send(Request::Transact(Transaction::seal(0, trial.armed)))
             }
+            Phase::Restoring(candidate, _) => Step::Send(candidate.read_leaders(0)),
             Phase::Settling(ending) => Step::Send(Request::Settle(ending.results())),
             Phase::CleaningUp(_) => Step::Send(Request::CleanUp { keep_pins: false }),
             Phase::Ended(_) => Step::Wait,
@@ -57,16 +60,15 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
                 checking(row, trial, *bisection, *started, answer, now)
             }
             (Phase::Landing(trial), answer) => landing(row, trial, request, answer),
+            (Phase::Leading(trial), answer) => leading(row, trial, answer),
             (Phase::Sealing(trial, retreat), Answer::Refs(refs)) => {
-                match (refs.landed(row.settings.host, trial.armed), retreat) {
-                    (None, _) => Step::Wait,
-                    (Some(true), _) => end(Ending::Merged(trial.candidate.clone())),
-                    (Some(false), Retreat::Supersede(why)) => end(Ending::Superseded(why.clone())),
-                    (Some(false), Retreat::Block(reason)) => {
-                        block(&trial.candidate, Block::Refused(reason.clone()))
-                    }
-                }
+                sealing(row, trial, retreat, &refs)
             }
+            (Phase::Restoring(candidate, retreat), Answer::Refs(refs)) => {
+                candidate.restore(0, &refs).map_or_else(|| give_way(candidate, retreat), Step::Send)
+            }
+            (Phase::Restoring(..), Answer::Refused(_)) => Step::Wait,
+            (Phase::Restoring(candidate, _), _) => Step::Send(candidate.read_leaders(0)),
             (Phase::Sealing(trial, _), _) => Step::Send(trial.candidate.read_landing(0)),
             (Phase::Blocked { inputs, block, .. }, Answer::Done) => Step::Write(Phase::Blocked {
                 inputs: *inputs,
@@ -99,10 +101,10 @@ fn block<C: Commit>(candidate: &Candidate<C>, block: Block<C>) -> Next<C> {
     Step::Write(Phase::Blocked { inputs: candidate.inputs, block, announced: false })
 }
 
-/// Once the row says `landing`, a landing may be on its way, so only a seal can end the batch.
+/// Once the row says `leading` or `landing`, a move may be on its way, so only a seal can end the batch.
 fn supersede<C: Commit>(row: &Batch<C>, why: Supersession) -> Next<C> {
     match &row.phase {
-        Phase::Landing(trial) => {
+        Phase::Leading(trial) | Phase::Landing(trial) => {
             Step::Write(Phase::Sealing(trial.clone(), Retreat::Supersede(why)))
         }
         _earlier => end(Ending::Superseded(why)),
@@ -199,12 +201,66 @@ fn checking<C: Commit>(
         Finding::Green(count) => {
             let mut trial = trial.clone();
             trial.candidate.members.truncate(count.into());
-            Step::Write(Phase::Landing(trial))
+            Step::Write(if trial.candidate.has_leaders() {
+                Phase::Leading(trial)
+            } else {
+                Phase::Landing(trial)
+            })
         }
         Finding::Red(_) if commit == candidate.inputs.base => {
             block(candidate, Block::RedBase(commit))
         }
         Finding::Red(_) => end(Ending::Ejected(subject, Ejection::Checks { commit, timed_out })),
+    }
+}
+
+fn leading<C: Commit>(row: &Batch<C>, trial: &Trial<C>, answer: Answer<C>) -> Next<C> {
+    let candidate = &trial.candidate;
+    let rearmed = |armed| Trial { armed, ..trial.clone() };
+    match answer {
+        Answer::Facts(facts) => match candidate.change_while_leading(&facts) {
+            Some(change) => supersede(row, Supersession::Changed(change)),
+            None => Step::Send(candidate.lead(0, trial.armed, &facts)),
+        },
+        Answer::Done | Answer::Stale(_) => Step::Send(candidate.read_leaders(0)),
+        Answer::Refs(refs) => match candidate.judge_lead(&refs, trial.armed) {
+            Lead::Whole(armed) => Step::Write(Phase::Landing(rearmed(armed))),
+            Lead::Torn(armed) => Step::Write(Phase::Leading(rearmed(armed))),
+            // The next look at the facts names what raced.
+            Lead::Pending => Step::Wait,
+            Lead::Lost => supersede(row, Supersession::Changed(InputChange::Base)),
+        },
+        Answer::Refused(reason) => {
+            Step::Write(Phase::Sealing(trial.clone(), Retreat::Block(reason)))
+        }
+        _ => Step::Wait,
+    }
+}
+
+fn sealing<C: Commit>(
+    row: &Batch<C>,
+    trial: &Trial<C>,
+    retreat: &Retreat,
+    refs: &Refs<C>,
+) -> Next<C> {
+    let candidate = &trial.candidate;
+    if let Some(armed) = candidate.rearmed(refs, trial.armed) {
+        return Step::Write(Phase::Sealing(Trial { armed, ..trial.clone() }, retreat.clone()));
+    }
+    match refs.landed(row.settings.host, trial.armed) {
+        None => Step::Wait,
+        Some(true) => end(Ending::Merged(candidate.clone())),
+        Some(false) if candidate.has_leaders() => {
+            Step::Write(Phase::Restoring(candidate.clone(), retreat.clone()))
+        }
+        Some(false) => give_way(candidate, retreat),
+    }
+}
+
+fn give_way<C: Commit>(candidate: &Candidate<C>, retreat: &Retreat) -> Next<C> {
+    match retreat {
+        Retreat::Supersede(why) => end(Ending::Superseded(why.clone())),
+        Retreat::Block(reason) => block(candidate, Block::Refused(reason.clone())),
     }
 }
 
@@ -216,7 +272,7 @@ fn landing<C: Commit>(
 ) -> Next<C> {
     let landed = || end(Ending::Merged(trial.candidate.clone()));
     match (request, answer) {
-        (_, Answer::Facts(facts)) => match trial.candidate.change(&facts) {
+        (_, Answer::Facts(facts)) => match trial.candidate.change_before_landing(&facts) {
             Some(change) => supersede(row, Supersession::Changed(change)),
             None => Step::Send(trial.candidate.land(0, trial.armed)),
         },

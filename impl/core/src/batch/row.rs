@@ -52,10 +52,14 @@ pub enum Phase<C> {
         /// Whether its checks are known to have been started.
         started: bool,
     },
+    /// Moving the heads that go ahead of the base. The trial holds only the members that land.
+    Leading(Trial<C>),
     /// Moving the base. The trial holds only the members that land.
     Landing(Trial<C>),
     /// Giving up on a landing, unless it happened.
     Sealing(Trial<C>, Retreat),
+    /// Putting back the heads that went ahead of a landing that did not happen.
+    Restoring(Candidate<C>, Retreat),
     /// Waiting for the inputs to change or for a new entry, which may be the fix.
     Blocked {
         /// The inputs that cannot land.
@@ -132,8 +136,10 @@ impl<C> Batch<C> {
             Phase::Staging
             | Phase::Building(_)
             | Phase::Checking { .. }
+            | Phase::Leading(_)
             | Phase::Landing(_)
             | Phase::Sealing(..)
+            | Phase::Restoring(..)
             | Phase::Blocked { .. } => None,
             Phase::Settling(ending) | Phase::CleaningUp(ending) | Phase::Ended(ending) => {
                 Some(ending)
@@ -170,7 +176,9 @@ impl<C> Batch<C> {
             Phase::Staging | Phase::Building(_) => JobState::Staging,
             Phase::Checking { bisection: Bisection::Whole { .. }, .. } => JobState::Testing,
             Phase::Checking { .. } => JobState::Bisecting,
-            Phase::Landing(_) | Phase::Sealing(..) => JobState::Merging,
+            Phase::Leading(_) | Phase::Landing(_) | Phase::Sealing(..) | Phase::Restoring(..) => {
+                JobState::Merging
+            }
             Phase::Blocked { .. } => JobState::Blocked,
             Phase::Settling(ending) | Phase::CleaningUp(ending) | Phase::Ended(ending) => {
                 match ending {
@@ -212,7 +220,9 @@ impl<C> Phase<C> {
             Self::Checking { bisection: Bisection::Whole { .. }, .. } => "testing",
             Self::Checking { bisection: Bisection::Narrowing { .. }, .. } => "bisecting",
             Self::Checking { bisection: Bisection::Confirming { .. }, .. } => "confirming",
+            Self::Leading(_) => "leading",
             Self::Landing(_) => "landing",
+            Self::Restoring(..) => "restoring",
             Self::Sealing(..) => "sealing",
             Self::Blocked { .. } => "blocked",
             Self::Settling(_) => "settling",

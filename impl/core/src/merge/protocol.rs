@@ -1,9 +1,11 @@
 //! The stack merge's decisions.
 
 use super::{Attempt, Ending, Merge, Phase, Stop};
+use crate::leading::Lead;
 use crate::{
     Answer, Candidate, Circumstances, Commit, Facts, Health, InputChange, Inputs, LayerFacts,
-    Position, Protocol, PullState, Removal, Request, Step, Transaction, Verdict, stack_health,
+    Position, Protocol, PullState, Refs, Removal, Request, Step, Transaction, Verdict,
+    stack_health,
 };
 
 /// The hardened stack merge.
@@ -17,7 +19,11 @@ impl<C: Commit> Protocol<C> for MergeProtocol {
 
     fn begin(&self, row: &Merge<C>, now: Circumstances) -> Next<C> {
         match &row.phase {
-            Phase::Preparing | Phase::Building(_) | Phase::Checking { .. } | Phase::Landing(_) => {
+            Phase::Preparing
+            | Phase::Building(_)
+            | Phase::Checking { .. }
+            | Phase::Leading(_)
+            | Phase::Landing(_) => {
                 if now.cancelled {
                     stop(row, Stop::Cancelled)
                 } else {
@@ -27,6 +33,7 @@ impl<C: Commit> Protocol<C> for MergeProtocol {
             Phase::Sealing(attempt, _) => {
                 Step::Send(Request::Transact(Transaction::seal(row.round, attempt.armed)))
             }
+            Phase::Restoring(candidate, _) => Step::Send(candidate.read_leaders(row.round)),
             Phase::Recording(candidate) => Step::Send(Request::Settle(candidate.merged())),
             Phase::CleaningUp(_) => Step::Send(Request::CleanUp { keep_pins: false }),
             Phase::Ended(_) => Step::Wait,
@@ -49,13 +56,15 @@ impl<C: Commit> Protocol<C> for MergeProtocol {
                 checking(row, attempt, *started, answer, now)
             }
             (Phase::Landing(attempt), answer) => landing(row, attempt, request, answer),
+            (Phase::Leading(attempt), answer) => leading(row, attempt, answer),
             (Phase::Sealing(attempt, reason), Answer::Refs(refs)) => {
-                match refs.landed(row.settings.host, attempt.armed) {
-                    None => Step::Wait,
-                    Some(true) => Step::Write(row.at(Phase::Recording(attempt.candidate.clone()))),
-                    Some(false) => abandon(row, reason.clone()),
-                }
+                sealing(row, attempt, reason.clone(), &refs)
             }
+            (Phase::Restoring(candidate, reason), Answer::Refs(refs)) => candidate
+                .restore(row.round, &refs)
+                .map_or_else(|| abandon(row, reason.clone()), Step::Send),
+            (Phase::Restoring(..), Answer::Refused(_)) => Step::Wait,
+            (Phase::Restoring(candidate, _), _) => Step::Send(candidate.read_leaders(row.round)),
             (Phase::Sealing(attempt, _), _) => {
                 Step::Send(attempt.candidate.read_landing(row.round))
             }
@@ -83,10 +92,12 @@ fn abandon<C: Commit>(row: &Merge<C>, reason: Option<Stop<C>>) -> Next<C> {
     })
 }
 
-/// Once the row says `landing`, a landing may be on its way, so only a seal can end the attempt.
+/// Once the row says `leading` or `landing`, a move may be on its way, so only a seal can end the attempt.
 fn give_up<C: Commit>(row: &Merge<C>, reason: Option<Stop<C>>) -> Next<C> {
     match &row.phase {
-        Phase::Landing(attempt) => Step::Write(row.at(Phase::Sealing(attempt.clone(), reason))),
+        Phase::Leading(attempt) | Phase::Landing(attempt) => {
+            Step::Write(row.at(Phase::Sealing(attempt.clone(), reason)))
+        }
         _earlier => abandon(row, reason),
     }
 }
@@ -187,6 +198,9 @@ fn checking<C: Commit>(
         }
         Answer::Checks(checks) => {
             match checks.first().map(|one| row.settings.judge(one, row.reruns + 1, now)) {
+                Some((Verdict::Green, _)) if candidate.has_leaders() => {
+                    Step::Write(row.at(Phase::Leading(attempt.clone())))
+                }
                 Some((Verdict::Green, _)) => Step::Write(row.at(Phase::Landing(attempt.clone()))),
                 Some((Verdict::Red, timed_out)) => {
                     stop(row, Stop::Red { commit: candidate.commit(), timed_out })
@@ -199,6 +213,46 @@ fn checking<C: Commit>(
     }
 }
 
+fn leading<C: Commit>(row: &Merge<C>, attempt: &Attempt<C>, answer: Answer<C>) -> Next<C> {
+    let candidate = &attempt.candidate;
+    let rearmed = |armed| Attempt { armed, ..attempt.clone() };
+    match answer {
+        Answer::Facts(facts) => match candidate.change_while_leading(&facts) {
+            Some(change) => outdated(row, change),
+            None => Step::Send(candidate.lead(row.round, attempt.armed, &facts)),
+        },
+        Answer::Done | Answer::Stale(_) => Step::Send(candidate.read_leaders(row.round)),
+        Answer::Refs(refs) => match candidate.judge_lead(&refs, attempt.armed) {
+            Lead::Whole(armed) => Step::Write(row.at(Phase::Landing(rearmed(armed)))),
+            Lead::Torn(armed) => Step::Write(row.at(Phase::Leading(rearmed(armed)))),
+            Lead::Pending => Step::Wait,
+            Lead::Lost => give_up(row, None),
+        },
+        Answer::Refused(reason) => stop(row, Stop::Refused(reason)),
+        _ => Step::Wait,
+    }
+}
+
+fn sealing<C: Commit>(
+    row: &Merge<C>,
+    attempt: &Attempt<C>,
+    reason: Option<Stop<C>>,
+    refs: &Refs<C>,
+) -> Next<C> {
+    let candidate = &attempt.candidate;
+    if let Some(armed) = candidate.rearmed(refs, attempt.armed) {
+        return Step::Write(row.at(Phase::Sealing(Attempt { armed, ..attempt.clone() }, reason)));
+    }
+    match refs.landed(row.settings.host, attempt.armed) {
+        None => Step::Wait,
+        Some(true) => Step::Write(row.at(Phase::Recording(candidate.clone()))),
+        Some(false) if candidate.has_leaders() => {
+            Step::Write(row.at(Phase::Restoring(candidate.clone(), reason)))
+        }
+        Some(false) => abandon(row, reason),
+    }
+}
+
 fn landing<C: Commit>(
     row: &Merge<C>,
     attempt: &Attempt<C>,
@@ -207,7 +261,7 @@ fn landing<C: Commit>(
 ) -> Next<C> {
     let landed = || Step::Write(row.at(Phase::Recording(attempt.candidate.clone())));
     match (request, answer) {
-        (_, Answer::Facts(facts)) => match attempt.candidate.change(&facts) {
+        (_, Answer::Facts(facts)) => match attempt.candidate.change_before_landing(&facts) {
             Some(change) => outdated(row, change),
             None => Step::Send(attempt.candidate.land(row.round, attempt.armed)),
         },

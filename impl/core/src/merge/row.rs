@@ -56,10 +56,14 @@ pub enum Phase<C> {
         /// Whether the checks are known to have been started.
         started: bool,
     },
+    /// Moving the layer ahead of the trunk.
+    Leading(Attempt<C>),
     /// Moving the trunk.
     Landing(Attempt<C>),
     /// Giving up on an attempt, unless it landed: to stop for this reason, or else to try again.
     Sealing(Attempt<C>, Option<Stop<C>>),
+    /// Putting back the layer that went ahead of a landing that did not happen.
+    Restoring(Candidate<C>, Option<Stop<C>>),
     /// Marking the layer merged and retargeting the next.
     Recording(Candidate<C>),
     /// Deleting the job's refs.
@@ -128,6 +132,8 @@ impl<C> Merge<C> {
             Phase::Preparing
             | Phase::Building(_)
             | Phase::Checking { .. }
+            | Phase::Leading(_)
+            | Phase::Restoring(..)
             | Phase::Landing(_)
             | Phase::Sealing(..)
             | Phase::Recording(_) => None,
@@ -138,7 +144,9 @@ impl<C> Merge<C> {
     pub(crate) fn state(&self) -> JobState {
         match &self.phase {
             Phase::Preparing | Phase::Building(_) | Phase::Checking { .. } => JobState::Preparing,
-            Phase::Landing(_) | Phase::Sealing(..) => JobState::Landing,
+            Phase::Leading(_) | Phase::Restoring(..) | Phase::Landing(_) | Phase::Sealing(..) => {
+                JobState::Landing
+            }
             Phase::Recording(_) => JobState::Recording,
             Phase::CleaningUp(ending) | Phase::Ended(ending) => match ending {
                 Ending::Completed => JobState::Completed,
@@ -176,7 +184,9 @@ impl<C> Phase<C> {
             Self::Preparing => "preparing",
             Self::Building(_) => "building",
             Self::Checking { .. } => "checking",
+            Self::Leading(_) => "leading",
             Self::Landing(_) => "landing",
+            Self::Restoring(..) => "restoring",
             Self::Sealing(..) => "sealing",
             Self::Recording(_) => "recording",
             Self::CleaningUp(_) => "cleaning_up",

@@ -150,6 +150,7 @@ fn a_later_job_does_not_inherit_a_result() {
         key: "1-removed",
         base: "main",
         branch: "a",
+        head: None,
         long_lived: false,
         parent: None,
         result,

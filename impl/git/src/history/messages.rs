@@ -36,8 +36,9 @@ pub(super) fn squash(
     for part in parts {
         let Description { author, message, .. } = Description::read(objects, part.id)?;
         let (text, own_trailers) = split_trailers(&message);
-        squash.message.extend([b"\n* ", text.trim_ascii(), b"\n"].concat());
+        squash.message.extend([b"\n* ", &without_skips(text.trim_ascii())[..], b"\n"].concat());
         let lines = [credit(&author)].into_iter().chain(own_trailers);
+        let lines = lines.filter(|line| !line.to_ascii_lowercase().starts_with(b"skip-checks:"));
         trailers.extend(lines.filter(|line| seen.insert(line.to_ascii_lowercase())).flatten());
     }
     if !trailers.is_empty() {
@@ -45,6 +46,22 @@ pub(super) fn squash(
         squash.message.extend(trailers);
     }
     Ok(squash)
+}
+
+/// CI skips a commit whose message holds one of these, and what was said of a part is not true of
+/// the whole. Their brackets become round ones.
+fn without_skips(text: &[u8]) -> Vec<u8> {
+    const SKIPS: [&[u8]; 5] =
+        [b"[skip ci]", b"[ci skip]", b"[no ci]", b"[skip actions]", b"[actions skip]"];
+    let mut text = text.to_vec();
+    for skip in SKIPS {
+        for start in 0..(text.len() + 1).saturating_sub(skip.len()) {
+            if text[start..start + skip.len()].eq_ignore_ascii_case(skip) {
+                (text[start], text[start + skip.len() - 1]) = (b'(', b')');
+            }
+        }
+    }
+    text
 }
 
 /// A message without its trailers, and each of those with its continuation lines.

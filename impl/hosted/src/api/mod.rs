@@ -5,9 +5,13 @@ mod comments;
 mod paging;
 pub(crate) mod pulls;
 pub(crate) mod reports;
-mod reviews;
+pub(crate) mod repository;
+pub(crate) mod reviews;
+pub(crate) mod rules;
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -18,7 +22,7 @@ use ureq::http::Method;
 use crate::config::Addresses;
 use crate::credentials::{App, Credentials, read_token, unix_seconds};
 use crate::http::{Http, Reply, lock};
-use crate::{ConfigError, HostedConfig, Secret};
+use crate::{ConfigError, HostedConfig, Secret, Transport};
 
 /// An installation's token lasts an hour, and must outlast the slowest push that is given it.
 const APP_TOKEN_SECONDS: u64 = 45 * 60;
@@ -45,64 +49,101 @@ struct Numbered {
     id: u64,
 }
 
+/// A GitHub App's place on the repository.
+#[derive(Deserialize)]
+pub(crate) struct Installation {
+    id: u64,
+    pub(crate) permissions: BTreeMap<String, String>,
+}
+
 pub(crate) struct Api {
     pub(crate) config: HostedConfig,
     pub(crate) addresses: Addresses,
     long_lived: LongLived,
-    http: Http,
-    credentials: Credentials,
+    pub(crate) http: Http,
+    pub(crate) credentials: Credentials,
     /// The token in use, and the Unix time at which to replace it.
     token: Mutex<Option<(Secret, u64)>>,
     login: OnceLock<String>,
+    /// Where people watch the queue.
+    pub(crate) dashboard: OnceLock<String>,
 }
 
 impl Api {
-    pub(crate) fn new(config: &HostedConfig) -> Result<Self, ConfigError> {
-        let addresses = config.addresses()?;
-        let credentials = Credentials::load(config)?;
+    pub(crate) fn new(
+        config: &HostedConfig,
+        credentials: Credentials,
+        transport: Box<dyn Transport>,
+    ) -> Result<Self, ConfigError> {
         let token = match &credentials {
             Credentials::Token(source) => Some((read_token(source)?, u64::MAX)),
-            Credentials::App(_) => None,
+            Credentials::App(_) | Credentials::Given(_) => None,
         };
         Ok(Self {
             config: config.clone(),
-            http: Http::new(config.kind, addresses.is_loopback),
-            addresses,
+            http: Http::new(config.kind, transport),
+            addresses: config.addresses()?,
             long_lived: LongLived::usual().with_patterns(&config.protected)?,
             credentials,
             token: Mutex::new(token),
             login: OnceLock::new(),
+            dashboard: OnceLock::new(),
         })
     }
 
     /// A token for the API and for git.
-    pub(crate) fn token(&self) -> Result<Secret, PortError> {
-        let mut held = lock(&self.token);
-        if let Some((token, _)) = held.as_ref().filter(|(_, until)| unix_seconds() < *until) {
-            return Ok(token.clone());
+    pub(crate) async fn token(&self) -> Result<Secret, PortError> {
+        let held = lock(&self.token).clone();
+        if let Some((token, _)) = held.filter(|(_, until)| unix_seconds() < *until) {
+            return Ok(token);
         }
         let fresh = match &self.credentials {
             Credentials::Token(source) => (read_token(source)?, u64::MAX),
-            Credentials::App(app) => (self.mint(app)?, unix_seconds() + APP_TOKEN_SECONDS),
+            Credentials::Given(token) => (token.clone(), u64::MAX),
+            Credentials::App(app) => (self.mint(app).await?, unix_seconds() + APP_TOKEN_SECONDS),
         };
-        Ok(held.insert(fresh).0.clone())
+        Ok(lock(&self.token).insert(fresh).0.clone())
     }
 
-    fn mint(&self, app: &App) -> Result<Secret, PortError> {
+    pub(crate) async fn installation(&self, app: &App) -> Result<Installation, PortError> {
+        let url = format!("{}/installation", self.addresses.repository);
+        self.http.send(Method::GET, &url, &app.assertion()?, None).await?.json()
+    }
+
+    async fn mint(&self, app: &App) -> Result<Secret, PortError> {
         #[derive(Deserialize)]
         struct Minted {
             token: String,
         }
-        let (Addresses { api, repository, .. }, assertion) = (&self.addresses, app.assertion()?);
-        let url = format!("{repository}/installation");
-        let installation: Numbered = self.http.send(Method::GET, &url, &assertion, None)?.json()?;
-        let url = format!("{api}/app/installations/{}/access_tokens", installation.id);
-        let minted: Minted = self.http.send(Method::POST, &url, &assertion, None)?.json()?;
+        let (api, installation) = (&self.addresses.api, self.installation(app).await?.id);
+        let url = format!("{api}/app/installations/{installation}/access_tokens");
+        let minted: Minted =
+            self.http.send(Method::POST, &url, &app.assertion()?, None).await?.json()?;
         Ok(Secret(minted.token))
     }
 
+    /// Asks `look` at growing intervals, until it finds something or the forge has had its time.
+    pub(crate) async fn wait_for<T>(
+        &self,
+        look: impl AsyncFn() -> Result<Option<T>, PortError>,
+    ) -> Result<Option<T>, PortError> {
+        let (mut left, mut pause) = (
+            Duration::from_secs(self.config.merge_wait_seconds.into()),
+            Duration::from_millis(100),
+        );
+        loop {
+            let found = look().await?;
+            if found.is_some() || left.is_zero() {
+                return Ok(found);
+            }
+            // Only pauses count, or one slow reply would use up the time with a single look.
+            self.http.transport.sleep(pause.min(left)).await;
+            (left, pause) = (left.saturating_sub(pause), (pause * 2).min(Duration::from_secs(4)));
+        }
+    }
+
     /// The account that our comments appear under.
-    fn login(&self) -> Result<&str, PortError> {
+    pub(crate) async fn login(&self) -> Result<&str, PortError> {
         #[derive(Deserialize)]
         struct Named {
             slug: String,
@@ -112,20 +153,30 @@ impl Api {
         }
         let api = &self.addresses.api;
         let login = match &self.credentials {
-            Credentials::Token(_) => {
-                self.send_to(Method::GET, &format!("{api}/user"), None)?.json::<Account>()?.login
+            Credentials::Token(_) | Credentials::Given(_) => {
+                self.send_to(Method::GET, &format!("{api}/user"), None)
+                    .await?
+                    .json::<Account>()?
+                    .login
             }
             Credentials::App(app) => {
-                let reply =
-                    self.http.send(Method::GET, &format!("{api}/app"), &app.assertion()?, None);
+                let reply = self
+                    .http
+                    .send(Method::GET, &format!("{api}/app"), &app.assertion()?, None)
+                    .await;
                 format!("{}[bot]", reply?.json::<Named>()?.slug)
             }
         };
         Ok(self.login.get_or_init(|| login))
     }
 
-    fn send_to(&self, method: Method, url: &str, body: Option<&Value>) -> Result<Reply, PortError> {
-        let reply = self.http.send(method, url, &self.token()?, body)?;
+    async fn send_to(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Reply, PortError> {
+        let reply = self.http.send(method, url, &self.token().await?, body).await?;
         if reply.status == 401 {
             // The token was revoked or rotated, so the next call gets a new one.
             *lock(&self.token) = None;
@@ -134,11 +185,16 @@ impl Api {
     }
 
     /// `path` follows the repository's address.
-    fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Reply, PortError> {
-        self.send_to(method, &format!("{}{path}", self.addresses.repository), body.as_ref())
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<Reply, PortError> {
+        self.send_to(method, &format!("{}{path}", self.addresses.repository), body.as_ref()).await
     }
 
-    fn get(&self, path: &str) -> Result<Reply, PortError> {
-        self.send(Method::GET, path, None)
+    async fn get(&self, path: &str) -> Result<Reply, PortError> {
+        self.send(Method::GET, path, None).await
     }
 }

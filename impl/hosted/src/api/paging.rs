@@ -11,7 +11,7 @@ use crate::ForgeKind;
 use crate::http::Reply;
 
 /// Enough for 10,000 items on Gitea and 20,000 on GitHub.
-const MAX_PAGES: usize = 200;
+pub(super) const MAX_PAGES: usize = 200;
 const GITEA_PAGE: usize = 50;
 const GITHUB_PAGE: usize = 100;
 
@@ -21,7 +21,7 @@ fn next_link(reply: &Reply) -> Option<&str> {
 }
 
 impl Api {
-    pub(super) fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, PortError> {
+    pub(super) async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, PortError> {
         let mut all = Vec::new();
         self.pages(path, |reply| {
             // Gitea writes some empty lists as `null`.
@@ -29,12 +29,13 @@ impl Api {
             let count = page.len();
             all.extend(page);
             Ok(ControlFlow::Continue(count))
-        })?;
+        })
+        .await?;
         Ok(all)
     }
 
     /// Hands each page to `read`, which says how many items it held, or that it has seen enough.
-    pub(super) fn pages(
+    pub(super) async fn pages(
         &self,
         path: &str,
         mut read: impl FnMut(&Reply) -> Result<ControlFlow<(), usize>, PortError>,
@@ -47,7 +48,7 @@ impl Api {
         };
         let (mut url, mut seen) = (numbered(1), 0);
         for page in 1..=MAX_PAGES {
-            let reply = self.send_to(Method::GET, &url, None)?;
+            let reply = self.send_to(Method::GET, &url, None).await?;
             let ControlFlow::Continue(count) = read(&reply)? else { return Ok(()) };
             seen += count;
             let total = reply.header("x-total-count").and_then(|total| total.parse().ok());

@@ -52,7 +52,18 @@ struct Suite {
     id: u64,
 }
 
+impl CommitStatus {
+    /// The name of the GitHub App that posted it.
+    pub(crate) fn app(&self) -> Option<&str> {
+        self.creator.as_ref()?.login.strip_suffix("[bot]")
+    }
+}
+
 impl CheckRun {
+    pub(crate) fn suite(&self) -> Option<u64> {
+        self.check_suite.as_ref().map(|suite| suite.id)
+    }
+
     pub(crate) fn app_id(&self) -> Option<u64> {
         self.app.as_ref().map(|app| app.id)
     }
@@ -80,20 +91,20 @@ pub(crate) fn status_description(text: &str) -> String {
 
 impl Api {
     /// Every status that the commit was ever given, oldest first.
-    pub(crate) fn statuses(&self, commit: CommitId) -> Result<Vec<CommitStatus>, PortError> {
+    pub(crate) async fn statuses(&self, commit: CommitId) -> Result<Vec<CommitStatus>, PortError> {
         let order = match self.config.kind {
             // Gitea's default order has ties, across which pages can skip a status.
             ForgeKind::Gitea => "?sort=highestindex",
             ForgeKind::GitHub => "",
         };
         let mut statuses: Vec<CommitStatus> =
-            self.list(&format!("/commits/{commit}/statuses{order}"))?;
+            self.list(&format!("/commits/{commit}/statuses{order}")).await?;
         statuses.sort_by_key(|status| status.id);
         Ok(statuses)
     }
 
     /// The latest run of each name in each suite, oldest first.
-    pub(crate) fn check_runs(&self, commit: CommitId) -> Result<Vec<CheckRun>, PortError> {
+    pub(crate) async fn check_runs(&self, commit: CommitId) -> Result<Vec<CheckRun>, PortError> {
         #[derive(Deserialize)]
         struct Page {
             total_count: usize,
@@ -102,13 +113,16 @@ impl Api {
         let (mut runs, mut total) = (Vec::new(), 0);
         match self.config.kind {
             ForgeKind::Gitea => {}
-            ForgeKind::GitHub => self.pages(&format!("/commits/{commit}/check-runs"), |reply| {
-                let page: Page = reply.json()?;
-                let count = page.check_runs.len();
-                total = total.max(page.total_count);
-                runs.extend(page.check_runs);
-                Ok(ControlFlow::Continue(count))
-            })?,
+            ForgeKind::GitHub => {
+                self.pages(&format!("/commits/{commit}/check-runs"), |reply| {
+                    let page: Page = reply.json()?;
+                    let count = page.check_runs.len();
+                    total = total.max(page.total_count);
+                    runs.extend(page.check_runs);
+                    Ok(ControlFlow::Continue(count))
+                })
+                .await?
+            }
         }
         runs.sort_by_key(|run| run.id);
         runs.dedup_by_key(|run| run.id);
@@ -120,11 +134,13 @@ impl Api {
     }
 
     /// The GitHub App that posted a status, which names only the App's account.
-    pub(crate) fn app_behind(&self, status: &CommitStatus) -> Result<Option<u64>, PortError> {
-        let slug = status.creator.as_ref().and_then(|creator| creator.login.strip_suffix("[bot]"));
-        let Some(slug) = slug else { return Ok(None) };
+    pub(crate) async fn app_behind(&self, status: &CommitStatus) -> Result<Option<u64>, PortError> {
+        let Some(slug) = status.app() else { return Ok(None) };
+        if let Some(&id) = self.config.app_ids.get(slug) {
+            return Ok(Some(id));
+        }
         let url = format!("{}/apps/{}", self.addresses.api, encode(slug));
-        let reply = self.send_to(Method::GET, &url, None)?;
+        let reply = self.send_to(Method::GET, &url, None).await?;
         // A private App is hidden from us.
         if !reply.accepted_unless(&[403, 404])? {
             return Ok(None);
@@ -132,7 +148,7 @@ impl Api {
         Ok(Some(reply.json::<Numbered>()?.id))
     }
 
-    pub(crate) fn post_status(
+    pub(crate) async fn post_status(
         &self,
         commit: CommitId,
         context: &str,
@@ -140,13 +156,17 @@ impl Api {
         description: &str,
     ) -> Result<(), PortError> {
         let description = status_description(description);
-        let status = json!({"context": context, "state": state, "description": description});
-        self.send(Method::POST, &format!("/statuses/{commit}"), Some(status))?.accepted()
+        let mut status = json!({"context": context, "state": state, "description": description});
+        if let Some(dashboard) = self.dashboard.get() {
+            status["target_url"] = dashboard.as_str().into();
+        }
+        self.send(Method::POST, &format!("/statuses/{commit}"), Some(status)).await?.accepted()
     }
 
     /// Asks a suite's App to run it again, and says whether GitHub let us.
-    pub(crate) fn request_again(&self, suite: u64) -> Result<bool, PortError> {
-        let reply = self.send(Method::POST, &format!("/check-suites/{suite}/rerequest"), None)?;
+    pub(crate) async fn request_again(&self, suite: u64) -> Result<bool, PortError> {
+        let reply =
+            self.send(Method::POST, &format!("/check-suites/{suite}/rerequest"), None).await?;
         reply.accepted_unless(&[403, 404, 422])
     }
 }

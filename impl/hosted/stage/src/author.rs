@@ -1,6 +1,6 @@
 //! A developer's clone, in which commits are made and the forge's branches are examined.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::path::Path;
 use std::process::Command;
 
@@ -26,27 +26,38 @@ pub struct Author {
     repository: Repository,
     /// The forge's repository, with credentials that may do anything.
     pub origin: String,
-    commits: Cell<u32>,
+    commits: RefCell<Vec<CommitId>>,
 }
 
 impl Author {
     pub fn new(folder: &Path, origin: String) -> Self {
         let repository = Repository::init_bare(folder.join("author.git")).unwrap();
-        Self { repository, origin, commits: Cell::new(0) }
+        Self { repository, origin, commits: RefCell::default() }
     }
 
     /// A commit that writes one file, and that is like no other.
     pub fn commit(&self, parent: Option<CommitId>, file: &str) -> CommitId {
+        let text = format!("{file} {}\n", self.commits.borrow().len());
+        self.write(parent, file, &text)
+    }
+
+    pub fn has_written(&self, commit: CommitId) -> bool {
+        self.commits.borrow().contains(&commit)
+    }
+
+    pub fn write(&self, parent: Option<CommitId>, file: &str, text: &str) -> CommitId {
         let git = &self.repository;
         let parent = parent.map(|parent| git.find_commit(parent.oid()).unwrap());
         let mut tree =
             git.treebuilder(parent.as_ref().map(|c| c.tree().unwrap()).as_ref()).unwrap();
-        let text = format!("{file} {}\n", self.commits.replace(self.commits.get() + 1));
+
         tree.insert(file, git.blob(text.as_bytes()).unwrap(), 0o100_644).unwrap();
         let tree = git.find_tree(tree.write().unwrap()).unwrap();
         let author = Signature::now("Author", "author@example.com").unwrap();
         let parents = Vec::from_iter(&parent);
-        commit_id(git.commit(None, &author, &author, &text, &tree, &parents).unwrap())
+        let commit = commit_id(git.commit(None, &author, &author, text, &tree, &parents).unwrap());
+        self.commits.borrow_mut().push(commit);
+        commit
     }
 
     /// The command that forces each branch to its commit.

@@ -120,6 +120,22 @@ impl Gitea {
         self.call("POST", &format!("/statuses/{commit}"), status);
     }
 
+    /// The address of the repository that [`Host::open_from_fork`] makes, with credentials.
+    pub fn fork_url(&self) -> String {
+        clone_url(READER, &self.name)
+    }
+
+    /// What Gitea answers when a writer presses its own merge button.
+    pub fn try_merge(&self, number: u64) -> u16 {
+        try_as(
+            WRITER,
+            "POST",
+            &self.path(&format!("/pulls/{number}/merge")),
+            &json!({"Do": "merge"}),
+        )
+        .0
+    }
+
     fn open_as(&self, user: &str, head: &str, base: &str) -> u64 {
         let pull = json!({"title": format!("Change {head}"), "head": head, "base": base});
         call_as(user, "POST", &self.path("/pulls"), pull)["number"].as_u64().unwrap()
@@ -142,6 +158,8 @@ fn listen(pushes: Arc<Mutex<Vec<(String, CommitId)>>>) -> Server {
 }
 
 impl Host for Gitea {
+    const LANDED_COPY: PullState = PullState::Merged;
+
     fn new(folder: &Path) -> Self {
         let (name, token_file) = (format!("r{:x}", unique()), folder.join("token"));
         std::fs::write(&token_file, format!("{}\r\n", *QUEUE_TOKEN)).unwrap();
@@ -211,6 +229,11 @@ impl Host for Gitea {
         self.call("POST", &format!("/issues/{number}/labels"), json!({"labels": [LABEL]}));
     }
 
+    fn delete_label(&self) {
+        let label = self.call("GET", "/labels", Value::Null)[0]["id"].clone();
+        self.call("DELETE", &format!("/labels/{label}"), Value::Null);
+    }
+
     fn close(&self, number: u64) {
         self.call("PATCH", &format!("/pulls/{number}"), json!({"state": "closed"}));
     }
@@ -224,6 +247,7 @@ impl Host for Gitea {
         let head = text(&get(format!("/git/refs/pull/{number}/head"))[0]["object"]["sha"]);
         let combined = get(format!("/commits/{head}/status"));
         let mut statuses = combined["statuses"].as_array().into_iter().flatten();
+        let shown = statuses.find(|one| one["context"] == "stackwright/queue");
         Page {
             state: match (pull["merged"] == true, pull["state"] == "open") {
                 (true, _) => PullState::Merged,
@@ -234,9 +258,9 @@ impl Host for Gitea {
             head: head.parse().unwrap(),
             labelled: pull["labels"][0]["name"] == LABEL,
             comments: comments.as_array().unwrap().iter().map(|one| text(&one["body"])).collect(),
-            standing: statuses
-                .find(|one| one["context"] == "stackwright/queue")
-                .map(|one| text(&one["status"])),
+            standing: shown.map(|it| text(&it["status"])),
+            words: shown.map(|it| text(&it["description"])).unwrap_or_default(),
+            link: shown.map(|it| text(&it["target_url"])).unwrap_or_default(),
         }
     }
 
@@ -272,5 +296,9 @@ impl Host for Gitea {
 
     fn report_skipped(&self, commit: CommitId, check: &str) {
         self.post_status(commit, check, "skipped");
+    }
+
+    fn fail_first_run(&self, commit: CommitId, check: &str) {
+        self.post_status(commit, check, "failure");
     }
 }

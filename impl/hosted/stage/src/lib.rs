@@ -13,17 +13,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use stackwright_core::{PullState, Status};
+pub use stackwright_fake_github::{CI_PAGES, LABEL, READER, WRITER};
 use stackwright_node::CommitId;
 
 use self::author::Author;
 use self::server::Server;
 
-pub const LABEL: &str = "merge-queue";
-pub const WRITER: &str = "writer";
-pub const READER: &str = "reader";
 /// The check that `main` requires at first.
 pub const CHECK: &str = "ci/test";
-pub const CI_PAGES: &str = "https://ci.example.com";
 
 /// Long enough for a machine that is busy with other work.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -46,10 +43,16 @@ pub struct Page {
     pub comments: Vec<String>,
     /// The state of the queue's status on its head.
     pub standing: Option<String>,
+    /// What that status says, and where it links to.
+    pub words: String,
+    pub link: String,
 }
 
 /// A new repository whose `main` has one commit and requires [`CHECK`].
 pub trait Host: Sized {
+    /// How a pull request ends that lands as a copy, when the queue may not move its branch.
+    const LANDED_COPY: PullState;
+
     /// Keeps its files in `folder`.
     fn new(folder: &Path) -> Self;
     /// The adapter's configuration.
@@ -64,6 +67,8 @@ pub trait Host: Sized {
     fn open_from_fork(&self, branch: &str, head: CommitId) -> u64;
     fn review(&self, number: u64, reviewer: &str, approves: bool);
     fn label(&self, number: u64);
+    /// Takes the queue's label out of the repository.
+    fn delete_label(&self);
     fn close(&self, number: u64);
     fn page(&self, number: u64) -> Page;
     /// Protects a branch, and says whether the adapter may still push to it.
@@ -73,6 +78,8 @@ pub trait Host: Sized {
     fn triggers(&self) -> Vec<(String, CommitId)>;
     fn report(&self, commit: CommitId, check: &str, status: Status);
     fn report_skipped(&self, commit: CommitId, check: &str);
+    /// Fails the oldest run of a check that has not ended, though a later one has been asked for.
+    fn fail_first_run(&self, commit: CommitId, check: &str);
 
     /// Pushes to the branch of a pull request, and waits until the forge shows that.
     fn update(&self, number: u64, branch: &str, head: CommitId) {
@@ -80,8 +87,14 @@ pub trait Host: Sized {
         wait_until("the pull request has its new head", || self.page(number).head == head);
     }
 
-    fn queue(&self, number: u64) {
+    /// Its head passes [`CHECK`], which runs less there than on a staging branch, and is approved.
+    fn approve(&self, number: u64) {
+        self.report(self.page(number).head, CHECK, Status::Passed);
         self.review(number, WRITER, true);
+    }
+
+    fn queue(&self, number: u64) {
+        self.approve(number);
         self.label(number);
     }
 }

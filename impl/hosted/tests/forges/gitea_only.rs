@@ -7,7 +7,7 @@ use stackwright_node::Forge;
 use stackwright_stage::Host;
 use stackwright_stage::gitea::Gitea;
 
-use crate::scene::{STAGING, Scene, job};
+use crate::scene::{Intake, STAGING, Scene, job};
 
 #[test]
 #[ignore = "needs the server that .ci/gitea starts"]

@@ -6,13 +6,13 @@ use pollster::block_on;
 use serde_json::json;
 use stackwright_core::Verdict::{self, Green, Pending, Red};
 use stackwright_core::{PullState, Status};
+use stackwright_fake_github::{ACTIONS, Comment, OTHER_CI};
 use stackwright_node::{CommitId, Forge};
 use stackwright_stage::github::GitHub;
-use stackwright_stage::github::state::{ACTIONS, Comment, OTHER_CI};
 use stackwright_stage::server::{Fault, Response};
 use stackwright_stage::{CHECK, Host, WRITER};
 
-use crate::scene::{STAGING, Scene, connect, job};
+use crate::scene::{Intake, STAGING, Scene, connect, job};
 
 fn verdict(scene: &Scene<GitHub>, commit: CommitId, attempt: u32) -> Verdict {
     block_on(scene.forge().checks(&job(), commit)).unwrap().verdict(attempt)
@@ -212,6 +212,7 @@ pub(crate) fn a_strangers_copy_of_the_marker_does_not_silence_a_notice() {
         key: "1-removed",
         base: "main",
         branch: "a",
+        head: None,
         long_lived: false,
         parent: None,
         result,

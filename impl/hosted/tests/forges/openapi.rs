@@ -10,7 +10,7 @@ use stackwright_stage::server::{Request, Response};
 
 const LOCATION: &str = "urn:github";
 /// How many operations the adapter uses. The scenarios must reach them all.
-const OPERATIONS: usize = 26;
+const OPERATIONS: usize = 31;
 /// GitHub's guides give these for every operation, and the description lists them for only some.
 const UNIVERSAL: [u16; 4] = [304, 401, 403, 404];
 /// The parameters whose values can hold slashes.
@@ -152,7 +152,7 @@ fn record_traffic() -> Vec<(Request, Response)> {
 fn openapi_describes_every_request_and_reply_of_the_fake_github() {
     let mut description = Description::load();
     let mut traffic = record_traffic();
-    traffic.retain(|(request, _)| request.path().starts_with("/api/"));
+    traffic.retain(|(request, _)| request.path().starts_with("/api/v3/"));
     let (mut operations, mut faults) = (BTreeSet::new(), BTreeMap::new());
     for (request, response) in &traffic {
         match description.check(request, response) {

@@ -13,7 +13,7 @@ use stackwright_git::refs::LocalRefs;
 use stackwright_hosted::HostedForge;
 use stackwright_node::{
     Clock, CommitId, Entry, EntryId, EntryState, Forge, Git, JobId, JobSpec, LongLived, NewBatch,
-    PortError, Ports, Side, Store, Worker,
+    PortError, Ports, Side, Store, Submission, Worker,
 };
 use stackwright_stage::{CHECK, Host, wait_until};
 use stackwright_store::SqlStore;
@@ -25,6 +25,25 @@ pub(crate) const DEADLINE: Millis = 3_600_000;
 /// A job on `main`, whose checks are the forge's.
 pub(crate) fn job() -> JobSpec {
     stackwright_contract::store::sample::spec(&["main", "layer"])
+}
+
+/// Asks a forge about its labelled pull requests.
+pub(crate) trait Intake {
+    /// Those that may enter the queue.
+    fn intake(&self) -> Result<Vec<Submission>, PortError>;
+    /// What the only one lacks. Empty if it lacks nothing.
+    fn lack(&self) -> String;
+}
+
+impl Intake for HostedForge {
+    fn intake(&self) -> Result<Vec<Submission>, PortError> {
+        Ok(block_on(self.submissions())?.into_iter().filter(|it| it.lacks.is_none()).collect())
+    }
+
+    fn lack(&self) -> String {
+        let [one] = block_on(self.submissions()).unwrap().try_into().unwrap();
+        one.lacks.unwrap_or_default()
+    }
 }
 
 pub(crate) fn connect(config: Value) -> HostedForge {
@@ -119,6 +138,7 @@ impl<H: Host> Scene<H> {
             settings.set_bool("push.gpgSign", false).unwrap();
             settings.set_str("core.hooksPath", "/dev/null").unwrap();
             let (forge, refs) = (connect(self.config.clone()), LocalRefs::open(&clone).unwrap());
+            let forge = forge.with_mirror(refs.location());
             let remote = Box::new(forge.refs(refs.location()));
             let git = Libgit2::new(History::open(&clone).unwrap(), refs, Some(remote));
             let store = SqlStore::sqlite(self.folder.path().join("store.db")).unwrap();
@@ -219,6 +239,12 @@ impl<H: Host> Scene<H> {
         block_on(self.process().backend().store.admit(&spec, row)).unwrap().unwrap().0
     }
 
+    /// The same repository and store, under another setting.
+    pub(crate) fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.config[key] = value.into();
+        self.restart();
+    }
+
     pub(crate) fn take_in(&self) {
         for one in self.forge().intake().unwrap() {
             let process = self.process();
@@ -257,7 +283,11 @@ impl<H: Host> Scene<H> {
     pub(crate) fn run_ci(&self) {
         let triggers = self.host.triggers();
         for (branch, commit) in &triggers[self.triggers_seen.replace(triggers.len())..] {
-            let Some(files) = self.host.author().files(*commit).filter(|_| branch != "main") else {
+            // `Host::approve` reports on the heads that people push.
+            let is_head = !branch.starts_with(STAGING) && self.host.author().has_written(*commit);
+            let Some(files) =
+                self.host.author().files(*commit).filter(|_| branch != "main" && !is_head)
+            else {
                 continue;
             };
             let status = self.judge.borrow_mut()(&files);

@@ -4,7 +4,7 @@ use stackwright_core::Millis;
 
 use super::{Node, Platform, Refusal};
 use crate::{
-    Catalogue, Clock, EntryId, EntryState, Forge, PortError, Submission, TimedEntry, Timer,
+    Catalogue, Claimed, Clock, EntryId, EntryState, Forge, PortError, Submission, TimedEntry, Timer,
 };
 
 /// How many of the newest entries, and for how long after their end, are looked at again.
@@ -39,9 +39,15 @@ impl<P: Platform> Node<P> {
     async fn take(&self, submission: &Submission) -> Result<Option<EntryId>, PortError> {
         let (ports, &Submission { ref branch, ref base, head, .. }) = (&self.ports, submission);
         let seen = ports.store.latest_entry(branch).await?.map(|timed| timed.entry);
+        let wait = async |why: &str| ports.forge.show_waiting(submission, why).await.map(|()| None);
         match &seen {
             // Its batch notices any change, and speaks for it.
-            Some(entry) if entry.state == EntryState::Testing => return Ok(None),
+            Some(entry) if entry.state == EntryState::Testing => {
+                return ports.forge.show_testing(head).await.map(|()| None);
+            }
+            _ if submission.lacks.is_some() => {
+                return wait(submission.lacks.as_deref().unwrap_or_default()).await;
+            }
             Some(entry) if entry.stands_for(base, head) => {
                 return ports.forge.show_queued(head).await.map(|()| None);
             }
@@ -60,11 +66,16 @@ impl<P: Platform> Node<P> {
             Err(_deleted) => return Ok(None),
         };
         let entry = new.id(0);
-        if !new.entries.iter().map(|it| it.head).eq([head]) || self.add(&new).await? != Some(Ok(()))
-        {
+        if !new.entries.iter().map(|it| it.head).eq([head]) {
             return Ok(None);
         }
-        ports.forge.show_queued(head).await.map(|()| Some(entry))
+        match self.add(&new).await? {
+            Some(Ok(())) => ports.forge.show_queued(head).await.map(|()| Some(entry)),
+            Some(Err((_, Claimed::JobActive(job)))) => {
+                wait(&format!("job {job} is working on its branch")).await
+            }
+            Some(Err((_, Claimed::Queued(_)))) | None => Ok(None),
+        }
     }
 
     /// A forge takes statuses in any order, so a slow "pending" can overwrite an entry's last word.

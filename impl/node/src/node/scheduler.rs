@@ -18,6 +18,10 @@ const TIDY_EVERY: Millis = 60_000;
 /// The usual cause, a work tree with uncommitted changes, goes away without the queue being told.
 const REFUSAL_RETRIES: u8 = 8;
 
+/// A service has nobody at hand, so on a hosted forge it never gives up. Each try costs a run of
+/// CI, so the waits go on doubling up to this.
+const LONGEST_HOSTED_WAIT: Millis = 3_600_000;
+
 /// How batches are made.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
@@ -288,10 +292,12 @@ impl<'a, P: Platform> Scheduler<'a, P> {
         }
         let (retries, uptime) = (job.spec.retries, self.node.ports.clock.uptime());
         let waited = uptime - *self.blocks.entry((job.id, job.record.since)).or_insert(uptime);
+        let wait = match self.node.config.host {
+            Host::Atomic => (retries < REFUSAL_RETRIES).then(|| Backoff::delay(retries)),
+            Host::Unfenced => Some((Backoff::SHORTEST << retries.min(16)).min(LONGEST_HOSTED_WAIT)),
+        };
         let is_due = matches!(job.block(), Some(Block::Refused(_)))
-            && self.node.config.host == Host::Atomic
-            && retries < REFUSAL_RETRIES
-            && waited >= Backoff::delay(retries);
-        is_due.then(|| (retries + 1, RarePath::RetriedAfterRefusal))
+            && wait.is_some_and(|wait| waited >= wait);
+        is_due.then(|| (retries.saturating_add(1), RarePath::RetriedAfterRefusal))
     }
 }

@@ -1,11 +1,13 @@
 //! Requests that read or move the branches, together with an outcome ref.
 
 use stackwright_core::{
-    self as core, Answer, Outcome, Position, Raced, Refs, Sighting, Stale, Transaction,
+    self as core, Answer, Outcome, Position, Purpose, Raced, Refs, Sighting, Stale, Transaction,
 };
 
 use super::{Performed, Task};
-use crate::{Clock, CommitId, Git, Lease, PortError, RefUpdate, Target, Transacted, branch_ref};
+use crate::{
+    Clock, CommitId, Forge, Git, Lease, PortError, RefUpdate, Target, Transacted, branch_ref,
+};
 
 pub(super) fn lease(lease: core::Lease<CommitId>) -> Lease {
     match lease {
@@ -15,7 +17,7 @@ pub(super) fn lease(lease: core::Lease<CommitId>) -> Lease {
     }
 }
 
-impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
+impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
     async fn read_outcome(&self, round: u32) -> Result<Option<Outcome<CommitId>>, PortError> {
         Ok(self.find_outcome(round).await?.map(|(_, outcome)| outcome))
     }
@@ -35,7 +37,9 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
                 .push(self.mark_outcome(outcome.round, lease(outcome.lease), outcome.mark).await?);
         }
         let failed = match self.git.transact(self.host(), &updates, &self.reason()).await? {
-            Transacted::Applied => return Ok(Answer::Done),
+            Transacted::Applied => {
+                return self.await_heads(transaction, None).await.map(|()| Answer::Done);
+            }
             Transacted::Refused(reason) => return Ok(Answer::Refused(reason)),
             Transacted::Stale(failed) => failed,
         };
@@ -47,7 +51,32 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
                 stale.outcome = self.read_outcome(outcome.round).await?.map(|outcome| outcome.mark);
             }
         }
+        self.await_heads(transaction, Some(&stale)).await?;
         Ok(Answer::Stale(stale))
+    }
+
+    /// A pull request follows its branch after a moment, and what comes next must find it there.
+    async fn await_heads(
+        &self,
+        transaction: &Transaction<CommitId>,
+        stale: Option<&Stale<CommitId>>,
+    ) -> Result<(), PortError> {
+        if !matches!(transaction.purpose, Purpose::Lead | Purpose::Restore) {
+            return Ok(());
+        }
+        let mut arrived = Vec::new();
+        for one in transaction.moves.iter().filter(|one| one.position != Position::BASE) {
+            let is_there = stale.is_none_or(|stale| {
+                match stale.branches.iter().find(|it| it.position == one.position) {
+                    Some(raced) => raced.actual == Some(one.to),
+                    None => !one.changes(),
+                }
+            });
+            if is_there {
+                arrived.push((self.branch(one.position)?.to_owned(), one.to));
+            }
+        }
+        self.forge.await_heads(&arrived).await
     }
 
     pub(super) async fn read_refs(&self, round: u32, wanted: &[(Position, CommitId)]) -> Performed {

@@ -1,13 +1,13 @@
 //! Requests about pull requests and their checks.
 
 use stackwright_core::{
-    Answer, BranchFacts, EntryResult, Facts, Job, Position, PullTarget, Removal, Version,
+    Answer, BranchFacts, EntryResult, Facts, Job, Position, PullTarget, Removal, Staged, Version,
 };
 
 use super::{Performed, Task};
 use crate::{
     CommitId, EntryState, Forge, Git, Lease, Notice, PortError, Pull, PullVersion, RefUpdate,
-    Store, Target, Transacted, branch_ref, explain_result,
+    Staging, Store, Target, Transacted, branch_ref, explain_result,
 };
 
 impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
@@ -23,9 +23,15 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
         Ok(self.job.spec.plan.heads().iter().map(String::as_str).map(is_long_lived).collect())
     }
 
+    /// The member at this position, as it was staged.
+    fn member(&self, position: Position) -> Option<&Staged<CommitId>> {
+        let (candidate, _) = self.job.record.row.candidate()?;
+        candidate.members.iter().find(|member| member.position == position)
+    }
+
     pub(super) async fn inspect(&self) -> Performed {
         let plan = &self.job.spec.plan;
-        let (authorized, membership) = if self.is_batch() {
+        let (mut authorized, membership) = if self.is_batch() {
             (true, Some(self.store.membership(self.job.id).await?))
         } else {
             (self.forge.may_merge(&self.job.spec).await?, None)
@@ -43,21 +49,35 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
             let planned = Position::number(plan.branches()).find(|(_, branch)| **branch == name);
             planned.map_or(PullTarget::Elsewhere, |(position, _)| PullTarget::Planned(position))
         };
-        let facts = |((branch, pull), tip): ((&String, Pull), _)| BranchFacts {
-            tip,
-            state: pull.state,
-            target: pull.target.map_or(PullTarget::Untracked, target),
-            writable: pull.writable,
-            withdrawn: membership
-                .as_ref()
-                .is_some_and(|queue| !pull.queueable || !queue.wanted.contains(branch)),
-            orphaned: membership
-                .iter()
-                .flat_map(|queue| &queue.orphans)
-                .any(|(it, _)| it == branch),
+        // Nobody has approved a head that the job itself has moved. It was judged before that.
+        let has_led = |index: usize, tip| {
+            let member = self.member(Position(index as u8 + 1));
+            member.is_some_and(|member| member.leads && tip == Some(member.commit))
+        };
+
+        let facts = |(index, ((branch, pull), tip)): (usize, ((&String, Pull), _))| {
+            let stays = if has_led(index, tip) { pull.is_asking } else { pull.queueable };
+            BranchFacts {
+                leads: pull.leads,
+                tip,
+                state: pull.state,
+                target: pull.target.map_or(PullTarget::Untracked, target),
+                writable: pull.writable,
+                withdrawn: membership
+                    .as_ref()
+                    .is_some_and(|queue| !stays || !queue.wanted.contains(branch)),
+                orphaned: membership
+                    .iter()
+                    .flat_map(|queue| &queue.orphans)
+                    .any(|(it, _)| it == branch),
+            }
         };
         let base = tips.next().flatten();
-        let heads = plan.heads().iter().zip(pulls).zip(tips.by_ref()).map(facts).collect();
+        let heads: Vec<_> =
+            plan.heads().iter().zip(pulls).zip(tips.by_ref()).enumerate().map(facts).collect();
+        if !authorized && heads.iter().enumerate().any(|(index, head)| has_led(index, head.tip)) {
+            authorized = self.forge.may_write(&self.job.spec).await?;
+        }
         let newest_entry = membership.map_or(0, |queue| queue.newest_entry);
         Ok(Answer::Facts(Facts {
             authorized,
@@ -70,18 +90,28 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
     }
 
     pub(super) async fn start_checks(&self, commit: CommitId, attempt: u32) -> Performed {
-        let staging = self
+        let (spec, row) = (&self.job.spec, &self.job.record.row);
+        let (branch, (candidate, method)) = self
             .layout
             .staging()
-            .ok_or_else(|| PortError::new("a restack has no staging branch"))?;
+            .zip(row.candidate())
+            .ok_or_else(|| PortError::new("the job has staged nothing"))?;
+        let count = candidate.members.iter().rposition(|member| member.commit == commit);
+        let included = &candidate.members[..count.map_or(0, |last| last + 1)];
+        let named = |it: &Staged<_>| Ok((self.branch(it.position)?.to_owned(), it.head));
+        let members = &included.iter().map(named).collect::<Result<Vec<_>, PortError>>()?;
+        let staging =
+            Staging { branch, commit, attempt, base: candidate.inputs.base, method, members };
+        self.forge.before_checks(spec, staging).await?;
         let force =
-            RefUpdate { name: branch_ref(staging), lease: Lease::Any, target: Target::Set(commit) };
+            RefUpdate { name: branch_ref(branch), lease: Lease::Any, target: Target::Set(commit) };
         if let Transacted::Refused(reason) =
             self.git.transact(self.host(), &[force], &self.reason()).await?
         {
             return Ok(Answer::Refused(reason));
         }
-        self.forge.start_checks(&self.job.spec, staging, commit, attempt).await?;
+        self.forge.staged(spec, staging).await?;
+        self.forge.start_checks(spec, branch, commit, attempt).await?;
         Ok(Answer::Done)
     }
 
@@ -111,9 +141,10 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
                 EntryResult::Blocked(_) => ("blocked", EntryState::Testing),
             };
             let key = format!("{}-{word}", self.layout.key());
+            let head = self.member(*position).map(|member| member.head);
             let long_lived = lasting[position.index() - 1];
             self.forge
-                .notify(Notice { key: &key, base, branch, long_lived, result, parent })
+                .notify(Notice { key: &key, base, branch, head, long_lived, result, parent })
                 .await?;
             entries.push((branch.to_owned(), state, explain_result(result, base, parent)));
         }

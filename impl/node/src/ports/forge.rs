@@ -1,7 +1,7 @@
 //! The port to pull requests, permissions and checks.
 
 use stackwright_core::restack::Rewrite;
-use stackwright_core::{Checks, EntryResult, Plan, PullState};
+use stackwright_core::{Checks, EntryResult, Method, Plan, PullState};
 
 use crate::{CommitId, Entry, JobSpec, PortError};
 
@@ -14,7 +14,11 @@ pub struct Pull {
     pub target: Option<String>,
     /// Whether a landing may move its branch.
     pub writable: bool,
-    /// Whether the forge lets it stay in the queue: it has its label, and an approval of its head.
+    /// Whether that branch must move ahead of the base, for the forge to show it as merged.
+    pub leads: bool,
+    /// Whether it asks for a place in the queue, as by a label, and nobody objects.
+    pub is_asking: bool,
+    /// Whether it asks, and the forge's rules would let it merge.
     pub queueable: bool,
 }
 
@@ -33,6 +37,25 @@ pub struct Submission {
     pub title: String,
     /// Its web page.
     pub url: String,
+    /// What keeps it out of the queue, as a clause.
+    pub lacks: Option<String>,
+}
+
+/// A commit for a staging branch.
+#[derive(Clone, Copy, Debug)]
+pub struct Staging<'a> {
+    /// The staging branch.
+    pub branch: &'a str,
+    /// The commit.
+    pub commit: CommitId,
+    /// The attempt at its checks that will be started.
+    pub attempt: u32,
+    /// The tip of the base that it was built on.
+    pub base: CommitId,
+    /// How it was built.
+    pub method: Method,
+    /// The branch and the head of each change in it.
+    pub members: &'a [(String, CommitId)],
 }
 
 /// What to tell a pull request.
@@ -44,6 +67,8 @@ pub struct Notice<'a> {
     pub base: &'a str,
     /// Its own branch.
     pub branch: &'a str,
+    /// The head that was staged, if it has landed.
+    pub head: Option<CommitId>,
     /// Whether that branch outlives its pull requests, as a release branch does.
     pub long_lived: bool,
     /// What became of it.
@@ -59,14 +84,34 @@ pub trait Forge {
     /// Whether the job's requester may force-push every layer.
     async fn may_rewrite(&self, job: &JobSpec) -> Result<bool, PortError>;
 
-    /// Whether the job's requester may land on its base.
+    /// Whether the job's requester may land its next layer.
     async fn may_merge(&self, job: &JobSpec) -> Result<bool, PortError>;
+
+    /// The same, whatever that layer lacks.
+    async fn may_write(&self, job: &JobSpec) -> Result<bool, PortError> {
+        self.may_merge(job).await
+    }
 
     /// A number that changes whenever the job's required checks do.
     async fn rules(&self, job: &JobSpec) -> Result<u64, PortError>;
 
     /// Each branch's latest pull request, in order.
     async fn pulls(&self, branches: &[String]) -> Result<Vec<Pull>, PortError>;
+
+    /// Does what must be done before CI hears of a commit. It may be asked again.
+    async fn before_checks(&self, _job: &JobSpec, _staging: Staging<'_>) -> Result<(), PortError> {
+        Ok(())
+    }
+
+    /// Does what needs the commit to be on its staging branch, before its checks are read.
+    async fn staged(&self, _job: &JobSpec, _staging: Staging<'_>) -> Result<(), PortError> {
+        Ok(())
+    }
+
+    /// Gives the forge time to show these branches' pull requests at these heads.
+    async fn await_heads(&self, _heads: &[(String, CommitId)]) -> Result<(), PortError> {
+        Ok(())
+    }
 
     /// Starts an attempt at the job's required checks on a commit, which `branch` points at. Does
     /// nothing if that attempt has been started.
@@ -87,7 +132,7 @@ pub trait Forge {
     async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError>;
 
     /// The pull requests that ask for a place in the queue, oldest first, whether or not they have
-    /// one. A forge that has only branches has none.
+    /// one or may. A forge that has only branches has none.
     async fn submissions(&self) -> Result<Vec<Submission>, PortError> {
         Ok(Vec::new())
     }
@@ -97,7 +142,17 @@ pub trait Forge {
         Ok(())
     }
 
-    /// Shows what became of a finished entry, if its head still shows that it is in the queue.
+    /// Shows that a head is in the queue, if it shows that it waits to get in.
+    async fn show_testing(&self, _head: CommitId) -> Result<(), PortError> {
+        Ok(())
+    }
+
+    /// Shows why a pull request is not in the queue, if it still asks for a place at that head.
+    async fn show_waiting(&self, _submission: &Submission, _why: &str) -> Result<(), PortError> {
+        Ok(())
+    }
+
+    /// Mends what late writes have left on the pull request of a finished entry.
     async fn show_finished(&self, _entry: &Entry) -> Result<(), PortError> {
         Ok(())
     }

@@ -39,6 +39,7 @@ struct File {
     workers: Within<1, 64>,
     listen: SocketAddr,
     hosts: Vec<Spanned<String>>,
+    public_url: Option<String>,
     tokens: BTreeMap<String, SecretSource>,
     read_tokens: BTreeMap<String, SecretSource>,
     queue: Queue,
@@ -54,6 +55,7 @@ impl Default for File {
             workers: Within(2),
             listen: (Ipv4Addr::LOCALHOST, 7480).into(),
             hosts: Vec::new(),
+            public_url: None,
             tokens: BTreeMap::new(),
             read_tokens: BTreeMap::new(),
             queue: Queue::default(),
@@ -112,6 +114,8 @@ pub struct Config {
     pub(crate) poll: Duration,
     pub(crate) workers: u64,
     pub(crate) hosts: Vec<Host>,
+    /// Where people reach the dashboard, if that is not where it listens.
+    pub(crate) public_url: Option<String>,
     /// Each requester's token.
     pub(crate) tokens: Vec<(String, Secret)>,
     pub(crate) read_tokens: Vec<(String, Secret)>,
@@ -170,6 +174,17 @@ impl Config {
             })
         };
         let hosts = file.hosts.iter().enumerate().map(host).collect::<Result<_, _>>()?;
+        let is_page = |url: &String| {
+            ["http://", "https://"]
+                .iter()
+                .any(|it| url.strip_prefix(it).is_some_and(|rest| !rest.is_empty()))
+                && !url.contains(char::is_whitespace)
+        };
+        if file.public_url.as_ref().is_some_and(|url| !is_page(url)) {
+            let hint = r#"write one such as "https://queue.example.com""#;
+            return Err(source.at_key(&["public_url"], "`public_url` is not a web address", hint));
+        }
+        let first_host = file.hosts.first().map(|name| format!("https://{}", name.get_ref()));
         let store = match &mut file.store {
             None => None,
             Some(StoreUrl::Plain(url)) => Some(Secret::from(values::beside(folder, url))),
@@ -213,6 +228,7 @@ impl Config {
             poll: file.queue.poll.0,
             workers: file.workers.0 as u64,
             hosts,
+            public_url: file.public_url.or(first_host),
             tokens,
             read_tokens,
             hosted,

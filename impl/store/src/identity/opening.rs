@@ -208,6 +208,28 @@ impl<'a> Opening<'a> {
 }
 
 impl SqlStore {
+    /// Fails as [`open_for`](Self::open_for) would, but creates, migrates and claims nothing. Gives the
+    /// store's name for people, and its file if it is one.
+    pub fn examine(
+        repository: &Repository<'_>,
+        url: Option<&str>,
+    ) -> Result<(String, Option<PathBuf>), StoreError> {
+        let opening = Opening::new(repository, url)?;
+        if let Some(mut connection) = opening.open(false)? {
+            let contents = Contents::of(&mut *connection)?;
+            if let Some(loss) = opening.loss(&contents) {
+                return Err(opening.lost(loss));
+            }
+            if let Contents::Claimed(found) = contents {
+                opening.rightful_owner(&found)?;
+            }
+        }
+        let file = match opening.address {
+            Address::File(path) => Some(path),
+            Address::Server(_) => None,
+        };
+        Ok((opening.name, file))
+    }
     /// Opens the store at `url`, or else the repository's own file. `None` if there has never been
     /// one and `create` is off.
     ///

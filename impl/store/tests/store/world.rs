@@ -71,6 +71,7 @@ pub(crate) fn obliging(job: &StoredJob, request: &Request<CommitId>) -> Reply {
         writable: true,
         withdrawn: false,
         orphaned: false,
+        leads: false,
     };
     Ok(match request {
         Request::Authorize => Answer::Authorized(true),

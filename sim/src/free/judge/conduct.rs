@@ -302,7 +302,7 @@ impl Judge {
             _ if it.role == Role::Command || it.found_blocked.contains(&id) || job.cancelled => {
                 true
             }
-            Some(Block::Refused(_)) => has_waited && !world.trace.setting.hosted,
+            Some(Block::Refused(_)) => has_waited,
             Some(Block::RedBase(_)) => false,
             // It has been superseded meanwhile.
             None => super::ending(&job.record.row).is_some(),

@@ -17,13 +17,21 @@ use crate::free::world::World;
 fn candidate(row: &Job<CommitId>) -> Option<&Candidate<CommitId>> {
     match row {
         Job::Batch(Batch {
-            phase: batch::Phase::Landing(trial) | batch::Phase::Sealing(trial, _),
+            phase:
+                batch::Phase::Leading(trial)
+                | batch::Phase::Landing(trial)
+                | batch::Phase::Sealing(trial, _),
             ..
         }) => Some(&trial.candidate),
         Job::Merge(Merge {
-            phase: merge::Phase::Landing(attempt) | merge::Phase::Sealing(attempt, _),
+            phase:
+                merge::Phase::Leading(attempt)
+                | merge::Phase::Landing(attempt)
+                | merge::Phase::Sealing(attempt, _),
             ..
         }) => Some(&attempt.candidate),
+        Job::Batch(Batch { phase: batch::Phase::Restoring(candidate, _), .. })
+        | Job::Merge(Merge { phase: merge::Phase::Restoring(candidate, _), .. }) => Some(candidate),
         Job::Restack(_) | Job::Merge(_) | Job::Batch(_) => None,
     }
 }
@@ -76,7 +84,8 @@ impl Judge {
         let mut members = Vec::new();
         for member in &candidate.members {
             let branch = &plan.branches()[member.position.index()];
-            let is_current = self.tip_at(place, branch, before) == Some(member.head);
+            let tip = self.tip_at(place, branch, before);
+            let is_current = tip == Some(member.head) || member.leads && tip == Some(member.commit);
             let is_moved = moves.iter().any(|it| it.branch == *branch);
             self.require(
                 world,
@@ -92,7 +101,10 @@ impl Judge {
             );
             let may_stay =
                 is_long_lived(branch) || member.head == member.commit || self.jobs[&id].was_torn;
-            let follows = is_moved || may_stay || method(&job.record.row) == Some(Method::Merge);
+            let follows = is_moved
+                || member.leads
+                || may_stay
+                || method(&job.record.row) == Some(Method::Merge);
             self.require(
                 world,
                 HeadsFollowLanding,
@@ -195,6 +207,18 @@ impl Judge {
         })
     }
 
+    /// On GitHub a push starts the head's check again, and a failure there keeps the head out.
+    pub(super) fn may_lack(&self, world: &World, branch: &str) -> bool {
+        let moves = Vec::from_iter(self.moves_of(Place::Remote, branch, 0).filter_map(|it| it.to));
+        let runs = &world.forge.borrow().runs;
+        let is_shared = |&head: &CommitId| {
+            self.moves.iter().any(|it| it.to == Some(head) && it.branch != branch)
+                || runs.keys().any(|key| key.0 == head)
+        };
+        self.unwanted.contains(branch)
+            || world.trace.setting.github && (moves.len() > 1 || moves.iter().any(is_shared))
+    }
+
     fn has_changed(&self, world: &World, id: JobId, position: Position, how: Removal) -> bool {
         let (history, place) = (&self.jobs[&id], self.host(world, id));
         let branch = &history.job.spec.plan.branches()[position.index()];
@@ -206,7 +230,7 @@ impl Judge {
             (Removal::HeadChanged, _) => {
                 self.moves_of(place, branch, history.since).next().is_some()
             }
-            (Removal::Withdrawn, _) => self.unwanted.contains(branch),
+            (Removal::Withdrawn, _) => self.may_lack(world, branch),
             (Removal::Closed, _) => world.forge.borrow().pulls[branch].state != PullState::Open,
             (Removal::Retargeted, _) => {
                 world.forge.borrow().pulls[branch].target != history.job.spec.plan.base()
@@ -248,7 +272,10 @@ impl Judge {
                         Health::Merged | Health::Ready | Health::NeedsRestack => false,
                     }
                 }
-                Stop::AuthorizationChanged => false,
+                Stop::AuthorizationChanged => {
+                    world.trace.setting.github
+                        && branches[1..].iter().any(|it| self.may_lack(world, it))
+                }
             },
         };
         let recorded = row.landed.map_or(0, |layer| layer.position.index());

@@ -5,6 +5,7 @@ mod conduct;
 mod content;
 mod hooks;
 mod landing;
+mod pulls;
 mod queue;
 mod requests;
 mod rest;
@@ -139,6 +140,8 @@ pub(super) struct Judge {
     /// Those whose label has been on at some time since their last entry finished.
     asking: BTreeSet<String>,
     labels: u32,
+    /// On GitHub, each branch once for each time that someone has added its label.
+    pub(super) labels_added: Vec<String>,
     requests: BTreeMap<ProcessId, Request>,
     conduct: BTreeMap<ProcessId, Conduct>,
     /// Counts what could alter a command's answer: moves, admissions, endings and entries.

@@ -1,6 +1,6 @@
 //! What must be true of the queue's entries.
 
-use stackwright_core::{Ejection, Job, batch};
+use stackwright_core::{Ejection, Job, PullState, batch};
 use stackwright_model::Property::*;
 use stackwright_node::{Entry, EntryId, EntryState, JobId, Store};
 
@@ -141,7 +141,10 @@ impl Judge {
                     .any(|it| it.from == Some(*head));
                 (
                     EntriesEndRightly,
-                    has_moved || self.unwanted.contains(branch) || self.is_orphan(world, branch),
+                    has_moved
+                        || self.may_lack(world, branch)
+                        || self.is_orphan(world, branch)
+                        || world.forge.borrow().pulls[branch].state != PullState::Open,
                 )
             }
         };
@@ -171,6 +174,19 @@ impl Judge {
             .all(|it| it.state != EntryState::Testing && !(it.withdrawn && it.state.is_active()));
         let has_merged = matches!(row.ending(), Some(batch::Ending::Merged(_)));
         let is_marked = history.job.is_unchecked() == (has_merged && world.trace.setting.unchecked);
+        let is_ahead = |(branch, &head): (&String, &_)| {
+            let last = self.moves_of(world.trace.setting.host(), branch, 0).next_back();
+            last.is_some_and(|it| it.by == Some(id) && it.to != Some(head))
+        };
+        let is_stranded = world.trace.setting.github
+            && !has_merged
+            && history.job.spec.plan.heads().iter().zip(&row.heads).any(is_ahead);
+        self.require(
+            world,
+            HeadsFollowLanding,
+            !is_stranded,
+            format_args!("job {id} has not put a head back"),
+        );
         self.require(
             world,
             LandsOnlyGreen,

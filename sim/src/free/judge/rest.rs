@@ -3,7 +3,7 @@
 use stackwright_core::batch::Block;
 use stackwright_core::{Job, PullState};
 use stackwright_model::Property;
-use stackwright_node::{JobId, Layout, RESERVED, STAGING};
+use stackwright_node::{Layout, RESERVED, STAGING};
 
 use super::Judge;
 use crate::free::script::{Place, ProcessId, TRUNK};
@@ -15,10 +15,11 @@ pub(in crate::free) enum Unrest {
     Busy(String),
     /// This is left of a restack on a remote, which is up to whoever began it.
     OnRemote(String),
-    /// This batch is blocked by a refusal that has passed.
-    Refused(JobId),
+
     /// This branch has left the queue, and its status says that it has not.
     Pending(String),
+    /// A pull request on GitHub is wrong in this way.
+    Untrue(String),
 }
 
 impl Judge {
@@ -40,7 +41,9 @@ impl Judge {
             let why = format!("job {} never ends", job.id);
             match (job.block(), &job.record.row) {
                 _ if job.spec.remote.is_some() => return Some(Unrest::OnRemote(why)),
-                (Some(Block::Refused(_)), _) => return Some(Unrest::Refused(job.id)),
+                (Some(Block::Refused(_)), _) => {
+                    return busy(format!("job {} is never tried again", job.id));
+                }
                 (Some(Block::RedBase(commit)), Job::Batch(row))
                     if host.tip(TRUNK) == Some(*commit)
                         && !job.cancelled
@@ -62,7 +65,8 @@ impl Judge {
             let is_asking = pull.labelled
                 && pull.state == PullState::Open
                 && pull.target == TRUNK
-                && host.tip(branch).is_some();
+                && host.tip(branch).is_some()
+                && !super::pulls::is_lacking(world, branch);
             if is_active && blocked.is_none() || is_asking && !is_active {
                 return busy(format!("{branch} never lands or leaves the queue"));
             }
@@ -74,7 +78,7 @@ impl Judge {
                 return Some(Unrest::Pending(entry.branch.clone()));
             }
         }
-        self.litter(world, blocked.as_ref())
+        self.litter(world, blocked.as_ref()).or_else(|| self.untruth(world).map(Unrest::Untrue))
     }
 
     /// A ref of ours that belongs to no job but the blocked one.
@@ -105,9 +109,7 @@ impl Judge {
     pub(in crate::free) fn restless(&mut self, world: &World, unrest: &Unrest) {
         let (property, why) = match unrest {
             Unrest::Busy(why) | Unrest::OnRemote(why) => (Property::ComesToRest, why.clone()),
-            Unrest::Refused(batch) => {
-                (Property::ComesToRest, format!("job {batch} is never tried again"))
-            }
+            Unrest::Untrue(why) => (Property::PullsTellTheTruth, why.clone()),
             Unrest::Pending(branch) => (
                 Property::StatusIsTrue,
                 format!("{branch} has left the queue, and still shows as pending"),

@@ -1,9 +1,9 @@
-//! A forge whose notices are several writes each, in the order of the shipped adapter's.
+//! A forge whose notices are several writes each, or else the shipped adapter on the fake GitHub.
 
 use stackwright_core::restack::Rewrite;
 use stackwright_core::{Checks, EntryResult, Plan, PullState, Report, Status};
 use stackwright_node::{
-    Checking, CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull, Submission,
+    Checking, CommitId, Entry, Forge, JobSpec, Notice, PortError, Pull, Staging, Submission,
 };
 
 use crate::free::NodeFlaw;
@@ -13,8 +13,16 @@ use crate::free::process::Link;
 use crate::free::script::{Call, Fault, Place, TRUNK};
 use crate::free::world::{REFUSAL, World};
 
-/// A check takes at least this long, and up to four times as long.
-const SHORTEST_CHECK: u64 = 1_000;
+/// Leaves a call to the shipped adapter, if the run has it.
+macro_rules! on_github {
+    ($link:ident.$method:ident($($argument:expr),*)) => {
+        if let Some(adapter) = &$link.0.github {
+            // It keeps quiet by itself after a rate limit, so not every error has crossed the network.
+            let failed = |_: &_| $link.show(|judge, _, id| judge.had_no_reply(id, Call::ReadForge, false));
+            return adapter.$method($($argument),*).await.inspect_err(failed);
+        }
+    };
+}
 
 /// What tells a job's checks apart. With none it is 0.
 pub(in crate::free) fn rules(world: &World, job: &JobSpec) -> u64 {
@@ -60,23 +68,32 @@ impl Link {
 }
 
 impl Forge for Link {
-    async fn may_rewrite(&self, _job: &JobSpec) -> Result<bool, PortError> {
-        self.call(Call::ReadForge, "check permission", |_| Ok(())).await?;
+    async fn may_rewrite(&self, job: &JobSpec) -> Result<bool, PortError> {
         self.note(|pass| pass.read_permission = true);
-        Ok(true)
+        on_github!(self.may_rewrite(job));
+        self.call(Call::ReadForge, "check permission", |_| Ok(true)).await
     }
 
     async fn may_merge(&self, job: &JobSpec) -> Result<bool, PortError> {
+        self.note(|pass| pass.read_permission = true);
+        on_github!(self.may_merge(job));
+        self.may_rewrite(job).await
+    }
+
+    async fn may_write(&self, job: &JobSpec) -> Result<bool, PortError> {
+        on_github!(self.may_write(job));
         self.may_rewrite(job).await
     }
 
     async fn rules(&self, job: &JobSpec) -> Result<u64, PortError> {
-        self.call(Call::ReadForge, "read the required checks", |_| Ok(())).await?;
         self.note(|pass| pass.read_rules = true);
+        on_github!(self.rules(job));
+        self.call(Call::ReadForge, "read the required checks", |_| Ok(())).await?;
         Ok(self.rules_of(job))
     }
 
     async fn pulls(&self, branches: &[String]) -> Result<Vec<Pull>, PortError> {
+        on_github!(self.pulls(branches));
         let branches = branches.to_vec();
         self.call(Call::ReadForge, "read pull requests", move |at| {
             let (mut forge, hosted) = (at.world.forge.borrow_mut(), at.world.trace.setting.hosted);
@@ -87,6 +104,8 @@ impl Forge for Link {
                     state: pull.state,
                     target: hosted.then(|| pull.target.clone()),
                     writable: true,
+                    leads: false,
+                    is_asking: queueable,
                     queueable,
                 }
             };
@@ -95,29 +114,43 @@ impl Forge for Link {
         .await
     }
 
+    async fn before_checks(&self, job: &JobSpec, staging: Staging<'_>) -> Result<(), PortError> {
+        if self.0.github.is_some() {
+            let commit = staging.commit;
+            self.call(Call::StartChecks, "stage a commit", move |at| {
+                at.world.on_github(|it| {
+                    it.flaky.extend((at.fault == Some(Fault::Flake)).then_some(commit))
+                });
+                Ok(())
+            })
+            .await?;
+        }
+        on_github!(self.before_checks(job, staging));
+        Ok(())
+    }
+
+    async fn staged(&self, job: &JobSpec, staging: Staging<'_>) -> Result<(), PortError> {
+        on_github!(self.staged(job, staging));
+        Ok(())
+    }
+
+    async fn await_heads(&self, heads: &[(String, CommitId)]) -> Result<(), PortError> {
+        on_github!(self.await_heads(heads));
+        Ok(())
+    }
+
     async fn start_checks(
         &self,
         job: &JobSpec,
-        _branch: &str,
+        branch: &str,
         commit: CommitId,
         attempt: u32,
     ) -> Result<(), PortError> {
+        on_github!(self.start_checks(job, branch, commit, attempt));
         let key = (commit, self.rules_of(job), attempt);
         self.call(Call::StartChecks, "start checks", move |at| {
-            let (world, forge) = (at.world, &mut *at.world.forge.borrow_mut());
-            if key.1 != 0 && !forge.runs.contains_key(&key) {
-                let flakes = at.fault == Some(Fault::Flake) && forge.flaked.insert(commit);
-                let passes = world.commits().is_green(commit) && !flakes;
-                let ends = world.now() + SHORTEST_CHECK * (1 + u64::from(commit.as_bytes()[0] % 4));
-                forge.runs.insert(
-                    key,
-                    CheckRun { ends, result: if passes { Status::Passed } else { Status::Failed } },
-                );
-                let result = if passes { "pass" } else { "fail" };
-                world.tell(format_args!(
-                    "a check starts on {}, and will {result}",
-                    world.name(commit)
-                ));
+            if key.1 != 0 && !at.world.forge.borrow().runs.contains_key(&key) {
+                at.world.start_check(key, at.fault == Some(Fault::Flake));
             }
             Ok(())
         })
@@ -125,6 +158,7 @@ impl Forge for Link {
     }
 
     async fn checks(&self, job: &JobSpec, commit: CommitId) -> Result<Checks, PortError> {
+        on_github!(self.checks(job, commit));
         let rules = self.rules_of(job);
         self.call(Call::ReadForge, "read checks", move |at| {
             let report = |(&(.., attempt), run): (&RunKey, &CheckRun)| {
@@ -143,6 +177,7 @@ impl Forge for Link {
     }
 
     async fn notify(&self, notice: Notice<'_>) -> Result<(), PortError> {
+        on_github!(self.notify(notice));
         if !self.0.world.trace.setting.hosted {
             return self.call(Call::WriteForge, "give notice", |_| Ok(())).await;
         }
@@ -186,6 +221,7 @@ impl Forge for Link {
     }
 
     async fn submissions(&self) -> Result<Vec<Submission>, PortError> {
+        on_github!(self.submissions());
         let listed: Vec<_> = self
             .call(Call::ReadForge, "list pull requests", |at| {
                 let forge = at.world.forge.borrow();
@@ -202,6 +238,7 @@ impl Forge for Link {
                         number,
                         title,
                         url,
+                        lacks: None,
                     })
                 };
                 Ok(asking.filter_map(submission).collect())
@@ -212,7 +249,20 @@ impl Forge for Link {
     }
 
     async fn show_queued(&self, head: CommitId) -> Result<(), PortError> {
+        on_github!(self.show_queued(head));
         self.show_status(head, true).await
+    }
+
+    async fn show_testing(&self, head: CommitId) -> Result<(), PortError> {
+        on_github!(self.show_testing(head));
+        Ok(())
+    }
+
+    async fn show_waiting(&self, submission: &Submission, why: &str) -> Result<(), PortError> {
+        if !self.has(NodeFlaw::WaitUnshown) {
+            on_github!(self.show_waiting(submission, why));
+        }
+        Ok(())
     }
 
     async fn before_rewrite(
@@ -247,6 +297,7 @@ impl Forge for Link {
         if self.has(NodeFlaw::StatusUncorrected) {
             Ok(())
         } else {
+            on_github!(self.show_finished(entry));
             self.show_status(entry.head, false).await
         }
     }

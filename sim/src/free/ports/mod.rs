@@ -3,5 +3,7 @@
 mod forge;
 mod git;
 mod store;
+mod transport;
 
 pub(super) use forge::rules;
+pub(super) use transport::connect;

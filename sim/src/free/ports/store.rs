@@ -199,14 +199,9 @@ impl Store for Link {
     }
 
     async fn cancel(&self, job: JobId) -> Result<bool, PortError> {
-        if self.has(NodeFlaw::RetryByClock) {
-            let stored = self.0.world.judge.borrow().job(job).clone();
-            if stored.block().is_some()
-                && stored.record.since >= self.0.started_at
-                && self.0.world.trace.setting.hosted
-            {
-                return Ok(false);
-            }
+        let is_blocked = self.0.world.judge.borrow().job(job).block().is_some();
+        if self.has(NodeFlaw::NoRetry) && is_blocked && self.0.world.trace.setting.hosted {
+            return Ok(false);
         }
         self.show(|judge, world, id| judge.cancels(world, id, job));
         self.call(Call::WriteStore, "cancel a job", move |at| {

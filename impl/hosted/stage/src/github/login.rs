@@ -8,31 +8,15 @@ use rustls::pki_types::PrivatePkcs1KeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
 
-use super::state::{QUEUE_APP, State};
+use stackwright_fake_github::{Caller, QUEUE_APP, State};
 
 pub(super) const TOKEN: &str = "the-queue-account-token";
 /// Made for these tests. It opens nothing else.
 pub(super) const APP_KEY: &str = include_str!("throwaway-app-key.pem");
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Caller {
-    User,
-    App,
-    Installation,
-}
-
-impl Caller {
-    pub(super) fn login(self) -> &'static str {
-        match self {
-            Self::User => "queue",
-            Self::App | Self::Installation => "queue[bot]",
-        }
-    }
-}
-
 fn holder(state: &State, token: &str) -> Option<Caller> {
     let is_minted = state.minted.iter().any(|minted| minted == token);
-    (token == TOKEN).then_some(Caller::User).or(is_minted.then_some(Caller::Installation))
+    token.ends_with(TOKEN).then_some(Caller::User).or(is_minted.then_some(Caller::Installation))
 }
 
 fn asserted(token: &str) -> Option<Caller> {

@@ -1,9 +1,7 @@
-//! A stateful fake of GitHub, backed by a real bare repository.
+//! The fake GitHub on localhost, backed by a real bare repository.
 
-mod bodies;
 mod login;
-mod routes;
-pub mod state;
+mod origin;
 mod transport;
 
 use std::cell::RefCell;
@@ -12,9 +10,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
 use stackwright_core::{PullState, Status};
+use stackwright_fake_github::{ACTIONS, NO_SUCH_ROUTE, Protection, QUEUE_APP, Repository, State};
 use stackwright_node::CommitId;
 
-use self::state::{ACTIONS, Protection, State};
+use self::origin::Origin;
 use super::author::Author;
 use super::server::{Request, Response, Server};
 use super::{CHECK, Host, Page};
@@ -26,6 +25,7 @@ thread_local! {
 
 pub struct GitHub {
     state: Arc<Mutex<State>>,
+    origin: Origin,
     server: Server,
     author: Author,
     folder: PathBuf,
@@ -42,7 +42,7 @@ impl GitHub {
         std::fs::write(&key, login::APP_KEY.replace('\n', "\r\n")).unwrap();
         let mut config = self.config();
         config["token"] = Value::Null;
-        config["app"] = json!({"id": state::QUEUE_APP.id, "private_key": {"file": key}});
+        config["app"] = json!({"id": QUEUE_APP.id, "private_key": {"file": key}});
         config
     }
 }
@@ -50,22 +50,25 @@ impl GitHub {
 impl Drop for GitHub {
     fn drop(&mut self) {
         let log = self.server.log();
-        let unknown = log.iter().find(|(_, response)| response.status == routes::NO_SUCH_ROUTE);
+        let unknown = log.iter().find(|(_, response)| response.status == NO_SUCH_ROUTE);
         assert!(std::thread::panicking() || unknown.is_none(), "no route for {unknown:?}");
         TRAFFIC.with_borrow_mut(|traffic| traffic.as_mut().map(|traffic| traffic.extend(log)));
     }
 }
 
 impl Host for GitHub {
+    const LANDED_COPY: PullState = PullState::Closed;
+
     fn new(folder: &Path) -> Self {
-        let origin = folder.join("origin.git");
+        let origin = Origin::create(folder.join("origin.git"));
         std::fs::write(folder.join("token"), format!("{}\n", login::TOKEN)).unwrap();
-        let state = Arc::new(Mutex::new(State::new(&origin)));
-        let served = state.clone();
-        let server =
-            Server::start(move |request| transport::serve(&mut served.lock().unwrap(), request));
-        let author = Author::new(folder, origin.to_str().unwrap().into());
-        let github = Self { state, server, author, folder: folder.into() };
+        let state = Arc::<Mutex<State>>::default();
+        let (served, git) = (state.clone(), origin.clone());
+        let server = Server::start(move |request| {
+            transport::serve(&mut served.lock().unwrap(), &git, request)
+        });
+        let author = Author::new(folder, origin.path().to_str().unwrap().into());
+        let github = Self { state, origin, server, author, folder: folder.into() };
         github.push(&[("main", github.author.commit(None, "root"))]);
         github.protect("main", &[CHECK], true);
         github
@@ -87,21 +90,21 @@ impl Host for GitHub {
     fn push(&self, branches: &[(&str, CommitId)]) {
         let mut state = self.state();
         self.author.push(&self.author.origin, branches);
-        state.notice_pushes();
+        state.notice_pushes(&self.origin);
     }
 
     fn open(&self, branch: &str, base: &str) -> u64 {
         let mut state = self.state();
         let head = state.branches[branch];
-        state.open(branch, base, head, false)
+        state.open(&self.origin, branch, base, head, false)
     }
 
     fn open_from_fork(&self, branch: &str, head: CommitId) -> u64 {
         // Forks share their objects, and nothing else.
         let mut state = self.state();
         self.author.push(&self.author.origin, &[("fork", head)]);
-        state.git.find_reference("refs/heads/fork").unwrap().delete().unwrap();
-        state.open(branch, "main", head, true)
+        self.origin.set("refs/heads/fork", None);
+        state.open(&self.origin, branch, "main", head, true)
     }
 
     fn review(&self, number: u64, reviewer: &str, approves: bool) {
@@ -116,30 +119,37 @@ impl Host for GitHub {
         self.state().pull(number).labelled = true;
     }
 
+    fn delete_label(&self) {
+        self.state().has_label = false;
+    }
+
     fn close(&self, number: u64) {
         self.state().pull(number).state = PullState::Closed;
     }
 
     fn page(&self, number: u64) -> Page {
         let mut state = self.state();
+        state.catch_up(&self.origin);
         let pull = state.pull(number).clone();
         let comments = state.comments.iter().filter(|comment| comment.number == number);
-        let mut statuses = state.statuses.iter().filter(|status| status.commit == pull.head);
+        let shown = state.standing(pull.head);
         Page {
             state: pull.state,
             base: pull.base,
             head: pull.head,
             labelled: pull.labelled,
             comments: comments.map(|comment| comment.body.clone()).collect(),
-            standing: statuses
-                .rfind(|one| one.context == "stackwright/queue")
-                .map(|one| one.state.clone()),
+            standing: shown.map(|it| it.state.clone()),
+            words: shown.and_then(|it| it.description.clone()).unwrap_or_default(),
+            link: shown.and_then(|it| it.link.clone()).unwrap_or_default(),
         }
     }
 
     fn protect(&self, branch: &str, checks: &[&str], admits_queue: bool) {
         let checks = checks.iter().map(|&name| (name.to_owned(), None)).collect();
-        self.state().protections.insert(branch.into(), Protection { checks, admits_queue });
+        self.state()
+            .protections
+            .insert(branch.into(), Protection { checks, admits_queue, switches: Vec::new() });
     }
 
     fn triggers(&self) -> Vec<(String, CommitId)> {
@@ -158,5 +168,13 @@ impl Host for GitHub {
 
     fn report_skipped(&self, commit: CommitId, check: &str) {
         self.state().run(commit, ACTIONS, check, Some("skipped"));
+    }
+
+    fn fail_first_run(&self, commit: CommitId, check: &str) {
+        let runs = &mut self.state().runs;
+        let first = runs
+            .iter_mut()
+            .find(|run| run.commit == commit && run.name == check && run.conclusion.is_none());
+        first.unwrap().conclusion = Some("failure");
     }
 }

@@ -1,43 +1,35 @@
-//! The fake GitHub's front door: logins, ETags, and git over HTTP.
+//! The fake GitHub's front door: logins, and git over HTTP.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
-use super::state::State;
-use super::{login, routes};
+use stackwright_fake_github::State;
+
+use super::login;
+use super::origin::Origin;
 use crate::author::git;
 use crate::server::{Request, Response};
 
-pub(super) fn serve(state: &mut State, request: &Request) -> Response {
+pub(super) fn serve(state: &mut State, origin: &Origin, request: &Request) -> Response {
     if let Some(path) = request.path().strip_prefix("/octo/repo.git") {
         return match login::git_caller(state, request.header("authorization")) {
-            Some(_) => serve_git(state, request, path),
+            Some(_) => serve_git(state, origin, request, path),
             None => Response::empty(401).with("www-authenticate", "Basic"),
         };
     }
     if request.header("user-agent").is_empty() {
         return Response::refusal(403, "Request forbidden by administrative rules");
     }
-    assert_eq!(request.header("x-github-api-version"), "2022-11-28");
+
     let Some(caller) = login::api_caller(state, request.header("authorization")) else {
         return Response::refusal(401, "Bad credentials");
     };
-    state.notice_merges();
-    let response = routes::answer(state, caller, request);
-    if (request.method.as_str(), response.status) != ("GET", 200) {
-        return response;
-    }
-    let mut hasher = DefaultHasher::new();
-    response.body.hash(&mut hasher);
-    let etag = format!("W/\"{:x}\"", hasher.finish());
-    let is_known = request.header("if-none-match") == etag;
-    if is_known { Response::empty(304) } else { response }.with("etag", etag)
+    state.serve(origin, caller, request)
 }
 
 /// A hook that refuses what branch protection would.
-fn install_protection(state: &State) -> String {
+fn install_protection(state: &State, origin: &Origin) -> String {
     let closed = state.protections.iter().filter(|(_, protection)| !protection.admits_queue);
     let mut script = "#!/bin/sh\nwhile read -r old new name; do case $name in\n".to_owned();
     script.extend(closed.map(|(branch, _)| {
@@ -46,7 +38,7 @@ fn install_protection(state: &State) -> String {
     script += "refs/pull/*) echo 'deny updating a hidden ref'; exit 1;;\nesac; done\n";
     // A file that this process has written cannot be run while a child of another thread holds it
     // open, so a shell writes it.
-    let hooks = state.git.path().join("protection");
+    let hooks = origin.path().join("protection");
     let hook = hooks.join("pre-receive");
     if std::fs::read_to_string(&hook).ok().as_ref() != Some(&script) {
         std::fs::create_dir_all(&hooks).unwrap();
@@ -57,10 +49,16 @@ fn install_protection(state: &State) -> String {
     format!("core.hooksPath={}", hooks.display())
 }
 
-fn serve_git(state: &mut State, request: &Request, path: &str) -> Response {
-    let mut backend = git(state.git.path());
-    backend.args(["-c", &install_protection(state), "-c", "receive.autogc=false", "http-backend"]);
-    backend.env("GIT_PROJECT_ROOT", state.git.path()).envs([
+fn serve_git(state: &mut State, origin: &Origin, request: &Request, path: &str) -> Response {
+    let mut backend = git(origin.path());
+    backend.args([
+        "-c",
+        &install_protection(state, origin),
+        "-c",
+        "receive.autogc=false",
+        "http-backend",
+    ]);
+    backend.env("GIT_PROJECT_ROOT", origin.path()).envs([
         ("GIT_HTTP_EXPORT_ALL", "1"),
         ("REMOTE_USER", "queue"),
         ("PATH_INFO", path),
@@ -74,7 +72,7 @@ fn serve_git(state: &mut State, request: &Request, path: &str) -> Response {
     child.stdin.take().unwrap().write_all(&request.body).unwrap();
     let output = child.wait_with_output().unwrap().stdout;
     if path == "/git-receive-pack" {
-        state.notice_pushes();
+        state.notice_pushes(origin);
     }
     let end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();
     let headers =

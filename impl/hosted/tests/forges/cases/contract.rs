@@ -6,7 +6,7 @@ use stackwright_contract::forge::{self, Act, BASE, Capabilities, Puppet, STAGING
 use stackwright_core::Status;
 use stackwright_hosted::HostedForge;
 use stackwright_node::CommitId;
-use stackwright_stage::{CHECK, Host, WRITER};
+use stackwright_stage::{CHECK, Host};
 
 use crate::scene::connect;
 
@@ -65,7 +65,7 @@ impl<H: Host> Puppet for Hosted<H> {
             }
             Act::Close => self.host.close(self.numbers[branch]),
             Act::Land => self.host.push(&[(BASE, self.host.author().tip(branch).unwrap())]),
-            Act::Approve => self.host.review(self.numbers[branch], WRITER, true),
+            Act::Approve => self.host.approve(self.numbers[branch]),
             Act::Label => self.host.label(self.numbers[branch]),
         }
     }

@@ -9,9 +9,9 @@ use stackwright_node::EntryState::{Ejected, Merged, Removed, Testing};
 use stackwright_node::Forge;
 use stackwright_stage::author::run;
 use stackwright_stage::server::{Fault, Request, Response};
-use stackwright_stage::{CHECK, CI_PAGES, Host, WRITER, wait_until};
+use stackwright_stage::{CHECK, CI_PAGES, Host, wait_until};
 
-use crate::scene::{DEADLINE, STAGING, Scene, connect, has, job};
+use crate::scene::{DEADLINE, Intake, STAGING, Scene, connect, has, job};
 
 fn is_landing(request: &Request) -> bool {
     request.path().ends_with("/git-receive-pack")
@@ -94,7 +94,7 @@ pub(crate) fn q4_a_head_that_nobody_approved_is_never_staged<H: Host>() {
     assert!(scene.forge().set_label("a", true).unwrap());
     scene.drain();
     assert_eq!((scene.main(), scene.runs.borrow().len()), (scene.root, 0));
-    scene.host.review(a, WRITER, true);
+    scene.host.approve(a);
     scene.drain();
     assert_eq!(scene.landed(), ["a", "unseen"]);
 }
@@ -104,8 +104,7 @@ pub(crate) fn q5_a_green_head_does_not_vouch_for_its_rebased_copy<H: Host>() {
     scene.judge_by(|files| {
         if has(files, "a") && has(files, "rival") { Status::Failed } else { Status::Passed }
     });
-    let [a] = scene.queue(["a"]);
-    scene.host.report(scene.host.page(a).head, CHECK, Status::Passed);
+    scene.queue(["a"]);
     scene.advance_main("rival");
     scene.drain();
     assert_eq!((scene.landed(), scene.states()), (vec!["rival".into()], vec![Ejected]));
@@ -227,10 +226,13 @@ pub(crate) fn q11_a_check_that_never_ends_times_out_and_the_next_proceeds<H: Hos
     );
 }
 
-pub(crate) fn q12_a_refused_landing_is_reported_on_each_change_and_not_retried<H: Host>() {
+pub(crate) fn q12_a_refused_landing_is_reported_once_on_each_change_and_puts_the_heads_back<
+    H: Host,
+>() {
     let scene = Scene::<H>::new();
     scene.host.protect("main", &[CHECK], false);
     let numbers = scene.queue(["a", "b"]);
+    let head = scene.host.author().tip("b");
     scene.stage();
     for _ in 0..3 {
         scene.run_ci();
@@ -239,7 +241,7 @@ pub(crate) fn q12_a_refused_landing_is_reported_on_each_change_and_not_retried<H
     assert_eq!((scene.main(), scene.job(1).state().name()), (scene.root, "blocked"));
     let landings =
         scene.host.server().log().iter().filter(|(request, _)| is_landing(request)).count();
-    assert_eq!((landings, scene.runs.borrow().len()), (1, 1));
+    assert_eq!((landings, scene.runs.borrow().len(), scene.host.author().tip("b")), (1, 1, head));
     for page in numbers.map(|number| scene.host.page(number)) {
         assert!(page.labelled && page.comments.len() == 1, "{page:?}");
         assert!(page.comments[0].to_lowercase().contains("protected branch"), "{page:?}");

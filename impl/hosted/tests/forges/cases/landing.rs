@@ -46,7 +46,7 @@ pub(crate) fn q8_squashes_land_what_was_tested_and_undo_nothing<H: Host>() {
     lands_what_was_tested::<H>(Method::Squash, &[1, 1, 0]);
 }
 
-pub(crate) fn a_fork_is_closed_with_a_link_and_its_namesake_is_left_alone<H: Host>() {
+pub(crate) fn a_fork_is_merged_or_closed_with_a_link_and_its_namesake_is_left_alone<H: Host>() {
     let mut scene = Scene::<H>::new();
     scene.method = Method::Squash;
     scene.config["delete_merged_branches"] = true.into();
@@ -60,8 +60,11 @@ pub(crate) fn a_fork_is_closed_with_a_link_and_its_namesake_is_left_alone<H: Hos
     assert_eq!(scene.landed(), ["theirs"]);
     assert_eq!(scene.entries()[0].branch, format!("pull:{fork}"));
     let page = scene.host.page(fork);
-    assert_eq!((page.state, page.comments.len()), (PullState::Closed, 1));
-    assert!(page.comments[0].contains(&format!("/commit/{}", scene.main())), "{page:?}");
+    let links = page.comments.iter().filter(|it| it.contains(&format!("/commit/{}", scene.main())));
+    assert_eq!(
+        (page.state, links.count()),
+        (H::LANDED_COPY, usize::from(page.state == PullState::Closed))
+    );
     assert_eq!(scene.host.page(namesake).state, PullState::Open);
     assert_eq!(scene.host.author().tip("fix"), untouched);
 }

@@ -2,7 +2,7 @@
 
 use pollster::block_on;
 use stackwright_contract::store::sample;
-use stackwright_core::{EntryResult, Method, PullState};
+use stackwright_core::{EntryResult, Method};
 use stackwright_node::{Forge, JobSpec, Notice};
 use stackwright_stage::{Host, WRITER};
 
@@ -30,7 +30,7 @@ pub(crate) fn a_long_lived_branch_is_no_layer_and_stays_where_it_is_after_a_squa
         host.queue(lower);
         scene.drain();
         assert_eq!(scene.landed(), ["later", "work"]);
-        assert_eq!(host.page(lower).state, PullState::Closed);
+        assert_eq!(host.page(lower).state, H::LANDED_COPY);
         assert_eq!((author.tip(shared), host.page(fix).base), (Some(tip), shared.into()));
     }
 }
@@ -46,6 +46,7 @@ pub(crate) fn a_branch_that_the_node_knows_as_long_lived_is_kept_with_its_pull_r
         key: "1-merged",
         base: "main",
         branch: "epic",
+        head: None,
         long_lived: true,
         parent: None,
         result,

@@ -10,7 +10,7 @@ use stackwright_node::{CommitId, Forge, Notice, PortError};
 use stackwright_stage::server::{Fault, Request};
 use stackwright_stage::{Host, READER, WRITER};
 
-use crate::scene::{Scene, connect, job};
+use crate::scene::{Intake, Scene, connect, job};
 
 fn tell(
     forge: &impl Forge,
@@ -22,6 +22,7 @@ fn tell(
         key,
         base: "main",
         branch,
+        head: None,
         long_lived: false,
         parent: None,
         result,
@@ -39,7 +40,7 @@ pub(crate) fn only_a_writers_standing_approval_and_the_label_queue_a_change<H: H
     scene.host.label(a);
     scene.host.review(a, READER, true);
     assert_eq!(taken(), 0);
-    scene.host.review(a, WRITER, true);
+    scene.host.approve(a);
     scene.host.review(a, READER, false);
     let one = forge.intake().unwrap().remove(0);
     assert_eq!((one.number, one.branch, one.base), (a, "a".into(), "main".into()));

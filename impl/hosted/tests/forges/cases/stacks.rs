@@ -75,7 +75,7 @@ pub(crate) fn a_protected_branch_is_no_layer_and_outlives_its_pull_request<H: Ho
     scene.host.queue(shared);
     scene.drain();
     assert_eq!(scene.landed(), ["later", "shared"]);
-    assert_eq!(scene.host.page(shared).state, PullState::Closed);
+    assert_eq!(scene.host.page(shared).state, H::LANDED_COPY);
     assert_eq!(
         (scene.host.author().tip("shared"), scene.host.page(fix).base),
         (tip, "shared".into())

@@ -1,13 +1,19 @@
 //! What the fake GitHub knows, and how it reacts to pushes.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use git2::Repository;
-use serde_json::Value;
+use serde_json::{Value, json};
 use stackwright_core::PullState;
-use stackwright_git::{ToOid, commit_id};
-use stackwright_node::CommitId;
+use stackwright_node::{CommitId, branch_ref};
+
+/// The git repository behind the fake.
+pub trait Repository {
+    fn branches(&self) -> BTreeMap<String, CommitId>;
+    /// Forces or deletes a ref.
+    fn set(&self, name: &str, commit: Option<CommitId>);
+    /// How many commits `tip` has that `other` lacks. `None` if it has never heard of one of them.
+    fn ahead(&self, tip: CommitId, other: CommitId) -> Option<usize>;
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct App {
@@ -33,6 +39,14 @@ pub struct Pull {
     pub labelled: bool,
     /// The reviewer, the state and the commit.
     pub reviews: Vec<(String, &'static str, CommitId)>,
+    /// Its `mergeable_state`.
+    pub verdict: &'static str,
+    /// Its `reviewDecision`.
+    pub decision: Option<&'static str>,
+    pub has_open_conversation: bool,
+    pub is_signed: bool,
+    /// Its branch has moved, and its head follows after so many more requests.
+    follows_in: Option<u32>,
     /// Its head is on its base, and it shows as merged after so many more requests.
     merges_in: Option<u32>,
 }
@@ -50,7 +64,8 @@ pub struct CommitStatus {
     pub login: String,
     pub context: String,
     pub state: String,
-    pub description: Value,
+    pub description: Option<String>,
+    pub link: Option<String>,
 }
 
 pub struct Run {
@@ -64,14 +79,17 @@ pub struct Run {
     pub started: u64,
 }
 
+/// A classic branch protection.
+#[derive(Default)]
 pub struct Protection {
     /// Each name, with the App that must report it.
     pub checks: Vec<(String, Option<u64>)>,
     pub admits_queue: bool,
+    /// The names of the settings that are on, such as `lock_branch`.
+    pub switches: Vec<&'static str>,
 }
 
 pub struct State {
-    pub git: Repository,
     pub branches: BTreeMap<String, CommitId>,
     pub pulls: Vec<Pull>,
     pub comments: Vec<Comment>,
@@ -83,22 +101,31 @@ pub struct State {
     pub triggers: Vec<(String, CommitId)>,
     /// The installation tokens that have not expired.
     pub minted: Vec<String>,
-    /// How many requests it takes to notice a merge.
+    /// How many requests it takes a pull request to follow its branch.
+    pub head_lag: u32,
+    /// How many it takes to notice a merge.
     pub merge_lag: u32,
     /// Whether a branch comes with its required checks, which the description leaves open.
     pub summarises_protection: bool,
     /// Whether the adapter has the permission to read protections.
     pub shows_protection: bool,
     pub allows_rerequest: bool,
+    /// Whether the adapter may bypass the rulesets, in GitHub's word.
+    pub bypass: &'static str,
+    pub has_label: bool,
+    pub is_private: bool,
+    /// Those of a classic token.
+    pub scopes: Option<&'static str>,
+    /// Those of the App's installation.
+    pub permissions: Value,
+    /// Whether bodies leave out the fields that the adapter has no use for, which take most of the time.
+    pub is_terse: bool,
     clock: u64,
 }
 
-impl State {
-    pub(super) fn new(origin: &Path) -> Self {
-        let git = Repository::init_bare(origin).unwrap();
-        git.set_head("refs/heads/main").unwrap();
+impl Default for State {
+    fn default() -> Self {
         Self {
-            git,
             branches: BTreeMap::new(),
             pulls: Vec::new(),
             comments: Vec::new(),
@@ -108,14 +135,23 @@ impl State {
             rules: BTreeMap::new(),
             triggers: Vec::new(),
             minted: Vec::new(),
+            head_lag: 3,
             merge_lag: 12,
             summarises_protection: true,
             shows_protection: true,
             allows_rerequest: true,
+            bypass: "always",
+            has_label: true,
+            is_private: false,
+            scopes: Some("repo, workflow"),
+            permissions: json!({"checks": "write", "contents": "write", "pull_requests": "write", "statuses": "write", "workflows": "write"}),
+            is_terse: false,
             clock: 0,
         }
     }
+}
 
+impl State {
     /// A new id, which is also the time in seconds.
     pub fn tick(&mut self) -> u64 {
         self.clock += 1;
@@ -123,12 +159,19 @@ impl State {
     }
 
     pub fn pull(&mut self, number: u64) -> &mut Pull {
-        self.pulls.iter_mut().find(|pull| pull.number == number).unwrap()
+        &mut self.pulls[number as usize - 1]
     }
 
-    pub fn open(&mut self, branch: &str, base: &str, head: CommitId, is_fork: bool) -> u64 {
+    pub fn open(
+        &mut self,
+        git: &dyn Repository,
+        branch: &str,
+        base: &str,
+        head: CommitId,
+        is_fork: bool,
+    ) -> u64 {
         let number = self.pulls.len() as u64 + 1;
-        self.git.reference(&format!("refs/pull/{number}/head"), head.oid(), true, "").unwrap();
+        git.set(&format!("refs/pull/{number}/head"), Some(head));
         self.pulls.push(Pull {
             number,
             branch: branch.into(),
@@ -140,6 +183,11 @@ impl State {
             is_pinned: false,
             labelled: false,
             reviews: Vec::new(),
+            verdict: "clean",
+            decision: None,
+            has_open_conversation: false,
+            is_signed: false,
+            follows_in: None,
             merges_in: None,
         });
         number
@@ -152,8 +200,8 @@ impl State {
 
     pub fn status(&mut self, commit: CommitId, login: &str, context: &str, state: &str) {
         let (id, login, context, state) = (self.tick(), login.into(), context.into(), state.into());
-        let description = Value::Null;
-        self.statuses.push(CommitStatus { id, commit, login, context, state, description });
+        let (description, link) = (None, Some(format!("{}/{commit}", crate::CI_PAGES)));
+        self.statuses.push(CommitStatus { id, commit, login, context, state, description, link });
     }
 
     /// Concludes the run of this name that is going on, or else makes a new one. Actions has a
@@ -187,41 +235,59 @@ impl State {
         }
     }
 
+    /// The status that the queue shows on a commit.
+    pub fn standing(&self, commit: CommitId) -> Option<&CommitStatus> {
+        self.statuses.iter().rfind(|it| it.commit == commit && it.context == "stackwright/queue")
+    }
+
+    pub(crate) fn set_branch(&mut self, git: &dyn Repository, branch: &str, tip: Option<CommitId>) {
+        git.set(&branch_ref(branch), tip);
+        self.notice_pushes(git);
+    }
+
     /// Deleting a branch closes the pull requests from it and for it, even one that was about to
     /// show as merged.
-    pub(super) fn notice_pushes(&mut self) {
-        let branch = |found: Result<git2::Reference<'_>, _>| {
-            let found: git2::Reference<'_> = found.unwrap();
-            (found.shorthand().unwrap().to_owned(), commit_id(found.target().unwrap()))
-        };
-        let now: BTreeMap<_, _> =
-            self.git.references_glob("refs/heads/*").unwrap().map(branch).collect();
+    pub fn notice_pushes(&mut self, git: &dyn Repository) {
+        let now = git.branches();
         let moved = now.iter().filter(|&(name, tip)| self.branches.get(name) != Some(tip));
         self.triggers.extend(moved.map(|(name, &tip)| (name.clone(), tip)));
         for pull in self.pulls.iter_mut().filter(|pull| pull.state == PullState::Open) {
-            let head = if pull.is_fork { Some(&pull.head) } else { now.get(&pull.branch) };
-            let (Some(&head), Some(&base)) = (head, now.get(&pull.base)) else {
+            let tip = if pull.is_fork { Some(&pull.head) } else { now.get(&pull.branch) };
+            let (Some(&tip), Some(&base)) = (tip, now.get(&pull.base)) else {
                 pull.state = PullState::Closed;
                 continue;
             };
-            if std::mem::replace(&mut pull.head, head) != head {
-                self.git
-                    .reference(&format!("refs/pull/{}/head", pull.number), head.oid(), true, "")
-                    .unwrap();
-            }
-            let has_landed =
-                head == base || self.git.graph_descendant_of(base.oid(), head.oid()).unwrap();
+            pull.follows_in = pull.follows_in.or(Some(self.head_lag)).filter(|_| tip != pull.head);
+            let has_landed = tip == pull.head && git.ahead(tip, base) == Some(0);
             pull.merges_in = pull.merges_in.or(Some(self.merge_lag)).filter(|_| has_landed);
         }
         self.branches = now;
     }
 
-    pub(super) fn notice_merges(&mut self) {
+    /// Whether a pull request has yet to show what a push has done.
+    pub fn is_lagging(&self) -> bool {
+        self.pulls
+            .iter()
+            .any(|it| it.state == PullState::Open && it.follows_in.or(it.merges_in).is_some())
+    }
+
+    /// Lets the time of one request pass. A pull request whose new head brings no commits is closed, and
+    /// not merged: that is what other bots report of heads that are pushed together with their base.
+    pub fn catch_up(&mut self, git: &dyn Repository) {
+        let is_due = |left: &mut Option<u32>| {
+            let was = *left;
+            *left = was.and_then(|it| it.checked_sub(1));
+            was == Some(0)
+        };
         for pull in self.pulls.iter_mut().filter(|pull| pull.state == PullState::Open) {
-            match &mut pull.merges_in {
-                Some(0) => pull.state = PullState::Merged,
-                Some(requests) => *requests -= 1,
-                None => {}
+            if is_due(&mut pull.follows_in) {
+                pull.head = self.branches[&pull.branch];
+                git.set(&format!("refs/pull/{}/head", pull.number), Some(pull.head));
+                if git.ahead(pull.head, self.branches[&pull.base]) == Some(0) {
+                    pull.state = PullState::Closed;
+                }
+            } else if is_due(&mut pull.merges_in) {
+                pull.state = PullState::Merged;
             }
         }
     }

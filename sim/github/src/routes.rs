@@ -1,18 +1,56 @@
 //! The part of GitHub's REST API that the adapter uses.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use serde_json::{Value, json};
 use stackwright_core::PullState;
-use stackwright_git::ToOid;
 use stackwright_node::CommitId;
 
-use super::bodies;
-use super::login::Caller;
-use super::state::{ACTIONS, Comment, OTHER_CI, QUEUE_APP, Run, State};
-use crate::server::{Request, Response, decode};
-use crate::{LABEL, READER, WRITER};
+use crate::http::decode;
+use crate::{
+    ACTIONS, Comment, LABEL, OTHER_CI, QUEUE_APP, READER, Repository, Request, Response, Run,
+    State, WRITER, bodies,
+};
 
-/// Fails the test when the fake is dropped.
-pub(super) const NO_SUCH_ROUTE: u16 = 501;
+/// The answer to a request that the fake cannot serve, which must fail whatever made it.
+pub const NO_SUCH_ROUTE: u16 = 501;
+
+/// Whose credentials a request bears.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    User,
+    App,
+    Installation,
+}
+
+impl Caller {
+    fn login(self) -> &'static str {
+        match self {
+            Self::User => "queue",
+            Self::App | Self::Installation => "queue[bot]",
+        }
+    }
+}
+
+impl State {
+    /// Answers a request whose credentials have been accepted.
+    pub fn serve(&mut self, git: &dyn Repository, caller: Caller, request: &Request) -> Response {
+        assert_eq!(request.header("x-github-api-version"), "2022-11-28");
+        self.catch_up(git);
+        let mut response = answer(self, git, caller, request);
+        if let Some(scopes) = self.scopes.filter(|_| caller == Caller::User) {
+            response = response.with("x-oauth-scopes", scopes);
+        }
+        if (request.method.as_str(), response.status) != ("GET", 200) {
+            return response;
+        }
+        let mut hasher = DefaultHasher::new();
+        response.body.hash(&mut hasher);
+        let etag = format!("W/\"{:x}\"", hasher.finish());
+        let is_known = request.header("if-none-match") == etag;
+        if is_known { Response::empty(304) } else { response }.with("etag", etag)
+    }
+}
 
 fn ok(body: Value) -> Response {
     Response::json(200, &body)
@@ -24,15 +62,20 @@ fn not_found() -> Response {
 
 /// One page of a list. Like GitHub's, its link names the repository by number.
 fn page<T>(request: &Request, items: &[T], body: impl Fn(&[T]) -> Value) -> Response {
-    let number = |name, default| request.query().get(name).map_or(default, |n| n.parse().unwrap());
+    let number = |name, default| {
+        request.query().get(name).map_or(default, |n| n.parse().expect("it is a number"))
+    };
     let (size, page): (usize, usize) = (number("per_page", 30).min(100), number("page", 1));
     let response = ok(body(items.chunks(size).nth(page - 1).unwrap_or_default()));
     if page * size >= items.len() {
         return response;
     }
     let target = request.target.replace("/repos/octo/repo/", "/repositories/1/");
-    let list =
-        format!("http://{}{}", request.header("host"), target.split("&page=").next().unwrap());
+    let list = format!(
+        "http://{}{}",
+        request.header("host"),
+        target.split("&page=").next().unwrap_or_default()
+    );
     let (next, last) = (page + 1, items.len().div_ceil(size));
     response.with(
         "link",
@@ -48,48 +91,60 @@ fn list<T>(
     page(request, &items.collect::<Vec<_>>(), |items| items.iter().map(&body).collect())
 }
 
-pub(super) fn answer(state: &mut State, caller: Caller, request: &Request) -> Response {
+fn answer(state: &mut State, git: &dyn Repository, caller: Caller, request: &Request) -> Response {
+    if request.path() == "/api/graphql" {
+        return conversations(state, &request.json());
+    }
     let segments: Vec<_> = request.path().split('/').skip(3).map(decode).collect();
     let segments: Vec<_> = segments.iter().map(String::as_str).collect();
     match (caller, request.method.as_str(), &segments[..]) {
-        (Caller::App, "GET", ["app"]) => ok(bodies::app(QUEUE_APP)),
-        (Caller::App, "GET", ["repos", "octo", "repo", "installation"]) => {
-            ok(bodies::installation())
-        }
+        (Caller::App, "GET", ["app"]) => ok(state.app(QUEUE_APP)),
+        (Caller::App, "GET", ["repos", "octo", "repo", "installation"]) => ok(state.installation()),
         (Caller::App, "POST", ["app", "installations", "7", "access_tokens"]) => {
             let token = format!("installation-token-{}", state.tick());
             state.minted.push(token.clone());
             Response::json(201, &json!({"token": token, "expires_at": bodies::time(3600)}))
         }
         (Caller::App, ..) => Response::refusal(401, "Bad credentials"),
-        (Caller::User, "GET", ["user"]) => ok(bodies::profile(caller.login())),
+        (Caller::User, "GET", ["user"]) => ok(state.profile(caller.login())),
         (_, "GET", ["apps", slug]) => {
             let app = [ACTIONS, OTHER_CI].into_iter().find(|app| app.slug == *slug);
-            app.map_or_else(not_found, |app| ok(bodies::app(app)))
+            app.map_or_else(not_found, |app| ok(state.app(app)))
         }
         (_, method, ["repos", "octo", "repo", rest @ ..] | ["repositories", "1", rest @ ..]) => {
-            let route = match rest.first() {
-                Some(&("pulls" | "issues")) => pulls,
-                Some(&("commits" | "statuses" | "check-suites")) => checks,
-                _ => repository,
+            let route = (method, rest);
+            let response = match rest.first() {
+                Some(&("pulls" | "issues")) => pulls(state, caller, request, route),
+                Some(&("commits" | "statuses" | "check-suites")) => {
+                    checks(state, caller, request, route)
+                }
+                _ => repository(state, git, request, route),
             };
-            route(state, caller, request, (method, rest)).unwrap_or(Response::empty(NO_SUCH_ROUTE))
+            response.unwrap_or(Response::empty(NO_SUCH_ROUTE))
         }
         (_, _, ["repos", ..]) => not_found(),
         _ => Response::empty(NO_SUCH_ROUTE),
     }
 }
 
+/// The only query of the GraphQL API that the adapter sends.
+fn conversations(state: &mut State, query: &Value) -> Response {
+    let pull = state.pull(query["variables"]["number"].as_u64().expect("it names a pull request"));
+    let threads = json!({"nodes": [{"isResolved": !pull.has_open_conversation}], "pageInfo": {"hasNextPage": false, "endCursor": null}});
+    let pull = json!({"reviewDecision": pull.decision, "reviewThreads": threads});
+    ok(json!({"data": {"repository": {"pullRequest": pull}}}))
+}
+
 type Route<'a> = (&'a str, &'a [&'a str]);
 
 fn repository(
     state: &mut State,
-    _: Caller,
+    git: &dyn Repository,
     request: &Request,
     route: Route<'_>,
 ) -> Option<Response> {
     Some(match route {
-        ("GET", []) => ok(bodies::repository(false)),
+        ("GET", []) => ok(state.repository(false)),
         ("GET", ["collaborators", login, "permission"]) => {
             let permission = match *login {
                 READER => "read",
@@ -105,22 +160,24 @@ fn repository(
                 Some(protection) => ok(bodies::protected_checks(&protection.checks)),
             }
         }
+        ("GET", ["branches", name @ .., "protection"]) => {
+            match state.protections.get(&name.join("/")) {
+                _ if !state.shows_protection => not_found(),
+                None => Response::refusal(404, "Branch not protected"),
+                Some(protection) => ok(bodies::protection(protection)),
+            }
+        }
         ("GET", ["branches", name @ ..]) => {
             let name = name.join("/");
-            let Some(&tip) = state.branches.get(&name) else { return Some(not_found()) };
-            let protection = state.protections.get(&name);
-            let mut summary = json!({"enabled": protection.is_some()});
-            if state.summarises_protection {
-                let checks = protection.map_or(&[][..], |protection| &protection.checks);
-                summary["required_status_checks"] = bodies::protected_checks(checks);
-            }
-            ok(bodies::branch(
-                &name,
-                tip,
-                protection.is_some() || state.rules.contains_key(&name),
-                summary,
-            ))
+            state.branches.get(&name).map_or_else(not_found, |&tip| ok(state.branch(&name, tip)))
         }
+        ("GET", ["labels"]) => {
+            list(request, state.has_label.then(|| state.label()).into_iter(), Value::clone)
+        }
+        ("GET", ["rulesets", id]) => ok(
+            json!({"id": id.parse::<u64>().ok()?, "name": "rules", "source": "octo/repo", "enforcement": "active", "current_user_can_bypass": state.bypass}),
+        ),
+        ("GET", ["git", "commits", id]) => ok(bodies::git_commit(id.parse().ok()?)),
         ("GET", ["rules", "branches", name @ ..]) => {
             list(request, state.rules.get(&name.join("/")).into_iter().flatten(), |&rule| {
                 rule.clone()
@@ -129,25 +186,26 @@ fn repository(
         ("GET", ["compare", range]) => {
             let (base, head) = range.split_once("...")?;
             let (base, head): (CommitId, CommitId) = (base.parse().ok()?, head.parse().ok()?);
-            let counts = state.git.graph_ahead_behind(head.oid(), base.oid());
-            counts.map_or_else(|_| not_found(), |counts| ok(bodies::comparison(base, counts)))
+            let counts = git.ahead(head, base).zip(git.ahead(base, head));
+            counts
+                .map_or_else(not_found, |(ahead, behind)| ok(state.comparison(base, ahead, behind)))
         }
         ("POST", ["git", "refs"]) => {
             let body = request.json();
             let (name, commit) =
                 (body["ref"].as_str()?, body["sha"].as_str()?.parse::<CommitId>().ok()?);
-            if state.git.reference(name, commit.oid(), false, "").is_err() {
+            let branch = name.strip_prefix("refs/heads/")?;
+            if state.branches.contains_key(branch) {
                 return Some(Response::refusal(422, "Reference already exists"));
             }
-            state.notice_pushes();
+            state.set_branch(git, branch, Some(commit));
             Response::json(201, &bodies::reference(name, commit))
         }
-        ("DELETE", ["git", "refs", name @ ..]) => {
-            let found = state.git.find_reference(&format!("refs/{}", name.join("/")));
-            if found.and_then(|mut found| found.delete()).is_err() {
+        ("DELETE", ["git", "refs", "heads", name @ ..]) => {
+            if !state.branches.contains_key(&name.join("/")) {
                 return Some(Response::refusal(422, "Reference does not exist"));
             }
-            state.notice_pushes();
+            state.set_branch(git, &name.join("/"), None);
             Response::empty(204)
         }
         _ => return None,
@@ -164,7 +222,8 @@ fn pulls(
     if number.is_some_and(|number| number > state.pulls.len() as u64) {
         return Some(not_found());
     }
-    let body = request.json();
+    let (body, index) =
+        (request.json(), number.and_then(|it| usize::try_from(it).ok()?.checked_sub(1)));
     Some(match route {
         ("GET", ["pulls"]) => {
             let query = request.query();
@@ -174,9 +233,13 @@ fn pulls(
                     && query.get("base").is_none_or(|base| *base == pull.base)
                     && query.get("head").is_none_or(|head| *head == bodies::head_label(pull))
             });
-            list(request, listed, |pull| bodies::pull(pull))
+            list(request, listed, |pull| state.listed_pull(pull))
         }
-        ("GET", ["pulls", _]) => ok(bodies::full_pull(state.pull(number?))),
+        ("GET", ["pulls", _]) => ok(state.full_pull(&state.pulls[index?])),
+        ("GET", ["pulls", _, "commits"]) => {
+            let pull = &state.pulls[index?];
+            ok(json!([state.commit(pull.head, pull.is_signed)]))
+        }
         ("PATCH", ["pulls", _]) => {
             let pull = state.pull(number?);
             let base = body["base"].as_str();
@@ -189,23 +252,23 @@ fn pulls(
             if body["state"] == "closed" {
                 pull.state = PullState::Closed;
             }
-            ok(bodies::full_pull(pull))
+            ok(state.full_pull(&state.pulls[index?]))
         }
         ("GET", ["pulls", _, "reviews"]) => {
-            let reviews = state.pull(number?).reviews.iter().enumerate();
-            list(request, reviews, |&(id, (login, state, commit))| {
-                bodies::review(id, login, state, *commit)
+            let reviews = state.pulls[index?].reviews.iter().enumerate();
+            list(request, reviews, |&(id, (login, word, commit))| {
+                state.review_body(id, login, word, *commit)
             })
         }
         ("GET", ["issues", _, "comments"]) => {
             let comments = state.comments.iter().filter(|comment| Some(comment.number) == number);
-            list(request, comments, |comment| bodies::comment(comment))
+            list(request, comments, |comment| state.comment(comment))
         }
         ("POST", ["issues", _, "comments"]) => {
             let (id, login, body) =
                 (state.tick(), caller.login().into(), body["body"].as_str()?.into());
             state.comments.push(Comment { id, number: number?, login, body });
-            Response::json(201, &bodies::comment(state.comments.last()?))
+            Response::json(201, &state.comment(state.comments.last()?))
         }
         ("DELETE", ["issues", "comments", id]) => {
             let found = state.comments.iter().position(|comment| comment.id.to_string() == *id);
@@ -215,7 +278,7 @@ fn pulls(
         }
         ("POST", ["issues", _, "labels"]) if body["labels"] == json!([LABEL]) => {
             state.pull(number?).labelled = true;
-            ok(json!([bodies::label()]))
+            ok(json!([state.label()]))
         }
         ("DELETE", ["issues", _, "labels", LABEL]) => {
             let was_labelled = std::mem::take(&mut state.pull(number?).labelled);
@@ -236,7 +299,7 @@ fn checks(
         ("GET", ["commits", _, "statuses"]) => {
             let statuses =
                 state.statuses.iter().rev().filter(|status| Some(status.commit) == commit);
-            list(request, statuses, |status| bodies::status(status))
+            list(request, statuses, |status| state.status_body(status))
         }
         ("POST", ["statuses", _]) => {
             let body = request.json();
@@ -248,8 +311,9 @@ fn checks(
                 body["state"].as_str()?,
             );
             let status = state.statuses.last_mut()?;
-            status.description = body["description"].clone();
-            Response::json(201, &bodies::status(status))
+            status.description = body["description"].as_str().map(str::to_owned);
+            status.link = body["target_url"].as_str().map(str::to_owned);
+            Response::json(201, &state.status_body(state.statuses.last()?))
         }
         ("GET", ["commits", _, "check-runs"]) => {
             // Only the latest run of each name in each suite is listed.
@@ -257,7 +321,7 @@ fn checks(
             let runs = state.runs.iter().rev().filter(|run| Some(run.commit) == commit);
             let runs: Vec<&Run> = runs.filter(|run| seen.insert((run.suite, &run.name))).collect();
             page(request, &runs, |page| {
-                let page: Value = page.iter().map(|run| bodies::run(run)).collect();
+                let page: Value = page.iter().map(|run| state.run_body(run)).collect();
                 json!({"total_count": runs.len(), "check_runs": page})
             })
         }
