@@ -45,7 +45,8 @@ pub enum Answer<C> {
         /// The members that were left out.
         clashing: Vec<Position>,
     },
-    /// This layer no longer holds the head that it [must have grown from](crate::Member::grown_from).
+    /// This layer no longer holds the head that it [must have grown from](crate::Member::grown_from), or
+    /// the base no longer holds the commit that this member had [landed in](crate::Range::landed_in).
     Rewritten(Position),
     /// A layer or member does not apply.
     Conflict(Conflict<C>),

@@ -16,6 +16,9 @@ pub struct Range<C> {
     /// Why it cannot land at all.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub defect: Option<Defect<C>>,
+    /// The base's tip, if that held all of its work when it was queued.
+    #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+    pub landed_in: Option<C>,
 }
 
 /// Why a change cannot land as it was queued.
@@ -29,6 +32,8 @@ pub enum Defect<C> {
     Outdated(C),
     /// A child that was landing as it was queued has brought an earlier version of it.
     Overtaken,
+    /// The base had its work when it was queued, and has been rewound since.
+    Rewound,
 }
 
 impl<C> Range<C> {
@@ -40,7 +45,7 @@ impl<C> Range<C> {
 
 impl<C> Default for Range<C> {
     fn default() -> Self {
-        Self { starts: Vec::new(), needs: Vec::new(), defect: None }
+        Self { starts: Vec::new(), needs: Vec::new(), defect: None, landed_in: None }
     }
 }
 
@@ -58,6 +63,9 @@ pub struct QueuedRange<C> {
     /// As in [`Range`].
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub defect: Option<Defect<C>>,
+    /// As in [`Range`].
+    #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+    pub landed_in: Option<C>,
 }
 
 /// An entry that shares commits with another.
@@ -74,6 +82,12 @@ pub struct Sibling<C> {
 
 impl<C> Default for QueuedRange<C> {
     fn default() -> Self {
-        Self { starts: Vec::new(), parents: Vec::new(), siblings: Vec::new(), defect: None }
+        Self {
+            starts: Vec::new(),
+            parents: Vec::new(),
+            siblings: Vec::new(),
+            defect: None,
+            landed_in: None,
+        }
     }
 }

@@ -162,10 +162,12 @@ async fn label(api: &Api) -> Outcome {
 }
 
 fn manual_merge(repository: &Repository) -> Result<String, String> {
-    match repository.allow_manual_merge {
-        Some(false) => Err("landed pull requests would be closed, not merged; turn on \"Manually merged\" in the repository's settings".into()),
-        Some(true) | None => Ok("Gitea can be told that a pull request has landed".into()),
-    }
+    match (repository.allow_manual_merge, repository.autodetect_manual_merge) {
+(Some(false), _) => Err("landed pull requests would be closed, not merged; turn on \"Manually merged\" and \"autodetect manual merge\" in the repository's settings".into()),
+// Gitea looks at each open pull request after a push, and finds nothing left of one whose head has landed.
+(_, Some(false)) => Err("a pull request that lands unchanged could lose its diff; turn on \"autodetect manual merge\" in the repository's settings".into()),
+_ => Ok("Gitea can be told that a pull request has landed, and can see it".into()),
+}
 }
 
 fn required_checks(api: &Api, base: &str, demands: &Demands) -> Result<String, String> {

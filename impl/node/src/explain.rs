@@ -35,6 +35,9 @@ pub fn explain_result(result: &EntryResult<CommitId>, base: &str, parent: Option
         EntryResult::Ejected(Ejection::Defect(Defect::Overtaken)) => format!(
             "an earlier version of it has landed inside a branch that was built on it: rebase it on {base}"
         ),
+        EntryResult::Ejected(Ejection::Defect(Defect::Rewound)) => {
+            format!("it had landed, and {base} has been rewound since: queue it again")
+        }
         EntryResult::Removed(Removal::ParentLeft) => {
             format!("it is built on {}, which has left the queue", parent.unwrap_or("an entry"))
         }

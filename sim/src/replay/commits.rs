@@ -54,6 +54,7 @@ impl Commits {
             Ok(Sibling { entry: it.entry, shared: all(&it.shared)?, is_older: it.is_older })
         };
         Ok(QueuedRange {
+            landed_in: None,
             starts: all(&range.starts)?,
             parents: range.parents.clone(),
             siblings: range.siblings.iter().map(sibling).collect::<Result<_, PortError>>()?,
@@ -61,6 +62,7 @@ impl Commits {
                 Some(Defect::Outdated(commit)) => Some(Defect::Outdated(self.real(commit)?)),
                 Some(Defect::Reverted) => Some(Defect::Reverted),
                 Some(Defect::Overtaken) => Some(Defect::Overtaken),
+                Some(Defect::Rewound) => Some(Defect::Rewound),
                 None => None,
             },
         })

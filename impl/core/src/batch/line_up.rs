@@ -26,7 +26,8 @@ pub fn line_up<C: Commit, E>(
     // An entry comes up twice: to be read, and with its range once its parents have their places.
     let mut pending: Vec<_> = oldest.iter().rev().map(|&number| (number, None)).collect();
     while let Some((number, read)) = pending.pop().filter(|_| members.len() < size) {
-        let Some(QueuedRange { mut starts, parents, siblings, mut defect }) = read else {
+        let Some(QueuedRange { mut starts, parents, siblings, mut defect, landed_in }) = read
+        else {
             if met.insert(number)
                 && let (Standing::Waiting, range) = look_up(number)?
             {
@@ -49,7 +50,7 @@ pub fn line_up<C: Commit, E>(
                 defect = defect.or(sibling.is_older.then_some(Defect::Overtaken));
             }
         }
-        members.push((number, Range { starts, needs, defect }));
+        members.push((number, Range { starts, needs, defect, landed_in }));
     }
     Ok(members)
 }

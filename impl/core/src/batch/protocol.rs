@@ -3,8 +3,8 @@
 use super::{Batch, Bisection, Block, Ending, Finding, Phase, Retreat, Supersession, Trial};
 use crate::leading::Lead;
 use crate::{
-    Answer, Candidate, Circumstances, Commit, Ejection, EntryResult, Facts, InputChange, Inputs,
-    Protocol, Refs, Removal, Request, Step, Transaction, Verdict,
+    Answer, Candidate, Circumstances, Commit, Defect, Ejection, EntryResult, Facts, InputChange,
+    Inputs, Protocol, Refs, Removal, Request, Step, Transaction, Verdict,
 };
 
 /// The hardened merge queue.
@@ -155,6 +155,9 @@ fn building<C: Commit>(candidate: &Candidate<C>, answer: Answer<C>) -> Next<C> {
         }
         Answer::Conflict(conflict) => {
             end(Ending::Ejected(conflict.position, Ejection::Conflict(conflict)))
+        }
+        Answer::Rewritten(position) => {
+            end(Ending::Ejected(position, Ejection::Defect(Defect::Rewound)))
         }
         Answer::Refused(reason) => block(candidate, Block::Refused(reason)),
         _ => Step::Wait,

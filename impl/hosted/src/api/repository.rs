@@ -16,8 +16,9 @@ pub(crate) struct Repository {
     /// GitHub gives none that mean anything to an App.
     #[serde(default)]
     pub(crate) permissions: Permissions,
-    /// Only Gitea has this, since 1.24.
+    /// Only Gitea has these, since 1.24.
     pub(crate) allow_manual_merge: Option<bool>,
+    pub(crate) autodetect_manual_merge: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]

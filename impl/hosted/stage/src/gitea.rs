@@ -125,6 +125,12 @@ impl Gitea {
         clone_url(READER, &self.name)
     }
 
+    /// A private repository's fork is private too.
+    pub fn share_fork(&self) {
+        let path = format!("/repos/{READER}/{}/collaborators/{QUEUE}", self.name);
+        call_as(READER, "PUT", &path, json!({"permission": "read"}));
+    }
+
     /// What Gitea answers when a writer presses its own merge button.
     pub fn try_merge(&self, number: u64) -> u16 {
         try_as(
@@ -178,7 +184,7 @@ impl Host for Gitea {
             _webhooks: webhooks,
         };
 
-        gitea.call("PATCH", "", json!({"has_pull_requests": true, "allow_manual_merge": true}));
+        gitea.call("PATCH", "", json!({"has_pull_requests": true, "allow_manual_merge": true, "autodetect_manual_merge": true}));
         for (user, permission) in [(QUEUE, "admin"), (WRITER, "write"), (READER, "read")] {
             gitea.call("PUT", &format!("/collaborators/{user}"), json!({"permission": permission}));
         }

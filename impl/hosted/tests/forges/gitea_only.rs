@@ -2,6 +2,7 @@
 
 use pollster::block_on;
 use serde_json::{Value, json};
+use stackwright_core::Method;
 use stackwright_core::Verdict::{Green, Pending, Red};
 use stackwright_node::Forge;
 use stackwright_stage::Host;
@@ -27,7 +28,9 @@ fn gitea_patterns_need_every_match_to_pass_and_never_match_our_own_statuses() {
     block_on(scene.forge().start_checks(&job(), STAGING, commit, 2)).unwrap();
     host.post_status(commit, "ci/a (push)", "success");
     assert_eq!(verdict(2), Pending, "the check that failed has not run again");
-    for state in ["warning", "skipped", "error", "success"] {
+    host.post_status(commit, "ci/b (push)", "skipped");
+    assert_eq!(verdict(2), Red, "Gitea would let a skip stand for the failure");
+    for state in ["error", "success", "warning", "skipped"] {
         host.post_status(commit, "ci/b (push)", state);
         let combined = host.call("GET", &format!("/commits/{commit}/status"), Value::Null);
         assert_eq!(verdict(2) == Green, combined["state"] == "success", "Gitea differs on {state}");
@@ -36,7 +39,7 @@ fn gitea_patterns_need_every_match_to_pass_and_never_match_our_own_statuses() {
 
 #[test]
 #[ignore = "needs the server that .ci/gitea starts"]
-fn gitea_drafts_and_its_approval_count_keep_a_change_out_and_a_missing_label_is_named() {
+fn gitea_drafts_and_its_approval_count_keep_a_change_out_and_a_missing_setting_or_label_is_named() {
     let mut scene = Scene::<Gitea>::new();
     let [a] = scene.queue(["a"]);
     let taken = || scene.forge().intake().unwrap().len();
@@ -46,6 +49,22 @@ fn gitea_drafts_and_its_approval_count_keep_a_change_out_and_a_missing_label_is_
     }
     scene.host.call("PATCH", "/branch_protections/main", json!({"required_approvals": 2}));
     assert_eq!(taken(), 0);
+
+    let manual_merge = || {
+        scene
+            .forge()
+            .examine(Method::Rebase)
+            .into_iter()
+            .find(|it| it.name == "manual_merge")
+            .unwrap()
+    };
+    assert!(manual_merge().ok);
+    scene.host.call(
+        "PATCH",
+        "",
+        json!({"has_pull_requests": true, "autodetect_manual_merge": false}),
+    );
+    assert!(manual_merge().message.contains("could lose its diff"));
 
     scene.config["label"] = "unknown".into();
     scene.restart();

@@ -156,6 +156,7 @@ fn gitea_g10_a_forks_lfs_content_lands_with_it_and_a_pointer_to_nothing_does_not
     let base = author.write(Some(scene.root), ".gitattributes", "*.bin filter=lfs -text\n");
     host.push(&[("main", base)]);
     let number = host.open_from_fork("data", author.commit(Some(base), "notes"));
+    host.share_fork();
     let fork = host.fork_url();
     let propose = {
         let folder = folder.path();

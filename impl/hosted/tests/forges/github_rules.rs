@@ -136,8 +136,8 @@ pub(crate) fn the_doctor_names_what_a_token_an_app_or_a_ruleset_lacks() {
     review_rule(&scene, "required_approving_review_count", 1);
     assert_eq!((failures(&scene.config), failures(&app)), (String::new(), String::new()));
 
-    scene.host.state().permissions["workflows"] = "read".into();
-    assert!(failures(&app).starts_with("permissions: give the App write access to workflows"));
+    scene.host.state().permissions["checks"] = "read".into();
+    assert!(failures(&app).starts_with("permissions: give the App write access to checks"));
     scene.host.state().scopes = Some("repo");
     assert!(failures(&scene.config).starts_with("token: the token of queue lacks workflow"));
 

@@ -46,7 +46,7 @@ impl Placed {
                 Some(Refusal::ParentLeft { branch, parent: parent.branch.clone(), together })
             }
             (None, Some(Defect::Outdated(commit))) => Some(Refusal::Outdated { branch, commit }),
-            (None, Some(Defect::Reverted | Defect::Overtaken) | None) => None,
+            (None, Some(Defect::Reverted | Defect::Overtaken | Defect::Rewound) | None) => None,
         }
     }
 }
@@ -166,16 +166,21 @@ impl<P: Platform> Node<P> {
                 .map(|it| Sibling { entry: ids[it.entry as usize], ..it })
                 .collect(),
             defect: placement.defect,
+            landed_in: None,
         };
         for (entry, placement) in placed.entries.iter().zip(&placed.placements) {
             // A defect is no news about one that is queued, which stays what it was queued as.
-            let revised =
-                placement.as_ref().filter(|it| it.defect == entry.range.defect).map(range);
+            let revised = placement
+                .as_ref()
+                .filter(|it| it.defect == entry.range.defect)
+                .map(|it| QueuedRange { landed_in: entry.range.landed_in, ..range(it) });
             new.revised.extend(revised.filter(|it| *it != entry.range).map(|it| (entry.id, it)));
         }
         let mut objection = None;
         for (entry, placement) in new.entries.iter_mut().zip(placed.newcomers()) {
-            entry.range = range(placement);
+            let has_landed = placement.starts == [entry.head] && placement.parents.is_empty();
+            entry.range =
+                QueuedRange { landed_in: has_landed.then_some(tips[0]), ..range(placement) };
             objection = objection.or_else(|| placed.objection(&entry.branch, placement));
         }
         Ok((new, objection))

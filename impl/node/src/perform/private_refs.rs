@@ -122,10 +122,11 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         method: Method,
     ) -> Performed {
         for member in members {
-            if let Some(was) = member.grown_from
-                && !self.git.contains(member.head, was).await?
-            {
-                return Ok(Answer::Rewritten(member.position));
+            let needed = [(member.head, member.grown_from), (base, member.range.landed_in)];
+            for (tip, was) in needed.into_iter().filter_map(|(tip, was)| Some((tip, was?))) {
+                if !self.git.contains(tip, was).await? {
+                    return Ok(Answer::Rewritten(member.position));
+                }
             }
         }
         // Dated by the admission, so that every retry builds the same commits.

@@ -396,6 +396,7 @@ impl Judge {
             tips.any(|tip| world.commits().range(tip, &[]).into_iter().any(takes_back));
         match defect {
             Defect::Reverted => has_undone,
+            Defect::Rewound => self.was_rewound(world, Some(TRUNK)),
             Defect::Overtaken => self.was_rewound(world, None),
             Defect::Outdated(_) => has_undone || self.was_rewound(world, None),
         }

@@ -70,7 +70,10 @@ impl Link {
 impl Forge for Link {
     async fn may_rewrite(&self, job: &JobSpec) -> Result<bool, PortError> {
         self.note(|pass| pass.read_permission = true);
-        on_github!(self.may_rewrite(job));
+        // No login stands behind an undo, which a service does not offer.
+        if job.undoes.is_none() {
+            on_github!(self.may_rewrite(job));
+        }
         self.call(Call::ReadForge, "check permission", |_| Ok(true)).await
     }
 
