@@ -118,8 +118,8 @@ impl<'a> Admission<'a> {
 
         let reported = Reported::on(api, head).await?;
         let is_ours = self.moment == Moment::Landing && reported.was_staged();
-        for check in required.all().iter().filter(|check| check.is_head_only || !is_ours) {
-            if let Some(words) = reported.lack(check).await? {
+        for check in required.all() {
+            if let Some(words) = reported.lack(check, is_ours && !check.is_head_only).await? {
                 return other(&words);
             }
         }

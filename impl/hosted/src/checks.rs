@@ -13,6 +13,8 @@ use crate::required::{Check, Required, on_push};
 
 /// A status of ours whose description is a context that a pattern must wait for.
 const AWAITS: &str = "stackwright/v1/awaits";
+/// One whose description is such a context, of a workflow that has since proved not to run on a push.
+const EXCUSES: &str = "stackwright/v1/excuses";
 
 /// A report, with what a person needs to look it up.
 pub(crate) struct Evidence {
@@ -38,6 +40,11 @@ fn status_of(word: &str) -> Option<Status> {
         "cancelled" | "timed_out" | "stale" => Status::Cancelled,
         _ => Status::Failed,
     })
+}
+
+/// Gitea Actions puts a workflow's name before each job's. Any other context stands alone.
+fn workflow(context: &str) -> &str {
+    context.split_once(" / ").map_or(context, |(name, _)| name)
 }
 
 fn status_of_run(run: &CheckRun) -> Option<Status> {
@@ -71,14 +78,9 @@ impl<'a> Reported<'a> {
     /// A skip stands neither for the same check's failure, nor for that of a job which it needs.
     fn judge_status(&self, status: &CommitStatus) -> Status {
         status_of(&status.state).unwrap_or_else(|| {
-            let workflow =
-                |context: &str| context.split_once(" / ").map(|(name, _)| name.to_owned());
             let mut kin = BTreeMap::<_, Vec<_>>::new();
             for other in self.statuses.iter().filter(|it| !it.context.starts_with(OWN_CONTEXTS)) {
-                if workflow(&status.context)
-                    .zip(workflow(&other.context))
-                    .is_none_or(|(a, b)| a == b)
-                {
+                if workflow(&status.context) == workflow(&other.context) {
                     kin.entry(&other.context).or_default().push(status_of(&other.state));
                 }
             }
@@ -123,14 +125,20 @@ impl<'a> Reported<'a> {
         runs().filter(|run| !is_replaced(run)).collect()
     }
 
-    /// Why the forge would not merge this head, as far as this check goes.
-    pub(crate) async fn lack(&self, check: &Check) -> Result<Option<String>, PortError> {
-        let statuses = self.statuses_for(check).await?;
+    /// Why the forge would not merge this head, as far as this check goes. Where it `is_staged`,
+    /// only what no push can start is looked at, since the rest is the batch's to judge.
+    pub(crate) async fn lack(
+        &self,
+        check: &Check,
+        is_staged: bool,
+    ) -> Result<Option<String>, PortError> {
+        let mut statuses = self.statuses_for(check).await?;
+        statuses.retain(|context, _| !is_staged || on_push(context).is_some());
         let last = statuses.values().filter_map(|it| it.last());
         let mut said = Vec::from_iter(last.map(|it| (&it.context, self.judge_status(it))));
         // Of one App's runs under one name, GitHub goes by the newest.
-        let runs =
-            BTreeMap::from_iter(self.runs_for(check).into_iter().map(|it| (it.app_id(), it)));
+        let runs = self.runs_for(check).into_iter().filter(|_| !is_staged);
+        let runs = BTreeMap::from_iter(runs.map(|it| (it.app_id(), it)));
         said.extend(runs.values().map(|run| (&run.name, self.judge_run(run))));
         let with =
             |wanted: &[Status]| said.iter().find(|(_, it)| wanted.contains(it)).map(|it| it.0);
@@ -139,7 +147,7 @@ impl<'a> Reported<'a> {
             (Some(name), _) => Some(format!("the check {name} has failed")),
             _ if !check.is_awaited_on_heads => None,
             (None, Some(name)) => Some(format!("the check {name} is running")),
-            (None, None) if !said.is_empty() => None,
+            (None, None) if is_staged || !said.is_empty() => None,
             (None, None) => Some(match self.unknown_app(check).await? {
                 Some(app) => {
                     format!("{name} is from the private App {app}, whose id `app_ids` lacks")
@@ -168,13 +176,10 @@ impl<'a> Reported<'a> {
             url: url.clone(),
         };
         for (index, check) in (0..).zip(required.on_staging()) {
-            let named = self
-                .statuses
-                .iter()
-                .filter(|it| it.context == AWAITS)
-                .filter_map(|it| it.description.clone());
-            let mut awaited =
-                BTreeSet::from_iter(named.filter(|it| check.is_pattern() && check.is_named(it)));
+            let (named, excused) =
+                (described(&self.statuses, AWAITS), described(&self.statuses, EXCUSES));
+            let mut awaited = &named - &excused;
+            awaited.retain(|it| check.is_pattern() && check.is_named(it));
             let (mut own, mut answered) = (Vec::new(), BTreeSet::new());
             for (context, statuses) in self.statuses_for(check).await? {
                 if required.is_head_only(context) || latest > 1 && on_push(context).is_some() {
@@ -224,6 +229,14 @@ impl<'a> Reported<'a> {
     }
 }
 
+fn described(statuses: &[CommitStatus], context: &str) -> BTreeSet<String> {
+    statuses
+        .iter()
+        .filter(|it| it.context == context)
+        .filter_map(|it| it.description.clone())
+        .collect()
+}
+
 /// Names on a staged commit the contexts that each pattern has matched on its members' heads, so that
 /// the first to pass does not meet the pattern by itself.
 pub(crate) async fn name_awaited(
@@ -238,27 +251,29 @@ pub(crate) async fn name_awaited(
     if !required.on_staging().any(Check::is_pattern) {
         return Ok(());
     }
-    let matched = async |commit| -> Result<BTreeSet<_>, PortError> {
-        let contexts = api.statuses(commit).await?.into_iter().map(|status| status.context);
-        Ok(contexts.filter(|context| is_matched(context)).collect())
-    };
-    let (on_base, mut awaited) = (matched(staging.base).await?, BTreeSet::new());
+    let on_base = api.statuses(staging.base).await?;
+    let pushed = on_base.iter().map(|it| it.context.as_str()).filter(|it| it.ends_with(" (push)"));
+    let run_on_pushes = BTreeSet::from_iter(pushed.map(workflow));
+    let (mut awaited, mut idle) = (BTreeSet::new(), BTreeSet::new());
     for &(_, head) in staging.members {
-        for context in matched(head).await? {
-            // The base shows which workflows run on pushes too, if anything has run on it.
-            let is_run =
-                |twin: &String| is_matched(twin) && (on_base.is_empty() || on_base.contains(twin));
-            awaited
-                .extend(on_push(&context).map_or(Some(context), |twin| Some(twin).filter(is_run)));
+        for CommitStatus { context, .. } in api.statuses(head).await? {
+            let twin = on_push(&context);
+            let name = twin.as_ref().unwrap_or(&context);
+            // The base shows which workflows run on pushes too, once anything has run on it.
+            let is_idle = twin.is_some()
+                && !run_on_pushes.is_empty()
+                && !run_on_pushes.contains(workflow(name));
+            if is_matched(&context) && is_matched(name) {
+                if is_idle { &mut idle } else { &mut awaited }.insert(status_description(name));
+            }
         }
     }
     let statuses = api.statuses(staging.commit).await?;
-    for context in awaited.iter().map(|context| status_description(context)) {
-        if !statuses
-            .iter()
-            .any(|it| it.context == AWAITS && it.description.as_ref() == Some(&context))
-        {
-            api.post_status(staging.commit, AWAITS, "success", &context).await?;
+    let named = described(&statuses, AWAITS);
+    let excused = &(&(&idle - &awaited) & &named) - &described(&statuses, EXCUSES);
+    for (ours, contexts) in [(AWAITS, &awaited - &named), (EXCUSES, excused)] {
+        for context in contexts {
+            api.post_status(staging.commit, ours, "success", &context).await?;
         }
     }
     Ok(())

@@ -74,7 +74,7 @@ async fn examine(api: &Api, method: Method) -> Vec<Finding> {
         match Demands::of(api, base).await {
             Ok(Some(demands)) => findings.extend([
                 Finding::new("required_checks", required_checks(api, base, &demands)),
-                Finding::new("protection", protection(base, &demands, method)),
+                finding("protection", protection(api, base, &demands, method).await),
                 finding("bypass", bypass(api, login, base, &demands).await),
                 finding("staging", staging(api, base).await),
             ]),
@@ -162,12 +162,15 @@ async fn label(api: &Api) -> Outcome {
 }
 
 fn manual_merge(repository: &Repository) -> Result<String, String> {
-    match (repository.allow_manual_merge, repository.autodetect_manual_merge) {
-(Some(false), _) => Err("landed pull requests would be closed, not merged; turn on \"Manually merged\" and \"autodetect manual merge\" in the repository's settings".into()),
-// Gitea looks at each open pull request after a push, and finds nothing left of one whose head has landed.
-(_, Some(false)) => Err("a pull request that lands unchanged could lose its diff; turn on \"autodetect manual merge\" in the repository's settings".into()),
-_ => Ok("Gitea can be told that a pull request has landed, and can see it".into()),
-}
+    let (harm, more) = match (repository.allow_manual_merge, repository.autodetect_manual_merge) {
+        (Some(false), _) => ("would be closed, not merged", "\"Manually merged\" and "),
+        // After a push, Gitea finds nothing left of an open pull request whose head has landed.
+        (_, Some(false)) => ("could lose its diff", ""),
+        _ => return Ok("Gitea can be told that a pull request has landed, and can see it".into()),
+    };
+    Err(format!(
+        "a landed pull request {harm}; turn on {more}\"autodetect manual merge\" in the repository's settings"
+    ))
 }
 
 fn required_checks(api: &Api, base: &str, demands: &Demands) -> Result<String, String> {
@@ -182,20 +185,21 @@ fn required_checks(api: &Api, base: &str, demands: &Demands) -> Result<String, S
     }
 }
 
-fn protection(
+async fn protection(
+    api: &Api,
     base: &str,
     Demands { rules, .. }: &Demands,
     method: Method,
-) -> Result<String, String> {
+) -> Outcome {
     let mut obstacles = Vec::from_iter(rules.obstacles.iter().map(|it| it.explain(base)));
-    obstacles.extend(rules.against(method).map(|it| it.explain(base)));
-    match (obstacles.is_empty(), rules.signatures) {
+    obstacles.extend(api.against(rules, method).await?.map(|it| it.explain(base)));
+    Ok(match (obstacles.is_empty(), rules.signatures) {
         (false, _) => Err(obstacles.join(". ")),
         (true, true) => {
             Ok(format!("the queue enforces the rules of {base}, and its mirror must sign commits"))
         }
         (true, false) => Ok(format!("the queue enforces the rules of {base}")),
-    }
+    })
 }
 
 async fn bypass(api: &Api, login: &str, base: &str, Demands { rules, .. }: &Demands) -> Outcome {

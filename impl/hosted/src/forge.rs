@@ -163,7 +163,7 @@ impl Forge for HostedForge {
     async fn before_checks(&self, job: &JobSpec, staging: Staging<'_>) -> Result<(), PortError> {
         let (api, base) = (&*self.api, job.plan.base());
         let Some(Demands { required, rules }) = self.demands(base).await? else { return Ok(()) };
-        if let Some(obstacle) = rules.against(staging.method) {
+        if let Some(obstacle) = api.against(&rules, staging.method).await? {
             return Err(PortError::new(obstacle.explain(base)));
         }
         if let Some(mirror) = &self.mirror {

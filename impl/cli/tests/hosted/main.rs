@@ -66,6 +66,7 @@ fn serves_a_queue_and_a_stack<H: Host>() {
     host.push(&[good, bad, lower, ("upper", author.commit(Some(lower.1), "upper"))]);
     let [good, bad, lower] = ["good", "bad", "lower"].map(|name| host.open(name, "main"));
     let upper = host.open("upper", "lower");
+    host.queue(host.open_from_fork("forked", author.commit(root, "forked")));
     host.queue(good);
     host.queue(bad);
 
@@ -90,7 +91,7 @@ fn serves_a_queue_and_a_stack<H: Host>() {
     drop(service);
 
     let landed = author.files(author.tip("main").unwrap()).unwrap();
-    assert_eq!(landed, ["good", "lower", "root", "upper"]);
+    assert_eq!(landed, ["forked", "good", "lower", "root", "upper"]);
     assert_eq!([lower, upper].map(|number| host.page(number).state), [PullState::Merged; 2]);
     let culprit = host.page(bad);
     assert_eq!((culprit.state, culprit.labelled), (PullState::Open, false));

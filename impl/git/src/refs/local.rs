@@ -179,7 +179,10 @@ impl Refs for LocalRefs {
     }
 
     fn reflog(&self, name: &str) -> Result<Reflog, RefError> {
-        name::check(name)?;
+        // A fork's branch goes by a name that no ref can have.
+        if !name::is_valid(name) {
+            return Ok(Reflog::default());
+        }
         if self.location.is_reftable() {
             return reftable::reflog(&self.location, name);
         }

@@ -150,8 +150,12 @@ impl Api {
         Ok(Some(match self.config.kind {
             ForgeKind::Gitea => {
                 let branch: GiteaBranch = reply.json()?;
-                let names = branch.status_check_contexts.filter(|_| branch.enable_status_check);
-                let checks = names.into_iter().flatten().map(|name| Requirement::new(name, None));
+                // With the switch on and no pattern, Gitea wants every status to pass.
+                let names = branch.status_check_contexts.filter(|names| !names.is_empty());
+                let names = names.unwrap_or_else(|| vec!["*".into()]).into_iter();
+                let checks = names
+                    .filter(|_| branch.enable_status_check)
+                    .map(|name| Requirement::new(name, None));
                 Branch {
                     tip: branch.commit.sha,
                     is_protected: branch.protected,

@@ -19,6 +19,23 @@ pub(crate) struct Repository {
     /// Only Gitea has these, since 1.24.
     pub(crate) allow_manual_merge: Option<bool>,
     pub(crate) autodetect_manual_merge: Option<bool>,
+    #[serde(alias = "allow_merge_commit")]
+    allow_merge_commits: Option<bool>,
+    allow_squash_merge: Option<bool>,
+    #[serde(alias = "allow_rebase_merge")]
+    allow_rebase: Option<bool>,
+}
+
+impl Repository {
+    pub(super) fn forbids(&self, method: stackwright_core::Method) -> bool {
+        use stackwright_core::Method::{Merge, Rebase, Squash};
+        Some(false)
+            == match method {
+                Merge => self.allow_merge_commits,
+                Squash => self.allow_squash_merge,
+                Rebase => self.allow_rebase,
+            }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -44,6 +61,13 @@ impl Api {
         let owner = self.config.repository.split('/').next().unwrap_or_default();
         let url = format!("{}/orgs/{owner}/labels?limit=50", self.addresses.api);
         let reply = self.send_to(Method::GET, &url, None).await?;
+        if reply.status == 403 {
+            let scope = "the token needs read:organization to see an organisation's";
+            return Err(PortError::new(format!(
+                "the repository has no label named {}; create it, or {scope}",
+                self.config.label
+            )));
+        }
         Ok(!reply.is_hidden()
             && reply.json::<Vec<Label>>()?.iter().any(|it| self.is_queue_label(it)))
     }

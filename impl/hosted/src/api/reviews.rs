@@ -10,6 +10,7 @@ use ureq::http::Method;
 use super::paging::MAX_PAGES;
 use super::pulls::PullRequest;
 use super::{Account, Api, encode};
+use crate::ForgeKind;
 
 #[derive(Deserialize)]
 struct Review {
@@ -50,12 +51,39 @@ impl Api {
         if matches!(login, "" | "." | "..") {
             return Ok(false);
         }
-        let access =
-            self.get(&format!("/collaborators/{}/permission", encode(login))).await?.found()?;
+        let reply = self.get(&format!("/collaborators/{}/permission", encode(login))).await?;
+        let is_gitea = self.config.kind == ForgeKind::Gitea;
+        // Gitea tells only an administrator, and the doctor says so.
+        let access = if is_gitea && reply.is_hidden() { None } else { reply.found()? };
         // GitHub reports its `maintain` role as `write`.
-        Ok(access.is_some_and(|Access { permission }| {
+        let writes = access.is_some_and(|Access { permission }| {
             matches!(permission.as_str(), "write" | "admin" | "owner")
-        }))
+        });
+        Ok(writes || is_gitea && self.writes_through_a_team(login).await?)
+    }
+
+    /// Gitea leaves a team's access to code out of its members' permission.
+    async fn writes_through_a_team(&self, login: &str) -> Result<bool, PortError> {
+        #[derive(Deserialize)]
+        struct Team {
+            id: u64,
+            units_map: Option<BTreeMap<String, String>>,
+        }
+        let reply = self.get("/teams").await?;
+        // A user's repository has no teams, and is answered with 405.
+        if reply.is_hidden() || reply.status == 405 {
+            return Ok(false);
+        }
+        for Team { id, units_map } in reply.json::<Vec<_>>()? {
+            let code = units_map.unwrap_or_default().remove("repo.code").unwrap_or_default();
+            let url = format!("{}/teams/{id}/members/{}", self.addresses.api, encode(login));
+            if matches!(code.as_str(), "write" | "admin" | "owner")
+                && self.send_to(Method::GET, &url, None).await?.is_success()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub(crate) async fn reviews(&self, pull: &PullRequest) -> Result<Reviews, PortError> {
@@ -76,10 +104,10 @@ impl Api {
             let approves = review.state == "APPROVED";
             let counts = !review.dismissed
                 && review.state != "DISMISSED"
-                && review.official != Some(false)
+                && !(approves && review.official == Some(false))
                 && *login != pull.author
                 && (!approves || head.is_some() && review.commit_id == head);
-            if counts && self.can_write(login).await? {
+            if counts && (review.official == Some(true) || self.can_write(login).await?) {
                 found.approvals += u16::from(approves);
                 found.objector = found.objector.or((!approves).then(|| login.clone()));
             }

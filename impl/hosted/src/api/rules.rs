@@ -110,13 +110,6 @@ impl Rules {
         self.obstacles.push(Obstacle { name: name.into(), why: why.into() });
     }
 
-    pub(crate) fn against(&self, method: Method) -> Option<Obstacle> {
-        let why = format!("does not allow landing by {}", format!("{method:?}").to_lowercase());
-        self.forbidden_methods
-            .contains(&method)
-            .then(|| Obstacle { name: "merge_methods".into(), why })
-    }
-
     fn stop_as_unread(&mut self, needs: &str) {
         self.stop(
             "protection",
@@ -200,6 +193,19 @@ impl Api {
         }
         self.config.waive.iter().for_each(|name| all.waive(name));
         Ok(all)
+    }
+
+    /// Why the base, or the whole repository, takes no landing by this method.
+    pub(crate) async fn against(
+        &self,
+        rules: &Rules,
+        method: Method,
+    ) -> Result<Option<Obstacle>, PortError> {
+        let name = "merge_methods";
+        let is_forbidden = rules.forbidden_methods.contains(&method)
+            || !self.waives(name) && self.repository().await?.forbids(method);
+        let why = format!("does not allow landing by {}", format!("{method:?}").to_lowercase());
+        Ok(is_forbidden.then(|| Obstacle { name: name.into(), why }))
     }
 
     /// `None` if the account may not read them.

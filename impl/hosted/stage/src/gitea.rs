@@ -84,7 +84,7 @@ static QUEUE_TOKEN: LazyLock<String> = LazyLock::new(|| {
         try_as(OWNER, "POST", "/admin/users", &user);
     }
     let login = data_encoding::BASE64.encode(format!("{QUEUE}:{PASSWORD}").as_bytes());
-    let scopes = ["write:repository", "write:issue", "read:user"];
+    let scopes = ["write:repository", "write:issue", "read:user", "read:organization"];
     let token = json!({"name": unique().to_string(), "scopes": scopes});
     let path = format!("/users/{QUEUE}/tokens");
     let (_, token) = send(&[("authorization", &format!("Basic {login}"))], "POST", &path, &token);
@@ -97,6 +97,7 @@ fn clone_url(owner: &str, name: &str) -> String {
 }
 
 pub struct Gitea {
+    owner: String,
     name: String,
     token_file: PathBuf,
     author: Author,
@@ -107,7 +108,7 @@ pub struct Gitea {
 
 impl Gitea {
     fn path(&self, rest: &str) -> String {
-        format!("/repos/{OWNER}/{}{rest}", self.name)
+        format!("/repos/{}/{}{rest}", self.owner, self.name)
     }
 
     pub fn call(&self, method: &str, rest: &str, body: Value) -> Value {
@@ -129,6 +130,22 @@ impl Gitea {
     pub fn share_fork(&self) {
         let path = format!("/repos/{READER}/{}/collaborators/{QUEUE}", self.name);
         call_as(READER, "PUT", &path, json!({"permission": "read"}));
+    }
+
+    /// Moves the repository to a new organisation, where [`WRITER`] writes only through a team.
+    pub fn hand_to_a_team(&mut self) {
+        let (owner, units) =
+            (format!("o{}", self.name), json!({"repo.code": "write", "repo.pulls": "write"}));
+        call_as(OWNER, "POST", "/orgs", json!({"username": owner}));
+        self.call("DELETE", &format!("/collaborators/{WRITER}"), Value::Null);
+        self.call("POST", "/transfer", json!({"new_owner": owner}));
+        self.owner = owner;
+        let team =
+            json!({"name": "writers", "units_map": units, "includes_all_repositories": true});
+        let team = call_as(OWNER, "POST", &format!("/orgs/{}/teams", self.owner), team);
+        for member in [WRITER, QUEUE] {
+            call_as(OWNER, "PUT", &format!("/teams/{}/members/{member}", team["id"]), Value::Null);
+        }
     }
 
     /// What Gitea answers when a writer presses its own merge button.
@@ -176,6 +193,7 @@ impl Host for Gitea {
         let repository = json!({"name": name, "default_branch": "main", "private": true});
         call_as(OWNER, "POST", "/user/repos", repository);
         let gitea = Self {
+            owner: OWNER.into(),
             name,
             token_file,
             author,
@@ -199,7 +217,7 @@ impl Host for Gitea {
     }
 
     fn config(&self) -> Value {
-        let repository = format!("{OWNER}/{}", self.name);
+        let repository = format!("{}/{}", self.owner, self.name);
         json!({"kind": "gitea", "url": self.proxy.url(), "repository": repository, "token": {"file": self.token_file}})
     }
 

@@ -3,14 +3,16 @@
 use std::path::Path;
 use std::process::Command;
 
+use pollster::block_on;
 use serde_json::{Value, json};
 use stackwright_core::{Method, PullState};
 use stackwright_node::EntryState::{Ejected, Merged, Testing};
+use stackwright_node::{Forge, JobSpec};
 use stackwright_stage::author::run;
 use stackwright_stage::gitea::Gitea;
-use stackwright_stage::{CHECK, Host, WRITER, wait_until};
+use stackwright_stage::{CHECK, Host, READER, WRITER, wait_until};
 
-use crate::scene::{Intake, STAGING, Scene};
+use crate::scene::{DEADLINE, Intake, STAGING, Scene, connect, job};
 
 #[test]
 #[ignore = "needs the server that .ci/gitea starts"]
@@ -133,6 +135,95 @@ fn gitea_g9_what_its_own_button_refuses_stays_out_of_the_queue() {
     scene.host.close(other);
     assert_eq!(scene.forge().lack(), "");
     wait_until("Gitea merges it too", || scene.host.try_merge(a) == 200);
+}
+
+#[test]
+#[ignore = "needs the server that .ci/gitea starts"]
+fn gitea_a_member_of_a_team_that_writes_approves_objects_and_may_ask_for_a_job() {
+    let mut host = Scene::<Gitea>::new();
+    let ([a], host) = (host.propose(["a"]), &mut host.host);
+    host.hand_to_a_team();
+    let forge = connect(host.config());
+    host.queue(a);
+    assert_eq!(forge.lack(), "");
+    host.review(a, WRITER, false);
+    assert_eq!(forge.lack(), format!("{WRITER} asks for changes"));
+    let may_write = |login: &str| {
+        block_on(forge.may_write(&JobSpec { requester: login.into(), ..job() })).unwrap()
+    };
+    assert_eq!([WRITER, READER].map(may_write), [true, false]);
+}
+
+#[test]
+#[ignore = "needs the server that .ci/gitea starts"]
+fn gitea_its_empty_list_of_checks_its_styles_and_an_unlisted_writers_objection_count() {
+    let scene = Scene::<Gitea>::new();
+    let (host, [a]) = (&scene.host, scene.queue(["a"]));
+    let (head, rule) = (host.page(a).head, "/branch_protections/main");
+    host.post_status(head, CHECK, "skipped");
+    host.post_status(head, "optional", "failure");
+    assert_eq!(scene.forge().lack(), "", "the skip has nothing to do with that failure");
+    host.call("PATCH", rule, json!({"enable_status_check": true, "status_check_contexts": []}));
+    assert_eq!(scene.forge().lack(), "the check optional has failed");
+
+    host.call(
+        "PATCH",
+        rule,
+        json!({"enable_approvals_whitelist": true, "approvals_whitelist_username": ["queue"]}),
+    );
+    host.review(a, WRITER, false);
+    assert_eq!(scene.forge().lack(), format!("{WRITER} asks for changes"));
+
+    host.call("PATCH", "", json!({"has_pull_requests": true, "allow_squash_merge": false}));
+    let objects = |method| {
+        scene.forge().examine(method).iter().any(|it| it.message.contains("merge_methods"))
+    };
+    assert_eq!([Method::Squash, Method::Rebase].map(objects), [true, false]);
+}
+
+/// Queues an up-to-date pull request under the pattern `ci*`, with these jobs passed on its head.
+fn stage_with(scene: &Scene<Gitea>, jobs: &[&str]) -> stackwright_node::CommitId {
+    let (host, [a]) = (&scene.host, scene.propose(["a"]));
+    host.protect("main", &["ci*"], true);
+    for job in jobs {
+        host.post_status(host.page(a).head, &format!("{job} (pull_request)"), "success");
+    }
+    host.review(a, WRITER, true);
+    host.label(a);
+    scene.stage()
+}
+
+#[test]
+#[ignore = "needs the server that .ci/gitea starts"]
+fn gitea_a_new_job_is_awaited_and_a_head_that_turns_red_while_it_is_staged_does_not_land() {
+    let scene = Scene::<Gitea>::new();
+    scene.host.post_status(scene.root, "ci / fast (push)", "success");
+    let head = stage_with(&scene, &["ci / fast", "ci / slow"]);
+    scene.host.post_status(head, "ci / fast (push)", "success");
+    scene.work().unwrap();
+    assert_eq!(scene.states(), [Testing]);
+    scene.host.post_status(head, "ci / fast (pull_request)", "failure");
+    scene.host.post_status(head, "ci / slow (push)", "success");
+    scene.work().unwrap();
+    assert_eq!(scene.main(), scene.root);
+    assert_ne!(scene.states(), [Testing]);
+}
+
+#[test]
+#[ignore = "needs the server that .ci/gitea starts"]
+fn gitea_a_workflow_that_never_runs_on_a_push_ejects_nobody() {
+    let scene = Scene::<Gitea>::new();
+    let (host, head) = (&scene.host, stage_with(&scene, &["ci / test", "ci-title / lint"]));
+    host.post_status(head, "ci / test (push)", "success");
+    scene.clock.skip(DEADLINE);
+    for commit in [scene.root, head] {
+        wait_until("it is staged", || {
+            scene.work().is_ok() && host.author().tip(STAGING) == Some(commit)
+        });
+        host.post_status(commit, "ci / test (push)", "success");
+    }
+    scene.work().unwrap();
+    assert_eq!(scene.states(), [Merged]);
 }
 
 fn sh(folder: &Path, script: &str) -> String {

@@ -24,16 +24,20 @@ impl<P: Platform> Node<P> {
     /// Looks at the forge once.
     pub async fn take_in(&self) -> Result<Intake, PortError> {
         let submissions = self.ports.forge.submissions().await?;
-        let mut queued = Vec::new();
+        let (mut queued, mut failure) = (Vec::new(), None);
         for (index, submission) in submissions.iter().enumerate() {
-            queued.extend(self.take(submission).await?.map(|entry| (index, entry)));
+            // One that cannot be taken in must not keep the others out.
+            match self.take(submission).await {
+                Ok(entry) => queued.extend(entry.map(|entry| (index, entry))),
+                Err(error) => failure = failure.or(Some(error)),
+            }
         }
         if !queued.is_empty() {
             self.ports.clock.wake();
         }
 
         self.correct_statuses(&submissions).await?;
-        Ok(Intake { submissions, queued })
+        failure.map_or(Ok(Intake { submissions, queued }), Err)
     }
 
     async fn take(&self, submission: &Submission) -> Result<Option<EntryId>, PortError> {
