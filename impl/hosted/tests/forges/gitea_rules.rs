@@ -266,7 +266,8 @@ fn gitea_g10_a_forks_lfs_content_lands_with_it_and_a_pointer_to_nothing_does_not
         }
     };
 
-    propose("echo content >big.bin; COMMIT; git push -q --no-verify");
+    // The server finds content that an earlier run has left.
+ propose(&format!("echo {base} >big.bin; COMMIT; git push -q --no-verify"));
     scene.drain();
     assert_eq!((scene.main(), scene.states()), (base, vec![Ejected]));
     assert!(host.page(number).comments[0].contains("LFS content of big.bin"));
@@ -275,5 +276,5 @@ fn gitea_g10_a_forks_lfs_content_lands_with_it_and_a_pointer_to_nothing_does_not
     scene.drain();
     assert_eq!(scene.states(), [Ejected, Merged]);
     let clone = format!("git clone -q {} base; cat base/*.bin", author.origin);
-    assert_eq!(sh(folder.path(), &clone), "content\nmore\n");
+    assert_eq!(sh(folder.path(), &clone), format!("{base}\nmore\n"));
 }
