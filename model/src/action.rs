@@ -192,7 +192,7 @@ pub enum Conclusion {
     Cancelled,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -267,8 +267,10 @@ pub enum Action<B = String> {
     Revoke {},
     /// One more check becomes required.
     RequireCheck {},
+    /// Someone pauses the queues, or lets them go on.
+    PauseQueues { paused: bool },
 
-    /// A base's oldest entries are admitted as a batch.
+    /// A base's next entries are admitted as a batch.
     OpenBatch { base: B },
     /// A worker reads a job's row and sends the first request of a pass.
     Read { worker: WorkerId, job: JobKind, of: B },
@@ -385,6 +387,7 @@ impl<B> Action<B> {
             Self::Protect { ref branch } => Action::Protect { branch: name(branch)? },
             Self::Revoke {} => Action::Revoke {},
             Self::RequireCheck {} => Action::RequireCheck {},
+            Self::PauseQueues { paused } => Action::PauseQueues { paused },
             Self::OpenBatch { ref base } => Action::OpenBatch { base: name(base)? },
             Self::Read { worker, job, ref of } => Action::Read { worker, job, of: name(of)? },
             Self::Serve { worker, request, reply, ref hitch } => {

@@ -35,6 +35,8 @@ pub enum Model {
     Merge,
     /// One queue, for as many batches as it takes.
     Queue,
+    /// One queue with several slots, whose batches are built on each other.
+    Chain,
     /// A restack, a stack merge and a queue entry, asked for at any time on the same stack.
     Combined,
     /// A restack whose local branches follow a remote, and its undo, asked for at any time.
@@ -58,6 +60,9 @@ pub struct Bounds {
     pub layers: u8,
     /// Pull requests in the queue.
     pub prs: u8,
+    /// The most batches at once. With 0 there is one, as release 0.1.0 opened them.
+    #[serde(default, skip_serializing_if = "crate::action::is_default")]
+    pub slots: u8,
     /// Workers.
     pub workers: u8,
     /// Crashes, losses and tears, in all.
@@ -99,7 +104,8 @@ impl Bounds {
             method: Method::Rebase,
             layers: 2,
             prs: 2,
-            workers: if is_content { 1 } else { 2 },
+            slots: if model == Model::Chain { 2 } else { 1 },
+            workers: if is_content || model == Model::Chain { 1 } else { 2 },
             faults: u8::from(!is_content),
             pushes: if is_content { 2 } else { 1 },
             events: 0,
@@ -112,6 +118,7 @@ impl Bounds {
         let limits = [
             ("layers", self.layers, Self::MAX_BRANCHES),
             ("prs", self.prs, Self::MAX_BRANCHES),
+            ("slots", self.slots.max(1), Self::MAX_BRANCHES),
             ("workers", self.workers, crate::scenario::MAX_WORKERS),
         ];
         match limits.into_iter().find(|&(_, value, limit)| !(1..=limit).contains(&value)) {
@@ -154,6 +161,12 @@ impl Bounds {
                 (ReachesSuperseded, events),
                 (FlakeForgiven, events),
             ],
+            Model::Chain => {
+                let is_chained = self.prs > 1 && self.slots > 1;
+                let own =
+                    [ChainLands, PassesASuspect, ChainBreaks].into_iter().filter(|_| is_chained);
+                return own.chain([ReachesMerged, ReachesEjected, ReachesBlocked]).collect();
+            }
             Model::Content => {
                 return vec![EndsCompleted, ReachesMerged, ReachesEjected, ReachesSuperseded];
             }
@@ -181,6 +194,7 @@ impl Bounds {
         hosts
             .flat_map(|host| match self.model {
                 Model::Queue => self.queues(host),
+                Model::Chain => self.chains(host),
                 Model::Content => self.contents(host),
                 Model::Restack | Model::Merge | Model::Combined | Model::Undo => self.stacks(host),
             })
@@ -192,7 +206,9 @@ impl Bounds {
         let mut branches = vec![BranchSpec { later: vec![on_main], ..BranchSpec::base("main") }];
         for (number, &edit) in (1..).zip(edits) {
             branches.push(match self.model {
-                Model::Queue => BranchSpec::pull(format!("pr-{number}"), "main", edit),
+                Model::Queue | Model::Chain => {
+                    BranchSpec::pull(format!("pr-{number}"), "main", edit)
+                }
                 Model::Restack | Model::Merge | Model::Combined | Model::Undo | Model::Content => {
                     BranchSpec::pull(format!("layer-{number}"), &branches[number - 1].name, edit)
                 }
@@ -204,6 +220,7 @@ impl Bounds {
             workers: self.workers,
             method: self.method,
             batch: edits.len() as u8,
+            slots: self.slots,
             branches,
         }
     }
@@ -244,7 +261,7 @@ impl Bounds {
                 scripts.extend((self.layers > 1).then(|| plain(&[merge(self.layers - 1)], &[])));
                 scripts
             }
-            Model::Queue | Model::Combined | Model::Content => vec![plain(
+            Model::Queue | Model::Chain | Model::Combined | Model::Content => vec![plain(
                 &[],
                 &[restack, merge(self.layers), Action::Enqueue { branch: Branch(1) }],
             )],
@@ -328,6 +345,34 @@ impl Bounds {
                 fixed_later,
                 two_batches,
             ]);
+            // The fix does not mend the entry before it.
+            scripts.extend(
+                (self.slots > 0)
+                    .then(|| script(Edit::Broken, &[(1, Edit::Hangs), (last, Edit::Fix)])),
+            );
+        }
+        scripts
+    }
+
+    /// A queue's scripts, and those in which what is ahead decides what becomes of the last entry.
+    fn chains(&self, host: Host) -> Vec<Script> {
+        let (mut scripts, last) = (self.queues(host), usize::from(self.prs));
+        let plain = scripts[0].clone();
+        let mut add = |first, edit, change: &dyn Fn(&mut BranchSpec)| {
+            let mut script = plain.clone();
+            let branches = &mut script.scenario.branches;
+            (branches[1].commits, branches[last].commits) = (first, vec![edit]);
+            change(&mut branches[last]);
+            scripts.push(script);
+        };
+        if last > 1 {
+            add(vec![Edit::Broken], Edit::Fix, &|_| {});
+            add(vec![CLASH], CLASH, &|_| {});
+            add(vec![CLASH, Edit::Broken], CLASH, &|_| {});
+            add(vec![Edit::Plain], Edit::Plain, &|it| it.priority = 1);
+            for beneath in [Edit::Plain, Edit::Broken] {
+                add(vec![beneath], Edit::Plain, &|it| it.on = Some("pr-1".into()));
+            }
         }
         scripts
     }
@@ -335,13 +380,14 @@ impl Bounds {
 
 impl fmt::Display for Bounds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let size = if self.model == Model::Queue {
+        let size = if matches!(self.model, Model::Queue | Model::Chain) {
             (self.prs, "pull request", "s")
         } else {
             (self.layers, "layer", "s")
         };
         let counts = [
             size,
+            (if self.slots > 1 { self.slots } else { 0 }, "slot", "s"),
             (self.workers, "worker", "s"),
             (self.faults, "fault", "s"),
             (self.pushes, "push", "es"),

@@ -59,14 +59,14 @@ pub enum Property {
     /// the landing on an unfenced host.
     MergedIffLanded,
     /// An ejected entry does not apply to the base, or turns a green prefix red, or the checks flaked twice on
-    /// the very commit that ends with it.
+    /// the very commit that ends with it. What it is judged on has landed.
     EjectIsJustified,
     /// The layers that land are a prefix of the plan frozen at admission.
     MergesPlannedPrefix,
     /// No pull request has two active owners.
     OneOwnerPerPr,
     /// The pass that publishes or lands has itself read permission, open state and required
-    /// checks, and they held.
+    /// checks, and they held. A batch has also read that it is neither paused nor behind another.
     ValidAtDecision,
     /// A stack merge completes only when every layer that was asked for has merged.
     CompletedMeansMerged,
@@ -99,6 +99,9 @@ pub enum Property {
     /// A landing changes the base by exactly the own work of the entries that are recorded as merged,
     /// each with or after those that it is built on.
     LandsWhatWasQueued,
+    /// Entries of one priority land in the order in which they were queued, unless one is ejected.
+    /// Only a parent goes ahead with its child, and only a fix for a red base goes ahead by itself.
+    LandsInOrder,
     /// Each layer's own work is still in that layer, or is already beneath it, and the layer gains
     /// nothing else.
     RestackKeepsChanges,
@@ -190,6 +193,14 @@ pub enum Sometimes {
     LocalBranchesFollowed,
     /// An undo completes.
     UndoCompletes,
+    /// A batch lands that was built on one which had not.
+    ChainLands,
+    /// A batch lands that was built without a suspect ahead of it.
+    PassesASuspect,
+    /// A batch makes way because of the one ahead.
+    ChainBreaks,
+    /// A fix lands from among the members of a batch that stays red.
+    BaseRescued,
 }
 
 const _: () = assert!((Property::Custom as u32) < u64::BITS, "each property needs a bit");

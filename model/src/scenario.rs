@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use serde::{Deserialize, Serialize};
+use stackwright_core::batch::MAX_SLOTS;
 use stackwright_core::{Host, MAX_BATCH, Method, Millis, Settings};
 
 use crate::action::Action;
@@ -48,6 +49,9 @@ pub struct BranchSpec {
     /// The forge must see it at its landed commit before the base gets there, as GitHub must.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub leads: bool,
+    /// The priority that it is queued with.
+    #[serde(default, skip_serializing_if = "crate::action::is_default")]
+    pub priority: i32,
 }
 
 impl BranchSpec {
@@ -60,6 +64,7 @@ impl BranchSpec {
             later: vec![Edit::Plain],
             read_only: false,
             leads: false,
+            priority: 0,
         }
     }
 
@@ -72,6 +77,7 @@ impl BranchSpec {
             later: Vec::new(),
             read_only: false,
             leads: false,
+            priority: 0,
         }
     }
 }
@@ -88,6 +94,9 @@ pub struct Scenario {
     pub method: Method,
     /// The most entries in a batch.
     pub batch: u8,
+    /// The most batches that a base has at once. With 0 it has one, as release 0.1.0 opened them.
+    #[serde(default)]
+    pub slots: u8,
     /// The branches, each after the one it is on.
     pub branches: Vec<BranchSpec>,
 }
@@ -143,6 +152,7 @@ impl Scenario {
         };
         within("`workers`", self.workers.into(), MAX_WORKERS.into())?;
         within("`batch`", self.batch.into(), MAX_BATCH)?;
+        within("`slots`", self.slots.max(1).into(), MAX_SLOTS)?;
         within("the number of branches", self.branches.len(), MAX_BRANCHES)?;
         for (index, spec) in self.branches.iter().enumerate() {
             let earlier = &self.branches[..index];

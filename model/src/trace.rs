@@ -220,11 +220,12 @@ impl fmt::Display for Trace {
         for (key, value) in header.iter().filter(|(_, value)| value != "null") {
             writeln!(f, "  \"{key}\": {value},")?;
         }
-        let Scenario { host, workers, method, batch, branches } = &self.scenario;
+        let Scenario { host, workers, method, batch, slots, branches } = &self.scenario;
+        let slots = if *slots == 0 { String::new() } else { format!(" \"slots\": {slots},") };
         writeln!(f, "  \"scenario\": {{")?;
         writeln!(
             f,
-            "    \"host\": {}, \"workers\": {workers}, \"method\": {}, \"batch\": {batch},",
+            "    \"host\": {}, \"workers\": {workers}, \"method\": {}, \"batch\": {batch},{slots}",
             json(host)?,
             json(method)?
         )?;

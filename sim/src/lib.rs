@@ -20,12 +20,14 @@ compile_error!(
      as in: RUSTFLAGS=\"--cfg madsim\" cargo install --git URL stackwright-sim"
 );
 
+mod forecast;
 mod free;
 mod ports;
 mod replay;
 mod run;
 mod verify;
 
+pub use forecast::{Forecast, Waits};
 pub use free::{FreeReplay, FreeRuns, FreeTrace, InvalidFreeTrace, NodeFlaw};
 pub use ports::Tier;
 pub use replay::{Replay, ReplayError, Replayed};

@@ -63,6 +63,7 @@ impl From<Refusal> for Error {
                 stopped.hint("commit, stash or finish that work, then run this again")
             }
             Refusal::Hook(_) => stopped.hint("`--no-verify` restacks without asking the hook"),
+            Refusal::Paused => stopped.hint("`stackwright queue unpause` lets them go on"),
             Refusal::Conflict(_) => stopped,
             Refusal::Plan(_)
             | Refusal::IsBase(_)

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::batch::Link;
 use crate::{Checks, Outcome, Pins, Position, Stale};
 
 /// The answer to a [`Request`](crate::Request).
@@ -104,6 +105,12 @@ pub struct Facts<C> {
     pub staging: Option<C>,
     /// The number of the last entry ever queued for the base.
     pub newest_entry: u64,
+    /// How a batch stands to the one ahead. It is read before the base's tip.
+    #[serde(default, skip_serializing_if = "Link::is_first")]
+    pub link: Link,
+    /// Whether a batch's queue is paused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
 }
 
 impl<C> Facts<C> {

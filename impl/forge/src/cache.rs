@@ -18,6 +18,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use stackwright_core::batch::MAX_SLOTS;
 use stackwright_git::refs::{Location, Sharing};
 
 use crate::ForgeError;
@@ -26,7 +27,7 @@ use crate::error::{AtPath, Result};
 use crate::lock::Lock;
 
 /// How many checks one user can run at once in one repository.
-const SLOTS: usize = 8;
+const SLOTS: usize = 2 * MAX_SLOTS;
 
 const KEEP_UNUSED: Duration = Duration::from_secs(7 * 24 * 3600);
 

@@ -84,6 +84,13 @@ impl LocalForge {
         self.ledger.failure(commit)
     }
 
+    /// What the latest run of a check on a commit has printed so far.
+    pub fn log(&self, check: &Check, commit: CommitId) -> Option<PathBuf> {
+        let page =
+            self.ledger.has_page(check, commit).then(|| self.ledger.page(check, commit))?.ok()?;
+        Some(page.log(*page.attempts.statuses.last_key_value()?.0)).filter(|log| log.exists())
+    }
+
     fn refs(&self) -> Result<&LocalRefs> {
         if let Some(refs) = self.refs.get() {
             return Ok(refs);

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use globset::GlobBuilder;
 use stackwright_core::PullState;
-use stackwright_node::PortError;
+use stackwright_node::{CommitId, PortError};
 
 use crate::api::Api;
 use crate::api::pulls::PullRequest;
@@ -19,6 +19,7 @@ use crate::required::Required;
 pub(crate) struct Demands {
     pub(crate) required: Required,
     pub(crate) rules: Rules,
+    pub(crate) tip: CommitId,
 }
 
 impl Demands {
@@ -26,7 +27,7 @@ impl Demands {
     pub(crate) async fn of(api: &Api, base: &str) -> Result<Option<Self>, PortError> {
         let Some(branch) = api.branch(base).await? else { return Ok(None) };
         let required = Required::of(api, base, &branch)?;
-        Ok(Some(Self { required, rules: api.rules_of(base, &branch).await? }))
+        Ok(Some(Self { required, tip: branch.tip, rules: api.rules_of(base, &branch).await? }))
     }
 
     /// Why nothing may land on the base.
@@ -99,7 +100,7 @@ impl<'a> Admission<'a> {
             self.bases.insert(base.clone(), Demands::of(api, base).await?.map(Rc::new));
         }
         let Some(demands) = self.bases[base].clone() else { return other("its base is gone") };
-        let Demands { required, rules } = &*demands;
+        let Demands { required, rules, .. } = &*demands;
 
         let reviews = api.reviews(pull).await?;
         let wanted = match (reviews.objector, rules.approvals.saturating_sub(reviews.approvals)) {

@@ -242,6 +242,7 @@ fn described(statuses: &[CommitStatus], context: &str) -> BTreeSet<String> {
 pub(crate) async fn name_awaited(
     api: &Api,
     required: &Required,
+    base_tip: CommitId,
     staging: Staging<'_>,
 ) -> Result<(), PortError> {
     let is_matched = |context: &str| {
@@ -251,7 +252,8 @@ pub(crate) async fn name_awaited(
     if !required.on_staging().any(Check::is_pattern) {
         return Ok(());
     }
-    let on_base = api.statuses(staging.base).await?;
+    // Not the commit that it is built on, whose checks may have only begun.
+    let on_base = api.statuses(base_tip).await?;
     let pushed = on_base.iter().map(|it| it.context.as_str()).filter(|it| it.ends_with(" (push)"));
     let run_on_pushes = BTreeSet::from_iter(pushed.map(workflow));
     let (mut awaited, mut idle) = (BTreeSet::new(), BTreeSet::new());

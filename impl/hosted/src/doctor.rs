@@ -6,7 +6,7 @@ use pollster::block_on;
 use serde::Serialize;
 use stackwright_core::Method;
 use stackwright_git::refs::Refs;
-use stackwright_node::{PortError, inline};
+use stackwright_node::{PortError, inline, staging_branch};
 
 use crate::admission::Demands;
 use crate::api::Api;
@@ -181,7 +181,7 @@ fn required_checks(api: &Api, base: &str, demands: &Demands) -> Result<String, S
         None if names.is_empty() => {
             Ok(format!("{base} takes changes untested, as `allow_no_checks` says"))
         }
-        None => Ok(format!("CI must report {} on pushes to {STAGING}{base}", names.join(", "))),
+        None => Ok(format!("CI must report {} on pushes to {STAGING}**", names.join(", "))),
     }
 }
 
@@ -221,11 +221,12 @@ async fn bypass(api: &Api, login: &str, base: &str, Demands { rules, .. }: &Dema
 }
 
 async fn staging(api: &Api, base: &str) -> Outcome {
-    let branch = format!("{STAGING}{base}");
-    Ok(match api.rule_against_forcing(&branch).await? {
-        Some(rule) => Err(format!(
-            "{rule} protects {branch}, which the queue must force and delete; leave it out of that rule"
-        )),
-        None => Ok(format!("{branch} is not protected")),
-    })
+    for branch in [0, 1].map(|slot| staging_branch(base, slot)) {
+        if let Some(rule) = api.rule_against_forcing(&branch).await? {
+            return Ok(Err(format!(
+                "{rule} protects {branch}, which the queue must force and delete; leave it out of that rule"
+            )));
+        }
+    }
+    Ok(Ok(format!("the staging branches of {base} are not protected")))
 }

@@ -162,7 +162,9 @@ impl Forge for HostedForge {
 
     async fn before_checks(&self, job: &JobSpec, staging: Staging<'_>) -> Result<(), PortError> {
         let (api, base) = (&*self.api, job.plan.base());
-        let Some(Demands { required, rules }) = self.demands(base).await? else { return Ok(()) };
+        let Some(Demands { required, rules, .. }) = self.demands(base).await? else {
+            return Ok(());
+        };
         if let Some(obstacle) = api.against(&rules, staging.method).await? {
             return Err(PortError::new(obstacle.explain(base)));
         }
@@ -174,7 +176,9 @@ impl Forge for HostedForge {
 
     async fn staged(&self, job: &JobSpec, staging: Staging<'_>) -> Result<(), PortError> {
         let (api, base, commit) = (&*self.api, job.plan.base(), staging.commit);
-        let Some(Demands { required, rules }) = self.demands(base).await? else { return Ok(()) };
+        let Some(Demands { required, rules, tip }) = self.demands(base).await? else {
+            return Ok(());
+        };
         if rules.signatures && commit != staging.base && !api.is_verified(commit).await? {
             let why = "requires verified signatures, and the mirror does not make them".into();
             return Err(PortError::new(Obstacle { name: "signatures".into(), why }.explain(base)));
@@ -182,7 +186,7 @@ impl Forge for HostedForge {
         if let Some(mirror) = &self.mirror {
             lfs::report(api, mirror, staging).await?;
         }
-        checks::name_awaited(api, &required, staging).await
+        checks::name_awaited(api, &required, tip, staging).await
     }
 
     async fn await_heads(&self, heads: &[(String, CommitId)]) -> Result<(), PortError> {

@@ -13,10 +13,27 @@ pub const STAGING: &str = "refs/heads/mq/staging/";
 /// The branches under this prefix are outcome refs that a remote would not take elsewhere.
 pub const RESERVED: &str = "refs/heads/_stackwright/";
 const STACK_SUFFIX: &str = "--stack-";
+const SLOT_SUFFIX: &str = "--slot-";
 
 /// The full name of a branch's ref.
 pub fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
+}
+
+/// The branch on which the batch in one of a base's slots is checked.
+pub fn staging_branch(base: &str, slot: u8) -> String {
+    match slot {
+        0 => format!("mq/staging/{base}"),
+        _ => format!("mq/staging/{base}{SLOT_SUFFIX}{}", u16::from(slot) + 1),
+    }
+}
+
+/// Whether a ref is the staging branch of one of a base's slots.
+pub(crate) fn is_slot_of(base: &str, name: &str) -> bool {
+    let rest = name.strip_prefix(STAGING).and_then(|rest| rest.strip_prefix(base));
+    let is_numbered =
+        |rest: &str| rest.strip_prefix(SLOT_SUFFIX).is_some_and(|it| it.parse::<u8>().is_ok());
+    rest.is_some_and(|rest| rest.is_empty() || is_numbered(rest))
 }
 
 /// The other name of an outcome ref, or of a folder of them.
@@ -36,10 +53,10 @@ impl Layout {
     pub fn of(job: &StoredJob) -> Self {
         let key = format!("{}-{:016x}", job.id, job.spec.nonce);
         let base = job.spec.plan.base();
-        let staging = match job.record.row {
+        let staging = match &job.record.row {
             Job::Restack(_) => None,
             Job::Merge(_) => Some(format!("mq/staging/{base}{STACK_SUFFIX}{key}")),
-            Job::Batch(_) => Some(format!("mq/staging/{base}")),
+            Job::Batch(row) => Some(staging_branch(base, row.slot_number())),
         };
         Self { key, staging }
     }

@@ -26,13 +26,13 @@ mod worker;
 pub use check::{Check, Checking};
 pub use commit_id::{CommitId, InvalidCommitId};
 pub use explain::explain_result;
-pub use layout::{Layout, OUTCOMES, PRIVATE, RESERVED, STAGING, branch_ref};
+pub use layout::{Layout, OUTCOMES, PRIVATE, RESERVED, STAGING, branch_ref, staging_branch};
 pub use long_lived::{InvalidPattern, LongLived};
 pub use node::{
     Asker, Event, Intake, Node, NodeConfig, Platform, Policy, Prepared, Queued, Refusal, Retry,
     Scheduler, Share, Survey, Undoing,
 };
-pub use opening::NewBatch;
+pub use opening::{Admitted, NewBatch, QueueRows};
 pub use perform::Ports;
 pub use ports::catalogue::{Amendment, Catalogue, TimedEntry};
 pub use ports::clock::{Clock, Timer};

@@ -1,17 +1,21 @@
-//! Opening a batch: which entries it takes, and what it inherits from the one before.
+//! Opening a batch, and following its chain, on the rows of any store.
 
-use stackwright_core::batch::{Batch, Ending, Supersession, line_up};
-use stackwright_core::{Job, Millis, Plan, PlanError, Range, Settings};
+use std::collections::BTreeMap;
 
-use crate::{Checking, CommitId, Entry, EntryId, JobSpec, StoredJob};
+use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opening};
+use stackwright_core::{Job, Millis, Plan, PlanError, Settings};
+
+use crate::{Checking, CommitId, Entry, EntryId, JobId, JobSpec, StoredJob};
 
 /// How to open a batch.
 #[derive(Clone, Copy, Debug)]
 pub struct NewBatch<'a> {
     /// The base whose queue it takes from.
     pub base: &'a str,
-    /// The configured size. See [`Batch::size`](stackwright_core::batch::Batch::size).
+    /// As in [`Opening`].
     pub size: usize,
+    /// As in [`Opening`].
+    pub slots: usize,
     /// How it works.
     pub settings: Settings,
     /// As in [`JobSpec`].
@@ -22,66 +26,69 @@ pub struct NewBatch<'a> {
     pub now: Millis,
 }
 
-fn row(job: &StoredJob) -> &Batch<CommitId> {
-    let Job::Batch(row) = &job.record.row else { panic!("job {} is no batch", job.id) };
-    row
+/// A store's rows, within one transaction.
+pub trait QueueRows {
+    /// Why a row could not be read.
+    type Error: From<PlanError>;
+
+    /// A job that exists.
+    fn job(&mut self, id: JobId) -> Result<StoredJob, Self::Error>;
+    /// An entry that exists.
+    fn entry(&mut self, id: EntryId) -> Result<Entry, Self::Error>;
+    /// A base's batches that have not ended, oldest first.
+    fn chain(&mut self, base: &str) -> Result<Vec<StoredJob>, Self::Error>;
+    /// A batch's `Testing` entries.
+    fn members(&mut self, batch: JobId) -> Result<Vec<Entry>, Self::Error>;
+    /// A base's first `Queued` entries, by priority and then by age.
+    fn queued(&mut self, base: &str, limit: usize) -> Result<Vec<Entry>, Self::Error>;
+    /// What a base's queue has learnt, and the number of its newest entry.
+    fn queue(&mut self, base: &str) -> Result<(Lessons<CommitId>, u64), Self::Error>;
+
+    /// How a job stands to the batch ahead of it.
+    fn link(&mut self, job: &StoredJob) -> Result<Link, Self::Error> {
+        let Some(behind) = job.batch().and_then(Batch::behind) else { return Ok(Link::First) };
+        Ok(self.job(JobId(behind.job))?.batch().map_or(Link::Broken, |ahead| behind.link(ahead)))
+    }
 }
+
+/// A batch to admit, with its members.
+pub type Admitted = (JobSpec, Job<CommitId>, Vec<EntryId>);
 
 fn numbers(entries: &[Entry]) -> Vec<u64> {
     entries.iter().map(|entry| entry.id.0).collect()
 }
 
 impl NewBatch<'_> {
-    /// How many entries it takes after the base's previous batch, unless that has not ended.
-    pub fn size_after(&self, previous: Option<&StoredJob>) -> Option<usize> {
-        previous.is_none_or(|job| job.record.row.has_ended()).then(|| self.room(previous))
-    }
-
-    fn room(&self, previous: Option<&StoredJob>) -> usize {
-        Batch::<CommitId>::size(self.size, previous.map(row).is_some_and(Batch::widens_next))
-    }
-
-    /// The entries that it takes, given the base's `oldest` queued ones. `look_up` reads any other.
-    pub fn members<E>(
-        &self,
-        previous: Option<&StoredJob>,
-        oldest: &[Entry],
-        mut look_up: impl FnMut(EntryId) -> Result<Entry, E>,
-    ) -> Result<Vec<(Entry, Range<CommitId>)>, E> {
-        let mut read = |number| match oldest.iter().find(|entry| entry.id.0 == number) {
-            Some(entry) => Ok(entry.clone()),
-            None => look_up(EntryId(number)),
-        };
-        let members = line_up(&numbers(oldest), self.room(previous), |number| {
-            read(number).map(|entry| (entry.state.standing(), entry.range))
-        })?;
-        members.into_iter().map(|(number, range)| Ok((read(number)?, range))).collect()
-    }
-
-    /// The job for these [members](Self::members), if there are any.
-    pub fn open(
-        &self,
-        previous: Option<&StoredJob>,
-        oldest: &[Entry],
-        members: &[(Entry, Range<CommitId>)],
-        newest_entry: u64,
-    ) -> Result<Option<(JobSpec, Job<CommitId>)>, PlanError> {
-        if members.is_empty() {
-            return Ok(None);
+    /// The base's next batch, if one can open now.
+    pub fn plan<R: QueueRows>(&self, rows: &mut R) -> Result<Option<Admitted>, R::Error> {
+        let (jobs, mut chain) = (rows.chain(self.base)?, Vec::new());
+        for (job, row) in jobs.iter().filter_map(|job| Some((job, job.batch()?))) {
+            let (link, entries) = (rows.link(job)?, numbers(&rows.members(job.id)?));
+            chain.push(Chained { job: job.id.0, row, link, entries });
         }
-        let branches = members.iter().map(|(entry, _)| entry.branch.clone());
+        let (Self { size, slots, settings, .. }, chain) = (*self, &chain[..]);
+        let (lessons, newest_entry) = rows.queue(self.base)?;
+        let opening = Opening { size, slots, settings, lessons: &lessons, chain, newest_entry };
+        let Some(reach) = opening.reach() else { return Ok(None) };
+
+        let queued = rows.queued(self.base, reach)?;
+        let order = numbers(&queued);
+        let mut known = BTreeMap::from_iter(queued.into_iter().map(|entry| (entry.id.0, entry)));
+        let opened = opening.open(&order, |number| {
+            let entry = match known.get(&number) {
+                Some(entry) => entry,
+                None => &*known.entry(number).or_insert(rows.entry(EntryId(number))?),
+            };
+            Ok::<_, R::Error>((entry.state.standing(), entry.head, entry.range.clone()))
+        })?;
+        let Some((row, members)) = opened else { return Ok(None) };
+        let branches = members.iter().map(|number| known[number].branch.clone());
         let plan = Plan::batch([self.base.to_owned()].into_iter().chain(branches).collect())?;
-        let is_retried = |job: &&StoredJob| {
-            row(job).ending() == Some(&Ending::Superseded(Supersession::Cancelled))
-        };
         let spec = JobSpec {
             check: self.check.cloned(),
-            retries: previous.filter(is_retried).map_or(0, |job| job.spec.retries),
+            retries: lessons.retries,
             ..JobSpec::new(plan, self.nonce, self.now)
         };
-        let heads = members.iter().map(|(entry, range)| (entry.head, range.clone())).collect();
-        let newest_entry =
-            Batch::<CommitId>::accounts_for(self.room(previous), &numbers(oldest), newest_entry);
-        Ok(Some((spec, Job::Batch(Batch::new(self.settings, heads, newest_entry)))))
+        Ok(Some((spec, Job::Batch(row), members.into_iter().map(EntryId).collect())))
     }
 }

@@ -37,6 +37,10 @@ fn key(labels: &[(&str, &str)]) -> String {
     if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) }
 }
 
+fn alone(value: u64) -> Series {
+    Series::from([(String::new(), value)])
+}
+
 fn family(name: &str, help: &str, series: &Series) -> String {
     let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
     let name = format!("stackwright_{name}");
@@ -48,7 +52,7 @@ impl Metrics {
     /// The counters are given even while the store is down, which is when they are most wanted.
     pub(crate) async fn render(&self, node: &RealNode) -> String {
         let gauges = gauges(node).await;
-        let up = Series::from([(String::new(), gauges.is_ok().into())]);
+        let up = alone(gauges.is_ok().into());
         [
             family("store_up", "Whether the store answered.", &up),
             gauges.unwrap_or_default(),
@@ -70,14 +74,20 @@ async fn gauges(node: &RealNode) -> Result<String, PortError> {
             active.add(&[("kind", row.kind()), ("state", row.state().name())]);
         }
     }
-    // Each base's oldest entry is in its batch, and those come first.
+    // Entries in batches come first, and the oldest is among them unless priorities keep it out.
     let queued = store.active_entries(1000)?.into_iter().map(|entry| entry.queued_at).min();
     let age = queued.map_or(0, |time| SystemClock.now().saturating_sub(time) / 1000);
-    let age = Series::from([(String::new(), age)]);
+    let age = alone(age);
     Ok([
         family("entries", "Queue entries.", &entries),
         family("jobs_active", "Jobs that have not ended.", &active.read()),
         family("oldest_entry_age_seconds", "How long the oldest entry has waited.", &age),
+        family("paused", "Whether landings are paused.", &alone(store.is_paused().await?.into())),
+        family(
+            "flakes_forgiven_total",
+            "Entries that landed after a flaky check.",
+            &alone(store.flakes()?),
+        ),
     ]
     .concat())
 }

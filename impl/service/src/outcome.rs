@@ -1,8 +1,8 @@
 //! What became of an entry or a job, in words, with the log of the check that decided it.
 
 use serde::Serialize;
-use stackwright_core::batch::{self, Block, Supersession};
-use stackwright_core::merge::{self, Stop};
+use stackwright_core::batch::{self, Batch, Block, Supersession};
+use stackwright_core::merge::{self, Merge, Stop};
 use stackwright_core::{Ejection, EntryResult, Health, InputChange, Job, Plan, Position, restack};
 use stackwright_node::{
     CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_result, inline,
@@ -18,7 +18,7 @@ const UNCHECKED: &str = ", unchecked";
 pub struct Why {
     /// A clause. It holds users' text, such as branch names and paths.
     pub reason: Option<String>,
-    /// The output of the local check that failed.
+    /// The output of the local check that failed, or that is running.
     pub log: Option<String>,
 }
 
@@ -26,7 +26,7 @@ pub struct Why {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct EntryView {
-    /// Its number, which gives the queue's order.
+    /// Its number, which gives entries of one priority their order.
     pub id: u64,
     /// Its own branch.
     pub branch: String,
@@ -40,6 +40,10 @@ pub struct EntryView {
     pub batch: Option<u64>,
     /// It landed, or is on its way, with no check to judge it.
     pub unchecked: bool,
+    /// Higher goes first.
+    pub priority: i32,
+    /// It landed after a failure that proved to be a flake.
+    pub flaky: bool,
     /// Why it is there.
     #[serde(flatten)]
     pub why: Why,
@@ -51,7 +55,7 @@ fn name(plan: &Plan, position: Position) -> &str {
 
 /// An entry as users see it.
 pub async fn view_entry(node: &RealNode, entry: Entry) -> Result<EntryView, PortError> {
-    let Entry { id, base, branch, head, state, reason, batch, .. } = entry;
+    let Entry { id, base, branch, head, state, reason, batch, priority, flaky, .. } = entry;
     let (mut why, mut unchecked) = (Why { reason, log: None }, false);
     if let Some(batch) =
         batch.filter(|_| !matches!(state, EntryState::Queued | EntryState::Removed))
@@ -64,11 +68,15 @@ pub async fn view_entry(node: &RealNode, entry: Entry) -> Result<EntryView, Port
                 why = of_result(node, EntryResult::Ejected(ejection.clone()), &base);
             }
             (_, Some(block)) => why = of_result(node, EntryResult::Blocked(block.clone()), &base),
+            (None, None) => why.log = current_run(node, &job),
             _ => {}
         }
     }
     if unchecked && state == EntryState::Merged {
         why.reason = why.reason.map(|reason| reason + UNCHECKED);
+    }
+    if flaky {
+        why.reason = why.reason.map(|reason| reason + ", after a flaky check");
     }
     Ok(EntryView {
         id: id.0,
@@ -78,6 +86,8 @@ pub async fn view_entry(node: &RealNode, entry: Entry) -> Result<EntryView, Port
         state,
         batch: batch.map(|job| job.0),
         unchecked,
+        priority,
+        flaky,
         why,
     })
 }
@@ -93,7 +103,9 @@ pub fn explain(node: &RealNode, job: &StoredJob) -> Why {
                 let landed = row.landed.map_or(0, |layer| layer.position.0);
                 stopped(node, plan, Position(landed + 1), stop)
             }
-            Some(merge::Ending::Completed) | None => plain(None),
+            Some(merge::Ending::Completed) | None => {
+                Why { reason: None, log: current_run(node, job) }
+            }
         },
         Job::Batch(row) => match (row.ending(), job.block()) {
             (Some(batch::Ending::Merged(landed)), _) => {
@@ -110,9 +122,25 @@ pub fn explain(node: &RealNode, job: &StoredJob) -> Why {
             (None, Some(block)) => {
                 of_result(node, EntryResult::Blocked(block.clone()), plan.base())
             }
-            (None, None) => plain(None),
+            (None, None) => Why { reason: None, log: current_run(node, job) },
         },
     }
+}
+
+/// The log of the local check that a job is waiting for.
+fn current_run(node: &RealNode, job: &StoredJob) -> Option<String> {
+    let commit = match &job.record.row {
+        Job::Batch(Batch {
+            phase: batch::Phase::Checking { trial, bisection, started: true },
+            ..
+        }) => trial.candidate.prefix(bisection.probe().0.into()).1,
+        Job::Merge(Merge { phase: merge::Phase::Checking { attempt, started: true }, .. }) => {
+            attempt.candidate.commit()
+        }
+        Job::Restack(_) | Job::Merge(_) | Job::Batch(_) => return None,
+    };
+    let log = node.ports.forge.local()?.log(job.spec.check.as_ref()?.check()?, commit)?;
+    Some(log.to_string_lossy().into_owned())
 }
 
 /// The local forge times its own runs, so only it knows that one timed out.
@@ -197,6 +225,11 @@ fn superseded(plan: &Plan, cause: &Supersession) -> String {
         Supersession::NewEntry => "a new entry may be the fix for what blocked it".into(),
         Supersession::BaseRecovered => format!("{} failed once, and then passed", plan.base()),
         Supersession::Cancelled => "it was cancelled, to be built again".into(),
+        Supersession::ChainBroken => "the batch ahead of it has gone another way".into(),
+        Supersession::Failed => "its checks failed, so its entries go on in smaller batches".into(),
+        Supersession::Clashed => {
+            "its entries do not all apply, so they go on in smaller batches".into()
+        }
     }
 }
 

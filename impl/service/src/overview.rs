@@ -76,6 +76,7 @@ pub(crate) fn job(node: &RealNode, job: &StoredJob) -> Value {
         "base": plan.base(), "branches": plan.heads(), "requester": job.spec.requester,
         "admitted_at": job.spec.admitted, "changed_at": job.record.since,
         "bisection": bisection(row), "landed": landed, "culprit": culprit,
+        "behind": job.batch().and_then(batch::Batch::behind).map(|ahead| ahead.job),
         "reason": why.reason, "log": why.log,
     })
 }
@@ -128,8 +129,11 @@ pub(crate) async fn overview(node: &RealNode, shared: &Shared) -> Result<Value, 
     let ended = recent.iter().filter(|stored| stored.record.row.has_ended());
     let mut problems = shared.problems.list();
     problems.extend((!node.may_land()).then(|| NO_CHECK.to_owned()));
+    let paused = store.is_paused().await?;
+    problems.extend(paused.then(|| "Landings are paused.".to_owned()));
     Ok(json!({
         "repository": shared.name,
+        "paused": paused,
         "problems": problems,
         "counts": store.entry_counts()?,
         "queue": entries(node, shared, queue).await?,

@@ -8,8 +8,8 @@ use serde::Serialize;
 use stackwright_core::batch::Standing;
 use stackwright_core::{EntryResult, QueuedRange, Removal};
 use stackwright_node::{
-    Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, Membership, NewEntries,
-    NewEntry, TimedEntry, explain_result,
+    Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, NewEntries, NewEntry,
+    TimedEntry, explain_result,
 };
 
 use crate::error::Result;
@@ -48,7 +48,8 @@ fn read_state(row: &mut Row) -> Result<EntryState> {
 
 fn select(sql: &mut Transaction<'_>, rest: &str, params: &[Param<'_>]) -> Result<Vec<TimedEntry>> {
     let query = format!(
-        "SELECT id, base, branch, head, own, state, reason, batch, withdrawn, queued_at, changed_at
+        "SELECT id, base, branch, head, own, state, reason, batch, withdrawn, priority, flaky,
+                queued_at, changed_at
          FROM entries {rest}"
     );
     sql.all(&query, params, |row| {
@@ -62,6 +63,8 @@ fn select(sql: &mut Transaction<'_>, rest: &str, params: &[Param<'_>]) -> Result
             reason: row.optional_text()?,
             batch: row.optional_number()?.map(JobId),
             withdrawn: row.flag()?,
+            priority: row.signed()?,
+            flaky: row.flag()?,
         };
         Ok(TimedEntry { entry, queued_at: row.number()?, changed_at: row.number()? })
     })
@@ -104,7 +107,7 @@ pub(crate) fn current(sql: &mut Transaction<'_>, recent: usize) -> Result<Vec<En
 }
 
 /// The branch of an entry that this one is built on, and that has left the queue.
-fn left_parent(sql: &mut Transaction<'_>, entry: &Entry) -> Result<Option<String>> {
+pub(crate) fn left_parent(sql: &mut Transaction<'_>, entry: &Entry) -> Result<Option<String>> {
     for &parent in &entry.range.parents {
         let parent = by_id(sql, EntryId(parent))?;
         if parent.state.standing() == Standing::Left {
@@ -117,21 +120,22 @@ fn left_parent(sql: &mut Transaction<'_>, entry: &Entry) -> Result<Option<String
 pub(crate) fn all_active(sql: &mut Transaction<'_>, limit: usize) -> Result<Vec<TimedEntry>> {
     let testing = "WHERE state = 'testing' ORDER BY batch, id LIMIT $1";
     let mut entries = select(sql, testing, &[limit.into()])?;
-    let queued = "WHERE state = 'queued' ORDER BY base, id LIMIT $1";
+    let queued = "WHERE state = 'queued' ORDER BY base, priority DESC, id LIMIT $1";
     entries.extend(select(sql, queued, &[(limit - entries.len()).into()])?);
     Ok(entries)
 }
 
-pub(crate) fn oldest_queued(
+pub(crate) fn first_queued(
     sql: &mut Transaction<'_>,
     base: &str,
     limit: usize,
 ) -> Result<Vec<Entry>> {
-    let rest = "WHERE state = 'queued' AND base BETWEEN $1 AND $1 ORDER BY base, id LIMIT $2";
+    let rest = "WHERE state = 'queued' AND base BETWEEN $1 AND $1
+                ORDER BY base, priority DESC, id LIMIT $2";
     select(sql, rest, &[base.into(), limit.into()]).map(untimed)
 }
 
-fn testing(sql: &mut Transaction<'_>, batch: JobId) -> Result<Vec<Entry>> {
+pub(crate) fn testing(sql: &mut Transaction<'_>, batch: JobId) -> Result<Vec<Entry>> {
     let rest = "WHERE state = 'testing' AND batch BETWEEN $1 AND $1 ORDER BY batch, id";
     select(sql, rest, &[batch.into()]).map(untimed)
 }
@@ -164,21 +168,6 @@ pub(crate) fn waiting_bases(sql: &mut Transaction<'_>) -> Result<Vec<String>> {
     Ok(bases)
 }
 
-pub(crate) fn membership(sql: &mut Transaction<'_>, batch: JobId) -> Result<Membership> {
-    let (members, mut orphans) = (testing(sql, batch)?, Vec::new());
-    for member in &members {
-        orphans.extend(left_parent(sql, member)?.map(|parent| (member.branch.clone(), parent)));
-    }
-    let wanted = members.into_iter().filter(|entry| !entry.withdrawn);
-    let newest =
-        "SELECT newest_entry FROM queues WHERE base = (SELECT base FROM jobs WHERE id = $1)";
-    Ok(Membership {
-        wanted: wanted.map(|entry| entry.branch).collect(),
-        orphans,
-        newest_entry: sql.number(newest, &[batch.into()])?,
-    })
-}
-
 pub(crate) fn enqueue(sql: &mut Transaction<'_>, new: &NewEntries) -> Result<Option<Enqueued>> {
     let base = new.base.as_str();
     if sql.number("SELECT MAX(id) FROM entries", &[])? != new.after.0 {
@@ -197,15 +186,17 @@ pub(crate) fn enqueue(sql: &mut Transaction<'_>, new: &NewEntries) -> Result<Opt
             None => {}
         }
     }
-    for (index, NewEntry { branch, head, range, seen }) in new.entries.iter().enumerate() {
+    for (index, NewEntry { branch, head, range, priority, seen }) in new.entries.iter().enumerate()
+    {
         if let Some(replaced) = seen.as_ref().filter(|entry| entry.state == EntryState::Queued) {
             move_to(sql, replaced, EntryState::Removed, "it was queued again")?;
         }
         let (id, head, range) = (new.id(index), head.to_string(), serde_json::to_string(range)?);
         sql.execute(
-            "INSERT INTO entries (id, base, branch, head, own, state, withdrawn, queued_at, changed_at)
-             VALUES ($1, $2, $3, $4, $5, 'queued', 0, $6, $6)",
-            &[id.into(), base.into(), branch.into(), (&head).into(), (&range).into(), now().into()],
+            "INSERT INTO entries (id, base, branch, head, own, state, withdrawn, queued_at, changed_at,
+                                  priority)
+             VALUES ($1, $2, $3, $4, $5, 'queued', 0, $6, $6, $7)",
+            &[id.into(), base.into(), branch.into(), (&head).into(), (&range).into(), now().into(), (*priority).into()],
         )?;
         sql.execute(
             "INSERT INTO queues (base, newest_entry) VALUES ($1, $2)
@@ -262,6 +253,16 @@ pub(crate) fn join_batch(sql: &mut Transaction<'_>, entry: EntryId, batch: JobId
     let update = "UPDATE entries SET state = 'testing', reason = NULL, batch = $2, changed_at = $3
                   WHERE id = $1";
     sql.execute(update, &[entry.into(), batch.into(), now().into()]).map(drop)
+}
+
+pub(crate) fn prioritize(sql: &mut Transaction<'_>, branch: &str, priority: i32) -> Result<bool> {
+    let update =
+        "UPDATE entries SET priority = $2 WHERE id = (SELECT entry FROM claims WHERE branch = $1)";
+    Ok(!branch.contains('\0') && sql.execute(update, &[branch.into(), priority.into()])? == 1)
+}
+
+pub(crate) fn flakes(sql: &mut Transaction<'_>) -> Result<u64> {
+    sql.number("SELECT COUNT(*) FROM entries WHERE flaky = 1", &[])
 }
 
 pub(crate) fn withdraw(sql: &mut Transaction<'_>, branch: &str) -> Result<bool> {

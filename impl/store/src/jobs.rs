@@ -2,13 +2,17 @@
 
 use stackwright_core::restack::{Phase, Restack};
 use stackwright_core::{Host, Job, Record};
-use stackwright_node::{Amendment, Claimed, CommitId, JobId, JobSpec, NewBatch, StoredJob};
+use stackwright_node::{Amendment, Claimed, CommitId, JobId, JobSpec, StoredJob};
 
 use crate::error::Result;
 use crate::sql::{Access, Param, Row, Transaction};
-use crate::{StoreError, claims, entries, journal};
+use crate::{claims, journal, queues};
 
-fn select(sql: &mut Transaction<'_>, rest: &str, params: &[Param<'_>]) -> Result<Vec<StoredJob>> {
+pub(crate) fn select(
+    sql: &mut Transaction<'_>,
+    rest: &str,
+    params: &[Param<'_>],
+) -> Result<Vec<StoredJob>> {
     let query = format!("SELECT id, admission, record, version, cancelled FROM jobs {rest}");
     sql.all(&query, params, |row| {
         Ok(StoredJob {
@@ -37,7 +41,11 @@ pub(crate) fn active(sql: &mut Transaction<'_>) -> Result<Vec<JobId>> {
     sql.all("SELECT id FROM jobs WHERE active = 1 ORDER BY id", &[], |row| row.number().map(JobId))
 }
 
-fn insert(sql: &mut Transaction<'_>, spec: &JobSpec, row: Job<CommitId>) -> Result<JobId> {
+pub(crate) fn insert(
+    sql: &mut Transaction<'_>,
+    spec: &JobSpec,
+    row: Job<CommitId>,
+) -> Result<JobId> {
     let id = JobId(sql.number("SELECT MAX(id) FROM jobs", &[])? + 1);
     let kind = row.kind();
     let record = Record::new(row, spec.admitted);
@@ -80,30 +88,6 @@ pub(crate) fn admit(
     Ok(Ok(job))
 }
 
-pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Result<Option<JobId>> {
-    let base = batch.base;
-    let queue = "SELECT newest_entry, last_batch FROM queues WHERE base = $1";
-    let read = |row: &mut Row| Ok((row.number()?, row.optional_number()?));
-    let Some((newest_entry, last_batch)) = sql.one(queue, &[base.into()], read)? else {
-        return Ok(None);
-    };
-    let previous = last_batch.map(|job| load(sql, JobId(job))).transpose()?.flatten();
-    let Some(size) = batch.size_after(previous.as_ref()) else { return Ok(None) };
-    let oldest = entries::oldest_queued(sql, base, size)?;
-    let members = batch.members(previous.as_ref(), &oldest, |id| entries::by_id(sql, id))?;
-    let opened = batch.open(previous.as_ref(), &oldest, &members, newest_entry);
-    let Some((spec, row)) = opened.map_err(|error| StoreError::Unreadable(error.to_string()))?
-    else {
-        return Ok(None);
-    };
-    let job = insert(sql, &spec, row)?;
-    for (entry, _) in &members {
-        entries::join_batch(sql, entry.id, job)?;
-    }
-    sql.execute("UPDATE queues SET last_batch = $2 WHERE base = $1", &[base.into(), job.into()])?;
-    Ok(Some(job))
-}
-
 /// What [`save`] needs. Only a job's end touches rows that other jobs share.
 pub(crate) fn access_to_save(record: &Record<Job<CommitId>>) -> Access {
     match &record.row {
@@ -131,7 +115,9 @@ pub(crate) fn save(
     if won && record.row.has_ended() {
         sql.execute("UPDATE jobs SET active = 0 WHERE id = $1", &[job.into()])?;
         claims::release_job(sql, job)?;
-        entries::leave_batch(sql, job)?;
+        if let Job::Batch(_) = record.row {
+            queues::close_batch(sql, job)?;
+        }
     }
     Ok(won)
 }
@@ -150,10 +136,7 @@ pub(crate) fn amend(sql: &mut Transaction<'_>, job: JobId, amendment: &Amendment
     let Some(mut job) = load(sql, job)?.filter(|job| !job.record.row.has_ended()) else {
         return Ok(());
     };
-    match amendment {
-        Amendment::Check(check) => job.spec.check = Some(check.clone()),
-        Amendment::Retries(retries) => job.spec.retries = *retries,
-    }
+    job.spec.amend(amendment);
     let update = "UPDATE jobs SET admission = $2 WHERE id = $1";
     sql.execute(update, &[job.id.into(), (&serde_json::to_string(&job.spec)?).into()]).map(drop)
 }

@@ -15,6 +15,7 @@ mod journal;
 mod migrate;
 mod port;
 mod pulls;
+mod queues;
 mod sql;
 mod store;
 

@@ -7,7 +7,7 @@ use stackwright_node::{
 };
 
 use crate::sql::Access::{Exclusive, Read, Redone};
-use crate::{SqlStore, claims, entries, jobs, pulls};
+use crate::{SqlStore, claims, entries, jobs, pulls, queues};
 
 impl Store for SqlStore {
     async fn admit(
@@ -19,7 +19,7 @@ impl Store for SqlStore {
     }
 
     async fn open_batch(&self, batch: NewBatch<'_>) -> Result<Option<JobId>, PortError> {
-        Ok(self.transact(Exclusive, |sql| jobs::open_batch(sql, batch))?)
+        Ok(self.transact(Exclusive, |sql| queues::open_batch(sql, batch))?)
     }
 
     async fn load(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
@@ -52,6 +52,18 @@ impl Store for SqlStore {
         Ok(self.transact(Exclusive, |sql| entries::withdraw(sql, branch))?)
     }
 
+    async fn prioritize(&self, branch: &str, priority: i32) -> Result<bool, PortError> {
+        Ok(self.transact(Exclusive, |sql| entries::prioritize(sql, branch, priority))?)
+    }
+
+    async fn set_paused(&self, paused: bool) -> Result<(), PortError> {
+        Ok(self.transact(Exclusive, |sql| queues::set_paused(sql, paused))?)
+    }
+
+    async fn is_paused(&self) -> Result<bool, PortError> {
+        Ok(self.transact(Read, queues::is_paused)?)
+    }
+
     async fn entries(&self, after: EntryId, limit: usize) -> Result<Vec<Entry>, PortError> {
         Ok(self.transact(Read, |sql| entries::after(sql, after, limit))?)
     }
@@ -61,7 +73,7 @@ impl Store for SqlStore {
     }
 
     async fn membership(&self, batch: JobId) -> Result<Membership, PortError> {
-        Ok(self.transact(Read, |sql| entries::membership(sql, batch))?)
+        Ok(self.transact(Read, |sql| queues::membership(sql, batch))?)
     }
 
     async fn settle(

@@ -159,6 +159,11 @@ impl SqlStore {
         self.transact(Access::Read, |sql| entries::all_active(sql, limit))
     }
 
+    /// How many entries have landed after a failure that proved to be a flake.
+    pub fn flakes(&self) -> Result<u64, StoreError> {
+        self.transact(Access::Read, entries::flakes)
+    }
+
     /// How many entries are in each state. This reads every entry.
     pub fn entry_counts(&self) -> Result<EntryCounts, StoreError> {
         self.transact(Access::Read, entries::counts)

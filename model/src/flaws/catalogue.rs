@@ -136,6 +136,20 @@ pub enum Flaw {
     HeadsWithBase,
     /// Leaves a head at its staged commit after a landing that did not happen.
     NoRestore,
+    /// Lands a batch that was built on one which then failed.
+    LandsOnFailedParent,
+    /// Ejects an entry for a failure on a base that has not come to be.
+    EarlyVerdict,
+    /// Ejects an entry for a conflict with a batch that has not landed.
+    ConflictOnSpeculation,
+    /// Keeps a batch's green result when it is built again on another base.
+    GreenReused,
+    /// Lands past a suspect before that is confirmed.
+    OvertakesSuspect,
+    /// Leaves the base red if another entry keeps the fix's batch red.
+    NoRescue,
+    /// Lands while the queue is paused.
+    IgnorePause,
 }
 
 impl Flaw {
@@ -178,19 +192,22 @@ impl Flaw {
                 Property::QuietAfterEnd
             }
             Self::BlindRowWrite => Property::TerminalIsFinal,
-            Self::AuthorizeOnce => Property::ValidAtDecision,
+            Self::AuthorizeOnce | Self::IgnorePause => Property::ValidAtDecision,
             Self::FailOnTimeout | Self::SupersedeUnsealed => Property::MergedIffLanded,
             Self::LivePlan => Property::MergesPlannedPrefix,
             Self::NoBatchOutcome => Property::LandsAtMostOnce,
-            Self::FastForwardOnly => Property::LandsOnPinnedBase,
+            Self::FastForwardOnly | Self::LandsOnFailedParent => Property::LandsOnPinnedBase,
+            Self::OvertakesSuspect => Property::LandsInOrder,
             Self::UnverifiedHeads => Property::LandsCurrentHeads,
-            Self::ChecksByBranch => Property::LandsOnlyGreen,
+            Self::ChecksByBranch | Self::GreenReused => Property::LandsOnlyGreen,
             Self::ChecksIgnoreAttempt
             | Self::NoConfirm
             | Self::NoBaseTest
             | Self::EjectOnClash
+            | Self::EarlyVerdict
+            | Self::ConflictOnSpeculation
             | Self::EjectTheFirst => Property::EjectIsJustified,
-            Self::BisectHalves => Property::ComesToRest,
+            Self::BisectHalves | Self::NoRescue => Property::ComesToRest,
             Self::NoExclusion => Property::OneOwnerPerPr,
             Self::EarlyCompletion => Property::CompletedMeansMerged,
             Self::NoSettle => Property::EntriesEndRightly,
@@ -218,7 +235,7 @@ impl Flaw {
     /// Small bounds within which it breaks its property.
     pub fn bounds(self) -> Bounds {
         use Host::{Atomic, Unfenced};
-        use Model::{Combined, Content, Merge, Queue, Restack, Undo};
+        use Model::{Chain, Combined, Content, Merge, Queue, Restack, Undo};
         // The counts are of branches, workers, faults, pushes and events.
         let (model, host, [branches, workers, faults, pushes, events]) = match self {
             Self::PushLoop => (Restack, Atomic, [2, 1, 0, 0, 0]),
@@ -242,7 +259,13 @@ impl Flaw {
             Self::ChecksByBranch => (Queue, Atomic, [2, 1, 1, 0, 0]),
             Self::ChecksIgnoreAttempt | Self::NoConfirm => (Queue, Atomic, [1, 1, 0, 0, 1]),
             Self::NoBaseTest => (Queue, Atomic, [1, 1, 0, 0, 0]),
-            Self::BisectHalves => (Queue, Atomic, [2, 1, 0, 0, 0]),
+            Self::BisectHalves | Self::NoRescue => (Queue, Atomic, [2, 1, 0, 0, 0]),
+            Self::LandsOnFailedParent
+            | Self::EarlyVerdict
+            | Self::ConflictOnSpeculation
+            | Self::GreenReused
+            | Self::OvertakesSuspect => (Chain, Atomic, [2, 1, 0, 0, 0]),
+            Self::IgnorePause => (Chain, Atomic, [1, 1, 0, 0, 1]),
             Self::NoExclusion => (Combined, Atomic, [2, 1, 0, 0, 0]),
             Self::EarlyCompletion => (Merge, Atomic, [2, 1, 0, 0, 0]),
             Self::NoSettle | Self::StrandedHeads => (Queue, Atomic, [1, 1, 0, 0, 0]),
@@ -274,6 +297,8 @@ impl Flaw {
             method,
             layers: branches,
             prs: branches,
+            // Only a batch of the older kind goes on past a green half.
+            slots: if self == Self::BisectHalves { 0 } else { Bounds::of(model).slots },
             workers,
             faults,
             pushes,
@@ -334,6 +359,13 @@ impl Flaw {
             Self::OrphansLand => &[OrphansLand],
             Self::RevertedIsMerged => &[RevertedIsMerged],
             Self::EjectOnClash => &[EjectOnClash],
+            Self::LandsOnFailedParent => &[LandsOnFailedParent],
+            Self::EarlyVerdict => &[EarlyVerdict],
+            Self::ConflictOnSpeculation => &[ConflictOnSpeculation],
+            Self::GreenReused => &[GreenReused],
+            Self::OvertakesSuspect => &[OvertakesSuspect],
+            Self::NoRescue => &[NoRescue],
+            Self::IgnorePause => &[IgnorePause],
             // These change the store, or the reflogs that a restack reads, and not the protocol.
             Self::BlindRowWrite
             | Self::NoExclusion

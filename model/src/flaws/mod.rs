@@ -2,6 +2,7 @@
 //! can fail.
 
 mod catalogue;
+mod chain;
 mod landing;
 mod oversights;
 mod ranges;
@@ -81,6 +82,13 @@ pub(crate) enum Switch {
     OrphansLand,
     RevertedIsMerged,
     EjectOnClash,
+    LandsOnFailedParent,
+    EarlyVerdict,
+    ConflictOnSpeculation,
+    GreenReused,
+    OvertakesSuspect,
+    NoRescue,
+    IgnorePause,
 }
 
 pub(crate) fn switches(flaws: &[Flaw]) -> Vec<Switch> {
@@ -123,6 +131,7 @@ impl Switch {
             (Self::IgnoreMergeOrder, Job::Merge(_), _, Answer::Facts(facts)) => {
                 oversights::hide_merges_out_of_order(facts)
             }
+            (_, Job::Batch(row), _, Answer::Facts(facts)) => chain::distort(self, row, facts),
             _ => {}
         }
         answer
@@ -134,7 +143,9 @@ impl Switch {
         match decision.row {
             Job::Restack(row) => restack::alter(self, decision, row, step),
             Job::Merge(row) => landing::alter_merge(self, decision, row, step),
-            Job::Batch(row) => landing::alter_batch(self, decision, row, step),
+            Job::Batch(row) => {
+                landing::alter_batch(self, decision, row, chain::alter(self, decision, row, step))
+            }
         }
     }
 }

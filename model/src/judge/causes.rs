@@ -1,6 +1,6 @@
 //! What each reason for giving up must mean.
 
-use stackwright_core::batch::{self, Batch, Block, Retreat, Supersession};
+use stackwright_core::batch::{self, Batch, Block, Link, Retreat, Supersession};
 use stackwright_core::merge::{self, Merge, Stop};
 use stackwright_core::restack::{self, Ending, Failure, Restack};
 use stackwright_core::{
@@ -8,7 +8,7 @@ use stackwright_core::{
 };
 
 use super::reading::{self, Basis, Results};
-use super::{Decision, Heard, landing};
+use super::{Decision, Heard, Preconditions, landing};
 use crate::property::{Findings, Property};
 
 /// Why a row says that its job, or its attempt at a landing, does not succeed.
@@ -66,6 +66,10 @@ impl<'a, C: Commit> Reason<'a, C> {
     }
 }
 
+fn is_rescuing<C>(row: &Batch<C>) -> bool {
+    row.slot.as_ref().is_some_and(|slot| slot.rescues > 0)
+}
+
 impl<'a, C: Commit> Decision<'a, C> {
     /// The reason that the worker is about to write, unless the row has it already.
     pub(super) fn reason(&self) -> Option<Reason<'a, C>> {
@@ -83,15 +87,20 @@ impl<'a, C: Commit> Decision<'a, C> {
         (Some(reason) != Reason::of(self.row)).then_some(reason)
     }
 
-    pub(super) fn judge_cause(&self, findings: &mut Findings) {
+    pub(super) fn judge_cause(&self, known: Preconditions, findings: &mut Findings) {
         let Some(reason) = self.reason() else { return };
+        findings.require(
+            Property::EjectIsJustified,
+            !(known.is_held && matches!(reason, Reason::Ejected(..))),
+        );
         let has_cause = match (reason, self.row) {
             (Reason::Restack(ending), Job::Restack(row)) => self.ends_restack(row, ending),
             (Reason::Stop(stop), Job::Merge(row)) => self.stops_merge(row, stop),
             (Reason::Retry, _) => self.shows(&InputChange::Base) || self.shows(&InputChange::Rules),
             (Reason::Superseded(why), Job::Batch(row)) => self.supersedes(row, why),
             (Reason::Refused(text), _) => self.is_refused(text),
-            (Reason::RedBase(base), _) => self.is_red(base, None),
+            (Reason::RedBase(_), Job::Batch(row)) if is_rescuing(row) => self.has_failed(row),
+            (Reason::RedBase(base), _) => !known.is_held && self.is_red(base, None),
             // Whether the entry is to blame is judged by the trees, once the row is written.
             (Reason::Ejected(_, &Ejection::Checks { commit, timed_out }), _) => {
                 self.is_red(commit, Some(timed_out))
@@ -125,6 +134,11 @@ impl<'a, C: Commit> Decision<'a, C> {
             Some(Results::Overdue) => timed_out != Some(false),
             Some(Results::Awaited | Results::Green) | None => false,
         }
+    }
+
+    /// Whether the answer shows that a batch's whole candidate is red.
+    fn has_failed(&self, row: &Batch<C>) -> bool {
+        matches!(&row.phase, batch::Phase::Checking { trial, .. } if self.is_red(trial.candidate.commit(), None))
     }
 
     /// Whether the answer shows this change. Changed members come first, and all are named.
@@ -226,7 +240,28 @@ impl<'a, C: Commit> Decision<'a, C> {
             (Supersession::BaseRecovered, batch::Phase::Checking { trial, .. }, _) => {
                 self.results_on(trial.candidate.inputs.base) == Some(Results::Green)
             }
-            (Supersession::NewEntry | Supersession::BaseRecovered, ..) => false,
+            (Supersession::ChainBroken, _, Some(Answer::Facts(facts))) => {
+                facts.link == Link::Broken
+            }
+            (Supersession::Failed, ..) => row.heads.len() > 1 && self.has_failed(row),
+            (Supersession::Clashed, _, Some(answer)) => {
+                row.heads.len() > 1
+                    && match answer {
+                        Answer::Facts(_) => row.ranges.iter().any(|range| range.defect.is_some()),
+                        Answer::Built(commits) => commits.first() == commits.last(),
+                        Answer::BuiltWithout { .. }
+                        | Answer::Conflict(_)
+                        | Answer::Rewritten(_) => true,
+                        _ => false,
+                    }
+            }
+            (
+                Supersession::NewEntry
+                | Supersession::BaseRecovered
+                | Supersession::ChainBroken
+                | Supersession::Clashed,
+                ..,
+            ) => false,
         }
     }
 
@@ -237,6 +272,8 @@ impl<'a, C: Commit> Decision<'a, C> {
             return false;
         };
         let staged = members.iter().map(|member| &member.head);
-        named == conflict && position == conflict.position && staged.eq(&row.heads)
+        named == conflict
+            && position == conflict.position
+            && (is_rescuing(row) || staged.eq(&row.heads))
     }
 }

@@ -50,6 +50,8 @@ pub struct Preconditions {
     pub(super) valid: bool,
     pub(super) heads_current: bool,
     pub(super) follows_cancelled: bool,
+    /// Its batch is behind another, or paused.
+    pub(super) is_held: bool,
 }
 
 /// One decision of a worker.
@@ -84,7 +86,7 @@ impl<'a, C: Commit> Decision<'a, C> {
     pub fn judge(&self, known: &mut Preconditions, findings: &mut Findings) {
         self.learn(known);
         self.judge_transaction(*known, findings);
-        self.judge_cause(findings);
+        self.judge_cause(*known, findings);
         self.judge_duties(*known, findings);
         if matches!(self.next, Next::Wait | Next::Write(..)) {
             *known = Preconditions::default();

@@ -1,6 +1,6 @@
 //! What a worker owes once it has learnt something.
 
-use stackwright_core::batch::{self, Batch, Supersession, Trial};
+use stackwright_core::batch::{self, Batch, Bisection, Link, Supersession, Trial};
 use stackwright_core::merge::{self, Attempt, Merge, Stop};
 use stackwright_core::restack::{self, Ending, Publication, Restack};
 use stackwright_core::{
@@ -25,10 +25,11 @@ fn can_be_cancelled<C: Commit>(row: &Job<C>) -> bool {
             matches!(row.phase, Preparing | Checking { .. } | Leading(_) | Landing(_))
         }
         Job::Batch(row) => {
-            use batch::Phase::{Blocked, Checking, Landing, Leading, Staging};
+            use batch::Phase::{Blocked, Checking, Deferred, Landing, Leading, Staging};
             matches!(
                 row.phase,
                 Staging
+                    | Deferred
                     | Checking { .. }
                     | Leading(_)
                     | Landing(_)
@@ -59,7 +60,7 @@ impl<C: Commit> Decision<'_, C> {
     pub(super) fn judge_duties(&self, known: Preconditions, findings: &mut Findings) {
         findings.require(Property::CancelIsHeeded, self.heeds_cancellation(known));
         findings.require(Property::ChangeIsHeeded, !self.must_give_up() || self.reason().is_some());
-        findings.require(Property::ChecksAreHeeded, self.heeds_checks());
+        findings.require(Property::ChecksAreHeeded, self.heeds_checks(known));
         findings.require(Property::RetriesArePaced, self.is_paced());
         findings.require(Property::EndingHasCause, !self.is_unfenced() || self.written().is_none());
         findings.require(Property::HeadsFollowLanding, self.moves_the_right_heads());
@@ -159,16 +160,27 @@ impl<C: Commit> Decision<'_, C> {
         };
         is_ailing
             || !facts.authorized
+            || facts.link == Link::Broken
             || basis.changed_members(facts).next().is_some()
             || basis.base_moved(facts)
             || basis.rules_changed(facts)
     }
 
-    fn heeds_checks(&self) -> bool {
+    fn heeds_checks(&self, known: Preconditions) -> bool {
         if let Some(results) = self.results() {
             let stops = matches!(self.reason(), Some(Reason::Stop(Stop::Red { .. })));
             let is_red = matches!(results, Results::Red | Results::Overdue);
-            return self.written().is_some() == (results != Results::Awaited)
+            // A batch that is held keeps its verdict for its turn, but makes way at a first failure.
+            let is_confirming = matches!(
+                self.row,
+                Job::Batch(Batch {
+                    phase: batch::Phase::Checking { bisection: Bisection::Confirming { .. }, .. },
+                    ..
+                })
+            );
+            let may_wait = known.is_held && (is_confirming || results == Results::Green);
+            return (self.written().is_some() == (results != Results::Awaited)
+                || may_wait && self.written().is_none())
                 && (stops == is_red || !matches!(self.row, Job::Merge(_)));
         }
         match (self.answer(), self.next, self.row) {

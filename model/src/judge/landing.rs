@@ -1,6 +1,6 @@
 //! What a stack merge or a batch really did to its base.
 
-use stackwright_core::batch::{self, Bisection, Block, Supersession};
+use stackwright_core::batch::{self, Bisection, Block, Link, Supersession};
 use stackwright_core::{
     BranchFacts, Candidate, Commit, Ejection, Facts, Host, InputChange, Job, Position, PullState,
     Staged, merge,
@@ -87,7 +87,10 @@ pub(super) fn recorded<C>(row: &Job<C>) -> Option<&Candidate<C>> {
 }
 
 pub(super) fn preconditions<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Preconditions {
-    let Some(candidate) = landing(row) else { return Preconditions::default() };
+    let is_held = facts.paused || facts.link != Link::First;
+    let Some(candidate) = landing(row) else {
+        return Preconditions { is_held, ..Preconditions::default() };
+    };
     let all = |holds: fn(&BranchFacts<C>, &Staged<C>) -> bool| {
         candidate
             .members
@@ -99,7 +102,8 @@ pub(super) fn preconditions<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Precon
     });
     Preconditions {
         follows_cancelled: false,
-        valid: facts.authorized && facts.rules == candidate.inputs.rules && open,
+        is_held,
+        valid: !is_held && facts.authorized && facts.rules == candidate.inputs.rules && open,
         heads_current: all(|now, member| now.tip.is_some_and(|tip| is_current(member, tip))),
     }
 }
@@ -176,6 +180,8 @@ impl<C: Commit> Landings<C> {
             evidence.has_passed(base.to, candidate.inputs.rules),
         );
         content::landed(candidate, evidence, findings);
+        let members = Vec::from_iter(candidate.members.iter().map(|member| member.position));
+        findings.require(Property::LandsInOrder, evidence.are_in_turn(&members));
         let first = candidate.prefix(1).0;
         if evidence.host() == Host::Atomic {
             let before = |position| {
@@ -252,6 +258,7 @@ impl<C: Commit> Landings<C> {
         findings.require(Property::HeadsFollowLanding, self.ahead == 0 || !has_let_go(after));
         if let (Job::Batch(before), Job::Batch(after)) = (before, after) {
             judge_verdict(before, after, evidence, findings);
+            note_chain(after, findings);
             judge_entries(after, evidence, findings);
         }
         if let (Job::Merge(row), Some(through)) = (after, self.through) {
@@ -307,6 +314,19 @@ fn judge_verdict<C: Commit>(
         });
         findings.require(Property::EjectIsJustified, guilty);
     }
+}
+
+fn note_chain<C: Commit>(row: &batch::Batch<C>, findings: &mut Findings) {
+    let has_merged = matches!(row.ending(), Some(batch::Ending::Merged(_)));
+    let is_broken = row.ending() == Some(&batch::Ending::Superseded(Supersession::ChainBroken));
+    findings.note(Sometimes::ChainBreaks, is_broken);
+    if let Some(behind) = row.behind().filter(|_| has_merged) {
+        findings.note(
+            if behind.is_suspect { Sometimes::PassesASuspect } else { Sometimes::ChainLands },
+            true,
+        );
+    }
+    findings.note(Sometimes::BaseRescued, has_merged && row.slot.is_some_and(|it| it.rescues > 0));
 }
 
 fn judge_entries<C: Commit>(

@@ -54,6 +54,8 @@ pub trait Evidence<C> {
     fn layer_work(&self, tips: &[C], at: Position) -> Vec<Piece<C>>;
     /// Whether each entry that a member is built on has landed, or is one of the `earlier` members.
     fn has_parents(&self, member: Position, earlier: &[Position]) -> bool;
+    /// Whether these members can land without passing an older entry of their priority.
+    fn are_in_turn(&self, members: &[Position]) -> bool;
     /// Whether a commit's tree deserves to pass.
     fn is_green(&self, commit: C) -> bool;
     /// Whether a run of checks passed on this commit, with the tree it has, under these rules or later ones.

@@ -1,7 +1,7 @@
 //! What an answer shows. The judge reads answers for itself, and shares no code with the core.
 
 use smallvec::SmallVec;
-use stackwright_core::batch::{self, Bisection};
+use stackwright_core::batch::{self, Bisection, Link};
 use stackwright_core::merge::{self, Merge};
 use stackwright_core::restack::Rewrite;
 use stackwright_core::{
@@ -82,7 +82,8 @@ impl<C: Commit> Basis<C> {
     }
 
     pub(super) fn base_moved(&self, facts: &Facts<C>) -> bool {
-        self.inputs.is_some_and(|inputs| facts.base != Some(inputs.base))
+        facts.link == Link::First
+            && self.inputs.is_some_and(|inputs| facts.base != Some(inputs.base))
     }
 
     pub(super) fn rules_changed(&self, facts: &Facts<C>) -> bool {

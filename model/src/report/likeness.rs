@@ -5,15 +5,26 @@ use std::rc::Rc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use stackwright_core::{Answer, PullState, PullTarget, Raced, Request};
+use stackwright_core::batch::Link;
+use stackwright_core::{Answer, Facts, PullState, PullTarget, Raced, Request};
 
 use super::format::Id;
 use super::journal::Moment;
 use crate::graph::Commit;
 
 /// Fields that the model does not follow. Whatever a worker decides from them is still compared.
-pub(super) const UNFOLLOWED: [&str; 8] =
-    ["check_deadline", "given", "grown_from", "local", "range", "ranges", "red_attempt", "staging"];
+pub(super) const UNFOLLOWED: [&str; 10] = [
+    "check_deadline",
+    "given",
+    "grown_from",
+    "job",
+    "local",
+    "number",
+    "range",
+    "ranges",
+    "red_attempt",
+    "staging",
+];
 
 /// Fields whose numbers are names: all that matters is which are equal.
 pub(super) const NUMBERED: [&str; 2] = ["rules", "newest_entry"];
@@ -115,7 +126,14 @@ impl Names {
                         model.state = real.state;
                     }
                 }
-                self.alike(real, &model)
+                // The batches ahead move the base, and this one does not look at it meanwhile.
+                match real.link {
+                    Link::First => self.alike(real, &model),
+                    _ => self.alike(
+                        &Facts { base: None, ..real.clone() },
+                        &Facts { base: None, ..model },
+                    ),
+                }
             }
             // A real local branch may hold commits that were never pushed, and the model's does not.
             (Some(Answer::Stale(real)), Answer::Stale(model))

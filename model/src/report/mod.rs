@@ -1,5 +1,6 @@
 //! From the report of a real job to a trace that explains it.
 
+mod ahead;
 mod format;
 mod journal;
 mod likeness;

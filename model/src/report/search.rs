@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 use stackwright_core::restack::{Phase, Restack};
-use stackwright_core::{Answer, Call, Host, Job, Request, Verdict};
+use stackwright_core::{Answer, Call, Host, Job, Position, Request, Verdict};
 
 use super::format::{Id, What};
 use super::journal::{Journal, Moment};
@@ -20,7 +20,7 @@ use crate::shared::digest;
 use crate::trace::TraceError;
 use crate::world::{BACKOFF_WAIT, DEADLINE_WAIT, Effect, JobNumber, Setting, World};
 
-/// The reported job is the only one.
+/// The reported job, unless a batch is ahead of it.
 pub(super) const JOB: JobNumber = JobNumber(0);
 
 /// How many guesses a search may follow, beyond one for each event.
@@ -137,7 +137,7 @@ impl Search<'_> {
             None => self.differs(
                 guess,
                 "the worker ends its pass, at",
-                &guess.world.job(JOB).record.row.phase(),
+                &guess.world.job(self.number()).record.row.phase(),
             ),
             Some(pass) => match &pass.call {
                 Call::Send(request) => self.differs(guess, "the worker sends", request),
@@ -149,7 +149,12 @@ impl Search<'_> {
     }
 
     fn job(&self) -> (JobKind, Branch) {
-        (self.shape.kind, Branch((self.shape.kind != JobKind::Batch).into()))
+        let is_first_batch = self.shape.kind == JobKind::Batch && !self.shape.has_ahead;
+        (self.shape.kind, self.shape.branch(Position((!is_first_batch).into())))
+    }
+
+    fn number(&self) -> JobNumber {
+        JobNumber(JOB.0 + u16::from(self.shape.has_ahead))
     }
 
     /// Every way to account for the next event, the likeliest first.
@@ -161,7 +166,7 @@ impl Search<'_> {
             What::Cancelled => only(self.after(guess, [Action::Cancel { job, of }])),
             What::Thinned(_) => vec![guess.clone()],
             &What::Read { cancelled, .. } => {
-                let state = guess.world.job(JOB);
+                let state = guess.world.job(self.number());
                 let wait =
                     (guess.world.now < state.record.backoff.not_before).then_some(BACKOFF_WAIT);
                 let read =
@@ -192,8 +197,12 @@ impl Search<'_> {
     }
 
     fn admit(&self, guess: &Guess, row: &Job<Id>) -> Option<Guess> {
-        let mut guess = self.after(guess, self.shape.admission(self.journal))?;
-        let model = guess.world.job(JOB).record.row.clone();
+        let mut guess = guess.clone();
+        match row {
+            Job::Batch(row) if self.shape.has_ahead => self.admit_behind(&mut guess, row)?,
+            _ => guess = self.after(&guess, self.shape.admission(self.journal))?,
+        }
+        let model = guess.world.job(self.number()).record.row.clone();
         if guess.names.alike(row, &*model) {
             Some(guess)
         } else {
@@ -302,7 +311,17 @@ impl Search<'_> {
             let served = self.serve(&guess, moment, reply).into_iter();
             served.filter_map(|served| self.close(served, moment)).collect()
         };
-        let delivered = closed(Reply::Delivered);
+        let mut delivered = closed(Reply::Delivered);
+        // A forge runs the base's checks again for each batch, and the model remembers those of the
+        // batch ahead. To a worker, a result that has not come is the same as a reply that has not.
+        if delivered.is_empty()
+            && self.shape.has_ahead
+            && moment.verdicts == [Verdict::Pending]
+            && next.is_none()
+        {
+            let lost = Action::LoseRequest { worker, request: Label::ReadChecks, partition: false };
+            delivered.extend(self.after(&guess, [lost]));
+        }
         // Dying before it hears the answer is how the model's worker leaves its next request unsent.
         if delivered.is_empty() && moment.next.is_none() { closed(Reply::Held) } else { delivered }
     }

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use stackwright_core::batch::Batch;
 use stackwright_core::{Answer, Job, Method, Position, Request, Verdict};
 
+use super::ahead::{self, AHEAD};
 use super::format::{Id, What};
 use super::journal::Journal;
 use crate::Branch;
 use crate::action::{Action, JobKind};
 use crate::content::Edit;
-use crate::scenario::{BranchSpec, Scenario};
+use crate::scenario::{BranchSpec, MAX_WORKERS, Scenario};
 
 /// Two changes with this edit conflict.
 pub(super) const CLASH: Edit = Edit::Line(0);
@@ -17,10 +19,11 @@ pub(super) const CLASH: Edit = Edit::Line(0);
 /// How many entries can join the queue behind a batch. After that, newcomers go unnoticed.
 const MAX_NEWCOMERS: usize = 120;
 
-/// The job's branches come first in the scenario, so a position is also a branch's number.
+/// The job's branches come first in the scenario, after that of any batch ahead.
 pub(super) struct Shape {
     pub(super) scenario: Scenario,
     pub(super) kind: JobKind,
+    pub(super) has_ahead: bool,
     /// Real commits that a branch's first tip stands for, though it may stand for another too.
     pub(super) aliases: Vec<(Id, Branch)>,
     /// A base that someone pushed, with which a change that had applied no longer does.
@@ -48,15 +51,48 @@ impl Shape {
             workers: journal.workers,
             method,
             batch: journal.branches - 1,
+            slots: 0,
             branches: vec![BranchSpec { later: Vec::new(), ..BranchSpec::base("main") }],
         };
-        let mut shape = Self { scenario, kind, aliases: Vec::new(), clashing: None };
+        let mut shape = Self {
+            scenario,
+            kind,
+            has_ahead: ahead::is_needed(journal.admitted),
+            aliases: Vec::new(),
+            clashing: None,
+        };
         (1..journal.branches).for_each(|_| shape.add_pull());
         shape.fit_rebases(journal);
         shape.fit_checks(journal);
         shape.fit_conflict(journal);
         shape.fit_facts(journal);
+        shape.fit_chain(journal);
         shape
+    }
+
+    /// The branch at a position in the job's plan.
+    pub(super) fn branch(&self, position: Position) -> Branch {
+        Branch(position.0.saturating_add(u8::from(self.has_ahead && position != Position::BASE)))
+    }
+
+    fn fit_chain(&mut self, journal: &Journal<'_>) {
+        let Job::Batch(Batch { slot: Some(slot), .. }) = journal.admitted else { return };
+        self.scenario.slots = 1 + u8::from(slot.is_shared);
+        if !self.has_ahead {
+            return;
+        }
+        let (branches, lands) = (&mut self.scenario.branches, slot.passed.is_some());
+        // The batch ahead needs a green base, so a red one is put down to flakes.
+        branches[0].commits.clear();
+        if lands && rebases(journal).get(&1).is_some_and(|first| first.old == first.new) {
+            branches[1].on = Some("ahead".into());
+        }
+        let edit = if lands { Edit::Plain } else { Edit::Broken };
+        branches.insert(AHEAD.index(), BranchSpec::pull("ahead".into(), "main", edit));
+        self.scenario.workers = (self.scenario.workers + 1).min(MAX_WORKERS);
+        self.aliases.retain(|&(_, branch)| !lands || branch != Branch(0));
+        self.aliases =
+            self.aliases.iter().map(|&(real, it)| (real, self.branch(Position(it.0)))).collect();
     }
 
     /// The steps that admit the job.
@@ -149,6 +185,14 @@ impl Shape {
             match (request, answer) {
                 (Request::Stage { members, .. }, Answer::Built(_)) => {
                     applied.extend(members.iter().map(|member| member.position));
+                }
+                (_, Answer::BuiltWithout { clashing, .. }) => {
+                    let members =
+                        clashing.iter().filter(|it| (1..journal.branches).contains(&it.0));
+                    for index in members.map(|it| it.index()).chain([1]) {
+                        self.scenario.branches[index].commits = vec![CLASH];
+                    }
+                    return;
                 }
                 (_, Answer::Conflict(conflict))
                     if (1..journal.branches).contains(&conflict.position.0) =>

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
+use stackwright_core::batch::Link;
 use stackwright_core::{
     Answer, Call, Facts, Job, Lease, Position, PullState, PullTarget, Raced, Request, Verdict,
 };
@@ -34,7 +35,9 @@ fn seen(moment: &Moment<'_>) -> Vec<Seen> {
         (_, Some(Answer::Pinned(pins))) => all(&mut pins.tips.iter().copied().map(Some)),
         (_, Some(Answer::ReadBack { tips, .. })) => all(&mut tips.iter().copied()),
         (_, Some(Answer::Facts(facts))) => {
-            all(&mut [facts.base].into_iter().chain(facts.heads.iter().map(|head| head.tip)))
+            all(&mut [facts.base.filter(|_| facts.link == Link::First)]
+                .into_iter()
+                .chain(facts.heads.iter().map(|head| head.tip)))
         }
         (Some(Request::ReadRefs { branches, .. }), Some(Answer::Refs(refs))) => {
             let sightings = branches.iter().zip(&refs.branches);
@@ -73,6 +76,9 @@ impl Search<'_> {
         if let Some(Answer::ReadBack { pins, .. }) = moment.answer() {
             guess.names.alike(pins, &guess.world.job(JOB).refs.pins);
         }
+        if let Some(Answer::Facts(facts)) = moment.answer() {
+            self.follow_chain(guess, facts);
+        }
         for seen in seen(moment).iter().filter(|seen| seen.position.0 < self.journal.branches) {
             self.move_branch(guess, seen);
         }
@@ -97,7 +103,10 @@ impl Search<'_> {
                 if let Some(one) =
                     base.or(last).filter(|one| one.position.0 < self.journal.branches)
                 {
-                    self.attempt(guess, Action::Protect { branch: Branch(one.position.0) });
+                    self.attempt(
+                        guess,
+                        Action::Protect { branch: self.shape.branch(one.position) },
+                    );
                 }
             }
             _ => {}
@@ -131,7 +140,7 @@ impl Search<'_> {
     }
 
     fn move_branch(&self, guess: &mut Guess, seen: &Seen) {
-        let branch = Branch(seen.position.0);
+        let branch = self.shape.branch(seen.position);
         if guess.names.alike(&seen.tip, &guess.world.tip(branch)) {
             return;
         }
@@ -173,7 +182,8 @@ impl Search<'_> {
         {
             self.attempt(guess, Action::Enqueue { branch });
         }
-        for (branch, head) in (1..self.journal.branches).map(Branch).zip(&facts.heads) {
+        for (position, head) in (1..self.journal.branches).map(Position).zip(&facts.heads) {
+            let branch = self.shape.branch(position);
             let beneath = Branch(branch.0 - 1);
             let above = facts.heads.get(branch.index()).map(|_| Branch(branch.0 + 1));
             match head.state {
@@ -232,7 +242,7 @@ impl Search<'_> {
                 let Some(seen) = look.iter().find(|seen| seen.position == one.position) else {
                     continue;
                 };
-                let (branch, tip) = (Branch(one.position.0), guess.names.commit(seen.tip));
+                let (branch, tip) = (self.shape.branch(one.position), guess.names.commit(seen.tip));
                 if tip == Some(one.to) || seen.carries.is_some_and(|(_, carries)| carries) {
                     surely.push(branch);
                 }

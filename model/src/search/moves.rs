@@ -60,6 +60,9 @@ pub(super) struct FaultMoves<'a> {
 impl FaultMoves<'_> {
     pub(super) fn list(mut self) {
         self.network();
+        if self.world.is_paused() {
+            self.moves.push((Action::PauseQueues { paused: false }, Cost::Free));
+        }
         if self.rewrites {
             return self.rewrites();
         }
@@ -228,6 +231,9 @@ impl FaultMoves<'_> {
                 }
                 JobKind::Batch => {
                     event(Action::RequireCheck {});
+                    if setting.scenario.slots > 1 {
+                        event(Action::PauseQueues { paused: true });
+                    }
                     event(Action::Retarget { branch: last, onto: second_last });
                     heads
                         .flat_map(|branch| [Action::Close { branch }, Action::Withdraw { branch }])

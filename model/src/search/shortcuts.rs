@@ -188,6 +188,7 @@ mod tests {
             (Model::Merge, 1, 1, 1, None),
             (Model::Queue, 1, 1, 1, Some(Host::Atomic)),
             (Model::Queue, 2, 1, 0, None),
+            (Model::Chain, 2, 1, 0, Some(Host::Atomic)),
             (Model::Combined, 1, 0, 0, None),
         ]);
     }

@@ -184,6 +184,8 @@ impl<'a> Narrator<'a> {
             }
             Action::Revoke {} => "the requester loses write access".into(),
             Action::RequireCheck {} => "someone adds a required check".into(),
+            Action::PauseQueues { paused: true } => "someone pauses the queue".into(),
+            Action::PauseQueues { paused: false } => "someone unpauses the queue".into(),
             _ => return self.system_phrase(before, after, step, effect),
         };
         (by_users, Lane::Users)
@@ -239,9 +241,11 @@ impl<'a> Narrator<'a> {
             (Action::OpenBatch { base }, Some(job)) => {
                 let red = self.setting.graph.node(after.tip(*base)).fitness != Fitness::Green;
                 let members = self.branches(&after.job(job).plan[1..]);
+                let ahead = after.ahead(after.job(job)).map(|it| self.branches(&it.plan[1..]));
+                let ahead = ahead.map(|it| format!(", behind that of {it}")).unwrap_or_default();
                 (
                     format!(
-                        "a batch opens with {members} on {}{}",
+                        "a batch opens with {members} on {}{}{ahead}",
                         self.branch(*base),
                         if red { ", which is itself red" } else { "" }
                     ),

@@ -69,16 +69,19 @@ impl World {
     /// Forgets the jobs that can never matter again. A job that left nothing behind frees its
     /// number, so that a queue that opens the same batch for ever shows as a cycle.
     pub(crate) fn forget_finished_jobs(&mut self, setting: &Setting) {
-        for index in 0..self.jobs.len() {
+        let mut pending = Vec::from_iter((0..self.jobs.len()).rev());
+        while let Some(index) = pending.pop() {
             let number = JobNumber(index as u16);
             let Slot::Live(job) = &self.jobs[index] else { continue };
             let is_own = |commit: Commit| {
                 let stamp = &setting.graph.node(commit).definition.stamp;
                 matches!(*stamp, Stamp::Stage(own) | Stamp::Rewrite(own, _) if own == number)
             };
-            if !job.is_over() || self.senders(number) > 0 {
+            let is_followed = || self.jobs().any(|(_, other)| other.ahead() == Some(number));
+            if !job.is_over() || self.senders(number) > 0 || is_followed() {
                 continue;
             }
+            pending.extend(job.ahead().map(|ahead| usize::from(ahead.0)));
             let spent = job.history.has_moved_a_branch() || self.staging(job).is_some_and(is_own);
             self.jobs[index] = if spent { Slot::Spent } else { Slot::Free };
             // Another job can come to check a commit of this one's only through a branch.

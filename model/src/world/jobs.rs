@@ -1,8 +1,8 @@
 //! The store: admission, claims, queue entries and row writes.
 
-use std::convert::Infallible;
+use std::collections::BTreeMap;
 
-use stackwright_core::batch::{Batch, Standing, line_up};
+use stackwright_core::batch::{Lessons, Standing};
 use stackwright_core::merge::Merge;
 use stackwright_core::restack::{Ending, Phase, Restack};
 use stackwright_core::{Host, Job, MAX_LAYERS, Position, PullState, QueuedRange, Range, Record};
@@ -17,7 +17,7 @@ use crate::property::Findings;
 use crate::scenario::CHECK_DEADLINE;
 use crate::shared::Shared;
 
-const MAX_JOBS: usize = 10_000;
+pub(super) const MAX_JOBS: usize = 10_000;
 
 /// Where an entry is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +58,11 @@ impl Entry {
         matches!(self.state, EntryState::Queued | EntryState::Testing(_))
     }
 
+    /// Whether it is wanted, and has yet to land.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.is_active() && !self.withdrawn && !self.landed
+    }
+
     pub(super) fn standing(&self) -> Standing {
         match self.state {
             EntryState::Queued | EntryState::Testing(_) => Standing::Waiting,
@@ -70,8 +75,10 @@ impl Entry {
 #[derive(Clone, Debug, Default, Hash)]
 pub(super) struct Queue {
     pub(super) entries: Vec<Entry>,
-    /// The bases whose next batch takes every entry.
-    widened: Vec<Branch>,
+    /// The batches that have not ended, oldest first.
+    pub(super) batches: Vec<JobNumber>,
+    pub(super) lessons: BTreeMap<Branch, Lessons<Commit>>,
+    pub(super) is_paused: bool,
 }
 
 impl ModelJob {
@@ -136,12 +143,6 @@ impl World {
                 .map(|entry| (entry.branch, None)),
         )
     }
-
-    /// Whether a base has entries waiting and no batch.
-    pub(crate) fn needs_batch(&self, base: Branch) -> bool {
-        self.entries().iter().any(|entry| entry.base == base && entry.state == EntryState::Queued)
-            && self.find_job(JobKind::Batch, base).is_err()
-    }
 }
 
 impl Turn<'_> {
@@ -164,7 +165,7 @@ impl Turn<'_> {
         );
     }
 
-    fn insert(
+    pub(super) fn insert(
         &mut self,
         plan: &[Branch],
         entries: &[u64],
@@ -300,39 +301,6 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn open_batch(&mut self, base: Branch) -> Result<(), Refusal> {
-        require(
-            self.world.needs_batch(base),
-            "the base has a batch already, or no entry is waiting",
-        )?;
-        require(self.world.jobs.len() < MAX_JOBS, "the limit is 10,000 jobs")?;
-        let scenario = &self.setting.scenario;
-        let size =
-            Batch::<Commit>::size(scenario.batch.into(), self.world.queue.widened.contains(&base));
-        let waiting = |entry: &Entry| entry.base == base && entry.state == EntryState::Queued;
-        let oldest = (1..).zip(self.world.entries()).filter(|(_, entry)| waiting(entry));
-        let oldest = Vec::from_iter(oldest.map(|(number, _)| number).take(size));
-        let entry = |number| self.world.entry(number);
-        let Ok(members) = line_up(&oldest, size, |number| {
-            Ok::<_, Infallible>((entry(number).standing(), (*entry(number).range).clone()))
-        });
-        let numbers = Vec::from_iter(members.iter().map(|&(number, _)| number));
-        let plan =
-            Vec::from_iter([base].into_iter().chain(numbers.iter().map(|&it| entry(it).branch)));
-        let ranges = numbers.iter().map(|&number| (*entry(number).range).clone()).collect();
-        let heads =
-            members.into_iter().map(|(number, range)| (entry(number).head, range)).collect();
-        let newest = Batch::<Commit>::accounts_for(size, &oldest, self.world.newest_entry(base));
-        let row = Batch::new(scenario.settings(), heads, newest);
-        let job = self.insert(&plan, &numbers, ranges, Job::Batch(row));
-        let queue = self.world.queue.edit();
-        queue.widened.retain(|&other| other != base);
-        for number in numbers {
-            queue.entries[number as usize - 1].state = EntryState::Testing(job);
-        }
-        Ok(())
-    }
-
     /// A compare-and-swap that has won.
     pub(super) fn save(&mut self, number: JobNumber, record: &Record<Job<Commit>>) {
         let before = self.world.job(number).record.row.clone();
@@ -342,7 +310,7 @@ impl Turn<'_> {
             since: record.since,
             backoff: record.backoff,
         };
-        let base = job.plan[0];
+
         for worker in &mut self.world.workers {
             worker.outdated |=
                 worker.activity.as_ref().is_some_and(|activity| activity.job == number);
@@ -350,14 +318,7 @@ impl Turn<'_> {
         if let Job::Batch(batch) = &record.row
             && record.row.has_ended()
         {
-            let queue = self.world.queue.edit();
-            queue.widened.extend(batch.widens_next().then_some(base));
-            for entry in
-                queue.entries.iter_mut().filter(|entry| entry.state == EntryState::Testing(number))
-            {
-                entry.state =
-                    if entry.withdrawn { EntryState::Removed } else { EntryState::Queued };
-            }
+            self.close_batch(number, batch);
         }
         self.judge(number, |history, evidence, findings| {
             history.written(&before, &record.row, evidence, findings)
@@ -460,6 +421,10 @@ impl Evidence<Commit> for Truth<'_> {
 
     fn has_parents(&self, member: Position, earlier: &[Position]) -> bool {
         self.world.has_parents(self.number, member, earlier)
+    }
+
+    fn are_in_turn(&self, members: &[Position]) -> bool {
+        self.world.are_in_turn(self.setting, self.number, members)
     }
 
     fn is_green(&self, commit: Commit) -> bool {

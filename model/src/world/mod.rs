@@ -3,6 +3,7 @@
 //! Workers run the real core. Everything around them is modelled here, at any size, so that one
 //! world serves the exhaustive search, the seeded runs and the replay.
 
+mod chain;
 mod checks;
 mod fingerprint;
 mod jobs;
@@ -15,7 +16,7 @@ mod transactions;
 mod users;
 mod workers;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -82,8 +83,8 @@ pub struct Head {
     pub written: u16,
     /// Where the local branch of the same name is, if there is one.
     pub local: Option<Commit>,
-    /// A base's staging branch.
-    pub staging: Option<Commit>,
+    /// A base's staging branches, by slot.
+    pub staging: BTreeMap<u8, Commit>,
 }
 
 /// The repository, less the refs that belong to a job.
@@ -264,7 +265,7 @@ impl World {
                 given_up: None,
                 written,
                 local: None,
-                staging: None,
+                staging: BTreeMap::new(),
             });
             pulls.push(Pull { state: PullState::Open, target, protected: false });
         }
@@ -311,6 +312,7 @@ impl World {
             Action::Protect { branch } => turn.protect(branch),
             Action::Revoke {} => turn.revoke(),
             Action::RequireCheck {} => turn.require_check(),
+            Action::PauseQueues { paused } => turn.pause_queues(paused),
             Action::Read { worker, job, of } => turn.read(worker, job, of),
             Action::Serve { worker, request, reply, ref hitch } => {
                 turn.serve(worker, request, reply, hitch.as_ref())
@@ -358,9 +360,8 @@ impl World {
 
     /// The job that a step names.
     pub(crate) fn find_job(&self, kind: JobKind, of: Branch) -> Result<JobNumber, Refusal> {
-        let mut active = self.active_jobs();
-        let found =
-            active.find(|(_, job)| JobKind::of(&job.record.row) == kind && job.plan.contains(&of));
+        let fits = |(_, job): &(_, &ModelJob)| job.name().0 == kind && job.plan.contains(&of);
+        let found = self.active_jobs().filter(fits).min_by_key(|(_, job)| job.name().1 != of);
         found.map(|(number, _)| number).ok_or("no such job is active")
     }
 
@@ -389,10 +390,11 @@ impl World {
 }
 
 impl ModelJob {
-    /// How steps name it: by its base if it is a batch, and otherwise by its bottom layer.
+    /// How steps name it: by its base if it is a batch that opened behind none, and otherwise by its
+    /// first member or layer.
     pub fn name(&self) -> (JobKind, Branch) {
-        let kind = JobKind::of(&self.record.row);
-        (kind, self.plan[usize::from(kind != JobKind::Batch)])
+        let is_first = self.batch().is_some_and(|row| row.behind().is_none());
+        (JobKind::of(&self.record.row), self.plan[usize::from(!is_first)])
     }
 }
 

@@ -1,6 +1,6 @@
 //! What each request does to the abstract world.
 
-use stackwright_core::batch::Standing;
+use stackwright_core::batch::{Batch, Standing};
 use stackwright_core::{
     Answer, BranchFacts, EntryResult, Facts, Mark, Member, Method, Outcome, Pins, Position,
     PullState, PullTarget, Refs, Request, Sighting, Version,
@@ -33,17 +33,23 @@ impl JobRefs {
 impl World {
     /// The staging branch that a job uses.
     pub fn staging(&self, job: &ModelJob) -> Option<Commit> {
-        match job.name() {
-            (JobKind::Batch, base) => self.repository.heads[base.index()].staging,
-            (JobKind::Restack | JobKind::Merge, _) => job.refs.staging,
+        match job.batch() {
+            Some(row) => {
+                self.repository.heads[job.plan[0].index()].staging.get(&row.slot_number()).copied()
+            }
+            None => job.refs.staging,
         }
     }
 
     fn set_staging(&mut self, number: JobNumber, commit: Option<Commit>) {
-        match self.job(number).name() {
-            (JobKind::Batch, base) => self.repository.edit().heads[base.index()].staging = commit,
-            (JobKind::Restack | JobKind::Merge, _) => self.refs_mut(number).staging = commit,
-        }
+        let job = self.job(number);
+        let (base, Some(slot)) = (job.plan[0], job.batch().map(Batch::slot_number)) else {
+            self.refs_mut(number).staging = commit;
+            return;
+        };
+        let branches = &mut self.repository.edit().heads[base.index()].staging;
+        branches.remove(&slot);
+        branches.extend(commit.map(|commit| (slot, commit)));
     }
 
     /// The answer to a request that only reads. `None` for any other.
@@ -124,6 +130,8 @@ impl World {
             heads: job.plan[1..].iter().map(head).collect(),
             staging: self.staging(job),
             newest_entry: if is_batch { self.newest_entry(job.plan[0]) } else { 0 },
+            link: self.link(job),
+            paused: is_batch && self.is_paused(),
         }
     }
 }

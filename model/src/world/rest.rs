@@ -1,12 +1,15 @@
 //! The steps that the system takes by itself, and what it means for it to be at rest.
 
 use stackwright_core::batch::{Batch, Block, Phase};
-use stackwright_core::{Backoff, Call, Job, MAX_BATCH, Millis, Request, merge, restack};
+use stackwright_core::{
+    Answer, Backoff, Call, Job, MAX_BATCH, Member, Millis, Position, Request, merge, restack,
+};
 
 use super::{EntryState, JobNumber, ModelJob, Refusal, Setting, Turn, Worker, World, require};
 use crate::Branch;
 use crate::action::{Action, Conclusion, JobKind, WorkerId};
 use crate::content::Fitness;
+use crate::graph::{Commit, Stamp};
 use crate::scenario::CHECK_DEADLINE;
 
 /// Long enough for any backoff to expire.
@@ -149,7 +152,7 @@ impl World {
         if !self.entries().is_empty() {
             let bases = setting.scenario.all().filter(|&branch| setting.scenario.is_base(branch));
             bases
-                .filter(|&base| self.needs_batch(base))
+                .filter(|&base| self.next_batch(setting, base).is_some())
                 .for_each(|base| step(Action::OpenBatch { base }));
         }
         self.awaited_reports(setting, Conclusion::Deserved).for_each(&mut step);
@@ -194,28 +197,56 @@ impl World {
             .any(|(number, job)| now < job.record.backoff.not_before && self.is_reserved(number))
     }
 
-    /// The bases that have a staging branch and no batch, as a late request can leave them.
-    fn littered_bases(&self) -> impl Iterator<Item = Branch> {
+    /// The slots that have a staging branch and no batch, as a late request can leave them.
+    fn littered_slots(&self) -> impl Iterator<Item = (Branch, u8)> {
         let heads = (0..=u8::MAX).map(Branch).zip(&self.repository.heads);
-        let staged = heads.filter(|(_, head)| head.staging.is_some()).map(|(base, _)| base);
-        staged.filter(|&base| self.find_job(JobKind::Batch, base).is_err())
+        let staged =
+            heads.flat_map(|(base, head)| head.staging.keys().map(move |&slot| (base, slot)));
+        staged.filter(|&(base, slot)| {
+            let has_it = |job: &ModelJob| {
+                job.plan[0] == base && job.batch().is_some_and(|it| it.slot_number() == slot)
+            };
+            !self.active_jobs().any(|(_, job)| has_it(job))
+        })
+    }
+
+    /// Whether one of a batch's members would mend its red base by itself, and has met no flake.
+    fn holds_a_fix(&self, setting: &Setting, number: JobNumber, base: Commit) -> bool {
+        let job = self.job(number);
+        let Some(row) = job.batch().filter(|row| row.slot.is_some()) else { return false };
+        let members = (1..).map(Position).zip(row.heads.iter().zip(&*row.ranges));
+        members.filter(|(_, (_, range))| range.needs.is_empty()).any(|(at, (&head, range))| {
+            let alone = [Member { range: range.clone(), ..Member::whole(at, head) }];
+            let built = setting.graph.stage(
+                &job.plan,
+                base,
+                &alone,
+                row.settings.method,
+                Stamp::Stage(number),
+            );
+            let is_sound = |&it: &Commit| {
+                setting.graph.node(it).fitness == Fitness::Green && self.flakes(it) == 0
+            };
+            matches!(built, Answer::Built(commits) if commits.last().is_some_and(is_sound))
+        })
     }
 
     fn needs_tidying(&self) -> bool {
         self.repository.locked
-            || self.littered_bases().next().is_some()
+            || self.littered_slots().next().is_some()
             || self.jobs().any(|(_, job)| job.has_litter())
     }
 
-    /// Whether nothing is left to do: every job has ended but for batches that are rightly blocked,
+    /// Whether nothing is left to do: every job has ended but for batches that are paused or rightly blocked,
     /// no entry waits but behind one of those, and nothing is left to tidy.
     pub fn is_at_rest(&self, setting: &Setting) -> bool {
-        let rightly_blocked = |job: &ModelJob| match &*job.record.row {
+        let rightly_blocked = |number, job: &ModelJob| match &*job.record.row {
             Job::Batch(Batch {
                 phase: Phase::Blocked { block, inputs, announced: true }, ..
             }) if inputs.base == self.tip(job.plan[0]) => match *block {
                 Block::RedBase(base) => {
-                    setting.graph.node(base).fitness != Fitness::Green || self.flakes(base) > 1
+                    let is_red = setting.graph.node(base).fitness != Fitness::Green;
+                    is_red && !self.holds_a_fix(setting, number, base) || self.flakes(base) > 1
                 }
                 Block::Refused(_) => {
                     job.plan.iter().any(|branch| self.forge.pulls[branch.index()].protected)
@@ -235,8 +266,13 @@ impl World {
                     .iter()
                     .any(|entry| entry.base == job.plan[0] && entry.state == EntryState::Queued)
         };
-        self.active_jobs().all(|(_, job)| rightly_blocked(job) && tried_all(job))
-            && waiting.all(|entry| self.find_job(JobKind::Batch, entry.base).is_ok())
+        let rests = |(number, job): (_, &ModelJob)| {
+            self.is_paused() && job.batch().is_some()
+                || rightly_blocked(number, job) && tried_all(job)
+        };
+        self.active_jobs().all(rests)
+            && waiting
+                .all(|entry| self.is_paused() || self.find_job(JobKind::Batch, entry.base).is_ok())
             && !self.needs_tidying()
     }
 }
@@ -245,8 +281,8 @@ impl Turn<'_> {
     pub(super) fn tidy(&mut self) -> Result<(), Refusal> {
         require(self.world.needs_tidying(), "there is nothing to tidy")?;
         self.recover();
-        for base in self.world.littered_bases().collect::<Vec<_>>() {
-            self.world.repository.edit().heads[base.index()].staging = None;
+        for (base, slot) in self.world.littered_slots().collect::<Vec<_>>() {
+            self.world.repository.edit().heads[base.index()].staging.remove(&slot);
         }
         let littered = self.world.jobs().filter(|(_, job)| job.has_litter());
         for (job, request) in littered

@@ -139,12 +139,10 @@ impl Turn<'_> {
             !self.world.repository.locked,
             "a killed transaction's locks keep garbage collection out",
         )?;
-        let heads = self
-            .world
-            .repository
-            .heads
-            .iter()
-            .flat_map(|head| head.staging.into_iter().chain(head.local).chain([head.tip]));
+        let heads =
+            self.world.repository.heads.iter().flat_map(|head| {
+                head.staging.values().copied().chain(head.local).chain([head.tip])
+            });
         let heads = heads.chain(self.setting.scenario.all().flat_map(|it| self.world.reflog(it)));
         let private = self.world.jobs().flat_map(|(_, job)| {
             let own = &*job.refs;

@@ -40,7 +40,10 @@ struct BoundsArgs {
     /// Pull requests in the queue [default: 2]
     #[arg(long, value_name = "N")]
     prs: Option<u8>,
-    /// Workers [default: 2]
+    /// Batches at once [default: 2 for chain, and otherwise 1]
+    #[arg(long, value_name = "N")]
+    slots: Option<u8>,
+    /// Workers [default: 1 for chain and content, and otherwise 2]
     #[arg(long, value_name = "N")]
     workers: Option<u8>,
     /// Crashes, losses and tears, in all [default: 1]
@@ -112,6 +115,7 @@ impl BoundsArgs {
         let counts = [
             (&mut bounds.layers, self.layers),
             (&mut bounds.prs, self.prs),
+            (&mut bounds.slots, self.slots),
             (&mut bounds.workers, self.workers),
             (&mut bounds.faults, self.faults),
             (&mut bounds.pushes, self.pushes),

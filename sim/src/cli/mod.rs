@@ -3,6 +3,7 @@
 mod check;
 mod design;
 mod flaws;
+mod forecast;
 mod free;
 mod html;
 mod output;
@@ -59,6 +60,8 @@ enum Command {
     Explore(check::ExploreArgs),
     /// Kill and race any restack tool, on copies of a repository
     Probe(probe::Args),
+    /// Say how long changes would wait in the queue, for each number of slots
+    Forecast(forecast::Args),
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -89,6 +92,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Shrink(args) => shrink::run(&args, &traces),
         Command::Explore(args) => check::explore(&args),
         Command::Probe(args) => probe::run(&args),
+        Command::Forecast(args) => forecast::run(&args),
     };
     finish(result, cli.json)
 }

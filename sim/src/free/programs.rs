@@ -85,7 +85,8 @@ impl Program<'_> {
         mut observe: impl FnMut(Event<'_>) -> ControlFlow<T>,
     ) -> Option<T> {
         let setting = &self.world.trace.setting;
-        let policy = Policy { batch: setting.batch.into(), method: setting.method };
+        let slots = usize::from(setting.spare_slots) + 1;
+        let policy = Policy { batch: setting.batch.into(), slots, method: setting.method };
         let observe = |event: Event<'_>| {
             self.node.ports.clock.show(|judge, world, id| match &event {
                 Event::Advanced(job) => judge.reported(world, id, job),
@@ -155,7 +156,7 @@ impl Program<'_> {
                 return Ok(node.tidy().await?);
             }
             Command::Queue(branches) => {
-                let queued = node.enqueue(TRUNK, branches).await?;
+                let queued = node.enqueue(TRUNK, branches, None).await?;
                 self.reply(Reply::Queued(&queued, &node.entries().await?));
                 return Ok(());
             }
@@ -163,6 +164,11 @@ impl Program<'_> {
                 self.reply(Reply::Removed(&node.dequeue(std::slice::from_ref(branch)).await?));
                 return Ok(());
             }
+            Command::Prioritize(branch, priority) => {
+                return node.prioritize(std::slice::from_ref(branch), *priority).await;
+            }
+            &Command::Pause(paused) => return Ok(node.set_paused(paused).await?),
+            Command::Retry => return Ok(node.retry().await.map(drop)?),
             Command::RunQueue => {
                 let until_empty = |event: Event<'_>| match event {
                     Event::AtRest(blocked) => {

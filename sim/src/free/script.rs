@@ -19,6 +19,10 @@ const MAX_BRANCHES: usize = 50;
 const MAX_ITEMS: usize = 10_000;
 const MAX_TIME: Millis = 3_600_000;
 
+fn is_zero(count: &u8) -> bool {
+    *count == 0
+}
+
 /// A free run that replays without its seed. It displays as the text of its file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -55,6 +59,9 @@ pub(super) struct Setting {
     pub(super) survivors: u8,
     pub(super) method: Method,
     pub(super) batch: u8,
+    /// How many slots a base has besides its first.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(super) spare_slots: u8,
     /// Whether passes are journalled, which is much of the store's work.
     pub(super) journal: bool,
     /// Whether the check is waived.
@@ -218,8 +225,12 @@ pub(super) enum Command {
     Cancel,
     Queue(Vec<String>),
     Withdraw(String),
-    /// Until the queue is empty or blocked.
+    /// Until the queue is empty, blocked or paused.
     RunQueue,
+    Prioritize(String, i32),
+    /// Pauses the queue, or lets it go on.
+    Pause(bool),
+    Retry,
 }
 
 /// Where a stack merge's check comes from.
@@ -410,13 +421,20 @@ impl Deed {
             | Self::Label { branch, .. }
             | Self::Review { branch, .. }
             | Self::Protect { branch, .. }
-            | Self::Run(Command::Withdraw(branch)) => vec![branch],
+            | Self::Run(Command::Withdraw(branch) | Command::Prioritize(branch, _)) => vec![branch],
             Self::Run(
                 Command::Restack { layers, .. }
                 | Command::Merge { layers, .. }
                 | Command::Queue(layers),
             ) => layers.iter().collect(),
-            Self::Run(Command::Resume | Command::Undo | Command::Cancel | Command::RunQueue)
+            Self::Run(
+                Command::Resume
+                | Command::Undo
+                | Command::Cancel
+                | Command::RunQueue
+                | Command::Pause(_)
+                | Command::Retry,
+            )
             | Self::Interrupt
             | Self::Purge { .. }
             | Self::ChangeCheck

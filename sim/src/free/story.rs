@@ -88,6 +88,12 @@ impl Display for Command {
                 };
                 write!(f, "merge main {layers} --through {through} --method {method}{check}")
             }
+            Self::Prioritize(branch, priority) => {
+                write!(f, "queue add --priority {priority} {branch}")
+            }
+            Self::Pause(true) => f.write_str("queue pause"),
+            Self::Pause(false) => f.write_str("queue unpause"),
+            Self::Retry => f.write_str("queue retry"),
             Self::RunQueue => f.write_str("queue run --until-empty"),
             Self::Resume => f.write_str("resume"),
             Self::Undo => f.write_str("undo"),

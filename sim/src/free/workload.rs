@@ -97,7 +97,7 @@ fn setting(rng: &mut Rng, work: Work) -> Setting {
         Work::LocalStack | Work::RemoteStack | Work::Rewritten | Work::HostedRewritten => {
             (rng.usize(2..4), 0, rng.u8(1..3))
         }
-        Work::LocalQueue | Work::HostedQueue => (0, rng.usize(1..4), rng.u8(1..5)),
+        Work::LocalQueue | Work::HostedQueue => (0, rng.usize(1..6), rng.u8(1..5)),
         Work::Mixed | Work::HostedMixed => (2, rng.usize(1..3), rng.u8(1..4)),
     };
     let mut branches = |names: &[&str]| -> Vec<_> {
@@ -112,7 +112,7 @@ fn setting(rng: &mut Rng, work: Work) -> Setting {
             .collect()
     };
     let (mut layers, mut changes) =
-        (branches(&["a", "b", "c"][..layers]), branches(&["p", "q", "r"][..changes]));
+        (branches(&["a", "b", "c"][..layers]), branches(&["p", "q", "r", "s", "t"][..changes]));
     if let Some(first) = changes.first_mut().filter(|_| rng.bool()) {
         first.long_lived = rng.bool();
         first.name = pick(rng, if first.long_lived { &LONG_LIVED[..] } else { &TOPICS }).into();
@@ -144,6 +144,7 @@ fn setting(rng: &mut Rng, work: Work) -> Setting {
         survivors: rng.u8(1..=nodes),
         method: pick(rng, &METHODS),
         batch: rng.u8(1..4),
+        spare_slots: pick(rng, &[0, 0, 1, 2, 3]),
         journal: rng.u8(..16) == 0,
         layers,
         changes,
@@ -410,7 +411,7 @@ impl People<'_> {
             names.push(self.setting.layers[0].name.clone());
         }
         let (branch, place) = (pick(&mut self.rng, &names), self.setting.host());
-        match self.rng.u8(..if turn == 0 { 6 } else { 24 }) {
+        match self.rng.u8(..if turn == 0 { 6 } else { 28 }) {
             0 | 1 if self.setting.hosted => {
                 // The author of the last in the queue goes on pushing while it waits.
                 let branch = names[names.len() - 1].clone();
@@ -443,6 +444,15 @@ impl People<'_> {
                 }
             }
             20 if !self.setting.hosted => self.queue(vec![branch, TRUNK.into()]),
+            24 | 25 => {
+                self.does(Deed::Run(Command::Pause(true)));
+                self.queue(names);
+                let priority = self.rng.i32(-1..2);
+                self.does(Deed::Run(Command::Prioritize(branch, priority)));
+                self.does(Deed::Run(Command::Pause(false)));
+            }
+            26 => self.does(Deed::Run(Command::Retry)),
+            27 => self.does(Deed::Run(Command::Prioritize(branch, 1))),
             _ => self.meddle(branch, place),
         }
     }

@@ -84,6 +84,7 @@ impl Puppet for Hands {
 fn the_forge_keeps_the_contract() {
     let (host, method) = (stackwright_core::Host::Atomic, stackwright_core::Method::Rebase);
     let forge = SimForge::new(&Scenario {
+        slots: 1,
         host,
         workers: 1,
         method,

@@ -14,8 +14,14 @@ use super::{HostClock, SimPorts, trees};
 fn a_repeated_reconciliation_adds_one_version() {
     let branches =
         vec![BranchSpec::base("main"), BranchSpec::pull("layer".into(), "main", Edit::Plain)];
-    let scenario =
-        Scenario { host: Host::Atomic, workers: 1, method: Method::Rebase, batch: 1, branches };
+    let scenario = Scenario {
+        host: Host::Atomic,
+        workers: 1,
+        method: Method::Rebase,
+        batch: 1,
+        slots: 1,
+        branches,
+    };
     let sim = SimPorts::new(&scenario, None, true).unwrap();
     let setting = Setting::new(scenario.clone(), Design::hardened());
     let world = World::new(&setting).unwrap();

@@ -1,14 +1,15 @@
 //! A store in memory. It passes the same contract suite as the SQL stores.
 
 use std::cell::{Cell, RefCell, RefMut};
-use std::collections::BTreeSet;
-use std::convert::Infallible;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
-use stackwright_core::batch::{Batch, Standing};
+use stackwright_core::batch::{Lessons, Standing};
 use stackwright_core::{Job, Record};
 use stackwright_node::{
-    Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, JobSpec, Membership, NewBatch,
-    NewEntries, NewEntry, PortError, PullVersion, Store, StoredJob,
+    Amendment, Catalogue, Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, JobSpec,
+    Membership, NewBatch, NewEntries, NewEntry, PortError, PullVersion, QueueRows, Store,
+    StoredJob, TimedEntry,
 };
 
 #[derive(Debug, Default)]
@@ -16,6 +17,11 @@ pub(crate) struct Tables {
     pub(crate) jobs: Vec<StoredJob>,
     pub(crate) entries: Vec<Entry>,
     pub(crate) versions: Vec<PullVersion>,
+    /// What each base's queue has learnt, and its newest entry.
+    queues: BTreeMap<String, (Lessons<CommitId>, u64)>,
+    /// How many of the first jobs, and of the first entries, are known to be over.
+    past: (usize, usize),
+    is_paused: bool,
 }
 
 #[derive(Debug)]
@@ -26,25 +32,48 @@ pub(crate) struct MemoryStore {
     exclusive: bool,
 }
 
-fn batch(job: &StoredJob) -> Option<&Batch<CommitId>> {
-    match &job.record.row {
-        Job::Batch(batch) => Some(batch),
-        Job::Restack(_) | Job::Merge(_) => None,
+impl QueueRows for Tables {
+    type Error = PortError;
+
+    fn job(&mut self, id: JobId) -> Result<StoredJob, PortError> {
+        self.job_mut(id).cloned().ok_or_else(|| PortError::new(format!("there is no job {id}")))
+    }
+
+    fn entry(&mut self, id: EntryId) -> Result<Entry, PortError> {
+        Ok(self.entry_at(id).clone())
+    }
+
+    fn chain(&mut self, base: &str) -> Result<Vec<StoredJob>, PortError> {
+        let batches = self.active_jobs().filter(|job| job.batch().is_some());
+        Ok(batches.filter(|job| job.spec.plan.base() == base).cloned().collect())
+    }
+
+    fn members(&mut self, batch: JobId) -> Result<Vec<Entry>, PortError> {
+        Ok(self.members_mut(batch).map(|entry| entry.clone()).collect())
+    }
+
+    fn queued(&mut self, base: &str, limit: usize) -> Result<Vec<Entry>, PortError> {
+        let mut queued = Vec::from_iter(self.queued_entries().filter(|entry| entry.base == base));
+        queued.sort_by_key(|entry| Reverse(entry.priority));
+        Ok(queued.into_iter().take(limit).cloned().collect())
+    }
+
+    fn queue(&mut self, base: &str) -> Result<(Lessons<CommitId>, u64), PortError> {
+        Ok(self.queues.get(base).cloned().unwrap_or_default())
     }
 }
 
 impl Tables {
-    fn job(&mut self, id: JobId) -> Option<&mut StoredJob> {
+    fn job_mut(&mut self, id: JobId) -> Option<&mut StoredJob> {
         self.jobs.get_mut(usize::try_from(id.0).ok()?.checked_sub(1)?)
     }
 
-    fn entry(&self, id: EntryId) -> &Entry {
+    fn entry_at(&self, id: EntryId) -> &Entry {
         &self.entries[id.0 as usize - 1]
     }
 
     fn job_holding(&self, branch: &str) -> Option<Claimed> {
-        let mut stacks =
-            self.jobs.iter().filter(|job| batch(job).is_none() && !job.record.row.has_ended());
+        let mut stacks = self.active_jobs().filter(|job| job.batch().is_none());
         stacks
             .find(|job| job.spec.plan.heads().iter().any(|layer| layer == branch))
             .map(|job| Claimed::JobActive(job.id))
@@ -56,18 +85,54 @@ impl Tables {
         entry.map(|entry| Claimed::Queued(Box::new(entry.clone())))
     }
 
-    fn newest_entry(&self, base: &str) -> u64 {
-        self.entries.iter().rfind(|entry| entry.base == base).map_or(0, |entry| entry.id.0)
+    fn active_jobs(&self) -> impl Iterator<Item = &StoredJob> {
+        self.jobs[self.past.0..].iter().filter(|job| !job.record.row.has_ended())
     }
 
-    fn members(&mut self, batch: JobId) -> impl Iterator<Item = &mut Entry> {
-        self.entries
-            .iter_mut()
+    fn queued_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries[self.past.1..].iter().filter(|entry| entry.state == EntryState::Queued)
+    }
+
+    fn members_mut(&mut self, batch: JobId) -> impl Iterator<Item = &mut Entry> {
+        let entries = self.entries[self.past.1..].iter_mut();
+        entries
             .filter(move |entry| entry.batch == Some(batch) && entry.state == EntryState::Testing)
+    }
+
+    fn close(&mut self, job: &StoredJob) -> Result<(), PortError> {
+        for entry in self.members_mut(job.id) {
+            if entry.withdrawn {
+                remove_withdrawn(entry)
+            } else {
+                (entry.state, entry.reason) = (EntryState::Queued, None)
+            }
+        }
+        self.past.0 +=
+            self.jobs[self.past.0..].iter().take_while(|it| it.record.row.has_ended()).count();
+        self.past.1 +=
+            self.entries[self.past.1..].iter().take_while(|it| !it.state.is_active()).count();
+        let (Some(row), base) = (job.batch(), job.spec.plan.base()) else { return Ok(()) };
+        let member = |branch: &String| {
+            self.entries.iter().rfind(|it| it.branch == *branch && it.batch == Some(job.id))
+        };
+        let members =
+            Vec::from_iter(job.spec.plan.heads().iter().filter_map(member).map(|it| it.id.0));
+        let is_idle = self.chain(base)?.is_empty() && self.queued(base, 1)?.is_empty();
+        let (lessons, _) = self.queues.entry(base.to_owned()).or_default();
+        if let Some(flaky) = lessons.learn(row, &members, job.spec.retries) {
+            self.entries[flaky as usize - 1].flaky = true;
+        }
+        if is_idle {
+            *lessons = Lessons::default();
+        }
+        Ok(())
     }
 
     fn insert(&mut self, spec: JobSpec, row: Job<CommitId>) -> JobId {
         let id = JobId(self.jobs.len() as u64 + 1);
+        if let Job::Merge(_) = row {
+            self.queues.entry(spec.plan.base().to_owned()).or_default();
+        }
         self.jobs.push(StoredJob {
             id,
             record: Record::new(row, spec.admitted),
@@ -117,30 +182,18 @@ impl Store for MemoryStore {
 
     async fn open_batch(&self, new: NewBatch<'_>) -> Result<Option<JobId>, PortError> {
         let mut tables = self.open()?;
-        let is_of_base =
-            |job: &&StoredJob| batch(job).is_some() && job.spec.plan.base() == new.base;
-        let previous = tables.jobs.iter().rfind(is_of_base);
-        let Some(size) = new.size_after(previous) else { return Ok(None) };
-        let waiting = |entry: &Entry| entry.base == new.base && entry.state == EntryState::Queued;
-        let oldest =
-            Vec::from_iter(tables.entries.iter().filter(|it| waiting(it)).take(size).cloned());
-        let Ok(members) =
-            new.members(previous, &oldest, |id| Ok::<_, Infallible>(tables.entry(id).clone()));
-        let Some((spec, row)) =
-            new.open(previous, &oldest, &members, tables.newest_entry(new.base))?
-        else {
-            return Ok(None);
-        };
+        let planned = if tables.is_paused { None } else { new.plan(&mut *tables)? };
+        let Some((spec, row, members)) = planned else { return Ok(None) };
         let id = tables.insert(spec, row);
-        for (member, _) in members {
-            let entry = &mut tables.entries[member.id.0 as usize - 1];
+        for member in members {
+            let entry = &mut tables.entries[member.0 as usize - 1];
             (entry.state, entry.batch) = (EntryState::Testing, Some(id));
         }
         Ok(Some(id))
     }
 
     async fn load(&self, job: JobId) -> Result<Option<StoredJob>, PortError> {
-        Ok(self.open()?.job(job).cloned())
+        Ok(self.open()?.job_mut(job).cloned())
     }
 
     async fn save(
@@ -150,16 +203,13 @@ impl Store for MemoryStore {
         record: &Record<Job<CommitId>>,
     ) -> Result<bool, PortError> {
         let mut tables = self.open()?;
-        let Some(job) = tables.job(id).filter(|job| job.version == version) else {
+        let Some(job) = tables.job_mut(id).filter(|job| job.version == version) else {
             return Ok(false);
         };
         (job.record, job.version) = (record.clone(), version + 1);
-        for entry in tables.members(id).filter(|_| record.row.has_ended()) {
-            if entry.withdrawn {
-                remove_withdrawn(entry)
-            } else {
-                (entry.state, entry.reason) = (EntryState::Queued, None)
-            }
+        if record.row.has_ended() {
+            let job = job.clone();
+            tables.close(&job)?;
         }
         Ok(true)
     }
@@ -167,20 +217,14 @@ impl Store for MemoryStore {
     async fn cancel(&self, job: JobId) -> Result<bool, PortError> {
         Ok(self
             .open()?
-            .job(job)
+            .job_mut(job)
             .filter(|job| !job.record.row.has_ended())
             .map(|job| job.cancelled = true)
             .is_some())
     }
 
     async fn active_jobs(&self) -> Result<Vec<JobId>, PortError> {
-        Ok(self
-            .open()?
-            .jobs
-            .iter()
-            .filter(|job| !job.record.row.has_ended())
-            .map(|job| job.id)
-            .collect())
+        Ok(self.open()?.active_jobs().map(|job| job.id).collect())
     }
 
     async fn enqueue(&self, new: &NewEntries) -> Result<Option<Enqueued>, PortError> {
@@ -200,14 +244,15 @@ impl Store for MemoryStore {
                 return Ok(Some(Err((branch.clone(), owner))));
             }
         }
-        for (index, NewEntry { branch, head, range, seen }) in
+        for (index, NewEntry { branch, head, range, priority, seen }) in
             new.entries.iter().cloned().enumerate()
         {
             if let Some(replaced) = seen.filter(|entry| entry.state == EntryState::Queued) {
                 remove_withdrawn(&mut tables.entries[replaced.id.0 as usize - 1]);
             }
             let (id, base, state) = (new.id(index), new.base.clone(), EntryState::Queued);
-            let (reason, batch, withdrawn) = Default::default();
+            let (reason, batch, withdrawn, flaky) = Default::default();
+            tables.queues.entry(base.clone()).or_default().1 = id.0;
             tables.entries.push(Entry {
                 id,
                 base,
@@ -218,13 +263,15 @@ impl Store for MemoryStore {
                 reason,
                 batch,
                 withdrawn,
+                priority,
+                flaky,
             });
         }
         for (id, range) in &new.revised {
-            if let Some(batch) = tables.entry(*id).batch_outdated_by(range) {
+            if let Some(batch) = tables.entry_at(*id).batch_outdated_by(range) {
                 tables.jobs[batch.0 as usize - 1].cancelled = true;
             }
-            if tables.entry(*id).state.is_active() {
+            if tables.entry_at(*id).state.is_active() {
                 tables.entries[id.0 as usize - 1].range = range.clone();
             }
         }
@@ -248,6 +295,21 @@ impl Store for MemoryStore {
             .is_some())
     }
 
+    async fn prioritize(&self, branch: &str, priority: i32) -> Result<bool, PortError> {
+        let mut tables = self.open()?;
+        let entry =
+            tables.entries.iter_mut().rfind(|it| it.branch == branch && it.state.is_active());
+        Ok(entry.map(|entry| entry.priority = priority).is_some())
+    }
+
+    async fn set_paused(&self, paused: bool) -> Result<(), PortError> {
+        self.open().map(|mut tables| tables.is_paused = paused)
+    }
+
+    async fn is_paused(&self) -> Result<bool, PortError> {
+        Ok(self.open()?.is_paused)
+    }
+
     async fn entries(&self, after: EntryId, limit: usize) -> Result<Vec<Entry>, PortError> {
         Ok(self
             .open()?
@@ -261,33 +323,24 @@ impl Store for MemoryStore {
 
     async fn waiting_bases(&self) -> Result<Vec<String>, PortError> {
         let tables = self.open()?;
-        let waiting = tables.entries.iter().filter(|entry| entry.state == EntryState::Queued);
+        let waiting = tables.queued_entries();
         Ok(waiting.map(|entry| entry.base.clone()).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     async fn membership(&self, batch: JobId) -> Result<Membership, PortError> {
         let mut tables = self.open()?;
-        let base = tables
-            .job(batch)
-            .ok_or_else(|| PortError::new(format!("there is no job {batch}")))?
-            .spec
-            .plan
-            .base()
-            .to_owned();
-        let wanted = tables
-            .members(batch)
-            .filter(|entry| !entry.withdrawn)
-            .map(|entry| entry.branch.clone())
-            .collect();
-        let members = Vec::from_iter(tables.members(batch).map(|entry| entry.clone()));
+        let (job, members) = (tables.job(batch)?, tables.members(batch)?);
+        let wanted =
+            members.iter().filter(|it| !it.withdrawn).map(|it| it.branch.clone()).collect();
         let orphan = |member: Entry| {
             let mut parents =
-                member.range.parents.iter().map(|&parent| tables.entry(EntryId(parent)));
+                member.range.parents.iter().map(|&parent| tables.entry_at(EntryId(parent)));
             let left = parents.find(|parent| parent.state.standing() == Standing::Left)?;
             Some((member.branch, left.branch.clone()))
         };
         let orphans = members.into_iter().filter_map(orphan).collect();
-        Ok(Membership { wanted, orphans, newest_entry: tables.newest_entry(&base) })
+        let (newest_entry, link) = (tables.queue(job.spec.plan.base())?.1, tables.link(&job)?);
+        Ok(Membership { wanted, orphans, newest_entry, link, paused: tables.is_paused })
     }
 
     async fn settle(
@@ -295,7 +348,7 @@ impl Store for MemoryStore {
         batch: JobId,
         results: &[(String, EntryState, String)],
     ) -> Result<(), PortError> {
-        for entry in self.open()?.members(batch) {
+        for entry in self.open()?.members_mut(batch) {
             if let Some((_, state, reason)) =
                 results.iter().find(|(branch, ..)| *branch == entry.branch)
             {
@@ -333,10 +386,54 @@ impl Store for MemoryStore {
     /// A settling batch asks this first. The store goes down only afterwards, as in the model, so
     /// that the forge has been told and the entries have not.
     async fn bases(&self) -> Result<Vec<String>, PortError> {
-        let tables = self.tables.borrow();
-        let merges = tables.jobs.iter().filter(|job| matches!(job.record.row, Job::Merge(_)));
-        let queues = tables.entries.iter().map(|entry| entry.base.as_str());
-        let bases = BTreeSet::from_iter(merges.map(|job| job.spec.plan.base()).chain(queues));
-        Ok(bases.into_iter().map(str::to_owned).collect())
+        Ok(self.tables.borrow().queues.keys().cloned().collect())
     }
+}
+
+/// It keeps no times, so every entry dates from 0.
+impl Catalogue for MemoryStore {
+    async fn jobs(&self, before: Option<JobId>, limit: usize) -> Result<Vec<StoredJob>, PortError> {
+        let is_before = |job: &&StoredJob| before.is_none_or(|before| job.id < before);
+        Ok(self.open()?.jobs.iter().rev().filter(is_before).take(limit).cloned().collect())
+    }
+
+    async fn owner(&self, branch: &str) -> Result<Option<Claimed>, PortError> {
+        let tables = self.open()?;
+        Ok(tables.job_holding(branch).or_else(|| tables.entry_holding(branch)))
+    }
+
+    async fn latest_entry(&self, branch: &str) -> Result<Option<TimedEntry>, PortError> {
+        Ok(self.open()?.entries.iter().rfind(|entry| entry.branch == branch).map(undated))
+    }
+
+    async fn newest_entries(
+        &self,
+        before: Option<EntryId>,
+        limit: usize,
+    ) -> Result<Vec<TimedEntry>, PortError> {
+        let is_before = |entry: &&Entry| before.is_none_or(|before| entry.id < before);
+        Ok(self.open()?.entries.iter().rev().filter(is_before).take(limit).map(undated).collect())
+    }
+
+    async fn current_entries(&self, recent: usize) -> Result<Vec<Entry>, PortError> {
+        let tables = self.open()?;
+        let older = tables.entries.len().saturating_sub(recent) as u64;
+        Ok(tables
+            .entries
+            .iter()
+            .filter(|it| it.state.is_active() || it.id.0 > older)
+            .cloned()
+            .collect())
+    }
+
+    async fn amend(&self, job: JobId, amendment: &Amendment) -> Result<(), PortError> {
+        if let Some(job) = self.open()?.job_mut(job).filter(|job| !job.record.row.has_ended()) {
+            job.spec.amend(amendment);
+        }
+        Ok(())
+    }
+}
+
+fn undated(entry: &Entry) -> TimedEntry {
+    TimedEntry { entry: entry.clone(), queued_at: 0, changed_at: 0 }
 }

@@ -33,7 +33,7 @@ pub(super) enum Call {
     /// It has started, or finished a pass.
     Idle,
     Load(JobId),
-    Save(JobId, u64, Record<Job<CommitId>>),
+    Save(JobId, u64, Box<Record<Job<CommitId>>>),
     Perform(Arc<StoredJob>, Request<CommitId>),
 }
 
@@ -112,7 +112,8 @@ impl Backend<Job<CommitId>> for Link {
         version: u64,
         record: &Record<Job<CommitId>>,
     ) -> Result<bool, PortError> {
-        let Response::Saved(won) = self.call(Call::Save(job, version, record.clone())).await?
+        let Response::Saved(won) =
+            self.call(Call::Save(job, version, Box::new(record.clone()))).await?
         else {
             return Err(unexpected());
         };

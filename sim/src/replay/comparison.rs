@@ -8,7 +8,7 @@ use stackwright_core::Position;
 use stackwright_git::refs::Refs;
 use stackwright_model::internals::{self, JobNumber};
 use stackwright_model::{Commit, JobKind};
-use stackwright_node::{CommitId, EntryState, PortError, branch_ref};
+use stackwright_node::{CommitId, EntryState, PortError, branch_ref, staging_branch};
 
 use super::diverged;
 use super::lockstep::Lockstep;
@@ -73,12 +73,8 @@ impl Lockstep<'_> {
             let local =
                 head.local.map(|local| self.take_ref(&mut real, &name(), local)).transpose()?;
             self.local_tips.push(local);
-            if let Some(staged) = head.staging {
-                self.take_ref(
-                    &mut real,
-                    &branch_ref(&format!("mq/staging/{}", spec.name)),
-                    staged,
-                )?;
+            for (&slot, &staged) in &head.staging {
+                self.take_ref(&mut real, &branch_ref(&staging_branch(&spec.name, slot)), staged)?;
             }
         }
         for (JobNumber(number), job) in world.jobs() {

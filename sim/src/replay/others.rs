@@ -145,6 +145,7 @@ impl Lockstep<'_> {
                 let batch = NewBatch {
                     base,
                     size: scenario.batch.into(),
+                    slots: scenario.slots.into(),
                     settings: scenario.settings(),
                     nonce: 0,
                     check: None,
@@ -189,6 +190,7 @@ impl Lockstep<'_> {
                 let lower = forge.pull(upper)?.target.clone().ok_or_else(missing)?;
                 forge.pull(upper)?.target = forge.pull(&lower)?.target.replace(upper.into());
             }
+            Action::PauseQueues { paused } => store.set_paused(paused).await?,
             Action::Revoke {} => forge.state.borrow_mut().authorized = false,
             Action::RequireCheck {} => forge.state.borrow_mut().required += 1,
             Action::Report { branch, attempt, nth, result } => {
@@ -262,7 +264,13 @@ impl Lockstep<'_> {
         let new = NewEntries {
             base: scenario.name(scenario.base_of(target)).to_owned(),
             after: EntryId(before.entries().len() as u64),
-            entries: vec![NewEntry { branch: name.clone(), head, range, seen }],
+            entries: vec![NewEntry {
+                branch: name.clone(),
+                head,
+                range,
+                priority: scenario.branches[branch.index()].priority,
+                seen,
+            }],
             revised: ranges,
         };
         let added = store.enqueue(&new).await?;
@@ -398,10 +406,9 @@ impl Lockstep<'_> {
     fn check_batch_size(&self, id: JobId) -> Result<(), PortError> {
         let tables = self.sim.ports.store.tables.borrow();
         let (earlier, plan) = (&tables.jobs[..index(id)], &tables.jobs[index(id)].spec.plan);
-        let last = earlier.iter().rev().find_map(|job| match &job.record.row {
-            Job::Batch(row) if job.spec.plan.base() == plan.base() => row.ending(),
-            Job::Restack(_) | Job::Merge(_) | Job::Batch(_) => None,
-        });
+        let earlier = earlier.iter().rev().filter(|job| job.spec.plan.base() == plan.base());
+        let mut endings = earlier.filter_map(|job| job.batch()?.ending());
+        let last = endings.find(|it| **it != Ending::Superseded(Supersession::ChainBroken));
         let made_way = last == Some(&Ending::Superseded(Supersession::NewEntry));
         if plan.heads().len() > self.setting.scenario.batch.into() && !made_way {
             return Err(diverged(format!("{plan:?} is larger than a batch may be")));

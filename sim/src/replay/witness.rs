@@ -153,6 +153,10 @@ impl Evidence<CommitId> for RealTruth<'_, '_> {
         self.lockstep.world.has_parents(self.number(), member, earlier)
     }
 
+    fn are_in_turn(&self, members: &[Position]) -> bool {
+        self.lockstep.world.are_in_turn(self.lockstep.setting, self.number(), members)
+    }
+
     fn is_green(&self, commit: CommitId) -> bool {
         self.lockstep.commits.get(commit).is_some_and(|real| real.fitness() == Fitness::Green)
     }
@@ -306,7 +310,7 @@ impl Lockstep<'_> {
                 (&job.record, Heard::Row { cancelled: job.cancelled })
             }
             (Call::Save(_, _, record), Some(Response::Saved(true))) if notes.is_reserving => {
-                (record, Heard::Reserved { cancelled: notes.cancelled })
+                (&**record, Heard::Reserved { cancelled: notes.cancelled })
             }
             (Call::Perform(job, request), Some(Response::Answered(answer))) => {
                 (&job.record, Heard::Answer(request, answer))

@@ -119,6 +119,7 @@ impl Mix {
             RequireCheck,
             Retarget,
             MarkMerged,
+            PauseQueues,
         ];
         Self {
             faults,

@@ -107,7 +107,14 @@ pub(super) fn scenario(rng: &mut Rng, content: &Content) -> Scenario {
     // Drawn from a copy, so that the other scenarios' seeds keep their meaning.
     let heads_first = rng.clone().u8(..8) == 0;
     branches[bases.len()..].iter_mut().for_each(|branch| branch.leads = heads_first);
+    let mut aside = Rng::with_seed(rng.clone().u64(..));
+    let (slots, has_priorities) =
+        (one_of(&mut aside, [0, 1, 1, 2, 2, 3, 4, 8]), aside.u8(..4) == 0);
+    for branch in branches[bases.len()..].iter_mut().filter(|_| has_priorities) {
+        branch.priority = aside.i32(-1..2);
+    }
     Scenario {
+        slots,
         host: if rng.bool() { Host::Atomic } else { Host::Unfenced },
         workers: one_of(rng, [1, 1, 2, 2, 2, 3, 4]),
         method: one_of(rng, [Method::Rebase, Method::Rebase, Method::Merge, Method::Squash]),

@@ -284,6 +284,9 @@ impl<'a, 'b> Workload<'a, 'b> {
             ActionKind::Withdraw => Action::Withdraw { branch },
             ActionKind::Reorder => Action::Reorder { branch },
             ActionKind::RequireCheck => Action::RequireCheck {},
+            ActionKind::PauseQueues => {
+                Action::PauseQueues { paused: !self.guide.world.is_paused() }
+            }
             ActionKind::Retarget => {
                 // Another base's history could hold a merge, which the model's rebase does not cover.
                 let others = scenario.all().filter(|&it| it == plan[0] || !scenario.is_base(it));

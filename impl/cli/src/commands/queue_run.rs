@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 
 use clap::Args;
 use serde_json::json;
+use stackwright_core::batch::MAX_SLOTS;
 use stackwright_core::{Job, MAX_BATCH};
 use stackwright_node::{Event, Policy, PortError, Refusal, Scheduler, Share, Store, StoredJob};
 use stackwright_service::{RealNode, explain};
@@ -19,15 +20,20 @@ use crate::style::{WARNING, hanging, paint, printable};
 
 /// With `--until-empty`, the failure in a row that ends the run.
 const LAST_FAILURE: u32 = 4;
+const KEPT: &str = "The entries that are left keep their places.";
 
 #[derive(Args)]
 pub(crate) struct Run {
     #[command(flatten)]
     landing: Landing,
-    /// How many entries are tested together
+    /// The most entries that are tested together
     #[arg(long, value_name = "N", default_value_t = 8)]
     #[arg(value_parser = clap::value_parser!(u8).range(1..=MAX_BATCH as i64))]
     batch: u8,
+    /// How many checks may run at once for one base
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=MAX_SLOTS as i64))]
+    slots: u8,
     /// Stop when nothing is left to do, instead of waiting for more entries
     #[arg(long)]
     until_empty: bool,
@@ -47,7 +53,11 @@ impl Run {
         node.ports.clock.wakeup.stop_on_signals().map_err(PortError::from)?;
 
         let mut batches = BTreeSet::from_iter(node.ports.store.active_jobs().await?);
-        let policy = Policy { batch: self.batch.into(), method: self.landing.method() };
+        let policy = Policy {
+            batch: self.batch.into(),
+            slots: self.slots.into(),
+            method: self.landing.method(),
+        };
         let observe = |event: Event<'_>| match event {
             Event::Advanced(batch) => {
                 batches.insert(batch.id);
@@ -79,10 +89,14 @@ impl Run {
             None => Vec::new(),
         };
         let mut entries = node.entries().await?;
+        let is_left = self.until_empty && entries.iter().any(|entry| entry.state.is_active());
         entries.retain(|entry| entry.batch.is_some_and(|batch| batches.contains(&batch)));
         let Output { text, json } = table(&views(node, entries).await?);
         let json = json!({ "entries": json });
         match blocked.as_slice() {
+            [] if is_left && node.ports.store.is_paused().await? => {
+                Err(Error::from(Refusal::Paused).untouched(KEPT).within(json))
+            }
             [] => Ok(Output { text, json }),
             blocked => Err(stopped(node, blocked).within(json)),
         }
@@ -118,6 +132,6 @@ fn stopped(node: &RealNode, blocked: &[StoredJob]) -> Error {
         ("refused", "remove the cause, then run this again")
     };
     let error = Error::new(Exit::Stopped, code, format!("the queue is {}", reasons.join("; ")))
-        .untouched("The entries that are left keep their places.");
+        .untouched(KEPT);
     whys.iter().fold(error, with_log).hint(hint)
 }

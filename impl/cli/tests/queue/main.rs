@@ -23,6 +23,7 @@ mod random_histories;
 mod ranges;
 mod service;
 mod shared_branches;
+mod slots;
 mod slow_clients;
 mod stores;
 mod users_text;

@@ -1,6 +1,6 @@
 //! Promises about batches and their members.
 
-use stackwright_core::batch::{Batch, Supersession};
+use stackwright_core::batch::{Batch, Slot, Supersession};
 use stackwright_core::{Job, MAX_BATCH, Plan, Record};
 use stackwright_node::EntryState::{self, Ejected, Merged, Queued, Removed, Testing};
 use stackwright_node::{EntryId, JobId, JobSpec, Store, StoredJob};
@@ -53,12 +53,10 @@ pub(super) async fn a_batch_takes_the_oldest_entries_of_its_base(store: &impl St
         admitted,
         check: None,
     };
-    // The batch is full, so it accounts for entry 3, its last, and not for entry 4.
-    let row = Job::Batch(Batch::new(
-        SETTINGS,
-        [1, 3].map(|it| (commit(it), Default::default())).into(),
-        3,
-    ));
+    // It leaves an entry out, so it does not account for the newest.
+    let row = Batch::new(SETTINGS, [1, 3].map(|it| (commit(it), Default::default())).into(), 0);
+    let slot = Slot { number: 0, is_shared: false, behind: None, passed: None, failed: None, rescues: 0 };
+    let row = Job::Batch(Batch { slot: Some(slot), ..row });
     let record = Record::new(row, admitted);
     assert_eq!(load(store, id).await, StoredJob { id, spec, record, version: 0, cancelled: false });
     assert_eq!(states(store).await, [Testing, Queued, Testing, Queued, Queued]);
@@ -66,7 +64,7 @@ pub(super) async fn a_batch_takes_the_oldest_entries_of_its_base(store: &impl St
     assert_eq!(store.active_jobs().await.unwrap(), [JobId(1), id]);
 }
 
-pub(super) async fn a_base_has_one_batch_at_a_time(store: &impl Store) {
+pub(super) async fn one_slot_holds_one_batch_at_a_time(store: &impl Store) {
     assert_eq!(store.open_batch(new_batch("main", 1)).await.unwrap(), None);
     enqueue(store, "main", &["a", "b"]).await;
     enqueue(store, "next", &["c"]).await;

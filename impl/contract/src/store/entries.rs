@@ -20,6 +20,8 @@ pub(super) async fn entries_are_numbered_and_paged_in_order(store: &impl Store) 
             reason: None,
             batch: None,
             withdrawn: false,
+            priority: 0,
+            flaky: false,
         });
     }
     assert_eq!(store.entries(EntryId(0), usize::MAX).await.unwrap(), expected);

@@ -1,6 +1,7 @@
 //! What the documentation of [`Store`] promises.
 
 mod batches;
+mod chains;
 mod entries;
 mod jobs;
 mod pulls;
@@ -30,12 +31,16 @@ pub async fn check<S: Store>(mut make: impl FnMut() -> S) {
         entries::withdrawing_a_queued_entry_frees_its_branch,
         entries::waiting_bases_are_those_with_queued_entries,
         batches::a_batch_takes_the_oldest_entries_of_its_base,
-        batches::a_base_has_one_batch_at_a_time,
+        batches::one_slot_holds_one_batch_at_a_time,
         batches::only_the_batch_after_a_new_entry_is_widened,
         batches::a_withdrawn_member_keeps_its_claim_until_the_batch_ends,
         batches::the_newest_entry_counts_finished_entries_of_the_base,
         batches::settling_gives_each_member_its_result_once,
         batches::an_ended_batch_cannot_touch_its_successor,
+        chains::a_batch_opens_behind_one_that_is_being_checked_and_follows_its_fate,
+        chains::entries_that_failed_together_are_halved_and_the_last_to_pass_was_flaky,
+        chains::a_fix_is_looked_for_beyond_the_largest_batch,
+        chains::priority_orders_the_queue_and_a_pause_opens_nothing,
         pulls::a_version_is_added_once,
     ];
 }

@@ -44,7 +44,15 @@ pub fn merge() -> Job<CommitId> {
 
 /// How to open a batch of a base.
 pub fn new_batch(base: &str, size: usize) -> NewBatch<'_> {
-    NewBatch { base, size, settings: SETTINGS, nonce: u64::MAX - 1, check: None, now: 2_000 }
+    NewBatch {
+        base,
+        size,
+        slots: 1,
+        settings: SETTINGS,
+        nonce: u64::MAX - 1,
+        check: None,
+        now: 2_000,
+    }
 }
 
 /// The record of a job that has been given up. A batch ends for the given reason.
@@ -73,6 +81,7 @@ pub async fn new_entry(store: &impl Store, base: &str, branch: &str, head: Commi
     let after = entries.last().map_or(EntryId(0), |entry| entry.id);
     entries.retain(|entry| entry.branch == branch);
     let entry = NewEntry {
+        priority: 0,
         branch: branch.into(),
         head,
         range: QueuedRange::default(),

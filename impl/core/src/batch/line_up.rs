@@ -17,7 +17,7 @@ pub enum Standing {
 
 /// The members of a batch of at most `size`: the `oldest` waiting entries, each after the waiting
 /// entries that it is built on. `look_up` reads an entry by its number.
-pub fn line_up<C: Commit, E>(
+pub(super) fn line_up<C: Commit, E>(
     oldest: &[u64],
     size: usize,
     mut look_up: impl FnMut(u64) -> Result<(Standing, QueuedRange<C>), E>,

@@ -1,11 +1,18 @@
 //! The merge queue's batch: test queued changes together, then land them or find the culprit.
 
 mod bisection;
+mod chain;
+mod lessons;
 mod line_up;
+mod opening;
 mod protocol;
+mod rescue;
 mod row;
 
 pub use bisection::{Bisection, Finding};
-pub use line_up::{Standing, line_up};
+pub use chain::{Behind, Link, MAX_SLOTS, Slot};
+pub use lessons::Lessons;
+pub use line_up::Standing;
+pub use opening::{Chained, Opened, Opening};
 pub(crate) use protocol::BatchProtocol;
 pub use row::{Batch, Block, Ending, Phase, Retreat, Supersession, Trial};

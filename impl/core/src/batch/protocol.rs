@@ -1,10 +1,11 @@
 //! The batch's decisions.
 
-use super::{Batch, Bisection, Block, Ending, Finding, Phase, Retreat, Supersession, Trial};
+use super::{Batch, Bisection, Block, Ending, Finding, Link, Phase, Retreat, Supersession, Trial};
 use crate::leading::Lead;
 use crate::{
     Answer, Candidate, Circumstances, Commit, Defect, Ejection, EntryResult, Facts, InputChange,
-    Inputs, Protocol, Refs, Removal, Request, Step, Transaction, Verdict,
+    Inputs, MAX_BATCH, Position, Protocol, Refs, Removal, Request, Status, Step, Transaction,
+    Verdict,
 };
 
 /// The hardened merge queue.
@@ -24,6 +25,7 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
             }
             Phase::Staging
             | Phase::Building(_)
+            | Phase::Deferred
             | Phase::Checking { .. }
             | Phase::Leading(_)
             | Phase::Landing(_)
@@ -49,13 +51,24 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
         &self,
         row: &Batch<C>,
         request: &Request<C>,
-        answer: Answer<C>,
+        mut answer: Answer<C>,
         now: Circumstances,
     ) -> Step<Batch<C>, C> {
+        let mut is_held = row.is_held;
+        if let Answer::Facts(facts) = &mut answer {
+            is_held = facts.paused || facts.link != Link::First;
+            // Until its turn, its base is the one that it expects, wherever the branch is.
+            if let Some(behind) = row.behind().filter(|_| facts.link != Link::First) {
+                facts.base = Some(behind.onto);
+            }
+        }
         let next = match (&row.phase, answer) {
             (_, Answer::NoReply) => Step::Wait,
-            (Phase::Staging, Answer::Facts(facts)) => staging(row, &facts),
-            (Phase::Building(candidate), answer) => building(candidate, answer),
+            (_, Answer::Facts(facts)) if facts.link == Link::Broken => {
+                supersede(row, Supersession::ChainBroken)
+            }
+            (Phase::Staging | Phase::Deferred, Answer::Facts(facts)) => staging(row, &facts),
+            (Phase::Building(candidate), answer) => building(row, candidate, answer),
             (Phase::Checking { trial, bisection, started }, answer) => {
                 checking(row, trial, *bisection, *started, answer, now)
             }
@@ -82,6 +95,7 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
             (Phase::CleaningUp(ending), Answer::Done) => Step::Write(Phase::Ended(ending.clone())),
             (
                 Phase::Staging
+                | Phase::Deferred
                 | Phase::Blocked { .. }
                 | Phase::Settling(_)
                 | Phase::CleaningUp(_)
@@ -89,8 +103,35 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
                 _,
             ) => Step::Wait,
         };
-        next.map(|phase| row.at(phase))
+        match next {
+            Step::Send(request) if is_held && !row.is_held => {
+                Step::Draft(Batch { is_held, ..row.clone() }, request)
+            }
+            Step::Draft(phase, request) => {
+                Step::Draft(Batch { is_held, ..advance(row, phase) }, request)
+            }
+            next => next.map(|phase| advance(row, phase)),
+        }
     }
+}
+
+/// The row in its next phase, with what that shows noted in its slot.
+fn advance<C: Commit>(row: &Batch<C>, phase: Phase<C>) -> Batch<C> {
+    let mut next = row.at(phase);
+    match (&mut next.slot, &row.phase, &next.phase) {
+        (Some(slot), Phase::Blocked { .. }, Phase::Building(_)) => slot.rescues += 1,
+        (
+            Some(slot),
+            _,
+            &Phase::Checking {
+                ref trial,
+                bisection: Bisection::Narrowing { red, .. } | Bisection::Confirming { red, .. },
+                ..
+            },
+        ) => slot.failed = Some(trial.candidate.prefix(red.into()).0),
+        _ => {}
+    }
+    next
 }
 
 fn end<C: Commit>(ending: Ending<C>) -> Next<C> {
@@ -120,29 +161,55 @@ fn staging<C: Commit>(row: &Batch<C>, facts: &Facts<C>) -> Next<C> {
         let orphans = row.members().map(|(position, _)| (position, Removal::Retargeted)).collect();
         return supersede(row, Supersession::Changed(InputChange::Members(orphans)));
     };
-    let mut members = row.members().zip(&*row.ranges);
-    if let Some((position, defect)) = members.find_map(|((at, _), range)| Some((at, range.defect?)))
-    {
-        return end(Ending::Ejected(position, Ejection::Defect(defect)));
+    let is_behind = facts.link == Link::Behind;
+    if facts.paused || is_behind && row.phase == Phase::Deferred {
+        return Step::Wait;
     }
-    let method = row.settings.method;
-    let candidate =
-        Candidate::unbuilt(Inputs { base, rules: facts.rules }, row.members(), facts, method);
+    let mut members = row.members().zip(&*row.ranges);
+    match members.find_map(|((at, _), range)| Some((at, range.defect?))) {
+        Some(_) if is_behind => defer(row),
+        Some((position, defect)) => end(Ending::Ejected(position, Ejection::Defect(defect))),
+        None => build(row, Inputs { base, rules: facts.rules }, row.members(), facts),
+    }
+}
+
+fn build<C: Commit>(
+    row: &Batch<C>,
+    inputs: Inputs<C>,
+    members: impl Iterator<Item = (Position, C)>,
+    facts: &Facts<C>,
+) -> Next<C> {
+    let candidate = Candidate::unbuilt(inputs, members, facts, row.settings.method);
     let stage = row.stage(&candidate);
     Step::Draft(Phase::Building(candidate), stage)
 }
 
-fn building<C: Commit>(candidate: &Candidate<C>, answer: Answer<C>) -> Next<C> {
+/// Puts off a verdict that would rest on a base which may never be.
+fn defer<C: Commit>(row: &Batch<C>) -> Next<C> {
+    match row.heads.len() {
+        1 => Step::Write(Phase::Deferred),
+        _ => end(Ending::Superseded(Supersession::Clashed)),
+    }
+}
+
+fn building<C: Commit>(row: &Batch<C>, candidate: &Candidate<C>, answer: Answer<C>) -> Next<C> {
     match answer {
         Answer::Built(commits) => match candidate.built(&commits) {
-            built if built.is_on_base_already() => end(Ending::Merged(built)),
-            built => Step::Draft(Phase::Building(built), Request::Arm { round: 0 }),
+            built if !built.is_on_base_already() => {
+                Step::Draft(Phase::Building(built), Request::Arm { round: 0 })
+            }
+            _ if row.is_held => defer(row),
+            built => end(Ending::Merged(built)),
         },
+        Answer::BuiltWithout { .. } if row.is_shared() => defer(row),
         // What they clash with may never land, so they keep their places for the next batch.
         Answer::BuiltWithout { commits, clashing } => {
+            let first = clashing.iter().copied().min().filter(|_| row.slot.is_some());
             let mut rest = candidate.clone();
-            rest.members.retain(|member| !clashing.contains(&member.position));
-            building(&rest, Answer::Built(commits))
+            rest.members.retain(|member| {
+                !clashing.contains(&member.position) && first.is_none_or(|it| member.position < it)
+            });
+            building(row, &rest, Answer::Built(commits))
         }
         Answer::Armed(armed) => {
             let members = candidate.members.len().try_into().unwrap_or(u8::MAX);
@@ -153,13 +220,14 @@ fn building<C: Commit>(candidate: &Candidate<C>, answer: Answer<C>) -> Next<C> {
                 started: false,
             })
         }
+        Answer::Conflict(_) | Answer::Rewritten(_) if row.is_held => defer(row),
         Answer::Conflict(conflict) => {
             end(Ending::Ejected(conflict.position, Ejection::Conflict(conflict)))
         }
         Answer::Rewritten(position) => {
             end(Ending::Ejected(position, Ejection::Defect(Defect::Rewound)))
         }
-        Answer::Refused(reason) => block(candidate, Block::Refused(reason)),
+        Answer::Refused(reason) if !row.is_held => block(candidate, Block::Refused(reason)),
         _ => Step::Wait,
     }
 }
@@ -182,12 +250,14 @@ fn checking<C: Commit>(
         Answer::Facts(facts) => {
             return match candidate.change(&facts) {
                 Some(change) => supersede(row, Supersession::Changed(change)),
+                // The batch ahead may be checking that very commit.
+                None if count == 0 && facts.link == Link::Behind => Step::Wait,
                 None => Step::Send(candidate.check(count.into(), attempt, started, &facts)),
             };
         }
         Answer::Done if started => return Step::Send(Request::ReadChecks(vec![commit])),
         Answer::Done => return check(bisection, true),
-        Answer::Refused(reason) => return block(candidate, Block::Refused(reason)),
+        Answer::Refused(reason) if !row.is_held => return block(candidate, Block::Refused(reason)),
         Answer::Checks(checks) => checks,
         _ => return Step::Wait,
     };
@@ -196,11 +266,31 @@ fn checking<C: Commit>(
     if verdict == Verdict::Pending {
         return Step::Wait;
     }
-    match bisection.observe(verdict == Verdict::Green, checks.latest_attempt().max(attempt)) {
-        Finding::Unknown(bisection) => check(bisection, false),
-        Finding::Green(_) if commit == candidate.inputs.base => {
-            supersede(row, Supersession::BaseRecovered)
+    let (is_green, base) = (verdict == Verdict::Green, candidate.inputs.base);
+    // A run that ends without a result casts doubt on the machine, so the base is checked after all.
+    let has_result = !timed_out && checks.reports.iter().all(|it| it.status != Status::Cancelled);
+    let base_has_passed =
+        has_result && row.slot.is_some_and(|it| it.passed == Some(candidate.inputs));
+    let finding = match bisection.observe(is_green, checks.latest_attempt().max(attempt)) {
+        _ if is_green && commit != base && row.slot.is_some() => Finding::Green(count),
+        Finding::Unknown(Bisection::Narrowing { green: None, red: 1, red_attempt })
+            if base_has_passed =>
+        {
+            Finding::Unknown(Bisection::Confirming { red: 1, red_attempt })
         }
+        finding => finding,
+    };
+    match finding {
+        Finding::Unknown(_) if row.rescues() > 0 => {
+            let (inputs, block) = (candidate.inputs, Block::RedBase(base));
+            Step::Write(Phase::Blocked { inputs, block, announced: true })
+        }
+        Finding::Unknown(_) if row.is_shared() && row.heads.len() > 1 => {
+            end(Ending::Superseded(Supersession::Failed))
+        }
+        Finding::Unknown(bisection) => check(bisection, false),
+        _ if row.is_held => Step::Wait,
+        Finding::Green(_) if commit == base => supersede(row, Supersession::BaseRecovered),
         Finding::Green(count) => {
             let mut trial = trial.clone();
             trial.candidate.members.truncate(count.into());
@@ -210,9 +300,7 @@ fn checking<C: Commit>(
                 Phase::Landing(trial)
             })
         }
-        Finding::Red(_) if commit == candidate.inputs.base => {
-            block(candidate, Block::RedBase(commit))
-        }
+        Finding::Red(_) if commit == base => block(candidate, Block::RedBase(commit)),
         Finding::Red(_) => end(Ending::Ejected(subject, Ejection::Checks { commit, timed_out })),
     }
 }
@@ -223,6 +311,7 @@ fn leading<C: Commit>(row: &Batch<C>, trial: &Trial<C>, answer: Answer<C>) -> Ne
     match answer {
         Answer::Facts(facts) => match candidate.change_while_leading(&facts) {
             Some(change) => supersede(row, Supersession::Changed(change)),
+            None if facts.paused => Step::Wait,
             None => Step::Send(candidate.lead(0, trial.armed, &facts)),
         },
         Answer::Done | Answer::Stale(_) => Step::Send(candidate.read_leaders(0)),
@@ -277,13 +366,13 @@ fn landing<C: Commit>(
     match (request, answer) {
         (_, Answer::Facts(facts)) => match trial.candidate.change_before_landing(&facts) {
             Some(change) => supersede(row, Supersession::Changed(change)),
+            None if facts.paused => Step::Wait,
             None => Step::Send(trial.candidate.land(0, trial.armed)),
         },
         (_, Answer::Done) => landed(),
         (Request::Transact(land), Answer::Stale(stale)) if land.is_receipt(&stale) => landed(),
         (_, Answer::Stale(stale)) => {
-            let heads =
-                stale.branches.iter().filter(|raced| raced.position != crate::Position::BASE);
+            let heads = stale.branches.iter().filter(|raced| raced.position != Position::BASE);
             let heads: Vec<_> = heads.map(|raced| (raced.position, Removal::HeadChanged)).collect();
             let change =
                 if heads.is_empty() { InputChange::Base } else { InputChange::Members(heads) };
@@ -297,9 +386,22 @@ fn landing<C: Commit>(
 }
 
 fn blocked<C: Commit>(row: &Batch<C>, inputs: Inputs<C>, facts: &Facts<C>) -> Next<C> {
-    match facts.changed_members(row.members()).or_else(|| facts.changed_inputs(inputs)) {
-        Some(change) => supersede(row, Supersession::Changed(change)),
-        None if facts.newest_entry != row.newest_entry => supersede(row, Supersession::NewEntry),
-        None => Step::Wait,
+    if let Some(change) =
+        facts.changed_members(row.members()).or_else(|| facts.changed_inputs(inputs))
+    {
+        return supersede(row, Supersession::Changed(change));
+    }
+    let rescue = row.rescue();
+    // A full batch would do no better by starting again, unless it leaves the next to try others.
+    let is_full = row.slot.is_some() && row.heads.len() == MAX_BATCH;
+    let may_widen = !is_full || rescue.is_none() && row.rescues() > 0;
+    match rescue {
+        _ if may_widen && facts.newest_entry != row.newest_entry => {
+            supersede(row, Supersession::NewEntry)
+        }
+        Some(chosen) if !facts.paused => {
+            build(row, inputs, row.members().filter(|(at, _)| chosen.contains(at)), facts)
+        }
+        Some(_) | None => Step::Wait,
     }
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Bisection;
+use super::{Bisection, Slot};
 use crate::{
-    Candidate, Commit, Ejection, EntryResult, InputChange, Inputs, JobState, MAX_BATCH, Member,
-    Position, Range, Request, Settings, Staged,
+    Candidate, Commit, Ejection, EntryResult, InputChange, Inputs, JobState, Member, Position,
+    Range, Request, Settings, Staged,
 };
 
 /// A batch's row.
@@ -22,6 +22,12 @@ pub struct Batch<C> {
     pub ranges: Arc<[Range<C>]>,
     /// The number of the newest entry that the batch accounts for. A later one unblocks it.
     pub newest_entry: u64,
+    /// Its place in the queue. A batch that release 0.1.0 opened has none, and bisects to the end.
+    #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+    pub slot: Option<Slot<C>>,
+    /// Whether this pass has read that it is behind another, or paused. Only ever set in a draft.
+    #[serde(skip)]
+    pub is_held: bool,
     /// How far it has come.
     pub phase: Phase<C>,
 }
@@ -43,6 +49,9 @@ pub enum Phase<C> {
     Staging,
     /// Building every prefix and arming the outcome ref. Only ever a draft.
     Building(Candidate<C>),
+    /// Its only member adds nothing to what is ahead, or does not apply to it. That is no verdict
+    /// until what is ahead has landed.
+    Deferred,
     /// Checking the whole batch, or a prefix of it.
     Checking {
         /// Every prefix.
@@ -109,6 +118,12 @@ pub enum Supersession {
     BaseRecovered,
     /// Someone cancelled it.
     Cancelled,
+    /// The batch ahead is not going to leave the base that this one was built on.
+    ChainBroken,
+    /// Its members failed together, and go on in smaller batches.
+    Failed,
+    /// They did not all apply, and go on in smaller batches.
+    Clashed,
 }
 
 /// How a batch ends.
@@ -127,7 +142,8 @@ impl<C> Batch<C> {
     /// The row of a batch that has just been admitted.
     pub fn new(settings: Settings, members: Vec<(C, Range<C>)>, newest_entry: u64) -> Self {
         let (heads, ranges): (_, Vec<_>) = members.into_iter().unzip();
-        Self { settings, heads, ranges: ranges.into(), newest_entry, phase: Phase::Staging }
+        let (ranges, phase) = (ranges.into(), Phase::Staging);
+        Self { settings, heads, ranges, newest_entry, slot: None, is_held: false, phase }
     }
 
     /// How the batch ends, from the moment that is decided.
@@ -135,6 +151,7 @@ impl<C> Batch<C> {
         match &self.phase {
             Phase::Staging
             | Phase::Building(_)
+            | Phase::Deferred
             | Phase::Checking { .. }
             | Phase::Leading(_)
             | Phase::Landing(_)
@@ -147,33 +164,9 @@ impl<C> Batch<C> {
         }
     }
 
-    /// Whether the next batch must take as many entries as it can, whatever the configured size.
-    /// The entry that unblocked this one may be the fix, and it is at the back of the queue.
-    pub fn widens_next(&self) -> bool {
-        matches!(self.ending(), Some(Ending::Superseded(Supersession::NewEntry)))
-    }
-
-    /// What a batch of this size, lined up from the oldest entries with these numbers,
-    /// records as its `newest_entry`.
-    ///
-    /// A full batch may have left the fix for a red base in the queue, so it accounts only for
-    /// those. One of the largest size could do no better by starting again.
-    pub fn accounts_for(size: usize, oldest: &[u64], newest_entry: u64) -> u64 {
-        oldest
-            .last()
-            .copied()
-            .filter(|_| oldest.len() == size && size < MAX_BATCH)
-            .unwrap_or(newest_entry)
-    }
-
-    /// How many entries a batch takes.
-    pub fn size(configured: usize, widened: bool) -> usize {
-        if widened { MAX_BATCH } else { configured.clamp(1, MAX_BATCH) }
-    }
-
     pub(crate) fn state(&self) -> JobState {
         match &self.phase {
-            Phase::Staging | Phase::Building(_) => JobState::Staging,
+            Phase::Staging | Phase::Building(_) | Phase::Deferred => JobState::Staging,
             Phase::Checking { bisection: Bisection::Whole { .. }, .. } => JobState::Testing,
             Phase::Checking { .. } => JobState::Bisecting,
             Phase::Leading(_) | Phase::Landing(_) | Phase::Sealing(..) | Phase::Restoring(..) => {
@@ -194,7 +187,13 @@ impl<C> Batch<C> {
 impl<C: Commit> Batch<C> {
     /// The same batch in another phase.
     pub fn at(&self, phase: Phase<C>) -> Self {
-        Self { phase, heads: self.heads.clone(), ranges: self.ranges.clone(), ..*self }
+        Self {
+            phase,
+            heads: self.heads.clone(),
+            ranges: self.ranges.clone(),
+            is_held: false,
+            ..*self
+        }
     }
 
     /// The request that builds a candidate of its members.
@@ -217,6 +216,7 @@ impl<C> Phase<C> {
         match self {
             Self::Staging => "staging",
             Self::Building(_) => "building",
+            Self::Deferred => "deferred",
             Self::Checking { bisection: Bisection::Whole { .. }, .. } => "testing",
             Self::Checking { bisection: Bisection::Narrowing { .. }, .. } => "bisecting",
             Self::Checking { bisection: Bisection::Confirming { .. }, .. } => "confirming",

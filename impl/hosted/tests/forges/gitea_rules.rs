@@ -267,7 +267,7 @@ fn gitea_g10_a_forks_lfs_content_lands_with_it_and_a_pointer_to_nothing_does_not
     };
 
     // The server finds content that an earlier run has left.
- propose(&format!("echo {base} >big.bin; COMMIT; git push -q --no-verify"));
+    propose(&format!("echo {base} >big.bin; COMMIT; git push -q --no-verify"));
     scene.drain();
     assert_eq!((scene.main(), scene.states()), (base, vec![Ejected]));
     assert!(host.page(number).comments[0].contains("LFS content of big.bin"));

@@ -268,7 +268,15 @@ impl<H: Host> Scene<H> {
                 let (settings, nonce, now) =
                     (self.settings(), self.clock.nonce(), self.clock.now());
                 store
-                    .open_batch(NewBatch { base, size: 8, settings, nonce, check: None, now })
+                    .open_batch(NewBatch {
+                        base,
+                        size: 8,
+                        slots: 1,
+                        settings,
+                        nonce,
+                        check: None,
+                        now,
+                    })
                     .await?;
             }
             let jobs = store.active_jobs().await?;

@@ -5,7 +5,8 @@ use stackwright_core::{Job, Method, Plan, Position};
 
 use super::{Node, Platform, Refusal};
 use crate::{
-    Amendment, Catalogue, Checking, Clock, Git, JobId, JobSpec, PortError, RarePath, StoredJob,
+    Amendment, Catalogue, Checking, Clock, Git, JobId, JobSpec, PortError, RarePath, Store,
+    StoredJob,
 };
 
 impl<P: Platform> Node<P> {
@@ -37,6 +38,9 @@ impl<P: Platform> Node<P> {
             return Ok(job.id);
         }
 
+        if self.ports.store.is_paused().await? {
+            return Err(Refusal::Paused);
+        }
         let tips = self.tips(plan.branches()).await?;
         self.check_order(&plan, &tips).await?;
         // Landing an old version of a lower layer's commit would bring back what was taken out.

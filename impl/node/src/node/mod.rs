@@ -2,6 +2,7 @@
 //! simulator all run it.
 
 mod admission;
+mod controls;
 mod driver;
 mod intake;
 mod merging;
@@ -133,6 +134,14 @@ impl StoredJob {
         }
     }
 
+    /// Its row, if it is a batch.
+    pub fn batch(&self) -> Option<&batch::Batch<CommitId>> {
+        match &self.record.row {
+            Job::Batch(row) => Some(row),
+            Job::Restack(_) | Job::Merge(_) => None,
+        }
+    }
+
     /// The rewrite that it has published in full.
     pub fn published(&self) -> Option<&Rewrite<CommitId>> {
         self.restack()?.end().filter(|end| end.ending == Ending::Completed)?.rewrite.as_ref()
@@ -144,9 +153,9 @@ impl StoredJob {
         end.is_some_and(|end| matches!(end.ending, Ending::Diverged(_)))
     }
 
-    /// Why a batch cannot land, once its members have been told.
+    /// Why a batch cannot land, once its members have been told and it has nothing left to try.
     pub fn block(&self) -> Option<&batch::Block<CommitId>> {
-        let Job::Batch(row) = &self.record.row else { return None };
+        let row = self.batch().filter(|row| row.rescue().is_none())?;
         let batch::Phase::Blocked { block, announced: true, .. } = &row.phase else { return None };
         Some(block)
     }

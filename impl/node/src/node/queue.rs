@@ -53,8 +53,14 @@ fn queued(seen: Vec<(String, Option<Entry>)>, new: &NewEntries) -> Vec<Queued> {
 
 impl<P: Platform> Node<P> {
     /// Queues branches at their present heads, in order. One that is queued at another head or for
-    /// another base goes to the back. They are queued together or not at all.
-    pub async fn enqueue(&self, base: &str, branches: &[String]) -> Result<Vec<Queued>, Refusal> {
+    /// another base goes to the back. They are queued together or not at all. With no `priority`,
+    /// one that is queued keeps its own.
+    pub async fn enqueue(
+        &self,
+        base: &str,
+        branches: &[String],
+        priority: Option<i32>,
+    ) -> Result<Vec<Queued>, Refusal> {
         if branches.iter().any(|branch| branch == base) {
             return Err(Refusal::IsBase(base.to_owned()));
         }
@@ -70,6 +76,7 @@ impl<P: Platform> Node<P> {
             }
             let (mut new, objection) = self.new_entries(base, seen.clone()).await?;
             objection.map_or(Ok(()), Err)?;
+            new.entries.iter_mut().for_each(|it| it.priority = priority.unwrap_or(it.priority));
             let mut has_landed = false;
             for NewEntry { branch, seen, .. } in &mut new.entries {
                 if let Some(Entry { id, state: EntryState::Testing, .. }) = *seen {
@@ -87,7 +94,13 @@ impl<P: Platform> Node<P> {
                 Some(Err((branch, owner))) => return Err(Refusal::claimed(&branch, owner)),
                 None => continue,
             }
-            return Ok(queued(seen, &new));
+            let queued = queued(seen, &new);
+            for (one, priority) in
+                queued.iter().filter(|it| it.already).filter_map(|it| Some((it, priority?)))
+            {
+                store.prioritize(&one.branch, priority).await?;
+            }
+            return Ok(queued);
         }
     }
 

@@ -145,7 +145,15 @@ impl<P: Platform> Node<P> {
             NewEntries { base: base.to_owned(), after, entries: Vec::new(), revised: Vec::new() };
         for ((branch, seen), &head) in branches.into_iter().zip(&tips[1..]) {
             if !seen.as_ref().is_some_and(|entry| entry.stands_for(base, head)) {
-                new.entries.push(NewEntry { branch, head, range: QueuedRange::default(), seen });
+                let priority =
+                    seen.as_ref().filter(|it| it.is_wanted()).map_or(0, |it| it.priority);
+                new.entries.push(NewEntry {
+                    branch,
+                    head,
+                    range: QueuedRange::default(),
+                    priority,
+                    seen,
+                });
             }
         }
         if new.entries.is_empty() {

@@ -62,6 +62,9 @@ pub enum Refusal {
     /// The last layer to land is not in the stack.
     #[error("`{}` is not one of the layers", inline(.0))]
     NotALayer(String),
+    /// Someone has stopped landings.
+    #[error("landings are paused")]
+    Paused,
     /// The branch is in no queue.
     #[error("`{}` is not queued", inline(.0))]
     NotQueued(String),
@@ -147,6 +150,7 @@ impl Refusal {
             Self::Outdated { .. } | Self::Reverted(_) => "unhealthy",
             Self::ParentLeft { .. } => "parent_left",
             Self::NotQueued(_) => "not_queued",
+            Self::Paused => "paused",
             Self::Queued { .. } => "queued",
             Self::JobActive { .. } | Self::Unfinished(_) => "job_active",
             Self::CheckNeeded => "check_needed",

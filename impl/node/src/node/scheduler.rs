@@ -1,6 +1,6 @@
 //! The loop that opens batches and gives every job its turn. What a job does is up to the core.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use stackwright_core::batch::Block;
@@ -8,8 +8,7 @@ use stackwright_core::{Backoff, Host, Job, Method, Millis};
 
 use super::{Node, Platform, Retry};
 use crate::{
-    Amendment, Catalogue, Clock, Forge, JobId, NewBatch, PortError, Progress, RarePath, Store,
-    StoredJob, Timer,
+    Clock, Forge, JobId, NewBatch, PortError, Progress, RarePath, Store, StoredJob, Timer,
 };
 
 const TIDY_EVERY: Millis = 60_000;
@@ -27,6 +26,8 @@ const LONGEST_HOSTED_WAIT: Millis = 3_600_000;
 pub struct Policy {
     /// The most entries in one.
     pub batch: usize,
+    /// The most that one base has at once.
+    pub slots: usize,
     /// How they land.
     pub method: Method,
 }
@@ -45,7 +46,7 @@ pub enum Event<'a> {
         /// How often in a row.
         failures: u32,
     },
-    /// There is nothing to do until a person acts. These batches are blocked.
+    /// There is nothing to do until a person acts. These batches are blocked. Any others are paused.
     AtRest(&'a [StoredJob]),
 }
 
@@ -83,6 +84,7 @@ pub struct Scheduler<'a, P: Platform> {
 /// What one turn for every job came to.
 #[derive(Default)]
 struct Round {
+    is_paused: bool,
     progressed: bool,
     waiting: bool,
     /// The shortest time for which a job was put off.
@@ -156,22 +158,51 @@ impl<'a, P: Platform> Scheduler<'a, P> {
             ports.tidy(None).await?;
         }
 
-        let mut taken = BTreeSet::new();
+        round.is_paused = ports.store.is_paused().await?;
+        let mut taken = BTreeMap::<_, usize>::new();
         for job in active {
-            if let Job::Batch(_) = job.record.row {
-                taken.insert(job.spec.plan.base().to_owned());
-            }
+            *taken.entry(job.spec.plan.base().to_owned()).or_default() +=
+                usize::from(job.batch().is_some());
             if self.is_mine(&job) && !ports.clock.is_stopped() {
                 self.give_turn(job, round).await?;
             }
         }
-        if node.may_land() {
+        if node.may_land() && !round.is_paused {
             for base in ports.store.waiting_bases().await? {
-                if !taken.contains(&base) {
-                    self.open_batch(&base).await?;
-                    round.progressed = true;
-                }
+                self.fill_slots(&base, taken.get(&base).copied().unwrap_or(0), round).await?;
             }
+        }
+        Ok(())
+    }
+
+    /// A batch can be built on once its checks have started, so each has its first turn at once.
+    async fn fill_slots(
+        &mut self,
+        base: &str,
+        taken: usize,
+        round: &mut Round,
+    ) -> Result<(), PortError> {
+        let (node, clock) = (self.node, &self.node.ports.clock);
+        // If none can open, another process has opened one, or has just ended one.
+        round.progressed |= taken == 0;
+        for _ in taken..self.policy.slots {
+            let batch = NewBatch {
+                base,
+                size: self.policy.batch,
+                slots: self.policy.slots,
+                settings: node.settings(self.policy.method),
+                check: node.config.check.as_ref(),
+                nonce: clock.nonce(),
+                now: clock.now(),
+            };
+            let Some(id) = node.ports.store.open_batch(batch).await? else { break };
+            clock.wake();
+            round.progressed = true;
+            let job = node.load(id).await?;
+            if !self.is_mine(&job) || clock.is_stopped() {
+                break;
+            }
+            self.give_turn(job, round).await?;
         }
         Ok(())
     }
@@ -185,21 +216,6 @@ impl<'a, P: Platform> Scheduler<'a, P> {
             && job.spec.remote.is_none()
             && self.node.can_run(job)
             && (self.node.may_land() || !job.may_yet_land())
-    }
-
-    async fn open_batch(&self, base: &str) -> Result<(), PortError> {
-        let (node, clock) = (self.node, &self.node.ports.clock);
-        let batch = NewBatch {
-            base,
-            size: self.policy.batch,
-            settings: node.settings(self.policy.method),
-            check: node.config.check.as_ref(),
-            nonce: clock.nonce(),
-            now: clock.now(),
-        };
-        node.ports.store.open_batch(batch).await?;
-        clock.wake();
-        Ok(())
     }
 
     /// One job's error holds up no other job, unless it is a rate limit.
@@ -219,6 +235,10 @@ impl<'a, P: Platform> Scheduler<'a, P> {
         if after.record.row != before.record.row {
             retry = Retry::default();
             round.advanced.push(after.clone());
+            // The batch behind it may be another worker's, and may have its turn now.
+            if after.batch().is_some() && matches!(self.share, Share::Part { of: 2.., .. }) {
+                clock.wake();
+            }
         }
         match result {
             Err(error) if error.retry_after.is_some() => {
@@ -268,13 +288,12 @@ impl<'a, P: Platform> Scheduler<'a, P> {
             Progress::Advanced => round.progressed = true,
             Progress::LostRace => round.put_off(ports.clock.nonce() % self.node.config.poll.max(1)),
             Progress::Deferred(time) => round.put_off(time.saturating_sub(ports.clock.now())),
+            Progress::Idle if round.is_paused && job.batch().is_some() => {}
             Progress::Idle if job.block().is_none() => round.waiting = true,
             Progress::Idle => match self.next_try(&job) {
                 Some((retries, path)) => {
                     ports.clock.mark(path);
-                    // A cancelled batch gives its entries back, and the next one starts afresh.
-                    ports.store.amend(job.id, &Amendment::Retries(retries)).await?;
-                    ports.store.cancel(job.id).await?;
+                    self.node.try_again(job.id, retries).await?;
                     round.progressed = true;
                 }
                 None => round.blocked.push(job),

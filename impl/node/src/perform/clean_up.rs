@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use stackwright_core::{Answer, Host, Job};
+use stackwright_core::{Answer, Host};
 
 use super::{Performed, Ports, Task, host};
-use crate::layout::{OUTCOMES, PRIVATE, STAGING, among_branches};
+use crate::layout::{OUTCOMES, PRIVATE, STAGING, among_branches, is_slot_of};
 use crate::{
     Backend, Clock, CommitId, Forge, Git, Layout, Lease, PortError, RarePath, RefUpdate, Side,
     Store, Target, branch_ref,
@@ -94,19 +94,20 @@ impl<G: Git, S: Store, F: Forge, C: Clock> Ports<G, S, F, C> {
         Ok(())
     }
 
-    /// A batch's staging branch is named for its base, and not for the batch. One that opens
+    /// A batch's staging branch is named for its base and its slot, and not for the batch. One that opens
     /// meanwhile loses nothing, because it makes the branch again when it finds it gone.
     async fn sweep_staging(&self, staging: &[(String, CommitId)]) -> Result<(), PortError> {
-        let mut idle = self.store.bases().await?;
+        let (bases, mut in_use) = (self.store.bases().await?, Vec::new());
         for id in self.store.active_jobs().await? {
-            if let Some(job) = self.store.load(id).await?
-                && let Job::Batch(_) = job.record.row
-            {
-                idle.retain(|base| base != job.spec.plan.base());
-            }
+            in_use.extend(
+                self.store
+                    .load(id)
+                    .await?
+                    .and_then(|job| Layout::of(&job).staging().map(branch_ref)),
+            );
         }
         for (name, tip) in staging {
-            if idle.iter().any(|base| name.strip_prefix(STAGING) == Some(base)) {
+            if !in_use.contains(name) && bases.iter().any(|base| is_slot_of(base, name)) {
                 self.clock.mark(RarePath::SweptStagingBranch);
                 let delete = RefUpdate {
                     name: name.clone(),

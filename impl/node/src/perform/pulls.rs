@@ -1,13 +1,15 @@
 //! Requests about pull requests and their checks.
 
+use stackwright_core::batch::{Batch, Link, MAX_SLOTS, Phase};
 use stackwright_core::{
-    Answer, BranchFacts, EntryResult, Facts, Job, Position, PullTarget, Removal, Staged, Version,
+    Answer, BranchFacts, EntryResult, Facts, Host, Job, Position, PullTarget, Removal, Staged,
+    Version,
 };
 
 use super::{Performed, Task};
 use crate::{
     CommitId, EntryState, Forge, Git, Lease, Notice, PortError, Pull, PullVersion, RefUpdate,
-    Staging, Store, Target, Transacted, branch_ref, explain_result,
+    Staging, Store, Target, Transacted, branch_ref, explain_result, staging_branch,
 };
 
 impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
@@ -43,6 +45,16 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
         }
         let mut names = self.branch_refs();
         names.extend(self.layout.staging().map(branch_ref));
+        let link = membership.as_ref().map_or(Link::First, |queue| queue.link);
+        let is_unbuilt =
+            |row: &&Batch<_>| row.phase == Phase::Staging && row.settings.host == Host::Unfenced;
+        if link == Link::Behind && self.job.batch().filter(is_unbuilt).is_some() {
+            // Reading a branch fetches it, and another process may have built what is ahead.
+            let slots =
+                (0..MAX_SLOTS as u8).map(|slot| branch_ref(&staging_branch(plan.base(), slot)));
+            let others = Vec::from_iter(slots.filter(|name| !names.contains(name)));
+            names.extend(others);
+        }
         let mut tips = self.git.read(self.host(), &names).await?.into_iter();
 
         let target = |name: String| {
@@ -78,7 +90,8 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
         if !authorized && heads.iter().enumerate().any(|(index, head)| has_led(index, head.tip)) {
             authorized = self.forge.may_write(&self.job.spec).await?;
         }
-        let newest_entry = membership.map_or(0, |queue| queue.newest_entry);
+        let (newest_entry, paused) =
+            membership.map_or((0, false), |queue| (queue.newest_entry, queue.paused));
         Ok(Answer::Facts(Facts {
             authorized,
             rules,
@@ -86,6 +99,8 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
             heads,
             staging: tips.next().flatten(),
             newest_entry,
+            link,
+            paused,
         }))
     }
 

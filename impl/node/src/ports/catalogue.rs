@@ -3,7 +3,7 @@
 use serde::Serialize;
 use stackwright_core::Millis;
 
-use crate::{Checking, Claimed, Entry, EntryId, JobId, PortError, Store, StoredJob};
+use crate::{Checking, Claimed, Entry, EntryId, JobId, JobSpec, PortError, Store, StoredJob};
 
 /// An entry with its times, by the clocks of the processes that wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -17,13 +17,23 @@ pub struct TimedEntry {
     pub changed_at: Millis,
 }
 
-/// A change to the little of a [`JobSpec`](crate::JobSpec) that is not frozen.
+/// A change to the little of a [`JobSpec`] that is not frozen.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Amendment {
     /// The job is judged by this check from now on.
     Check(Checking),
     /// The count that the base's next batch inherits.
     Retries(u8),
+}
+
+impl JobSpec {
+    /// Makes the change.
+    pub fn amend(&mut self, amendment: &Amendment) {
+        match amendment {
+            Amendment::Check(check) => self.check = Some(check.clone()),
+            Amendment::Retries(retries) => self.retries = *retries,
+        }
+    }
 }
 
 /// The look-ups and changes that admission and scheduling need. Each method is one transaction.

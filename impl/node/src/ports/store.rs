@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use stackwright_core::batch::Standing;
+use stackwright_core::batch::{Link, Standing};
 use stackwright_core::{Answer, Job, Millis, Plan, QueuedRange, Record, Request};
 
 use crate::{Checking, CommitId, NewBatch, PortError};
@@ -12,7 +12,7 @@ use crate::{Checking, CommitId, NewBatch, PortError};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct JobId(pub u64);
 
-/// A queue entry's number. Numbers start at 1 and give the queue its order.
+/// A queue entry's number. Numbers start at 1, and give entries of one priority their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntryId(pub u64);
 
@@ -136,6 +136,10 @@ pub struct Entry {
     /// It was withdrawn while in a batch. It keeps its claim until the batch ends, since it may
     /// yet land.
     pub withdrawn: bool,
+    /// Higher goes first.
+    pub priority: i32,
+    /// It landed after a failure that proved to be a flake.
+    pub flaky: bool,
 }
 
 impl Entry {
@@ -155,6 +159,8 @@ pub struct NewEntry {
     pub head: CommitId,
     /// Its range.
     pub range: QueuedRange<CommitId>,
+    /// As in [`Entry`].
+    pub priority: i32,
     /// Its newest entry, read before its tip. If that is `Queued`, it is withdrawn.
     pub seen: Option<Entry>,
 }
@@ -191,6 +197,10 @@ pub struct Membership {
     pub orphans: Vec<(String, String)>,
     /// The number of the last entry ever queued for the batch's base.
     pub newest_entry: u64,
+    /// How it stands to the batch ahead.
+    pub link: Link,
+    /// Whether the queues are paused.
+    pub paused: bool,
 }
 
 /// A version of a pull request, made by a restack.
@@ -211,7 +221,7 @@ pub struct PullVersion {
 /// Durable rows. Each method is one transaction.
 ///
 /// A branch has at most one owner: a restack or stack merge that has not ended and has it above its
-/// trunk, or an active entry. A base has at most one batch that has not ended.
+/// trunk, or an active entry.
 pub trait Store {
     /// Admits a restack or a stack merge at `spec.admitted`, unless one of its layers has an owner.
     /// Names the owner of the lowest such layer.
@@ -221,11 +231,8 @@ pub trait Store {
         row: Job<CommitId>,
     ) -> Result<Result<JobId, Claimed>, PortError>;
 
-    /// Admits a batch of the base's oldest `Queued` entries, each after those that it is built on.
-    /// They become `Testing`. Returns `None`
-    /// if there are none, or the base has a batch already. The batch is widened if the base's
-    /// previous one [says so](stackwright_core::batch::Batch::widens_next). Its `newest_entry` is
-    /// what it [accounts for](stackwright_core::batch::Batch::accounts_for).
+    /// Admits the [base's next batch](NewBatch::plan), whose entries become `Testing`. Returns `None`
+    /// if none can open now, or the queues are paused.
     async fn open_batch(&self, batch: NewBatch<'_>) -> Result<Option<JobId>, PortError>;
 
     /// Reads a job.
@@ -234,7 +241,8 @@ pub trait Store {
     /// Replaces a job's record if its version is still `version`, and says whether it did.
     ///
     /// A job that [has ended](Job::has_ended) gives up its claims in the same transaction. A batch's
-    /// entries that are still `Testing` become `Queued`, or `Removed` if they were withdrawn.
+    /// entries that are still `Testing` become `Queued`, or `Removed` if they were withdrawn, and
+    /// its queue [learns from it](stackwright_core::batch::Lessons::learn). An empty queue forgets all.
     async fn save(
         &self,
         job: JobId,
@@ -256,6 +264,15 @@ pub trait Store {
     /// Removes a branch's `Queued` entry, or marks its `Testing` entry as withdrawn. Returns false
     /// if it has neither.
     async fn withdraw(&self, branch: &str) -> Result<bool, PortError>;
+
+    /// Gives a branch's active entry another priority. Returns false if it has none.
+    async fn prioritize(&self, branch: &str, priority: i32) -> Result<bool, PortError>;
+
+    /// Pauses every queue, or lets them go on.
+    async fn set_paused(&self, paused: bool) -> Result<(), PortError>;
+
+    /// Whether the queues are paused.
+    async fn is_paused(&self) -> Result<bool, PortError>;
 
     /// Up to `limit` entries with numbers above `after`, in order, finished ones included.
     async fn entries(&self, after: EntryId, limit: usize) -> Result<Vec<Entry>, PortError>;

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
+use stackwright_core::batch::MAX_SLOTS;
 use stackwright_core::{MAX_BATCH, Method};
 use stackwright_git::refs::{Location, RefError};
 use stackwright_hosted::{HostedConfig, HostedForge, Secret, SecretSource, read_text_file};
@@ -68,6 +69,7 @@ impl Default for File {
 #[serde(deny_unknown_fields, default)]
 struct Queue {
     batch: Within<1, MAX_BATCH>,
+    slots: Option<Within<1, MAX_SLOTS>>,
     method: Method,
     check: Option<String>,
     check_timeout: Time,
@@ -79,6 +81,7 @@ impl Default for Queue {
     fn default() -> Self {
         Self {
             batch: Within(8),
+            slots: None,
             method: Method::default(),
             check: None,
             check_timeout: Time(Duration::from_secs(3600)),
@@ -214,6 +217,8 @@ impl Config {
             let address = format!("{}/{name}", config.url.trim_end_matches('/'));
             hosted = Some(Hosted { forge, name, address, webhook_secret });
         }
+        // Local checks may share ports and files.
+        let slots = file.queue.slots.map_or(if hosted.is_some() { 4 } else { 1 }, |slots| slots.0);
         let mirror = || hosted.as_ref().map(|_| PathBuf::from("stackwright-mirror.git"));
         Ok(Self {
             repository: file.repository.or_else(mirror).map(|path| folder.join(path)),
@@ -224,7 +229,7 @@ impl Config {
             no_check: false,
             check_timeout: file.queue.check_timeout.0,
             hidden,
-            policy: Policy { batch: file.queue.batch.0, method: file.queue.method },
+            policy: Policy { batch: file.queue.batch.0, slots, method: file.queue.method },
             poll: file.queue.poll.0,
             workers: file.workers.0 as u64,
             hosts,

@@ -35,6 +35,9 @@ pub(super) enum Read {
 pub(super) enum Change {
     Queue,
     Remove,
+    Prioritize,
+    Pause(bool),
+    Retry,
     Restack,
     Merge,
     Cancel(JobId),
@@ -57,6 +60,7 @@ pub(super) struct Page {
 struct Branches {
     branches: Vec<String>,
     base: Option<String>,
+    priority: Option<i32>,
 }
 
 /// A stack, given by its branches or by one of its pull requests.
@@ -90,6 +94,10 @@ impl Route {
             ["api", "v1", "jobs", id, "cancel"] => Self::Change(Change::Cancel(job(id)?)),
             ["api", "v1", "queue", "add"] => Self::Change(Change::Queue),
             ["api", "v1", "queue", "remove"] => Self::Change(Change::Remove),
+            ["api", "v1", "queue", "priority"] => Self::Change(Change::Prioritize),
+            ["api", "v1", "queue", "pause"] => Self::Change(Change::Pause(true)),
+            ["api", "v1", "queue", "unpause"] => Self::Change(Change::Pause(false)),
+            ["api", "v1", "queue", "retry"] => Self::Change(Change::Retry),
             ["api", "v1", "restack"] => Self::Change(Change::Restack),
             ["api", "v1", "merge"] => Self::Change(Change::Merge),
             _ => return Err(Problem::not_found("no such route")),
@@ -168,6 +176,18 @@ async fn change(
     let job = match what {
         Change::Queue => return queue(node, shared, parse(body)?, true).await,
         Change::Remove => return queue(node, shared, parse(body)?, false).await,
+        Change::Prioritize => {
+            let Branches { branches, base: None, priority: Some(priority) } = parse(body)? else {
+                return Err(Problem::bad_request("give `branches` and `priority`"));
+            };
+            node.prioritize(counted(&branches)?, priority).await?;
+            return latest_entries(node, shared, &branches, true).await;
+        }
+        Change::Pause(paused) => {
+            node.set_paused(paused).await?;
+            return Ok(json!({ "paused": paused }));
+        }
+        Change::Retry => return Ok(json!({ "retried": node.retry().await? })),
         Change::Restack => {
             let stack: Stack = parse(body)?;
             if stack.through.is_some() || stack.method.is_some() {
@@ -196,15 +216,19 @@ async fn change(
     Ok(overview::job(node, &load(node, job).await?))
 }
 
+fn counted(branches: &[String]) -> Result<&[String], Problem> {
+    let fits = (1..=MAX_BRANCHES).contains(&branches.len());
+    fits.then_some(branches)
+        .ok_or_else(|| Problem::bad_request(format!("give 1 to {MAX_BRANCHES} `branches`")))
+}
+
 async fn queue(
     node: &RealNode,
     shared: &Shared,
-    Branches { branches, base }: Branches,
+    Branches { branches, base, priority }: Branches,
     wanted: bool,
 ) -> Result<Value, Problem> {
-    if !(1..=MAX_BRANCHES).contains(&branches.len()) {
-        return Err(Problem::bad_request(format!("give 1 to {MAX_BRANCHES} `branches`")));
-    }
+    counted(&branches)?;
     match (node.ports.forge.hosted(), base, wanted) {
         (None, base, true) => {
             let base = match base {
@@ -216,9 +240,14 @@ async fn queue(
                     }
                 })?,
             };
-            node.enqueue(&base, &branches).await?;
+            node.enqueue(&base, &branches, priority).await?;
         }
         (_, Some(_), _) => return Err(Problem::bad_request("`base` has no meaning here")),
+        _ if priority.is_some() => {
+            return Err(Problem::bad_request(
+                "`priority` has no meaning here; give it to `queue/priority`",
+            ));
+        }
         (None, None, false) => drop(node.dequeue(&branches).await?),
         // The label is what queues a pull request, and it still needs its approval.
         (Some(forge), None, _) => {
@@ -232,10 +261,19 @@ async fn queue(
             shared.poller.wake();
         }
     }
+    latest_entries(node, shared, &branches, wanted).await
+}
+
+async fn latest_entries(
+    node: &RealNode,
+    shared: &Shared,
+    branches: &[String],
+    only_active: bool,
+) -> Result<Value, Problem> {
     let mut entries = Vec::new();
-    for branch in &node.ports.git.own_names(&branches).await? {
+    for branch in &node.ports.git.own_names(branches).await? {
         let latest = node.ports.store.latest_entry(branch).await?;
-        entries.extend(latest.filter(|one| one.entry.state.is_active() || !wanted));
+        entries.extend(latest.filter(|one| one.entry.state.is_active() || !only_active));
     }
     Ok(overview::entries(node, shared, entries).await?)
 }

@@ -98,6 +98,7 @@ impl From<Refusal> for Problem {
             | Refusal::Reverted(_)
             | Refusal::JobActive { .. }
             | Refusal::CheckNeeded
+            | Refusal::Paused
             | Refusal::Behind { .. }
             | Refusal::MovedSince(_)
             | Refusal::Conflict(_)

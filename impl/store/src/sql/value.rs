@@ -26,6 +26,12 @@ impl From<usize> for Param<'_> {
     }
 }
 
+impl From<i32> for Param<'_> {
+    fn from(number: i32) -> Self {
+        Self::Integer(number.into())
+    }
+}
+
 impl From<bool> for Param<'_> {
     fn from(flag: bool) -> Self {
         Self::Integer(flag.into())
@@ -97,6 +103,11 @@ impl Row {
 
     pub(crate) fn number(&mut self) -> Result<u64> {
         self.optional_number()?.ok_or_else(|| expected("a number"))
+    }
+
+    pub(crate) fn signed(&mut self) -> Result<i32> {
+        let Some(Cell::Integer(number)) = self.0.next() else { return Err(expected("an integer")) };
+        number.try_into().map_err(|_| expected("a small integer"))
     }
 
     pub(crate) fn flag(&mut self) -> Result<bool> {

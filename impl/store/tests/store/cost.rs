@@ -67,7 +67,7 @@ async fn hot_calls(store: &SqlStore) {
         let last = store.latest_entry(&result.0).await.unwrap().unwrap().entry;
         let after = store.newest_entries(None, 1).await.unwrap()[0].entry.id;
         let (branch, head, range) = (result.0, last.head, Default::default());
-        let entries = vec![NewEntry { branch, head, range, seen: Some(last) }];
+        let entries = vec![NewEntry { branch, head, range, priority: 0, seen: Some(last) }];
         let new = NewEntries { base: "main".into(), after, entries, revised: Vec::new() };
         store.enqueue(&new).await.unwrap().unwrap().unwrap();
     }

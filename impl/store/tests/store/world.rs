@@ -76,6 +76,8 @@ pub(crate) fn obliging(job: &StoredJob, request: &Request<CommitId>) -> Reply {
     Ok(match request {
         Request::Authorize => Answer::Authorized(true),
         Request::Inspect => Answer::Facts(Facts {
+            link: stackwright_core::batch::Link::First,
+            paused: false,
             authorized: true,
             rules: 0,
             base: Some(commit(2)),

@@ -134,8 +134,9 @@ impl Recorder<'_> {
         let (mut tips, mut staged) = (Vec::new(), Vec::new());
         for (spec, head) in self.setting.scenario.branches.iter().zip(&world.repository.heads) {
             tips.push((spec.name.clone(), self.draw([head.tip])));
-            if let Some(tip) = head.staging {
-                staged.push((format!("staging for {}", spec.name), self.draw([tip])));
+            for (&slot, &tip) in &head.staging {
+                let slot = if slot == 0 { String::new() } else { format!(", slot {}", slot + 1) };
+                staged.push((format!("staging for {}{slot}", spec.name), self.draw([tip])));
             }
         }
         self.frames.branches.record(step, tips, &mut self.frames.values);

@@ -1,7 +1,7 @@
 //! `run`: seeded fault injection.
 
 mod report;
-mod seeds;
+pub(super) mod seeds;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

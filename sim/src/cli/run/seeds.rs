@@ -6,7 +6,7 @@ use std::ops::Range;
 /// The end of a range that has none.
 pub(super) const NO_END: u64 = u64::MAX;
 
-pub(super) fn parse_range(text: &str) -> Result<Range<u64>, &'static str> {
+pub(in crate::cli) fn parse_range(text: &str) -> Result<Range<u64>, &'static str> {
     let range = text.split_once("..").and_then(|(start, end)| {
         let end = if end.trim().is_empty() { NO_END } else { end.trim().parse().ok()? };
         Some(start.trim().parse().ok()?..end)

@@ -169,6 +169,7 @@ impl Judge {
                 format_args!("the pass had reserved no backoff"),
             );
         }
+        self.landed_in_turn(world, id, &members, pass);
         self.history(id).landings.push((to, members));
     }
 
@@ -302,6 +303,9 @@ impl Judge {
         old: &Batch<CommitId>,
         row: &Batch<CommitId>,
     ) {
+        if let Some(batch::Ending::Ejected(..)) = row.ending() {
+            self.ejected_in_turn(world, id);
+        }
         let (history, place) = (&self.jobs[&id], self.host(world, id));
         let has_cause = match row.ending().expect("it is decided") {
             // Its entries are judged as they are settled.
@@ -351,6 +355,13 @@ impl Judge {
                 Supersession::Changed(InputChange::Rules) => history.rules.len() > 1,
                 Supersession::NewEntry => self.entries.len() as u64 > row.newest_entry,
                 Supersession::BaseRecovered => !world.forge.borrow().flaked.is_empty(),
+                Supersession::ChainBroken => {
+                    reach(world, Sometimes::ChainBreaks);
+                    self.has_lost_its_base(row)
+                }
+                Supersession::Failed => matches!(&old.phase, batch::Phase::Checking { trial, .. }
+                    if !world.commits().is_green(trial.candidate.commit()) || !world.forge.borrow().flaked.is_empty()),
+                Supersession::Clashed => old.phase == batch::Phase::Staging && row.heads.len() > 1,
             },
         };
         self.require(

@@ -1,6 +1,7 @@
 //! The judge of free runs. It keeps its own history of what really happened to the refs, the rows
 //! and the forge, and never asks a node whether something worked.
 
+mod chain;
 mod conduct;
 mod content;
 mod hooks;
@@ -29,7 +30,7 @@ use super::script::{Command, Place, ProcessId};
 use super::world::{World, at_once};
 
 /// The endings that a campaign is expected to reach.
-pub(super) const ENDINGS: [Sometimes; 11] = [
+pub(super) const ENDINGS: [Sometimes; 14] = [
     Sometimes::EndsCompleted,
     Sometimes::EndsStaleRefs,
     Sometimes::EndsFailed,
@@ -41,6 +42,9 @@ pub(super) const ENDINGS: [Sometimes; 11] = [
     Sometimes::ReachesSuperseded,
     Sometimes::ReachesBlocked,
     Sometimes::TearRecovered,
+    Sometimes::ChainLands,
+    Sometimes::PassesASuspect,
+    Sometimes::ChainBreaks,
 ];
 
 /// What was true when a pass read its job, and what it has done since.
@@ -48,6 +52,8 @@ pub(super) const ENDINGS: [Sometimes; 11] = [
 pub(super) struct PassFacts {
     was_cancelled: bool,
     had_withdrawal: bool,
+    /// How often the queue had been paused or unpaused.
+    pauses: u32,
     /// How many labels had been added.
     labels: u32,
     was_publishing: bool,
@@ -71,6 +77,7 @@ impl PassFacts {
             was_cancelled: job.cancelled,
             had_withdrawal: judge.members(id).any(|entry| entry.withdrawn || is_unlabelled(entry)),
             labels: judge.labels,
+            pauses: judge.pauses,
             was_publishing: job
                 .restack()
                 .is_some_and(|row| matches!(row.phase, core::Phase::Publishing(_))),
@@ -115,6 +122,8 @@ struct History {
     rewrites: u32,
     was_torn: bool,
     was_refused: bool,
+    /// Whether it has ever set out to give a landing up.
+    was_sealed: bool,
     /// When it was first blocked, by the true time.
     blocked_at: Option<Millis>,
     /// Each commit that it has put on its base, with the branches in it.
@@ -142,6 +151,10 @@ pub(super) struct Judge {
     labels: u32,
     /// On GitHub, each branch once for each time that someone has added its label.
     pub(super) labels_added: Vec<String>,
+    /// How often the queue has been paused or unpaused, so odd while it is paused.
+    pauses: u32,
+    /// The branches that anyone has given a priority.
+    prioritized: BTreeSet<String>,
     requests: BTreeMap<ProcessId, Request>,
     conduct: BTreeMap<ProcessId, Conduct>,
     /// Counts what could alter a command's answer: moves, admissions, endings and entries.
@@ -312,6 +325,8 @@ impl Judge {
         if history.rules.last() != Some(&rules) {
             history.rules.push(rules);
         }
+        history.was_sealed |=
+            job.batch().is_some_and(|it| matches!(it.phase, batch::Phase::Sealing(..)));
         if job.block().is_some() {
             history.blocked_at.get_or_insert(world.now());
         }
@@ -413,6 +428,7 @@ impl Judge {
             rewrites,
             was_torn,
             was_refused,
+            was_sealed: false,
             blocked_at: None,
             landings,
             told_of_moves,

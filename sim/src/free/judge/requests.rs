@@ -124,6 +124,7 @@ impl Judge {
                 let mut earlier = self.entries[..request.entries].iter();
                 let is_drained = !blocked.is_empty()
                     || self.was_slow(process)
+                    || self.pauses > 0
                     || earlier.all(|(entry, _)| !entry.state.is_active());
                 (is_drained && blocked.iter().all(|job| job.block().is_some()), "stops too soon")
             }
@@ -206,6 +207,7 @@ impl Judge {
         let undo_is = |expected| is_old || self.undo(world) == expected;
         match (refusal, &request.command) {
             (Refusal::NoAnswer(_), _) => true,
+            (Refusal::Paused, _) => self.pauses > 0,
             (Refusal::UnknownBranch { branch, .. }, _) => {
                 [Place::Local, Place::Remote].into_iter().any(|at| self.was_deleted(at, branch))
             }

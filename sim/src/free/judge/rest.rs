@@ -36,11 +36,14 @@ impl Judge {
             return busy(format!("{command} never ends"));
         }
 
-        let (host, mut blocked) = (world.repository(world.trace.setting.host()), None);
+        let (host, mut blocked) = (world.repository(world.trace.setting.host()), Vec::new());
         for job in self.jobs.values().map(|it| &it.job).filter(|job| !job.record.row.has_ended()) {
             let why = format!("job {} never ends", job.id);
             match (job.block(), &job.record.row) {
                 _ if job.spec.remote.is_some() => return Some(Unrest::OnRemote(why)),
+                (_, Job::Batch(_)) if self.is_paused() && !job.cancelled => {
+                    blocked.push(Layout::of(job))
+                }
                 (Some(Block::Refused(_)), _) => {
                     return busy(format!("job {} is never tried again", job.id));
                 }
@@ -49,7 +52,7 @@ impl Judge {
                         && !job.cancelled
                         && row.newest_entry == self.entries.len() as u64 =>
                 {
-                    blocked = Some(Layout::of(job));
+                    blocked.push(Layout::of(job));
                 }
                 _ => return busy(why),
             }
@@ -67,7 +70,7 @@ impl Judge {
                 && pull.target == TRUNK
                 && host.tip(branch).is_some()
                 && !super::pulls::is_lacking(world, branch);
-            if is_active && blocked.is_none() || is_asking && !is_active {
+            if is_active && blocked.is_empty() && !self.is_paused() || is_asking && !is_active {
                 return busy(format!("{branch} never lands or leaves the queue"));
             }
         }
@@ -78,11 +81,11 @@ impl Judge {
                 return Some(Unrest::Pending(entry.branch.clone()));
             }
         }
-        self.litter(world, blocked.as_ref()).or_else(|| self.untruth(world).map(Unrest::Untrue))
+        self.litter(world, &blocked).or_else(|| self.untruth(world).map(Unrest::Untrue))
     }
 
-    /// A ref of ours that belongs to no job but the blocked one.
-    fn litter(&self, world: &World, blocked: Option<&Layout>) -> Option<Unrest> {
+    /// A ref of ours that belongs to no job but the blocked or paused ones.
+    fn litter(&self, world: &World, blocked: &[Layout]) -> Option<Unrest> {
         let refs =
             [Place::Local, Place::Remote].map(|place| world.repository(place).refs()).concat();
         let is_ours = |name: &str| {
@@ -91,7 +94,7 @@ impl Judge {
                 || name.starts_with(RESERVED)
         };
         let is_in_use = |name: &str| {
-            blocked.is_some_and(|it| {
+            blocked.iter().any(|it| {
                 name.contains(it.key()) || name.strip_prefix("refs/heads/") == it.staging()
             })
         };

@@ -129,10 +129,11 @@ impl Store for Link {
     }
 
     async fn open_batch(&self, batch: NewBatch<'_>) -> Result<Option<JobId>, PortError> {
-        let NewBatch { size, settings, nonce, now, .. } = batch;
+        let NewBatch { size, slots, settings, nonce, now, .. } = batch;
         let (base, check) = (batch.base.to_owned(), batch.check.cloned());
         self.call(Call::WriteStore, "open a batch", move |at| {
-            let batch = NewBatch { base: &base, check: check.as_ref(), size, settings, nonce, now };
+            let batch =
+                NewBatch { base: &base, check: check.as_ref(), size, slots, settings, nonce, now };
             let opened = at_once(at.store.open_batch(batch))?;
             opened.iter().for_each(|&job| at.show_job(job));
             Ok(opened)
@@ -244,6 +245,28 @@ impl Store for Link {
             at_once(at.store.withdraw(&branch)).inspect(|_| at.show_entries())
         })
         .await
+    }
+
+    async fn prioritize(&self, branch: &str, priority: i32) -> Result<bool, PortError> {
+        let branch = branch.to_owned();
+        self.call(Call::WriteStore, "set a priority", move |at| {
+            at.world.judge.borrow_mut().prioritized(&branch);
+            at_once(at.store.prioritize(&branch, priority)).inspect(|_| at.show_entries())
+        })
+        .await
+    }
+
+    async fn set_paused(&self, paused: bool) -> Result<(), PortError> {
+        self.call(Call::WriteStore, "pause or unpause", move |at| {
+            at_once(at.store.set_paused(paused))?;
+            at.world.judge.borrow_mut().paused(at.world, paused);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn is_paused(&self) -> Result<bool, PortError> {
+        read!(self, "read the pause", |store| store.is_paused())
     }
 
     async fn entries(&self, after: EntryId, limit: usize) -> Result<Vec<Entry>, PortError> {

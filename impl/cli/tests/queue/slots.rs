@@ -1,0 +1,207 @@
+//! Several checks at once. Each waits until the test lets it end, so nothing here depends on timing.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::explanation::stories;
+use crate::project::{CHECK, Project, Running, eventually, text};
+use crate::service::Service;
+
+/// A run is named by the files that it finds, such as `a+b`. It ends once `go` exists, or `go-NAME`.
+const GATED: &str = r#"name=$(ls | grep -v readme | paste -sd+ -); echo "checking $name"
+    echo "$name $$" >> "$OUT/started"
+    until test -e "$OUT/go" || test -e "$OUT/go-$name"; do sleep 0.05; done
+    ! rm "$OUT/flake-$name" 2> /dev/null && ! ls bad* && git rev-parse HEAD >> "$OUT/passed""#;
+
+fn run(project: &Project, slots: &str) -> Running {
+    project.spawn(&["queue", "run", "--until-empty", "--slots", slots, "--check", GATED])
+}
+
+fn started(project: &Project) -> Vec<String> {
+    project.read("started").lines().map(|line| line.split(' ').next().unwrap().into()).collect()
+}
+
+#[track_caller]
+fn await_runs(project: &Project, names: &[&str]) {
+    let runs = || BTreeSet::from_iter(started(project));
+    eventually(&format!("{names:?} have started"), || names.iter().all(|it| runs().contains(*it)));
+}
+
+#[track_caller]
+fn finish(project: &Project, mut running: Running, states: &str) {
+    project.sh("touch ../go");
+    assert!(running.0.wait().unwrap().success());
+    assert_eq!(project.states(), states);
+    project.assert_every_tip_was_tested();
+    project.assert_tidy();
+    let passed = project.read("passed");
+    assert_eq!(passed.lines().count(), BTreeSet::from_iter(passed.lines()).len(), "one passed twice");
+    stories(|| project.command(&[]));
+}
+
+#[test]
+fn each_prefix_is_checked_at_once_and_lands_in_its_turn_with_no_further_check() {
+    let project = Project::queued(&["a", "b", "c"]);
+    let running = run(&project, "3");
+    await_runs(&project, &["a", "a+b", "a+b+c"]);
+    let branches = project.sh("git for-each-ref --format='%(refname:short)' refs/heads/mq");
+    assert_eq!(branches, "mq/staging/main\nmq/staging/main--slot-2\nmq/staging/main--slot-3");
+    eventually("a running check's log can be read", || {
+        project.command(&["queue", "log", "b"]).output().unwrap().stdout == b"checking a+b\n"
+    });
+    project.sh("touch ../go-a+b+c ../go-a");
+    eventually("the green prefix lands", || project.states() == "a:merged b:testing c:testing");
+    finish(&project, running, "a:merged b:merged c:merged");
+    assert_eq!(started(&project).len(), 3);
+}
+
+#[test]
+fn a_suspect_is_confirmed_while_the_rest_go_on_and_the_checks_behind_it_are_cancelled() {
+    let project = Project::queued(&["a", "bad", "c"]);
+    let running = run(&project, "3");
+    await_runs(&project, &["a", "a+bad", "a+bad+c"]);
+    project.sh("touch ../go-a+bad");
+    await_runs(&project, &["a+c"]);
+    let log = project.read("started");
+    let doomed = log.lines().find_map(|line| line.strip_prefix("a+bad+c ")).unwrap();
+    let is_alive = || project.program("sh").args(["-c", &format!("kill -0 {doomed}")]).output().unwrap().status.success();
+    eventually("its check is stopped", || !is_alive());
+    assert_eq!(project.states(), "a:testing bad:testing c:testing", "no verdict before a has landed");
+    finish(&project, running, "a:merged bad:ejected c:merged");
+    assert_eq!(started(&project).len(), 5);
+}
+
+#[test]
+fn a_flake_is_forgiven_and_shown_and_nothing_passes_its_entry() {
+    let project = Project::queued(&["a", "b", "c"]);
+    project.sh("touch ../flake-a+b");
+    finish(&project, run(&project, "3"), "a:merged b:merged c:merged");
+    assert_eq!(project.sh("git log --reverse --format=%s main"), "start\nwrite a\nwrite b\nwrite c");
+    let entries = project.entries();
+    assert_eq!(Vec::from_iter(entries.iter().map(|it| it["flaky"] == true)), [false, true, false]);
+    assert!(text(&entries[1]["reason"]).ends_with("after a flaky check"));
+    let metrics = Service::start(&project, "").get("/metrics").body;
+    assert!(metrics.contains("\nstackwright_flakes_forgiven_total 1\n"), "{metrics}");
+}
+
+#[test]
+fn a_conflict_with_what_is_ahead_ejects_only_once_that_has_landed() {
+    for (ahead, states) in [("a", "a:merged b:ejected c:merged"), ("bad", "bad:ejected b:merged c:merged")] {
+        let project = Project::new();
+        project.branches(&[ahead, "c"]);
+        project.commits(&[(ahead, ahead, "readme", "one"), ("b", "main", "readme", "two")]);
+        project.expect(0, &["queue", "add", ahead, "b", "c"]);
+        let running = run(&project, "3");
+        await_runs(&project, &[&format!("{ahead}+c")]);
+        assert_eq!(project.entries()[1]["state"], "testing");
+        finish(&project, running, states);
+    }
+}
+
+#[test]
+fn a_stack_is_checked_at_once_and_a_child_leaves_with_its_parent() {
+    let project = Project::new();
+    project.commits(&[("a", "main", "a", ""), ("b", "a", "b", ""), ("bad", "b", "bad", ""), ("d", "bad", "d", ""), ("e", "main", "e", "")]);
+    project.expect(0, &["queue", "add", "a", "b", "bad", "d", "e"]);
+    let running = run(&project, "8");
+    await_runs(&project, &["a", "a+b", "a+b+bad", "a+b+bad+d"]);
+    finish(&project, running, "a:merged b:merged bad:ejected d:removed e:merged");
+    assert_eq!(project.files(), "a b e readme");
+}
+
+#[test]
+fn a_long_queue_with_culprits_drains_under_any_number_of_slots() {
+    let names = ["a", "b", "bad1", "bad2", "c", "d", "e", "f", "bad3", "g", "h"];
+    for slots in ["1", "2", "4"] {
+        let project = Project::queued(&names);
+        project.expect(0, &["queue", "run", "--until-empty", "--slots", slots, "--check", CHECK]);
+        let landed = project.sh("git log --reverse --format=%s main").replace("\nwrite ", " ");
+        assert_eq!(landed, "start a b c d e f g h", "{slots}");
+        project.assert_every_tip_was_tested();
+        project.assert_tidy();
+        stories(|| project.command(&[]));
+    }
+}
+
+#[test]
+fn a_killed_chain_carries_on_with_fewer_slots() {
+    let project = Project::queued(&["a", "b", "c"]);
+    let running = run(&project, "3");
+    await_runs(&project, &["a", "a+b", "a+b+c"]);
+    drop(running);
+    finish(&project, run(&project, "1"), "a:merged b:merged c:merged");
+}
+
+#[test]
+fn a_priority_goes_first_among_those_that_wait_and_throws_no_check_away() {
+    let project = Project::queued(&["a"]);
+    project.branches(&["b", "c", "d"]);
+    let running = project.spawn(&["queue", "run", "--until-empty", "--batch", "1", "--check", GATED]);
+    await_runs(&project, &["a"]);
+    project.expect(0, &["queue", "add", "b", "c"]);
+    project.expect(0, &["queue", "add", "d", "--priority", "5"]);
+    project.expect(0, &["queue", "add", "b", "--priority", "-1"]);
+    finish(&project, running, "a:merged b:merged c:merged d:merged");
+    assert_eq!(started(&project), ["a", "a+d", "a+c+d", "a+b+c+d"]);
+}
+
+#[test]
+fn a_pause_stops_landings_and_keeps_the_results() {
+    let project = Project::queued(&["a", "b"]);
+    project.branches(&["layer"]);
+    let running = project.spawn(&["queue", "run", "--slots", "2", "--check", GATED]);
+    await_runs(&project, &["a", "a+b"]);
+    assert_eq!(project.expect(0, &["queue", "pause"]), json!({"paused": true}));
+    project.sh("touch ../go");
+    eventually("both have passed", || {
+        let logs = ["a", "b"].map(|it| project.command(&["queue", "log", it]).output().unwrap().stdout);
+        logs.iter().all(|log| log.ends_with(b"the check passed\n"))
+    });
+    assert_eq!(project.drain(1, GATED)["failure"]["code"], "paused");
+    let merge = ["merge", "main", "layer", "--through", "layer", "--no-check"];
+    assert_eq!(project.expect(1, &merge)["failure"]["code"], "paused");
+    assert_eq!(project.tip("main"), project.first);
+
+    project.expect(0, &["queue", "unpause"]);
+    eventually("both land", || project.states() == "a:merged b:merged");
+    drop(running);
+    assert_eq!(started(&project).len(), 2);
+    stories(|| project.command(&[]));
+}
+
+#[test]
+fn a_red_base_recovers_with_a_fix_behind_a_broken_entry() {
+    for slots in ["1", "3"] {
+        let project = Project::queued(&["a", "bad", "fix", "z"]);
+        let check = format!("test -e fix && {{ {CHECK}; }}");
+        project.expect(0, &["queue", "run", "--until-empty", "--slots", slots, "--check", &check]);
+        assert_eq!(project.states(), "a:merged bad:ejected fix:merged z:merged");
+        project.assert_every_tip_was_tested();
+        stories(|| project.command(&[]));
+    }
+}
+
+#[test]
+fn the_api_pauses_prioritizes_and_retries() {
+    let project = Project::new();
+    project.branches(&["a", "b"]);
+    let service = Service::start(&project, "[queue]\nslots = 2\ncheck = 'test -e \"$OUT/mended\"'");
+    let post = |route: &str, body| service.post(&format!("queue/{route}"), body);
+    assert_eq!(post("pause", json!({})).json(202), json!({"paused": true}));
+    assert_eq!(post("add", json!({"branches": ["a", "b"], "priority": 1})).json(202)[1]["priority"], 1);
+    assert_eq!(post("priority", json!({"branches": ["b"], "priority": 2})).json(202)[0]["priority"], 2);
+    assert_eq!(post("priority", json!({"branches": ["main"], "priority": 2})).status, 404);
+    let overview = || service.get("/api/v1/overview").json(200);
+    assert_eq!((&overview()["paused"], &overview()["queue"][0]["branch"]), (&json!(true), &json!("b")));
+    assert_eq!(post("retry", json!({})).json(202), json!({"retried": []}));
+
+    post("unpause", json!({})).json(202);
+    eventually("it has nothing left to try", || {
+        let job = &overview()["active_jobs"][0];
+        job["branches"] == json!(["b", "a"]) && job["reason"].is_string()
+    });
+    project.sh("touch ../mended");
+    assert_eq!(project.expect(0, &["queue", "retry"])["retried"].as_array().unwrap().len(), 1);
+    eventually("both land", || project.states() == "a:merged b:merged");
+}

@@ -1,0 +1,102 @@
+//! What a queue has learnt from the batches that have ended.
+//!
+//! Lessons only choose which entries are checked together, and spare a check of the base.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Batch, Ending, Supersession};
+use crate::{Commit, Ejection, Inputs, MAX_BATCH};
+
+/// Entries that could not land together.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Group {
+    /// Those of them that have not landed since.
+    pub(super) entries: Vec<u64>,
+    /// Whether they failed a check. Otherwise they did not all apply.
+    is_red: bool,
+}
+
+/// What one base's next batches go by.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Lessons<C> {
+    /// Set if the next batch must take all that it can, since any entry may be the fix for a block.
+    /// It passes over so many entries, which have been tried.
+    pub(super) widened: Option<usize>,
+    /// The base as it last landed. A machine can break, so this outlasts no ejection and no rest.
+    pub(super) passed: Option<Inputs<C>>,
+    /// A later group lies within an earlier one, or apart from it.
+    #[serde(default)]
+    pub(super) groups: Vec<Group>,
+    /// How many batches in a row were tried again after a refusal.
+    #[serde(default)]
+    pub retries: u8,
+}
+
+impl<C> Default for Lessons<C> {
+    fn default() -> Self {
+        Self { widened: None, passed: None, groups: Vec::new(), retries: 0 }
+    }
+}
+
+impl<C: Commit> Lessons<C> {
+    /// Takes in a batch that has ended, with its members' numbers and its count of retries. Gives
+    /// the entry, if any, that has landed in spite of a failure which was therefore a flake.
+    pub fn learn(&mut self, row: &Batch<C>, entries: &[u64], retries: u8) -> Option<u64> {
+        let ending = row.ending()?;
+        // It says nothing that the batch ahead will not.
+        if *ending == Ending::Superseded(Supersession::ChainBroken) {
+            return None;
+        }
+        let tried = self.widened.take().unwrap_or(0);
+        self.retries = 0;
+        match ending {
+            Ending::Merged(_) if row.slot.is_none() => {}
+            Ending::Merged(_) => return self.learn_from_landing(row, entries),
+            Ending::Ejected(_, ejection) => {
+                self.passed.take_if(|_| matches!(ejection, Ejection::Checks { .. }));
+                self.groups.clear();
+            }
+            Ending::Superseded(why) => match why {
+                Supersession::Failed | Supersession::Clashed => {
+                    let is_red = *why == Supersession::Failed;
+                    self.groups.push(Group { entries: entries.to_vec(), is_red });
+                }
+                Supersession::NewEntry => {
+                    let is_spent = entries.len() == MAX_BATCH && row.rescues() > 0;
+                    self.widened = Some(tried + if is_spent { MAX_BATCH } else { 0 });
+                    self.groups.clear();
+                }
+                Supersession::Changed(_) | Supersession::BaseRecovered => self.groups.clear(),
+                Supersession::Cancelled => self.retries = retries,
+                Supersession::ChainBroken => {}
+            },
+        }
+        None
+    }
+
+    fn learn_from_landing(&mut self, row: &Batch<C>, entries: &[u64]) -> Option<u64> {
+        let Some(Ending::Merged(candidate)) = row.ending() else { return None };
+        if !candidate.is_on_base_already() {
+            self.passed = Some(Inputs { base: candidate.commit(), ..candidate.inputs });
+        }
+        let landed = candidate.members.iter().filter_map(|it| entries.get(it.position.index() - 1));
+        let landed = Vec::from_iter(landed.copied());
+        let mut was_flake = false;
+        self.groups.retain_mut(|group| {
+            group.entries.retain(|entry| !landed.contains(entry));
+            was_flake |= group.is_red && group.entries.is_empty();
+            !group.entries.is_empty()
+        });
+        if let Some(failed) = row.slot?.failed.filter(|_| row.rescues() == 0) {
+            let rest = entries.get(landed.len()..failed.index()).unwrap_or_default().to_vec();
+            was_flake |= rest.is_empty();
+            self.groups.extend((!rest.is_empty()).then_some(Group { entries: rest, is_red: true }));
+        }
+        landed.last().copied().filter(|_| was_flake)
+    }
+
+    /// The smallest group that holds an entry.
+    pub(super) fn group_of(&self, entry: u64) -> Option<&Group> {
+        self.groups.iter().rfind(|group| group.entries.contains(&entry))
+    }
+}

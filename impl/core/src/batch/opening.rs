@@ -1,0 +1,157 @@
+//! Whether a base's next batch can open, and with which entries.
+
+use std::collections::BTreeSet;
+
+use super::chain::Outlook;
+use super::line_up::line_up;
+use super::{Batch, Behind, Lessons, Link, Phase, Slot, Standing};
+use crate::{Commit, MAX_BATCH, QueuedRange, Settings};
+
+/// A batch that has not ended.
+#[derive(Clone, Debug)]
+pub struct Chained<'a, C> {
+    /// Its number.
+    pub job: u64,
+    /// Its row.
+    pub row: &'a Batch<C>,
+    /// How it stands to the one ahead.
+    pub link: Link,
+    /// The numbers of its members that have no result.
+    pub entries: Vec<u64>,
+}
+
+/// A base's queue, and how its batches are made.
+#[derive(Clone, Copy, Debug)]
+pub struct Opening<'a, C> {
+    /// The most entries in a batch.
+    pub size: usize,
+    /// The most batches at once. With 0 there is one, of the kind that has no [`Slot`].
+    pub slots: usize,
+    /// How they work.
+    pub settings: Settings,
+    /// What the queue has learnt.
+    pub lessons: &'a Lessons<C>,
+    /// Its batches, oldest first.
+    pub chain: &'a [Chained<'a, C>],
+    /// The number of its newest entry.
+    pub newest_entry: u64,
+}
+
+/// A new batch, with its members' numbers.
+pub type Opened<C> = (Batch<C>, Vec<u64>);
+
+impl<C: Commit> Opening<'_, C> {
+    /// How many waiting entries [`open`](Self::open) needs to see. `None` if no batch can open now.
+    pub fn reach(&self) -> Option<usize> {
+        let size = self.size.clamp(1, MAX_BATCH);
+        let is_open = self.chain.last().is_none_or(|last| {
+            self.lessons.widened.is_none()
+                && self.chain.len() < self.slots
+                && self.chain.iter().all(|it| it.link != Link::Broken)
+                && last.row.outlook().is_some()
+        });
+        let wanted = self.lessons.widened.map_or(size * self.slots.max(1), |it| it + MAX_BATCH);
+        is_open.then_some(wanted + 1)
+    }
+
+    /// The next batch, given the first waiting entries by priority and then by age. `look_up` reads
+    /// an entry's standing, head and range.
+    pub fn open<E>(
+        &self,
+        queued: &[u64],
+        mut look_up: impl FnMut(u64) -> Result<(Standing, C, QueuedRange<C>), E>,
+    ) -> Result<Option<Opened<C>>, E> {
+        let (mut ahead, mut suspects) = (BTreeSet::new(), BTreeSet::new());
+        for Chained { row, entries, .. } in self.chain {
+            let lands = matches!(row.outlook(), Some(Outlook::Lands(_)));
+            if lands { &mut ahead } else { &mut suspects }.extend(entries.iter().copied());
+        }
+        let last_window = queued.len().saturating_sub(1) / MAX_BATCH * MAX_BATCH;
+        let tried = self.lessons.widened.map_or(0, |tried| tried.min(last_window));
+        let mut ready = Vec::new();
+        // What is built on a suspect leaves with it. A deferred entry may yet prove to have landed.
+        let may_pass = self.chain.iter().all(|it| {
+            matches!(it.row.phase, Phase::Checking { .. })
+                || matches!(it.row.outlook(), Some(Outlook::Lands(_)))
+        });
+        for &entry in &queued[tried..] {
+            if suspects.is_empty() || !is_built_on(entry, &suspects, &mut look_up)? {
+                ready.push(entry);
+            } else if !may_pass {
+                break;
+            }
+        }
+        let (size, ready) = self.share(&ready);
+        let lined_up = line_up(ready, size, |entry| {
+            let (standing, _, range) = look_up(entry)?;
+            // This batch has its turn only if those have landed.
+            Ok((if ahead.contains(&entry) { Standing::Merged } else { standing }, range))
+        })?;
+        let (mut entries, mut members) = (Vec::new(), Vec::new());
+        for (entry, range) in lined_up {
+            entries.push(entry);
+            members.push((look_up(entry)?.1, range));
+        }
+
+        // If it blocks, an entry that it does not account for may be the fix.
+        let accounts_for = match self.slots {
+            0 if size < MAX_BATCH && ready.len() == size => ready[size - 1],
+            1.. if queued.len() > tried + ready.len() => 0,
+            _ => self.newest_entry,
+        };
+        let row = Batch { slot: self.slot(), ..Batch::new(self.settings, members, accounts_for) };
+        Ok((!entries.is_empty()).then_some((row, entries)))
+    }
+
+    /// How many entries the batch takes, and which come first. The free slots share what is waiting.
+    fn share<'e>(&self, ready: &'e [u64]) -> (usize, &'e [u64]) {
+        let free = self.slots.saturating_sub(self.chain.len()).max(1);
+        let most = self.size.clamp(1, MAX_BATCH);
+        let group = ready.first().and_then(|&first| self.lessons.group_of(first));
+        let alike = ready.iter().take_while(|&&it| self.lessons.group_of(it) == group).count();
+        let size = match group {
+            _ if self.lessons.widened.is_some() => MAX_BATCH,
+            _ if self.slots == 0 => most,
+            // Half at most, or the same batch would fail for ever.
+            Some(group) => alike.div_ceil(free).min(group.entries.len() / 2).clamp(1, most),
+            None => alike.div_ceil(free).min(most),
+        };
+        (size, &ready[..size.min(ready.len())])
+    }
+
+    fn slot(&self) -> Option<Slot<C>> {
+        let (behind, passed) =
+            match self.chain.last().and_then(|it| Some((it.job, it.row.outlook()?))) {
+                None => (None, self.lessons.passed),
+                Some((job, Outlook::Lands(next))) => {
+                    (Some(Behind { job, onto: next.base, is_suspect: false }), Some(next))
+                }
+                Some((job, Outlook::Leaves(onto))) => {
+                    (Some(Behind { job, onto, is_suspect: true }), None)
+                }
+            };
+        let is_free = |&number: &u8| self.chain.iter().all(|it| it.row.slot_number() != number);
+        let number = (0..u8::MAX).find(is_free).filter(|_| self.slots > 0)?;
+        let is_shared = self.slots > 1 && self.lessons.widened.is_none();
+        Some(Slot { number, is_shared, behind, passed, failed: None, rescues: 0 })
+    }
+}
+
+/// Whether an entry is built on one of these, however far down.
+fn is_built_on<C, E>(
+    entry: u64,
+    others: &BTreeSet<u64>,
+    look_up: &mut impl FnMut(u64) -> Result<(Standing, C, QueuedRange<C>), E>,
+) -> Result<bool, E> {
+    let (mut pending, mut met) = (vec![entry], BTreeSet::new());
+    while let Some(entry) = pending.pop() {
+        if others.contains(&entry) {
+            return Ok(true);
+        } else if met.insert(entry)
+            && let (Standing::Waiting, _, range) = look_up(entry)?
+        {
+            pending.extend(range.parents);
+        }
+    }
+    Ok(false)
+}

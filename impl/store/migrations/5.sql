@@ -1,0 +1,14 @@
+-- A base has a chain of batches.
+DROP INDEX one_active_batch_per_base;
+CREATE INDEX active_batches ON jobs (base, id) WHERE active = 1 AND kind = 'batch';
+ALTER TABLE queues DROP COLUMN last_batch;
+ALTER TABLE queues ADD COLUMN lessons TEXT NOT NULL DEFAULT '{ }';
+
+ALTER TABLE entries ADD COLUMN priority BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE entries ADD COLUMN flaky BIGINT NOT NULL DEFAULT 0;
+DROP INDEX queued_entries;
+CREATE INDEX queued_entries ON entries (base, priority DESC, id) WHERE state = 'queued';
+CREATE INDEX flaky_entries ON entries (id) WHERE flaky = 1;
+
+CREATE TABLE pause (paused BIGINT NOT NULL);
+INSERT INTO pause VALUES (0);

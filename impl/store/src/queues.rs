@@ -1,0 +1,112 @@
+//! Each base's queue: its chain of batches, and what it has learnt from them.
+
+use stackwright_core::PlanError;
+use stackwright_core::batch::Lessons;
+use stackwright_node::{
+    CommitId, Entry, EntryId, JobId, Membership, NewBatch, QueueRows, StoredJob,
+};
+
+use crate::error::Result;
+use crate::sql::{Row, Transaction};
+use crate::{StoreError, entries, jobs};
+
+impl From<PlanError> for StoreError {
+    fn from(error: PlanError) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
+
+struct Rows<'a, 'b>(&'a mut Transaction<'b>);
+
+impl QueueRows for Rows<'_, '_> {
+    type Error = StoreError;
+
+    fn job(&mut self, id: JobId) -> Result<StoredJob> {
+        jobs::load(self.0, id)?
+            .ok_or_else(|| StoreError::Unreadable(format!("there is no job {id}")))
+    }
+
+    fn entry(&mut self, id: EntryId) -> Result<Entry> {
+        entries::by_id(self.0, id)
+    }
+
+    fn chain(&mut self, base: &str) -> Result<Vec<StoredJob>> {
+        let rest =
+            "WHERE active = 1 AND kind = 'batch' AND base BETWEEN $1 AND $1 ORDER BY base, id";
+        jobs::select(self.0, rest, &[base.into()])
+    }
+
+    fn members(&mut self, batch: JobId) -> Result<Vec<Entry>> {
+        entries::testing(self.0, batch)
+    }
+
+    fn queued(&mut self, base: &str, limit: usize) -> Result<Vec<Entry>> {
+        entries::first_queued(self.0, base, limit)
+    }
+
+    fn queue(&mut self, base: &str) -> Result<(Lessons<CommitId>, u64)> {
+        let query = "SELECT lessons, newest_entry FROM queues WHERE base = $1";
+        let found = self.0.one(query, &[base.into()], |row| Ok((row.json()?, row.number()?)))?;
+        Ok(found.unwrap_or_default())
+    }
+}
+
+pub(crate) fn is_paused(sql: &mut Transaction<'_>) -> Result<bool> {
+    Ok(sql.number("SELECT paused FROM pause", &[])? != 0)
+}
+
+pub(crate) fn set_paused(sql: &mut Transaction<'_>, paused: bool) -> Result<()> {
+    sql.execute("UPDATE pause SET paused = $1", &[paused.into()]).map(drop)
+}
+
+pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Result<Option<JobId>> {
+    let planned = if is_paused(sql)? { None } else { batch.plan(&mut Rows(sql))? };
+    let Some((spec, row, members)) = planned else { return Ok(None) };
+    let job = jobs::insert(sql, &spec, row)?;
+    members.into_iter().try_for_each(|entry| entries::join_batch(sql, entry, job))?;
+    Ok(Some(job))
+}
+
+pub(crate) fn membership(sql: &mut Transaction<'_>, batch: JobId) -> Result<Membership> {
+    let (members, mut orphans) = (entries::testing(sql, batch)?, Vec::new());
+    for member in &members {
+        orphans.extend(
+            entries::left_parent(sql, member)?.map(|parent| (member.branch.clone(), parent)),
+        );
+    }
+    let wanted = members.into_iter().filter(|entry| !entry.withdrawn);
+    let (paused, mut rows) = (is_paused(sql)?, Rows(sql));
+    let job = rows.job(batch)?;
+    Ok(Membership {
+        wanted: wanted.map(|entry| entry.branch).collect(),
+        orphans,
+        newest_entry: rows.queue(job.spec.plan.base())?.1,
+        link: rows.link(&job)?,
+        paused,
+    })
+}
+
+/// Lets a batch that has ended go of its entries, and has its queue learn from it.
+pub(crate) fn close_batch(sql: &mut Transaction<'_>, id: JobId) -> Result<()> {
+    entries::leave_batch(sql, id)?;
+    let job = Rows(sql).job(id)?;
+    let (Some(row), base, mut members) = (job.batch(), job.spec.plan.base(), Vec::new()) else {
+        return Ok(());
+    };
+    for branch in job.spec.plan.heads() {
+        let query = "SELECT id FROM entries WHERE branch BETWEEN $1 AND $1 AND batch = $2
+                     ORDER BY branch DESC, id DESC LIMIT 1";
+        members.extend(sql.one(query, &[branch.into(), id.into()], Row::number)?);
+    }
+    let mut rows = Rows(sql);
+    let (mut lessons, _) = rows.queue(base)?;
+    let flaky = lessons.learn(row, &members, job.spec.retries);
+    if rows.chain(base)?.is_empty() && rows.queued(base, 1)?.is_empty() {
+        lessons = Lessons::default();
+    }
+    if let Some(entry) = flaky {
+        sql.execute("UPDATE entries SET flaky = 1 WHERE id = $1", &[entry.into()])?;
+    }
+    let update = "UPDATE queues SET lessons = $2 WHERE base = $1";
+    sql.execute(update, &[base.into(), (&serde_json::to_string(&lessons)?).into()]).map(drop)
+}

@@ -1,0 +1,164 @@
+//! Each base's chain of batches.
+
+use std::convert::Infallible;
+
+use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opened, Opening, Standing};
+use stackwright_core::{Job, Position};
+
+use super::jobs::MAX_JOBS;
+use super::{Entry, EntryState, JobNumber, ModelJob, Refusal, Setting, Turn, World, require};
+use crate::Branch;
+use crate::graph::Commit;
+
+impl ModelJob {
+    /// Its row, if it is a batch.
+    pub fn batch(&self) -> Option<&Batch<Commit>> {
+        match &*self.record.row {
+            Job::Batch(row) => Some(row),
+            Job::Restack(_) | Job::Merge(_) => None,
+        }
+    }
+
+    /// The batch that it opened behind. A row counts jobs from 1, as a store does.
+    pub(super) fn ahead(&self) -> Option<JobNumber> {
+        Some(JobNumber(self.batch()?.behind()?.job as u16 - 1))
+    }
+
+    fn entry_numbers(&self) -> Vec<u64> {
+        self.entries.iter().map(|&index| u64::from(index) + 1).collect()
+    }
+}
+
+impl World {
+    /// The batch that one opened behind.
+    pub fn ahead(&self, job: &ModelJob) -> Option<&ModelJob> {
+        job.ahead().map(|number| self.job(number))
+    }
+
+    /// Whether the queues are paused.
+    pub fn is_paused(&self) -> bool {
+        self.queue.is_paused
+    }
+
+    pub(crate) fn link(&self, job: &ModelJob) -> Link {
+        let rows =
+            job.batch().and_then(Batch::behind).zip(self.ahead(job).and_then(ModelJob::batch));
+        rows.map_or(Link::First, |(behind, ahead)| behind.link(ahead))
+    }
+
+    fn chain(&self, base: Branch) -> impl Iterator<Item = (JobNumber, &ModelJob)> {
+        let all = self.queue.batches.iter().map(|&number| (number, self.job(number)));
+        all.filter(move |(_, job)| job.plan[0] == base)
+    }
+
+    fn queued(&self, base: Branch) -> impl Iterator<Item = (u64, &Entry)> {
+        let all = (1..).zip(self.entries());
+        all.filter(move |(_, entry)| entry.base == base && entry.state == EntryState::Queued)
+    }
+
+    /// The batch that would open now.
+    pub(crate) fn next_batch(&self, setting: &Setting, base: Branch) -> Option<Opened<Commit>> {
+        let scenario = &setting.scenario;
+        self.queued(base).next().filter(|_| !self.is_paused())?;
+        let chained = |(number, job): (JobNumber, _)| {
+            let (link, mut entries) = (self.link(job), ModelJob::entry_numbers(job));
+            entries.retain(|&entry| self.entry(entry).state == EntryState::Testing(number));
+            Some(Chained { job: u64::from(number.0) + 1, row: job.batch()?, link, entries })
+        };
+        let (chain, nothing) =
+            (Vec::from_iter(self.chain(base).filter_map(chained)), Lessons::default());
+        let opening = Opening {
+            size: scenario.batch.into(),
+            slots: scenario.slots.into(),
+            settings: scenario.settings(),
+            lessons: self.queue.lessons.get(&base).unwrap_or(&nothing),
+            chain: &chain,
+            newest_entry: self.newest_entry(base),
+        };
+        let reach = opening.reach()?;
+        let mut queued = Vec::from_iter(self.queued(base).map(|(number, _)| number));
+        queued.sort_by_key(|&number| std::cmp::Reverse(priority(setting, self.entry(number))));
+        queued.truncate(reach);
+        let Ok(opened) = opening.open(&queued, |number| {
+            let entry = self.entry(number);
+            Ok::<_, Infallible>((entry.standing(), entry.head, (*entry.range).clone()))
+        });
+        opened
+    }
+
+    /// Whether these members of a batch can land without passing an older entry of their priority.
+    pub fn are_in_turn(&self, setting: &Setting, job: JobNumber, members: &[Position]) -> bool {
+        let job = self.job(job);
+        // The fix for a red base lands from wherever it is.
+        if job.batch().and_then(|row| row.slot).is_none_or(|slot| slot.rescues > 0) {
+            return true;
+        }
+        let places = Vec::from_iter(members.iter().filter_map(|&member| job.entry(member)));
+        places.iter().enumerate().all(|(count, &place)| {
+            let (own, number) = (&self.entries()[place], place as u64 + 1);
+            let is_passed = |(at, older): (usize, &Entry)| {
+                (older.base, priority(setting, older)) == (own.base, priority(setting, own))
+                    && !places[..count].contains(&at)
+                    && older.is_waiting()
+                    && !self.is_doomed(older)
+            };
+            // A parent goes ahead with its child.
+            self.entries().iter().any(|child| child.range.parents.contains(&number))
+                || !self.entries()[..place].iter().enumerate().any(is_passed)
+        })
+    }
+
+    /// Whether an entry is built on one that has left, however far down.
+    fn is_doomed(&self, entry: &Entry) -> bool {
+        entry.range.parents.iter().map(|&number| self.entry(number)).any(|parent| {
+            parent.standing() == Standing::Left || parent.is_active() && self.is_doomed(parent)
+        })
+    }
+}
+
+fn priority(setting: &Setting, entry: &Entry) -> i32 {
+    setting.scenario.branches[entry.branch.index()].priority
+}
+
+impl Turn<'_> {
+    pub(super) fn pause_queues(&mut self, paused: bool) -> Result<(), Refusal> {
+        require(self.world.is_paused() != paused, "the queues are so already")?;
+        self.world.queue.edit().is_paused = paused;
+        Ok(())
+    }
+
+    pub(super) fn open_batch(&mut self, base: Branch) -> Result<(), Refusal> {
+        let opened = self.world.next_batch(self.setting, base);
+        let (row, numbers) =
+            opened.ok_or("the base has no slot to spare, or no entry is waiting")?;
+        require(self.world.jobs.len() < MAX_JOBS, "the limit is 10,000 jobs")?;
+        let entries = numbers.iter().map(|&number| self.world.entry(number));
+        let plan = Vec::from_iter([base].into_iter().chain(entries.clone().map(|it| it.branch)));
+        let ranges = entries.map(|entry| (*entry.range).clone()).collect();
+        let job = self.insert(&plan, &numbers, ranges, Job::Batch(row));
+        let queue = self.world.queue.edit();
+        queue.batches.push(job);
+        for number in numbers {
+            queue.entries[number as usize - 1].state = EntryState::Testing(job);
+        }
+        Ok(())
+    }
+
+    /// Lets a batch that has ended go of its entries, and has its queue learn from it.
+    pub(super) fn close_batch(&mut self, number: JobNumber, row: &Batch<Commit>) {
+        let (base, entries) =
+            (self.world.job(number).plan[0], self.world.job(number).entry_numbers());
+        let queue = self.world.queue.edit();
+        queue.batches.retain(|&other| other != number);
+        for entry in queue.entries.iter_mut().filter(|it| it.state == EntryState::Testing(number)) {
+            entry.state = if entry.withdrawn { EntryState::Removed } else { EntryState::Queued };
+        }
+        let mut lessons = queue.lessons.remove(&base).unwrap_or_default();
+        lessons.learn(row, &entries, 0);
+        let is_busy =
+            self.world.chain(base).next().is_some() || self.world.queued(base).next().is_some();
+        if is_busy && lessons != Lessons::default() {
+            self.world.queue.edit().lessons.insert(base, lessons);
+        }
+    }
+}
