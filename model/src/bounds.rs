@@ -163,8 +163,9 @@ impl Bounds {
             ],
             Model::Chain => {
                 let is_chained = self.prs > 1 && self.slots > 1;
-                let own =
-                    [ChainLands, PassesASuspect, ChainBreaks].into_iter().filter(|_| is_chained);
+                let own = [ChainLands, PassesASuspect, ChainBreaks, GreenInherited]
+                    .into_iter()
+                    .filter(|_| is_chained);
                 return own.chain([ReachesMerged, ReachesEjected, ReachesBlocked]).collect();
             }
             Model::Content => {

@@ -201,6 +201,8 @@ pub enum Sometimes {
     ChainBreaks,
     /// A fix lands from among the members of a batch that stays red.
     BaseRescued,
+    /// A commit that passed in one batch lands in another, with the entries of a red one before it.
+    GreenInherited,
 }
 
 const _: () = assert!((Property::Custom as u32) < u64::BITS, "each property needs a bit");

@@ -38,7 +38,10 @@ fn waits(slots: &str) -> Vec<f64> {
     }
     eventually("the queue is empty", || {
         std::thread::sleep(Duration::from_secs(1));
-        project.entries().iter().all(|entry| entry["state"] == "merged" || entry["state"] == "ejected")
+        project
+            .entries()
+            .iter()
+            .all(|entry| entry["state"] == "merged" || entry["state"] == "ejected")
     });
 
     let landings = project.read("landings");
@@ -47,7 +50,8 @@ fn waits(slots: &str) -> Vec<f64> {
         (project.sh(&format!("git ls-tree --name-only {commit}")), time.parse::<f64>().unwrap())
     }));
     let wait = |(name, since): (&String, f64)| {
-        let (_, time) = landings.iter().find(|(files, _)| files.lines().any(|file| file == name))?;
+        let (_, time) =
+            landings.iter().find(|(files, _)| files.lines().any(|file| file == name))?;
         Some((time - since) / CHECK_SECONDS)
     };
     let mut waits = Vec::from_iter(queued.into_iter().filter_map(wait));
@@ -60,7 +64,9 @@ fn main() -> ExitCode {
     let [_, median] = ["1", "8"].map(|slots| {
         let waits = waits(slots);
         let (median, longest) = (waits[waits.len() / 2], waits[waits.len() - 1]);
-        println!("--slots {slots}: the median wait is {median:.2} checks, and the longest {longest:.2}");
+        println!(
+            "--slots {slots}: the median wait is {median:.2} checks, and the longest {longest:.2}"
+        );
         median
     });
     println!("target: a median of at most {TARGET} with 8 slots");

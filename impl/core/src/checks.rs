@@ -37,7 +37,8 @@ pub enum Status {
 }
 
 /// What a commit's checks add up to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// None has failed, and one is running or has not reported.
     Pending,

@@ -54,6 +54,7 @@ fn bisection(row: &Job<CommitId>) -> Value {
         Bisection::Whole { .. } => (None, None),
         Bisection::Narrowing { green, red, .. } => (green, Some(red)),
         Bisection::Confirming { red, .. } => (red.checked_sub(1), Some(red)),
+        Bisection::Blaming { .. } => (None, Some(1)),
     };
     let (probe, attempt) = bisection.probe();
     json!({ "green": green, "red": red, "probe": probe, "attempt": attempt })

@@ -10,5 +10,5 @@ DROP INDEX queued_entries;
 CREATE INDEX queued_entries ON entries (base, priority DESC, id) WHERE state = 'queued';
 CREATE INDEX flaky_entries ON entries (id) WHERE flaky = 1;
 
-CREATE TABLE pause (paused BIGINT NOT NULL);
-INSERT INTO pause VALUES (0);
+-- It has a row while landings are paused.
+CREATE TABLE pause (id {number} PRIMARY KEY);

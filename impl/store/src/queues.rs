@@ -52,11 +52,16 @@ impl QueueRows for Rows<'_, '_> {
 }
 
 pub(crate) fn is_paused(sql: &mut Transaction<'_>) -> Result<bool> {
-    Ok(sql.number("SELECT paused FROM pause", &[])? != 0)
+    Ok(sql.number("SELECT COUNT(*) FROM pause", &[])? != 0)
 }
 
 pub(crate) fn set_paused(sql: &mut Transaction<'_>, paused: bool) -> Result<()> {
-    sql.execute("UPDATE pause SET paused = $1", &[paused.into()]).map(drop)
+    let change = if paused {
+        "INSERT INTO pause VALUES (1) ON CONFLICT DO NOTHING"
+    } else {
+        "DELETE FROM pause"
+    };
+    sql.execute(change, &[]).map(drop)
 }
 
 pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Result<Option<JobId>> {
@@ -101,8 +106,15 @@ pub(crate) fn close_batch(sql: &mut Transaction<'_>, id: JobId) -> Result<()> {
     let mut rows = Rows(sql);
     let (mut lessons, _) = rows.queue(base)?;
     let flaky = lessons.learn(row, &members, job.spec.retries);
-    if rows.chain(base)?.is_empty() && rows.queued(base, 1)?.is_empty() {
+    let chain = rows.chain(base)?;
+    if chain.is_empty() && rows.queued(base, 1)?.is_empty() {
         lessons = Lessons::default();
+    }
+    for other in chain
+        .iter()
+        .filter(|it| !it.cancelled && it.batch().is_some_and(|row| lessons.has_outrun(row)))
+    {
+        jobs::cancel(sql, other.id)?;
     }
     if let Some(entry) = flaky {
         sql.execute("UPDATE entries SET flaky = 1 WHERE id = $1", &[entry.into()])?;

@@ -1,6 +1,6 @@
 //! What each reason for giving up must mean.
 
-use stackwright_core::batch::{self, Batch, Block, Link, Retreat, Supersession};
+use stackwright_core::batch::{self, Batch, Bisection, Block, Retreat, Supersession};
 use stackwright_core::merge::{self, Merge, Stop};
 use stackwright_core::restack::{self, Ending, Failure, Restack};
 use stackwright_core::{
@@ -97,10 +97,26 @@ impl<'a, C: Commit> Decision<'a, C> {
             (Reason::Restack(ending), Job::Restack(row)) => self.ends_restack(row, ending),
             (Reason::Stop(stop), Job::Merge(row)) => self.stops_merge(row, stop),
             (Reason::Retry, _) => self.shows(&InputChange::Base) || self.shows(&InputChange::Rules),
+            (Reason::Superseded(Supersession::ChainBroken), _) => known.is_broken,
             (Reason::Superseded(why), Job::Batch(row)) => self.supersedes(row, why),
             (Reason::Refused(text), _) => self.is_refused(text),
             (Reason::RedBase(_), Job::Batch(row)) if is_rescuing(row) => self.has_failed(row),
             (Reason::RedBase(base), _) => !known.is_held && self.is_red(base, None),
+            (
+                Reason::Ejected(_, &Ejection::Checks { timed_out, .. }),
+                Job::Batch(Batch {
+                    phase:
+                        batch::Phase::Checking {
+                            trial,
+                            bisection: Bisection::Blaming { timed_out: was },
+                            ..
+                        },
+                    ..
+                }),
+            ) => {
+                timed_out == *was
+                    && self.results_on(trial.candidate.inputs.base) == Some(Results::Green)
+            }
             // Whether the entry is to blame is judged by the trees, once the row is written.
             (Reason::Ejected(_, &Ejection::Checks { commit, timed_out }), _) => {
                 self.is_red(commit, Some(timed_out))
@@ -239,9 +255,6 @@ impl<'a, C: Commit> Decision<'a, C> {
             }
             (Supersession::BaseRecovered, batch::Phase::Checking { trial, .. }, _) => {
                 self.results_on(trial.candidate.inputs.base) == Some(Results::Green)
-            }
-            (Supersession::ChainBroken, _, Some(Answer::Facts(facts))) => {
-                facts.link == Link::Broken
             }
             (Supersession::Failed, ..) => row.heads.len() > 1 && self.has_failed(row),
             (Supersession::Clashed, _, Some(answer)) => {

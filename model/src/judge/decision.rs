@@ -52,6 +52,7 @@ pub struct Preconditions {
     pub(super) follows_cancelled: bool,
     /// Its batch is behind another, or paused.
     pub(super) is_held: bool,
+    pub(super) is_broken: bool,
 }
 
 /// One decision of a worker.

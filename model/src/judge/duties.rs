@@ -1,6 +1,6 @@
 //! What a worker owes once it has learnt something.
 
-use stackwright_core::batch::{self, Batch, Bisection, Link, Supersession, Trial};
+use stackwright_core::batch::{self, Batch, Bisection, Supersession, Trial};
 use stackwright_core::merge::{self, Attempt, Merge, Stop};
 use stackwright_core::restack::{self, Ending, Publication, Restack};
 use stackwright_core::{
@@ -59,8 +59,18 @@ fn has_nothing_to_do<C: Commit>(row: &Job<C>) -> bool {
 impl<C: Commit> Decision<'_, C> {
     pub(super) fn judge_duties(&self, known: Preconditions, findings: &mut Findings) {
         findings.require(Property::CancelIsHeeded, self.heeds_cancellation(known));
-        findings.require(Property::ChangeIsHeeded, !self.must_give_up() || self.reason().is_some());
-        findings.require(Property::ChecksAreHeeded, self.heeds_checks(known));
+        // A batch whose chain has broken may take one last look at its checks.
+        let looks_last = known.is_broken
+            && matches!(
+                (self.answer(), self.next),
+                (Some(Answer::Facts(_)), Next::Send(Request::ReadChecks(_)))
+            );
+        let must_give_up = known.is_broken || self.must_give_up();
+        findings.require(
+            Property::ChangeIsHeeded,
+            !must_give_up || looks_last || self.reason().is_some(),
+        );
+        findings.require(Property::ChecksAreHeeded, known.is_broken || self.heeds_checks(known));
         findings.require(Property::RetriesArePaced, self.is_paced());
         findings.require(Property::EndingHasCause, !self.is_unfenced() || self.written().is_none());
         findings.require(Property::HeadsFollowLanding, self.moves_the_right_heads());
@@ -160,7 +170,6 @@ impl<C: Commit> Decision<'_, C> {
         };
         is_ailing
             || !facts.authorized
-            || facts.link == Link::Broken
             || basis.changed_members(facts).next().is_some()
             || basis.base_moved(facts)
             || basis.rules_changed(facts)

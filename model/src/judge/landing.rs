@@ -87,9 +87,10 @@ pub(super) fn recorded<C>(row: &Job<C>) -> Option<&Candidate<C>> {
 }
 
 pub(super) fn preconditions<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Preconditions {
-    let is_held = facts.paused || facts.link != Link::First;
+    let (is_held, is_broken) =
+        (facts.paused || facts.link != Link::First, facts.link == Link::Broken);
     let Some(candidate) = landing(row) else {
-        return Preconditions { is_held, ..Preconditions::default() };
+        return Preconditions { is_held, is_broken, ..Preconditions::default() };
     };
     let all = |holds: fn(&BranchFacts<C>, &Staged<C>) -> bool| {
         candidate
@@ -103,6 +104,7 @@ pub(super) fn preconditions<C: Commit>(row: &Job<C>, facts: &Facts<C>) -> Precon
     Preconditions {
         follows_cancelled: false,
         is_held,
+        is_broken,
         valid: !is_held && facts.authorized && facts.rules == candidate.inputs.rules && open,
         heads_current: all(|now, member| now.tip.is_some_and(|tip| is_current(member, tip))),
     }
@@ -258,7 +260,7 @@ impl<C: Commit> Landings<C> {
         findings.require(Property::HeadsFollowLanding, self.ahead == 0 || !has_let_go(after));
         if let (Job::Batch(before), Job::Batch(after)) = (before, after) {
             judge_verdict(before, after, evidence, findings);
-            note_chain(after, findings);
+            note_chain(before, after, findings);
             judge_entries(after, evidence, findings);
         }
         if let (Job::Merge(row), Some(through)) = (after, self.through) {
@@ -316,10 +318,13 @@ fn judge_verdict<C: Commit>(
     }
 }
 
-fn note_chain<C: Commit>(row: &batch::Batch<C>, findings: &mut Findings) {
+fn note_chain<C: Commit>(before: &batch::Batch<C>, row: &batch::Batch<C>, findings: &mut Findings) {
     let has_merged = matches!(row.ending(), Some(batch::Ending::Merged(_)));
     let is_broken = row.ending() == Some(&batch::Ending::Superseded(Supersession::ChainBroken));
     findings.note(Sometimes::ChainBreaks, is_broken);
+    let is_inherited = before.phase == batch::Phase::Staging
+        && matches!(row.phase, batch::Phase::Leading(_) | batch::Phase::Landing(_));
+    findings.note(Sometimes::GreenInherited, is_inherited);
     if let Some(behind) = row.behind().filter(|_| has_merged) {
         findings.note(
             if behind.is_suspect { Sometimes::PassesASuspect } else { Sometimes::ChainLands },

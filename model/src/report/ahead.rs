@@ -1,4 +1,4 @@
-//! The batch that stands in for all those ahead of a reported one, of which a report says nothing.
+//! The batches that stand in for all those before a reported one, of which a report says nothing.
 
 use stackwright_core::batch::{Batch, Link};
 use stackwright_core::{Facts, Job};
@@ -26,19 +26,45 @@ impl Search<'_> {
         let (base, slot) = (Branch(0), row.slot?);
         self.take(guess, Action::Enqueue { branch: AHEAD })?;
         self.take(guess, Action::OpenBatch { base })?;
-        for member in 1..self.journal.branches {
-            self.take(guess, Action::Enqueue { branch: Branch(AHEAD.0 + member) })?;
+        for step in self.shape.queueing(self.journal) {
+            self.take(guess, step)?;
         }
-        self.run_ahead(guess, |world| {
+        self.run_job(guess, JOB, |world| {
             let next = world.next_batch(self.setting, base);
             next.and_then(|(row, _)| row.slot)
                 .is_some_and(|it| it.passed.is_some() == slot.passed.is_some())
         });
         self.take(guess, Action::OpenBatch { base })?;
         if slot.behind.is_none() {
-            self.run_ahead(guess, has_ended);
+            self.run_job(guess, JOB, has_ended);
         }
         Some(())
+    }
+
+    /// Has the first member fail by a flake, and the others pass behind it, so that the reported
+    /// batch opens with their commit.
+    pub(super) fn admit_inheriting(&self, guess: &mut Guess) -> Option<()> {
+        let (open, second) = (Action::OpenBatch { base: Branch(0) }, JobNumber(JOB.0 + 1));
+        for (job, members) in [(JOB, 1..2), (second, 2..self.journal.branches)] {
+            for branch in members.map(Branch) {
+                self.take(guess, Action::Enqueue { branch })?;
+            }
+            self.take(guess, open.clone())?;
+            self.run_job(guess, job, |world| !world.would_act(self.setting, job, world.now));
+        }
+        for (branch, result) in
+            [(1, Conclusion::Flake), (self.journal.branches - 1, Conclusion::Deserved)]
+        {
+            self.take(
+                guess,
+                Action::Report { branch: Branch(branch), attempt: 1, nth: 0, result },
+            )?;
+        }
+        self.run_job(guess, JOB, |world| world.link(world.job(second)) == Link::Broken);
+        for job in [second, JOB] {
+            self.run_job(guess, job, |world| world.job(job).record.row.has_ended());
+        }
+        self.take(guess, open).map(drop)
     }
 
     /// Has the batch ahead end as these facts say that it has, and pauses the queue as they say.
@@ -48,20 +74,20 @@ impl Search<'_> {
             if facts.link == Link::Broken {
                 self.take(guess, Action::Cancel { job: JobKind::Batch, of: AHEAD });
             }
-            self.run_ahead(guess, has_ended);
+            self.run_job(guess, JOB, has_ended);
         }
         self.take(guess, Action::PauseQueues { paused: facts.paused });
     }
 
-    /// It has a worker of its own, the last.
-    fn run_ahead(&self, guess: &mut Guess, is_far_enough: impl Fn(&World) -> bool) {
+    /// Runs a batch other than the reported one. Those have a worker of their own, the last.
+    fn run_job(&self, guess: &mut Guess, job: JobNumber, is_far_enough: impl Fn(&World) -> bool) {
         let worker = self.setting.scenario.workers;
         for _ in 0..MAX_STEPS {
             let world = &guess.world;
             let step = match world.worker(worker).ok().and_then(|it| it.next_step(worker)) {
                 None if is_far_enough(world) => None,
-                None if world.would_act(self.setting, JOB, world.now) => {
-                    Some(Action::Read { worker, job: JobKind::Batch, of: AHEAD })
+                None if world.would_act(self.setting, job, world.now) => {
+                    Some(Action::Read { worker, job: JobKind::Batch, of: world.job(job).plan[1] })
                 }
                 None => {
                     let mut reports = world.reports(self.setting, Conclusion::Deserved);
@@ -79,6 +105,6 @@ impl Search<'_> {
 /// Whether the model needs a batch ahead to open this one. With none, two free slots would divide
 /// its members between them.
 pub(super) fn is_needed(admitted: &Job<Id>) -> bool {
-    matches!(admitted, Job::Batch(Batch { slot: Some(slot), heads, .. })
+    matches!(admitted, Job::Batch(Batch { slot: Some(slot), heads, tested: None, .. })
         if slot.behind.is_some() || slot.passed.is_some() || slot.is_shared && heads.len() > 1)
 }

@@ -114,10 +114,11 @@ impl Names {
                 model.iter().map(|checks| checks.verdict(1)).eq(moment.verdicts.iter().copied())
             }
             (Some(Answer::Facts(real)), Answer::Facts(model)) => {
-                let mut model = model.clone();
+                let (mut model, is_broken) = (model.clone(), real.link == Link::Broken);
                 for (real, model) in real.heads.iter().zip(&mut model.heads) {
                     // A forge may show a layer that landed in any state, and a plain branch has none.
                     let landed = model.state == PullState::Merged;
+                    model.orphaned |= real.orphaned && is_broken;
                     if landed || real.target == PullTarget::Untracked {
                         model.target = real.target;
                     }

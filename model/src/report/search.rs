@@ -154,7 +154,8 @@ impl Search<'_> {
     }
 
     fn number(&self) -> JobNumber {
-        JobNumber(JOB.0 + u16::from(self.shape.has_ahead))
+        let inherits = matches!(self.journal.admitted, Job::Batch(row) if row.tested.is_some());
+        JobNumber(JOB.0 + if inherits { 2 } else { self.shape.has_ahead.into() })
     }
 
     /// Every way to account for the next event, the likeliest first.
@@ -199,6 +200,7 @@ impl Search<'_> {
     fn admit(&self, guess: &Guess, row: &Job<Id>) -> Option<Guess> {
         let mut guess = guess.clone();
         match row {
+            Job::Batch(row) if row.tested.is_some() => self.admit_inheriting(&mut guess)?,
             Job::Batch(row) if self.shape.has_ahead => self.admit_behind(&mut guess, row)?,
             _ => guess = self.after(&guess, self.shape.admission(self.journal))?,
         }

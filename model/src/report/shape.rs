@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use stackwright_core::batch::Batch;
+use stackwright_core::batch::{Batch, Link, Tested};
 use stackwright_core::{Answer, Job, Method, Position, Request, Verdict};
 
 use super::ahead::{self, AHEAD};
@@ -19,11 +19,14 @@ pub(super) const CLASH: Edit = Edit::Line(0);
 /// How many entries can join the queue behind a batch. After that, newcomers go unnoticed.
 const MAX_NEWCOMERS: usize = 120;
 
-/// The job's branches come first in the scenario, after that of any batch ahead.
+/// The job's branches come first in the scenario, after that of any batch ahead and of any parent
+/// that has left the queue.
 pub(super) struct Shape {
     pub(super) scenario: Scenario,
     pub(super) kind: JobKind,
     pub(super) has_ahead: bool,
+    /// The members whose parent has left the queue.
+    orphans: Vec<Position>,
     /// Real commits that a branch's first tip stands for, though it may stand for another too.
     pub(super) aliases: Vec<(Id, Branch)>,
     /// A base that someone pushed, with which a change that had applied no longer does.
@@ -58,6 +61,7 @@ impl Shape {
             scenario,
             kind,
             has_ahead: ahead::is_needed(journal.admitted),
+            orphans: orphans(journal),
             aliases: Vec::new(),
             clashing: None,
         };
@@ -66,13 +70,33 @@ impl Shape {
         shape.fit_checks(journal);
         shape.fit_conflict(journal);
         shape.fit_facts(journal);
+        shape.fit_orphans();
         shape.fit_chain(journal);
         shape
     }
 
     /// The branch at a position in the job's plan.
     pub(super) fn branch(&self, position: Position) -> Branch {
-        Branch(position.0.saturating_add(u8::from(self.has_ahead && position != Position::BASE)))
+        let before = u8::from(self.has_ahead) + u8::from(!self.orphans.is_empty());
+        Branch(position.0.saturating_add(if position == Position::BASE { 0 } else { before }))
+    }
+
+    /// The steps that queue a batch's members.
+    pub(super) fn queueing(&self, journal: &Journal<'_>) -> Vec<Action<Branch>> {
+        let parent = (!self.orphans.is_empty()).then(|| Branch(self.branch(Position(1)).0 - 1));
+        let members = (1..journal.branches).map(|member| self.branch(Position(member)));
+        let queued = parent.into_iter().chain(members).map(|branch| Action::Enqueue { branch });
+        queued.chain(parent.map(|branch| Action::Withdraw { branch })).collect()
+    }
+
+    fn fit_orphans(&mut self) {
+        let branches = &mut self.scenario.branches;
+        for orphan in &self.orphans {
+            branches[orphan.index()].on = Some("parent".into());
+        }
+        if !self.orphans.is_empty() {
+            branches.insert(1, BranchSpec::pull("parent".into(), "main", Edit::Plain));
+        }
     }
 
     fn fit_chain(&mut self, journal: &Journal<'_>) {
@@ -107,8 +131,7 @@ impl Shape {
             }
             Job::Merge(row) => vec![Action::Merge { branches, through: Branch(row.through.0) }],
             Job::Batch(_) => {
-                let queued = branches[1..].iter().map(|&branch| Action::Enqueue { branch });
-                queued.chain([Action::OpenBatch { base: Branch(0) }]).collect()
+                [self.queueing(journal), vec![Action::OpenBatch { base: Branch(0) }]].concat()
             }
         }
     }
@@ -230,6 +253,16 @@ impl Shape {
     }
 }
 
+/// A parent that leaves later does so from a batch ahead, which breaks the chain.
+fn orphans(journal: &Journal<'_>) -> Vec<Position> {
+    let facts = journal.exchanges().find_map(|(_, answer, _)| match answer {
+        Answer::Facts(facts) if facts.link != Link::Broken => Some(facts),
+        _ => None,
+    });
+    let heads = (1..journal.branches).map(Position).zip(facts.iter().flat_map(|it| &it.heads));
+    heads.filter(|(_, head)| head.orphaned).map(|(position, _)| position).collect()
+}
+
 /// By each branch's position.
 fn rebases(journal: &Journal<'_>) -> BTreeMap<usize, Rebased> {
     let mut rebases = BTreeMap::new();
@@ -257,6 +290,12 @@ fn rebases(journal: &Journal<'_>) -> BTreeMap<usize, Rebased> {
             }
             _ => {}
         }
+    }
+    if let Job::Batch(Batch { tested: Some(tested), .. }) = journal.admitted {
+        let Tested { candidate, .. } = &**tested;
+        let built =
+            Vec::from_iter((0..=candidate.members.len()).map(|count| candidate.prefix(count).1));
+        note(&mut candidate.members.iter().map(|member| (member.position, member.head)), &built);
     }
     for (request, answer, _) in journal.exchanges() {
         if let (Request::Stage { members, .. }, Answer::Built(built)) = (request, answer) {

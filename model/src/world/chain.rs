@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opened, Opening, Standing};
+use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opened, Opening, Phase, Standing};
 use stackwright_core::{Job, Position};
 
 use super::jobs::MAX_JOBS;
@@ -38,6 +38,13 @@ impl World {
     /// Whether the queues are paused.
     pub fn is_paused(&self) -> bool {
         self.queue.is_paused
+    }
+
+    /// Whether a batch that has yet to open, or to be built, will rely on the run of one that has ended.
+    pub(super) fn holds_a_result(&self) -> bool {
+        let inherits = |row: &Batch<_>| row.tested.is_some() && row.phase == Phase::Staging;
+        self.queue.lessons.values().any(Lessons::holds_a_result)
+            || self.queue.batches.iter().any(|&job| self.job(job).batch().is_some_and(inherits))
     }
 
     pub(crate) fn link(&self, job: &ModelJob) -> Link {
@@ -155,6 +162,13 @@ impl Turn<'_> {
         }
         let mut lessons = queue.lessons.remove(&base).unwrap_or_default();
         lessons.learn(row, &entries, 0);
+        let outrun = self
+            .world
+            .chain(base)
+            .filter(|(_, job)| job.batch().is_some_and(|it| lessons.has_outrun(it)));
+        for other in Vec::from_iter(outrun.map(|(number, _)| number)) {
+            self.world.job_mut(other).cancelled = true;
+        }
         let is_busy =
             self.world.chain(base).next().is_some() || self.world.queued(base).next().is_some();
         if is_busy && lessons != Lessons::default() {

@@ -69,6 +69,9 @@ impl World {
     /// Forgets the jobs that can never matter again. A job that left nothing behind frees its
     /// number, so that a queue that opens the same batch for ever shows as a cycle.
     pub(crate) fn forget_finished_jobs(&mut self, setting: &Setting) {
+        if self.holds_a_result() {
+            return;
+        }
         let mut pending = Vec::from_iter((0..self.jobs.len()).rev());
         while let Some(index) = pending.pop() {
             let number = JobNumber(index as u16);

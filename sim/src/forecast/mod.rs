@@ -145,6 +145,11 @@ impl Forecast {
             Event::Advanced(_) | Event::AtRest(_) => ControlFlow::Continue(()),
         }));
 
+        // Exactly that share, rounded at random. Tossing a coin for each change would give a few seeds
+        // more than was asked for, and those would decide the 95th percentile.
+        let bad = (self.bad * self.changes as f64 + dice.f64()) as usize;
+        let mut is_bad = Vec::from_iter((0..self.changes).map(|change| change < bad));
+        dice.shuffle(&mut is_bad);
         let (mut queued, mut arrives) = (0, 0);
         loop {
             let polled = running.as_mut().poll(&mut Context::from_waker(Waker::noop()));
@@ -157,7 +162,7 @@ impl Forecast {
             if arrival == Some(next) {
                 let branch = format!("change-{queued}");
                 let (head, range) =
-                    (world.propose(&branch, dice.f64() < self.bad), QueuedRange::default());
+                    (world.propose(&branch, is_bad[queued]), QueuedRange::default());
                 let entries = vec![NewEntry { branch, head, range, priority: 0, seen: None }];
                 let new = NewEntries {
                     base: BASE.into(),

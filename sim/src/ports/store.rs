@@ -125,6 +125,9 @@ impl Tables {
         if is_idle {
             *lessons = Lessons::default();
         }
+        for other in self.jobs[self.past.0..].iter_mut().filter(|it| it.spec.plan.base() == base) {
+            other.cancelled |= other.batch().is_some_and(|row| lessons.has_outrun(row));
+        }
         Ok(())
     }
 

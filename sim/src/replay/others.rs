@@ -404,13 +404,18 @@ impl Lockstep<'_> {
 
     /// Only the batch after one that made way for a new entry may exceed the configured size.
     fn check_batch_size(&self, id: JobId) -> Result<(), PortError> {
+        const NEW_ENTRY: Ending<CommitId> = Ending::Superseded(Supersession::NewEntry);
         let tables = self.sim.ports.store.tables.borrow();
         let (earlier, plan) = (&tables.jobs[..index(id)], &tables.jobs[index(id)].spec.plan);
         let earlier = earlier.iter().rev().filter(|job| job.spec.plan.base() == plan.base());
-        let mut endings = earlier.filter_map(|job| job.batch()?.ending());
-        let last = endings.find(|it| **it != Ending::Superseded(Supersession::ChainBroken));
-        let made_way = last == Some(&Ending::Superseded(Supersession::NewEntry));
-        if plan.heads().len() > self.setting.scenario.batch.into() && !made_way {
+        // The batches behind a blocked one may have ended before it did.
+        let mut endings = earlier
+            .filter_map(|job| job.batch())
+            .filter_map(|row| Some((row.ending()?, row.behind())));
+        let last = endings.find(|&(ending, behind)| behind.is_none() || *ending == NEW_ENTRY);
+        let made_way = last.is_some_and(|(ending, _)| *ending == NEW_ENTRY);
+        let inherits = tables.jobs[index(id)].batch().is_some_and(|row| row.tested.is_some());
+        if plan.heads().len() > self.setting.scenario.batch.into() && !made_way && !inherits {
             return Err(diverged(format!("{plan:?} is larger than a batch may be")));
         }
         Ok(())

@@ -8,11 +8,15 @@ use crate::explanation::stories;
 use crate::project::{CHECK, Project, Running, eventually, text};
 use crate::service::Service;
 
-/// A run is named by the files that it finds, such as `a+b`. It ends once `go` exists, or `go-NAME`.
+/// A run is named by the files that it finds, such as `a+b`. It ends once `go` or `go-NAME` exists,
+/// and fails once for `flake-NAME`.
 const GATED: &str = r#"name=$(ls | grep -v readme | paste -sd+ -); echo "checking $name"
     echo "$name $$" >> "$OUT/started"
-    until test -e "$OUT/go" || test -e "$OUT/go-$name"; do sleep 0.05; done
-    ! rm "$OUT/flake-$name" 2> /dev/null && ! ls bad* && git rev-parse HEAD >> "$OUT/passed""#;
+    until test -e "$OUT/go" || test -e "$OUT/go-$name"; do
+        rm "$OUT/flake-$name" 2> /dev/null && exit 1
+        sleep 0.05
+    done
+    ! ls bad* && git rev-parse HEAD >> "$OUT/passed""#;
 
 fn run(project: &Project, slots: &str) -> Running {
     project.spawn(&["queue", "run", "--until-empty", "--slots", slots, "--check", GATED])
@@ -20,6 +24,15 @@ fn run(project: &Project, slots: &str) -> Running {
 
 fn started(project: &Project) -> Vec<String> {
     project.read("started").lines().map(|line| line.split(' ').next().unwrap().into()).collect()
+}
+
+fn has_passed(project: &Project, branch: &str) -> bool {
+    project
+        .command(&["queue", "log", branch])
+        .output()
+        .unwrap()
+        .stdout
+        .ends_with(b"the check passed\n")
 }
 
 #[track_caller]
@@ -36,7 +49,11 @@ fn finish(project: &Project, mut running: Running, states: &str) {
     project.assert_every_tip_was_tested();
     project.assert_tidy();
     let passed = project.read("passed");
-    assert_eq!(passed.lines().count(), BTreeSet::from_iter(passed.lines()).len(), "one passed twice");
+    assert_eq!(
+        passed.lines().count(),
+        BTreeSet::from_iter(passed.lines()).len(),
+        "one passed twice"
+    );
     stories(|| project.command(&[]));
 }
 
@@ -65,19 +82,59 @@ fn a_suspect_is_confirmed_while_the_rest_go_on_and_the_checks_behind_it_are_canc
     await_runs(&project, &["a+c"]);
     let log = project.read("started");
     let doomed = log.lines().find_map(|line| line.strip_prefix("a+bad+c ")).unwrap();
-    let is_alive = || project.program("sh").args(["-c", &format!("kill -0 {doomed}")]).output().unwrap().status.success();
+    let is_alive = || {
+        project
+            .program("sh")
+            .args(["-c", &format!("kill -0 {doomed}")])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
     eventually("its check is stopped", || !is_alive());
-    assert_eq!(project.states(), "a:testing bad:testing c:testing", "no verdict before a has landed");
+    assert_eq!(
+        project.states(),
+        "a:testing bad:testing c:testing",
+        "no verdict before a has landed"
+    );
     finish(&project, running, "a:merged bad:ejected c:merged");
     assert_eq!(started(&project).len(), 5);
 }
 
 #[test]
+fn a_green_commit_lands_though_one_before_it_has_failed() {
+    let project = Project::queued(&["a", "b", "c"]);
+    let running = run(&project, "3");
+    await_runs(&project, &["a", "a+b", "a+b+c"]);
+    project.sh("touch ../go-a+b+c");
+    eventually("it has passed", || has_passed(&project, "c"));
+    project.sh("touch ../flake-a");
+    eventually("all land", || project.states() == "a:merged b:merged c:merged");
+    finish(&project, running, "a:merged b:merged c:merged");
+    assert_eq!(project.sh("git reflog show --format=%H main").lines().count(), 2, "one landing");
+    assert_eq!(started(&project).iter().filter(|it| *it == "a+b+c").count(), 1);
+    assert_eq!(
+        Vec::from_iter(project.entries().iter().map(|it| it["flaky"] == true)),
+        [true, false, false]
+    );
+}
+
+#[test]
 fn a_flake_is_forgiven_and_shown_and_nothing_passes_its_entry() {
     let project = Project::queued(&["a", "b", "c"]);
+    let running = run(&project, "3");
+    await_runs(&project, &["a", "a+b", "a+b+c"]);
     project.sh("touch ../flake-a+b");
-    finish(&project, run(&project, "3"), "a:merged b:merged c:merged");
-    assert_eq!(project.sh("git log --reverse --format=%s main"), "start\nwrite a\nwrite b\nwrite c");
+    await_runs(&project, &["a+c"]);
+    project.sh("touch ../go-a+c ../go-a");
+    eventually("only a lands", || {
+        has_passed(&project, "c") && project.states() == "a:merged b:testing c:testing"
+    });
+    finish(&project, running, "a:merged b:merged c:merged");
+    assert_eq!(
+        project.sh("git log --reverse --format=%s main"),
+        "start\nwrite a\nwrite b\nwrite c"
+    );
     let entries = project.entries();
     assert_eq!(Vec::from_iter(entries.iter().map(|it| it["flaky"] == true)), [false, true, false]);
     assert!(text(&entries[1]["reason"]).ends_with("after a flaky check"));
@@ -87,7 +144,9 @@ fn a_flake_is_forgiven_and_shown_and_nothing_passes_its_entry() {
 
 #[test]
 fn a_conflict_with_what_is_ahead_ejects_only_once_that_has_landed() {
-    for (ahead, states) in [("a", "a:merged b:ejected c:merged"), ("bad", "bad:ejected b:merged c:merged")] {
+    for (ahead, states) in
+        [("a", "a:merged b:ejected c:merged"), ("bad", "bad:ejected b:merged c:merged")]
+    {
         let project = Project::new();
         project.branches(&[ahead, "c"]);
         project.commits(&[(ahead, ahead, "readme", "one"), ("b", "main", "readme", "two")]);
@@ -102,7 +161,13 @@ fn a_conflict_with_what_is_ahead_ejects_only_once_that_has_landed() {
 #[test]
 fn a_stack_is_checked_at_once_and_a_child_leaves_with_its_parent() {
     let project = Project::new();
-    project.commits(&[("a", "main", "a", ""), ("b", "a", "b", ""), ("bad", "b", "bad", ""), ("d", "bad", "d", ""), ("e", "main", "e", "")]);
+    project.commits(&[
+        ("a", "main", "a", ""),
+        ("b", "a", "b", ""),
+        ("bad", "b", "bad", ""),
+        ("d", "bad", "d", ""),
+        ("e", "main", "e", ""),
+    ]);
     project.expect(0, &["queue", "add", "a", "b", "bad", "d", "e"]);
     let running = run(&project, "8");
     await_runs(&project, &["a", "a+b", "a+b+bad", "a+b+bad+d"]);
@@ -137,7 +202,8 @@ fn a_killed_chain_carries_on_with_fewer_slots() {
 fn a_priority_goes_first_among_those_that_wait_and_throws_no_check_away() {
     let project = Project::queued(&["a"]);
     project.branches(&["b", "c", "d"]);
-    let running = project.spawn(&["queue", "run", "--until-empty", "--batch", "1", "--check", GATED]);
+    let running =
+        project.spawn(&["queue", "run", "--until-empty", "--batch", "1", "--check", GATED]);
     await_runs(&project, &["a"]);
     project.expect(0, &["queue", "add", "b", "c"]);
     project.expect(0, &["queue", "add", "d", "--priority", "5"]);
@@ -154,10 +220,7 @@ fn a_pause_stops_landings_and_keeps_the_results() {
     await_runs(&project, &["a", "a+b"]);
     assert_eq!(project.expect(0, &["queue", "pause"]), json!({"paused": true}));
     project.sh("touch ../go");
-    eventually("both have passed", || {
-        let logs = ["a", "b"].map(|it| project.command(&["queue", "log", it]).output().unwrap().stdout);
-        logs.iter().all(|log| log.ends_with(b"the check passed\n"))
-    });
+    eventually("both have passed", || has_passed(&project, "a") && has_passed(&project, "b"));
     assert_eq!(project.drain(1, GATED)["failure"]["code"], "paused");
     let merge = ["merge", "main", "layer", "--through", "layer", "--no-check"];
     assert_eq!(project.expect(1, &merge)["failure"]["code"], "paused");
@@ -189,11 +252,20 @@ fn the_api_pauses_prioritizes_and_retries() {
     let service = Service::start(&project, "[queue]\nslots = 2\ncheck = 'test -e \"$OUT/mended\"'");
     let post = |route: &str, body| service.post(&format!("queue/{route}"), body);
     assert_eq!(post("pause", json!({})).json(202), json!({"paused": true}));
-    assert_eq!(post("add", json!({"branches": ["a", "b"], "priority": 1})).json(202)[1]["priority"], 1);
-    assert_eq!(post("priority", json!({"branches": ["b"], "priority": 2})).json(202)[0]["priority"], 2);
+    assert_eq!(
+        post("add", json!({"branches": ["a", "b"], "priority": 1})).json(202)[1]["priority"],
+        1
+    );
+    assert_eq!(
+        post("priority", json!({"branches": ["b"], "priority": 2})).json(202)[0]["priority"],
+        2
+    );
     assert_eq!(post("priority", json!({"branches": ["main"], "priority": 2})).status, 404);
     let overview = || service.get("/api/v1/overview").json(200);
-    assert_eq!((&overview()["paused"], &overview()["queue"][0]["branch"]), (&json!(true), &json!("b")));
+    assert_eq!(
+        (&overview()["paused"], &overview()["queue"][0]["branch"]),
+        (&json!(true), &json!("b"))
+    );
     assert_eq!(post("retry", json!({})).json(202), json!({"retried": []}));
 
     post("unpause", json!({})).json(202);

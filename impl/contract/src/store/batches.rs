@@ -55,7 +55,8 @@ pub(super) async fn a_batch_takes_the_oldest_entries_of_its_base(store: &impl St
     };
     // It leaves an entry out, so it does not account for the newest.
     let row = Batch::new(SETTINGS, [1, 3].map(|it| (commit(it), Default::default())).into(), 0);
-    let slot = Slot { number: 0, is_shared: false, behind: None, passed: None, failed: None, rescues: 0 };
+    let slot =
+        Slot { number: 0, is_shared: false, behind: None, passed: None, failed: None, rescues: 0 };
     let row = Job::Batch(Batch { slot: Some(slot), ..row });
     let record = Record::new(row, admitted);
     assert_eq!(load(store, id).await, StoredJob { id, spec, record, version: 0, cancelled: false });

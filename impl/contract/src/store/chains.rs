@@ -25,13 +25,25 @@ async fn write(store: &impl Store, job: JobId, row: Batch<CommitId>) {
 
 /// One member, which makes `commit(7)` of `commit(6)`.
 fn candidate() -> Candidate<CommitId> {
-    let member = Staged { position: Position(1), head: commit(1), commit: commit(7), follows: false, leads: false };
+    let member = Staged {
+        position: Position(1),
+        head: commit(1),
+        commit: commit(7),
+        follows: false,
+        leads: false,
+    };
     Candidate { inputs: Inputs { base: commit(6), rules: 1 }, members: vec![member] }
 }
 
 async fn start_checks(store: &impl Store, job: JobId) {
-    let (trial, bisection) = (Trial { candidate: candidate(), armed: commit(9) }, Bisection::Whole { members: 1 });
-    write(store, job, row(store, job).await.at(Phase::Checking { trial, bisection, started: true })).await;
+    let (trial, bisection) =
+        (Trial { candidate: candidate(), armed: commit(9) }, Bisection::Whole { members: 1 });
+    write(
+        store,
+        job,
+        row(store, job).await.at(Phase::Checking { trial, bisection, started: true }),
+    )
+    .await;
 }
 
 async fn land(store: &impl Store, job: JobId) {
@@ -40,14 +52,19 @@ async fn land(store: &impl Store, job: JobId) {
     write(store, job, row(store, job).await.at(Phase::Ended(Ending::Merged(candidate())))).await;
 }
 
-pub(super) async fn a_batch_opens_behind_one_that_is_being_checked_and_follows_its_fate(store: &impl Store) {
+pub(super) async fn a_batch_opens_behind_one_that_is_being_checked_and_follows_its_fate(
+    store: &impl Store,
+) {
     enqueue(store, "main", &["a", "b", "c"]).await;
     let first = open_shared(store).await.unwrap();
     assert_eq!(open_shared(store).await, None);
     start_checks(store, first).await;
     let second = open_shared(store).await.unwrap();
     let behind = Behind { job: first.0, onto: commit(7), is_suspect: false };
-    assert_eq!((row(store, second).await.behind(), row(store, second).await.slot_number()), (Some(behind), 1));
+    assert_eq!(
+        (row(store, second).await.behind(), row(store, second).await.slot_number()),
+        (Some(behind), 1)
+    );
     start_checks(store, second).await;
     let third = open_shared(store).await.unwrap();
 
@@ -60,7 +77,9 @@ pub(super) async fn a_batch_opens_behind_one_that_is_being_checked_and_follows_i
     assert_eq!((link(third).await, open_shared(store).await), (Link::Broken, None));
 }
 
-pub(super) async fn entries_that_failed_together_are_halved_and_the_last_to_pass_was_flaky(store: &impl Store) {
+pub(super) async fn entries_that_failed_together_are_halved_and_the_last_to_pass_was_flaky(
+    store: &impl Store,
+) {
     enqueue(store, "main", &["a", "b", "c"]).await;
     end_because(store, open(store, "main", 2).await, Supersession::Failed).await;
     for expected in ["a", "b"] {
@@ -79,12 +98,16 @@ pub(super) async fn a_fix_is_looked_for_beyond_the_largest_batch(store: &impl St
     }
     end_because(store, open(store, "main", 1).await, Supersession::NewEntry).await;
     let full = open(store, "main", 1).await;
-    let mut spent = row(store, full).await.at(Phase::Ended(Ending::Superseded(Supersession::NewEntry)));
+    let mut spent =
+        row(store, full).await.at(Phase::Ended(Ending::Superseded(Supersession::NewEntry)));
     spent.slot.iter_mut().for_each(|slot| slot.rescues = 1);
     write(store, full, spent).await;
     let rest = open(store, "main", 1).await;
     assert_eq!(members(store, rest).await, [format!("pr-{MAX_BATCH}")]);
-    assert_eq!(row(store, rest).await.newest_entry, store.membership(rest).await.unwrap().newest_entry);
+    assert_eq!(
+        row(store, rest).await.newest_entry,
+        store.membership(rest).await.unwrap().newest_entry
+    );
 }
 
 pub(super) async fn priority_orders_the_queue_and_a_pause_opens_nothing(store: &impl Store) {

@@ -30,6 +30,11 @@ pub enum Bisection {
         /// The attempt in which it was red.
         red_attempt: u32,
     },
+    /// The only member has failed twice, and is to blame unless the base fails too.
+    Blaming {
+        /// Whether its second attempt passed its deadline.
+        timed_out: bool,
+    },
 }
 
 /// What a verdict leads to.
@@ -50,6 +55,7 @@ impl Bisection {
             Self::Whole { members } => (members, 1),
             Self::Narrowing { green, red, .. } => (green.unwrap_or(0).midpoint(red), 1),
             Self::Confirming { red, red_attempt } => (red, red_attempt.saturating_add(1)),
+            Self::Blaming { .. } => (0, 1),
         }
     }
 
@@ -59,7 +65,8 @@ impl Bisection {
         let (green, red, red_attempt) = match (self, passed) {
             (Self::Whole { .. } | Self::Confirming { .. }, true) => return Finding::Green(probed),
             (Self::Confirming { .. }, false) => return Finding::Red(probed),
-            (Self::Whole { .. }, false) => (None, probed, attempt),
+            (Self::Blaming { .. }, true) => return Finding::Red(1),
+            (Self::Whole { .. } | Self::Blaming { .. }, false) => (None, probed, attempt),
             (Self::Narrowing { green, .. }, false) => (green, probed, attempt),
             (Self::Narrowing { red, red_attempt, .. }, true) => (Some(probed), red, red_attempt),
         };

@@ -61,6 +61,15 @@ impl Link {
     }
 }
 
+/// Why a pass can give no verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hold {
+    /// The batch is behind another, or paused.
+    Waiting,
+    /// Its chain has broken, and it only looks at its checks for a last time.
+    Leaving,
+}
+
 /// What a batch is likely to do to its base.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Outlook<C> {

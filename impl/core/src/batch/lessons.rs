@@ -1,10 +1,11 @@
 //! What a queue has learnt from the batches that have ended.
 //!
-//! Lessons only choose which entries are checked together, and spare a check of the base.
+//! Lessons choose which entries are checked together, and spare checks of commits that have passed.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Ending, Supersession};
+use super::prefixes::Prefixes;
+use super::{Batch, Bisection, Ending, Phase, Supersession};
 use crate::{Commit, Ejection, Inputs, MAX_BATCH};
 
 /// Entries that could not land together.
@@ -27,6 +28,8 @@ pub struct Lessons<C> {
     /// A later group lies within an earlier one, or apart from it.
     #[serde(default)]
     pub(super) groups: Vec<Group>,
+    #[serde(default = "Prefixes::default")]
+    pub(super) prefixes: Prefixes<C>,
     /// How many batches in a row were tried again after a refusal.
     #[serde(default)]
     pub retries: u8,
@@ -34,7 +37,13 @@ pub struct Lessons<C> {
 
 impl<C> Default for Lessons<C> {
     fn default() -> Self {
-        Self { widened: None, passed: None, groups: Vec::new(), retries: 0 }
+        Self {
+            widened: None,
+            passed: None,
+            groups: Vec::new(),
+            prefixes: Prefixes::default(),
+            retries: 0,
+        }
     }
 }
 
@@ -43,6 +52,7 @@ impl<C: Commit> Lessons<C> {
     /// the entry, if any, that has landed in spite of a failure which was therefore a flake.
     pub fn learn(&mut self, row: &Batch<C>, entries: &[u64], retries: u8) -> Option<u64> {
         let ending = row.ending()?;
+        self.prefixes.replace(entries, row.tested.as_deref());
         // It says nothing that the batch ahead will not.
         if *ending == Ending::Superseded(Supersession::ChainBroken) {
             return None;
@@ -67,6 +77,9 @@ impl<C: Commit> Lessons<C> {
                     self.groups.clear();
                 }
                 Supersession::Changed(_) | Supersession::BaseRecovered => self.groups.clear(),
+                Supersession::Cancelled if row.tested.is_some() => {
+                    self.groups.push(Group { entries: entries.to_vec(), is_red: true });
+                }
                 Supersession::Cancelled => self.retries = retries,
                 Supersession::ChainBroken => {}
             },
@@ -81,18 +94,34 @@ impl<C: Commit> Lessons<C> {
         }
         let landed = candidate.members.iter().filter_map(|it| entries.get(it.position.index() - 1));
         let landed = Vec::from_iter(landed.copied());
-        let mut was_flake = false;
+        let mut flaky = None;
         self.groups.retain_mut(|group| {
+            let last = group.entries.last().copied();
             group.entries.retain(|entry| !landed.contains(entry));
-            was_flake |= group.is_red && group.entries.is_empty();
+            flaky = last.filter(|_| group.is_red && group.entries.is_empty()).or(flaky);
             !group.entries.is_empty()
         });
         if let Some(failed) = row.slot?.failed.filter(|_| row.rescues() == 0) {
-            let rest = entries.get(landed.len()..failed.index()).unwrap_or_default().to_vec();
-            was_flake |= rest.is_empty();
-            self.groups.extend((!rest.is_empty()).then_some(Group { entries: rest, is_red: true }));
+            match entries.get(landed.len()..failed.index()).unwrap_or_default() {
+                [] => flaky = landed.last().copied(),
+                rest => self.groups.push(Group { entries: rest.to_vec(), is_red: true }),
+            }
         }
-        landed.last().copied().filter(|_| was_flake)
+        flaky
+    }
+
+    /// Whether a batch is confirming a failure although a commit built on its own has passed. Such
+    /// a batch is to be cancelled.
+    pub fn has_outrun(&self, row: &Batch<C>) -> bool {
+        let Phase::Checking { trial, bisection, .. } = &row.phase else { return false };
+        !matches!(bisection, Bisection::Whole { .. })
+            && row.is_shared()
+            && self.prefixes.beyond(&trial.candidate, &[0]).is_some()
+    }
+
+    /// Whether it holds a green commit that has not landed.
+    pub fn holds_a_result(&self) -> bool {
+        self.prefixes.any_passed()
     }
 
     /// The smallest group that holds an entry.

@@ -5,14 +5,16 @@ mod chain;
 mod lessons;
 mod line_up;
 mod opening;
+mod prefixes;
 mod protocol;
 mod rescue;
 mod row;
 
 pub use bisection::{Bisection, Finding};
-pub use chain::{Behind, Link, MAX_SLOTS, Slot};
+pub use chain::{Behind, Hold, Link, MAX_SLOTS, Slot};
 pub use lessons::Lessons;
 pub use line_up::Standing;
 pub use opening::{Chained, Opened, Opening};
+pub use prefixes::Tested;
 pub(crate) use protocol::BatchProtocol;
 pub use row::{Batch, Block, Ending, Phase, Retreat, Supersession, Trial};

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::chain::Outlook;
+use super::lessons::Group;
 use super::line_up::line_up;
-use super::{Batch, Behind, Lessons, Link, Phase, Slot, Standing};
-use crate::{Commit, MAX_BATCH, QueuedRange, Settings};
+use super::{Batch, Behind, Lessons, Link, Phase, Slot, Standing, Tested};
+use crate::{Commit, MAX_BATCH, QueuedRange, Settings, Verdict};
 
 /// A batch that has not ended.
 #[derive(Clone, Debug)]
@@ -47,7 +48,11 @@ impl<C: Commit> Opening<'_, C> {
         let is_open = self.chain.last().is_none_or(|last| {
             self.lessons.widened.is_none()
                 && self.chain.len() < self.slots
-                && self.chain.iter().all(|it| it.link != Link::Broken)
+                && self
+                    .chain
+                    .iter()
+                    .all(|it| it.link != Link::Broken && !self.lessons.has_outrun(it.row))
+                && self.lessons.prefixes.longest_green().is_none()
                 && last.row.outlook().is_some()
         });
         let wanted = self.lessons.widened.map_or(size * self.slots.max(1), |it| it + MAX_BATCH);
@@ -81,7 +86,20 @@ impl<C: Commit> Opening<'_, C> {
                 break;
             }
         }
-        let (size, ready) = self.share(&ready);
+        // It has passed, so it goes ahead of a newer entry whatever that one's priority.
+        let mut green = self.lessons.prefixes.longest_green().filter(|(_, own)| {
+            self.lessons.widened.is_none()
+                && queued.iter().take_while(|&&it| it != own[0]).all(|&it| it > own[0])
+        });
+        for entry in green.iter().flat_map(|(_, own)| own).copied().collect::<Vec<_>>() {
+            if look_up(entry)?.0 != Standing::Waiting {
+                green = None;
+            }
+        }
+        let (size, ready) = match &green {
+            Some((_, own)) => (own.len(), &own[..]),
+            None => self.share(&ready, &suspects),
+        };
         let lined_up = line_up(ready, size, |entry| {
             let (standing, _, range) = look_up(entry)?;
             // This batch has its turn only if those have landed.
@@ -99,22 +117,33 @@ impl<C: Commit> Opening<'_, C> {
             1.. if queued.len() > tried + ready.len() => 0,
             _ => self.newest_entry,
         };
-        let row = Batch { slot: self.slot(), ..Batch::new(self.settings, members, accounts_for) };
+        let green = green.filter(|(_, own)| *own == entries);
+        let tested =
+            green.map(|(candidate, _)| Tested { candidate, verdict: Verdict::Green }.into());
+        let slot = self
+            .slot()
+            .map(|slot| Slot { passed: slot.passed.filter(|_| tested.is_none()), ..slot });
+        let row = Batch { slot, tested, ..Batch::new(self.settings, members, accounts_for) };
         Ok((!entries.is_empty()).then_some((row, entries)))
     }
 
     /// How many entries the batch takes, and which come first. The free slots share what is waiting.
-    fn share<'e>(&self, ready: &'e [u64]) -> (usize, &'e [u64]) {
+    fn share<'e>(&self, ready: &'e [u64], suspects: &BTreeSet<u64>) -> (usize, &'e [u64]) {
         let free = self.slots.saturating_sub(self.chain.len()).max(1);
         let most = self.size.clamp(1, MAX_BATCH);
-        let group = ready.first().and_then(|&first| self.lessons.group_of(first));
-        let alike = ready.iter().take_while(|&&it| self.lessons.group_of(it) == group).count();
+        // A suspect explains its group's failure.
+        let is_open = |group: &&Group| group.entries.iter().all(|entry| !suspects.contains(entry));
+        let group_of = |entry| self.lessons.group_of(entry).filter(is_open);
+        let group = ready.first().copied().and_then(group_of);
+        let alike = ready.iter().take_while(|&&it| group_of(it) == group).count();
         let size = match group {
             _ if self.lessons.widened.is_some() => MAX_BATCH,
             _ if self.slots == 0 => most,
             // Half at most, or the same batch would fail for ever.
-            Some(group) => alike.div_ceil(free).min(group.entries.len() / 2).clamp(1, most),
-            None => alike.div_ceil(free).min(most),
+            Some(group) => (alike / free).min(group.entries.len() / 2).clamp(1, most),
+            // A failure among several costs all behind them a round, so it takes only what
+            // the later slots have no room for.
+            None => alike.saturating_sub((free - 1) * most).clamp(1, most),
         };
         (size, &ready[..size.min(ready.len())])
     }

@@ -1,11 +1,14 @@
 //! The batch's decisions.
 
-use super::{Batch, Bisection, Block, Ending, Finding, Link, Phase, Retreat, Supersession, Trial};
+use super::{
+    Batch, Bisection, Block, Ending, Finding, Hold, Link, Phase, Retreat, Supersession, Tested,
+    Trial,
+};
 use crate::leading::Lead;
 use crate::{
     Answer, Candidate, Circumstances, Commit, Defect, Ejection, EntryResult, Facts, InputChange,
-    Inputs, MAX_BATCH, Position, Protocol, Refs, Removal, Request, Status, Step, Transaction,
-    Verdict,
+    Inputs, MAX_BATCH, Member, Position, Protocol, Range, Refs, Removal, Request, Staged, Status,
+    Step, Transaction, Verdict,
 };
 
 /// The hardened merge queue.
@@ -44,7 +47,7 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
             Phase::CleaningUp(_) => Step::Send(Request::CleanUp { keep_pins: false }),
             Phase::Ended(_) => Step::Wait,
         };
-        next.map(|phase| row.at(phase))
+        next.map(|phase| advance(row, phase))
     }
 
     fn resume(
@@ -54,19 +57,26 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
         mut answer: Answer<C>,
         now: Circumstances,
     ) -> Step<Batch<C>, C> {
-        let mut is_held = row.is_held;
+        let mut hold = row.hold;
         if let Answer::Facts(facts) = &mut answer {
-            is_held = facts.paused || facts.link != Link::First;
+            hold = match facts.link {
+                Link::First if !facts.paused => None,
+                Link::First | Link::Behind => Some(Hold::Waiting),
+                Link::Broken => Some(Hold::Leaving),
+            };
             // Until its turn, its base is the one that it expects, wherever the branch is.
             if let Some(behind) = row.behind().filter(|_| facts.link != Link::First) {
                 facts.base = Some(behind.onto);
             }
         }
+        if hold == Some(Hold::Leaving) {
+            return leave(row, &answer);
+        }
         let next = match (&row.phase, answer) {
-            (_, Answer::NoReply) => Step::Wait,
-            (_, Answer::Facts(facts)) if facts.link == Link::Broken => {
-                supersede(row, Supersession::ChainBroken)
+            (Phase::Building(candidate), answer) if inherited(row, candidate.inputs).is_some() => {
+                inheriting(candidate, request, answer)
             }
+            (_, Answer::NoReply) => Step::Wait,
             (Phase::Staging | Phase::Deferred, Answer::Facts(facts)) => staging(row, &facts),
             (Phase::Building(candidate), answer) => building(row, candidate, answer),
             (Phase::Checking { trial, bisection, started }, answer) => {
@@ -104,20 +114,57 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
             ) => Step::Wait,
         };
         match next {
-            Step::Send(request) if is_held && !row.is_held => {
-                Step::Draft(Batch { is_held, ..row.clone() }, request)
+            Step::Send(request) if hold != row.hold => {
+                Step::Draft(Batch { hold, ..row.clone() }, request)
             }
             Step::Draft(phase, request) => {
-                Step::Draft(Batch { is_held, ..advance(row, phase) }, request)
+                Step::Draft(Batch { hold, ..advance(row, phase) }, request)
             }
             next => next.map(|phase| advance(row, phase)),
         }
     }
 }
 
-/// The row in its next phase, with what that shows noted in its slot.
+/// Makes way, because the chain has broken. Its result may still count, so it reads that first.
+fn leave<C: Commit>(row: &Batch<C>, answer: &Answer<C>) -> Step<Batch<C>, C> {
+    let broken = supersede(row, Supersession::ChainBroken).map(|phase| row.at(phase));
+    let Phase::Checking { trial: Trial { candidate, .. }, bisection, started } = &row.phase else {
+        return broken;
+    };
+    let verdict = match (bisection, answer) {
+        // What is built without a suspect cannot land unless that is ejected.
+        _ if row.behind().is_none_or(|behind| behind.is_suspect) => return broken,
+        (Bisection::Whole { .. }, Answer::Facts(_)) if *started => {
+            let draft = Batch { hold: Some(Hold::Leaving), ..row.clone() };
+            return Step::Draft(draft, Request::ReadChecks(vec![candidate.commit()]));
+        }
+        (Bisection::Whole { .. }, Answer::Checks(all)) => {
+            all.first().map_or(Verdict::Pending, |it| it.verdict(1))
+        }
+        (Bisection::Whole { .. }, _) => Verdict::Pending,
+        _ => Verdict::Red,
+    };
+    let tested = Some(Tested { candidate: candidate.clone(), verdict }.into());
+    broken.map(|next| Batch { tested, ..next })
+}
+
+/// The row in its next phase, with what that shows noted.
 fn advance<C: Commit>(row: &Batch<C>, phase: Phase<C>) -> Batch<C> {
     let mut next = row.at(phase);
+    match (&row.phase, next.ending()) {
+        (Phase::Checking { trial, bisection, .. }, Some(Ending::Superseded(why))) => {
+            let is_suspect = !matches!(bisection, Bisection::Whole { .. });
+            let is_red =
+                *why == Supersession::Failed || *why == Supersession::Cancelled && is_suspect;
+            let tested =
+                || Tested { candidate: trial.candidate.clone(), verdict: Verdict::Red }.into();
+            next.tested = (is_red && row.is_shared()).then(tested);
+        }
+        (Phase::Staging | Phase::Building(_), _) if !matches!(next.phase, Phase::Building(_)) => {
+            next.tested = None
+        }
+        _ => {}
+    }
     match (&mut next.slot, &row.phase, &next.phase) {
         (Some(slot), Phase::Blocked { .. }, Phase::Building(_)) => slot.rescues += 1,
         (
@@ -180,8 +227,48 @@ fn build<C: Commit>(
     facts: &Facts<C>,
 ) -> Next<C> {
     let candidate = Candidate::unbuilt(inputs, members, facts, row.settings.method);
-    let stage = row.stage(&candidate);
-    Step::Draft(Phase::Building(candidate), stage)
+    let Some(green) = inherited(row, inputs) else {
+        let stage = row.stage(&candidate);
+        return Step::Draft(Phase::Building(candidate), stage);
+    };
+    // Staging nothing on that commit keeps it and the heads from garbage collection.
+    let idle = |it: &Staged<C>| Member {
+        range: Range { starts: vec![it.head], ..Range::default() },
+        ..Member::whole(it.position, it.head)
+    };
+    let (members, method) = (green.members.iter().map(idle).collect(), row.settings.method);
+    let commits = Vec::from_iter((0..=green.members.len()).map(|count| green.prefix(count).1));
+    Step::Draft(
+        Phase::Building(candidate.built(&commits)),
+        Request::Stage { base: green.commit(), members, method },
+    )
+}
+
+/// The green candidate that a batch has inherited, if that was built from these inputs.
+fn inherited<C: Commit>(row: &Batch<C>, inputs: Inputs<C>) -> Option<&Candidate<C>> {
+    row.tested.as_deref().map(|it| &it.candidate).filter(|it| it.inputs == inputs)
+}
+
+fn inheriting<C: Commit>(
+    candidate: &Candidate<C>,
+    request: &Request<C>,
+    answer: Answer<C>,
+) -> Next<C> {
+    match (request, answer) {
+        (_, Answer::Built(_)) => Step::Send(Request::Arm { round: 0 }),
+        (_, Answer::Armed(armed)) => land(Trial { candidate: candidate.clone(), armed }),
+        (Request::Arm { .. }, Answer::NoReply) => Step::Wait,
+        // The commit may be gone, or in another process's mirror. The batch then builds its own.
+        _ => Step::Write(Phase::Staging),
+    }
+}
+
+fn land<C: Commit>(trial: Trial<C>) -> Next<C> {
+    Step::Write(if trial.candidate.has_leaders() {
+        Phase::Leading(trial)
+    } else {
+        Phase::Landing(trial)
+    })
 }
 
 /// Puts off a verdict that would rest on a base which may never be.
@@ -198,7 +285,7 @@ fn building<C: Commit>(row: &Batch<C>, candidate: &Candidate<C>, answer: Answer<
             built if !built.is_on_base_already() => {
                 Step::Draft(Phase::Building(built), Request::Arm { round: 0 })
             }
-            _ if row.is_held => defer(row),
+            _ if row.hold.is_some() => defer(row),
             built => end(Ending::Merged(built)),
         },
         Answer::BuiltWithout { .. } if row.is_shared() => defer(row),
@@ -220,14 +307,14 @@ fn building<C: Commit>(row: &Batch<C>, candidate: &Candidate<C>, answer: Answer<
                 started: false,
             })
         }
-        Answer::Conflict(_) | Answer::Rewritten(_) if row.is_held => defer(row),
+        Answer::Conflict(_) | Answer::Rewritten(_) if row.hold.is_some() => defer(row),
         Answer::Conflict(conflict) => {
             end(Ending::Ejected(conflict.position, Ejection::Conflict(conflict)))
         }
         Answer::Rewritten(position) => {
             end(Ending::Ejected(position, Ejection::Defect(Defect::Rewound)))
         }
-        Answer::Refused(reason) if !row.is_held => block(candidate, Block::Refused(reason)),
+        Answer::Refused(reason) if row.hold.is_none() => block(candidate, Block::Refused(reason)),
         _ => Step::Wait,
     }
 }
@@ -242,7 +329,7 @@ fn checking<C: Commit>(
 ) -> Next<C> {
     let candidate = &trial.candidate;
     let (count, attempt) = bisection.probe();
-    let (subject, commit) = candidate.prefix(count.into());
+    let (_, commit) = candidate.prefix(count.into());
     let check = |bisection, started| {
         Step::Write(Phase::Checking { trial: trial.clone(), bisection, started })
     };
@@ -257,7 +344,9 @@ fn checking<C: Commit>(
         }
         Answer::Done if started => return Step::Send(Request::ReadChecks(vec![commit])),
         Answer::Done => return check(bisection, true),
-        Answer::Refused(reason) if !row.is_held => return block(candidate, Block::Refused(reason)),
+        Answer::Refused(reason) if row.hold.is_none() => {
+            return block(candidate, Block::Refused(reason));
+        }
         Answer::Checks(checks) => checks,
         _ => return Step::Wait,
     };
@@ -274,9 +363,13 @@ fn checking<C: Commit>(
     let finding = match bisection.observe(is_green, checks.latest_attempt().max(attempt)) {
         _ if is_green && commit != base && row.slot.is_some() => Finding::Green(count),
         Finding::Unknown(Bisection::Narrowing { green: None, red: 1, red_attempt })
-            if base_has_passed =>
+            if base_has_passed || row.is_shared() =>
         {
             Finding::Unknown(Bisection::Confirming { red: 1, red_attempt })
+        }
+        // Those behind a flake would wait for a check of the base too, so that comes last.
+        Finding::Red(1) if row.is_shared() && !base_has_passed && count == 1 => {
+            Finding::Unknown(Bisection::Blaming { timed_out })
         }
         finding => finding,
     };
@@ -289,19 +382,21 @@ fn checking<C: Commit>(
             end(Ending::Superseded(Supersession::Failed))
         }
         Finding::Unknown(bisection) => check(bisection, false),
-        _ if row.is_held => Step::Wait,
+        _ if row.hold.is_some() => Step::Wait,
         Finding::Green(_) if commit == base => supersede(row, Supersession::BaseRecovered),
         Finding::Green(count) => {
             let mut trial = trial.clone();
             trial.candidate.members.truncate(count.into());
-            Step::Write(if trial.candidate.has_leaders() {
-                Phase::Leading(trial)
-            } else {
-                Phase::Landing(trial)
-            })
+            land(trial)
         }
-        Finding::Red(_) if commit == base => block(candidate, Block::RedBase(commit)),
-        Finding::Red(_) => end(Ending::Ejected(subject, Ejection::Checks { commit, timed_out })),
+        Finding::Red(red) if candidate.prefix(red.into()).1 == base => {
+            block(candidate, Block::RedBase(commit))
+        }
+        Finding::Red(red) => {
+            let (culprit, commit) = candidate.prefix(red.into());
+            let timed_out = timed_out || bisection == Bisection::Blaming { timed_out: true };
+            end(Ending::Ejected(culprit, Ejection::Checks { commit, timed_out }))
+        }
     }
 }
 

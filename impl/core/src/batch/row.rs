@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bisection, Slot};
+use super::{Bisection, Hold, Slot, Tested};
 use crate::{
     Candidate, Commit, Ejection, EntryResult, InputChange, Inputs, JobState, Member, Position,
     Range, Request, Settings, Staged,
@@ -25,9 +25,13 @@ pub struct Batch<C> {
     /// Its place in the queue. A batch that release 0.1.0 opened has none, and bisects to the end.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub slot: Option<Slot<C>>,
-    /// Whether this pass has read that it is behind another, or paused. Only ever set in a draft.
+    /// Before it is built, a green candidate of its members that it inherits. As it makes way, the
+    /// candidate that it leaves to its queue.
+    #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+    pub tested: Option<Arc<Tested<C>>>,
+    /// What this pass has read. Only ever set in a draft.
     #[serde(skip)]
-    pub is_held: bool,
+    pub hold: Option<Hold>,
     /// How far it has come.
     pub phase: Phase<C>,
 }
@@ -143,7 +147,7 @@ impl<C> Batch<C> {
     pub fn new(settings: Settings, members: Vec<(C, Range<C>)>, newest_entry: u64) -> Self {
         let (heads, ranges): (_, Vec<_>) = members.into_iter().unzip();
         let (ranges, phase) = (ranges.into(), Phase::Staging);
-        Self { settings, heads, ranges, newest_entry, slot: None, is_held: false, phase }
+        Self { settings, heads, ranges, newest_entry, slot: None, tested: None, hold: None, phase }
     }
 
     /// How the batch ends, from the moment that is decided.
@@ -187,13 +191,9 @@ impl<C> Batch<C> {
 impl<C: Commit> Batch<C> {
     /// The same batch in another phase.
     pub fn at(&self, phase: Phase<C>) -> Self {
-        Self {
-            phase,
-            heads: self.heads.clone(),
-            ranges: self.ranges.clone(),
-            is_held: false,
-            ..*self
-        }
+        let (heads, ranges, tested) =
+            (self.heads.clone(), self.ranges.clone(), self.tested.clone());
+        Self { phase, heads, ranges, tested, hold: None, ..*self }
     }
 
     /// The request that builds a candidate of its members.
@@ -218,7 +218,10 @@ impl<C> Phase<C> {
             Self::Building(_) => "building",
             Self::Deferred => "deferred",
             Self::Checking { bisection: Bisection::Whole { .. }, .. } => "testing",
-            Self::Checking { bisection: Bisection::Narrowing { .. }, .. } => "bisecting",
+            Self::Checking {
+                bisection: Bisection::Narrowing { .. } | Bisection::Blaming { .. },
+                ..
+            } => "bisecting",
             Self::Checking { bisection: Bisection::Confirming { .. }, .. } => "confirming",
             Self::Leading(_) => "leading",
             Self::Landing(_) => "landing",

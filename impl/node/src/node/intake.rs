@@ -45,7 +45,11 @@ impl<P: Platform> Node<P> {
         let seen = ports.store.latest_entry(branch).await?.map(|timed| timed.entry);
         let wait = async |why: &str| ports.forge.show_waiting(submission, why).await.map(|()| None);
         match &seen {
-            // Its batch notices any change, and speaks for it.
+            // Its batch notices any change, and speaks for it. Nothing would correct a late status
+            // on a head that the batch has moved.
+            Some(entry) if entry.state == EntryState::Testing && entry.head != head => {
+                return Ok(None);
+            }
             Some(entry) if entry.state == EntryState::Testing => {
                 return ports.forge.show_testing(head).await.map(|()| None);
             }

@@ -242,7 +242,8 @@ pub trait Store {
     ///
     /// A job that [has ended](Job::has_ended) gives up its claims in the same transaction. A batch's
     /// entries that are still `Testing` become `Queued`, or `Removed` if they were withdrawn, and
-    /// its queue [learns from it](stackwright_core::batch::Lessons::learn). An empty queue forgets all.
+    /// its queue [learns from it](stackwright_core::batch::Lessons::learn). An empty queue forgets all,
+    /// and a batch that this one has outrun is cancelled.
     async fn save(
         &self,
         job: JobId,
