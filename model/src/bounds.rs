@@ -107,7 +107,11 @@ impl Bounds {
             slots: if model == Model::Chain { 2 } else { 1 },
             workers: if is_content || model == Model::Chain { 1 } else { 2 },
             faults: u8::from(!is_content),
-            pushes: if is_content { 2 } else { 1 },
+            pushes: match model {
+                Model::Content => 2,
+                Model::Chain => 0,
+                _ => 1,
+            },
             events: 0,
             heads_first: false,
         }

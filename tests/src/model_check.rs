@@ -34,6 +34,26 @@ fn the_hardened_queue_holds() {
     assert_holds(Bounds::of(Model::Queue));
 }
 
+/// Each is a count of pull requests, which is also that of slots, then of faults and of pushes.
+fn assert_chains_hold(sizes: &[[u8; 3]]) {
+    for &[depth, faults, pushes] in sizes {
+        let mut bounds = Bounds::of(Model::Chain);
+        (bounds.prs, bounds.slots, bounds.faults, bounds.pushes) = (depth, depth, faults, pushes);
+        assert_holds(bounds);
+    }
+}
+
+#[test]
+fn a_chain_of_two_holds_with_a_fault_and_with_a_push() {
+    assert_chains_hold(&[[2, 1, 0], [2, 0, 1]]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_chain_of_three_holds() {
+    assert_chains_hold(&[[3, 0, 0]]);
+}
+
 #[test]
 fn heads_that_move_ahead_of_the_base_land_or_are_put_back() {
     for model in [Model::Merge, Model::Queue] {

@@ -96,9 +96,15 @@ impl World {
                     || self.jobs().any(|(_, other)| other.refs.kept.contains(&commit))
             };
             let forgotten = |run: &&CheckRun| is_own(run.commit) && !in_reach(run.commit);
+            // Another batch has inherited its commit.
+            let is_inherited =
+                self.forge.runs.iter().any(|run| is_own(run.commit) && !forgotten(&run));
             if self.forge.runs.iter().any(|run| forgotten(&run)) {
                 let runs = self.forge.runs.iter().filter(|run| !forgotten(run)).copied().collect();
                 self.forge.edit().runs = runs;
+            }
+            if is_inherited {
+                self.jobs[index] = Slot::Spent;
             }
         }
         while matches!(self.jobs.last(), Some(Slot::Free)) {

@@ -49,7 +49,7 @@ struct BoundsArgs {
     /// Crashes, losses and tears, in all [default: 1]
     #[arg(long, value_name = "N")]
     faults: Option<u8>,
-    /// Refs that users move, in all. Each may be spent on an event instead [default: 1]
+    /// Refs that users move, in all. Each may be spent on an event instead [default: 0 for chain, 2 for content, and otherwise 1]
     #[arg(long, value_name = "N")]
     pushes: Option<u8>,
     /// Further cancellations, revocations, withdrawals, rule changes and flakes [default: 0]

@@ -105,7 +105,7 @@ impl<'a, 'b> Workload<'a, 'b> {
         if self.chance(20) {
             return self.weather();
         }
-        if self.release() {
+        if self.release() || self.flake_ahead() {
             return;
         }
         let mut steps = Vec::new();
@@ -122,6 +122,15 @@ impl<'a, 'b> Workload<'a, 'b> {
         if !self.world().repository.locked && self.chance(900) {
             steps.retain(|step| *step != Action::Tidy {});
         }
+        // Checks are slow beside passes, which is what lets a chain grow.
+        let is_report = |step: &Action<Branch>| matches!(step, Action::Report { .. });
+        if self.setting.scenario.slots > 1
+            && !self.world().entries().is_empty()
+            && !steps.iter().all(is_report)
+            && self.chance(950)
+        {
+            steps.retain(|step| !is_report(step));
+        }
         match self.rng.choice(steps) {
             Some(step) if !self.chance(10) => self.system(step),
             // What is still held back is given its chance before more work starts.
@@ -130,6 +139,21 @@ impl<'a, 'b> Workload<'a, 'b> {
                 && self.chance(800) => {}
             _ => self.submit(),
         }
+    }
+
+    /// Perhaps fails the check of one batch, once that of a later one has passed.
+    fn flake_ahead(&mut self) -> bool {
+        let (world, setting) = (self.world(), self.setting);
+        let later = world.reports(setting, Conclusion::Deserved).skip(1).last();
+        let steps = later.zip(world.reports(setting, Conclusion::Flake).next());
+        let Some((passes, fails)) = steps.map(|(later, first)| (later.1, first.1)) else {
+            return false;
+        };
+        setting.scenario.slots > 1
+            && self.has(Fault::FlakyCheck)
+            && self.chance(500)
+            && self.take(passes)
+            && self.take(fails)
     }
 
     fn last_frozen(&self) -> Option<WorkerId> {

@@ -1,6 +1,7 @@
 //! `stackwright-sim`, as people and scripts use it.
 
 mod fixed;
+mod forecast;
 mod free;
 mod nights;
 mod shell;

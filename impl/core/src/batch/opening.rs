@@ -113,8 +113,9 @@ impl<C: Commit> Opening<'_, C> {
 
         // If it blocks, an entry that it does not account for may be the fix.
         let accounts_for = match self.slots {
-            0 if size < MAX_BATCH && ready.len() == size => ready[size - 1],
-            1.. if queued.len() > tried + ready.len() => 0,
+            0 if size == MAX_BATCH => self.newest_entry,
+            _ if queued.len() > tried + ready.len() => 0,
+            0 if ready.len() == size => ready[size - 1],
             _ => self.newest_entry,
         };
         let green = green.filter(|(_, own)| *own == entries);
