@@ -32,7 +32,14 @@ fn scenario(kind: JobKind, dice: &mut Dice) -> Scenario {
     }
     let host = dice.pick(&[Host::Atomic, Host::Unfenced]);
     let method = dice.pick(&[Method::Rebase, Method::Merge, Method::Squash]);
-    Scenario { host, workers: dice.pick(&[1, 2]), method, batch: 3, slots: 1, branches }
+    Scenario {
+        host,
+        workers: dice.pick(&[1, 2]),
+        method,
+        batch: 3,
+        slots: (dice.0 % 2) as u8,
+        branches,
+    }
 }
 
 fn mishaps(world: &World, setting: &Setting, dice: &mut Dice) -> Vec<Action<Branch>> {

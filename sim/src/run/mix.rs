@@ -35,6 +35,8 @@ pub(super) struct Mix {
     pub(super) lenient_odds: u32,
     pub(super) release: Release,
     pub(super) merges: bool,
+    /// Whether people pause the queues.
+    pub(super) pauses: bool,
     /// Whether restacks are undone.
     pub(super) undoes: bool,
     /// That someone works on a local branch as it is about to follow. `None` if there are none.
@@ -119,14 +121,16 @@ impl Mix {
             RequireCheck,
             Retarget,
             MarkMerged,
-            PauseQueues,
         ];
+        // Drawn from a copy, so that seeds with no queue keep their meaning.
+        let pauses = rng.clone().u8(..4) == 0;
         Self {
             faults,
             hot,
             hot_odds: if storm { rng.u32(600..950) } else { rng.u32(200..600) },
             background_odds: if storm { 0 } else { one_of(rng, [10, 40, 80]) },
             users: some_of(rng, users, 35),
+            pauses,
             user_odds: if storm { one_of(rng, [0, 3, 10]) } else { one_of(rng, [10, 30, 50]) },
             undo_odds: if storm { one_of(rng, [0, 900, 900]) } else { one_of(rng, [0, 300, 900]) },
             lenient_odds: one_of(rng, [0, 0, 500, 1000]),

@@ -150,6 +150,7 @@ impl<'a, 'b> Workload<'a, 'b> {
             return false;
         };
         setting.scenario.slots > 1
+            && !self.world().entries().is_empty()
             && self.has(Fault::FlakyCheck)
             && self.chance(500)
             && self.take(passes)
@@ -285,6 +286,10 @@ impl<'a, 'b> Workload<'a, 'b> {
     }
 
     fn user(&mut self) {
+        if self.mix.pauses && !self.world().entries().is_empty() && self.chance(300) {
+            self.take(Action::PauseQueues { paused: !self.world().is_paused() });
+            return;
+        }
         let Some(&kind) = self.rng.choice(&self.mix.users) else { return };
         let scenario = &self.setting.scenario;
         let jobs: Vec<_> =
@@ -308,9 +313,7 @@ impl<'a, 'b> Workload<'a, 'b> {
             ActionKind::Withdraw => Action::Withdraw { branch },
             ActionKind::Reorder => Action::Reorder { branch },
             ActionKind::RequireCheck => Action::RequireCheck {},
-            ActionKind::PauseQueues => {
-                Action::PauseQueues { paused: !self.guide.world.is_paused() }
-            }
+
             ActionKind::Retarget => {
                 // Another base's history could hold a merge, which the model's rebase does not cover.
                 let others = scenario.all().filter(|&it| it == plan[0] || !scenario.is_base(it));

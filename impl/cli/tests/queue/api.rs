@@ -37,7 +37,7 @@ fn a_queue_is_filled_drained_and_explained() {
     assert!(service.get(&format!("{batch}/log")).body.contains("the check failed"));
     let timeline = service.get(&batch).json(200)["timeline"].take();
     let probes = timeline.as_array().unwrap().iter().map(|step| &step["bisection"]["probe"]);
-    assert_eq!(probes.filter_map(Value::as_u64).collect::<Vec<_>>(), [3, 1, 2, 2]);
+    assert_eq!(probes.filter_map(Value::as_u64).collect::<Vec<_>>(), [1, 1]);
 
     let metrics = service.get("/metrics").body;
     for sample in [

@@ -27,7 +27,7 @@ fn stops(project: &Project, run: &mut Command, words: &str) {
     assert!(!output.status.success() && said.contains(words), "{output:?}");
     assert_eq!(project.tip("main"), before);
     let entry = project.entries().pop().unwrap();
-    assert!(entry["state"] == "testing" && entry["log"].is_null(), "{entry}");
+    assert!(entry["state"] == "testing" && entry["reason"].is_null(), "{entry}");
 }
 
 /// Moves the repository to `origin`, and clones it with these options.

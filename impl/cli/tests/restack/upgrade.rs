@@ -71,6 +71,15 @@ fn an_unfinished_batch_keeps_its_check_and_an_old_landing_shows_as_unchecked() {
 }
 
 #[test]
+fn a_batch_in_flight_lands_before_a_chain_opens_behind_it() {
+    let project = released("queued");
+    project.run("queue add shared").exits(0);
+    project.run("queue run --until-empty --slots 3 --check true").exits(0);
+    let entries = project.json("queue list", 0);
+    assert_eq!([1, 2].map(|entry| entries[entry]["state"] == "merged"), [true; 2], "{entries}");
+}
+
+#[test]
 fn an_unfinished_job_that_had_no_check_lands_nothing_until_it_is_given_one() {
     let project = released("merging");
     project.sh("rm -r .git/stackwright/checks/v1/jobs").exits(0);

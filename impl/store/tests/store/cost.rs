@@ -20,7 +20,7 @@ fn fill(database: &Database, count: u64) {
         format!(
             "{numbers} INSERT INTO entries
              SELECT (SELECT MAX(id) FROM entries) + n, 'main', '{state}-{count}-' || n, '{:040}',
-                 '{state}', NULL, NULL, 0, 0, 0, '{{\"starts\":[]}}' FROM numbers",
+                 '{state}', NULL, NULL, 0, 0, 0, '{{\"starts\":[]}}', 0, 0 FROM numbers",
             1
         )
     };

@@ -9,7 +9,6 @@ use crate::database::Database;
 
 on_both_databases![
     the_database_refuses_a_second_owner_of_a_branch,
-    the_database_refuses_a_second_active_batch_of_a_base,
     a_newer_schema_is_refused_and_left_alone,
     a_version_1_database_opens_whole,
 ];
@@ -31,16 +30,6 @@ async fn the_database_refuses_a_second_owner_of_a_branch(database: &Database) {
     assert!(claim("'free', 2, 1").unwrap_err().to_lowercase().contains("check constraint"));
     end(store, first).await;
     claim("'layer', 2, NULL").unwrap();
-}
-
-async fn the_database_refuses_a_second_active_batch_of_a_base(database: &Database) {
-    let store = &database.open();
-    enqueue(store, "main", &["a"]).await;
-    let batch = open(store, "main", 1).await;
-    let copy = "INSERT INTO jobs SELECT 2, kind, base, 1, 0, 0, admission, record FROM jobs";
-    assert_duplicate(database.run(copy));
-    end(store, batch).await;
-    database.run(copy).unwrap();
 }
 
 async fn a_newer_schema_is_refused_and_left_alone(database: &Database) {
