@@ -66,7 +66,8 @@ pub(super) fn alter_batch<C: Commit>(
 ) -> Next<C> {
     match (switch, &mut step) {
         (Switch::FastForwardOnly, _) => return fast_forward(decision, row).unwrap_or(step),
-        (Switch::BisectHalves, _) => return halves(decision, row, step),
+        // Any other batch lands its green half, and so has no second half to check.
+        (Switch::BisectHalves, _) if row.slot.is_none() => return halves(decision, row, step),
         (Switch::UnverifiedHeads, _) => {
             return edit_transaction(step, Purpose::Land, |land| land.moves.truncate(1));
         }

@@ -113,6 +113,23 @@ pub(super) fn scenario(rng: &mut Rng, content: &Content) -> Scenario {
     for branch in branches[bases.len()..].iter_mut().filter(|_| has_priorities) {
         branch.priority = aside.i32(-1..2);
     }
+    if let [_, first, .., last] = &mut branches[..]
+        && !stack
+        && bases.len() == 1
+        && slots == 0
+        && aside.bool()
+    {
+        (first.commits, last.commits) = (vec![Edit::Half], vec![Edit::Half]);
+    }
+    // A red base whose fix is behind an entry that it does not mend.
+    if let [base, first, .., last] = &mut branches[..]
+        && !stack
+        && bases.len() == 1
+        && aside.u8(..12) == 0
+    {
+        (base.later, first.commits, last.commits) =
+            (vec![Edit::Broken], vec![Edit::Hangs], vec![Edit::Fix]);
+    }
     Scenario {
         slots,
         host: if rng.bool() { Host::Atomic } else { Host::Unfenced },

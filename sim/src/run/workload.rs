@@ -151,8 +151,7 @@ impl<'a, 'b> Workload<'a, 'b> {
         };
         setting.scenario.slots > 1
             && !self.world().entries().is_empty()
-            && self.has(Fault::FlakyCheck)
-            && self.chance(500)
+            && self.chance(if self.has(Fault::FlakyCheck) { 500 } else { 50 })
             && self.take(passes)
             && self.take(fails)
     }
