@@ -85,7 +85,7 @@ async fn gauges(node: &RealNode) -> Result<String, PortError> {
         family("paused", "Whether landings are paused.", &alone(store.is_paused().await?.into())),
         family(
             "flakes_forgiven_total",
-            "Entries that landed after a flaky check.",
+            "Entries that landed though a check had failed.",
             &alone(store.flakes()?),
         ),
     ]

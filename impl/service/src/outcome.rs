@@ -76,7 +76,7 @@ pub async fn view_entry(node: &RealNode, entry: Entry) -> Result<EntryView, Port
         why.reason = why.reason.map(|reason| reason + UNCHECKED);
     }
     if flaky {
-        why.reason = why.reason.map(|reason| reason + ", after a flaky check");
+        why.reason = why.reason.map(|reason| reason + ", though a check of it had failed");
     }
     Ok(EntryView {
         id: id.0,

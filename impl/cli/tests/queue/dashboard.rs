@@ -44,9 +44,9 @@ fn follows_a_bisection_and_a_restack_without_reloading() {
         ("retry-uploads", "upload", "Retry an upload that times out"),
         ("dark-theme", "theme", "Follow the system's colour scheme"),
         ("csv-export", "export", "Export reports as CSV"),
+        ("new-scheduler", "bad", "Replace the scheduler"),
         ("trim-logs", "logs", "Drop debug lines from the log"),
         ("cache-keys", "cache", "Key the cache by content"),
-        ("new-scheduler", "bad", "Replace the scheduler"),
         ("fix-timezone", "zone", "Show times in the reader's zone"),
         ("search-api", "search", "Add a search endpoint"),
         ("audit-trail", "audit", "Record who changed a setting"),
@@ -65,7 +65,7 @@ fn follows_a_bisection_and_a_restack_without_reloading() {
     let branches: Vec<_> = changes.iter().map(|change| change.0).collect();
     service.post("queue/add", json!({ "branches": branches[..5] })).json(202);
     browser.sees("#history", "docs-install");
-    browser.sees("#history .why", "conflicts in lock with main or an earlier entry");
+    browser.sees("#history .why", "conflicts in lock with main");
     service.post("restack", json!({ "trunk": "main", "layers": ["lexer", "grammar"] })).json(202);
     browser.sees("#ended", "completedRestack");
 
@@ -107,9 +107,9 @@ fn markup_in_a_title_a_branch_or_a_file_stays_text() {
     let injected = "[window.ran, document.querySelectorAll('body :is(img, svg, script)').length]";
 
     browser.sees("#active .members .branch", branch);
-    browser.sees("#history .why", file);
     assert_eq!(browser.evaluate(injected), json!([null, 0]));
     project.sh("touch ../go");
+    browser.sees("#history .why", file);
     browser.sees("#history .branch", branch);
     browser.sees("#history .subject", title);
     assert_eq!(browser.evaluate(injected), json!([null, 0]));

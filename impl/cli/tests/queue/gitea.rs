@@ -29,7 +29,7 @@ impl Gitea {
         };
         let made = gitea.call("POST", "user/repos", json!({ "name": name }));
         gitea.repository = text(&made["full_name"]).to_owned();
-        let settings = json!({ "has_pull_requests": true, "allow_manual_merge": true });
+        let settings = json!({ "has_pull_requests": true, "allow_manual_merge": true, "autodetect_manual_merge": true });
         gitea.call("PATCH", &format!("repos/{}", gitea.repository), settings);
         let user = json!({
             "username": name, "email": format!("{name}@example.com"),

@@ -137,7 +137,7 @@ fn a_flake_is_forgiven_and_shown_and_nothing_passes_its_entry() {
     );
     let entries = project.entries();
     assert_eq!(Vec::from_iter(entries.iter().map(|it| it["flaky"] == true)), [false, true, false]);
-    assert!(text(&entries[1]["reason"]).ends_with("after a flaky check"));
+    assert!(text(&entries[1]["reason"]).ends_with("though a check of it had failed"));
     let metrics = Service::start(&project, "").get("/metrics").body;
     assert!(metrics.contains("\nstackwright_flakes_forgiven_total 1\n"), "{metrics}");
 }
@@ -195,7 +195,12 @@ fn a_killed_chain_carries_on_with_fewer_slots() {
     let running = run(&project, "3");
     await_runs(&project, &["a", "a+b", "a+b+c"]);
     drop(running);
-    finish(&project, run(&project, "1"), "a:merged b:merged c:merged");
+    let running = run(&project, "1");
+    eventually("the first runs again", || started(&project).len() == 4);
+    project.sh("touch ../go-a");
+    eventually("the second runs again", || started(&project).len() >= 5);
+    assert_eq!(started(&project)[3..], ["a", "a+b"]);
+    finish(&project, running, "a:merged b:merged c:merged");
 }
 
 #[test]

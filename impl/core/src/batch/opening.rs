@@ -52,7 +52,6 @@ impl<C: Commit> Opening<'_, C> {
                     .chain
                     .iter()
                     .all(|it| it.link != Link::Broken && !self.lessons.has_outrun(it.row))
-                && self.lessons.prefixes.longest_green().is_none()
                 && last.row.outlook().is_some()
         });
         let wanted = self.lessons.widened.map_or(size * self.slots.max(1), |it| it + MAX_BATCH);
@@ -95,6 +94,9 @@ impl<C: Commit> Opening<'_, C> {
             if look_up(entry)?.0 != Standing::Waiting {
                 green = None;
             }
+        }
+        if green.is_some() && !self.chain.is_empty() {
+            return Ok(None);
         }
         let (size, ready) = match &green {
             Some((_, own)) => (own.len(), &own[..]),

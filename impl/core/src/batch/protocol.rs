@@ -489,7 +489,8 @@ fn blocked<C: Commit>(row: &Batch<C>, inputs: Inputs<C>, facts: &Facts<C>) -> Ne
     let rescue = row.rescue();
     // A full batch would do no better by starting again, unless it leaves the next to try others.
     let is_full = row.slot.is_some() && row.heads.len() == MAX_BATCH;
-    let may_widen = !is_full || rescue.is_none() && row.rescues() > 0;
+    // Were a new entry to cut a rescue short, a steady flow of them would keep the base red.
+    let may_widen = rescue.is_none() && (!is_full || row.rescues() > 0);
     match rescue {
         _ if may_widen && facts.newest_entry != row.newest_entry => {
             supersede(row, Supersession::NewEntry)

@@ -161,9 +161,11 @@ impl<'a, P: Platform> Scheduler<'a, P> {
         round.is_paused = ports.store.is_paused().await?;
         let mut taken = BTreeMap::<_, usize>::new();
         for job in active {
-            *taken.entry(job.spec.plan.base().to_owned()).or_default() +=
-                usize::from(job.batch().is_some());
-            if self.is_mine(&job) && !ports.clock.is_stopped() {
+            let taken = taken.entry(job.spec.plan.base().to_owned()).or_default();
+            *taken += usize::from(job.batch().is_some());
+            // A process with more slots may have opened it, and a turn would start its check.
+            let has_slot = *taken <= self.policy.slots || job.batch().is_none() || job.cancelled;
+            if has_slot && self.is_mine(&job) && !ports.clock.is_stopped() {
                 self.give_turn(job, round).await?;
             }
         }
