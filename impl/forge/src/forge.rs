@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use stackwright_core::restack::Rewrite;
-use stackwright_core::{Checks, Millis, Plan, PullState, Report, Status};
+use stackwright_core::{Checks, Millis, Plan, PullState, Status};
 use stackwright_git::refs::{LocalRefs, Location, Refs};
 use stackwright_node::{
     Check, Checking, CommitId, Forge, JobSpec, Notice, PortError, Pull, branch_ref,
@@ -89,6 +89,17 @@ impl LocalForge {
         let page =
             self.ledger.has_page(check, commit).then(|| self.ledger.page(check, commit))?.ok()?;
         Some(page.log(*page.attempts.statuses.last_key_value()?.0)).filter(|log| log.exists())
+    }
+
+    /// Where one attempt at a check on a commit prints to. The next job to check that commit may
+    /// use the file again.
+    pub fn log_of_attempt(&self, check: &Check, commit: CommitId, attempt: u32) -> PathBuf {
+        self.ledger.log(check, commit, attempt)
+    }
+
+    /// What the runs of a check on a commit have come to. Unlike [`Forge::checks`], it starts none.
+    pub fn last_reading(&self, check: &Check, commit: CommitId) -> Option<Checks> {
+        Some(self.ledger.attempts(check, commit).ok()??.checks())
     }
 
     fn refs(&self) -> Result<&LocalRefs> {
@@ -210,8 +221,7 @@ impl Forge for LocalForge {
                 return Err(error.into());
             }
         }
-        let report = |(&attempt, &status)| Report { check: 0, attempt, status };
-        Ok(Checks { required: 1, reports: page.attempts.statuses.iter().map(report).collect() })
+        Ok(page.attempts.checks())
     }
 
     async fn notify(&self, notice: Notice<'_>) -> Answered<()> {

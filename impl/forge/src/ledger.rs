@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use stackwright_core::Status;
+use stackwright_core::{Checks, Report, Status};
 use stackwright_git::refs::{Location, Sharing};
 use stackwright_node::{Check, CommitId};
 
@@ -47,6 +47,19 @@ pub(crate) struct Attempts {
     pub(crate) statuses: BTreeMap<u32, Status>,
 }
 
+impl Attempts {
+    pub(crate) fn checks(&self) -> Checks {
+        let report = |(&attempt, &status)| Report { check: 0, attempt, status };
+        Checks { required: 1, reports: self.statuses.iter().map(report).collect() }
+    }
+}
+
+const ATTEMPTS: &str = "attempts.json";
+
+fn log_in(folder: &Path, attempt: u32) -> PathBuf {
+    folder.join(format!("{attempt}.log"))
+}
+
 /// The folder of one command's runs on one commit, locked against every other process.
 pub(crate) struct Page {
     folder: PathBuf,
@@ -57,7 +70,7 @@ pub(crate) struct Page {
 
 impl Page {
     pub(crate) fn save(&self) -> Result<()> {
-        write_json(&self.folder.join("attempts.json"), &self.attempts, self.sharing)
+        write_json(&self.folder.join(ATTEMPTS), &self.attempts, self.sharing)
     }
 
     /// The right to run an attempt, unless a live process has it.
@@ -66,7 +79,7 @@ impl Page {
     }
 
     pub(crate) fn log(&self, attempt: u32) -> PathBuf {
-        self.folder.join(format!("{attempt}.log"))
+        log_in(&self.folder, attempt)
     }
 }
 
@@ -108,11 +121,20 @@ impl Ledger {
         self.runs(check, commit).exists()
     }
 
+    pub(crate) fn log(&self, check: &Check, commit: CommitId, attempt: u32) -> PathBuf {
+        log_in(&self.runs(check, commit), attempt)
+    }
+
+    /// Needs no lock, because the file is replaced by renaming.
+    pub(crate) fn attempts(&self, check: &Check, commit: CommitId) -> Result<Option<Attempts>> {
+        read_json(&self.runs(check, commit).join(ATTEMPTS))
+    }
+
     pub(crate) fn page(&self, check: &Check, commit: CommitId) -> Result<Page> {
         let (folder, sharing) = (self.runs(check, commit), self.sharing()?);
         create_folder(&folder, sharing).at(&folder)?;
         let lock = Lock::wait_for(&folder.join("editing"), sharing)?;
-        let attempts = read_json(&folder.join("attempts.json"))?.unwrap_or_default();
+        let attempts = read_json(&folder.join(ATTEMPTS))?.unwrap_or_default();
         Ok(Page { folder, attempts, sharing, _lock: lock })
     }
 

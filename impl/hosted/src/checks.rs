@@ -17,10 +17,14 @@ const AWAITS: &str = "stackwright/v1/awaits";
 const EXCUSES: &str = "stackwright/v1/excuses";
 
 /// A report, with what a person needs to look it up.
-pub(crate) struct Evidence {
-    pub(crate) report: Report,
-    pub(crate) name: String,
-    pub(crate) url: Option<String>,
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    /// What it said.
+    pub report: Report,
+    /// The check's name.
+    pub name: String,
+    /// The page that CI gave for it.
+    pub url: Option<String>,
 }
 
 /// All that has been reported on a commit, oldest first.
@@ -279,6 +283,18 @@ pub(crate) async fn name_awaited(
         }
     }
     Ok(())
+}
+
+/// What the checks that a base requires have said of a commit.
+pub(crate) async fn evidence_on(
+    api: &Api,
+    base: &str,
+    commit: CommitId,
+) -> Result<Vec<Evidence>, PortError> {
+    match Required::read(api, base).await? {
+        Some(required) => Reported::on(api, commit).await?.evidence(&required).await,
+        None => Ok(Vec::new()),
+    }
 }
 
 pub(crate) async fn read(api: &Api, base: &str, commit: CommitId) -> Result<Checks, PortError> {

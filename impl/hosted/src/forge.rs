@@ -1,5 +1,6 @@
 //! The `Forge` port on a hosted repository.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -19,10 +20,14 @@ use crate::refs::fork_number;
 use crate::standing::{self, Watch};
 use crate::transport::Network;
 use crate::{
-    ConfigError, ForgeKind, HostedConfig, Secret, Transport, attempts, checks, lfs, mirror, notices,
+    ConfigError, Evidence, ForgeKind, HostedConfig, Secret, Transport, attempts, checks, lfs,
+    mirror, notices,
 };
 
 const MAINTAIN_EVERY: Duration = Duration::from_secs(3600);
+
+/// Of how many commits the last reading of the checks is remembered.
+const READINGS_KEPT: usize = 1024;
 
 /// A repository on Gitea or GitHub. A job's requester is a login there.
 ///
@@ -34,6 +39,8 @@ pub struct HostedForge {
     mirror: Option<Location>,
     /// The uptime at which the mirror is next maintained.
     maintenance: Arc<Mutex<Duration>>,
+    /// The latest comes first.
+    readings: Arc<Mutex<VecDeque<(CommitId, Checks)>>>,
 }
 
 impl HostedForge {
@@ -59,6 +66,7 @@ impl HostedForge {
             watch: Arc::default(),
             mirror: None,
             maintenance: Arc::default(),
+            readings: Arc::default(),
         }
     }
 
@@ -71,6 +79,21 @@ impl HostedForge {
     /// Makes every status link to this page, in each clone. Only the first call counts.
     pub fn link_to(&self, dashboard: String) {
         self.api.dashboard.get_or_init(|| dashboard);
+    }
+
+    /// For how long the forge's API has been asked, and has not answered. Nothing is sent.
+    pub fn silence(&self) -> Duration {
+        self.api.http.silence()
+    }
+
+    /// A commit's checks as this process last read them. Nothing is sent.
+    pub fn last_reading(&self, commit: CommitId) -> Option<Checks> {
+        lock(&self.readings).iter().find(|(it, _)| *it == commit).map(|(_, checks)| checks.clone())
+    }
+
+    /// Asks what the checks that a base requires have said of a commit.
+    pub async fn evidence(&self, base: &str, commit: CommitId) -> Result<Vec<Evidence>, PortError> {
+        checks::evidence_on(&self.api, base, commit).await
     }
 
     /// What a base demands, unless that is more than the queue can see to. `None` if it is gone.
@@ -212,7 +235,12 @@ impl Forge for HostedForge {
     }
 
     async fn checks(&self, job: &JobSpec, commit: CommitId) -> Result<Checks, PortError> {
-        checks::read(&self.api, job.plan.base(), commit).await
+        let checks = checks::read(&self.api, job.plan.base(), commit).await?;
+        let mut readings = lock(&self.readings);
+        readings.retain(|(it, _)| *it != commit);
+        readings.push_front((commit, checks.clone()));
+        readings.truncate(READINGS_KEPT);
+        Ok(checks)
     }
 
     async fn submissions(&self) -> Result<Vec<Submission>, PortError> {

@@ -133,11 +133,19 @@ pub(crate) struct Http {
     cache: Mutex<Cache>,
     /// An uptime.
     quiet_until: Mutex<Duration>,
+    /// The uptime of the first request since the forge last answered one.
+    asked_at: Mutex<Option<Duration>>,
 }
 
 impl Http {
     pub(crate) fn new(kind: ForgeKind, transport: Box<dyn Transport>) -> Self {
-        Self { kind, transport, cache: Mutex::default(), quiet_until: Mutex::default() }
+        let (cache, quiet_until, asked_at) = Default::default();
+        Self { kind, transport, cache, quiet_until, asked_at }
+    }
+
+    /// For how long the forge has been asked, and has not answered.
+    pub(crate) fn silence(&self) -> Duration {
+        lock(&self.asked_at).map_or(Duration::ZERO, |at| self.transport.uptime().saturating_sub(at))
     }
 
     /// Sends a request, unless the forge has asked for quiet: GitHub bans clients that carry on.
@@ -162,11 +170,14 @@ impl Http {
         let cached = lock(&self.cache).replies.get(url).filter(|_| is_read).cloned();
         let etag = cached.as_ref().and_then(|reply| reply.header("etag"));
         let request = format!("{method} {url}");
-        let response = self.transport.exchange(self.request(method, url, token, body, etag)?).await;
+        let message = self.request(method, url, token, body, etag)?;
+        lock(&self.asked_at).get_or_insert_with(|| self.transport.uptime());
+        let response = self.transport.exchange(message).await;
         let response = response.map_err(|mut error| {
             error.cause = format!("{request} failed: {error}").into();
             error
         })?;
+        *lock(&self.asked_at) = None;
         let (head, body) = response.into_parts();
         let reply = Reply {
             request,

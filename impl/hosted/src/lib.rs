@@ -27,6 +27,7 @@ mod text_file;
 mod transport;
 mod webhook;
 
+pub use checks::Evidence;
 pub use config::{AppConfig, ConfigError, ForgeKind, HostedConfig};
 pub use doctor::Finding;
 pub use forge::HostedForge;

@@ -1,14 +1,13 @@
 //! Making a pull request show its result.
 
 use stackwright_core::batch::Block;
-use stackwright_core::{Ejection, EntryResult, PullState, Removal, Status};
-use stackwright_node::{CommitId, Notice, PortError, explain_result};
+use stackwright_core::{Ejection, EntryResult, Host, PullState, Removal, Status};
+use stackwright_node::{CommitId, Notice, PortError, explain_result_on};
 
 use crate::admission::{Admission, Lack, Moment};
 use crate::api::Api;
 use crate::api::pulls::PullRequest;
-use crate::checks::Reported;
-use crate::required::Required;
+use crate::checks::evidence_on;
 use crate::{ForgeKind, markdown, refs, standing};
 
 const MAX_LISTED_CHECKS: usize = 20;
@@ -18,7 +17,7 @@ pub(crate) async fn deliver(api: &Api, notice: Notice<'_>) -> Result<(), PortErr
     let delivery = Delivery {
         api,
         notice,
-        reason: explain_result(notice.result, notice.base, notice.parent),
+        reason: explain_result_on(Host::Unfenced, notice.result, notice.base, notice.parent),
         pull,
     };
     match notice.result {
@@ -84,10 +83,7 @@ impl Delivery<'_> {
 
     /// A list of the checks that failed in the last attempt, or else of those that never finished.
     async fn failures(&self, commit: CommitId) -> Result<String, PortError> {
-        let mut evidence = match Required::read(self.api, self.notice.base).await? {
-            Some(required) => Reported::on(self.api, commit).await?.evidence(&required).await?,
-            None => Vec::new(),
-        };
+        let mut evidence = evidence_on(self.api, self.notice.base, commit).await?;
         let last = evidence.iter().map(|one| one.report.attempt).max();
         evidence
             .retain(|one| Some(one.report.attempt) == last && one.report.status != Status::Passed);

@@ -1,7 +1,7 @@
 //! A pull request's result in words, for the queue's entries and the forge's comments.
 
 use stackwright_core::batch::Block;
-use stackwright_core::{Defect, Ejection, EntryResult, Removal};
+use stackwright_core::{Defect, Ejection, EntryResult, Host, Removal};
 
 use crate::{CommitId, inline};
 
@@ -41,7 +41,7 @@ pub fn explain_result(result: &EntryResult<CommitId>, base: &str, parent: Option
         EntryResult::Removed(Removal::ParentLeft) => {
             format!("it is built on {}, which has left the queue", parent.unwrap_or("an entry"))
         }
-        EntryResult::Removed(Removal::Withdrawn) => "it was withdrawn, or lost its approval".into(),
+        EntryResult::Removed(Removal::Withdrawn) => "it was withdrawn".into(),
         EntryResult::Removed(Removal::Closed) => "its pull request is no longer open".into(),
         EntryResult::Removed(Removal::HeadChanged) => {
             "its branch moved or was deleted after it was queued".into()
@@ -56,4 +56,21 @@ pub fn explain_result(result: &EntryResult<CommitId>, base: &str, parent: Option
             format!("blocked: {base} cannot be updated: {reason}")
         }
     })
+}
+
+/// The same for a result that a job came to. On a hosted forge, the job cannot tell a pull request
+/// that was withdrawn from one that has lost an approval.
+pub fn explain_result_on(
+    host: Host,
+    result: &EntryResult<CommitId>,
+    base: &str,
+    parent: Option<&str>,
+) -> String {
+    let reason = explain_result(result, base, parent);
+    match (host, result) {
+        (Host::Unfenced, EntryResult::Removed(Removal::Withdrawn)) => {
+            reason + ", or no longer meets the forge's rules"
+        }
+        _ => reason,
+    }
 }

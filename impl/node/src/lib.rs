@@ -25,7 +25,7 @@ mod worker;
 
 pub use check::{Check, Checking};
 pub use commit_id::{CommitId, InvalidCommitId};
-pub use explain::explain_result;
+pub use explain::{explain_result, explain_result_on};
 pub use layout::{Layout, OUTCOMES, PRIVATE, RESERVED, STAGING, branch_ref, staging_branch};
 pub use long_lived::{InvalidPattern, LongLived};
 pub use node::{

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 /// Control characters, Unicode's line and paragraph separators, and its `Bidi_Control` set.
-/// `dashboard.js` has the same list.
+/// The dashboard's `dom.js` has the same list.
 pub fn steers(letter: char) -> bool {
     letter.is_control()
         || matches!(

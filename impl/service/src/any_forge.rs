@@ -10,7 +10,6 @@ use stackwright_node::{
 
 /// The forge that the configuration chose.
 #[derive(Clone)]
-
 pub enum AnyForge {
     /// The repository's own branches.
     Local(LocalForge),
@@ -30,6 +29,14 @@ impl AnyForge {
         match self {
             Self::Local(_) => None,
             Self::Hosted(forge) => Some(forge),
+        }
+    }
+
+    /// What is known of a commit's checks without starting one or asking a server.
+    pub(crate) fn last_reading(&self, job: &JobSpec, commit: CommitId) -> Option<Checks> {
+        match self {
+            Self::Local(forge) => forge.last_reading(job.check.as_ref()?.check()?, commit),
+            Self::Hosted(forge) => forge.last_reading(commit),
         }
     }
 }

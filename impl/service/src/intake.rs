@@ -9,14 +9,14 @@ use stackwright_node::{Intake, Retry, Submission, Timer};
 
 use crate::problems::Source;
 use crate::serve::Shared;
-use crate::{RealNode, log};
+use crate::{RealNode, log, titles};
 
 /// However many webhooks come, the forge is left alone for this long between two looks.
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
 
 const REMEMBERED: usize = 10_000;
 
-/// The pull requests that intake has seen, by branch. The store holds no titles.
+/// The pull requests that intake has seen, by branch.
 #[derive(Default)]
 pub(crate) struct Seen(Mutex<BTreeMap<String, Submission>>);
 
@@ -47,6 +47,7 @@ pub(crate) async fn poll(node: &RealNode, shared: &Shared) {
             Ok(Intake { submissions, queued }) => {
                 retry = Retry::default();
                 shared.seen.add(&submissions);
+                titles::catch_up(node, shared);
                 shared.problems.clear(Source::Intake);
                 for (index, entry) in queued {
                     let Submission { branch, base, .. } = &submissions[index];

@@ -7,10 +7,10 @@
 mod adoption;
 mod any_forge;
 mod base;
-
 mod clock;
 mod config;
 mod doctor;
+mod dropped;
 mod duration;
 mod http;
 mod intake;
@@ -18,12 +18,13 @@ mod json_text;
 mod log;
 mod metrics;
 mod outcome;
-mod overview;
 mod problems;
 mod serve;
 mod setup;
 mod store;
+mod titles;
 mod upgrade;
+mod view;
 mod wakeup;
 
 pub use adoption::{Adopted, adopt_store};
@@ -32,6 +33,7 @@ pub use base::{NoBase, default_base};
 pub use clock::{SystemClock, SystemTimer};
 pub use config::{Config, ConfigError};
 pub use doctor::examine;
+pub use dropped::{dropped_by, dropped_json, why_dropped};
 pub use duration::parse_duration;
 pub use json_text::printable_json;
 pub use outcome::{EntryView, Why, explain, view_entry};

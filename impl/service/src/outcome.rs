@@ -3,9 +3,12 @@
 use serde::Serialize;
 use stackwright_core::batch::{self, Batch, Block, Supersession};
 use stackwright_core::merge::{self, Merge, Stop};
-use stackwright_core::{Ejection, EntryResult, Health, InputChange, Job, Plan, Position, restack};
+use stackwright_core::{
+    Ejection, EntryResult, Health, InputChange, Job, Plan, Position, Verdict, restack,
+};
 use stackwright_node::{
-    CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_result, inline,
+    CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_result, explain_result_on,
+    inline,
 };
 
 use crate::RealNode;
@@ -118,7 +121,9 @@ pub fn explain(node: &RealNode, job: &StoredJob) -> Why {
                 let blame = |reason| format!("`{}`: {reason}", name(plan, *position));
                 Why { reason: why.reason.map(blame), ..why }
             }
-            (Some(batch::Ending::Superseded(cause)), _) => plain(Some(superseded(plan, cause))),
+            (Some(batch::Ending::Superseded(cause)), _) => {
+                plain(Some(superseded(plan, row, cause)))
+            }
             (None, Some(block)) => {
                 of_result(node, EntryResult::Blocked(block.clone()), plan.base())
             }
@@ -208,14 +213,15 @@ fn conflicts(plan: &Plan, conflict: &stackwright_core::Conflict<CommitId>) -> St
     format!("commit {:.10} of `{layer}` conflicts in {files}", conflict.commit)
 }
 
-fn superseded(plan: &Plan, cause: &Supersession) -> String {
+fn superseded(plan: &Plan, row: &Batch<CommitId>, cause: &Supersession) -> String {
     match cause {
         Supersession::Changed(InputChange::Members(changed)) => {
             let one = |&(at, how)| {
+                let (host, result) = (row.settings.host, EntryResult::Removed(how));
                 format!(
                     "`{}`: {}",
                     name(plan, at),
-                    explain_result(&EntryResult::Removed(how), plan.base(), None)
+                    explain_result_on(host, &result, plan.base(), None)
                 )
             };
             changed.iter().map(one).collect::<Vec<_>>().join("; ")
@@ -224,7 +230,12 @@ fn superseded(plan: &Plan, cause: &Supersession) -> String {
         Supersession::Changed(InputChange::Base) => format!("{} moved", plan.base()),
         Supersession::NewEntry => "a new entry may be the fix for what blocked it".into(),
         Supersession::BaseRecovered => format!("{} failed once, and then passed", plan.base()),
-        Supersession::Cancelled => "it was cancelled, to be built again".into(),
+        Supersession::Cancelled
+            if row.tested.as_ref().is_some_and(|it| it.verdict == Verdict::Red) =>
+        {
+            "it was cancelled after a check of it had failed".into()
+        }
+        Supersession::Cancelled => "it was cancelled".into(),
         Supersession::ChainBroken => "the batch ahead of it has gone another way".into(),
         Supersession::Failed => "its checks failed, so its entries go on in smaller batches".into(),
         Supersession::Clashed => {

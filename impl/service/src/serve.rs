@@ -15,7 +15,7 @@ use stackwright_store::StoreError;
 use crate::http::{Gate, RequestQueue, Server};
 use crate::metrics::Metrics;
 use crate::problems::{Problems, Source};
-use crate::{Config, RealNode, Setup, Wakeup, doctor, explain, intake, log, open_store};
+use crate::{Config, RealNode, Setup, Wakeup, doctor, explain, intake, log, open_store, titles};
 
 /// Threads for requests that only read, so that a slow change never holds up the dashboard.
 const READERS: usize = 2;
@@ -105,7 +105,8 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
     let workers = (0..config.workers).map(|_| open()).collect::<Result<Vec<_>, _>>()?;
     let readers = (0..READERS).map(|_| open()).collect::<Result<Vec<_>, _>>()?;
     let writer = open()?;
-    let intake = config.is_hosted().then(open).transpose()?;
+    let intake = open()?;
+    let forge_reader = config.is_hosted().then(open).transpose()?;
 
     let shared = &std::sync::Arc::new(Shared {
         name,
@@ -116,8 +117,9 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
         poller: Wakeup::default(),
     });
     let ((reads, read_queue), (changes, change_queue)) = (RequestQueue::new(), RequestQueue::new());
-    let server =
-        Server { gate: Gate::new(config, address), shared: shared.clone(), reads, changes };
+    let (forge_reads, forge_queue) = config.is_hosted().then(RequestQueue::new).unzip();
+    let gate = Gate::new(config, address);
+    let server = Server { gate, shared: shared.clone(), reads, forge_reads, changes };
     let checked = config.is_hosted() || matches!(setup.config.check, Some(Checking::Command(_)));
     log::info("started", json!({ "url": format!("http://{address}"), "checked": checked }));
 
@@ -132,12 +134,14 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
             spawn(scope, wakeup, move || work(node, share, shared));
         }
         let readers = readers.into_iter().map(|node| (node, &read_queue));
+        let readers = readers.chain(forge_reader.zip(forge_queue.as_ref()));
         for (node, queue) in readers.chain([(writer, &change_queue)]) {
             spawn(scope, wakeup, move || queue.attend(node, shared));
         }
-        if let Some(node) = intake {
-            spawn(scope, wakeup, move || block_on(intake::poll(&node, shared)));
-        }
+        spawn(scope, wakeup, move || match config.hosted {
+            Some(_) => block_on(intake::poll(&intake, shared)),
+            None => titles::keep_up(&intake, shared),
+        });
         if let Some(hosted) = &config.hosted {
             // It ends once all is well, and that is no reason to stop.
             scope.spawn(|| doctor::watch(&hosted.forge, shared));

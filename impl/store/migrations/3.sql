@@ -2,7 +2,6 @@
 -- none there. Under a new name it cannot read the job at all.
 ALTER TABLE jobs RENAME COLUMN spec TO admission;
 
-DROP TABLE job_heads;
 DROP TABLE viewed;
 
 -- A stack merge's trunk has been a base too.

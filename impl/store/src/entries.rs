@@ -4,7 +4,6 @@
 //! name too. Only the index on that name can then give the order. With `=`, Postgres may choose to
 //! walk every row in number order instead.
 
-use serde::Serialize;
 use stackwright_core::batch::Standing;
 use stackwright_core::{EntryResult, QueuedRange, Removal};
 use stackwright_node::{
@@ -15,24 +14,9 @@ use stackwright_node::{
 use crate::error::Result;
 use crate::sql::{Param, Row, Transaction};
 use crate::store::now;
-use crate::{StoreError, claims, jobs};
+use crate::{StoreError, claims, counts, jobs};
 
-/// How many entries are in each state.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct EntryCounts {
-    /// Waiting for a batch.
-    pub queued: u64,
-    /// In a batch.
-    pub testing: u64,
-    /// On their base.
-    pub merged: u64,
-    /// At fault.
-    pub ejected: u64,
-    /// Withdrawn, or no longer what was queued.
-    pub removed: u64,
-}
-
-fn state_name(state: EntryState) -> &'static str {
+pub(crate) fn state_name(state: EntryState) -> &'static str {
     match state {
         EntryState::Queued => "queued",
         EntryState::Testing => "testing",
@@ -42,11 +26,15 @@ fn state_name(state: EntryState) -> &'static str {
     }
 }
 
-fn read_state(row: &mut Row) -> Result<EntryState> {
+pub(crate) fn read_state(row: &mut Row) -> Result<EntryState> {
     Ok(serde_json::from_value(row.text()?.into())?)
 }
 
-fn select(sql: &mut Transaction<'_>, rest: &str, params: &[Param<'_>]) -> Result<Vec<TimedEntry>> {
+pub(crate) fn select(
+    sql: &mut Transaction<'_>,
+    rest: &str,
+    params: &[Param<'_>],
+) -> Result<Vec<TimedEntry>> {
     let query = format!(
         "SELECT id, base, branch, head, own, state, reason, batch, withdrawn, priority, flaky,
                 queued_at, changed_at
@@ -130,29 +118,29 @@ pub(crate) fn first_queued(
     base: &str,
     limit: usize,
 ) -> Result<Vec<Entry>> {
+    waiting(sql, base, 0, limit).map(untimed)
+}
+
+pub(crate) fn waiting(
+    sql: &mut Transaction<'_>,
+    base: &str,
+    skipped: usize,
+    limit: usize,
+) -> Result<Vec<TimedEntry>> {
     let rest = "WHERE state = 'queued' AND base BETWEEN $1 AND $1
                 ORDER BY base, priority DESC, id LIMIT $2";
-    select(sql, rest, &[base.into(), limit.into()]).map(untimed)
+    // Postgres would plan for any offset, so the workers' query has none.
+    match skipped {
+        0 => select(sql, rest, &[base.into(), limit.into()]),
+        _ => {
+            select(sql, &format!("{rest} OFFSET $3"), &[base.into(), limit.into(), skipped.into()])
+        }
+    }
 }
 
 pub(crate) fn testing(sql: &mut Transaction<'_>, batch: JobId) -> Result<Vec<Entry>> {
     let rest = "WHERE state = 'testing' AND batch BETWEEN $1 AND $1 ORDER BY batch, id";
     select(sql, rest, &[batch.into()]).map(untimed)
-}
-
-pub(crate) fn counts(sql: &mut Transaction<'_>) -> Result<EntryCounts> {
-    let mut counts = EntryCounts::default();
-    let query = "SELECT state, COUNT(*) FROM entries GROUP BY state";
-    for (state, count) in sql.all(query, &[], |row| Ok((read_state(row)?, row.number()?)))? {
-        *match state {
-            EntryState::Queued => &mut counts.queued,
-            EntryState::Testing => &mut counts.testing,
-            EntryState::Merged => &mut counts.merged,
-            EntryState::Ejected => &mut counts.ejected,
-            EntryState::Removed => &mut counts.removed,
-        } = count;
-    }
-    Ok(counts)
 }
 
 pub(crate) fn waiting_bases(sql: &mut Transaction<'_>) -> Result<Vec<String>> {
@@ -226,6 +214,11 @@ pub(crate) fn latest(sql: &mut Transaction<'_>, branch: &str) -> Result<Option<T
     Ok(select(sql, rest, &[branch.into()])?.pop())
 }
 
+/// Postgres refuses text with a NUL in it.
+pub(crate) fn without_nul(text: &str) -> String {
+    text.replace('\0', "\u{FFFD}")
+}
+
 /// Moves an active entry to a state. An empty reason is none.
 fn move_to(
     sql: &mut Transaction<'_>,
@@ -233,13 +226,17 @@ fn move_to(
     state: EntryState,
     reason: &str,
 ) -> Result<()> {
-    // A reason can quote a hook's output, and Postgres refuses text with a NUL in it.
-    let reason = reason.replace('\0', "\u{FFFD}");
+    // A reason can quote a hook's output.
+    let reason = without_nul(reason);
     sql.execute(
         "UPDATE entries SET state = $2, reason = NULLIF($3, ''), changed_at = $4 WHERE id = $1",
         &[entry.id.into(), state_name(state).into(), (&reason).into(), now().into()],
     )?;
-    if state.is_active() { Ok(()) } else { claims::release_branch(sql, &entry.branch) }
+    if state.is_active() {
+        return Ok(());
+    }
+    counts::tally(sql, &entry.base, state)?;
+    claims::release_branch(sql, &entry.branch)
 }
 
 fn remove_as_withdrawn(sql: &mut Transaction<'_>, entry: &Entry) -> Result<()> {

@@ -50,8 +50,8 @@ pub(crate) fn insert(
     let kind = row.kind();
     let record = Record::new(row, spec.admitted);
     sql.execute(
-        "INSERT INTO jobs (id, kind, base, active, cancelled, version, admission, record)
-         VALUES ($1, $2, $3, $4, 0, 0, $5, $6)",
+        "INSERT INTO jobs (id, kind, base, active, cancelled, version, admission, record, ended_at)
+         VALUES ($1, $2, $3, $4, 0, 0, $5, $6, $7)",
         &[
             id.into(),
             kind.into(),
@@ -59,8 +59,13 @@ pub(crate) fn insert(
             (!record.row.has_ended()).into(),
             (&serde_json::to_string(spec)?).into(),
             (&serde_json::to_string(&record)?).into(),
+            record.since.into(),
         ],
     )?;
+    for branch in spec.plan.heads() {
+        let insert = "INSERT INTO job_heads VALUES ($1, $2, $3)";
+        sql.execute(insert, &[branch.into(), kind.into(), id.into()])?;
+    }
     if let Job::Merge(_) = record.row {
         let insert =
             "INSERT INTO queues (base, newest_entry) VALUES ($1, 0) ON CONFLICT DO NOTHING";
@@ -113,7 +118,8 @@ pub(crate) fn save(
     let json = serde_json::to_string(record)?;
     let won = sql.execute(swap, &[job.into(), version.into(), (&json).into()])? == 1;
     if won && record.row.has_ended() {
-        sql.execute("UPDATE jobs SET active = 0 WHERE id = $1", &[job.into()])?;
+        let end = "UPDATE jobs SET active = 0, ended_at = $2 WHERE id = $1";
+        sql.execute(end, &[job.into(), record.since.into()])?;
         claims::release_job(sql, job)?;
         if let Job::Batch(_) = record.row {
             queues::close_batch(sql, job)?;

@@ -7,6 +7,7 @@
 
 mod address;
 mod claims;
+mod counts;
 mod entries;
 mod error;
 mod identity;
@@ -16,11 +17,18 @@ mod migrate;
 mod port;
 mod pulls;
 mod queues;
+mod recent;
+mod search;
 mod sql;
 mod store;
+mod titles;
+mod whereabouts;
 
-pub use entries::EntryCounts;
+pub use counts::EntryCounts;
 pub use error::{Loss, Obstacle, StoreError};
 pub use identity::{Adoption, Repository};
 pub use journal::{Happening, JournalEvent, PassId, Thinning};
+pub use recent::Finish;
+pub use search::Search;
 pub use store::SqlStore;
+pub use titles::Title;

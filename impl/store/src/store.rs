@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::journal::Recorder;
 use crate::migrate::migrate;
 use crate::sql::{Access, Connection, Sqlite, Transaction};
-use crate::{EntryCounts, JournalEvent, StoreError, entries, jobs, journal};
+use crate::{JournalEvent, StoreError, entries, jobs, journal};
 
 /// A [`Store`](stackwright_node::Store) in SQLite or Postgres.
 ///
@@ -162,10 +162,5 @@ impl SqlStore {
     /// How many entries have landed after a failure that proved to be a flake.
     pub fn flakes(&self) -> Result<u64, StoreError> {
         self.transact(Access::Read, entries::flakes)
-    }
-
-    /// How many entries are in each state. This reads every entry.
-    pub fn entry_counts(&self) -> Result<EntryCounts, StoreError> {
-        self.transact(Access::Read, entries::counts)
     }
 }

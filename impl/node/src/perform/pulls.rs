@@ -9,7 +9,7 @@ use stackwright_core::{
 use super::{Performed, Task};
 use crate::{
     CommitId, EntryState, Forge, Git, Lease, Notice, PortError, Pull, PullVersion, RefUpdate,
-    Staging, Store, Target, Transacted, branch_ref, explain_result, staging_branch,
+    Staging, Store, Target, Transacted, branch_ref, explain_result_on, staging_branch,
 };
 
 impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
@@ -161,7 +161,8 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
             self.forge
                 .notify(Notice { key: &key, base, branch, head, long_lived, result, parent })
                 .await?;
-            entries.push((branch.to_owned(), state, explain_result(result, base, parent)));
+            let host = self.job.batch().map_or(Host::Atomic, |row| row.settings.host);
+            entries.push((branch.to_owned(), state, explain_result_on(host, result, base, parent)));
         }
         // The forge comes first: an entry that has lost its claim could be queued again by a label
         // that is still on its pull request.

@@ -60,19 +60,22 @@ impl Gate {
     }
 
     pub(super) fn check_reader(&self, headers: &HeaderMap) -> Result<(), Problem> {
-        let name = bearer(&self.tokens, headers).or(bearer(&self.read_tokens, headers));
-        (self.is_open || name.is_some()).then_some(()).ok_or_else(|| self.unauthorized())
+        if self.is_open { Ok(()) } else { self.holder(headers).map(drop) }
+    }
+
+    /// The name of the request's token, and whether that may change things.
+    pub(super) fn holder(&self, headers: &HeaderMap) -> Result<(&str, bool), Problem> {
+        let changer = bearer(&self.tokens, headers).map(|name| (name, true));
+        let reader = bearer(&self.read_tokens, headers).map(|name| (name, false));
+        changer.or(reader).ok_or_else(|| self.unauthorized())
     }
 
     /// The name of the request's token, if that may change things.
     pub(super) fn requester(&self, headers: &HeaderMap) -> Result<&str, Problem> {
-        match (bearer(&self.tokens, headers), bearer(&self.read_tokens, headers)) {
-            (Some(name), _) => Ok(name),
-            (None, Some(_)) => {
-                let message = "this token only reads; a change needs one of `tokens`";
-                Err(Problem::new(StatusCode::FORBIDDEN, "read_only", message))
-            }
-            (None, None) => Err(self.unauthorized()),
+        let message = "this token only reads; a change needs one of `tokens`";
+        match self.holder(headers)? {
+            (name, true) => Ok(name),
+            (_, false) => Err(Problem::new(StatusCode::FORBIDDEN, "read_only", message)),
         }
     }
 

@@ -1,10 +1,13 @@
 //! The HTTP server: connections, their limits, and the way to the threads that answer.
 
-mod api;
+mod changes;
+mod files;
 mod gate;
 mod places;
+mod reads;
 mod reply;
 mod request_queue;
+mod routes;
 
 use std::convert::Infallible;
 use std::io;
@@ -24,11 +27,11 @@ use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutStream;
 
-use api::{Call, Read, Route};
 pub(crate) use gate::Gate;
 use places::{Place, Places};
 use reply::{Problem, Reply};
 pub(crate) use request_queue::RequestQueue;
+use routes::{Call, Read, Route};
 
 use crate::log;
 use crate::serve::Shared;
@@ -45,14 +48,12 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the requests in progress get at shutdown.
 const LAST_REQUESTS: Duration = Duration::from_secs(5);
 
-const PAGE: &str = include_str!("../../dashboard/index.html");
-const SCRIPT: &str = include_str!("../../dashboard/dashboard.js");
-const STYLE: &str = include_str!("../../dashboard/dashboard.css");
-
 pub(crate) struct Server {
     pub(crate) gate: Gate,
     pub(crate) shared: Arc<Shared>,
     pub(crate) reads: RequestQueue,
+    /// For reads that wait for a hosted forge, so that one which hangs holds up nothing else.
+    pub(crate) forge_reads: Option<RequestQueue>,
     pub(crate) changes: RequestQueue,
 }
 
@@ -137,15 +138,20 @@ impl Server {
             return if is_stranger { health.map_err(Problem::for_a_stranger) } else { health };
         }
         known_host?;
-        match (method, path) {
-            ("GET", "/") => return Ok(reply::text("text/html; charset=utf-8", PAGE)),
-            ("GET", "/dashboard.js") => return Ok(reply::text("text/javascript", SCRIPT)),
-            ("GET", "/dashboard.css") => return Ok(reply::text("text/css", STYLE)),
-            _ => {}
+        if let Some(file) = files::file(path).filter(|_| method == "GET") {
+            return Ok(file);
         }
         reader?;
         match Route::of(method, &head.uri)? {
-            Route::Read(read) => place.at_work(self.reads.ask(Call::Read(read))).await,
+            Route::Token => {
+                let (name, may_change) = self.gate.holder(&head.headers)?;
+                Ok(reply::json(StatusCode::OK, &json!({ "name": name, "may_change": may_change })))
+            }
+            Route::Read(read) => {
+                let slow =
+                    self.forge_reads.as_ref().filter(|_| matches!(read, Read::CheckReports(..)));
+                place.at_work(slow.unwrap_or(&self.reads).ask(Call::Read(read))).await
+            }
             Route::Change(change) => {
                 let requester = self.gate.requester(&head.headers)?.to_owned();
                 let mut fields = json!({ "path": path, "requester": requester });

@@ -8,8 +8,9 @@ use hyper::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::timeout;
 
-use super::api::{self, Call, Read};
-use super::reply::{Problem, Reply};
+use super::reply::{self, Problem, Reply};
+use super::routes::{Call, Read};
+use super::{changes, reads};
 use crate::RealNode;
 use crate::serve::Shared;
 
@@ -33,6 +34,16 @@ pub(crate) struct Waiting(Mutex<mpsc::Receiver<Ticket>>);
 
 fn busy(_cause: impl Error) -> Problem {
     Problem::new(StatusCode::SERVICE_UNAVAILABLE, "busy", "try again shortly")
+}
+
+async fn carry_out(node: &RealNode, shared: &Shared, call: Call) -> Result<Reply, Problem> {
+    match call {
+        Call::Read(what) => reads::read(node, shared, what).await,
+        Call::Change { change, requester, body } => {
+            let document = changes::change(node, shared, change, &requester, &body).await?;
+            Ok(reply::json(StatusCode::ACCEPTED, &document))
+        }
+    }
 }
 
 impl RequestQueue {
@@ -61,8 +72,7 @@ impl Waiting {
     pub(crate) fn attend(&self, node: RealNode, shared: &Shared) {
         while let Some((call, answer, _turn)) = self.next() {
             if !answer.is_closed() {
-                let _client_left =
-                    answer.send(pollster::block_on(api::answer(&node, shared, call)));
+                let _client_left = answer.send(pollster::block_on(carry_out(&node, shared, call)));
             }
         }
     }

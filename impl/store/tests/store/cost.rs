@@ -27,7 +27,7 @@ fn fill(database: &Database, count: u64) {
     let (merged, queued) = (entries("merged"), entries("queued"));
     let fill = format!(
         "{numbers} INSERT INTO jobs
-         SELECT (SELECT MAX(id) FROM jobs) + n, 'batch', 'main', 0, 0, 0, '', '' FROM numbers;
+         SELECT (SELECT MAX(id) FROM jobs) + n, 'batch', 'main', 0, 0, 0, '', '', 0 FROM numbers;
          UPDATE entries SET state = 'merged'; DELETE FROM claims; {merged}; {queued};
          INSERT INTO claims SELECT branch, NULL, id FROM entries WHERE state = 'queued'"
     );

@@ -44,7 +44,7 @@ async fn workers_that_all_find_no_schema_all_open_the_store(database: &Database)
     let mut jobs = race(|racer| block_on(admit(&database.open(), &["main", &format!("b{racer}")])));
     jobs.sort();
     assert_eq!(jobs, [1, 2, 3, 4].map(JobId));
-    assert_eq!(database.column("SELECT CAST(version AS TEXT) FROM schema_version"), ["5"]);
+    assert_eq!(database.column("SELECT CAST(version AS TEXT) FROM schema_version"), ["6"]);
 }
 
 async fn one_racer_gets_a_branch(database: &Database) {
