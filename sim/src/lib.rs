@@ -22,6 +22,8 @@ compile_error!(
 
 mod forecast;
 mod free;
+#[doc(hidden)]
+pub mod page;
 mod ports;
 mod replay;
 mod run;

@@ -2,7 +2,7 @@
 
 mod phrases;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::Serialize;
@@ -13,6 +13,7 @@ use crate::content::{Change, Path};
 use crate::design::Design;
 use crate::graph::{Commit, Origin, Stamp};
 use crate::property::Property;
+use crate::rehearsal::Rehearsal;
 use crate::trace::{Trace, TraceError};
 use crate::world::{Effect, Setting, World};
 
@@ -52,12 +53,14 @@ pub struct Narrator<'a> {
     setting: &'a Setting,
     names: BTreeMap<Commit, String>,
     copies: BTreeMap<String, usize>,
+    /// The commits that refs have reached.
+    met: BTreeSet<Commit>,
 }
 
 impl<'a> Narrator<'a> {
     /// A narrator for one trace.
     pub fn new(setting: &'a Setting) -> Self {
-        Self { setting, names: BTreeMap::new(), copies: BTreeMap::new() }
+        Self { setting, names: BTreeMap::new(), copies: BTreeMap::new(), met: BTreeSet::new() }
     }
 
     /// A commit's name.
@@ -89,11 +92,45 @@ impl<'a> Narrator<'a> {
     ) -> Result<(Frame, Effect), &'static str> {
         let before = world.clone();
         let effect = world.apply(self.setting, step)?;
+        self.meet(world);
         let (text, lane) = self.phrase(&before, world, step, &effect);
         Ok((
             Frame { text, worker: step.worker(), lane, fault: step.fault().map(Into::into) },
             effect,
         ))
+    }
+
+    /// Names each commit as soon as a ref reaches it, so that no name depends on what is told.
+    fn meet(&mut self, world: &World) {
+        let mut pending: Vec<Commit> = Vec::new();
+        for head in &world.repository.heads {
+            pending.extend(head.staging.values().chain(&head.local).chain([&head.tip]));
+        }
+        for (_, job) in world.jobs() {
+            let pins = job.refs.pins.iter().flat_map(|pins| &pins.tips);
+            pending.extend(pins.chain(&job.refs.kept).chain(&job.refs.staging));
+        }
+        let mut new = BTreeSet::new();
+        while let Some(commit) = pending.pop() {
+            if self.met.insert(commit) {
+                new.insert(commit);
+                pending.extend(self.setting.graph.node(commit).parents());
+            }
+        }
+        for commit in new {
+            self.commit(commit);
+        }
+    }
+
+    /// What a worker decided in the last step, if it is the decision that breaks the property.
+    pub fn decision(rehearsal: &Rehearsal, end: &World) -> Option<String> {
+        // A row write is told in full, and no decision follows it.
+        let last =
+            rehearsal.steps.last().filter(|step| !matches!(step.call(), Some((_, Label::Write))));
+        let decider = last
+            .and_then(Action::worker)
+            .filter(|_| rehearsal.violates.is_some_and(is_about_decisions));
+        decider.map(|worker| Self::intent(end, worker))
     }
 
     /// A tree's files, each under the name of the commit that wrote it.
@@ -106,7 +143,8 @@ impl<'a> Narrator<'a> {
         Vec::from_iter(self.setting.graph.files(commit).iter().map(path)).join(", ")
     }
 
-    fn change(&self, Change { branch, number, revision, .. }: Change) -> String {
+    /// The name of the commit that wrote a change.
+    pub fn change(&self, Change { branch, number, revision, .. }: Change) -> String {
         let version = if revision > 0 { format!("v{}", revision + 1) } else { String::new() };
         format!("{}.{}{version}", self.setting.scenario.name(branch), number + 1)
     }
@@ -186,15 +224,9 @@ impl Story {
             }
             _ => Vec::new(),
         };
-        // A row write is told in full, and no decision follows it.
-        let last =
-            rehearsal.steps.last().filter(|step| !matches!(step.call(), Some((_, Label::Write))));
-        let decider = last
-            .and_then(Action::worker)
-            .filter(|_| rehearsal.violates.is_some_and(is_about_decisions));
         Ok(Self {
             steps,
-            decision: decider.map(|worker| Narrator::intent(&world, worker)),
+            decision: Narrator::decision(&rehearsal, &world),
             tips,
             trees: trees.into_iter().map(|(name, tip)| (name, narrator.tree(tip))).collect(),
             looped: rehearsal.looped.clone(),

@@ -23,12 +23,14 @@ pub struct CheckRun {
     /// Whether a landing waits for it. A restack only needs its checks to end.
     pub(crate) gates: bool,
     /// How many checks have concluded, all with `status`.
-    concluded: u16,
-    status: Status,
+    pub concluded: u16,
+    /// What those say.
+    pub status: Status,
     repeated: bool,
     /// The most required checks that it has passed.
     pub(super) passed: u16,
-    flaked: bool,
+    /// Whether a green tree failed, was cancelled or was too slow.
+    pub flaked: bool,
 }
 
 impl World {

@@ -6,6 +6,7 @@ use serde_json::json;
 use stackwright_model::Trace;
 use stackwright_sim::{FreeTrace, Replayed};
 
+use super::html;
 use super::output::{BadInput, Output, Traces, Verdict, how_to_replay, quoted};
 
 /// `None` if the file holds something else.
@@ -33,6 +34,7 @@ pub(super) fn replay(
     path: &Path,
     fixed: bool,
     keep: Option<&Path>,
+    page: Option<&Path>,
     traces: &Traces,
 ) -> Result<Output, BadInput> {
     let has_flaws = !(trace.flaws.is_empty() && trace.node_flaws.is_empty());
@@ -40,6 +42,7 @@ pub(super) fn replay(
     if has_flaws || !fixed {
         require_true(&trace, path)?;
     }
+    let given = trace.clone();
     if fixed {
         (trace.flaws, trace.node_flaws, trace.violates) = Default::default();
     }
@@ -94,6 +97,11 @@ pub(super) fn replay(
             "\nLook at the repositories:\n  git -C {local} log --graph --oneline --branches\n  \
              git -C {remote} log --graph --oneline --branches\n"
         );
+    }
+    if let Some(file) = page {
+        let run = html::free::run(&trace, &replay, verdict);
+        let page = if fixed { html::free::beside_its_flaws(run, &given)? } else { run.into() };
+        text += &html::write(&page, file)?;
     }
     let saved = traces.is_wanted().then(|| traces.write(name, &trace.to_string())).transpose()?;
     let keys = json!({

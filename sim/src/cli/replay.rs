@@ -1,6 +1,5 @@
 //! `replay`: one trace, on a real repository.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -49,12 +48,8 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         return Err(BadInput("--html names the trace itself, so nothing was written".into()));
     }
     if let Some(trace) = free::read(&args.trace)? {
-        if args.html.is_some() {
-            return Err(BadInput(
-                "--html steps through a trace of the model, and this is a free run".into(),
-            ));
-        }
-        return free::replay(trace, &args.trace, args.fixed, args.keep.as_deref(), traces);
+        let (keep, page) = (args.keep.as_deref(), args.html.as_deref());
+        return free::replay(trace, &args.trace, args.fixed, keep, page, traces);
     }
     let given = match Trace::read(&args.trace) {
         Err(TraceError::Misfit { event, difference }) => return Ok(misfit(event, &difference)),
@@ -63,7 +58,7 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     let adapted = args.fixed.then(|| given.adapted_to(&Design::hardened()));
     let adapted = adapted.transpose().map_err(&unusable)?;
     adapted.iter().try_for_each(placement::refuse_mistakes).map_err(&unusable)?;
-    let trace = adapted.as_ref().map_or(given, |adapted| adapted.trace.clone());
+    let trace = adapted.as_ref().map_or(&given, |adapted| &adapted.trace).clone();
     let story = Story::new(&trace, &trace.design()).map_err(&unusable)?;
     let replay = Replay::new(&trace);
     let replayed = match &args.keep {
@@ -88,7 +83,8 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         format!("Faults and pushes placed: {}.\n{left_out}", placement::tally(adapted))
     });
     // The file may be a stranger's, and must not be able to drive the terminal.
-    let about = trace.about.iter().map(|about| inline(about) + "\n");
+    let about =
+        trace.about.iter().filter(|_| trace.flaws == given.flaws).map(|about| inline(about) + "\n");
     let about: String = about.collect();
     let mut text = format!("{about}{setting}\n\n{story}\n{placed}");
     let (mut violations, mut divergence) = (Vec::new(), json!(null));
@@ -125,9 +121,11 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         );
     }
     if let Some(path) = &args.html {
-        let page = html::page(&trace, &format!("{setting}\n{placed}"), &replayed, verdict)?;
-        fs::write(path, page).map_err(BadInput::in_file(path))?;
-        text += &format!("\nStep through it in a browser: {}\n", path.display());
+        let mut run = html::model::run(&trace, &replayed, verdict)?;
+        run.notes.extend([&*setting].into_iter().chain(placed.lines()).map(String::from));
+        let page =
+            if args.fixed { html::model::beside_its_flaws(run, &given)? } else { run.into() };
+        text += &html::write(&page, path)?;
     }
     let name = if args.fixed { "fixed" } else { "replayed" };
     let saved = traces.is_wanted().then(|| traces.save(name, &trace)).transpose()?;

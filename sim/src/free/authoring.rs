@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use git2::Oid;
 use stackwright_node::{CommitId, PortError};
 
 use super::repository::{BROKEN, FIX, Repository, Tree};
@@ -18,6 +19,19 @@ impl Repository {
         let message = self.message(commit);
         let lines = message.lines().map(|line| line.trim_start_matches("* "));
         lines.filter(|line| !line.is_empty() && !line.contains(' ')).map(str::to_owned).collect()
+    }
+
+    /// What a file holds, unless its name says it all.
+    pub(super) fn gist(&self, path: &str, blob: Oid) -> String {
+        let blob =
+            self.git.history.repository().find_blob(blob).expect("a tree's blobs are stored");
+        let text = String::from_utf8_lossy(blob.content());
+        match text.trim_end().rsplit_once(' ') {
+            Some((name, "0")) if path == SHARED => format!("as in {name}"),
+            Some((_, "0")) => String::new(),
+            Some((_, revision)) => format!("amendment {revision}"),
+            None => text.into_owned(),
+        }
     }
 
     /// A commit's first parent's tree. The root stands for its own parent.

@@ -7,6 +7,7 @@ use stackwright_node::CommitId;
 
 use super::script::{Setting, TRUNK};
 use super::world::World;
+use crate::page::Outcome;
 
 /// A check takes at least this long, and up to four times as long.
 const SHORTEST_CHECK: Millis = 1_000;
@@ -74,14 +75,18 @@ impl World {
     pub(super) fn start_check(&self, key: RunKey, may_flake: bool) -> (Millis, bool) {
         let (forge, commit) = (&mut *self.forge.borrow_mut(), key.0);
         let flakes = may_flake && forge.flaked.insert(commit);
-        let passes = self.commits().is_green(commit) && !flakes;
+        let outcome = match (self.commits().is_green(commit), flakes) {
+            (true, false) => Outcome::Passed,
+            (true, true) => Outcome::Flaked,
+            (false, _) => Outcome::Failed,
+        };
+        let passes = outcome == Outcome::Passed;
         let ends = self.now() + SHORTEST_CHECK * (1 + u64::from(commit.as_bytes()[0] % 4));
         forge.runs.insert(
             key,
             CheckRun { ends, result: if passes { Status::Passed } else { Status::Failed } },
         );
-        let result = if passes { "pass" } else { "fail" };
-        self.tell(format_args!("a check starts on {}, and will {result}", self.name(commit)));
+        self.tell_check(commit, ends, outcome);
         (ends, passes)
     }
 }

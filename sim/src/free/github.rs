@@ -14,6 +14,7 @@ use stackwright_node::{CommitId, Lease, RefUpdate, Target};
 use super::NodeFlaw;
 use super::process::sleep;
 use super::script::{Fault, Place, TRUNK};
+use super::story::Cue;
 use super::world::World;
 
 const CHECK: &str = "test";
@@ -101,7 +102,7 @@ impl World {
             known.target.clone_from(&pull.base);
             if std::mem::replace(&mut known.state, pull.state) != pull.state {
                 let word = if pull.state == PullState::Merged { "merged" } else { "closed" };
-                self.tell(format_args!("GitHub shows {} as {word}", pull.branch));
+                self.tell_as(Cue::Forge, format_args!("GitHub shows {} as {word}", pull.branch));
             }
             if std::mem::replace(&mut known.labelled, asks) != asks {
                 self.judge.borrow_mut().labelled(&pull.branch, asks);
@@ -178,10 +179,13 @@ impl World {
     }
 
     pub(super) fn review(&self, branch: &str, approves: bool) {
-        self.tell(format_args!(
-            "a reviewer {} {branch}",
-            if approves { "approves" } else { "asks for changes to" }
-        ));
+        self.tell_as(
+            Cue::Person,
+            format_args!(
+                "a reviewer {} {branch}",
+                if approves { "approves" } else { "asks for changes to" }
+            ),
+        );
         let word = if approves { "APPROVED" } else { "CHANGES_REQUESTED" };
         self.edit_pull_request(branch, |pull| pull.reviews.push((CRITIC.into(), word, pull.head)));
     }

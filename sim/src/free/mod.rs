@@ -15,6 +15,7 @@ mod programs;
 mod repository;
 mod script;
 mod shrink;
+mod sight;
 mod story;
 mod workload;
 mod world;
@@ -36,10 +37,11 @@ use judge::Unrest;
 use process::sleep;
 use script::{Command, Fault, Injection};
 pub use script::{FreeTrace, InvalidFreeTrace};
-use story::Story;
+use story::{Cue, Story};
 use workload::FaultDice;
 use world::{WORLD, World};
 
+use crate::page::Run;
 use crate::{Failure, ReplayError, Replayed, Runs, Simulation, Summary, Tier};
 
 /// How long faults go on after the last act.
@@ -74,6 +76,9 @@ pub struct FreeReplay {
     pub faults: usize,
     /// Those others, in words.
     pub unplaced: Vec<String>,
+    /// The story for a page, with no verdict yet.
+    #[doc(hidden)]
+    pub run: Run,
 }
 
 impl FreeTrace {
@@ -87,7 +92,8 @@ impl FreeTrace {
             }
         }
         let (replayed, recording) = self.run(None, keep, true, &mut None);
-        let mut story = recording.story.map(|story| story.text).unwrap_or_default();
+        let told = recording.story.unwrap_or_default();
+        let mut story = told.text();
         match &replayed {
             Replayed::Holds => {}
             Replayed::Violated(property) => {
@@ -98,6 +104,7 @@ impl FreeTrace {
         Ok(FreeReplay {
             replayed,
             story,
+            run: told.into_run(self.setting.nodes.len()),
             steps: recording.counts.steps,
             faults: recording.faults.len(),
             unplaced: (1..)
@@ -108,6 +115,15 @@ impl FreeTrace {
                 })
                 .collect(),
         })
+    }
+
+    /// The run that a campaign with these flaws makes from a seed.
+    #[doc(hidden)]
+    pub fn of_seed(seed: u64, runs: &Runs) -> Self {
+        let (mut trace, dice) = workload::generate(seed);
+        (trace.flaws, trace.node_flaws) = (runs.flaws.clone(), runs.node_flaws.clone());
+        trace.faults = trace.run(Some(dice), None, false, &mut None).1.faults;
+        trace
     }
 
     /// A run that fails in the same way, and from which no single act, fault or node can be cut.
@@ -205,13 +221,15 @@ async fn settle(world: &World) {
     world.is_calm.set(true);
     for node in world.trace.setting.survivors..world.trace.setting.nodes.len() as u8 {
         if let Some(id) = world.running_node(node) {
-            world.tell(format_args!("{id} dies for good"));
+            world.tell_as(Cue::Fault(id, "crash"), format_args!("{id} dies for good"));
             world.kill(id);
         }
     }
     let (deadline, mut commands) = (world.now() + PATIENCE, LAST_COMMANDS..);
     while world.judge.borrow().broken.is_none() {
-        let Some(unrest) = world.judge.borrow().unrest(world) else { break };
+        let Some(unrest) = world.judge.borrow().unrest(world) else {
+            return world.tell(format_args!("everything is at rest"));
+        };
         match unrest {
             _ if world.now() > deadline => {
                 return world.judge.borrow_mut().restless(world, &unrest);

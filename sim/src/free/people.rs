@@ -7,6 +7,7 @@ use stackwright_node::{CommitId, PortError, branch_ref};
 use super::programs::{run, serve};
 use super::repository::{AMEND, COMMIT, REBASE, RESET};
 use super::script::{Command, Deed, Edit, Place, ProcessId, TRUNK};
+use super::story::Cue;
 use super::world::World;
 
 impl World {
@@ -37,7 +38,7 @@ impl World {
         let starts = &mut self.starts.borrow_mut()[usize::from(node)];
         let id = ProcessId::Node(node, std::mem::replace(starts, *starts + 1));
         if *starts > 1 {
-            self.tell(format_args!("{id} starts again"));
+            self.tell_as(Cue::Process(id), format_args!("{id} starts again"));
         }
         self.spawn(id, move || serve(id));
     }
@@ -51,7 +52,7 @@ impl World {
 
     pub(super) fn start_command(&self, number: u32, command: &Command) {
         let (id, command) = (ProcessId::Command(number), command.clone());
-        self.tell(format_args!("someone runs {id}: {command}"));
+        self.tell_as(Cue::Person, format_args!("someone runs {id}: {command}"));
         self.judge.borrow_mut().asked(id, &command);
         self.spawn(id, move || run(id, command.clone()));
     }
@@ -101,10 +102,13 @@ impl World {
                 None
             }
             Deed::Label { ref branch, wanted } => {
-                self.tell(format_args!(
-                    "someone {} the label of {branch}",
-                    if wanted { "adds" } else { "takes off" }
-                ));
+                self.tell_as(
+                    Cue::Person,
+                    format_args!(
+                        "someone {} the label of {branch}",
+                        if wanted { "adds" } else { "takes off" }
+                    ),
+                );
                 self.label(branch, wanted);
                 None
             }
@@ -113,7 +117,10 @@ impl World {
                 None
             }
             Deed::Protect { ref branch, place, seconds } => {
-                self.tell(format_args!("{place} {branch} refuses updates for {seconds} s"));
+                self.tell_as(
+                    Cue::Person,
+                    format_args!("{place} {branch} refuses updates for {seconds} s"),
+                );
                 let until = self.now() + u64::from(seconds) * 1000;
                 self.protected.borrow_mut().insert((place, branch_ref(branch)), until);
                 None
@@ -123,25 +130,28 @@ impl World {
                 None
             }
             Deed::Stop { node } => {
-                self.tell(format_args!("node {} is asked to finish", node + 1));
+                self.tell_as(Cue::Person, format_args!("node {} is asked to finish", node + 1));
                 self.stopping.borrow_mut().extend(self.running_node(node));
                 None
             }
             Deed::Interrupt => {
-                self.tell(format_args!("someone interrupts every command"));
+                self.tell_as(Cue::Person, format_args!("someone interrupts every command"));
                 let running = self.running.borrow();
                 let commands = running.keys().filter(|id| matches!(id, ProcessId::Command(_)));
                 self.stopping.borrow_mut().extend(commands);
                 None
             }
             Deed::ChangeCheck => {
-                self.tell(format_args!("the repository gets another check"));
+                self.tell_as(Cue::Person, format_args!("the repository gets another check"));
                 self.check.set("retest");
                 (0..).zip(&self.trace.setting.nodes).for_each(|(node, _)| self.restart_node(node));
                 None
             }
             Deed::StepClock { node, seconds } => {
-                self.tell(format_args!("the clock of node {} steps by {seconds} s", node + 1));
+                self.tell_as(
+                    Cue::Fault(ProcessId::Node(node, 0), "clock-step"),
+                    format_args!("the clock of node {} steps by {seconds} s", node + 1),
+                );
                 self.skews.borrow_mut()[usize::from(node)] += i64::from(seconds) * 1000;
                 *self.recording.borrow_mut().counts.faults.entry("clock-step").or_default() += 1;
                 None

@@ -20,6 +20,7 @@ use strum::EnumCount;
 use super::NodeFlaw;
 use super::judge::{Judge, PassFacts, Role, Sender};
 use super::script::{Call, Fault, ProcessId};
+use super::story::Cue;
 use super::world::{START, World};
 
 /// How long a call takes at most, unless it is slow.
@@ -197,7 +198,7 @@ impl Link {
                 self.show(|judge, world, id| judge.was_rejected(world, id, what, error))
             });
         };
-        world.tell(format_args!("{id} {}", fault.phrase(what)));
+        world.tell_as(Cue::Fault(*id, fault.into()), format_args!("{id} {}", fault.phrase(what)));
         self.show(|judge, _, id| judge.met_fault(id));
         let no_reply = || Err(PortError::new("no reply"));
         match fault {
@@ -228,7 +229,10 @@ impl Link {
                 let id = *id;
                 world.in_background(async move {
                     sleep(delay.into()).await;
-                    World::current().tell(format_args!("{id}'s old request to {what} arrives"));
+                    World::current().tell_as(
+                        Cue::Fault(id, "late-request"),
+                        format_args!("{id}'s old request to {what} arrives"),
+                    );
                     drop(arrive());
                 });
                 if let Fault::LateRequest(_) = fault { no_reply() } else { self.crash().await }

@@ -16,6 +16,7 @@ use stackwright_node::{
 use super::judge::{Reply, Role};
 use super::process::{Link, Simulated};
 use super::script::{Command, MergeCheck, ProcessId, TRUNK};
+use super::story::Cue;
 use super::world::World;
 
 const REMOTE: &str = "origin";
@@ -61,9 +62,12 @@ pub(super) async fn run(id: ProcessId, command: Command) {
     let check = world.checking(world.check.get()).filter(|_| has_check);
     let program = Program { world: &world, id, node: Link::boot(id, role, check) };
     match program.carry_out(&command).await {
-        Ok(()) => world.tell(format_args!("{id} is done")),
+        Ok(()) => world.tell_as(Cue::Process(id), format_args!("{id} is done")),
         Err(refusal) => {
-            world.tell(format_args!("{id} stops: {}", stackwright_node::inline(&refusal)));
+            world.tell_as(
+                Cue::Process(id),
+                format_args!("{id} stops: {}", stackwright_node::inline(&refusal)),
+            );
             program.reply(Reply::Refused(&refusal));
         }
     }

@@ -1,38 +1,147 @@
 //! A free run in words.
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Arguments, Display, Write};
+use std::fmt::{self, Arguments, Display};
 
 use stackwright_core::Millis;
 use stackwright_node::CommitId;
 
-use super::script::{Command, Fault, MergeCheck, Place};
+use super::script::{Command, Fault, MergeCheck, Place, ProcessId};
+use super::sight::Sight;
+use super::world::World;
+use crate::page::{Check, Kind, Outcome, Run, State, Step};
+
+/// Who does what a line tells, and where.
+#[derive(Clone, Copy)]
+pub(super) enum Cue {
+    /// Nobody: the line says how things stand.
+    Remark,
+    Person,
+    /// A process starts, stops or answers.
+    Process(ProcessId),
+    /// A process moves a ref.
+    Moves(ProcessId),
+    /// A process writes a job.
+    Decides(ProcessId),
+    /// A process writes to the forge.
+    Posts(ProcessId),
+    /// Something goes wrong for a process. It has this name.
+    Fault(ProcessId, &'static str),
+    Store,
+    Forge,
+}
 
 #[derive(Default)]
 pub(super) struct Story {
-    pub(super) text: String,
     /// Nothing after a violation belongs to it.
     pub(super) has_ended: bool,
-    /// The commits with each subject, in order of appearance.
-    versions: BTreeMap<String, Vec<CommitId>>,
+    sight: Sight,
+    start: State,
+    steps: Vec<Step>,
+    /// The checks that have started: when each ends, and how.
+    running: Vec<(Millis, CommitId, Check)>,
+}
+
+/// A run may have many commands, and each is over soon, so they share a lane.
+fn lane(process: ProcessId) -> String {
+    match process {
+        ProcessId::Node(..) => process.to_string(),
+        ProcessId::Command(_) => "commands".into(),
+    }
+}
+
+fn step(now: Millis, cue: Cue, text: String) -> Step {
+    let (kind, actor, target) = match cue {
+        Cue::Remark => (Kind::Work, String::new(), None),
+        Cue::Person => (Kind::Person, "people".into(), None),
+        Cue::Process(process) => (Kind::Work, lane(process), None),
+        Cue::Moves(process) => (Kind::Work, lane(process), Some("git".into())),
+        Cue::Decides(process) => (Kind::Decision, lane(process), Some("store".into())),
+        Cue::Posts(process) => (Kind::Work, lane(process), Some("forge".into())),
+        Cue::Fault(process, name) => (Kind::Fault(name.replace('-', " ")), lane(process), None),
+        Cue::Store => (Kind::Work, "store".into(), None),
+        Cue::Forge => (Kind::Work, "forge".into(), None),
+    };
+    let time = Some(format!("{}.{:03}", now / 1000, now % 1000));
+    Step { text, kind, actor, target, time, ..Step::default() }
 }
 
 impl Story {
-    pub(super) fn add(&mut self, now: Millis, line: Arguments<'_>) {
-        if !self.has_ended {
-            let _infallible = writeln!(self.text, "{:>5}.{:03}  {line}", now / 1000, now % 1000);
+    fn add(&mut self, world: &World, cue: Cue, line: Arguments<'_>) -> &mut Step {
+        // Nothing happens in the simulation when a check ends, so it is told before the next line.
+        self.running.sort_by_key(|(ends, ..)| *ends);
+        for (ends, commit, check) in self.running.extract_if(.., |it| it.0 <= world.now()) {
+            let result = match check.outcome {
+                Outcome::Passed => "passes",
+                Outcome::Flaked => "fails, which is a flake",
+                Outcome::Failed | Outcome::Running | Outcome::Cancelled => "fails",
+            };
+            let text =
+                format!("the check on {} {result}", self.sight.name(world.commits(), commit));
+            let kind = Kind::Check(check.outcome);
+            let after = State { checks: vec![check], ..State::default() };
+            self.steps.push(Step { kind, after, ..step(ends, Cue::Forge, text) });
         }
+        let (after, place) = (self.sight.look(world), self.steps.len());
+        self.steps.push(Step { after, ..step(world.now(), cue, line.to_string()) });
+        &mut self.steps[place]
     }
 
-    /// A prime marks a later version of a commit.
-    pub(super) fn name(&mut self, commit: CommitId, subject: String) -> String {
-        let name = if subject.contains(' ') { format!("\"{subject}\"") } else { subject.clone() };
-        let versions = self.versions.entry(subject).or_default();
-        let primes = versions.iter().position(|&known| known == commit).unwrap_or_else(|| {
-            versions.push(commit);
-            versions.len() - 1
+    /// A line for each step.
+    pub(super) fn text(&self) -> String {
+        let line = |it: &Step| format!("{:>9}  {}\n", it.time.as_deref().unwrap_or(""), it.text);
+        self.steps.iter().map(line).collect()
+    }
+
+    /// What happened to so many nodes, with no verdict yet.
+    pub(super) fn into_run(self, nodes: usize) -> Run {
+        let nodes = (0..nodes as u8).map(|node| lane(ProcessId::Node(node, 0)));
+        let actors = ["people", "commands"].map(String::from).into_iter().chain(nodes);
+        let actors = actors.chain(["store", "git", "forge"].map(String::from)).collect();
+        let Self { sight, start, steps, .. } = self;
+        Run { actors, commits: sight.commits, start, steps, ..Run::default() }
+    }
+}
+
+impl World {
+    /// Works on the story, if one is being told.
+    fn narrate<T>(&self, work: impl FnOnce(&mut Story) -> T) -> Option<T> {
+        self.recording.borrow_mut().story.as_mut().filter(|story| !story.has_ended).map(work)
+    }
+
+    /// Notes how things are before the first line.
+    pub(super) fn begin_story(&self) {
+        self.narrate(|story| story.start = story.sight.look(self));
+    }
+
+    /// Adds a line that says how things stand.
+    pub(super) fn tell(&self, line: Arguments<'_>) {
+        self.tell_as(Cue::Remark, line);
+    }
+
+    /// Adds a line.
+    pub(super) fn tell_as(&self, cue: Cue, line: Arguments<'_>) {
+        self.narrate(|story| {
+            story.add(self, cue, line);
         });
-        name + &"'".repeat(primes)
+    }
+
+    /// Tells of a check that starts now, and that will have this outcome when it ends.
+    pub(super) fn tell_check(&self, commit: CommitId, ends: Millis, outcome: Outcome) {
+        let name = self.name(commit);
+        self.narrate(|story| {
+            let id = commit.to_string();
+            let checks = story.steps.iter().flat_map(|step| &step.after.checks);
+            let earlier = checks.filter(|it| it.commit == id && it.outcome == Outcome::Running);
+            let check = Check { name: format!("run {}", earlier.count() + 1), commit: id, outcome };
+            let step = story.add(self, Cue::Forge, format_args!("a check starts on {name}"));
+            step.after.checks.push(Check { outcome: Outcome::Running, ..check.clone() });
+            story.running.push((ends, commit, check));
+        });
+    }
+
+    /// A commit's name in the story.
+    pub(super) fn name(&self, commit: CommitId) -> String {
+        self.narrate(|story| story.sight.name(self.commits(), commit)).unwrap_or_default()
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Arguments;
 use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::rc::{Rc, Weak};
@@ -24,6 +23,7 @@ use super::judge::{Judge, Sender};
 use super::process::Process;
 use super::repository::{COMMIT, Repository};
 use super::script::{Call, Edit, Fault, FreeTrace, Injection, Place, ProcessId, TRUNK};
+use super::story::Cue;
 use super::workload::FaultDice;
 use super::{NodeFlaw, Recording};
 
@@ -119,6 +119,7 @@ impl World {
             trace,
         };
         world.make_branches()?;
+        world.begin_story();
         world.open_pull_requests();
         Ok(world)
     }
@@ -222,10 +223,10 @@ impl World {
         if let Some(sender) = sender.filter(|_| changes.iter().any(|(it, _)| is_refused(&it.name)))
         {
             self.judge.borrow_mut().refused(sender);
-            self.tell(format_args!(
-                "{} is refused an update of {}",
-                sender.process, changes[0].0.name
-            ));
+            self.tell_as(
+                Cue::Moves(sender.process),
+                format_args!("{} is refused an update of {}", sender.process, changes[0].0.name),
+            );
             return Ok(Transacted::Refused(REFUSAL.into()));
         }
         // A local transaction has one commit point.
@@ -298,20 +299,5 @@ impl World {
         let mut recording = self.recording.borrow_mut();
         recording.digest.write_u64(self.now());
         event.hash(&mut recording.digest);
-    }
-
-    /// Adds a line to the story, if one is being told.
-    pub(super) fn tell(&self, line: Arguments<'_>) {
-        if let Some(story) = &mut self.recording.borrow_mut().story {
-            story.add(self.now(), line);
-        }
-    }
-
-    /// A commit's name in the story.
-    pub(super) fn name(&self, commit: CommitId) -> String {
-        let mut recording = self.recording.borrow_mut();
-        let name =
-            |story: &mut super::story::Story| story.name(commit, self.local.describe(commit).0);
-        recording.story.as_mut().map(name).unwrap_or_default()
     }
 }

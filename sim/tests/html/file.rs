@@ -1,10 +1,11 @@
 //! What is in the file.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::project::{HOSTILE, Project, late_publish, stack};
+use crate::project::{HOSTILE, Project, late_publish, stack, text};
 
 fn data(page: &str) -> Value {
     let (_, rest) = page.split_once(r#"type="application/json">"#).unwrap();
@@ -20,20 +21,21 @@ fn hostile_names_add_no_markup_and_arrive_intact() {
     let hostile = project.page(&trace, &[], 1);
 
     assert_eq!(hostile.matches('<').count(), tame.matches('<').count());
-    let data = data(&hostile);
-    assert_eq!(data["frames"]["jobs"][0]["plan"], json!(HOSTILE));
-    assert_eq!(data["about"], trace["about"]);
+    let run = &data(&hostile)["runs"][0];
+    let branches = run["refs"][0]["tips"].as_array().unwrap().iter().map(|track| text(&track[0]));
+    assert_eq!(BTreeSet::from_iter(branches), BTreeSet::from(HOSTILE));
+    assert_eq!(run["notes"][0], trace["about"]);
 }
 
 #[test]
 fn the_page_names_the_broken_property_and_with_fixed_that_all_hold() {
     let (project, trace) = (Project::new(), late_publish(&["main", "a"]));
     let broken = data(&project.page(&trace, &[], 1));
-    assert_eq!(broken["verdict"]["title"], "Broken: quiet-after-end");
-    assert_eq!(broken["verdict"]["step"], 17);
+    assert_eq!(broken["runs"][0]["verdict"]["title"], "Broken: quiet-after-end");
+    assert_eq!(broken["runs"][0]["openAt"], 17);
     let fixed = data(&project.page(&trace, &["--fixed"], 0));
-    assert_eq!(fixed["verdict"]["title"], "Every property holds");
-    assert_eq!(fixed["flaws"], json!([]));
+    assert_eq!(fixed["runs"][0], broken["runs"][0]);
+    assert_eq!(fixed["runs"][1]["verdict"]["title"], "Every property holds");
 }
 
 #[test]

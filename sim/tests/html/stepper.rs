@@ -24,7 +24,7 @@ fn shown(browser: &mut Browser) -> Value {
         r#"[slider.valueAsNumber,
             [...document.querySelectorAll(".branch")].find(e => e.textContent == "layer-1")
                 .parentNode.firstChild.textContent,
-            document.querySelectorAll(".job dd")[1]?.textContent]"#,
+            document.querySelectorAll(".card:has(h2 span:not(:empty)) dd")[1]?.textContent]"#,
     )
 }
 
@@ -34,9 +34,9 @@ fn buttons_keys_slider_and_clicks_show_the_graph_and_the_row_of_each_step() {
     let project = Project::new();
     let mut browser = open(&project, &late_publish(&["main", "layer-1", "layer-2"]));
     browser.sees("#wording", "Once a job's ending is decided, it moves no branch.");
-    let lanes = json!(["users", "worker 1", "worker 2", "store", "git", "forge"]);
-    assert_eq!(texts(&mut browser, "#lanes span"), lanes);
-    assert_eq!(texts(&mut browser, "#steps .fault"), json!(["crash", "late request"]));
+    let lanes = json!(["people", "worker 1", "store", "git", "forge"]);
+    assert_eq!(texts(&mut browser, ".lanes span"), lanes);
+    assert_eq!(texts(&mut browser, ".steps .tag.fault"), json!(["crash", "late request"]));
     assert_eq!(shown(&mut browser), json!([17, "layer-1.1'", "cleaning_up"]));
     assert!(browser.screenshot().starts_with(b"\x89PNG"));
 
@@ -45,6 +45,7 @@ fn buttons_keys_slider_and_clicks_show_the_graph_and_the_row_of_each_step() {
         |key| format!("document.dispatchEvent(new KeyboardEvent('keydown', {{key: '{key}'}}))");
     let slide = "slider.value = 6; slider.dispatchEvent(new Event('input'))";
     for (action, expected) in [
+        (click("#reads"), json!([17, "layer-1.1'", "cleaning_up"])),
         (click("#back"), json!([16, "layer-1.1", "cleaning_up"])),
         (press("ArrowLeft"), json!([15, "layer-1.1", "publishing"])),
         (click("#first"), json!([0, "layer-1.1", null])),
@@ -52,7 +53,7 @@ fn buttons_keys_slider_and_clicks_show_the_graph_and_the_row_of_each_step() {
         (click("#forward"), json!([1, "layer-1.1", "validating"])),
         (slide.into(), json!([6, "layer-1.1", "rewriting"])),
         (click("#fault"), json!([13, "layer-1.1", "publishing"])),
-        (click("#steps li:nth-child(10)"), json!([9, "layer-1.1", "rewriting"])),
+        (click(".steps li:nth-child(10)"), json!([9, "layer-1.1", "rewriting"])),
         (press("ArrowRight"), json!([10, "layer-1.1", "publishing"])),
         (click("#last"), json!([17, "layer-1.1'", "cleaning_up"])),
     ] {
@@ -69,7 +70,7 @@ fn hostile_names_are_shown_as_text_and_the_policy_runs_nothing_but_the_page() {
     let project = Project::new();
     let mut browser = open(&project, &late_publish(&HOSTILE));
     for name in HOSTILE {
-        for place in ["#steps p", ".branch", "#graph code", ".job dd"] {
+        for place in [".steps p", ".branch", "#graph code", ".card dd"] {
             browser.sees(place, name);
         }
     }

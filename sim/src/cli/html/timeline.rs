@@ -1,11 +1,11 @@
-//! Named values over a trace's steps, stored as their changes.
+//! Named values over a run's steps, stored as their changes.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::Value;
 
-/// Every value on the page, each once however often it comes back.
+/// Every value of a run, each once however often it comes back.
 #[derive(Default, Serialize)]
 #[serde(transparent)]
 pub(super) struct Values {
@@ -43,19 +43,31 @@ impl Timeline {
         now: impl IntoIterator<Item = (String, Value)>,
         values: &mut Values,
     ) {
-        let mut places = BTreeMap::new();
-        for (name, value) in now {
-            let track = *self.tracks_by_name.entry(name).or_insert_with_key(|name| {
-                self.tracks.push((name.clone(), Vec::new()));
-                self.tracks.len() - 1
-            });
-            places.insert(track, values.place(value));
+        let places: BTreeMap<_, _> =
+            now.into_iter().map(|(name, value)| (self.track(name), values.place(value))).collect();
+        for track in 0..self.tracks.len() {
+            self.change(track, step, places.get(&track).copied());
         }
-        for (track, (_, changes)) in self.tracks.iter_mut().enumerate() {
-            let place = places.get(&track).copied();
-            if changes.last().and_then(|&(_, last)| last) != place {
-                changes.push((step, place));
-            }
+    }
+
+    /// Notes one value, and leaves the others as they are. Gives the place of its name.
+    pub(super) fn set(&mut self, step: usize, name: String, place: Option<usize>) -> usize {
+        let track = self.track(name);
+        self.change(track, step, place);
+        track
+    }
+
+    fn track(&mut self, name: String) -> usize {
+        *self.tracks_by_name.entry(name).or_insert_with_key(|name| {
+            self.tracks.push((name.clone(), Vec::new()));
+            self.tracks.len() - 1
+        })
+    }
+
+    fn change(&mut self, track: usize, step: usize, place: Option<usize>) {
+        let changes = &mut self.tracks[track].1;
+        if changes.last().is_none_or(|&(_, last)| last != place) {
+            changes.push((step, place));
         }
     }
 }

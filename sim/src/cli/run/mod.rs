@@ -4,6 +4,7 @@ mod report;
 pub(super) mod seeds;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ use stackwright_model::Flaw;
 use stackwright_sim::{FreeRuns, LockstepRuns, Runs, Simulation, Tier};
 
 use super::design::{DesignArgs, Threads, one_of};
+use super::html;
 use super::output::{BadInput, Output, Traces, count};
 use super::progress::Log;
 use report::Report;
@@ -42,6 +44,9 @@ pub(super) struct Args {
     /// Exit with 3 if a recovery path, a marked path or a `sometimes` property is never reached
     #[arg(long)]
     require_marks: bool,
+    /// Write a page that steps through the failures, or through the run of one --seed
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     design: DesignArgs,
     #[command(flatten)]
@@ -49,6 +54,10 @@ pub(super) struct Args {
 }
 
 impl Args {
+    fn is_free(&self) -> bool {
+        self.free || !self.design.node_flaws().is_empty()
+    }
+
     fn runs(&self) -> Runs {
         let given = self.seed.map(|seed| seed..seed + 1).or(self.seeds.clone());
         let mut runs = Runs::new(given.unwrap_or_else(|| match self.duration {
@@ -65,7 +74,7 @@ impl Args {
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
-    if !args.free && args.design.node_flaws().is_empty() {
+    if !args.is_free() {
         campaign::<LockstepRuns>(args, traces)
     } else if args.design.flaws().contains(&Flaw::NoExclusion) {
         Err(BadInput(
@@ -77,6 +86,7 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
 }
 
 fn campaign<S: Simulation>(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
+    args.html.as_deref().map(html::try_folder).transpose()?;
     ctrlc::set_handler(|| INTERRUPTED.store(true, Relaxed))?;
     let (runs, start, mut log) = (args.runs(), Instant::now(), Log::new());
     if runs.seeds.end == NO_END {
@@ -109,5 +119,10 @@ fn campaign<S: Simulation>(args: &Args, traces: &Traces) -> Result<Output, BadIn
     })?;
     unwritten.map_or(Ok(()), Err)?;
     let (seconds, interrupted) = (start.elapsed().as_secs_f64(), INTERRUPTED.load(Relaxed));
-    Report::<S> { args, runs: &runs, summary, files, seconds, interrupted }.output()
+    let write = |path| html::campaign::write(&runs, args.is_free(), &summary, &files, path);
+    let page = args.html.as_deref().map(write).transpose()?;
+    let mut output =
+        Report::<S> { args, runs: &runs, summary, files, seconds, interrupted }.output()?;
+    output.text.extend(page);
+    Ok(output)
 }

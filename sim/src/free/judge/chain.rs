@@ -6,12 +6,16 @@ use stackwright_model::Sometimes;
 use stackwright_node::{CommitId, Entry, EntryState, JobId};
 
 use super::{Judge, PassFacts, reach};
+use crate::free::story::Cue;
 use crate::free::world::World;
 
 impl Judge {
     pub(in crate::free) fn paused(&mut self, world: &World, paused: bool) {
         if self.is_paused() != paused {
-            world.tell(format_args!("the queue {}", if paused { "is paused" } else { "goes on" }));
+            world.tell_as(
+                Cue::Store,
+                format_args!("the queue {}", if paused { "is paused" } else { "goes on" }),
+            );
             (self.pauses, self.changes, self.writes) =
                 (self.pauses + 1, self.changes + 1, self.writes + 1);
         }

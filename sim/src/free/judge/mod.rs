@@ -27,6 +27,7 @@ use requests::Request;
 pub(super) use rest::Unrest;
 
 use super::script::{Command, Place, ProcessId};
+use super::story::Cue;
 use super::world::{World, at_once};
 
 /// The endings that a campaign is expected to reach.
@@ -262,13 +263,14 @@ impl Judge {
             };
             if sender.is_some() || world.now() > 0 {
                 let who = sender.map_or("someone".into(), |sender| sender.process.to_string());
+                let cue = sender.map_or(Cue::Person, |sender| Cue::Moves(sender.process));
                 match to {
-                    Some(to) => world
-                        .tell(format_args!("{who} moves {place} {branch} to {}", world.name(to))),
-                    None => world.tell(format_args!("{who} deletes {place} {branch}")),
+                    Some(to) => world.tell_as(
+                        cue,
+                        format_args!("{who} moves {place} {branch} to {}", world.name(to)),
+                    ),
+                    None => world.tell_as(cue, format_args!("{who} deletes {place} {branch}")),
                 }
-            } else if let Some(to) = to {
-                world.name(to);
             }
             self.changes += 1;
             self.moves.push(Move { place, branch: branch.to_owned(), from, to, by });
@@ -341,7 +343,10 @@ impl Judge {
         };
         self.changes += u64::from(stage(&old) != stage(self.job(id)));
         if old.cancelled != self.job(id).cancelled {
-            world.tell(format_args!("{} cancels job {id}", sender.process));
+            world.tell_as(
+                Cue::Decides(sender.process),
+                format_args!("{} cancels job {id}", sender.process),
+            );
         }
         let old = old.record.row;
         if old == row {
@@ -362,7 +367,10 @@ impl Judge {
             } else {
                 format!("{}, ", row.state())
             };
-            world.tell(format_args!("{} writes job {id}: {state}{}", sender.process, row.phase()));
+            world.tell_as(
+                Cue::Decides(sender.process),
+                format_args!("{} writes job {id}: {state}{}", sender.process, row.phase()),
+            );
         }
         match (ending(&old), ending(&row)) {
             (Some(was), now) => {
@@ -399,7 +407,10 @@ impl Judge {
         let asked = self.requests.get(&sender.process).map(|request| &request.command);
         let (id, is_undo) = (job.id, asked == Some(&Command::Undo));
         let (kind, branches) = (job.record.row.kind(), job.spec.plan.branches().join(" "));
-        world.tell(format_args!("{} admits job {id}, a {kind} of {branches}", sender.process));
+        world.tell_as(
+            Cue::Decides(sender.process),
+            format_args!("{} admits job {id}, a {kind} of {branches}", sender.process),
+        );
         let says_so = job.spec.undoes.is_some() == is_undo;
         self.require(
             world,

@@ -5,6 +5,7 @@ use stackwright_model::Property::*;
 use stackwright_node::{Entry, EntryId, EntryState, JobId, Store};
 
 use super::Judge;
+use crate::free::story::Cue;
 use crate::free::world::{World, at_once};
 
 impl Judge {
@@ -64,7 +65,7 @@ impl Judge {
 
     fn queued(&mut self, world: &World, entry: Entry) {
         let Entry { branch, head, .. } = &entry;
-        world.tell(format_args!("{branch} is queued at {}", world.name(*head)));
+        world.tell_as(Cue::Store, format_args!("{branch} is queued at {}", world.name(*head)));
         let since = self
             .entries
             .iter()
@@ -148,7 +149,7 @@ impl Judge {
                 )
             }
         };
-        world.tell(format_args!("the entry of {branch} is finished: {state:?}"));
+        world.tell_as(Cue::Store, format_args!("the entry of {branch} is finished: {state:?}"));
 
         self.require(
             world,

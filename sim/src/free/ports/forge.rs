@@ -11,6 +11,7 @@ use crate::free::forge::{CheckRun, RunKey};
 use crate::free::judge::Judge;
 use crate::free::process::Link;
 use crate::free::script::{Call, Fault, Place, TRUNK};
+use crate::free::story::Cue;
 use crate::free::world::{REFUSAL, World};
 
 /// Leaves a call to the shipped adapter, if the run has it.
@@ -48,11 +49,10 @@ impl Link {
                 statuses.remove(&head)
             };
             let word = if pending { "pending" } else { "settled" };
-            at.world.tell(format_args!(
-                "{} shows {} as {word}",
-                at.sender.process,
-                at.world.name(head)
-            ));
+            at.world.tell_as(
+                Cue::Posts(at.sender.process),
+                format_args!("{} shows {} as {word}", at.sender.process, at.world.name(head)),
+            );
             Ok(())
         })
         .await

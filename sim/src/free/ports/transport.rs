@@ -9,6 +9,7 @@ use stackwright_node::PortError;
 
 use crate::free::process::{Link, sleep};
 use crate::free::script::{Call, ProcessId};
+use crate::free::story::Cue;
 use crate::free::world::World;
 
 /// It must be `Send`, so it only names its process.
@@ -66,7 +67,10 @@ impl Transport for Wire {
                         .as_str()
                         .map(|it| format!(": {it}"))
                         .unwrap_or_default();
-                    at.world.tell(format_args!("GitHub lets {} {what}{said}", at.sender.process));
+                    at.world.tell_as(
+                        Cue::Posts(at.sender.process),
+                        format_args!("GitHub lets {} {what}{said}", at.sender.process),
+                    );
                 }
                 Ok(at.world.serve_github(&request, at.fault))
             });

@@ -1,0 +1,138 @@
+//! A trace of the model, as a run for the page.
+
+mod states;
+
+use stackwright_model::internals::{Branch, Frame, Lane, Narrator, World};
+use stackwright_model::{Action, Design, Label, Trace};
+use stackwright_sim::page::{Kind, Page, Run, Step};
+use stackwright_sim::{Replay, Replayed};
+
+use super::safeguards::{Lack, causes, label};
+use super::{headline, parting};
+use crate::cli::output::{BadInput, Verdict};
+use states::Recorder;
+
+/// A trace that has been replayed, with a step for each of the trace's that was taken.
+pub(in crate::cli) fn run(
+    trace: &Trace,
+    replayed: &Replayed,
+    verdict: Verdict,
+) -> Result<Run, BadInput> {
+    let rehearsal = trace.rehearse(&trace.design())?;
+    // A rehearsal goes round a loop twice, and a reader needs it once.
+    let actions = &rehearsal.steps[..rehearsal.steps.len().min(trace.steps.len())];
+    let mut recorder = Recorder::new(&rehearsal.setting);
+
+    // The steps are told first, so that a commit which only a row mentions takes no name from them.
+    let (mut world, mut frames) = (rehearsal.start.clone(), Vec::new());
+    for action in actions {
+        frames.push(recorder.narrator.tell(&mut world, action).map_err(refused)?.0);
+    }
+    let decision = Narrator::decision(&rehearsal, &world);
+
+    let (mut world, mut steps) = (rehearsal.start.clone(), Vec::new());
+    let start = recorder.state(None, &world);
+    for (action, frame) in actions.iter().zip(frames) {
+        let before = world.clone();
+        world.apply(&rehearsal.setting, action).map_err(refused)?;
+        let mut step = Step { after: recorder.state(Some(&before), &world), ..step(action, frame) };
+        if let (Action::Report { .. }, [check]) = (action, &step.after.checks[..]) {
+            step.kind = Kind::Check(check.outcome);
+        }
+        steps.push(step);
+    }
+    if let Some(last) = steps.last_mut() {
+        last.remarks.extend(decision);
+        last.remarks.extend(rehearsal.looped.iter().map(|round| {
+            format!("Steps {} to {} now repeat for ever.", round.start + 1, round.end)
+        }));
+    }
+
+    let lacks = lacks(trace);
+    let mut notes = Vec::from_iter(trace.about.clone().filter(|about| !is_summary(trace, about)));
+    notes.extend(lacks.iter().map(Lack::note));
+    let open_at = match replayed {
+        Replayed::Holds => None,
+        Replayed::Violated(_) => Some(steps.len()),
+        Replayed::Diverged { step, .. } => {
+            notes.push("The worker did not do as the model does. This is the model's side.".into());
+            Some(*step)
+        }
+    };
+    let holds = "The real repository matched the model after every step.";
+    Ok(Run {
+        label: label(&lacks),
+        verdict: headline(replayed, verdict, holds),
+        notes,
+        actors: actors(&world),
+        commits: recorder.commits,
+        start,
+        steps,
+        open_at,
+    })
+}
+
+/// The hardened design's run, beside that of the trace which it was fitted to, if that has flaws.
+pub(in crate::cli) fn beside_its_flaws(mut hardened: Run, given: &Trace) -> Result<Page, BadInput> {
+    if given.flaws.is_empty() {
+        return Ok(hardened.into());
+    }
+    // That was written about the flawed design.
+    hardened.notes.retain(|note| Some(note) != given.about.as_ref());
+    // `--fixed` also takes a list of faults that leaves the system's own steps to be filled in.
+    let flawed = match given.rehearse(&given.design()) {
+        Ok(_) => given.clone(),
+        Err(_) => given.adapted_to(&given.design())?.trace,
+    };
+    let replayed = Replay::new(&flawed).run()?;
+    let still_breaks = |place| {
+        let mut others = given.flaws.clone();
+        others.remove(place);
+        let mended = given.adapted_to(&Design::flawed(others)).ok();
+        mended
+            .is_none_or(|it| it.trace.violates.map(Replayed::Violated).as_ref() == Some(&replayed))
+    };
+    let causes = causes(&lacks(given), still_breaks);
+    Ok(parting::compared(run(&flawed, &replayed, Verdict::from(&replayed))?, hardened, causes))
+}
+
+fn refused(reason: &str) -> BadInput {
+    BadInput(reason.into())
+}
+
+fn lacks(trace: &Trace) -> Vec<Lack> {
+    trace.flaws.iter().copied().map(Lack::from).collect()
+}
+
+fn is_summary(trace: &Trace, about: &str) -> bool {
+    trace.flaws.iter().any(|flaw| flaw.summary().trim() == about)
+}
+
+fn actors(world: &World) -> Vec<String> {
+    let workers = (1..=world.workers.len()).map(|id| format!("worker {id}"));
+    let places = ["store", "git", "forge"].map(String::from);
+    ["people".into()].into_iter().chain(workers).chain(places).collect()
+}
+
+fn step(action: &Action<Branch>, frame: Frame) -> Step {
+    let place = match frame.lane {
+        Lane::Worker => None,
+        Lane::Store => Some("store".to_owned()),
+        Lane::Git => Some("git".to_owned()),
+        Lane::Forge => Some("forge".to_owned()),
+        Lane::Users => Some("people".to_owned()),
+    };
+    let (actor, target) = match frame.worker {
+        Some(worker) => (format!("worker {worker}"), place),
+        None if matches!(action, Action::Wait { .. }) => (String::new(), None),
+        None => (place.unwrap_or_default(), None),
+    };
+    let kind = match (frame.fault, action) {
+        (Some(fault), _) => Kind::Fault(fault.replace('-', " ")),
+        (None, Action::Read { .. } | Action::Serve { request: Label::Reserve, .. }) => Kind::Read,
+        (None, Action::Serve { request: Label::Write, .. }) => Kind::Decision,
+        (None, _) if actor == "people" => Kind::Person,
+        (None, _) => Kind::Work,
+    };
+    Step { text: frame.text, kind, actor, target, ..Step::default() }
+}
