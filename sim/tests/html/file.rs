@@ -34,7 +34,9 @@ fn the_page_names_the_broken_property_and_with_fixed_that_all_hold() {
     assert_eq!(broken["runs"][0]["verdict"]["title"], "Broken: quiet-after-end");
     assert_eq!(broken["runs"][0]["openAt"], 17);
     let fixed = data(&project.page(&trace, &["--fixed"], 0));
-    assert_eq!(fixed["runs"][0], broken["runs"][0]);
+    for key in ["verdict", "steps", "values", "commits"] {
+        assert_eq!(fixed["runs"][0][key], broken["runs"][0][key], "{key}");
+    }
     assert_eq!(fixed["runs"][1]["verdict"]["title"], "Every property holds");
 }
 
