@@ -49,6 +49,25 @@ pub trait QueueRows {
         let Some(behind) = job.batch().and_then(Batch::behind) else { return Ok(Link::First) };
         Ok(self.job(JobId(behind.job))?.batch().map_or(Link::Broken, |ahead| behind.link(ahead)))
     }
+
+    /// The batches to cancel, now that one of a base's has ended or passed.
+    fn outrun(&mut self, base: &str) -> Result<Vec<JobId>, Self::Error> {
+        let (jobs, (lessons, _)) = (self.chain(base)?, self.queue(base)?);
+        Ok(lessons.outrun(&chained(self, &jobs)?).into_iter().map(JobId).collect())
+    }
+}
+
+fn chained<'a, R: QueueRows + ?Sized>(
+    rows: &mut R,
+    jobs: &'a [StoredJob],
+) -> Result<Vec<Chained<'a, CommitId>>, R::Error> {
+    let batches = jobs.iter().filter_map(|job| Some((job, job.batch()?)));
+    batches
+        .map(|(job, row)| {
+            let (link, entries) = (rows.link(job)?, numbers(&rows.members(job.id)?));
+            Ok(Chained { job: job.id.0, row, link, entries })
+        })
+        .collect()
 }
 
 /// A batch to admit, with its members.
@@ -61,12 +80,8 @@ fn numbers(entries: &[Entry]) -> Vec<u64> {
 impl NewBatch<'_> {
     /// The base's next batch, if one can open now.
     pub fn plan<R: QueueRows>(&self, rows: &mut R) -> Result<Option<Admitted>, R::Error> {
-        let (jobs, mut chain) = (rows.chain(self.base)?, Vec::new());
-        for (job, row) in jobs.iter().filter_map(|job| Some((job, job.batch()?))) {
-            let (link, entries) = (rows.link(job)?, numbers(&rows.members(job.id)?));
-            chain.push(Chained { job: job.id.0, row, link, entries });
-        }
-        let (Self { size, slots, settings, .. }, chain) = (*self, &chain[..]);
+        let jobs = rows.chain(self.base)?;
+        let (Self { size, slots, settings, .. }, chain) = (*self, &chained(rows, &jobs)?);
         let (lessons, newest_entry) = rows.queue(self.base)?;
         let opening = Opening { size, slots, settings, lessons: &lessons, chain, newest_entry };
         let Some(reach) = opening.reach() else { return Ok(None) };

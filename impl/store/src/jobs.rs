@@ -97,6 +97,8 @@ pub(crate) fn admit(
 pub(crate) fn access_to_save(record: &Record<Job<CommitId>>) -> Access {
     match &record.row {
         row if row.has_ended() => Access::Exclusive,
+        // It may cancel another.
+        Job::Batch(row) if row.has_passed() => Access::Exclusive,
         // Until clean-up, the outcome ref says as much, and the job would come here again.
         Job::Restack(Restack {
             host: Host::Atomic,
@@ -124,6 +126,9 @@ pub(crate) fn save(
         if let Job::Batch(_) = record.row {
             queues::close_batch(sql, job)?;
         }
+    }
+    if won && matches!(&record.row, Job::Batch(row) if record.row.has_ended() || row.has_passed()) {
+        queues::cancel_outrun(sql, job)?;
     }
     Ok(won)
 }

@@ -106,19 +106,19 @@ pub(crate) fn close_batch(sql: &mut Transaction<'_>, id: JobId) -> Result<()> {
     let mut rows = Rows(sql);
     let (mut lessons, _) = rows.queue(base)?;
     let flaky = lessons.learn(row, &members, job.spec.retries);
-    let chain = rows.chain(base)?;
-    if chain.is_empty() && rows.queued(base, 1)?.is_empty() {
+    if rows.chain(base)?.is_empty() && rows.queued(base, 1)?.is_empty() {
         lessons = Lessons::default();
-    }
-    for other in chain
-        .iter()
-        .filter(|it| !it.cancelled && it.batch().is_some_and(|row| lessons.has_outrun(row)))
-    {
-        jobs::cancel(sql, other.id)?;
     }
     if let Some(entry) = flaky {
         sql.execute("UPDATE entries SET flaky = 1 WHERE id = $1", &[entry.into()])?;
     }
     let update = "UPDATE queues SET lessons = $2 WHERE base = $1";
     sql.execute(update, &[base.into(), (&serde_json::to_string(&lessons)?).into()]).map(drop)
+}
+
+/// Cancels the batches that no longer matter, now that this one has ended or passed.
+pub(crate) fn cancel_outrun(sql: &mut Transaction<'_>, batch: JobId) -> Result<()> {
+    let job = Rows(sql).job(batch)?;
+    let outrun = Rows(sql).outrun(job.spec.plan.base())?;
+    outrun.into_iter().try_for_each(|other| jobs::cancel(sql, other).map(drop))
 }

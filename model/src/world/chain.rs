@@ -58,6 +58,15 @@ impl World {
         all.filter(move |(_, job)| job.plan[0] == base)
     }
 
+    fn chained(&self, base: Branch) -> Vec<Chained<'_, Commit>> {
+        let chained = |(number, job): (JobNumber, _)| {
+            let (link, mut entries) = (self.link(job), ModelJob::entry_numbers(job));
+            entries.retain(|&entry| self.entry(entry).state == EntryState::Testing(number));
+            Some(Chained { job: u64::from(number.0) + 1, row: job.batch()?, link, entries })
+        };
+        self.chain(base).filter_map(chained).collect()
+    }
+
     fn queued(&self, base: Branch) -> impl Iterator<Item = (u64, &Entry)> {
         let all = (1..).zip(self.entries());
         all.filter(move |(_, entry)| entry.base == base && entry.state == EntryState::Queued)
@@ -67,13 +76,7 @@ impl World {
     pub(crate) fn next_batch(&self, setting: &Setting, base: Branch) -> Option<Opened<Commit>> {
         let scenario = &setting.scenario;
         self.queued(base).next().filter(|_| !self.is_paused())?;
-        let chained = |(number, job): (JobNumber, _)| {
-            let (link, mut entries) = (self.link(job), ModelJob::entry_numbers(job));
-            entries.retain(|&entry| self.entry(entry).state == EntryState::Testing(number));
-            Some(Chained { job: u64::from(number.0) + 1, row: job.batch()?, link, entries })
-        };
-        let (chain, nothing) =
-            (Vec::from_iter(self.chain(base).filter_map(chained)), Lessons::default());
+        let (chain, nothing) = (self.chained(base), Lessons::default());
         let opening = Opening {
             size: scenario.batch.into(),
             slots: scenario.slots.into(),
@@ -162,17 +165,19 @@ impl Turn<'_> {
         }
         let mut lessons = queue.lessons.remove(&base).unwrap_or_default();
         lessons.learn(row, &entries, 0);
-        let outrun = self
-            .world
-            .chain(base)
-            .filter(|(_, job)| job.batch().is_some_and(|it| lessons.has_outrun(it)));
-        for other in Vec::from_iter(outrun.map(|(number, _)| number)) {
-            self.world.job_mut(other).cancelled = true;
-        }
         let is_busy =
             self.world.chain(base).next().is_some() || self.world.queued(base).next().is_some();
         if is_busy && lessons != Lessons::default() {
             self.world.queue.edit().lessons.insert(base, lessons);
+        }
+    }
+
+    /// Cancels the batches that no longer matter, now that this one has ended or passed.
+    pub(super) fn cancel_outrun(&mut self, number: JobNumber) {
+        let (base, nothing) = (self.world.job(number).plan[0], Lessons::default());
+        let lessons = self.world.queue.lessons.get(&base).unwrap_or(&nothing);
+        for other in lessons.outrun(&self.world.chained(base)) {
+            self.world.job_mut(JobNumber(other as u16 - 1)).cancelled = true;
         }
     }
 }

@@ -316,9 +316,12 @@ impl Turn<'_> {
                 worker.activity.as_ref().is_some_and(|activity| activity.job == number);
         }
         if let Job::Batch(batch) = &record.row
-            && record.row.has_ended()
+            && (record.row.has_ended() || batch.has_passed())
         {
-            self.close_batch(number, batch);
+            if record.row.has_ended() {
+                self.close_batch(number, batch);
+            }
+            self.cancel_outrun(number);
         }
         self.judge(number, |history, evidence, findings| {
             history.written(&before, &record.row, evidence, findings)

@@ -275,6 +275,7 @@ impl Turn<'_> {
         own.rewrites = count.wrapping_add(u8::from(new != tips));
         own.loose_pins = ticket.is_none();
         own.kept.extend(&tips[1..]);
+        let ticket = if lease.is_some() && new == tips { Some(new[0]) } else { ticket };
         self.set_pins(job, request, ticket, new.clone());
         Answer::Built(new)
     }

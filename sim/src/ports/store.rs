@@ -125,9 +125,6 @@ impl Tables {
         if is_idle {
             *lessons = Lessons::default();
         }
-        for other in self.jobs[self.past.0..].iter_mut().filter(|it| it.spec.plan.base() == base) {
-            other.cancelled |= other.batch().is_some_and(|row| lessons.has_outrun(row));
-        }
         Ok(())
     }
 
@@ -210,9 +207,16 @@ impl Store for MemoryStore {
             return Ok(false);
         };
         (job.record, job.version) = (record.clone(), version + 1);
-        if record.row.has_ended() {
+        if record.row.has_ended() || job.batch().is_some_and(|row| row.has_passed()) {
             let job = job.clone();
-            tables.close(&job)?;
+            if record.row.has_ended() {
+                tables.close(&job)?;
+            }
+            for other in
+                job.batch().map_or(Ok(Vec::new()), |_| tables.outrun(job.spec.plan.base()))?
+            {
+                tables.job_mut(other).into_iter().for_each(|it| it.cancelled = true);
+            }
         }
         Ok(true)
     }

@@ -67,7 +67,7 @@ fn each_prefix_is_checked_at_once_and_lands_in_its_turn_with_no_further_check() 
     eventually("a running check's log can be read", || {
         project.command(&["queue", "log", "b"]).output().unwrap().stdout == b"checking a+b\n"
     });
-    project.sh("touch ../go-a+b+c ../go-a");
+    project.sh("touch ../go-a");
     eventually("the green prefix lands", || project.states() == "a:merged b:testing c:testing");
     finish(&project, running, "a:merged b:merged c:merged");
     assert_eq!(started(&project).len(), 3);
@@ -102,17 +102,47 @@ fn a_suspect_is_confirmed_while_the_rest_go_on_and_the_checks_behind_it_are_canc
 }
 
 #[test]
-fn a_green_commit_lands_though_one_before_it_has_failed() {
+fn a_green_commit_does_not_wait_for_slower_checks_ahead() {
     let project = Project::queued(&["a", "b", "c"]);
     let running = run(&project, "3");
     await_runs(&project, &["a", "a+b", "a+b+c"]);
     project.sh("touch ../go-a+b+c");
-    eventually("it has passed", || has_passed(&project, "c"));
-    project.sh("touch ../flake-a");
     eventually("all land", || project.states() == "a:merged b:merged c:merged");
     finish(&project, running, "a:merged b:merged c:merged");
     assert_eq!(project.sh("git reflog show --format=%H main").lines().count(), 2, "one landing");
-    assert_eq!(started(&project).iter().filter(|it| *it == "a+b+c").count(), 1);
+    assert_eq!(started(&project).len(), 3);
+    assert!(project.entries().iter().all(|it| it["flaky"] != true));
+}
+
+#[test]
+fn a_base_that_has_passed_is_not_checked_again_for_a_second_culprit() {
+    for slots in ["1", "4"] {
+        let project = Project::queued(&["a", "bad1", "bad2", "b"]);
+        project.sh("touch ../go");
+        finish(&project, run(&project, slots), "a:merged bad1:ejected bad2:ejected b:merged");
+    }
+}
+
+#[test]
+fn a_machine_that_breaks_costs_two_ejections_and_then_blocks_the_queue() {
+    let project = Project::queued(&["a", "b", "c", "d", "e"]);
+    let check = r#"mkdir "$OUT/worked""#;
+    project.expect(1, &["queue", "run", "--until-empty", "--batch", "1", "--check", check]);
+    assert_eq!(project.states(), "a:merged b:ejected c:ejected d:testing e:testing");
+}
+
+#[test]
+fn a_green_commit_lands_though_one_before_it_has_failed() {
+    let project = Project::queued(&["a", "b", "c"]);
+    let running = run(&project, "3");
+    await_runs(&project, &["a", "a+b", "a+b+c"]);
+    project.sh("touch ../go-a+b");
+    eventually("it has passed", || has_passed(&project, "b"));
+    project.sh("touch ../flake-a");
+    eventually("both land", || project.states() == "a:merged b:merged c:testing");
+    finish(&project, running, "a:merged b:merged c:merged");
+    assert_eq!(project.sh("git reflog show --format=%H main").lines().count(), 3, "two landings");
+    assert_eq!(started(&project).iter().filter(|it| *it == "a+b").count(), 1);
     assert_eq!(
         Vec::from_iter(project.entries().iter().map(|it| it["flaky"] == true)),
         [true, false, false]

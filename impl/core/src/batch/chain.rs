@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Bisection, Ending, Phase};
-use crate::{Commit, Inputs, Position};
+use crate::{Commit, Inputs, MAX_BATCH, Position, Verdict};
 
 /// The most batches that a base can have at once.
 pub const MAX_SLOTS: usize = 64;
@@ -21,7 +21,7 @@ pub struct Slot<C> {
     /// The batch that was ahead of it when it opened.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub behind: Option<Behind<C>>,
-    /// A base that has just passed, or will have by this batch's turn, and so needs no check.
+    /// A base that has passed, or will have by this batch's turn, and so needs no check.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub passed: Option<Inputs<C>>,
     /// The last member of its shortest prefix that has failed.
@@ -61,6 +61,19 @@ impl Link {
     }
 }
 
+/// A batch that has not ended.
+#[derive(Clone, Debug)]
+pub struct Chained<'a, C> {
+    /// Its number.
+    pub job: u64,
+    /// Its row.
+    pub row: &'a Batch<C>,
+    /// How it stands to the one ahead.
+    pub link: Link,
+    /// The numbers of its members that have no result.
+    pub entries: Vec<u64>,
+}
+
 /// Why a pass can give no verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Hold {
@@ -88,6 +101,22 @@ impl<C: Commit> Batch<C> {
     /// Which of the base's staging branches it has.
     pub fn slot_number(&self) -> u8 {
         self.slot.map_or(0, |slot| slot.number)
+    }
+
+    /// Whether it has passed, and waits for its turn.
+    pub fn has_passed(&self) -> bool {
+        self.is_checking_all() && self.verdict() == Some(Verdict::Green)
+    }
+
+    /// Whether it waits for its turn with a commit that holds the work of the batch ahead.
+    pub(super) fn may_overtake(&self) -> bool {
+        self.hold.is_some()
+            && self.is_checking_all()
+            && self.behind().is_some_and(|it| !it.is_suspect)
+    }
+
+    fn is_checking_all(&self) -> bool {
+        matches!(self.phase, Phase::Checking { bisection: Bisection::Whole { .. }, .. })
     }
 
     pub(super) fn is_shared(&self) -> bool {
@@ -118,6 +147,18 @@ impl<C: Commit> Batch<C> {
         } else {
             Outlook::Lands(Inputs { base: candidate.commit(), ..candidate.inputs })
         })
+    }
+}
+
+impl<C: Commit> Chained<'_, C> {
+    /// The first batch, if the last has passed with the work of all. Cancelling it breaks the chain,
+    /// so a green one further up waits: the checks behind that one could still land.
+    pub(super) fn overtaken(chain: &[Self]) -> Option<&Self> {
+        let [first, .., last] = chain else { return None };
+        let is_overtaken = last.row.has_passed()
+            && chain.iter().all(|it| it.link != Link::Broken && it.row.is_checking_all())
+            && chain.iter().map(|it| it.row.heads.len()).sum::<usize>() <= MAX_BATCH;
+        is_overtaken.then_some(first)
     }
 }
 

@@ -5,8 +5,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::prefixes::Prefixes;
-use super::{Batch, Bisection, Ending, Phase, Supersession};
-use crate::{Commit, Ejection, Inputs, MAX_BATCH};
+use super::trust::Trust;
+use super::{Batch, Bisection, Chained, Ending, Phase, Supersession};
+use crate::{Commit, Ejection, Inputs, MAX_BATCH, Verdict};
 
 /// Entries that could not land together.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,8 +24,8 @@ pub struct Lessons<C> {
     /// Set if the next batch must take all that it can, since any entry may be the fix for a block.
     /// It passes over so many entries, which have been tried.
     pub(super) widened: Option<usize>,
-    /// The base as it last landed. A machine can break, so this outlasts no ejection and no rest.
-    pub(super) passed: Option<Inputs<C>>,
+    #[serde(default = "Option::default")]
+    pub(super) trust: Option<Trust<C>>,
     /// A later group lies within an earlier one, or apart from it.
     #[serde(default)]
     pub(super) groups: Vec<Group>,
@@ -39,7 +40,7 @@ impl<C> Default for Lessons<C> {
     fn default() -> Self {
         Self {
             widened: None,
-            passed: None,
+            trust: None,
             groups: Vec::new(),
             prefixes: Prefixes::default(),
             retries: 0,
@@ -52,9 +53,10 @@ impl<C: Commit> Lessons<C> {
     /// the entry, if any, that has landed in spite of a failure which was therefore a flake.
     pub fn learn(&mut self, row: &Batch<C>, entries: &[u64], retries: u8) -> Option<u64> {
         let ending = row.ending()?;
-        self.prefixes.replace(entries, row.tested.as_deref());
+        let is_cut_off = *ending == Ending::Superseded(Supersession::ChainBroken);
+        self.prefixes.replace(entries, row.tested.as_deref(), is_cut_off);
         // It says nothing that the batch ahead will not.
-        if *ending == Ending::Superseded(Supersession::ChainBroken) {
+        if is_cut_off {
             return None;
         }
         let tried = self.widened.take().unwrap_or(0);
@@ -63,7 +65,11 @@ impl<C: Commit> Lessons<C> {
             Ending::Merged(_) if row.slot.is_none() => {}
             Ending::Merged(_) => return self.learn_from_landing(row, entries),
             Ending::Ejected(_, ejection) => {
-                self.passed.take_if(|_| matches!(ejection, Ejection::Checks { .. }));
+                if let (Ejection::Checks { .. }, Some(base)) =
+                    (ejection, row.slot.and_then(|it| it.passed))
+                {
+                    self.trust = Trust::after_ejection(self.trust, base);
+                }
                 self.groups.clear();
             }
             Ending::Superseded(why) => match why {
@@ -77,7 +83,7 @@ impl<C: Commit> Lessons<C> {
                     self.groups.clear();
                 }
                 Supersession::Changed(_) | Supersession::BaseRecovered => self.groups.clear(),
-                Supersession::Cancelled if row.tested.is_some() => {
+                Supersession::Cancelled if row.verdict() == Some(Verdict::Red) => {
                     self.groups.push(Group { entries: entries.to_vec(), is_red: true });
                 }
                 Supersession::Cancelled => self.retries = retries,
@@ -90,7 +96,7 @@ impl<C: Commit> Lessons<C> {
     fn learn_from_landing(&mut self, row: &Batch<C>, entries: &[u64]) -> Option<u64> {
         let Some(Ending::Merged(candidate)) = row.ending() else { return None };
         if !candidate.is_on_base_already() {
-            self.passed = Some(Inputs { base: candidate.commit(), ..candidate.inputs });
+            self.trust = Some(Trust::new(Inputs { base: candidate.commit(), ..candidate.inputs }));
         }
         let landed = candidate.members.iter().filter_map(|it| entries.get(it.position.index() - 1));
         let landed = Vec::from_iter(landed.copied());
@@ -110,9 +116,14 @@ impl<C: Commit> Lessons<C> {
         flaky
     }
 
-    /// Whether a batch is confirming a failure although a commit built on its own has passed. Such
-    /// a batch is to be cancelled.
-    pub fn has_outrun(&self, row: &Batch<C>) -> bool {
+    /// The batches of a chain that are to be cancelled, because a commit built on theirs has passed.
+    pub fn outrun(&self, chain: &[Chained<'_, C>]) -> Vec<u64> {
+        let suspects = chain.iter().filter(|it| self.has_outrun(it.row));
+        suspects.chain(Chained::overtaken(chain)).map(|it| it.job).collect()
+    }
+
+    /// Whether a batch is confirming a failure although a commit built on its own has passed.
+    pub(super) fn has_outrun(&self, row: &Batch<C>) -> bool {
         let Phase::Checking { trial, bisection, .. } = &row.phase else { return false };
         !matches!(bisection, Bisection::Whole { .. })
             && row.is_shared()

@@ -5,21 +5,9 @@ use std::collections::BTreeSet;
 use super::chain::Outlook;
 use super::lessons::Group;
 use super::line_up::line_up;
-use super::{Batch, Behind, Lessons, Link, Phase, Slot, Standing, Tested};
-use crate::{Commit, MAX_BATCH, QueuedRange, Settings, Verdict};
-
-/// A batch that has not ended.
-#[derive(Clone, Debug)]
-pub struct Chained<'a, C> {
-    /// Its number.
-    pub job: u64,
-    /// Its row.
-    pub row: &'a Batch<C>,
-    /// How it stands to the one ahead.
-    pub link: Link,
-    /// The numbers of its members that have no result.
-    pub entries: Vec<u64>,
-}
+use super::trust::Trust;
+use super::{Batch, Behind, Chained, Lessons, Link, Phase, Slot, Standing, Tested};
+use crate::{Candidate, Commit, MAX_BATCH, QueuedRange, Range, Settings, Verdict};
 
 /// A base's queue, and how its batches are made.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +28,8 @@ pub struct Opening<'a, C> {
 
 /// A new batch, with its members' numbers.
 pub type Opened<C> = (Batch<C>, Vec<u64>);
+
+type LinedUp<C> = Vec<(u64, Range<C>)>;
 
 impl<C: Commit> Opening<'_, C> {
     /// How many waiting entries [`open`](Self::open) needs to see. `None` if no batch can open now.
@@ -85,28 +75,21 @@ impl<C: Commit> Opening<'_, C> {
                 break;
             }
         }
-        // It has passed, so it goes ahead of a newer entry whatever that one's priority.
-        let mut green = self.lessons.prefixes.longest_green().filter(|(_, own)| {
-            self.lessons.widened.is_none()
-                && queued.iter().take_while(|&&it| it != own[0]).all(|&it| it > own[0])
-        });
-        for entry in green.iter().flat_map(|(_, own)| own).copied().collect::<Vec<_>>() {
-            if look_up(entry)?.0 != Standing::Waiting {
-                green = None;
-            }
-        }
-        if green.is_some() && !self.chain.is_empty() {
+        let mut line_up = |ready: &[u64], size| {
+            line_up(ready, size, |entry| {
+                let (standing, _, range) = look_up(entry)?;
+                // This batch has its turn only if those have landed.
+                Ok((if ahead.contains(&entry) { Standing::Merged } else { standing }, range))
+            })
+        };
+        let (size, ready) = self.share(&ready, &suspects);
+        let (tested, lined_up) = match self.inheritance(queued, &mut line_up)? {
+            Some((candidate, all)) => (Some(Tested { candidate, verdict: Verdict::Green }), all),
+            None => (None, line_up(ready, size)?),
+        };
+        if tested.is_some() && !self.chain.is_empty() {
             return Ok(None);
         }
-        let (size, ready) = match &green {
-            Some((_, own)) => (own.len(), &own[..]),
-            None => self.share(&ready, &suspects),
-        };
-        let lined_up = line_up(ready, size, |entry| {
-            let (standing, _, range) = look_up(entry)?;
-            // This batch has its turn only if those have landed.
-            Ok((if ahead.contains(&entry) { Standing::Merged } else { standing }, range))
-        })?;
         let (mut entries, mut members) = (Vec::new(), Vec::new());
         for (entry, range) in lined_up {
             entries.push(entry);
@@ -120,18 +103,32 @@ impl<C: Commit> Opening<'_, C> {
             0 if ready.len() == size => ready[size - 1],
             _ => self.newest_entry,
         };
-        let green = green.filter(|(_, own)| *own == entries);
-        let tested =
-            green.map(|(candidate, _)| Tested { candidate, verdict: Verdict::Green }.into());
-        let slot = self
-            .slot()
-            .map(|slot| Slot { passed: slot.passed.filter(|_| tested.is_none()), ..slot });
+        let (slot, tested) = (self.slot(), tested.map(Into::into));
         let row = Batch { slot, tested, ..Batch::new(self.settings, members, accounts_for) };
         Ok((!entries.is_empty()).then_some((row, entries)))
     }
 
+    /// The green commit that a broken chain has left, if its entries still line up as they did.
+    fn inheritance<E>(
+        &self,
+        queued: &[u64],
+        line_up: &mut impl FnMut(&[u64], usize) -> Result<LinedUp<C>, E>,
+    ) -> Result<Option<(Candidate<C>, LinedUp<C>)>, E> {
+        let green = self.lessons.prefixes.longest_green().filter(|(_, own)| {
+            // It has passed, so it goes ahead of a newer entry whatever that one's priority.
+            let mut before = queued.iter().take_while(|&&it| it != own[0]);
+            self.lessons.widened.is_none() && before.all(|it| *it > own[0] || own.contains(it))
+        });
+        let Some((candidate, own)) = green else { return Ok(None) };
+        let lined_up = line_up(&own, own.len())?;
+        Ok(lined_up.iter().map(|(entry, _)| entry).eq(&own).then_some((candidate, lined_up)))
+    }
+
     /// How many entries the batch takes, and which come first. The free slots share what is waiting.
     fn share<'e>(&self, ready: &'e [u64], suspects: &BTreeSet<u64>) -> (usize, &'e [u64]) {
+        if self.lessons.widened.is_some() {
+            return (MAX_BATCH, &ready[..MAX_BATCH.min(ready.len())]);
+        }
         let free = self.slots.saturating_sub(self.chain.len()).max(1);
         let most = self.size.clamp(1, MAX_BATCH);
         // A suspect explains its group's failure.
@@ -140,7 +137,6 @@ impl<C: Commit> Opening<'_, C> {
         let group = ready.first().copied().and_then(group_of);
         let alike = ready.iter().take_while(|&&it| group_of(it) == group).count();
         let size = match group {
-            _ if self.lessons.widened.is_some() => MAX_BATCH,
             _ if self.slots == 0 => most,
             // Half at most, or the same batch would fail for ever.
             Some(group) => (alike / free).min(group.entries.len() / 2).clamp(1, most),
@@ -152,16 +148,25 @@ impl<C: Commit> Opening<'_, C> {
     }
 
     fn slot(&self) -> Option<Slot<C>> {
-        let (behind, passed) =
-            match self.chain.last().and_then(|it| Some((it.job, it.row.outlook()?))) {
-                None => (None, self.lessons.passed),
-                Some((job, Outlook::Lands(next))) => {
-                    (Some(Behind { job, onto: next.base, is_suspect: false }), Some(next))
+        let behind = self.chain.last().and_then(|last| {
+            Some(match last.row.outlook()? {
+                Outlook::Lands(next) => {
+                    Behind { job: last.job, onto: next.base, is_suspect: false }
                 }
-                Some((job, Outlook::Leaves(onto))) => {
-                    (Some(Behind { job, onto, is_suspect: true }), None)
+                Outlook::Leaves(onto) => Behind { job: last.job, onto, is_suspect: true },
+            })
+        });
+        // The batch has its turn only if each one ahead has ended as expected.
+        let trust = self.chain.iter().fold(self.lessons.trust, |trust, it| {
+            match (it.row.outlook(), &it.row.phase) {
+                (Some(Outlook::Lands(next)), _) => Some(Trust::new(next)),
+                (_, Phase::Checking { trial, .. }) => {
+                    Trust::after_ejection(trust, trial.candidate.inputs)
                 }
-            };
+                _ => trust,
+            }
+        });
+        let passed = trust.map(Trust::base);
         let is_free = |&number: &u8| self.chain.iter().all(|it| it.row.slot_number() != number);
         let number = (0..u8::MAX).find(is_free).filter(|_| self.slots > 0)?;
         let is_shared = self.slots > 1 && self.lessons.widened.is_none();

@@ -1,21 +1,19 @@
-//! The batch's decisions.
+//! Which decision each phase of a batch calls for.
 
-use super::{
-    Batch, Bisection, Block, Ending, Finding, Hold, Link, Phase, Retreat, Supersession, Tested,
-    Trial,
-};
-use crate::leading::Lead;
+use super::building::{build, building, inherited, inheriting, staging};
+use super::checking::checking;
+use super::landing::{give_way, landing, leading, sealing};
+use super::{Batch, Bisection, Block, Ending, Hold, Link, Phase, Retreat, Supersession};
 use crate::{
-    Answer, Candidate, Circumstances, Commit, Defect, Ejection, EntryResult, Facts, InputChange,
-    Inputs, MAX_BATCH, Member, Position, Protocol, Range, Refs, Removal, Request, Staged, Status,
-    Step, Transaction, Verdict,
+    Answer, Candidate, Circumstances, Commit, EntryResult, Facts, Inputs, MAX_BATCH, Protocol,
+    Request, Step, Transaction, Verdict,
 };
 
 /// The hardened merge queue.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct BatchProtocol;
 
-type Next<C> = Step<Phase<C>, C>;
+pub(super) type Next<C> = Step<Phase<C>, C>;
 
 impl<C: Commit> Protocol<C> for BatchProtocol {
     type Row = Batch<C>;
@@ -117,6 +115,13 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
             Step::Send(request) if hold != row.hold => {
                 Step::Draft(Batch { hold, ..row.clone() }, request)
             }
+            // The queue can then land it without waiting for slower checks ahead.
+            Step::Write(ref phase @ Phase::Checking { ref trial, .. }) if *phase == row.phase => {
+                Step::Write(Batch {
+                    tested: Some(trial.tested(Verdict::Green)),
+                    ..row.at(phase.clone())
+                })
+            }
             Step::Draft(phase, request) => {
                 Step::Draft(Batch { hold, ..advance(row, phase) }, request)
             }
@@ -127,16 +132,14 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
 
 /// Makes way, because the chain has broken. Its result may still count, so it reads that first.
 fn leave<C: Commit>(row: &Batch<C>, answer: &Answer<C>) -> Step<Batch<C>, C> {
-    let broken = supersede(row, Supersession::ChainBroken).map(|phase| row.at(phase));
-    let Phase::Checking { trial: Trial { candidate, .. }, bisection, started } = &row.phase else {
-        return broken;
-    };
+    let broken = supersede(row, Supersession::ChainBroken).map(|phase| advance(row, phase));
+    let Phase::Checking { trial, bisection, started } = &row.phase else { return broken };
     let verdict = match (bisection, answer) {
         // What is built without a suspect cannot land unless that is ejected.
         _ if row.behind().is_none_or(|behind| behind.is_suspect) => return broken,
         (Bisection::Whole { .. }, Answer::Facts(_)) if *started => {
             let draft = Batch { hold: Some(Hold::Leaving), ..row.clone() };
-            return Step::Draft(draft, Request::ReadChecks(vec![candidate.commit()]));
+            return Step::Draft(draft, Request::ReadChecks(vec![trial.candidate.commit()]));
         }
         (Bisection::Whole { .. }, Answer::Checks(all)) => {
             all.first().map_or(Verdict::Pending, |it| it.verdict(1))
@@ -144,8 +147,7 @@ fn leave<C: Commit>(row: &Batch<C>, answer: &Answer<C>) -> Step<Batch<C>, C> {
         (Bisection::Whole { .. }, _) => Verdict::Pending,
         _ => Verdict::Red,
     };
-    let tested = Some(Tested { candidate: candidate.clone(), verdict }.into());
-    broken.map(|next| Batch { tested, ..next })
+    broken.map(|next| Batch { tested: Some(trial.tested(verdict)), ..next })
 }
 
 /// The row in its next phase, with what that shows noted.
@@ -153,16 +155,15 @@ fn advance<C: Commit>(row: &Batch<C>, phase: Phase<C>) -> Batch<C> {
     let mut next = row.at(phase);
     match (&row.phase, next.ending()) {
         (Phase::Checking { trial, bisection, .. }, Some(Ending::Superseded(why))) => {
-            let is_suspect = !matches!(bisection, Bisection::Whole { .. });
-            let is_red =
-                *why == Supersession::Failed || *why == Supersession::Cancelled && is_suspect;
-            let tested =
-                || Tested { candidate: trial.candidate.clone(), verdict: Verdict::Red }.into();
-            next.tested = (is_red && row.is_shared()).then(tested);
+            let verdict = match (why, bisection) {
+                (Supersession::Cancelled, Bisection::Whole { .. }) => Some(Verdict::Pending),
+                (Supersession::Cancelled | Supersession::Failed, _) => Some(Verdict::Red),
+                _ => None,
+            };
+            next.tested = verdict.filter(|_| row.is_shared()).map(|it| trial.tested(it));
         }
-        (Phase::Staging | Phase::Building(_), _) if !matches!(next.phase, Phase::Building(_)) => {
-            next.tested = None
-        }
+        _ if matches!(next.phase, Phase::Building(_)) => {}
+        (Phase::Staging | Phase::Building(_) | Phase::Checking { .. }, _) => next.tested = None,
         _ => {}
     }
     match (&mut next.slot, &row.phase, &next.phase) {
@@ -176,307 +177,30 @@ fn advance<C: Commit>(row: &Batch<C>, phase: Phase<C>) -> Batch<C> {
                 ..
             },
         ) => slot.failed = Some(trial.candidate.prefix(red.into()).0),
+        // Only an entry on a green base is blamed.
+        (Some(slot), Phase::Checking { trial, .. }, Phase::Settling(Ending::Ejected(..))) => {
+            slot.passed = Some(trial.candidate.inputs)
+        }
         _ => {}
     }
     next
 }
 
-fn end<C: Commit>(ending: Ending<C>) -> Next<C> {
+pub(super) fn end<C: Commit>(ending: Ending<C>) -> Next<C> {
     Step::Write(ending.phase())
 }
 
-fn block<C: Commit>(candidate: &Candidate<C>, block: Block<C>) -> Next<C> {
+pub(super) fn block<C: Commit>(candidate: &Candidate<C>, block: Block<C>) -> Next<C> {
     Step::Write(Phase::Blocked { inputs: candidate.inputs, block, announced: false })
 }
 
 /// Once the row says `leading` or `landing`, a move may be on its way, so only a seal can end the batch.
-fn supersede<C: Commit>(row: &Batch<C>, why: Supersession) -> Next<C> {
+pub(super) fn supersede<C: Commit>(row: &Batch<C>, why: Supersession) -> Next<C> {
     match &row.phase {
         Phase::Leading(trial) | Phase::Landing(trial) => {
             Step::Write(Phase::Sealing(trial.clone(), Retreat::Supersede(why)))
         }
         _earlier => end(Ending::Superseded(why)),
-    }
-}
-
-fn staging<C: Commit>(row: &Batch<C>, facts: &Facts<C>) -> Next<C> {
-    if let Some(change) = facts.changed_members(row.members()) {
-        return supersede(row, Supersession::Changed(change));
-    }
-    let Some(base) = facts.base else {
-        // With the base deleted, no member targets it any more.
-        let orphans = row.members().map(|(position, _)| (position, Removal::Retargeted)).collect();
-        return supersede(row, Supersession::Changed(InputChange::Members(orphans)));
-    };
-    let is_behind = facts.link == Link::Behind;
-    if facts.paused || is_behind && row.phase == Phase::Deferred {
-        return Step::Wait;
-    }
-    let mut members = row.members().zip(&*row.ranges);
-    match members.find_map(|((at, _), range)| Some((at, range.defect?))) {
-        Some(_) if is_behind => defer(row),
-        Some((position, defect)) => end(Ending::Ejected(position, Ejection::Defect(defect))),
-        None => build(row, Inputs { base, rules: facts.rules }, row.members(), facts),
-    }
-}
-
-fn build<C: Commit>(
-    row: &Batch<C>,
-    inputs: Inputs<C>,
-    members: impl Iterator<Item = (Position, C)>,
-    facts: &Facts<C>,
-) -> Next<C> {
-    let candidate = Candidate::unbuilt(inputs, members, facts, row.settings.method);
-    let Some(green) = inherited(row, inputs) else {
-        let stage = row.stage(&candidate);
-        return Step::Draft(Phase::Building(candidate), stage);
-    };
-    // Staging nothing on that commit keeps it and the heads from garbage collection.
-    let idle = |it: &Staged<C>| Member {
-        range: Range { starts: vec![it.head], ..Range::default() },
-        ..Member::whole(it.position, it.head)
-    };
-    let (members, method) = (green.members.iter().map(idle).collect(), row.settings.method);
-    let commits = Vec::from_iter((0..=green.members.len()).map(|count| green.prefix(count).1));
-    Step::Draft(
-        Phase::Building(candidate.built(&commits)),
-        Request::Stage { base: green.commit(), members, method },
-    )
-}
-
-/// The green candidate that a batch has inherited, if that was built from these inputs.
-fn inherited<C: Commit>(row: &Batch<C>, inputs: Inputs<C>) -> Option<&Candidate<C>> {
-    row.tested.as_deref().map(|it| &it.candidate).filter(|it| it.inputs == inputs)
-}
-
-fn inheriting<C: Commit>(
-    candidate: &Candidate<C>,
-    request: &Request<C>,
-    answer: Answer<C>,
-) -> Next<C> {
-    match (request, answer) {
-        (_, Answer::Built(_)) => Step::Send(Request::Arm { round: 0 }),
-        (_, Answer::Armed(armed)) => land(Trial { candidate: candidate.clone(), armed }),
-        (Request::Arm { .. }, Answer::NoReply) => Step::Wait,
-        // The commit may be gone, or in another process's mirror. The batch then builds its own.
-        _ => Step::Write(Phase::Staging),
-    }
-}
-
-fn land<C: Commit>(trial: Trial<C>) -> Next<C> {
-    Step::Write(if trial.candidate.has_leaders() {
-        Phase::Leading(trial)
-    } else {
-        Phase::Landing(trial)
-    })
-}
-
-/// Puts off a verdict that would rest on a base which may never be.
-fn defer<C: Commit>(row: &Batch<C>) -> Next<C> {
-    match row.heads.len() {
-        1 => Step::Write(Phase::Deferred),
-        _ => end(Ending::Superseded(Supersession::Clashed)),
-    }
-}
-
-fn building<C: Commit>(row: &Batch<C>, candidate: &Candidate<C>, answer: Answer<C>) -> Next<C> {
-    match answer {
-        Answer::Built(commits) => match candidate.built(&commits) {
-            built if !built.is_on_base_already() => {
-                Step::Draft(Phase::Building(built), Request::Arm { round: 0 })
-            }
-            _ if row.hold.is_some() => defer(row),
-            built => end(Ending::Merged(built)),
-        },
-        Answer::BuiltWithout { .. } if row.is_shared() => defer(row),
-        // What they clash with may never land, so they keep their places for the next batch.
-        Answer::BuiltWithout { commits, clashing } => {
-            let first = clashing.iter().copied().min().filter(|_| row.slot.is_some());
-            let mut rest = candidate.clone();
-            rest.members.retain(|member| {
-                !clashing.contains(&member.position) && first.is_none_or(|it| member.position < it)
-            });
-            building(row, &rest, Answer::Built(commits))
-        }
-        Answer::Armed(armed) => {
-            let members = candidate.members.len().try_into().unwrap_or(u8::MAX);
-            let trial = Trial { candidate: candidate.clone(), armed };
-            Step::Write(Phase::Checking {
-                trial,
-                bisection: Bisection::Whole { members },
-                started: false,
-            })
-        }
-        Answer::Conflict(_) | Answer::Rewritten(_) if row.hold.is_some() => defer(row),
-        Answer::Conflict(conflict) => {
-            end(Ending::Ejected(conflict.position, Ejection::Conflict(conflict)))
-        }
-        Answer::Rewritten(position) => {
-            end(Ending::Ejected(position, Ejection::Defect(Defect::Rewound)))
-        }
-        Answer::Refused(reason) if row.hold.is_none() => block(candidate, Block::Refused(reason)),
-        _ => Step::Wait,
-    }
-}
-
-fn checking<C: Commit>(
-    row: &Batch<C>,
-    trial: &Trial<C>,
-    bisection: Bisection,
-    started: bool,
-    answer: Answer<C>,
-    now: Circumstances,
-) -> Next<C> {
-    let candidate = &trial.candidate;
-    let (count, attempt) = bisection.probe();
-    let (_, commit) = candidate.prefix(count.into());
-    let check = |bisection, started| {
-        Step::Write(Phase::Checking { trial: trial.clone(), bisection, started })
-    };
-    let checks = match answer {
-        Answer::Facts(facts) => {
-            return match candidate.change(&facts) {
-                Some(change) => supersede(row, Supersession::Changed(change)),
-                // The batch ahead may be checking that very commit.
-                None if count == 0 && facts.link == Link::Behind => Step::Wait,
-                None => Step::Send(candidate.check(count.into(), attempt, started, &facts)),
-            };
-        }
-        Answer::Done if started => return Step::Send(Request::ReadChecks(vec![commit])),
-        Answer::Done => return check(bisection, true),
-        Answer::Refused(reason) if row.hold.is_none() => {
-            return block(candidate, Block::Refused(reason));
-        }
-        Answer::Checks(checks) => checks,
-        _ => return Step::Wait,
-    };
-    let Some(checks) = checks.first() else { return Step::Wait };
-    let (verdict, timed_out) = row.settings.judge(checks, attempt, now);
-    if verdict == Verdict::Pending {
-        return Step::Wait;
-    }
-    let (is_green, base) = (verdict == Verdict::Green, candidate.inputs.base);
-    // A run that ends without a result casts doubt on the machine, so the base is checked after all.
-    let has_result = !timed_out && checks.reports.iter().all(|it| it.status != Status::Cancelled);
-    let base_has_passed =
-        has_result && row.slot.is_some_and(|it| it.passed == Some(candidate.inputs));
-    let finding = match bisection.observe(is_green, checks.latest_attempt().max(attempt)) {
-        _ if is_green && commit != base && row.slot.is_some() => Finding::Green(count),
-        Finding::Unknown(Bisection::Narrowing { green: None, red: 1, red_attempt })
-            if base_has_passed || row.is_shared() =>
-        {
-            Finding::Unknown(Bisection::Confirming { red: 1, red_attempt })
-        }
-        // Those behind a flake would wait for a check of the base too, so that comes last.
-        Finding::Red(1) if row.is_shared() && !base_has_passed && count == 1 => {
-            Finding::Unknown(Bisection::Blaming { timed_out })
-        }
-        finding => finding,
-    };
-    match finding {
-        Finding::Unknown(_) if row.rescues() > 0 => {
-            let (inputs, block) = (candidate.inputs, Block::RedBase(base));
-            Step::Write(Phase::Blocked { inputs, block, announced: true })
-        }
-        Finding::Unknown(_) if row.is_shared() && row.heads.len() > 1 => {
-            end(Ending::Superseded(Supersession::Failed))
-        }
-        Finding::Unknown(bisection) => check(bisection, false),
-        _ if row.hold.is_some() => Step::Wait,
-        Finding::Green(_) if commit == base => supersede(row, Supersession::BaseRecovered),
-        Finding::Green(count) => {
-            let mut trial = trial.clone();
-            trial.candidate.members.truncate(count.into());
-            land(trial)
-        }
-        Finding::Red(red) if candidate.prefix(red.into()).1 == base => {
-            block(candidate, Block::RedBase(commit))
-        }
-        Finding::Red(red) => {
-            let (culprit, commit) = candidate.prefix(red.into());
-            let timed_out = timed_out || bisection == Bisection::Blaming { timed_out: true };
-            end(Ending::Ejected(culprit, Ejection::Checks { commit, timed_out }))
-        }
-    }
-}
-
-fn leading<C: Commit>(row: &Batch<C>, trial: &Trial<C>, answer: Answer<C>) -> Next<C> {
-    let candidate = &trial.candidate;
-    let rearmed = |armed| Trial { armed, ..trial.clone() };
-    match answer {
-        Answer::Facts(facts) => match candidate.change_while_leading(&facts) {
-            Some(change) => supersede(row, Supersession::Changed(change)),
-            None if facts.paused => Step::Wait,
-            None => Step::Send(candidate.lead(0, trial.armed, &facts)),
-        },
-        Answer::Done | Answer::Stale(_) => Step::Send(candidate.read_leaders(0)),
-        Answer::Refs(refs) => match candidate.judge_lead(&refs, trial.armed) {
-            Lead::Whole(armed) => Step::Write(Phase::Landing(rearmed(armed))),
-            Lead::Torn(armed) => Step::Write(Phase::Leading(rearmed(armed))),
-            // The next look at the facts names what raced.
-            Lead::Pending => Step::Wait,
-            Lead::Lost => supersede(row, Supersession::Changed(InputChange::Base)),
-        },
-        Answer::Refused(reason) => {
-            Step::Write(Phase::Sealing(trial.clone(), Retreat::Block(reason)))
-        }
-        _ => Step::Wait,
-    }
-}
-
-fn sealing<C: Commit>(
-    row: &Batch<C>,
-    trial: &Trial<C>,
-    retreat: &Retreat,
-    refs: &Refs<C>,
-) -> Next<C> {
-    let candidate = &trial.candidate;
-    if let Some(armed) = candidate.rearmed(refs, trial.armed) {
-        return Step::Write(Phase::Sealing(Trial { armed, ..trial.clone() }, retreat.clone()));
-    }
-    match refs.landed(row.settings.host, trial.armed) {
-        None => Step::Wait,
-        Some(true) => end(Ending::Merged(candidate.clone())),
-        Some(false) if candidate.has_leaders() => {
-            Step::Write(Phase::Restoring(candidate.clone(), retreat.clone()))
-        }
-        Some(false) => give_way(candidate, retreat),
-    }
-}
-
-fn give_way<C: Commit>(candidate: &Candidate<C>, retreat: &Retreat) -> Next<C> {
-    match retreat {
-        Retreat::Supersede(why) => end(Ending::Superseded(why.clone())),
-        Retreat::Block(reason) => block(candidate, Block::Refused(reason.clone())),
-    }
-}
-
-fn landing<C: Commit>(
-    row: &Batch<C>,
-    trial: &Trial<C>,
-    request: &Request<C>,
-    answer: Answer<C>,
-) -> Next<C> {
-    let landed = || end(Ending::Merged(trial.candidate.clone()));
-    match (request, answer) {
-        (_, Answer::Facts(facts)) => match trial.candidate.change_before_landing(&facts) {
-            Some(change) => supersede(row, Supersession::Changed(change)),
-            None if facts.paused => Step::Wait,
-            None => Step::Send(trial.candidate.land(0, trial.armed)),
-        },
-        (_, Answer::Done) => landed(),
-        (Request::Transact(land), Answer::Stale(stale)) if land.is_receipt(&stale) => landed(),
-        (_, Answer::Stale(stale)) => {
-            let heads = stale.branches.iter().filter(|raced| raced.position != Position::BASE);
-            let heads: Vec<_> = heads.map(|raced| (raced.position, Removal::HeadChanged)).collect();
-            let change =
-                if heads.is_empty() { InputChange::Base } else { InputChange::Members(heads) };
-            supersede(row, Supersession::Changed(change))
-        }
-        (_, Answer::Refused(reason)) => {
-            Step::Write(Phase::Sealing(trial.clone(), Retreat::Block(reason)))
-        }
-        _ => Step::Wait,
     }
 }
 

@@ -25,8 +25,8 @@ pub struct Batch<C> {
     /// Its place in the queue. A batch that release 0.1.0 opened has none, and bisects to the end.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub slot: Option<Slot<C>>,
-    /// Before it is built, a green candidate of its members that it inherits. As it makes way, the
-    /// candidate that it leaves to its queue.
+    /// Before it is built, a green candidate of its members that it inherits. While it waits for
+    /// its turn, its own once that has passed. As it makes way, the one that it leaves to its queue.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub tested: Option<Arc<Tested<C>>>,
     /// What this pass has read. Only ever set in a draft.

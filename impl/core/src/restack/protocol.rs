@@ -162,10 +162,11 @@ fn rewriting<C: Commit>(row: &Restack<C>, pins: &Pins<C>, armed: C, answer: Answ
         Answer::Conflict(conflict) => return fail(row, Failure::Conflict(conflict)),
         Answer::Refused(reason) => return fail(row, Failure::Refused(reason)),
         Answer::Built(new) => new,
-        // Only a rewrite moves the pins, and never the ticket or the trunk's pin. So these are the
-        // result of a rewrite whose reply was lost.
+        // Only a rewrite moves the pins, and never the trunk's. One that moves none puts the ticket
+        // there instead. So these are the result of a rewrite whose reply was lost.
         Answer::ReadBack { pins: Some(now), .. }
-            if now.ticket == pins.ticket && now.tips.first() == pins.tips.first() =>
+            if now.tips.first() == pins.tips.first()
+                && (now.ticket == pins.ticket || now.tips.first() == Some(&now.ticket)) =>
         {
             now.tips
         }

@@ -104,10 +104,11 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
             target: Target::Set(tip),
         };
         let mut updates: Vec<_> = Position::number(&new).map(swap).collect();
+        // A rewrite that moves no pin spends the ticket, or its lease would hold for another.
         updates.extend(lease.map(|pins| RefUpdate {
             name: self.layout.ticket(),
             lease: Lease::At(pins.ticket),
-            target: Target::Keep,
+            target: if new == tips { Target::Set(new[0]) } else { Target::Keep },
         }));
         // Once the branches move, nothing else holds the old tips until their diffs are pinned.
         let layers = tips.get(1..).unwrap_or_default();
