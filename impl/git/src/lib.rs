@@ -12,6 +12,7 @@ mod reflog;
 pub mod refs;
 
 mod trunk;
+mod upstream;
 
 use stackwright_node::CommitId;
 
@@ -20,3 +21,4 @@ pub use port::{Libgit2, OwnRefs};
 pub use reflog::{Action, Move, Reflog};
 
 pub use trunk::{Trunk, TrunkError, canonical_branch, find_trunk, long_lived};
+pub use upstream::{Upstream, default_remote, remotes};

@@ -202,7 +202,7 @@ impl<'a> Forest<'a> {
     }
 
     /// The stacks that hold a branch, on the trunk that its commits show.
-    fn holding(&self, name: &str) -> Result<Found> {
+    pub(crate) fn holding(&self, name: &str) -> Result<Found> {
         let layers = self.layers_on(&self.trunk)?;
         let Some(layer) = layers.find(name) else { return Ok(Found::default()) };
         let shared = self.long_lived_beneath(&layers, layer)?;
