@@ -10,7 +10,7 @@ use crate::service::Service;
 
 /// A run is named by the files that it finds, such as `a+b`. It ends once `go` or `go-NAME` exists,
 /// and fails once for `flake-NAME`.
-const GATED: &str = r#"name=$(ls | grep -v readme | paste -sd+ -); echo "checking $name"
+pub(crate) const GATED: &str = r#"name=$(ls | grep -v readme | paste -sd+ -); echo "checking $name"
     echo "$name $$" >> "$OUT/started"
     until test -e "$OUT/go" || test -e "$OUT/go-$name"; do
         rm "$OUT/flake-$name" 2> /dev/null && exit 1
@@ -36,7 +36,7 @@ fn has_passed(project: &Project, branch: &str) -> bool {
 }
 
 #[track_caller]
-fn await_runs(project: &Project, names: &[&str]) {
+pub(crate) fn await_runs(project: &Project, names: &[&str]) {
     let runs = || BTreeSet::from_iter(started(project));
     eventually(&format!("{names:?} have started"), || names.iter().all(|it| runs().contains(*it)));
 }
