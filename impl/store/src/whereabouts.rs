@@ -51,6 +51,12 @@ impl SqlStore {
         })
     }
 
+    /// The entries that a batch still holds.
+    pub fn members(&self, batch: JobId) -> Result<Vec<TimedEntry>, StoreError> {
+        let rest = "WHERE state = 'testing' AND batch BETWEEN $1 AND $1 ORDER BY batch, id";
+        self.transact(Access::Read, |sql| entries::select(sql, rest, &[batch.into()]))
+    }
+
     /// The entry that a branch of a batch stood for.
     pub fn member(&self, batch: JobId, branch: &str) -> Result<Option<Entry>, StoreError> {
         let rest = "WHERE branch BETWEEN $1 AND $1 AND batch >= $2 ORDER BY branch, id LIMIT 1";

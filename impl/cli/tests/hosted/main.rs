@@ -75,6 +75,19 @@ fn serves_a_queue_and_a_stack<H: Host>() {
     ci.run_until("the other has merged", || author.tip("good").is_none());
     assert_eq!(host.page(good).state, PullState::Merged);
 
+    let get = |path: &str| service.call(READER, "GET", path, "");
+    let culprit = get(&format!("entries/{}", get(&format!("entries?q=%23{bad}"))[0]["id"]));
+    assert_eq!((&culprit["branch"], &culprit["pull"]["number"]), (&json!("bad"), &json!(bad)));
+    let checks = culprit["batches"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|it| it["checks"].as_array().unwrap());
+    let failed = checks.rev().find(|check| check["result"] == "failed").unwrap();
+    let reports = get(&format!("jobs/{}/checks/{}/reports", failed["job"], failed["number"]));
+    let report = reports.as_array().unwrap().last().unwrap();
+    assert_eq!((&report["name"], &report["status"]), (&json!(CHECK), &json!("failed")));
+
     let ask = |login, action| {
         let job = service.call(login, "POST", action, &json!({"pull": upper}).to_string());
         let job = || service.call(login, "GET", &format!("jobs/{}", job["id"]), "");

@@ -7,7 +7,12 @@ use serde_json::json;
 use crate::project::{Project, eventually, text};
 use crate::service::{READ_TOKEN, Response, Service, TOKEN};
 
-const READS: [&str; 6] = [
+const READS: [&str; 11] = [
+    "/api/v1/status",
+    "/api/v1/queue?base=main",
+    "/api/v1/trends",
+    "/api/v1/entries/1",
+    "/api/v1/jobs/1/checks/1/log",
     "/api/v1/overview",
     "/api/v1/entries",
     "/api/v1/jobs",

@@ -6,10 +6,6 @@ use crate::entries::HANGS;
 use crate::project::{CHECK, Project, eventually, text};
 use crate::service::{Service, TOKEN};
 
-fn checked(project: &Project, check: &str) -> Service {
-    Service::start(project, &format!("[queue]\ncheck = '''{check}'''"))
-}
-
 #[test]
 fn a_queue_is_filled_drained_and_explained() {
     let project = Project::new();
@@ -22,7 +18,7 @@ fn a_queue_is_filled_drained_and_explained() {
     assert!(service.get("/metrics").body.contains(accepted));
     drop(service);
 
-    let service = checked(&project, CHECK);
+    let service = Service::checking(&project, 1, CHECK);
     let overview = || service.get("/api/v1/overview").json(200);
     eventually("it drains", || {
         let overview = overview();
@@ -54,7 +50,7 @@ fn a_stack_is_restacked_without_checks_and_merged_with_them() {
     let project = Project::new();
     project.commits(&[("one", "main", "one", ""), ("two", "one", "two", "")]);
     project.sh("touch moved && git add . && git commit -qm moved");
-    let service = checked(&project, CHECK);
+    let service = Service::checking(&project, 1, CHECK);
     let mut stack = json!({ "trunk": "main", "layers": ["one", "two"] });
     let restack = service.ended(service.post("restack", stack.clone()));
     assert_eq!((&restack["state"], &restack["requester"]), (&json!("completed"), &json!("alice")));
@@ -70,7 +66,7 @@ fn a_stack_is_restacked_without_checks_and_merged_with_them() {
 #[test]
 fn an_entry_is_removed_and_a_merge_is_cancelled_while_their_checks_run() {
     let project = Project::queued(&["a"]);
-    let service = checked(&project, r#"echo $$ > "$OUT/pid"; exec sleep 600"#);
+    let service = Service::checking(&project, 1, r#"echo $$ > "$OUT/pid"; exec sleep 600"#);
     eventually("the check begins", || project.read("pid").ends_with('\n'));
     let is_alive =
         format!("kill -0 {} 2>/dev/null && echo yes || true", project.read("pid").trim());
@@ -162,7 +158,7 @@ fn the_page_is_served_under_a_policy_and_only_to_known_names() {
 fn a_token_reaches_no_log_no_check_and_no_file() {
     let project = Project::new();
     project.branches(&["a"]);
-    let mut service = checked(&project, r#"env | tee "$OUT/env""#);
+    let mut service = Service::checking(&project, 1, r#"env | tee "$OUT/env""#);
     service.post("queue/add", json!({ "branches": ["a"] })).json(202);
     eventually("it lands", || project.states() == "a:merged");
     assert_eq!(service.process.terminate(), Some(0));
@@ -174,7 +170,7 @@ fn a_token_reaches_no_log_no_check_and_no_file() {
 fn a_stop_is_clean_and_the_next_start_carries_on() {
     let project = Project::queued(&["a"]);
     let check = format!(r#"test -f "$OUT/began" || {{ {HANGS}; }}"#);
-    let mut service = checked(&project, &check);
+    let mut service = Service::checking(&project, 1, &check);
     eventually("the check begins", || project.path("began").exists());
     let _idle_client = std::net::TcpStream::connect(&service.address).unwrap();
     assert_eq!(service.process.terminate(), Some(0));
@@ -183,6 +179,6 @@ fn a_stop_is_clean_and_the_next_start_carries_on() {
     assert!(lines.iter().all(|line| line["level"] == "info" && line["time"].is_string()), "{log}");
     assert_eq!(lines.last().unwrap()["event"], "stopped");
 
-    let _again = checked(&project, &check);
+    let _again = Service::checking(&project, 1, &check);
     eventually("it lands", || project.states() == "a:merged");
 }

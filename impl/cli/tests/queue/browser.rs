@@ -31,11 +31,15 @@ impl Browser {
         let page = browser.call("Target.createTarget", json!({ "url": "about:blank" }));
         let target = json!({ "targetId": page["targetId"], "flatten": true });
         browser.session = Some(browser.call("Target.attachToTarget", target)["sessionId"].take());
-        let screen =
-            json!({ "width": 1280, "height": 900, "deviceScaleFactor": 1, "mobile": false });
-        browser.call("Emulation.setDeviceMetricsOverride", screen);
+        browser.resize(1280);
         browser.visit(url);
         browser
+    }
+
+    pub(crate) fn resize(&mut self, width: u32) {
+        let screen =
+            json!({ "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false });
+        self.call("Emulation.setDeviceMetricsOverride", screen);
     }
 
     pub(crate) fn visit(&mut self, url: &str) {
@@ -69,20 +73,56 @@ impl Browser {
         result["result"]["value"].take()
     }
 
+    /// Waits until a script is true.
+    #[track_caller]
+    pub(crate) fn until(&mut self, script: &str) {
+        eventually(script, || self.evaluate(script) == true);
+    }
+
     /// Waits until one of the elements that match the selector holds this text.
     #[track_caller]
     pub(crate) fn sees(&mut self, selector: &str, wanted: &str) {
-        let (selector, wanted) = (json!(selector), json!(wanted));
-        let test = format!(
-            "[...document.querySelectorAll({selector})].some(e => e.textContent.includes({wanted}))"
-        );
-        eventually(&format!("{selector} shows {wanted}"), || self.evaluate(&test) == true);
+        self.until(&format!("{} !== undefined", holding(selector, wanted)));
+    }
+
+    /// The text of all the elements that match the selector, with `|` between them.
+    pub(crate) fn text(&mut self, selector: &str) -> String {
+        let selector = json!(selector);
+        let all =
+            format!("[...document.querySelectorAll({selector})].map(e => e.textContent).join('|')");
+        text(&self.evaluate(&all)).to_owned()
+    }
+
+    /// Waits for such an element, gives it the focus, and presses Enter.
+    #[track_caller]
+    pub(crate) fn press(&mut self, selector: &str, wanted: &str) {
+        let found = holding(selector, wanted);
+        self.until(&format!("(it => (it?.focus(), it === document.activeElement))({found})"));
+        self.enter("");
+    }
+
+    /// Types into whatever has the focus, and presses Enter.
+    pub(crate) fn enter(&mut self, typed: &str) {
+        if !typed.is_empty() {
+            self.call("Input.insertText", json!({ "text": typed }));
+        }
+        let key =
+            json!({ "type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13 });
+        self.call("Input.dispatchKeyEvent", key);
     }
 
     pub(crate) fn screenshot(&mut self) -> Vec<u8> {
         let picture = self.call("Page.captureScreenshot", json!({}));
         data_encoding::BASE64.decode(text(&picture["data"]).as_bytes()).unwrap()
     }
+}
+
+/// A script for the first element that matches the selector and holds this text.
+fn holding(selector: &str, wanted: &str) -> String {
+    let (selector, wanted) = (json!(selector), json!(wanted));
+    format!(
+        "[...document.querySelectorAll({selector})].find(e => e.textContent.includes({wanted}))"
+    )
 }
 
 impl Drop for Browser {

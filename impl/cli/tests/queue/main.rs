@@ -26,5 +26,6 @@ mod shared_branches;
 mod slots;
 mod slow_clients;
 mod stores;
+mod stories;
 mod users_text;
 mod webhooks;

@@ -41,6 +41,10 @@ impl Service {
         Self::configured(project, &format!("{head}\n{tables}"))
     }
 
+    pub(crate) fn checking(project: &Project, slots: usize, check: &str) -> Self {
+        Self::start(project, &format!("[queue]\nslots = {slots}\ncheck = '''{check}'''"))
+    }
+
     pub(crate) fn configured(project: &Project, config: &str) -> Self {
         Self::with_options(project, config, &[])
     }

@@ -59,21 +59,18 @@ impl<'a> Queue<'a> {
         Ok(Self { base, chain, usual_check, waits })
     }
 
-    /// A batch that has failed a check promises nothing.
-    fn landing_of_batch(&self, index: usize) -> Option<Millis> {
-        let job = &self.chain[index].job;
-        let is_hopeful = !job.cancelled
-            && job.record.row.phase() != "deferred"
+    /// For an entry in a batch. One that has failed a check promises nothing.
+    pub(crate) fn landing_of(&self, entry: &Entry) -> Option<Millis> {
+        let index = self.chain.iter().position(|batch| Some(batch.job.id) == entry.batch)?;
+        let StoredJob { record, cancelled, .. } = &self.chain[index].job;
+        let is_hopeful = !cancelled
+            && !entry.withdrawn
+            && record.row.phase() != "deferred"
             && matches!(
-                job.record.row.state(),
+                record.row.state(),
                 JobState::Staging | JobState::Testing | JobState::Merging
             );
         self.waits.as_ref().filter(|_| is_hopeful)?.of_batch(index)
-    }
-
-    pub(crate) fn landing_of_member(&self, entry: &Entry) -> Option<Millis> {
-        let index = self.chain.iter().position(|batch| Some(batch.job.id) == entry.batch);
-        self.landing_of_batch(index.filter(|_| !entry.withdrawn)?)
     }
 
     pub(crate) fn landing_behind(&self, waiting: u64) -> Option<Millis> {
@@ -88,10 +85,17 @@ impl<'a> Queue<'a> {
         counts: EntryCounts,
         (offset, limit): (usize, usize),
     ) -> Result<Value, PortError> {
-        let mut chain = Vec::new();
-        for (index, batch) in self.chain.iter().enumerate() {
+        let (mut chain, mut testing) = (Vec::new(), Vec::new());
+        for batch in &self.chain {
             chain.push(batch.view(node)?);
-            chain[index]["expected_at"] = json!(self.landing_of_batch(index));
+            let members = node.ports.store.members(batch.job.id)?;
+            let landings = Vec::from_iter(members.iter().map(|it| self.landing_of(&it.entry)));
+            for (mut entry, at) in
+                entry::list(node, shared, members).await?.into_iter().zip(landings)
+            {
+                entry["expected_at"] = json!(at);
+                testing.push(entry);
+            }
         }
         let waiting = node.ports.store.waiting(self.base, offset, limit)?;
         let mut waiting = entry::list(node, shared, waiting).await?;
@@ -102,7 +106,7 @@ impl<'a> Queue<'a> {
         Ok(json!({
             "base": self.base, "slots": shared.policy.slots, "counts": counts,
             "usual_check": self.usual_check, "next_expected_at": self.landing_behind(counts.queued),
-            "chain": chain, "waiting": waiting,
+            "chain": chain, "testing": testing, "waiting": waiting,
         }))
     }
 }

@@ -25,7 +25,7 @@ pub(crate) async fn story(
             let ahead = store.waiting_ahead(&own.base, own.priority, own.id)?;
             (place, expected_at) = (Some(ahead + 1), queue.landing_behind(ahead));
         } else {
-            expected_at = queue.landing_of_member(&own);
+            expected_at = queue.landing_of(&own);
         }
     }
     let batches = store.batches_of(&own, MAX_BATCHES)?.into_iter().rev();

@@ -1,0 +1,44 @@
+//! A service that is down, and a forge that hangs.
+
+use std::net::TcpListener;
+
+use super::{address, open};
+use crate::browser::Browser;
+use crate::project::{Project, eventually};
+use crate::service::Service;
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_job_that_is_opened_while_the_service_is_down_says_so_and_comes_with_the_service() {
+    let project = Project::queued(&["a"]);
+    let (service, mut browser) = open(&project, 1, "true");
+    browser.sees("#ended a", "Batch 1");
+    let signal = |name| project.sh(&format!("kill -s {name} {}", service.process.0.id()));
+    // A stopped process keeps its port, and the page is spared the wait for a time-out.
+    browser.evaluate(
+        "AbortSignal.timeout = (real => () => real(500))(AbortSignal.timeout.bind(AbortSignal))",
+    );
+    signal("STOP");
+    browser.sees("#connection", "Not current: the service does not answer");
+    browser.press("#ended a", "Batch 1");
+    browser.sees("main", "This page cannot be loaded: the service does not answer");
+    signal("CONT");
+    browser.sees(".parts", "alanded");
+    browser.sees("#connection", "Live");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_forge_that_hangs_is_not_called_live() {
+    let (project, forge) = (Project::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}", forge.local_addr().unwrap());
+    let table =
+        format!("[forge]\nkind = 'gitea'\nurl = '{url}'\nrepository = 'o/r'\ntoken.env = 'ALICE'");
+    let service = Service::start(&project, &table);
+    eventually("the API says so", || {
+        service.get("/api/v1/status").json(200)["forge_silent_since"].is_u64()
+    });
+    let mut browser = Browser::open(&project, &address(&service, ""));
+    browser.sees("#connection", "Stalled: the forge does not answer");
+    browser.sees("#notices", "It has been silent for");
+}
