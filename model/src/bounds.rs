@@ -8,6 +8,7 @@ use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
 use crate::action::Action;
 use crate::content::Edit;
+use crate::flaws::Flaw;
 use crate::property::Sometimes;
 use crate::scenario::{Branch, BranchSpec, Scenario};
 
@@ -114,6 +115,33 @@ impl Bounds {
             },
             events: 0,
             heads_first: false,
+        }
+    }
+
+    /// Bounds that between them cover those of each flaw. Flaws whose bounds differ only in counts
+    /// and in the host share one search.
+    pub fn covering(flaws: impl IntoIterator<Item = Flaw>) -> Vec<Self> {
+        let mut all = Vec::<Self>::new();
+        for own in flaws.into_iter().map(Flaw::bounds) {
+            let kind = |it: &Self| (it.model, it.method, it.slots, it.heads_first);
+            match all.iter_mut().find(|other| kind(other) == kind(&own)) {
+                None => all.push(own),
+                Some(other) => *other = other.widened_to(&own),
+            }
+        }
+        all
+    }
+
+    fn widened_to(self, other: &Self) -> Self {
+        Self {
+            host: self.host.filter(|_| self.host == other.host),
+            layers: self.layers.max(other.layers),
+            prs: self.prs.max(other.prs),
+            workers: self.workers.max(other.workers),
+            faults: self.faults.max(other.faults),
+            pushes: self.pushes.max(other.pushes),
+            events: self.events.max(other.events),
+            ..self
         }
     }
 

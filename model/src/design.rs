@@ -6,15 +6,8 @@ use std::sync::Arc;
 use stackwright_core::{Answer, Circumstances, Commit, Hardened, Job, Protocol, Request, Step};
 
 use crate::flaws::{Decision, Flaw, Switch};
-
-/// What an added property can see. The model and the real repository both offer it.
-pub trait View {
-    /// Whether branch `upper` is at, or descends from, the tip of branch `lower`.
-    fn contains(&self, upper: &str, lower: &str) -> bool;
-
-    /// The state of each job that has not ended, oldest first.
-    fn states(&self) -> Vec<&'static str>;
-}
+use crate::own::{OwnProperties, View};
+use crate::property::{Property, intern};
 
 type AnyProtocol<C> = dyn Protocol<C, Row = Job<C>> + Send + Sync;
 
@@ -24,8 +17,8 @@ pub struct Design<C = crate::Commit> {
     protocol: Arc<AnyProtocol<C>>,
     flaws: Vec<Flaw>,
     switches: Vec<Switch>,
-    custom: Option<fn(&dyn View) -> bool>,
-    /// Whether it is the shipped design, with nothing changed or added.
+    pub(crate) own: OwnProperties,
+    /// Whether its protocol is the shipped one, with nothing changed.
     pub(crate) is_shipped: bool,
 }
 
@@ -54,25 +47,69 @@ impl<C: Commit> Design<C> {
             protocol: Arc::new(protocol),
             flaws: Vec::new(),
             switches: Vec::new(),
-            custom: None,
+            own: OwnProperties::default(),
             is_shipped: false,
         }
     }
 
-    /// Adds a property that must hold after every step. It is reported as
-    /// [`Property::Custom`](crate::Property::Custom).
-    pub fn always(self, property: fn(&dyn View) -> bool) -> Self {
-        Self { custom: Some(property), is_shipped: false, ..self }
+    /// Adds a property that must hold after every step. It is reported as [`Property::Own`].
+    ///
+    /// The name is 1 to 64 letters, digits, `-` and `_`, and not that of a built-in property.
+    pub fn property(
+        mut self,
+        name: &str,
+        holds: impl Fn(&dyn View) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.own.always.push((Property::Own(intern(name)), Arc::new(holds)));
+        self
+    }
+
+    /// Adds a property without a name. All such are judged, and reported as [`Property::Custom`].
+    pub fn always(mut self, holds: impl Fn(&dyn View) -> bool + Send + Sync + 'static) -> Self {
+        self.own.always.push((Property::Custom, Arc::new(holds)));
+        self
+    }
+
+    /// Adds something that must be true after some step. A search that never sees it is
+    /// inconclusive, since the added properties may then hold only because they never came up.
+    pub fn sometimes(
+        mut self,
+        name: &str,
+        happens: impl Fn(&dyn View) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.own.sometimes.push((intern(name), Arc::new(happens)));
+        self
+    }
+
+    /// Adds all that was added to another design.
+    pub fn properties_of<D>(mut self, other: &Design<D>) -> Self {
+        self.own.always.extend_from_slice(&other.own.always);
+        self.own.sometimes.extend_from_slice(&other.own.sometimes);
+        self
+    }
+
+    /// The properties that it is held to: the built-in ones, and then those that were added.
+    pub fn properties(&self) -> Vec<Property> {
+        let mut all = Vec::from_iter(Property::of_the_model());
+        for (own, _) in &self.own.always {
+            all.extend((!all.contains(own)).then_some(own));
+        }
+        all
+    }
+
+    /// The names of the `sometimes` properties that were added.
+    pub fn own_sometimes(&self) -> impl Iterator<Item = &'static str> {
+        self.own.sometimes.iter().map(|&(name, _)| name)
+    }
+
+    /// Whether any property was added.
+    pub fn has_own_properties(&self) -> bool {
+        !(self.own.always.is_empty() && self.own.sometimes.is_empty())
     }
 
     /// The flaws that it has.
     pub fn flaws(&self) -> &[Flaw] {
         &self.flaws
-    }
-
-    #[doc(hidden)]
-    pub fn custom_holds(&self, view: &dyn View) -> bool {
-        self.custom.is_none_or(|property| property(view))
     }
 
     /// Whether a row write is a compare-and-swap.

@@ -3,7 +3,7 @@
 //! A step that is attached to a request waits for its worker to reach a request of that name, and
 //! the system's own steps are filled in to get there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
@@ -11,7 +11,9 @@ use crate::Branch;
 use crate::action::{Action, Conclusion, JobKind, Label, WorkerId};
 use crate::content::{Edit, LINES};
 use crate::design::Design;
-use crate::property::{Findings, Property};
+use crate::own::{Observer, Reads, UnknownBranch};
+use crate::property::Property;
+use crate::selection::Selection;
 use crate::trace::{Trace, TraceError};
 use crate::world::{BACKOFF_WAIT, Effect, Refusal, Setting, World};
 
@@ -59,7 +61,18 @@ impl Adapted {
 /// A point that a guide can go back to.
 struct Checkpoint {
     world: World,
+    own: OwnFindings,
     length: usize,
+}
+
+/// What the design's added properties have made of the steps so far.
+#[derive(Clone, Debug)]
+pub struct OwnFindings {
+    observer: Observer,
+    /// The `sometimes` properties that were shown.
+    pub seen: BTreeSet<&'static str>,
+    /// The branches that properties asked for in vain.
+    pub unknown: BTreeSet<UnknownBranch>,
 }
 
 /// Builds a trace step by step.
@@ -72,7 +85,9 @@ pub struct Guide<'a> {
     pub steps: Vec<Action<Branch>>,
     /// The property that the last step broke. Nothing can follow it.
     pub violates: Option<Property>,
-    watched: Option<Property>,
+    /// What added properties have made of the steps.
+    pub own: OwnFindings,
+    watched: Selection,
     loop_from: Option<usize>,
     last_jobs: HashMap<WorkerId, (JobKind, Branch)>,
 }
@@ -80,8 +95,16 @@ pub struct Guide<'a> {
 impl<'a> Guide<'a> {
     /// Starts a trace that ends when `watched` breaks, or with `None`, when any property does.
     pub fn new(setting: &'a Setting, watched: Option<Property>) -> Result<Self, TraceError> {
+        Self::judging(setting, Selection { only: Vec::from_iter(watched), ignored: Vec::new() })
+    }
+
+    /// Starts a trace that ends when one of these properties breaks.
+    pub fn judging(setting: &'a Setting, watched: Selection) -> Result<Self, TraceError> {
         let world = World::new(setting).map_err(TraceError::Scenario)?;
+        setting.design.own.validate().map_err(TraceError::PropertyName)?;
+        let observer = Observer::new(setting, Reads::ALL);
         Ok(Self {
+            own: OwnFindings { observer, seen: BTreeSet::new(), unknown: BTreeSet::new() },
             setting,
             world,
             steps: Vec::new(),
@@ -97,15 +120,16 @@ impl<'a> Guide<'a> {
         if self.violates.is_some() {
             return Err("a property is broken already");
         }
-        let effect = self.world.apply(self.setting, &step)?;
+        let (effect, own) = self.own.observer.apply(self.setting, &mut self.world, &step)?;
         self.steps.push(step);
-        self.notice(effect.findings);
+        self.own.seen.extend(own.seen);
+        self.own.unknown.extend(own.unknown);
+        self.notice(effect.findings.broken().chain(own.broken));
         Ok(effect)
     }
 
-    fn notice(&mut self, findings: Findings) {
-        self.violates =
-            findings.broken().find(|&broken| self.watched.is_none_or(|watched| watched == broken));
+    fn notice(&mut self, broken: impl IntoIterator<Item = Property>) {
+        self.violates = broken.into_iter().find(|&broken| self.watched.has(broken));
     }
 
     /// The step that takes a worker further, or lets it go further.
@@ -134,7 +158,7 @@ impl<'a> Guide<'a> {
 
     /// Runs a worker until it is waiting on a call with this name. Changes nothing if it never is.
     pub(crate) fn bring_to(&mut self, worker: WorkerId, label: Label) -> bool {
-        let (world, length, violates) = (self.world.clone(), self.steps.len(), self.violates);
+        let (start, violates) = (self.checkpoint(), self.violates);
         for _ in 0..LOOKAHEAD {
             if self.violates.is_some()
                 || self.world.worker(worker).is_ok_and(|state| state.pending() == Some(label))
@@ -145,8 +169,8 @@ impl<'a> Guide<'a> {
                 break;
             }
         }
-        self.steps.truncate(length);
-        (self.world, self.violates) = (world, violates);
+        self.steps.truncate(start.length);
+        (self.world, self.own, self.violates) = (start.world, start.own, violates);
         false
     }
 
@@ -162,13 +186,14 @@ impl<'a> Guide<'a> {
     }
 
     fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { world: self.world.clone(), length: self.steps.len() }
+        Checkpoint { world: self.world.clone(), own: self.own.clone(), length: self.steps.len() }
     }
 
     /// Takes this step as soon as it can be taken after `from`, in place of the steps since then.
     /// Changes nothing if it never can be.
     fn place_after(&mut self, from: &Checkpoint, step: &Action<Branch>) -> Result<(), String> {
         let world = std::mem::replace(&mut self.world, from.world.clone());
+        let own = std::mem::replace(&mut self.own, from.own.clone());
         let since = self.steps.split_off(from.length);
         let (call, mut reason) = (step.call(), None);
         for _ in 0..FAULT_LOOKAHEAD {
@@ -193,7 +218,7 @@ impl<'a> Guide<'a> {
         if self.violates.is_some() {
             return Ok(());
         }
-        self.world = world;
+        (self.world, self.own) = (world, own);
         self.steps.truncate(from.length);
         self.steps.extend(since);
         Err(match (call, reason) {
@@ -205,12 +230,21 @@ impl<'a> Guide<'a> {
     }
 
     /// Places each step that has a place, until a property breaks. Gives what became of each that
-    /// the system does not take by itself, by its index.
-    fn follow(&mut self, steps: &[Action<Branch>]) -> BTreeMap<usize, Result<(), String>> {
+    /// the system does not take by itself, by its index. In a short trace the system's steps are there
+    /// to say when the others happen, so they count too.
+    fn follow(
+        &mut self,
+        steps: &[Action<Branch>],
+        is_short: bool,
+    ) -> BTreeMap<usize, Result<(), String>> {
         let (mut results, mut last) = (BTreeMap::new(), self.checkpoint());
         for (index, step) in steps.iter().enumerate() {
             let placed = self.place(step);
-            if !step.is_system() {
+            if step.is_system() {
+                if is_short && !placed && self.violates.is_none() {
+                    results.insert(index, self.place_after(&self.checkpoint(), step));
+                }
+            } else {
                 // The other design's steps may have led this one past the moment, or not yet to it.
                 let result = if placed || self.violates.is_some() {
                     Ok(())
@@ -235,14 +269,8 @@ impl<'a> Guide<'a> {
     /// Leaves the system alone until it stops, breaks a property, or is seen to go round in circles.
     pub fn come_to_rest(&mut self) {
         if !self.come_to_rest_within(REST_BOUND) {
-            self.restless();
+            self.notice([Property::ComesToRest]);
         }
-    }
-
-    fn restless(&mut self) {
-        let mut findings = Findings::default();
-        findings.require(Property::ComesToRest, false);
-        self.notice(findings);
     }
 
     /// Returns false if the steps ran out first.
@@ -266,7 +294,7 @@ impl<'a> Guide<'a> {
                 forgetful.apply(self.setting, &step).and_then(|_| self.take(step)).is_err()
             }) {
                 if !self.world.is_at_rest(self.setting) {
-                    self.restless();
+                    self.notice([Property::ComesToRest]);
                 }
                 return true;
             }
@@ -282,11 +310,31 @@ impl<'a> Guide<'a> {
 }
 
 impl Trace {
+    /// Whether it has only the steps that matter, so that the system's must be filled in. It has if
+    /// no worker ever begins a pass.
+    pub fn is_short(&self) -> bool {
+        !self.steps.iter().any(|step| matches!(step, Action::Read { .. }))
+    }
+
+    /// Fills in a short trace under its own design, which must bear out its `violates`.
+    pub fn filled(&self) -> Result<Adapted, TraceError> {
+        let mut filled = self.fitted(&self.design(), self.violates)?;
+        if self.violates.is_some() {
+            filled.trace.violates = self.violates;
+            filled.trace.rehearse(&self.design())?;
+        }
+        Ok(filled)
+    }
+
     /// Runs `design` through this trace's faults and users' actions, each attached to the request
     /// that it was attached to, and then leaves the system to come to rest.
     pub fn adapted_to(&self, design: &Design) -> Result<Adapted, TraceError> {
+        self.fitted(design, None)
+    }
+
+    fn fitted(&self, design: &Design, watched: Option<Property>) -> Result<Adapted, TraceError> {
         let setting = Setting::new(self.scenario.clone(), design.clone());
-        let mut guide = Guide::new(&setting, None)?;
+        let mut guide = Guide::new(&setting, watched)?;
         let steps = self.resolved_steps()?;
         for (index, step) in steps.iter().enumerate() {
             // No design has a place for these, so they are mistakes in the file.
@@ -302,8 +350,14 @@ impl Trace {
                 return Err(self.step_error(index, reason));
             }
         }
-        let results = guide.follow(&steps);
+        let results = guide.follow(&steps, self.is_short());
         guide.come_to_rest();
+        guide.own.unknown.pop_first().map_or(Ok(()), Err)?;
+        let mut trace =
+            Self { about: self.about.clone(), expect: self.expect.clone(), ..guide.trace() };
+        if trace.expect.is_some() && trace.violates.is_none() {
+            trace.violates = trace.rehearse(design)?.violates;
+        }
 
         let is_fault = |step: &Action<Branch>| {
             use Action::{Enqueue, Merge, Restack};
@@ -313,7 +367,7 @@ impl Trace {
         let placed = placed.count();
         let obstacles = self.obstacles(&steps, results)?;
         Ok(Adapted {
-            trace: Self { about: self.about.clone(), ..guide.trace() },
+            trace,
             unplaced: obstacles.keys().map(|&at| (at, self.steps[at - 1].clone())).collect(),
             obstacles,
             faults: steps.iter().filter(|step| is_fault(step)).count(),
@@ -332,8 +386,9 @@ impl Trace {
             return Ok(BTreeMap::new());
         }
         let setting = Setting::new(self.scenario.clone(), self.design());
-        // A trace's design has no custom property, so this guide goes on past any violation.
-        let mut own = Guide::new(&setting, Some(Property::Custom))?.follow(steps);
+        // No step breaks this property, so the guide goes on past any violation.
+        let mut own =
+            Guide::new(&setting, Some(Property::AsExpected))?.follow(steps, self.is_short());
         let obstacles = results.into_iter().filter_map(|(index, result)| {
             let obstacle = match own.remove(&index) {
                 Some(Err(reason)) => Obstacle::Mistake(reason),

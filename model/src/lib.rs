@@ -17,16 +17,19 @@ mod action;
 mod bounds;
 mod content;
 mod design;
+mod expectation;
 mod flaws;
 mod graph;
 mod guide;
 mod judge;
+pub mod own;
 mod property;
 mod rebase;
 mod rehearsal;
 mod report;
 mod scenario;
 mod search;
+mod selection;
 mod shared;
 mod shrink;
 mod story;
@@ -36,13 +39,16 @@ mod world;
 pub use action::{Action, Conclusion, Fault, InjectedFault, JobKind, Label, Reply, WorkerId};
 pub use bounds::{Bounds, Model};
 pub use content::Edit;
-pub use design::{Design, View};
+pub use design::Design;
+pub use expectation::Expectation;
 pub use flaws::Flaw;
 pub use graph::Commit;
 pub use guide::{Adapted, Obstacle};
+pub use own::View;
 pub use property::{Property, Sometimes};
 pub use scenario::{BranchSpec, Scenario};
-pub use search::{Outcome, Search, Verdict};
+pub use search::{Mistake, Outcome, Search, Verdict, explore};
+pub use selection::Selection;
 pub use story::Story;
 pub use trace::{Trace, TraceError};
 
@@ -54,7 +60,7 @@ pub mod internals {
     pub use crate::action::ActionKind;
     pub use crate::content::{Change, Files, Fitness, LINES, Path};
     pub use crate::graph::{Definition, Graph, Node, Origin, Stamp};
-    pub use crate::guide::Guide;
+    pub use crate::guide::{Guide, OwnFindings};
     pub use crate::judge::{
         Decision, Departure, Duty, EntryFacts, Evidence, Heard, History, Moved, Next, Piece,
         Preconditions, Work, claimed, restacked, served,

@@ -1,9 +1,14 @@
 //! The properties' names and wording.
 
+use std::collections::BTreeSet;
+use std::fmt;
 use std::ops::BitOrAssign;
 
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter, EnumMessage, EnumString, IntoEnumIterator, IntoStaticStr};
+use parking_lot::Mutex;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use strum::{
+    Display, EnumDiscriminants, EnumIter, EnumMessage, EnumString, IntoEnumIterator, IntoStaticStr,
+};
 
 /// Something that must always hold. Each variant's doc is the wording that users see.
 #[derive(
@@ -15,16 +20,14 @@ use strum::{Display, EnumIter, EnumMessage, EnumString, IntoEnumIterator, IntoSt
     PartialOrd,
     Ord,
     Hash,
-    Serialize,
-    Deserialize,
-    Display,
+    EnumDiscriminants,
     EnumIter,
     EnumMessage,
     EnumString,
-    IntoStaticStr,
 )]
-#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
+#[strum_discriminants(name(Kind), vis(pub(crate)), derive(IntoStaticStr))]
+#[strum_discriminants(strum(serialize_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum Property {
     /// A job has moved all of its changed branches or none, unless the host itself tore the
@@ -108,9 +111,7 @@ pub enum Property {
     /// Left alone, the system stops, with every job ended, no lock or private ref left, and each
     /// queue empty or blocked for good reason.
     ComesToRest,
-    /// The property that was added to this design holds.
-    Custom,
-    // Only free runs judge the rest.
+    // Only free runs judge these, as far as `KeepsToItsShare`.
     /// A landing moves no long-lived branch but its base.
     SparesLongLived,
     /// A branch is never queued unasked, or at a head older than that of its previous entry.
@@ -130,12 +131,84 @@ pub enum Property {
     WorkIsPaced,
     /// A process runs only its own share of the jobs, and each under the check that belongs to it.
     KeepsToItsShare,
+    /// A trace ends as its `expect` says.
+    AsExpected,
+    /// Each property that was added to this design without a name holds.
+    Custom,
+    /// The property that was added to a design under this name.
+    #[strum(disabled)]
+    Own(&'static str),
 }
 
 impl Property {
+    /// The built-in properties that searches, replays and runs in step with the model judge.
+    pub fn of_the_model() -> impl Iterator<Item = Self> {
+        Self::iter().take_while(|&property| property != Self::SparesLongLived)
+    }
+
+    /// The built-in properties that free runs judge, which is all of them.
+    pub fn of_free_runs() -> impl Iterator<Item = Self> {
+        Self::iter().take_while(|&property| property != Self::AsExpected)
+    }
+
+    /// Whether it was added to a design.
+    pub fn is_own(self) -> bool {
+        matches!(self, Self::Custom | Self::Own(_))
+    }
+
     /// What it promises, in plain words.
     pub fn wording(self) -> String {
-        self.get_documentation().unwrap_or_default().trim().replace('\n', " ")
+        let own = "The property that was added to this design under this name holds.";
+        self.get_documentation().unwrap_or(own).trim().replace('\n', " ")
+    }
+
+    /// Its bit in [`Findings`].
+    pub(crate) fn bit(self) -> u64 {
+        1 << Kind::from(self) as u32
+    }
+}
+
+/// A copy of a property's name that lasts, so that a [`Property`] can be `Copy`.
+pub(crate) fn intern(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock();
+    let lasting = names.get(name).copied().unwrap_or_else(|| String::from(name).leak());
+    names.insert(lasting);
+    lasting
+}
+
+/// Whether a name is fit for a file, a terminal and a page.
+pub(crate) fn is_plain_name(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
+}
+
+impl From<Property> for &'static str {
+    fn from(property: Property) -> Self {
+        if let Property::Own(name) = property { name } else { Kind::from(property).into() }
+    }
+}
+
+impl fmt::Display for Property {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad((*self).into())
+    }
+}
+
+impl Serialize for Property {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str((*self).into())
+    }
+}
+
+impl<'de> Deserialize<'de> for Property {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        match name.parse() {
+            Ok(built_in) => Ok(built_in),
+            Err(_) if is_plain_name(&name) => Ok(Self::Own(intern(&name))),
+            Err(_) => Err(serde::de::Error::custom(format!("no property is called {name:?}"))),
+        }
     }
 }
 
@@ -205,9 +278,9 @@ pub enum Sometimes {
     GreenInherited,
 }
 
-const _: () = assert!((Property::Custom as u32) < u64::BITS, "each property needs a bit");
+const _: () = assert!((Kind::Own as u32) < u64::BITS, "each property needs a bit");
 
-/// The properties that steps broke, and the `sometimes` properties that they showed.
+/// The built-in properties that steps broke, and the `sometimes` properties that they showed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Findings {
     pub(crate) broken: u64,
@@ -217,7 +290,7 @@ pub struct Findings {
 impl Findings {
     /// Notes that `property` is broken unless it `holds`.
     pub fn require(&mut self, property: Property, holds: bool) {
-        self.broken |= u64::from(!holds) << property as u32;
+        self.broken |= if holds { 0 } else { property.bit() };
     }
 
     pub(crate) fn note(&mut self, sometimes: Sometimes, happened: bool) {
@@ -226,7 +299,7 @@ impl Findings {
 
     /// Whether this property was broken.
     pub fn breaks(self, property: Property) -> bool {
-        self.broken >> property as u32 & 1 == 1
+        self.broken & property.bit() != 0
     }
 
     /// The properties that were broken.

@@ -3,7 +3,8 @@
 use crate::Branch;
 use crate::action::Action;
 use crate::design::Design;
-use crate::property::{Findings, Property};
+use crate::own::{Observed, Observer, Reads};
+use crate::property::Property;
 use crate::trace::{Trace, TraceError};
 use crate::world::{Setting, World};
 
@@ -20,6 +21,8 @@ pub struct Rehearsal {
     pub violates: Option<Property>,
     /// The steps of the loop's first round.
     pub looped: Option<std::ops::Range<usize>>,
+    /// Each way in which the end is not what the trace expects.
+    pub unmet: Vec<String>,
 }
 
 impl Trace {
@@ -49,8 +52,15 @@ impl Trace {
         let mut steps = self.resolved_steps()?;
         let untrue = |problem: &str| Err(TraceError::Untrue(problem.into()));
 
-        let mut world = start.clone();
-        let (mut loop_start, mut other) = (None, None);
+        design.own.validate().map_err(TraceError::PropertyName)?;
+        if let Some(own @ Property::Own(_)) = self.violates
+            && !design.properties().contains(&own)
+        {
+            return untrue(&format!("it says that it breaks {own}, and there is no such property"));
+        }
+
+        let (mut world, mut observer) = (start.clone(), Observer::new(&setting, Reads::ALL));
+        let (mut loop_start, mut unknown) = (None, None);
         for (index, step) in steps.iter().enumerate() {
             if self.loop_from == Some(index) {
                 world.forget_finished_jobs(&setting);
@@ -60,22 +70,38 @@ impl Trace {
                 return Err(self
                     .step_error(index, "a loop holds only steps that the system takes by itself"));
             }
-            let findings: Findings = world
-                .apply(&setting, step)
-                .map_err(|reason| self.step_error(index, reason))?
-                .findings;
+            // A world that forgets its jobs is no longer one that added properties can judge.
+            let taken = match loop_start {
+                Some(_) => world.apply(&setting, step).map(|effect| (effect, Observed::default())),
+                None => observer.apply(&setting, &mut world, step),
+            };
+            let (effect, own) = taken.map_err(|reason| self.step_error(index, reason))?;
             if loop_start.is_some() {
                 world.forget_finished_jobs(&setting);
             }
-            other = other.or(findings.broken().next());
-            let violates =
-                self.violates.map_or(other, |claimed| findings.breaks(claimed).then_some(claimed));
+            // Shrinking may have cut a branch that only some other property names.
+            let counts = |name: &str| self.violates.is_none_or(|it| <&str>::from(it) == name);
+            let mut broken = effect.findings.broken().chain(own.broken);
+            let violates = broken.find(|&it| counts(it.into()));
             if violates.is_some() {
                 steps.truncate(index + 1);
-                return Ok(Rehearsal { setting, start, steps, violates, looped: None });
+                return Ok(Rehearsal {
+                    setting,
+                    start,
+                    steps,
+                    violates,
+                    looped: None,
+                    unmet: vec![],
+                });
             }
+            unknown = unknown.or(own.unknown.into_iter().find(|it| counts(it.property)));
         }
+        unknown.map_or(Ok(()), Err)?;
 
+        let expected = self.expect.iter().filter(|_| self.violates != Some(Property::ComesToRest));
+        let unmet = expected.map(|expect| expect.unmet(&setting, &world)).next().transpose();
+        let unmet = unmet.map_err(TraceError::Expectation)?.unwrap_or_default();
+        let violates = self.violates.or((!unmet.is_empty()).then_some(Property::AsExpected));
         let looped = self.loop_from.map(|from| from..steps.len());
         match (self.violates, &looped) {
             (Some(Property::ComesToRest), Some(round)) => {
@@ -90,6 +116,7 @@ impl Trace {
                 return untrue("only a violation of comes-to-rest can have `loop-after`");
             }
             (Some(Property::ComesToRest), None) if world.is_stuck(&setting) => {}
+            (Some(Property::AsExpected), None) if !unmet.is_empty() => {}
             (Some(claimed), None) => {
                 return untrue(&format!(
                     "it says that it breaks {claimed}, but its {} steps do not",
@@ -98,6 +125,6 @@ impl Trace {
             }
             (None, None) => {}
         }
-        Ok(Rehearsal { setting, start, steps, violates: self.violates, looped })
+        Ok(Rehearsal { setting, start, steps, violates, looped, unmet })
     }
 }

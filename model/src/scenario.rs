@@ -87,18 +87,30 @@ impl BranchSpec {
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
     /// What holds the public refs.
+    #[serde(default = "atomic")]
     pub host: Host,
     /// How many workers there are.
+    #[serde(default = "count::<1>")]
     pub workers: u8,
     /// How changes land.
+    #[serde(default)]
     pub method: Method,
     /// The most entries in a batch.
+    #[serde(default = "count::<8>")]
     pub batch: u8,
     /// The most batches that a base has at once. With 0 it has one, as release 0.1.0 opened them.
     #[serde(default)]
     pub slots: u8,
     /// The branches, each after the one it is on.
     pub branches: Vec<BranchSpec>,
+}
+
+fn atomic() -> Host {
+    Host::Atomic
+}
+
+fn count<const N: u8>() -> u8 {
+    N
 }
 
 impl Scenario {

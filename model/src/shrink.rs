@@ -29,8 +29,10 @@ impl Shrinker<'_> {
     /// Keeps the smallest trace that these steps lead to, if it beats the best. Steps that no longer
     /// fit are skipped, and then in a second try, given the system's steps that they need.
     fn consider(&mut self, scenario: &Scenario, steps: &[Action]) -> bool {
-        let setting =
-            Setting { narrated: false, ..Setting::new(scenario.clone(), self.design.clone()) };
+        let setting = Setting {
+            narrated: self.design.has_own_properties(),
+            ..Setting::new(scenario.clone(), self.design.clone())
+        };
         let steps: Vec<_> = steps.iter().filter_map(|step| scenario.resolve(step).ok()).collect();
         [false, true].into_iter().any(|filling_in| {
             let Ok(mut guide) = Guide::new(&setting, Some(self.property)) else { return false };
@@ -46,8 +48,10 @@ impl Shrinker<'_> {
                     self.best.steps.len().saturating_sub(guide.steps.len()) + 1,
                 );
             }
+            // A cut can make an added property false from the start, which shows nothing of the design.
             let found = guide
                 .violates
+                .filter(|property| !property.is_own() || guide.steps.len() > 1)
                 .map(|_| guide.trace())
                 .filter(|trace| size(trace) < size(&self.best));
             found.map(|trace| self.best = trace).is_some()
@@ -169,21 +173,32 @@ impl Trace {
         self.shrunk_for(&self.design())
     }
 
-    pub(crate) fn shrunk_for(&self, design: &Design) -> Result<Self, TraceError> {
+    /// The same for a trace of a design of your own.
+    pub fn shrunk_for(&self, design: &Design) -> Result<Self, TraceError> {
         let rehearsal = self.rehearse(design)?;
         let property = rehearsal.violates.ok_or_else(|| {
             TraceError::Untrue("it breaks no property, so there is nothing to shrink".into())
         })?;
+        if property == Property::AsExpected {
+            let why = "only its `expect` fails, which any shorter trace would fail too";
+            return Err(TraceError::Untrue(why.into()));
+        }
         let mut shrinker =
             Shrinker { design, property, best: Self { violates: Some(property), ..self.clone() } };
         shrinker.best.steps.truncate(rehearsal.steps.len());
+        // An added property may have been written for just the repositories of its search.
+        let cuts_scenario = !(property.is_own() && self.bounds.is_some());
         loop {
             let before = size(&shrinker.best);
             shrinker.cut_steps(|step| !step.is_system());
-            shrinker.cut_branches();
+            if cuts_scenario {
+ shrinker.cut_branches();
+}
             shrinker.cut_workers();
             shrinker.cut_steps(|_| true);
-            shrinker.cut_content();
+            if cuts_scenario {
+ shrinker.cut_content();
+}
             if size(&shrinker.best) == before {
                 return Ok(Self {
                     about: self.about.clone(),

@@ -11,7 +11,9 @@ use serde_path_to_error::Segment;
 use crate::Branch;
 use crate::action::Action;
 use crate::bounds::Bounds;
+use crate::expectation::Expectation;
 use crate::flaws::Flaw;
+use crate::own::UnknownBranch;
 use crate::property::Property;
 use crate::scenario::Scenario;
 use crate::world::Setting;
@@ -38,6 +40,9 @@ pub struct Trace {
     /// For a run that never comes to rest: how many steps come before those that repeat.
     #[serde(default, rename = "loop-after")]
     pub loop_from: Option<usize>,
+    /// What must be true at its end.
+    #[serde(default)]
+    pub expect: Option<Expectation>,
     /// What it starts with.
     pub scenario: Scenario,
     /// The steps.
@@ -74,6 +79,15 @@ pub enum TraceError {
     /// The scenario makes no sense.
     #[error("in its scenario: {0}")]
     Scenario(String),
+    /// Its `expect` names something that does not exist.
+    #[error("in its `expect`: {0}")]
+    Expectation(String),
+    /// A property that was added to the design has a name that it cannot have.
+    #[error("{0}")]
+    PropertyName(String),
+    /// Such a property names a branch that the scenario lacks.
+    #[error(transparent)]
+    UnknownBranch(#[from] UnknownBranch),
     /// A step cannot be taken.
     #[error("step {number}, {step}, cannot be taken: {reason}")]
     Step {
@@ -120,6 +134,7 @@ impl Trace {
             bounds: None,
             violates: None,
             loop_from: None,
+            expect: None,
             scenario,
             steps,
         }
@@ -216,6 +231,7 @@ impl fmt::Display for Trace {
             ("bounds", json(&self.bounds)?),
             ("violates", json(&self.violates)?),
             ("loop-after", json(&self.loop_from)?),
+            ("expect", json(&self.expect)?),
         ];
         for (key, value) in header.iter().filter(|(_, value)| value != "null") {
             writeln!(f, "  \"{key}\": {value},")?;

@@ -4,6 +4,8 @@ mod field_cases;
 mod free_runs;
 mod judge;
 mod model_check;
+mod own_properties;
+mod rewritten_properties;
 mod sampled_paths;
 mod seeded_runs;
 mod traces;

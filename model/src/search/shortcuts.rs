@@ -147,7 +147,8 @@ mod tests {
 
     /// Every combination of branches, rows, entries and pull requests that a search reaches.
     fn observable(script: Script, bounds: Bounds, shortcuts: bool) -> BTreeSet<u64> {
-        let space = Space::new(script, bounds, Design::hardened(), u64::MAX, shortcuts);
+        let mut space = Space::new(script, bounds, Design::hardened(), None, shortcuts);
+        space.watched = Design::<crate::Commit>::hardened().properties();
         let (mut pending, mut seen, mut observed) =
             (vec![space.start()], HashSet::new(), BTreeSet::new());
         while let Some(state) = pending.pop() {
@@ -168,7 +169,14 @@ mod tests {
                 .collect();
             let local = world.repository.heads.iter().filter_map(|head| head.local);
             let local: Vec<_> = local.map(|tip| space.setting.graph.files(tip)).collect();
-            observed.insert(digest((tips, local, rows, entries, &world.forge.pulls, state.broken)));
+            observed.insert(digest((
+                tips,
+                local,
+                rows,
+                entries,
+                &world.forge.pulls,
+                &state.broken,
+            )));
 
             let mut moves = Vec::new();
             space.moves(&state, &mut moves);

@@ -1,6 +1,5 @@
 //! One script's state space, as a stateright model.
 
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -10,12 +9,14 @@ use parking_lot::Mutex;
 
 use super::liveness::Edges;
 use super::moves::{Budget, Cost, FaultMoves, Move};
+use super::own::{OwnTally, Past};
 use super::shortcuts::shortcut;
 use crate::Branch;
 use crate::action::Action;
 use crate::bounds::{Bounds, Script};
 use crate::design::Design;
-use crate::property::Findings;
+use crate::own::{Observed, Reads};
+use crate::property::{Findings, Property};
 use crate::shared::digest;
 use crate::world::{Setting, World};
 
@@ -23,9 +24,11 @@ use crate::world::{Setting, World};
 #[derive(Clone)]
 pub(super) struct State {
     pub(super) world: World,
-    budget: Budget,
+    pub(super) budget: Budget,
     /// The watched properties that the last step broke.
-    pub(super) broken: Findings,
+    pub(super) broken: Vec<Property>,
+    /// It is there while added properties are judged.
+    past: Option<Box<Past>>,
     /// Covers everything but the faults that are left.
     pub(super) fingerprint: u64,
 }
@@ -42,12 +45,6 @@ impl PartialEq for State {
     }
 }
 
-impl fmt::Debug for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("State").field("left", &self.budget).field("world", &self.world).finish()
-    }
-}
-
 /// What a search has come across, on any thread.
 #[derive(Default)]
 pub(super) struct Tally {
@@ -61,6 +58,7 @@ pub(super) struct Tally {
     /// States with no system step that are not at rest.
     pub(super) stuck: Mutex<Vec<u64>>,
     pub(super) edges: Edges,
+    pub(super) own: OwnTally,
 }
 
 /// The states that one script can reach.
@@ -68,9 +66,11 @@ pub(super) struct Tally {
 pub(super) struct Space {
     pub(super) setting: Arc<Setting>,
     pub(super) script: Script,
-    bounds: Bounds,
+    pub(super) bounds: Bounds,
     /// The properties whose violation ends the search.
-    pub(super) watched: u64,
+    pub(super) watched: Vec<Property>,
+    /// If added properties are judged, how much of the past is kept for them.
+    kept: Option<Reads>,
     /// Reaching one of these states ends it too. Sorted.
     pub(super) targets: Vec<u64>,
     pub(super) max_states: usize,
@@ -82,19 +82,21 @@ impl Space {
         script: Script,
         bounds: Bounds,
         design: Design,
-        watched: u64,
+        kept: Option<Reads>,
         shortcuts: bool,
     ) -> Self {
+        // Shortcuts skip states and orders of events that an added property could tell apart.
         let setting = Arc::new(Setting {
-            narrated: false,
-            shortcuts,
+            narrated: kept.is_some(),
+            shortcuts: shortcuts && kept.is_none(),
             ..Setting::new(script.scenario.clone(), design)
         });
         Self {
             setting,
             script,
             bounds,
-            watched,
+            watched: Vec::new(),
+            kept,
             targets: Vec::new(),
             max_states: usize::MAX,
             tally: Arc::default(),
@@ -104,13 +106,50 @@ impl Space {
     pub(super) fn start(&self) -> State {
         let Bounds { faults, pushes, events, .. } = self.bounds;
         let mut world = World::new(&self.setting).expect("valid bounds give valid scenarios");
+        let mut past = self.kept.map(|kept| Box::new(Past::new(&self.setting, &world, kept)));
+        let mut broken = Vec::new();
         for action in &self.script.opening {
-            world.apply(&self.setting, action).expect("a script's opening fits its scenario");
+            let taken = self.take(&mut world, &mut past, (action, Cost::Free), &mut broken);
+            taken.expect("a script's opening fits its scenario");
         }
-        self.state(world, Budget { faults, pushes, events, taken: 0 }, Findings::default())
+        self.state(world, past, Budget { faults, pushes, events, taken: 0 }, broken)
     }
 
-    fn state(&self, mut world: World, budget: Budget, broken: Findings) -> State {
+    /// Takes one step, and adds the watched properties that it breaks to `broken`. An optional
+    /// step that is turned down counts as one that cannot be taken.
+    fn take(
+        &self,
+        world: &mut World,
+        past: &mut Option<Box<Past>>,
+        (action, cost): (&Action<Branch>, Cost),
+        broken: &mut Vec<Property>,
+    ) -> Option<()> {
+        let (effect, own) = match past {
+            None => (world.apply(&self.setting, action).ok()?, Observed::default()),
+            Some(past) => past.observer.apply(&self.setting, world, action).ok()?,
+        };
+        if effect.refused && matches!(cost, Cost::Optional(_)) {
+            return None;
+        }
+        if let Some(past) = past {
+            past.follow(&self.setting, action);
+            broken.extend(own.broken.iter().filter(|it| self.watched.contains(it)));
+            self.tally.own.note(own);
+        }
+        let Findings { broken: bits, seen } = effect.findings;
+        if bits != 0 {
+            broken.extend(effect.findings.broken().filter(|it| self.watched.contains(it)));
+        }
+        for (tally, bits) in [(&self.tally.broken, bits), (&self.tally.seen, seen)] {
+            if bits != 0 && bits & !tally.load(Relaxed) != 0 {
+                tally.fetch_or(bits, Relaxed);
+            }
+        }
+        Some(())
+    }
+
+    /// Forgets what can no longer matter to the system or to a built-in property.
+    fn forget(&self, world: &mut World, budget: Budget) {
         // An undo is made from the row of a job that has ended.
         let undo = self.script.optional.iter().position(|it| matches!(it, Action::Undo { .. }));
         if undo.is_none_or(|index| budget.taken >> index & 1 == 1) {
@@ -119,12 +158,31 @@ impl Space {
         if budget.pushes == 0 {
             world.forget_history();
         }
-        State {
-            fingerprint: digest((world.fingerprint(), Budget { faults: 0, ..budget }, broken)),
-            world,
-            budget,
-            broken,
+    }
+
+    fn state(
+        &self,
+        mut world: World,
+        mut past: Option<Box<Past>>,
+        budget: Budget,
+        broken: Vec<Property>,
+    ) -> State {
+        let mut remembered = 0;
+        if let Some(past) = &mut past
+            && let Some(forgetful) = &mut past.forgetful
+        {
+            self.forget(forgetful, budget);
+            let present = digest((forgetful.fingerprint(), budget));
+            remembered = past.observer.fingerprint(&world);
+            if past.is_endless(present, digest((world.fingerprint(), remembered))) {
+                self.tally.own.note_endless();
+            }
+        } else {
+            self.forget(&mut world, budget);
         }
+        let left = Budget { faults: 0, ..budget };
+        let fingerprint = digest((world.fingerprint(), left, &broken, remembered));
+        State { fingerprint, world, budget, broken, past }
     }
 
     /// The state after a move. `taken` is given the move's action and each shortcut after it.
@@ -134,34 +192,18 @@ impl Space {
         (mut action, cost): Move,
         mut taken: impl FnMut(Action<Branch>),
     ) -> Option<State> {
-        let mut world = state.world.clone();
-        let mut findings = Findings::default();
+        let (mut world, mut past, mut broken) = (state.world.clone(), state.past.clone(), vec![]);
         loop {
-            let effect = world.apply(&self.setting, &action).ok()?;
-            if effect.refused && matches!(cost, Cost::Optional(_)) {
-                return None;
-            }
-            findings |= effect.findings;
-            let carry_on = self.setting.shortcuts && findings.broken & self.watched == 0;
+            self.take(&mut world, &mut past, (&action, cost), &mut broken)?;
+            let carry_on = self.setting.shortcuts && broken.is_empty();
             let forced = carry_on.then(|| shortcut(&world, &self.setting, &action)).flatten();
             taken(action);
             let Some(forced) = forced else { break };
             action = forced;
         }
-        for (tally, bits) in
-            [(&self.tally.broken, findings.broken), (&self.tally.seen, findings.seen)]
-        {
-            if bits != 0 && bits & !tally.load(Relaxed) != 0 {
-                tally.fetch_or(bits, Relaxed);
-            }
-        }
         let mut budget = state.budget;
         budget.spend(cost);
-        Some(self.state(
-            world,
-            budget,
-            Findings { broken: findings.broken & self.watched, seen: 0 },
-        ))
+        Some(self.state(world, past, budget, broken))
     }
 
     /// Lists the moves from a state, the system's first. Returns whether the system has any.
@@ -203,7 +245,7 @@ impl stateright::Model for Space {
     fn next_state(&self, state: &State, step: Move) -> Option<State> {
         let by_system = step.1 == Cost::System;
         let next = self.advance(state, step, drop)?;
-        if by_system {
+        if by_system && self.kept.is_none() {
             self.tally.edges.add(state.fingerprint, next.fingerprint);
         }
         Some(next)
@@ -212,7 +254,7 @@ impl stateright::Model for Space {
     /// One property stands for all, because stateright pays for each in every state.
     fn properties(&self) -> Vec<stateright::Property<Self>> {
         vec![stateright::Property::always(Self::SAFETY, |space: &Self, state: &State| {
-            state.broken.broken == 0 && space.targets.binary_search(&state.fingerprint).is_err()
+            state.broken.is_empty() && space.targets.binary_search(&state.fingerprint).is_err()
         })]
     }
 
@@ -220,6 +262,9 @@ impl stateright::Model for Space {
     /// this one can follow that one. States are counted and limited here too: stateright's own
     /// limit counts duplicates, and stops in silence.
     fn within_boundary(&self, state: &State) -> bool {
+        if self.tally.own.is_halted() {
+            return false;
+        }
         match self.tally.faults_left.entry(state.fingerprint) {
             Entry::Occupied(best) if *best.get() >= state.budget.faults => false,
             Entry::Vacant(_) if self.tally.states.fetch_add(1, Relaxed) >= self.max_states => {
@@ -231,10 +276,6 @@ impl stateright::Model for Space {
                 true
             }
         }
-    }
-
-    fn format_action(&self, (action, _): &Move) -> String {
-        serde_json::to_string(&self.setting.scenario.spell(action)).unwrap_or_default()
     }
 }
 

@@ -149,7 +149,7 @@ impl<'a> Narrator<'a> {
         format!("{}.{}{version}", self.setting.scenario.name(branch), number + 1)
     }
 
-    fn history(&mut self, tip: Commit) -> String {
+    pub(crate) fn history(&mut self, tip: Commit) -> String {
         const SHOWN: usize = 6;
         let parent = |&commit: &Commit| self.setting.graph.node(commit).parents().next();
         let commits: Vec<_> = std::iter::successors(Some(tip), parent).take(SHOWN + 1).collect();
@@ -171,6 +171,8 @@ pub struct Story {
     /// What the commits in question contain, if that is what is wrong.
     trees: Vec<(String, String)>,
     violates: Option<Property>,
+    /// Each way in which the end is not what the trace expects.
+    unmet: Vec<String>,
 }
 
 fn is_about_decisions(property: Property) -> bool {
@@ -231,6 +233,7 @@ impl Story {
             trees: trees.into_iter().map(|(name, tip)| (name, narrator.tree(tip))).collect(),
             looped: rehearsal.looped.clone(),
             violates: rehearsal.violates,
+            unmet: rehearsal.unmet.clone(),
         })
     }
 }
@@ -270,6 +273,7 @@ impl fmt::Display for Story {
         match self.violates {
             Some(property) => writeln!(f, "\nBroken: {property}\n  {}", property.wording()),
             None => Ok(()),
-        }
+        }?;
+        self.unmet.iter().try_for_each(|way| writeln!(f, "  But {way}."))
     }
 }

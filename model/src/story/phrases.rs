@@ -192,7 +192,7 @@ impl<'a> Narrator<'a> {
     }
 
     /// What a worker has just decided to do.
-    pub(super) fn intent(world: &World, worker: WorkerId) -> String {
+    pub(crate) fn intent(world: &World, worker: WorkerId) -> String {
         let activity = world.worker(worker).ok().and_then(|state| state.activity.as_ref());
         let intent = match activity.map(|activity| (&activity.pass.call, &activity.pass.record.row))
         {

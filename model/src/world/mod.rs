@@ -29,7 +29,7 @@ use crate::content::Change;
 use crate::design::Design;
 use crate::graph::{Commit, Graph};
 use crate::judge::{History, Preconditions};
-use crate::property::{Findings, Property};
+use crate::property::Findings;
 use crate::shared::Shared;
 use crate::{Branch, Scenario};
 pub use checks::CheckRun;
@@ -335,9 +335,7 @@ impl World {
             Action::Wait { seconds } => turn.wait(seconds),
             Action::Collect {} => turn.collect(),
         }?;
-        let mut effect = turn.effect;
-        effect.findings.require(Property::Custom, setting.design.custom_holds(&(&*self, setting)));
-        Ok(effect)
+        Ok(turn.effect)
     }
 
     /// Where a branch is.
@@ -400,18 +398,4 @@ impl ModelJob {
 
 fn require(holds: bool, otherwise: Refusal) -> Result<(), Refusal> {
     if holds { Ok(()) } else { Err(otherwise) }
-}
-
-impl crate::design::View for (&World, &Setting) {
-    fn contains(&self, upper: &str, lower: &str) -> bool {
-        let (world, setting) = self;
-        let tip = |name| setting.scenario.find(name).map(|branch| world.tip(branch));
-        tip(upper)
-            .zip(tip(lower))
-            .is_some_and(|(upper, lower)| setting.graph.contains(upper, lower))
-    }
-
-    fn states(&self) -> Vec<&'static str> {
-        self.0.active_jobs().map(|(_, job)| job.record.row.state().name()).collect()
-    }
 }

@@ -44,7 +44,7 @@ pub(super) fn replay(
     }
     let given = trace.clone();
     if fixed {
-        (trace.flaws, trace.node_flaws, trace.violates) = Default::default();
+        (trace.flaws, trace.node_flaws, trace.violates, trace.judged) = Default::default();
     }
     let replay = trace.replay(keep)?;
     let flaws = trace.flaws.iter().map(ToString::to_string);

@@ -2,6 +2,7 @@
 
 mod check;
 mod design;
+mod explore;
 mod flaws;
 mod forecast;
 mod free;
@@ -12,6 +13,7 @@ mod probe;
 mod progress;
 mod replay;
 mod run;
+mod searches;
 mod shrink;
 mod verify;
 
@@ -47,7 +49,7 @@ enum Command {
     /// Check the hardened design, then find, reproduce and fix every flaw
     Verify(verify::Args),
     /// Search every interleaving within some bounds
-    Check(check::Args),
+    Check(searches::SearchArgs),
     /// List the flaws
     Flaws,
     /// Replay a trace on a real repository
@@ -57,7 +59,7 @@ enum Command {
     /// Write a minimal trace that breaks the same property
     Shrink(shrink::Args),
     /// Serve stateright's explorer on localhost
-    Explore(check::ExploreArgs),
+    Explore(explore::Args),
     /// Kill and race any restack tool, on copies of a repository
     Probe(probe::Args),
     /// Say how long changes would wait in the queue, for each number of slots
@@ -90,7 +92,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Replay(args) => replay::run(&args, &traces),
         Command::Run(args) => run::run(&args, &traces),
         Command::Shrink(args) => shrink::run(&args, &traces),
-        Command::Explore(args) => check::explore(&args),
+        Command::Explore(args) => explore::run(&args),
         Command::Probe(args) => probe::run(&args),
         Command::Forecast(args) => forecast::run(&args),
     };

@@ -1,7 +1,25 @@
-//! Says which of a trace's faults the hardened design was put through.
+//! Fits a trace to a design, and says which of its faults that design was put through.
 
 use serde_json::{Value, json};
-use stackwright_model::{Action, Adapted, Obstacle, TraceError};
+use stackwright_model::{Action, Adapted, Design, Obstacle, Trace, TraceError};
+
+use super::design::DesignArgs;
+
+/// The trace as it goes under the design that the flags name, or filled in if it is short. `None`
+/// if it is to be taken as it is.
+pub(super) fn fit(
+    trace: &Trace,
+    fixed: bool,
+    design: &DesignArgs,
+) -> Result<Option<Adapted>, TraceError> {
+    let adapted = match fixed || design.is_given() {
+        true => trace.adapted_to(&Design::flawed(design.flaws()))?,
+        false if trace.is_short() => trace.filled()?,
+        false => return Ok(None),
+    };
+    refuse_mistakes(&adapted)?;
+    Ok(Some(adapted))
+}
 
 fn unplaced(adapted: &Adapted) -> impl Iterator<Item = (usize, &Action, &Obstacle)> {
     adapted.unplaced.iter().map(|(number, step)| (*number, step, &adapted.obstacles[number]))
@@ -14,7 +32,7 @@ fn reason(obstacle: &Obstacle) -> &str {
 }
 
 /// Fails at the first step that cannot happen in the trace's own design either.
-pub(super) fn refuse_mistakes(adapted: &Adapted) -> Result<(), TraceError> {
+fn refuse_mistakes(adapted: &Adapted) -> Result<(), TraceError> {
     unplaced(adapted).try_for_each(|(number, step, obstacle)| match obstacle {
         Obstacle::RuledOut(_) => Ok(()),
         Obstacle::Mistake(reason) => {
@@ -30,9 +48,10 @@ pub(super) fn tally(adapted: &Adapted) -> String {
 
 /// A line for each step that was left out.
 pub(super) fn left_out(adapted: &Adapted) -> impl Iterator<Item = String> {
-    unplaced(adapted).map(|(number, step, obstacle)| {
+    let design = if adapted.trace.flaws.is_empty() { "The hardened design" } else { "This design" };
+    unplaced(adapted).map(move |(number, step, obstacle)| {
         let (step, reason) = (json!(step), reason(obstacle));
-        format!("The hardened design rules out step {number}, {step}: {reason}.\n")
+        format!("{design} rules out step {number}, {step}: {reason}.\n")
     })
 }
 

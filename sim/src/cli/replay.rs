@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use stackwright_core::Host;
-use stackwright_model::{Adapted, Design, Story, Trace, TraceError};
+use stackwright_model::{Adapted, Story, Trace, TraceError};
 use stackwright_node::inline;
 use stackwright_sim::{Replay, ReplayError, Replayed};
 
+use super::design::DesignArgs;
 use super::output::{BadInput, Output, Traces, Verdict, quoted};
 use super::{free, html, placement};
 
@@ -16,8 +17,10 @@ pub(super) struct Args {
     /// A trace, or a report from `stackwright report`
     trace: PathBuf,
     /// Run the hardened design through the same faults and pushes, until it is at rest
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["design", "flaws"])]
     fixed: bool,
+    #[command(flatten)]
+    design: DesignArgs,
     /// Leave the repository at DIR/repo.git, as of the violation or else the end
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
@@ -48,6 +51,9 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         return Err(BadInput("--html names the trace itself, so nothing was written".into()));
     }
     if let Some(trace) = free::read(&args.trace)? {
+        if args.design.is_given() {
+            return Err(BadInput("a free run replays in its own design, or with --fixed".into()));
+        }
         let (keep, page) = (args.keep.as_deref(), args.html.as_deref());
         return free::replay(trace, &args.trace, args.fixed, keep, page, traces);
     }
@@ -55,9 +61,8 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         Err(TraceError::Misfit { event, difference }) => return Ok(misfit(event, &difference)),
         read => read.map_err(&unusable)?,
     };
-    let adapted = args.fixed.then(|| given.adapted_to(&Design::hardened()));
-    let adapted = adapted.transpose().map_err(&unusable)?;
-    adapted.iter().try_for_each(placement::refuse_mistakes).map_err(&unusable)?;
+    args.design.require_a_model()?;
+    let adapted = placement::fit(&given, args.fixed, &args.design).map_err(&unusable)?;
     let trace = adapted.as_ref().map_or(&given, |adapted| &adapted.trace).clone();
     let story = Story::new(&trace, &trace.design()).map_err(&unusable)?;
     let replay = Replay::new(&trace);
@@ -99,8 +104,10 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         }
         Replayed::Violated(property) => {
             text += "The repository matched the model after every step, and shows the same violation.\n";
-            let path =
-                if args.fixed { traces.save("hardened", &trace)?.path } else { args.trace.clone() };
+            let path = match args.fixed || args.design.is_given() {
+                true => traces.save(&args.design.name(), &trace)?.path,
+                false => args.trace.clone(),
+            };
             violations.push(json!({ "property": property, "trace": path.to_string_lossy() }));
             if !flaws.is_empty() {
                 text += &format!(

@@ -18,6 +18,10 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         return super::free::shrink(&trace, &args.trace, traces);
     }
     let trace = Trace::read(&args.trace).map_err(BadInput::in_file(&args.trace))?;
+    let trace = match trace.is_short() {
+        true => trace.filled().map_err(BadInput::in_file(&args.trace))?.trace,
+        false => trace,
+    };
     let shrunk = trace.shrunk().map_err(BadInput::in_file(&args.trace))?;
     let saved = traces.save(
         &format!("{}-shrunk", args.trace.file_stem().unwrap_or_default().to_string_lossy()),

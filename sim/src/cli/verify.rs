@@ -26,7 +26,7 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     let mut text = String::from("The hardened design, in every interleaving:\n\n");
     for bounds in Model::iter().map(Bounds::of) {
         let outcome =
-            search(Search::new(bounds, Design::hardened()).threads(args.threads.count()), &bounds);
+            search(Search::new(bounds, Design::hardened()).threads(args.threads.count()), &bounds)?;
         let (own, detail) = match outcome.verdict {
             stackwright_model::Verdict::Holds => (Verdict::Holds, String::new()),
             stackwright_model::Verdict::Inconclusive(why) => {

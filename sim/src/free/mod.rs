@@ -27,7 +27,7 @@ use std::rc::Rc;
 use futures_util::StreamExt;
 use madsim::runtime::{Handle, Runtime};
 use stackwright_core::Millis;
-use stackwright_model::Flaw;
+use stackwright_model::{Flaw, Property, Selection};
 use stackwright_node::{PortError, RarePath};
 use stackwright_store::SqlStore;
 use strum::IntoEnumIterator;
@@ -247,6 +247,7 @@ async fn settle(world: &World) {
 pub struct FreeRuns {
     flaws: Vec<Flaw>,
     node_flaws: Vec<NodeFlaw>,
+    judged: Selection,
     tier: Tier,
     store: Option<SqlStore>,
 }
@@ -258,9 +259,17 @@ impl Simulation for FreeRuns {
         Self {
             flaws: runs.flaws.clone(),
             node_flaws: runs.node_flaws.clone(),
+            judged: runs.selection.clone(),
             tier: runs.tier,
             store: None,
         }
+    }
+
+    fn accepts(runs: &Runs) -> Result<(), String> {
+        if runs.protocol.is_some() || runs.added.has_own_properties() {
+            return Err("free runs have no model, which a design of your own needs".into());
+        }
+        runs.selection.among(&Vec::from_iter(Property::of_free_runs())).map(drop)
     }
 
     fn keys() -> Summary<FreeTrace> {
@@ -276,6 +285,7 @@ impl Simulation for FreeRuns {
     fn run(&mut self, seed: u64) -> Result<Summary<FreeTrace>, ReplayError> {
         let (mut trace, dice) = workload::generate(seed);
         (trace.flaws, trace.node_flaws) = (self.flaws.clone(), self.node_flaws.clone());
+        trace.judged = self.judged.clone();
         let folder = (self.tier == Tier::Disk).then(tempfile::tempdir).transpose();
         let folder =
             folder.map_err(|cause| ReplayError::Folder { folder: std::env::temp_dir(), cause })?;

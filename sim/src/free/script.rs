@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use stackwright_core::{Method, Millis};
-use stackwright_model::{Flaw, Property};
+use stackwright_model::{Flaw, Property, Selection};
 use strum::{EnumCount, EnumIter, IntoStaticStr};
 
 use super::NodeFlaw;
@@ -38,6 +38,9 @@ pub struct FreeTrace {
     /// The property that it breaks, if any.
     #[serde(default)]
     pub violates: Option<Property>,
+    /// The properties that count, if not the usual ones.
+    #[serde(default)]
+    pub judged: Selection,
     /// Seeds madsim's scheduler, and the time that each call takes.
     pub(super) schedule: u64,
     pub(super) setting: Setting,
@@ -358,6 +361,10 @@ impl FreeTrace {
             name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-./".contains(&it))
                 && git2::Reference::is_valid_name(&stackwright_node::branch_ref(name))
         };
+        let mut named = self.violates.iter().chain(&self.judged.only).chain(&self.judged.ignored);
+        if let Some(other) = named.find(|&&it| Property::of_free_runs().all(|own| own != it)) {
+            return Some(format!("free runs judge no property `{other}`"));
+        }
         let is_repeated = |(at, name): &(usize, &&str)| names[..*at].contains(name);
         if nodes.len() > MAX_NODES.into() || !(1..=nodes.len()).contains(&(*survivors).into()) {
             return Some(format!(
@@ -398,13 +405,11 @@ impl FreeTrace {
         })
     }
 
-    /// The property that alone counts, as with exactly one flaw.
-    pub(super) fn watched(&self) -> Option<Property> {
-        match (&self.flaws[..], &self.node_flaws[..]) {
-            ([flaw], []) => Some(flaw.property()),
-            ([], [flaw]) => Some(flaw.property()),
-            _ => None,
-        }
+    /// The properties that count.
+    pub(super) fn watched(&self) -> Selection {
+        let flaws = self.flaws.iter().map(|flaw| flaw.property());
+        self.judged
+            .or_that_of_a_sole_flaw(flaws.chain(self.node_flaws.iter().map(|it| it.property())))
     }
 }
 
@@ -477,12 +482,14 @@ impl fmt::Display for FreeTrace {
             ("flaws", line(&self.flaws)),
             ("node-flaws", line(&self.node_flaws)),
             ("violates", line(&self.violates)),
+            ("judged", line(&self.judged)),
             ("schedule", line(&self.schedule)),
             ("setting", line(&self.setting)),
             ("acts", lines(&self.acts)),
             ("faults", lines(&self.faults)),
         ];
-        let keys = keys.map(|(key, value)| format!("  \"{key}\": {value}"));
+        let keys = keys.into_iter().filter(|&(key, _)| key != "judged" || !self.judged.is_all());
+        let keys = Vec::from_iter(keys.map(|(key, value)| format!("  \"{key}\": {value}")));
         writeln!(f, "{{\n{}\n}}", keys.join(",\n"))
     }
 }

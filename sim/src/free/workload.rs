@@ -68,12 +68,13 @@ pub(super) fn generate(seed: u64) -> (FreeTrace, FaultDice) {
         people.take_turn(turn);
     }
     let acts = people.acts;
-    let (flaws, node_flaws, violates, faults) = Default::default();
+    let (flaws, node_flaws, violates, judged, faults) = Default::default();
     let trace = FreeTrace {
         format: FORMAT,
         flaws,
         node_flaws,
         violates,
+        judged,
         schedule: seed,
         setting,
         acts,

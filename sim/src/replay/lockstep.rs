@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use stackwright_core::{Answer, Job, Position, Record, Request};
 use stackwright_git::refs::FaultPoint;
 use stackwright_model::internals::{self, Branch, Effect, Findings, JobNumber, Setting, World};
-use stackwright_model::{Action, Commit, Design, InjectedFault, Property, Reply, WorkerId};
+use stackwright_model::{Action, Commit, Design, InjectedFault, Reply, WorkerId};
 use stackwright_node::{Backend, CommitId, JobId, Layout, PortError, StoredJob, branch_ref};
 
 use super::cluster::{Call, Cluster, Response};
@@ -165,8 +165,6 @@ impl<'a> Lockstep<'a> {
         if self.thorough {
             self.compare_everything()?;
         }
-        let holds = self.setting.design.custom_holds(self);
-        self.witness.findings.require(Property::Custom, holds);
         let (model, real) = (effect.findings, self.witness.findings);
         if !model.broken().eq(real.broken()) {
             let names = |findings: Findings| {

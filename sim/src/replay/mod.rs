@@ -51,6 +51,9 @@ pub enum ReplayError {
     /// The folder to keep the repository in has something in it.
     #[error("{} is not empty, so nothing was written to it", .0.display())]
     NotEmpty(PathBuf),
+    /// The runs cannot judge what they were asked to.
+    #[error("{0}")]
+    Unjudged(String),
     /// There is nowhere to put the repository.
     #[error("cannot make a repository in {}: {cause}", .folder.display())]
     Folder {
@@ -87,12 +90,18 @@ impl<'a> Replay<'a> {
             + Sync
             + 'static,
     {
-        Self { model: Design::new(protocol.clone()), real: Design::new(protocol), ..self }
+        let model = Design::new(protocol.clone()).properties_of(&self.model);
+        Self { model, real: Design::new(protocol), ..self }
     }
 
-    /// Adds a property, as in [`Design::always`]. Call this after [`protocol`](Self::protocol).
-    pub fn always(self, property: fn(&dyn View) -> bool) -> Self {
-        Self { model: self.model.always(property), ..self }
+    /// Adds a property without a name, as in [`Design::always`].
+    pub fn always(self, holds: impl Fn(&dyn View) -> bool + Send + Sync + 'static) -> Self {
+        Self { model: self.model.always(holds), ..self }
+    }
+
+    /// Adds the properties that were added to this design.
+    pub fn properties_of(self, design: &Design) -> Self {
+        Self { model: self.model.properties_of(design), ..self }
     }
 
     /// Chooses where the repository lives.
@@ -140,12 +149,17 @@ pub(crate) struct Executed {
 }
 
 impl Executed {
-    /// Both judges have agreed on each step's findings. A loop or a standstill is no one step's
-    /// finding: it is real because the worker matched the model all the way.
+    /// Both judges have agreed on each step's findings. A loop, a standstill, an unmet expectation and
+    /// what an added property saw are real because everything matched the model all the way.
     pub(crate) fn verdict(&self, expected: Option<Property>) -> Replayed {
         match (self.divergence.clone(), expected) {
             (Some((step, difference)), _) => Replayed::Diverged { step, difference },
-            (None, Some(Property::ComesToRest)) => Replayed::Violated(Property::ComesToRest),
+            (None, Some(property))
+                if property.is_own()
+                    || matches!(property, Property::ComesToRest | Property::AsExpected) =>
+            {
+                Replayed::Violated(property)
+            }
             (None, expected) => expected
                 .filter(|&property| self.findings.breaks(property))
                 .map_or(Replayed::Holds, Replayed::Violated),

@@ -8,7 +8,7 @@ use stackwright_model::internals::{
     self, Branch, Decision, Departure, EntryFacts, Evidence, Files, Findings, Fitness, Heard,
     History, JobNumber, Moved, Next, Piece, Preconditions,
 };
-use stackwright_model::{Commit, Label, View, WorkerId};
+use stackwright_model::{Commit, Label, WorkerId};
 use stackwright_node::{CommitId, EntryState, JobId, StoredJob};
 
 use super::cluster::{Call, Response};
@@ -173,24 +173,6 @@ impl Evidence<CommitId> for RealTruth<'_, '_> {
 
     fn flakes(&self, commit: CommitId) -> usize {
         self.lockstep.witness.flakes.iter().filter(|(flaky, _)| *flaky == commit).count()
-    }
-}
-
-impl View for Lockstep<'_> {
-    fn contains(&self, upper: &str, lower: &str) -> bool {
-        let tip = |name| self.setting.scenario.find(name).map(|branch| self.tips[branch.index()]);
-        tip(upper).zip(tip(lower)).is_some_and(|(upper, lower)| self.commits.contains(upper, lower))
-    }
-
-    fn states(&self) -> Vec<&'static str> {
-        let tables = self.sim.ports.store.tables.borrow();
-        tables
-            .jobs
-            .iter()
-            .map(|job| &job.record.row)
-            .filter(|row| !row.has_ended())
-            .map(|row| row.state().name())
-            .collect()
     }
 }
 

@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, mpsc};
 
-use stackwright_model::Flaw;
+use stackwright_core::{Job, Protocol};
+use stackwright_model::{Commit, Design, Flaw, Selection};
+use stackwright_node::CommitId;
 
 use super::{Failure, LockstepRuns, Summary};
 use crate::{ReplayError, Tier};
@@ -21,6 +23,9 @@ pub trait Simulation {
 
     /// An instance for this campaign's design and tier.
     fn new(runs: &Runs) -> Self;
+
+    /// Refuses a campaign that asks for a property, or has a protocol, that it cannot take.
+    fn accepts(runs: &Runs) -> Result<(), String>;
 
     /// A summary of no runs, with everything that a run could count, at 0.
     fn keys() -> Summary<Self::Trace>;
@@ -44,7 +49,7 @@ pub struct Runs {
     pub seeds: Range<u64>,
     /// Of the seeds, runs every `n`th, starting with the `i`th, where `i` counts from 1.
     pub shard: (u64, u64),
-    /// The design's flaws. With exactly one, only the property that it names counts.
+    /// The design's flaws.
     pub flaws: Vec<Flaw>,
     /// The node's flaws, which only free runs have.
     pub node_flaws: Vec<crate::NodeFlaw>,
@@ -54,6 +59,13 @@ pub struct Runs {
     pub threads: usize,
     /// Whether to carry on after the lowest failing seed.
     pub keep_going: bool,
+    /// The properties that count. If it leaves none out and there is exactly one flaw, only the
+    /// property that the flaw names does, beside those that were added.
+    pub selection: Selection,
+    /// Holds the properties that were added.
+    pub(crate) added: Design,
+    /// What runs in place of the flawed design: in the model, and for real.
+    pub(crate) protocol: Option<(Design, Design<CommitId>)>,
 }
 
 impl Runs {
@@ -67,7 +79,43 @@ impl Runs {
             tier: Tier::Memory,
             threads: 1,
             keep_going: false,
+            selection: Selection::default(),
+            added: Design::hardened(),
+            protocol: None,
         }
+    }
+
+    /// Runs a protocol of your own, as in [`Design::new`], in place of one with flaws.
+    pub fn protocol<P>(self, protocol: P) -> Self
+    where
+        P: Protocol<Commit, Row = Job<Commit>>
+            + Protocol<CommitId, Row = Job<CommitId>>
+            + Clone
+            + Send
+            + Sync
+            + 'static,
+    {
+        let protocol = Some((Design::new(protocol.clone()), Design::new(protocol)));
+        Self { protocol, flaws: Vec::new(), ..self }
+    }
+
+    /// Adds the properties that were added to this design, `sometimes` ones too.
+    ///
+    /// Seeds have different branches. Where a property asks for one that the seed lacks it is not
+    /// judged, and the summary counts the run as `skipped`. If every run is, that is an error.
+    pub fn properties_of(self, design: &Design) -> Self {
+        Self { added: self.added.properties_of(design), ..self }
+    }
+
+    /// The properties that count.
+    pub fn watched(&self) -> Selection {
+        let flaws = self.flaws.iter().map(|flaw| flaw.property());
+        let flaws = flaws.chain(self.node_flaws.iter().map(|flaw| flaw.property()));
+        let mut watched = self.selection.or_that_of_a_sole_flaw(flaws);
+        if watched != self.selection {
+            watched.only.extend(self.added.properties().into_iter().filter(|it| it.is_own()));
+        }
+        watched
     }
 
     /// The shard's seed with this index.
@@ -91,8 +139,10 @@ impl Runs {
         &self,
         mut carry_on: impl FnMut(&Summary<S::Trace>) -> bool,
     ) -> Result<Summary<S::Trace>, ReplayError> {
+        S::accepts(self).map_err(ReplayError::Unjudged)?;
         let mut total =
             Summary { first_seed: self.seeds.start, next_seed: self.rest_from(0), ..S::keys() };
+        total.sometimes.extend(self.added.own_sometimes().map(|name| (name, 0)));
         let (orders, to_run) = mpsc::channel();
         let to_run = &Mutex::new(to_run);
         let threads = self.threads.max(1);
@@ -131,7 +181,13 @@ impl Runs {
                     break;
                 }
             }
-            Ok(total)
+            let unjudged = total.skipped.iter().find(|(_, runs)| **runs == total.runs);
+            match unjudged.filter(|_| total.failures.is_empty()) {
+                Some((name, _)) => Err(ReplayError::Unjudged(format!(
+                    "in every run, the property `{name}` names a branch that the run lacks"
+                ))),
+                None => Ok(total),
+            }
         })
     }
 }

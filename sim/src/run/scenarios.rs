@@ -9,6 +9,14 @@ use super::mix::one_of;
 
 const MAX_PRS: usize = 48;
 
+/// Whether some seed's repository has a branch of this name.
+pub(super) fn can_have(name: &str) -> bool {
+    let is_one_of = |prefix, most| (1..=most).any(|number| name == format!("{prefix}-{number}"));
+    ["main", "release"].contains(&name)
+        || is_one_of("layer", MAX_LAYERS)
+        || is_one_of("pr", MAX_PRS + 1)
+}
+
 fn size(rng: &mut Rng, largest: usize) -> usize {
     match rng.u16(..1000) {
         0..300 => 1,

@@ -65,6 +65,8 @@ pub struct Summary<T = Trace> {
     pub recoveries: BTreeMap<&'static str, u64>,
     /// In how many runs each `sometimes` property was reached.
     pub sometimes: BTreeMap<&'static str, u64>,
+    /// In how many runs each added property asked for a branch that the run lacks.
+    pub skipped: BTreeMap<&'static str, u64>,
     /// How often each path that the shipped code marks as rare was taken.
     pub marks: BTreeMap<&'static str, u64>,
     /// One for each kind of failure, by lowest seed.
@@ -83,6 +85,7 @@ impl<T> Default for Summary<T> {
             phases: BTreeMap::new(),
             recoveries: BTreeMap::new(),
             sometimes: BTreeMap::new(),
+            skipped: BTreeMap::new(),
             marks: BTreeMap::new(),
             failures: Vec::new(),
         }
@@ -117,6 +120,7 @@ impl<T> Summary<T> {
         merge(&mut self.phases, run.phases);
         merge(&mut self.recoveries, run.recoveries);
         merge(&mut self.sometimes, run.sometimes);
+        merge(&mut self.skipped, run.skipped);
         merge(&mut self.marks, run.marks);
         for mut failure in run.failures {
             if self.failures.len() >= MAX_KINDS

@@ -1,10 +1,13 @@
 //! `stackwright-sim`, as people and scripts use it.
 
+mod explore;
 mod fixed;
 mod forecast;
 mod free;
 mod nights;
+mod properties;
 mod shell;
+mod short_traces;
 
 use std::fs;
 use std::path::Path;

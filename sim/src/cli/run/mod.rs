@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use stackwright_model::Flaw;
 use stackwright_sim::{FreeRuns, LockstepRuns, Runs, Simulation, Tier};
 
-use super::design::{DesignArgs, Threads, one_of};
+use super::design::{DesignArgs, PropertyArgs, Threads, one_of};
 use super::html;
 use super::output::{BadInput, Output, Traces, count};
 use super::progress::Log;
@@ -50,6 +50,8 @@ pub(super) struct Args {
     #[command(flatten)]
     design: DesignArgs,
     #[command(flatten)]
+    properties: PropertyArgs,
+    #[command(flatten)]
     threads: Threads,
 }
 
@@ -66,6 +68,7 @@ impl Args {
         }));
         (runs.shard, runs.flaws, runs.tier) = (self.shard, self.design.flaws(), self.git);
         runs.node_flaws = self.design.node_flaws();
+        runs.selection = self.properties.selection();
         (runs.threads, runs.keep_going) = (self.threads.count(), self.keep_going);
         runs
     }

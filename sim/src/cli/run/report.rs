@@ -7,6 +7,7 @@ use serde_json::json;
 use stackwright_sim::{Replayed, Runs, Simulation, Summary};
 
 use super::{Args, seeds};
+use crate::cli::design::judged;
 use crate::cli::output::{BadInput, Output, Verdict, count, how_to_replay};
 
 /// A campaign that has ended.
@@ -57,9 +58,11 @@ impl<S: Simulation> Report<'_, S> {
 
     fn headline(&self) -> String {
         let summary = &self.summary;
-        let mut text = match (summary.failed(), self.args.design.watched()) {
+        let selection = &self.runs.selection;
+        let mut text = match (summary.failed(), &self.runs.watched().only[..]) {
             _ if summary.runs == 0 => "This shard has no seed, so nothing ran.".into(),
-            (0, Some(property)) => {
+            (0, _) if !selection.is_all() => format!("{} held.", judged(selection)),
+            (0, [property]) => {
                 format!("No run broke {property}, the only property that counts with this flaw.")
             }
             (0, _) => "Every property held, and every run came to rest.".into(),

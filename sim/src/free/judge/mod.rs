@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Arguments;
 
 use stackwright_core::{Job, Millis, batch, merge, restack as core};
-use stackwright_model::{Property, Sometimes};
+use stackwright_model::{Property, Selection, Sometimes};
 use stackwright_node::{CommitId, Entry, JobId, Layout, RESERVED, STAGING, Store, StoredJob};
 
 use conduct::Conduct;
@@ -137,8 +137,8 @@ struct History {
 pub(super) struct Judge {
     /// The first property that broke.
     pub(super) broken: Option<Property>,
-    /// The only one that counts, if any does.
-    watched: Option<Property>,
+    /// Those that count.
+    watched: Selection,
     moves: Vec<Move>,
     rewritings: Vec<content::Rewriting>,
     offers: BTreeMap<(String, CommitId), content::Offer>,
@@ -165,7 +165,7 @@ pub(super) struct Judge {
 }
 
 impl Judge {
-    pub(super) fn new(watched: Option<Property>) -> Self {
+    pub(super) fn new(watched: Selection) -> Self {
         Self { watched, ..Self::default() }
     }
 
@@ -176,8 +176,7 @@ impl Judge {
         holds: bool,
         otherwise: Arguments<'_>,
     ) {
-        if !holds && self.broken.is_none() && self.watched.is_none_or(|watched| watched == property)
-        {
+        if !holds && self.broken.is_none() && self.watched.has(property) {
             self.broken = Some(property);
             world.tell(format_args!("this is wrong: {otherwise}"));
             if let Some(story) = &mut world.recording.borrow_mut().story {
