@@ -192,13 +192,13 @@ impl Trace {
             let before = size(&shrinker.best);
             shrinker.cut_steps(|step| !step.is_system());
             if cuts_scenario {
- shrinker.cut_branches();
-}
+                shrinker.cut_branches();
+            }
             shrinker.cut_workers();
             shrinker.cut_steps(|_| true);
             if cuts_scenario {
- shrinker.cut_content();
-}
+                shrinker.cut_content();
+            }
             if size(&shrinker.best) == before {
                 return Ok(Self {
                     about: self.about.clone(),

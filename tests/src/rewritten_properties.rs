@@ -87,10 +87,11 @@ fn lands_what_was_queued(view: &dyn View) -> bool {
         view.tree(to).into_iter().filter(move |(path, file)| old.get(path) != Some(file))
     };
     landings(view).all(|(job, moved)| {
-        let (members, entries) = (view.jobs().swap_remove(job).entries, view.entries());
-        let own = members.iter().flat_map(|&entry| &entries[entry].commits);
-        let own = Vec::from_iter(own.flat_map(|&commit| written(view.parents(commit)[0], commit)));
-        members.is_empty() || written(moved.from, moved.to).all(|file| own.contains(&file))
+        let Job::Batch(row) = view.jobs()[job].row else { return true };
+        let members = row.heads.iter().zip(&*row.ranges);
+        let own = members.flat_map(|(&head, range)| view.commits(head, &range.starts));
+        let own = Vec::from_iter(own.flat_map(|commit| written(view.parents(commit)[0], commit)));
+        written(moved.from, moved.to).all(|file| own.contains(&file))
     })
 }
 

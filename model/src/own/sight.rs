@@ -67,6 +67,11 @@ impl View for Sight<'_> {
         self.taken.setting.graph.node(plain(commit)).parents().collect()
     }
 
+    fn commits(&self, tip: Commit, hidden: &[Commit]) -> Vec<Commit> {
+        let hidden = Vec::from_iter(hidden.iter().copied().map(plain));
+        self.taken.setting.graph.range(plain(tip), &hidden)
+    }
+
     fn tree(&self, commit: Commit) -> Tree {
         self.taken.setting.graph.tree(self.scenario(), plain(commit))
     }
@@ -99,7 +104,7 @@ impl View for Sight<'_> {
             branch: scenario.name(entry.branch),
             base: scenario.name(entry.base),
             head: entry.head,
-            commits: self.taken.setting.graph.range(entry.head, &entry.range.starts),
+            commits: self.commits(entry.head, &entry.range.starts),
             parents: entry.range.parents.iter().map(|&number| number as usize - 1).collect(),
             priority: scenario.branches[entry.branch.index()].priority,
             state: entry_state(entry),

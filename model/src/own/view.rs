@@ -41,6 +41,9 @@ pub trait View {
     /// A commit's parents, the first first.
     fn parents(&self, commit: Commit) -> Vec<Commit>;
 
+    /// What `tip` reaches and none of `hidden` does, parents first.
+    fn commits(&self, tip: Commit, hidden: &[Commit]) -> Vec<Commit>;
+
     /// What a commit contains.
     fn tree(&self, commit: Commit) -> Tree;
 
@@ -148,7 +151,7 @@ pub struct Entry<'a> {
     pub base: &'a str,
     /// The tip that was queued.
     pub head: Commit,
-    /// Its own commits, parents first.
+    /// Its own commits, parents first. It loses some when the branch beneath it is queued.
     pub commits: Vec<Commit>,
     /// The entries that it is built on, by their indexes.
     pub parents: Vec<usize>,

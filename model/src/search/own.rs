@@ -28,11 +28,18 @@ pub(super) struct Past {
 impl Past {
     pub(super) fn new(setting: &Setting, start: &World, kept: Reads) -> Self {
         let forgetful = kept.has(Reads::JOBS).then(|| start.clone());
-        Self { observer: Observer::new(setting, kept), forgetful, has_followed: true, depth: 0, anchor: None }
+        Self {
+            observer: Observer::new(setting, kept),
+            forgetful,
+            has_followed: true,
+            depth: 0,
+            anchor: None,
+        }
     }
 
     pub(super) fn follow(&mut self, setting: &Setting, step: &Action<Branch>) {
-        self.has_followed = self.forgetful.as_mut().is_some_and(|it| it.apply(setting, step).is_ok());
+        self.has_followed =
+            self.forgetful.as_mut().is_some_and(|it| it.apply(setting, step).is_ok());
     }
 
     /// Takes the next state's fingerprints, and says whether the path has come round to where it
