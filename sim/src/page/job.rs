@@ -62,8 +62,7 @@ impl Wording<'_> {
     fn flatten(&mut self, path: &str, value: &Value) {
         let field = path.rsplit(' ').next().unwrap_or(path);
         match value {
-            Value::Null => {}
-            _ if LEFT_OUT.contains(&field) => {}
+            _ if !is_shown(field, value) => {}
             Value::Object(fields) => {
                 for (name, value) in fields {
                     self.flatten(format!("{path} {name}").trim_start(), value);
@@ -101,22 +100,31 @@ impl Wording<'_> {
             Value::String(text) => (self.commit)(text).unwrap_or_else(|| text.clone()),
             Value::Array(items) => {
                 let is_flat = items.iter().all(|item| !item.is_object() && !item.is_array());
-                let items: Vec<_> = items.iter().map(|item| self.text("", item)).collect();
-                items.join(if is_flat { ", " } else { "\n" })
+                let mut items: Vec<_> = items.iter().map(|item| self.text("", item)).collect();
+                if field == "ranges" {
+                    let ranges = items.iter_mut().zip(&self.plan[1..]);
+                    ranges.for_each(|(range, branch)| *range = format!("{branch}: {range}"));
+                }
+                items.join(if is_flat || field.is_empty() { ", " } else { "\n" })
             }
             Value::Object(fields) => {
-                let shown = fields.iter().filter(|(name, _)| !LEFT_OUT.contains(&name.as_str()));
-                let (branch, others): (Vec<_>, Vec<_>) =
-                    shown.partition(|(name, _)| *name == "position");
-                let mut text = String::new();
-                for (name, value) in branch {
-                    text = format!("{}: ", self.text(name, value));
+                let (mut branch, mut parts) = (String::new(), Vec::new());
+                for (name, value) in fields.iter().filter(|(name, value)| is_shown(name, value)) {
+                    let (words, text) = (name.replace('_', " "), self.text(name, value));
+                    match value {
+                        _ if name == "position" => branch = format!("{text}: "),
+                        Value::Bool(_) => parts.push(words),
+                        _ => parts.push(format!("{words} {text}")),
+                    }
                 }
-                let others = others.into_iter().map(|(name, value)| {
-                    format!("{} {}", name.replace('_', " "), self.text(name, value))
-                });
-                text + &others.collect::<Vec<_>>().join(", ")
+                branch + &parts.join(", ")
             }
         }
     }
+}
+
+/// A flag is shown once it is set, and a count once it has begun.
+fn is_shown(field: &str, value: &Value) -> bool {
+    let is_unused = *value == 0 && ["rescues", "reruns", "round"].contains(&field);
+    !(value.is_null() || *value == false || is_unused || LEFT_OUT.contains(&field))
 }

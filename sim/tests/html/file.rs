@@ -3,14 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::data::data;
 use crate::project::{HOSTILE, Project, late_publish, stack, text};
-
-fn data(page: &str) -> Value {
-    let (_, rest) = page.split_once(r#"type="application/json">"#).unwrap();
-    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
-}
 
 #[test]
 fn hostile_names_add_no_markup_and_arrive_intact() {
@@ -70,4 +66,29 @@ fn a_page_that_cannot_be_written_is_bad_input_and_the_trace_is_kept() {
         assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
         assert_eq!(fs::read_to_string(project.path("trace.json")).unwrap(), trace.to_string());
     }
+}
+
+#[test]
+fn a_campaign_has_a_page_for_a_failure_or_for_one_seed() {
+    let project = Project::new();
+    let run =
+        |arguments: &str| project.sim().arg("run").args(arguments.split(' ')).output().unwrap();
+    for (arguments, tone) in [
+        ("--free --seed 3", Some("holds")),
+        ("--seed 3", Some("holds")),
+        ("--flaw follow-one-by-one --seeds 0..200", Some("violated")),
+        ("--free --seeds 0..2", None),
+    ] {
+        let output = run(&format!("{arguments} --html page.html"));
+        let page = fs::read_to_string(project.path("page.html")).ok().map(|page| data(&page));
+        assert_eq!(page.as_ref().map(|page| text(&page["runs"][0]["verdict"]["tone"])), tone);
+        match page {
+            Some(_) => fs::remove_file(project.path("page.html")).unwrap(),
+            None => {
+                assert!(String::from_utf8_lossy(&output.stdout).contains("no page was written"))
+            }
+        }
+    }
+    // With no end to the seeds, only a refusal before the first run can end this.
+    assert_eq!(run("--seeds 0.. --html no/page.html").status.code(), Some(2));
 }

@@ -34,11 +34,14 @@ impl Project {
         command
     }
 
+    pub(crate) fn sim(&self) -> Command {
+        self.program(env!("CARGO_BIN_EXE_stackwright-sim"))
+    }
+
     /// Saves a trace as `trace.json` and replays it.
     pub(crate) fn replay(&self, trace: &Value, arguments: &[&str]) -> Output {
         fs::write(self.path("trace.json"), trace.to_string()).unwrap();
-        let mut sim = self.program(env!("CARGO_BIN_EXE_stackwright-sim"));
-        sim.args(["replay", "trace.json"]).args(arguments).output().unwrap()
+        self.sim().args(["replay", "trace.json"]).args(arguments).output().unwrap()
     }
 
     /// Writes a trace's page to `page.html`, in a replay that must exit with this code.

@@ -4,18 +4,14 @@ use serde_json::{Value, json};
 
 use crate::browser::Browser;
 use crate::project::{HOSTILE, Project, late_publish};
+use crate::screen::{DESKTOP, Screen};
 
-fn open(project: &Project, trace: &Value) -> Browser {
+fn open(project: &Project, trace: &Value) -> Screen {
     project.page(trace, &[], 1);
-    let mut browser =
-        Browser::open(project, &format!("file://{}", project.path("page.html").display()));
-    browser.sees("#position", "Step 17 of 17");
-    browser
-}
-
-fn texts(browser: &mut Browser, selector: &str) -> Value {
-    let selector = json!(selector);
-    browser.evaluate(&format!("[...document.querySelectorAll({selector})].map(e => e.textContent)"))
+    let mut screen = Screen::new(project);
+    screen.open(DESKTOP, "");
+    screen.browser.sees("#position", "Step 17 of 17");
+    screen
 }
 
 /// The step, the commit that `layer-1` is at, and the job's phase.
@@ -32,13 +28,13 @@ fn shown(browser: &mut Browser) -> Value {
 #[ignore = "needs Chromium"]
 fn buttons_keys_slider_and_clicks_show_the_graph_and_the_row_of_each_step() {
     let project = Project::new();
-    let mut browser = open(&project, &late_publish(&["main", "layer-1", "layer-2"]));
-    browser.sees("#wording", "Once a job's ending is decided, it moves no branch.");
+    let mut screen = open(&project, &late_publish(&["main", "layer-1", "layer-2"]));
+    screen.browser.sees("#wording", "Once a job's ending is decided, it moves no branch.");
     let lanes = json!(["people", "worker 1", "store", "git", "forge"]);
-    assert_eq!(texts(&mut browser, ".lanes span"), lanes);
-    assert_eq!(texts(&mut browser, ".steps .tag.fault"), json!(["crash", "late request"]));
-    assert_eq!(shown(&mut browser), json!([17, "layer-1.1'", "cleaning_up"]));
-    assert!(browser.screenshot().starts_with(b"\x89PNG"));
+    assert_eq!(screen.texts(".lanes span"), lanes);
+    assert_eq!(screen.texts(".steps .tag.fault"), json!(["crash", "late request"]));
+    assert_eq!(shown(&mut screen.browser), json!([17, "layer-1.1'", "cleaning_up"]));
+    assert!(screen.browser.screenshot().starts_with(b"\x89PNG"));
 
     let click = |selector| format!("document.querySelector('{selector}').click()");
     let press =
@@ -57,9 +53,9 @@ fn buttons_keys_slider_and_clicks_show_the_graph_and_the_row_of_each_step() {
         (press("ArrowRight"), json!([10, "layer-1.1", "publishing"])),
         (click("#last"), json!([17, "layer-1.1'", "cleaning_up"])),
     ] {
-        browser.evaluate(&action);
-        assert_eq!(shown(&mut browser), expected, "after {action}");
-        let marked = texts(&mut browser, "[aria-current] .number");
+        screen.browser.evaluate(&action);
+        assert_eq!(shown(&mut screen.browser), expected, "after {action}");
+        let marked = screen.texts("[aria-current] .number");
         assert_eq!(marked, json!([expected[0].to_string()]));
     }
 }
@@ -68,19 +64,19 @@ fn buttons_keys_slider_and_clicks_show_the_graph_and_the_row_of_each_step() {
 #[ignore = "needs Chromium"]
 fn hostile_names_are_shown_as_text_and_the_policy_runs_nothing_but_the_page() {
     let project = Project::new();
-    let mut browser = open(&project, &late_publish(&HOSTILE));
+    let mut screen = open(&project, &late_publish(&HOSTILE));
     for name in HOSTILE {
         for place in [".steps p", ".branch", "#graph code", ".card dd"] {
-            browser.sees(place, name);
+            screen.browser.sees(place, name);
         }
     }
-    assert_eq!(texts(&mut browser, "img"), json!([]));
-    assert_eq!(browser.evaluate("document.scripts.length"), 2);
-    assert_eq!(browser.evaluate("getComputedStyle(document.body).display"), "flex");
-    assert_eq!(browser.evaluate("performance.getEntriesByType('resource').length"), 0);
+    assert_eq!(screen.texts("img"), json!([]));
+    assert_eq!(screen.browser.evaluate("document.scripts.length"), 2);
+    assert_eq!(screen.browser.evaluate("getComputedStyle(document.body).display"), "flex");
+    assert_eq!(screen.browser.evaluate("performance.getEntriesByType('resource').length"), 0);
 
-    browser.evaluate(
+    screen.browser.evaluate(
         "document.body.appendChild(document.createElement('script')).text = 'window.pwned = 1'",
     );
-    assert_eq!(browser.evaluate("typeof window.pwned"), "undefined");
+    assert_eq!(screen.browser.evaluate("typeof window.pwned"), "undefined");
 }

@@ -100,7 +100,9 @@ fn safeguard(flaw: Flaw) -> Option<&'static str> {
         UnguardedRewrite => "a rewrite swaps the pins under a lease",
         ReusablePins => "the pins carry a fresh ticket, which the rewrite leases too",
         NoOutcomeRef => "a publish also moves the outcome ref under a lease, so it happens once",
-        NoSeal => "a job seals the outcome ref before it gives up, so a late publish is stale",
+        NoSeal => {
+            "a job gives up only once it has sealed the outcome ref, which stops any later publish"
+        }
         NoRollForward => "a torn publish is rolled forward",
         BlindRowWrite => "a row is written only over the version that was read",
         UnarmedOutcome => "the outcome ref is armed first, and a publish leases that very value",

@@ -149,7 +149,8 @@ impl Judge {
                 )
             }
         };
-        world.tell_as(Cue::Store, format_args!("the entry of {branch} is finished: {state:?}"));
+        let word = format!("{state:?}").to_lowercase();
+        world.tell_as(Cue::Store, format_args!("the entry of {branch} is finished: {word}"));
 
         self.require(
             world,

@@ -44,15 +44,20 @@ export function table(facts) {
 }
 
 /**
- * Scrolls a box, and nothing around it, so that the lines from `first` to `last` are in view.
+ * Scrolls a box, and nothing around it, to put a line in its middle, or at its top if it is taller.
  * @param {HTMLElement} box
- * @param {HTMLElement} first
- * @param {HTMLElement} last
+ * @param {HTMLElement} line
  */
-export function reveal(box, first, last = first) {
-  const [top, bottom] = [first.offsetTop, last.offsetTop + last.offsetHeight];
-  if (top >= box.scrollTop && bottom <= box.scrollTop + box.clientHeight) return;
-  const centred = (top + bottom - box.clientHeight) / 2;
-  // If they do not all fit, the last one matters most.
-  box.scrollTop = Math.min(Math.max(centred, bottom - box.clientHeight), last.offsetTop);
+export function centre(box, line) {
+  box.scrollTop = line.offsetTop - Math.max(box.clientHeight - line.offsetHeight, 0) / 2;
+}
+
+/**
+ * Centres a line, unless all of it is in view.
+ * @param {HTMLElement} box
+ * @param {HTMLElement} line
+ */
+export function reveal(box, line) {
+  const above = line.offsetTop - box.scrollTop;
+  if (above < 0 || above + line.offsetHeight > box.clientHeight) centre(box, line);
 }

@@ -1,8 +1,10 @@
 // One run's steps, as sentences beside a lane for each actor.
 
 import { page, stepOf } from "./data.js";
-import { element, reveal, tag } from "./dom.js";
+import { centre, element, reveal, tag } from "./dom.js";
 import { runHeader } from "./header.js";
+
+/** @import { Parting } from "./data.js" */
 
 /** How many steps are drawn at a time. All of a long run would take seconds to lay out. */
 const STEPS_DRAWN = 1000;
@@ -82,11 +84,10 @@ export class Story {
     this.fitLanes();
     const line = /** @type {HTMLElement} */ (this.lines.get(this.current));
     line.setAttribute("aria-current", "step");
-    const [above, below] = [line.previousElementSibling, line.nextElementSibling].map((other) =>
-      other instanceof HTMLElement && other.matches(".parted") ? other : null,
-    );
-    if (below !== null) reveal(this.list, below);
-    reveal(this.list, above ?? line, line);
+    const mark = [line.previousElementSibling, line.nextElementSibling].find((other) => other?.matches(".parted"));
+    // What follows the parting matters as much as what led to it.
+    if (mark instanceof HTMLElement) centre(this.list, mark);
+    reveal(this.list, line);
     return line;
   }
 
@@ -108,16 +109,20 @@ export class Story {
     this.list.replaceChildren();
     if (first > 0) this.list.append(this.more("Earlier steps", first - 1));
     for (let number = first; number <= last + 1; number += 1) {
-      if (number === page.parting?.step) {
-        const words = [element("strong", "", "The runs part. "), `Here: ${page.parting.sides[this.place]}`];
-        this.list.append(element("li", "parted", ...words));
-      }
+      if (number === page.parting?.step) this.list.append(this.parting(page.parting));
       if (number > last || (this.isFolded(number) && number !== this.current)) continue;
       const line = this.line(number);
       this.lines.set(number, line);
       this.list.append(line);
     }
     if (last < count) this.list.append(this.more("Later steps", last + 1));
+  }
+
+  /** @param {Parting} parting */
+  parting({ step, sides }) {
+    const side = sides[this.place];
+    const words = side === stepOf(this.run, step).text ? [] : [` In this one: ${side}`];
+    return element("li", "parted", element("strong", "", "The runs part here."), ...words);
   }
 
   /**
