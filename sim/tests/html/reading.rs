@@ -99,15 +99,15 @@ fn with_fixed_both_runs_are_shown_and_either_can_be_stepped_through() {
 #[ignore = "needs Chromium"]
 fn a_long_story_of_eight_workers_stays_readable_to_its_first_step() {
     let project = Project::new();
-    project.page(&lost_requests(8, 50), &[], 0);
+    project.page(&lost_requests(8, 20), &[], 0);
     let mut screen = Screen::new(&project);
     for size in [DESKTOP, PHONE] {
         screen.open(size, "");
-        assert_eq!(screen.step_in_view(), 1201);
+        assert_eq!(screen.step_in_view(), 481);
         assert!(screen.fits(), "at {size:?}");
         assert_eq!(screen.texts(".lanes span")[8], "worker 8");
         screen.click(".more button");
-        assert_eq!(screen.step_in_view(), 200);
+        assert_eq!(screen.step_in_view(), 80);
         assert_eq!(screen.texts(".more"), json!(["Later steps"]));
     }
 }

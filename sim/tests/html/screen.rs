@@ -50,7 +50,7 @@ impl Screen {
     /// Whether nothing is wider than the screen, and sentences have half of their story's width.
     pub(crate) fn fits(&mut self) -> bool {
         let fits = self.browser.evaluate(
-            "document.documentElement.scrollWidth <= screen.width
+            "document.documentElement.scrollWidth <= document.documentElement.clientWidth
                && [...document.querySelectorAll('.steps')].every(list =>
                  list.scrollWidth <= list.clientWidth
                    && list.querySelector('p').offsetWidth >= list.clientWidth / 2)",

@@ -1,15 +1,17 @@
 //! A free run, as a run for the page.
 
+use stackwright_model::Property;
 use stackwright_sim::page::{Page, Run};
 use stackwright_sim::{FreeReplay, FreeTrace, Replayed};
 
-use super::safeguards::{Lack, causes, label};
-use super::{headline, parting};
+use super::comparison::{self, Flawed, kept_of};
+use super::headline;
+use super::safeguards::{Lack, label};
 use crate::cli::output::{BadInput, Verdict};
 
 /// A trace that has been replayed.
 pub(in crate::cli) fn run(trace: &FreeTrace, replay: &FreeReplay, verdict: Verdict) -> Run {
-    let (lacks, mut run) = (lacks(trace), replay.run.clone());
+    let (lacks, mut run) = (trace.lacks(), replay.run.clone());
     // A divergence is counted in port calls, and the story ends with it.
     let (replayed, last) = (&replay.replayed, run.steps.len());
     let replayed = match replayed {
@@ -29,24 +31,36 @@ pub(in crate::cli) fn run(trace: &FreeTrace, replay: &FreeReplay, verdict: Verdi
 
 /// The hardened design's run, beside that of the given trace if that has flaws.
 pub(in crate::cli) fn beside_its_flaws(hardened: Run, given: &FreeTrace) -> Result<Page, BadInput> {
-    let lacks = lacks(given);
-    if lacks.is_empty() {
+    if given.lacks().is_empty() {
         return Ok(hardened.into());
     }
     let replay = given.replay(None)?;
-    let still_breaks = |place: usize| {
-        let mut mended = given.clone();
-        match place.checked_sub(given.flaws.len()) {
-            None => _ = mended.flaws.remove(place),
-            Some(place) => _ = mended.node_flaws.remove(place),
-        }
-        mended.replay(None).ok().is_none_or(|it| it.replayed == replay.replayed)
-    };
-    let flawed = run(given, &replay, Verdict::from(&replay.replayed));
-    Ok(parting::compared(flawed, hardened, causes(&lacks, still_breaks)))
+    comparison::page(given, run(given, &replay, Verdict::from(&replay.replayed)), hardened)
 }
 
-fn lacks(trace: &FreeTrace) -> Vec<Lack> {
-    let of_the_node = trace.node_flaws.iter().copied().map(Lack::from);
-    trace.flaws.iter().copied().map(Lack::from).chain(of_the_node).collect()
+fn with_only(trace: &FreeTrace, kept: &[usize]) -> FreeTrace {
+    let mut fewer = trace.clone();
+    fewer.flaws = kept_of(&trace.flaws, 0, kept);
+    fewer.node_flaws = kept_of(&trace.node_flaws, trace.flaws.len(), kept);
+    fewer
+}
+
+impl Flawed for FreeTrace {
+    fn lacks(&self) -> Vec<Lack> {
+        let of_the_node = self.node_flaws.iter().copied().map(Lack::from);
+        self.flaws.iter().copied().map(Lack::from).chain(of_the_node).collect()
+    }
+
+    fn broken(&self) -> Option<Property> {
+        self.violates
+    }
+
+    fn breaks_with(&self, kept: &[usize]) -> bool {
+        let replayed = with_only(self, kept).replay(None).ok().map(|replay| replay.replayed);
+        self.violates.is_some_and(|property| replayed == Some(Replayed::Violated(property)))
+    }
+
+    fn run_with(&self, kept: &[usize]) -> Result<Run, BadInput> {
+        Ok(with_only(self, kept).replay(None)?.run)
+    }
 }

@@ -1,6 +1,7 @@
 //! `--html`: runs as one page that needs nothing else.
 
 pub(super) mod campaign;
+mod comparison;
 pub(super) mod free;
 pub(super) mod model;
 mod packed;

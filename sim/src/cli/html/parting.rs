@@ -3,44 +3,36 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use stackwright_sim::page::{Commit, Group, Page, Parting, Run, State};
+use stackwright_sim::page::{Commit, Group, Run, State};
 
-/// Two runs on one page, side by side unless nothing tells them apart.
-pub(super) fn compared(flawed: Run, hardened: Run, causes: Vec<String>) -> Page {
-    let parting =
-        first_difference([&flawed, &hardened]).map(|(step, sides)| Parting { step, sides, causes });
-    let runs = if parting.is_some() { vec![flawed, hardened] } else { vec![hardened, flawed] };
-    Page { runs, parting }
-}
-
-/// The first step whose sentence differs, or which leaves other refs or other commits.
-fn first_difference(runs: [&Run; 2]) -> Option<(usize, [String; 2])> {
+/// The first step whose sentence differs, or which leaves other refs or other commits, with what
+/// each run does there. Runs that differ only in their verdicts part after their last step.
+pub(super) fn first_difference(runs: [&Run; 2]) -> Option<(usize, [String; 2])> {
     let mut views = runs.map(View::of);
-    let longest = runs[0].steps.len().max(runs[1].steps.len());
-    (0..longest).find_map(|index| {
-        let [Some(one), Some(other)] = runs.map(|run| run.steps.get(index)) else {
-            return Some((index + 1, runs.map(|run| step_or_end(run, index))));
-        };
+    for (index, (one, other)) in runs[0].steps.iter().zip(&runs[1].steps).enumerate() {
         if one.text != other.text {
             return Some((index + 1, [one.text.clone(), other.text.clone()]));
         }
         let [ours, theirs] = [views[0].changes(&one.after), views[1].changes(&other.after)];
-        let side = |own: &BTreeSet<String>, other| {
-            let mut only = own.difference(other).take(3).cloned().collect::<Vec<_>>();
-            only.extend(only.is_empty().then(|| "no other ref moves".into()));
-            format!("{}, and then {}", one.text, only.join("; "))
-        };
-        (ours != theirs).then(|| (index + 1, [side(&ours, &theirs), side(&theirs, &ours)]))
-    })
+        if ours != theirs {
+            return Some((index + 1, [only(&ours, &theirs), only(&theirs, &ours)]));
+        }
+    }
+    let [one, other] = runs.map(|run| (run.steps.len(), &run.verdict.title));
+    let shared = one.0.min(other.0);
+    (one != other).then(|| (shared + 1, runs.map(|run| step_or_end(run, shared))))
 }
 
-/// A run that ends on a decision has that in its last step's remarks.
-fn step_or_end(run: &Run, index: usize) -> String {
-    match (run.steps.get(index), run.steps.last().and_then(|last| last.remarks.first())) {
-        (Some(step), _) => step.text.clone(),
-        (None, Some(remark)) => remark.clone(),
-        (None, None) => "the run has ended".into(),
+fn only(own: &BTreeSet<String>, other: &BTreeSet<String>) -> String {
+    match Vec::from_iter(own.difference(other).take(3).map(String::as_str)).join("; ") {
+        changes if changes.is_empty() => "The step changes less in this one.".into(),
+        changes => format!("After the step, {changes}."),
     }
+}
+
+fn step_or_end(run: &Run, index: usize) -> String {
+    let ends = || format!("This one has ended. {}.", run.verdict.title);
+    run.steps.get(index).map_or_else(ends, |step| step.text.clone())
 }
 
 /// A run's refs and commits in words, since two runs need not give a commit the same id.

@@ -1,11 +1,13 @@
 //! What the hardened design does in each flaw's place.
 
-use stackwright_model::Flaw;
+use stackwright_model::{Flaw, Property};
 use stackwright_sim::NodeFlaw;
 
 /// A flaw of either kind, in words.
 pub(super) struct Lack {
     pub(super) name: String,
+    /// The one that it is known to break.
+    pub(super) property: Property,
     summary: &'static str,
     safeguard: Option<&'static str>,
 }
@@ -18,7 +20,7 @@ impl Lack {
 
     /// What its safeguard does, and what happens without.
     pub(super) fn cause(&self) -> String {
-        let Self { name, summary, safeguard } = self;
+        let Self { name, summary, safeguard, .. } = self;
         let (first, rest) = summary.split_at(summary.len().min(1));
         let without = format!("With {name}, the design {}{rest}", first.to_lowercase());
         match safeguard {
@@ -37,29 +39,15 @@ pub(super) fn label(lacks: &[Lack]) -> String {
     }
 }
 
-/// The causes of a violation. `still_breaks` says whether it remains once the flaw at some place is
-/// mended by itself.
-pub(super) fn causes(lacks: &[Lack], still_breaks: impl Fn(usize) -> bool) -> Vec<String> {
-    let is_needed = |&place: &usize| lacks.len() == 1 || !still_breaks(place);
-    let needed = (0..lacks.len()).filter(is_needed).map(|place| lacks[place].cause());
-    match Vec::from_iter(needed) {
-        needed if needed.is_empty() => {
-            let several = "No single safeguard makes the difference. These do, together.".into();
-            [several].into_iter().chain(lacks.iter().map(Lack::cause)).collect()
-        }
-        needed => needed,
-    }
-}
-
 impl From<Flaw> for Lack {
     fn from(flaw: Flaw) -> Self {
-        Self { name: flaw.to_string(), summary: flaw.summary(), safeguard: safeguard(flaw) }
+        Self { name: flaw.to_string(), property: flaw.property(), summary: flaw.summary(), safeguard: safeguard(flaw) }
     }
 }
 
 impl From<NodeFlaw> for Lack {
     fn from(flaw: NodeFlaw) -> Self {
-        Self { name: flaw.to_string(), summary: flaw.summary(), safeguard: node_safeguard(flaw) }
+        Self { name: flaw.to_string(), property: flaw.property(), summary: flaw.summary(), safeguard: node_safeguard(flaw) }
     }
 }
 

@@ -2,13 +2,16 @@
 
 mod states;
 
-use stackwright_model::internals::{Branch, Frame, Lane, Narrator, World};
-use stackwright_model::{Action, Design, Label, Trace};
+use stackwright_model::internals::{
+    Branch, Frame, Guide, Lane, Narrator, Rehearsal, Setting, World,
+};
+use stackwright_model::{Action, Design, Label, Property, Trace};
 use stackwright_sim::page::{Kind, Page, Run, Step};
 use stackwright_sim::{Replay, Replayed};
 
-use super::safeguards::{Lack, causes, label};
-use super::{headline, parting};
+use super::comparison::{self, Flawed, kept_of};
+use super::headline;
+use super::safeguards::{Lack, label};
 use crate::cli::output::{BadInput, Verdict};
 use states::Recorder;
 
@@ -42,13 +45,15 @@ pub(in crate::cli) fn run(
         steps.push(step);
     }
     if let Some(last) = steps.last_mut() {
+        let decider = actions.last().and_then(Action::worker).filter(|_| decision.is_some());
         last.remarks.extend(decision);
+        last.remarks.extend(decider.and_then(|worker| recorder.draft(&world, worker)));
         last.remarks.extend(rehearsal.looped.iter().map(|round| {
             format!("Steps {} to {} now repeat for ever.", round.start + 1, round.end)
         }));
     }
 
-    let lacks = lacks(trace);
+    let lacks = trace.lacks();
     let mut notes = Vec::from_iter(trace.about.clone().filter(|about| !is_summary(trace, about)));
     notes.extend(lacks.iter().map(Lack::note));
     let open_at = match replayed {
@@ -85,23 +90,41 @@ pub(in crate::cli) fn beside_its_flaws(mut hardened: Run, given: &Trace) -> Resu
         Err(_) => given.adapted_to(&given.design())?.trace,
     };
     let replayed = Replay::new(&flawed).run()?;
-    let still_breaks = |place| {
-        let mut others = given.flaws.clone();
-        others.remove(place);
-        let mended = given.adapted_to(&Design::flawed(others)).ok();
-        mended
-            .is_none_or(|it| it.trace.violates.map(Replayed::Violated).as_ref() == Some(&replayed))
-    };
-    let causes = causes(&lacks(given), still_breaks);
-    Ok(parting::compared(run(&flawed, &replayed, Verdict::from(&replayed))?, hardened, causes))
+    comparison::page(&flawed, run(&flawed, &replayed, Verdict::from(&replayed))?, hardened)
+}
+
+impl Flawed for Trace {
+    fn lacks(&self) -> Vec<Lack> {
+        self.flaws.iter().copied().map(Lack::from).collect()
+    }
+
+    fn broken(&self) -> Option<Property> {
+        self.violates
+    }
+
+    fn breaks_with(&self, kept: &[usize]) -> bool {
+        let Ok(Rehearsal { steps, violates: Some(property), .. }) = self.rehearse(&self.design())
+        else {
+            return false;
+        };
+        // An adapted trace would end at the first property to break, which may be another.
+        let design = Design::flawed(kept_of(&self.flaws, 0, kept));
+        let setting = Setting::new(self.scenario.clone(), design);
+        Guide::new(&setting, Some(property)).is_ok_and(|mut guide| {
+            steps.iter().for_each(|step| _ = guide.place(step));
+            guide.come_to_rest();
+            guide.violates.is_some()
+        })
+    }
+
+    fn run_with(&self, kept: &[usize]) -> Result<Run, BadInput> {
+        let adapted = self.adapted_to(&Design::flawed(kept_of(&self.flaws, 0, kept)))?;
+        run(&adapted.trace, &Replayed::Holds, Verdict::Holds)
+    }
 }
 
 fn refused(reason: &str) -> BadInput {
     BadInput(reason.into())
-}
-
-fn lacks(trace: &Trace) -> Vec<Lack> {
-    trace.flaws.iter().copied().map(Lack::from).collect()
 }
 
 fn is_summary(trace: &Trace, about: &str) -> bool {

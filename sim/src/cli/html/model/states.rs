@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
 
-use stackwright_core::Status;
+use stackwright_core::{Call, Job, Status};
 use stackwright_model::internals::{
     Change, CheckRun, EntryState, Files, Fitness, JobNumber, ModelJob, Narrator, Path, Setting,
     Worker, World,
 };
-use stackwright_model::{Commit, Edit, Label};
+use stackwright_model::{Commit, Edit, Label, WorkerId};
 use stackwright_sim::page::{self, Card, Check, File, Group, Outcome, Refs, State};
 
 pub(super) struct Recorder<'a> {
@@ -168,15 +168,29 @@ impl<'a> Recorder<'a> {
         Refs { group: Group::Private(owner), tips, ..Refs::default() }
     }
 
-    fn job(&mut self, number: JobNumber, job: &ModelJob) -> Card {
+    /// What is new in the row that a worker is about to write, besides its state and its phase.
+    pub(super) fn draft(&mut self, world: &World, worker: WorkerId) -> Option<String> {
+        let activity = world.worker(worker).ok()?.activity.as_ref()?;
+        let (number, job) = (activity.job, world.job(activity.job));
+        let stored = self.row(number, job, &job.record.row).facts;
+        let drafted = self.row(number, job, &activity.pass.record.row).facts;
+        let new = drafted.iter().skip(2).filter(|fact| !stored.contains(fact));
+        let new = Vec::from_iter(new.map(|(name, value)| format!("{name}: {value}")));
+        (matches!(activity.pass.call, Call::Write) && !new.is_empty()).then(|| new.join("\n"))
+    }
+
+    fn row(&mut self, number: JobNumber, job: &ModelJob, row: &Job<Commit>) -> Card {
         let name = |&branch| self.setting.scenario.name(branch).to_owned();
         let plan: Vec<_> = job.plan.iter().map(name).collect();
         let mut commit = |text: &str| {
             let commit = Commit::from_token(text).filter(|commit| !commit.is_marker())?;
             Some(self.narrator.commit(commit))
         };
-        let (number, row) = (u64::from(number.0) + 1, &*job.record.row);
-        let mut card = Card::of_job(number, &plan, row, job.cancelled, &mut commit);
+        Card::of_job(u64::from(number.0) + 1, &plan, row, job.cancelled, &mut commit)
+    }
+
+    fn job(&mut self, number: JobNumber, job: &ModelJob) -> Card {
+        let mut card = self.row(number, job, &job.record.row);
         for (round, outcome) in &job.refs.outcomes {
             let round = if *round == 0 { String::new() } else { format!(" {round}") };
             let mark = format!("{:?}", outcome.mark).to_lowercase();

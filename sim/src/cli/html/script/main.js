@@ -28,7 +28,9 @@ function choose(story) {
   for (const other of stories) other.section.classList.toggle("chosen", other === story);
   slider.max = String(run.steps.length);
   byId("fault").toggleAttribute("disabled", story.nextFault() === null);
-  byId("folding").hidden = !run.steps.some((_, index) => stepOf(run, index + 1).kind === "read");
+  const steps = run.steps.map((_, index) => stepOf(run, index + 1));
+  byId("folding").hidden = !steps.some(({ kind }) => kind === "read");
+  byId("guesses").hidden = !steps.some(({ guess }) => guess);
 }
 
 /**

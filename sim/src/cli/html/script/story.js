@@ -7,7 +7,7 @@ import { runHeader } from "./header.js";
 /** @import { Parting } from "./data.js" */
 
 /** How many steps are drawn at a time. All of a long run would take seconds to lay out. */
-const STEPS_DRAWN = 1000;
+const STEPS_DRAWN = 400;
 
 /** The lanes take at most this much of the width, so the sentences stay readable. */
 const LANES_SHARE = 0.36;
@@ -121,7 +121,7 @@ export class Story {
   /** @param {Parting} parting */
   parting({ step, sides }) {
     const side = sides[this.place];
-    const words = side === stepOf(this.run, step).text ? [] : [` In this one: ${side}`];
+    const words = side === stepOf(this.run, step).text ? [] : [` ${side}`];
     return element("li", "parted", element("strong", "", "The runs part here."), ...words);
   }
 
