@@ -22,7 +22,10 @@ fn where_another_flaw_parts_the_runs_first_the_step_that_matters_is_named() {
     let parting = &replay(&Project::new(), &trace, &["--fixed"]).1["parting"];
     assert_eq!(parting["sides"][0], "worker 1 reads the pins back");
     assert!(text(&parting["causes"][0]).contains("With no-outcome-ref"), "{parting}");
-    assert!(text(&parting["causes"][1]).contains("acts at step 17 of the hardened run"), "{parting}");
+    assert!(
+        text(&parting["causes"][1]).contains("acts at step 17 of the hardened run"),
+        "{parting}"
+    );
 }
 
 #[test]

@@ -41,13 +41,23 @@ pub(super) fn label(lacks: &[Lack]) -> String {
 
 impl From<Flaw> for Lack {
     fn from(flaw: Flaw) -> Self {
-        Self { name: flaw.to_string(), property: flaw.property(), summary: flaw.summary(), safeguard: safeguard(flaw) }
+        Self {
+            name: flaw.to_string(),
+            property: flaw.property(),
+            summary: flaw.summary(),
+            safeguard: safeguard(flaw),
+        }
     }
 }
 
 impl From<NodeFlaw> for Lack {
     fn from(flaw: NodeFlaw) -> Self {
-        Self { name: flaw.to_string(), property: flaw.property(), summary: flaw.summary(), safeguard: node_safeguard(flaw) }
+        Self {
+            name: flaw.to_string(),
+            property: flaw.property(),
+            summary: flaw.summary(),
+            safeguard: node_safeguard(flaw),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ mod states;
 use stackwright_model::internals::{
     Branch, Frame, Guide, Lane, Narrator, Rehearsal, Setting, World,
 };
-use stackwright_model::{Action, Design, Label, Property, Trace};
+use stackwright_model::{Action, Design, Flaw, Label, Property, Trace};
 use stackwright_sim::page::{Kind, Page, Run, Step};
 use stackwright_sim::{Replay, Replayed};
 
@@ -48,13 +48,14 @@ pub(in crate::cli) fn run(
         let decider = actions.last().and_then(Action::worker).filter(|_| decision.is_some());
         last.remarks.extend(decision);
         last.remarks.extend(decider.and_then(|worker| recorder.draft(&world, worker)));
+        last.remarks.extend(rehearsal.unmet.iter().map(|way| format!("But {way}.")));
         last.remarks.extend(rehearsal.looped.iter().map(|round| {
             format!("Steps {} to {} now repeat for ever.", round.start + 1, round.end)
         }));
     }
 
     let lacks = trace.lacks();
-    let mut notes = Vec::from_iter(trace.about.clone().filter(|about| !is_summary(trace, about)));
+    let mut notes = Vec::from_iter(trace.about.clone().filter(|about| !is_summary(about)));
     notes.extend(lacks.iter().map(Lack::note));
     let open_at = match replayed {
         Replayed::Holds => None,
@@ -127,8 +128,9 @@ fn refused(reason: &str) -> BadInput {
     BadInput(reason.into())
 }
 
-fn is_summary(trace: &Trace, about: &str) -> bool {
-    trace.flaws.iter().any(|flaw| flaw.summary().trim() == about)
+/// A flaw's own trace is about that flaw, which the design has a note of its own for, or lacks.
+fn is_summary(about: &str) -> bool {
+    Flaw::all().any(|flaw| flaw.summary().trim() == about)
 }
 
 fn actors(world: &World) -> Vec<String> {
