@@ -126,5 +126,6 @@ impl Wording<'_> {
 /// A flag is shown once it is set, and a count once it has begun.
 fn is_shown(field: &str, value: &Value) -> bool {
     let is_unused = *value == 0 && ["rescues", "reruns", "round"].contains(&field);
-    !(value.is_null() || *value == false || is_unused || LEFT_OUT.contains(&field))
+    let is_empty = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+    !(is_empty || *value == false || is_unused || LEFT_OUT.contains(&field))
 }

@@ -64,7 +64,7 @@ fn assert_names_on_cards(run: &Value) {
         for pair in words.windows(2) {
             let is_count =
                 counts.contains(&pair[0]) || ["worker", "request", "ref"].contains(&pair[0]);
-            assert!(pair[1].parse::<u64>().is_err() || is_count, "{all}");
+            assert!(pair[1].parse::<u8>().is_err() || is_count, "{all}");
             let is_hash = pair[1].len() == 40 && pair[1].chars().all(|it| it.is_ascii_hexdigit());
             assert!(!is_hash && !pair[1].starts_with('#'), "{all}");
         }
@@ -72,7 +72,11 @@ fn assert_names_on_cards(run: &Value) {
 }
 
 fn assert_page_agrees(project: &Project, trace: &Path) {
-    let (terminal, page) = replay(project, trace, &[]);
+    // A free run that only an earlier build failed is refused without `--fixed`.
+    let file: Value = serde_json::from_slice(&fs::read(trace).unwrap()).unwrap();
+    let is_mended = ["flaws", "node-flaws"].iter().all(|key| file[key].get(0).is_none())
+        && file["stackwright-free-run"].is_number();
+    let (terminal, page) = replay(project, trace, if is_mended { &["--fixed"] } else { &[] });
     assert_same_names(&terminal, &page["runs"][0]);
     assert_names_on_cards(&page["runs"][0]);
 }

@@ -49,7 +49,7 @@ function contents(commits, commit) {
     { name: "about", value: about },
     { name: "parents", value: parents.map((parent) => commits[parent].name).join(", ") },
     { name: "changes", value: files.map(fileChange).join("\n") || "no file" },
-    { name: "with those beneath", value: treeOf(commits, commit).map(fileName).join("\n") },
+    { name: "with its ancestors", value: treeOf(commits, commit).map(fileName).join("\n") },
   ];
   return table(facts.filter(({ value }) => value !== ""));
 }

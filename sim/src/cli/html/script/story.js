@@ -9,11 +9,11 @@ import { runHeader } from "./header.js";
 /** How many steps are drawn at a time. All of a long run would take seconds to lay out. */
 const STEPS_DRAWN = 400;
 
-/** The lanes take at most this much of the width, so the sentences stay readable. */
-const LANES_SHARE = 0.36;
+/** How much of the width narrow lanes may take, and wide ones, so the sentences stay readable. */
+const [NARROW_SHARE, WIDE_SHARE] = [0.34, 0.44];
 
 /** A lane's width in pixels: the least, the most under upright names, and the one under level names. */
-const [TIGHT_LANE, NARROW_LANE, WIDE_LANE] = [10, 20, 58];
+const [TIGHT_LANE, NARROW_LANE, WIDE_LANE] = [10, 20, 62];
 
 export class Story {
   /**
@@ -84,6 +84,7 @@ export class Story {
     this.fitLanes();
     const line = /** @type {HTMLElement} */ (this.lines.get(this.current));
     line.setAttribute("aria-current", "step");
+    this.list.style.setProperty("--line", `${line.offsetHeight + 1}px`);
     const mark = [line.previousElementSibling, line.nextElementSibling].find((other) => other?.matches(".parted"));
     // What follows the parting matters as much as what led to it.
     if (mark instanceof HTMLElement) centre(this.list, mark);
@@ -93,8 +94,9 @@ export class Story {
 
   fitLanes() {
     const count = this.run.lanes.length;
-    const room = Math.floor((this.section.clientWidth * LANES_SHARE) / count);
-    const lane = room >= WIDE_LANE ? WIDE_LANE : Math.min(Math.max(room, TIGHT_LANE), NARROW_LANE);
+    const room = this.section.clientWidth / count;
+    const narrow = Math.min(Math.max(Math.floor(room * NARROW_SHARE), TIGHT_LANE), NARROW_LANE);
+    const lane = room * WIDE_SHARE >= WIDE_LANE ? WIDE_LANE : narrow;
     this.section.classList.toggle("narrow", lane < WIDE_LANE);
     this.section.style.setProperty("--lanes", String(count));
     this.section.style.setProperty("--lane", `${lane}px`);
@@ -151,7 +153,7 @@ export class Story {
     if (guess) words.append(tag("note", "inferred"));
     const { tone } = this.run.verdict;
     if (number === this.run.openAt && tone !== "holds") words.append(tag(`verdict ${tone}`, tone));
-    words.append(...remarks.map((remark) => element("span", "remark", remark)));
+    if (remarks.length > 0) words.append(element("span", "remark", remarks.join("\n")));
     const line = element("li", guess ? `${look} guess` : look, element("span", "number", String(number)), track, words);
     line.dataset.step = String(number);
     line.addEventListener("click", () => this.go(number));
