@@ -313,7 +313,8 @@ impl Trace {
     /// Whether it has only the steps that matter, so that the system's must be filled in. It has if
     /// no worker ever begins a pass.
     pub fn is_short(&self) -> bool {
-        !self.steps.iter().any(|step| matches!(step, Action::Read { .. }))
+        self.report().is_none()
+            && !self.steps.iter().any(|step| matches!(step, Action::Read { .. }))
     }
 
     /// Fills in a short trace under its own design, which must bear out its `violates`.
@@ -329,6 +330,9 @@ impl Trace {
     /// Runs `design` through this trace's faults and users' actions, each attached to the request
     /// that it was attached to, and then leaves the system to come to rest.
     pub fn adapted_to(&self, design: &Design) -> Result<Adapted, TraceError> {
+        if let Some(report) = self.report() {
+            return report.adapted_to(design);
+        }
         self.fitted(design, None)
     }
 

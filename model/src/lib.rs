@@ -67,6 +67,7 @@ pub mod internals {
     };
     pub use crate::property::Findings;
     pub use crate::rehearsal::Rehearsal;
+    pub use crate::report::{Deed, Divergence, Id, Ref, Report, StandIn, Step, Update};
     pub use crate::scenario::{Branch, CHECK_DEADLINE, MAX_WORKERS};
     pub use crate::shared::Shared;
     pub use crate::story::{Frame, Lane, Narrator};

@@ -47,6 +47,7 @@ impl Trace {
 
     #[doc(hidden)]
     pub fn rehearse(&self, design: &Design) -> Result<Rehearsal, TraceError> {
+        self.refuse_report()?;
         let setting = Setting::new(self.scenario.clone(), design.clone());
         let start = World::new(&setting).map_err(TraceError::Scenario)?;
         let mut steps = self.resolved_steps()?;

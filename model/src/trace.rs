@@ -4,6 +4,7 @@ use std::fmt::{self, Write as _};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_path_to_error::Segment;
@@ -15,6 +16,7 @@ use crate::expectation::Expectation;
 use crate::flaws::Flaw;
 use crate::own::UnknownBranch;
 use crate::property::Property;
+use crate::report::Report;
 use crate::scenario::Scenario;
 use crate::world::Setting;
 
@@ -47,6 +49,9 @@ pub struct Trace {
     pub scenario: Scenario,
     /// The steps.
     pub steps: Vec<Action>,
+    /// The history of real jobs, which takes the place of a scenario and steps.
+    #[serde(skip)]
+    pub(crate) report: Option<Arc<Report>>,
 }
 
 /// Why a trace cannot be used.
@@ -101,12 +106,12 @@ pub enum TraceError {
     /// The steps do not show what the trace says that they do.
     #[error("{0}")]
     Untrue(String),
-    /// The file is a report, and no behaviour of the model explains it.
-    #[error("no behaviour of the model explains event {event}: {difference}")]
+    /// The file is a report that breaks no property, and that the shipped code could not have made.
+    #[error("the shipped code does not explain event {event}: {difference}")]
     Misfit {
         /// The first event that does not fit, counted from 1.
         event: usize,
-        /// What the report has there, and what the model does instead.
+        /// What the report has there, and what the code does instead.
         difference: String,
     },
 }
@@ -137,6 +142,7 @@ impl Trace {
             expect: None,
             scenario,
             steps,
+            report: None,
         }
     }
 
@@ -159,14 +165,14 @@ impl Trace {
         Ok(io::read_to_string(&bytes[..])?)
     }
 
-    /// Reads a file that holds a trace, or a report from `stackwright report`. For a report, this
-    /// is a trace that explains it.
+    /// Reads a file that holds a trace, or a report from `stackwright report`. The trace of a
+    /// report has no scenario or steps of the model: it is told and replayed as it was recorded.
     pub fn read(path: &Path) -> Result<Self, TraceError> {
         let text = Self::read_text(path)?;
         if text.trim().is_empty() {
             return Err(TraceError::Untrue("it is empty".into()));
         }
-        crate::report::explain(&text)?.map_or_else(|| text.parse(), Ok)
+        Report::parse(&text)?.map_or_else(|| text.parse(), Report::into_trace)
     }
 }
 
@@ -224,6 +230,9 @@ fn lines<T: Serialize>(items: &[T], indent: &str) -> Result<String, fmt::Error> 
 /// The file's text. It is laid out by hand so that each branch and each step has one line.
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(report) = &self.report {
+            return report.fmt(f);
+        }
         writeln!(f, "{{\n  \"stackwright-trace\": {},", self.version)?;
         let header = [
             ("about", json(&self.about)?),

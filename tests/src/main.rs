@@ -5,6 +5,7 @@ mod free_runs;
 mod judge;
 mod model_check;
 mod own_properties;
+mod reports;
 mod rewritten_properties;
 mod sampled_paths;
 mod seeded_runs;

@@ -267,6 +267,7 @@ pub(crate) fn withdraw(sql: &mut Transaction<'_>, branch: &str) -> Result<bool> 
     if entry.state == EntryState::Testing {
         let mark = "UPDATE entries SET withdrawn = 1, changed_at = $2 WHERE id = $1";
         sql.execute(mark, &[entry.id.into(), now().into()])?;
+        crate::journal::rows::withdrawn(sql, &entry)?;
     } else {
         remove_as_withdrawn(sql, &entry)?;
     }

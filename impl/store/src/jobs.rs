@@ -170,6 +170,7 @@ pub(crate) fn import(sql: &mut Transaction<'_>, jobs: &[StoredJob]) -> Result<()
                 "UPDATE jobs SET admission = $2, record = $3, cancelled = $4 WHERE id = $1",
                 &[job.id.into(), (&spec).into(), (&record).into(), job.cancelled.into()],
             )?;
+            journal::rows::upgraded(sql, job)?;
         }
     }
     Ok(())

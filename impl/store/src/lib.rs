@@ -27,7 +27,7 @@ mod whereabouts;
 pub use counts::EntryCounts;
 pub use error::{Loss, Obstacle, StoreError};
 pub use identity::{Adoption, Repository};
-pub use journal::{Happening, JournalEvent, PassId, Thinning};
+pub use journal::{Disclosure, Happening, JournalEvent, PassId, Report, Thinning};
 pub use recent::Finish;
 pub use search::Search;
 pub use store::SqlStore;

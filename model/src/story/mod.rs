@@ -1,6 +1,7 @@
 //! A trace, told in the domain's words.
 
 mod phrases;
+pub(crate) mod requests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -160,13 +161,25 @@ impl<'a> Narrator<'a> {
     }
 }
 
-/// A trace as numbered steps, followed by the branches' tips and the broken property.
+/// One numbered line of a story.
+#[derive(Clone, Debug)]
+pub(crate) struct Line {
+    pub(crate) number: usize,
+    pub(crate) text: String,
+    /// Whether it is neither a decision nor a fault, and so is shown only on request.
+    pub(crate) is_routine: bool,
+}
+
+/// A trace as numbered steps, followed by the branches' tips and the broken property. It leaves out
+/// routine steps, such as row reads, unless it is formatted with `{:#}`.
 #[derive(Clone, Debug)]
 pub struct Story {
-    steps: Vec<String>,
+    steps: Vec<Line>,
     /// What a worker decided in the last step, if it is the decision that breaks the property.
     decision: Option<String>,
     looped: Option<std::ops::Range<usize>>,
+    /// What `tips` says of each branch.
+    legend: &'static str,
     tips: Vec<(String, String)>,
     /// What the commits in question contain, if that is what is wrong.
     trees: Vec<(String, String)>,
@@ -193,18 +206,23 @@ fn is_about_decisions(property: Property) -> bool {
 impl Story {
     /// Tells a trace of this design.
     pub fn new(trace: &Trace, design: &Design) -> Result<Self, TraceError> {
+        if let Some(report) = trace.report() {
+            return Ok(report.story());
+        }
         let rehearsal = trace.rehearse(design)?;
         let (setting, mut world) = (&rehearsal.setting, rehearsal.start.clone());
         let mut narrator = Narrator::new(setting);
         let mut steps = Vec::new();
         for (index, step) in rehearsal.steps.iter().enumerate().take(trace.steps.len()) {
-            steps.push(
-                narrator
-                    .tell(&mut world, step)
-                    .map_err(|reason| trace.step_error(index, reason))?
-                    .0
-                    .text,
-            );
+            let (Frame { text, fault, .. }, effect) = narrator
+                .tell(&mut world, step)
+                .map_err(|reason| trace.step_error(index, reason))?;
+            let is_routine = match step {
+                _ if index + 1 == rehearsal.steps.len() => false,
+                Action::Serve { request: Label::Reserve, .. } => fault.is_none() && !effect.refused,
+                _ => matches!(step, Action::Read { .. }),
+            };
+            steps.push(Line { number: index + 1, text, is_routine });
         }
         let name = |branch| setting.scenario.name(branch).to_owned();
         let public = setting.scenario.all().map(|branch| (name(branch), world.tip(branch)));
@@ -229,12 +247,37 @@ impl Story {
         Ok(Self {
             steps,
             decision: Narrator::decision(&rehearsal, &world),
+            legend: "Branch tips, each followed by its ancestors",
             tips,
             trees: trees.into_iter().map(|(name, tip)| (name, narrator.tree(tip))).collect(),
             looped: rehearsal.looped.clone(),
             violates: rehearsal.violates,
             unmet: rehearsal.unmet.clone(),
         })
+    }
+
+    /// The story of a report.
+    pub(crate) fn recorded(
+        steps: Vec<Line>,
+        tips: Vec<(String, String)>,
+        violates: Option<Property>,
+    ) -> Self {
+        let legend = "Branch tips, as first and last seen";
+        Self {
+            steps,
+            decision: None,
+            looped: None,
+            legend,
+            tips,
+            trees: Vec::new(),
+            violates,
+            unmet: Default::default(),
+        }
+    }
+
+    /// How many steps are shown only on request.
+    pub fn left_out(&self) -> usize {
+        self.steps.iter().filter(|line| line.is_routine).count()
     }
 }
 
@@ -245,9 +288,11 @@ fn table(f: &mut fmt::Formatter<'_>, rows: &[(String, String)]) -> fmt::Result {
 
 impl fmt::Display for Story {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digits = self.steps.len().to_string().len() + 2;
-        for (number, text) in (1..).zip(&self.steps) {
-            writeln!(f, "{number:>digits$}. {text}")?;
+        let digits = self.steps.last().map_or(0, |last| last.number).to_string().len() + 2;
+        for Line { number, text, is_routine } in &self.steps {
+            if f.alternate() || !is_routine {
+                writeln!(f, "{number:>digits$}. {text}")?;
+            }
         }
         if let Some(decision) = &self.decision {
             writeln!(f, "{:digits$}  {decision}", "")?;
@@ -261,10 +306,7 @@ impl fmt::Display for Story {
                 round.end
             )?;
         }
-        writeln!(
-            f,
-            "\nBranch tips, each followed by its ancestors (a prime marks a rewritten copy):"
-        )?;
+        writeln!(f, "\n{} (a prime marks a rewritten copy):", self.legend)?;
         table(f, &self.tips)?;
         if !self.trees.is_empty() {
             writeln!(f, "\nTheir files, each named after the commit that wrote it:")?;

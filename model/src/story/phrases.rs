@@ -1,37 +1,14 @@
 //! The words for each step.
 
-use stackwright_core::{
-    Answer, Call, EntryResult, Job, Mark, Position, Purpose, Request, Transaction, Verdict, restack,
-};
+use stackwright_core::{Answer, Call, Position, Request};
 
+use super::requests::{Naming, lane, list, progress};
 use super::{Lane, Narrator};
 use crate::Branch;
 use crate::action::{Action, Conclusion, InjectedFault, JobKind, Label, Reply, WorkerId};
 use crate::content::{Edit, Fitness};
 use crate::graph::Commit;
 use crate::world::{Effect, JobNumber, World};
-
-/// `a`, `a and b`, or `a, b and c`, with the middle of a long list left out.
-fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    match &items[..] {
-        [] => "nothing".into(),
-        [only] => only.clone(),
-        [first, second, _, _, _, .., last] => {
-            format!("{first}, {second}, {} more and {last}", items.len() - 3)
-        }
-        [most @ .., last] => format!("{} and {last}", most.join(", ")),
-    }
-}
-
-fn mark(mark: Mark) -> &'static str {
-    match mark {
-        Mark::Armed => "armed",
-        Mark::Published => "published",
-        Mark::Sealed => "sealed",
-        Mark::Closed => "closed",
-    }
-}
 
 fn request_name(label: Label) -> String {
     match label {
@@ -41,34 +18,27 @@ fn request_name(label: Label) -> String {
     }
 }
 
-fn lane(label: Label) -> Lane {
-    match label {
-        Label::Reserve | Label::Write | Label::Reconcile => Lane::Store,
-        Label::Authorize
-        | Label::Inspect
-        | Label::StartChecks
-        | Label::ReadChecks
-        | Label::Settle => Lane::Forge,
-        _ => Lane::Git,
-    }
-}
-
-/// Whether the row's state says how the job ends, and its phase only what is left to do.
-fn is_carrying_out_its_ending(row: &Job<Commit>) -> bool {
-    match row {
-        Job::Restack(row) => {
-            matches!(&row.phase, restack::Phase::CleaningUp(end) if end.ending != restack::Ending::Completed)
-        }
-        Job::Merge(row) => row.ending().is_some(),
-        Job::Batch(row) => row.ending().is_some(),
-    }
-}
-
 fn duration(seconds: u32) -> String {
     match seconds {
         0..120 => format!("{seconds} s pass"),
         120..86_400 => format!("{} minutes pass", seconds / 60),
         _ => "the checks' deadline passes".into(),
+    }
+}
+
+/// A narrator that speaks of one job.
+struct InJob<'a, 'b> {
+    narrator: &'b mut Narrator<'a>,
+    plan: &'b [Branch],
+}
+
+impl Naming<Commit> for InJob<'_, '_> {
+    fn branch(&self, position: Position) -> String {
+        self.narrator.branch(self.plan[position.index()]).into()
+    }
+
+    fn commit(&mut self, commit: Commit) -> String {
+        self.narrator.commit(commit)
     }
 }
 
@@ -356,13 +326,7 @@ impl<'a> Narrator<'a> {
         let intent = match &activity.pass.call {
             Call::Send(request) => return self.request(before, job, request, effect, hitch),
             Call::Reserve => "reserves the backoff".into(),
-            Call::Write if row.has_ended() => {
-                format!("writes the row: ended as {}", row.state())
-            }
-            Call::Write if is_carrying_out_its_ending(row) => {
-                format!("writes the row: {}, {}", row.state(), row.phase())
-            }
-            Call::Write => format!("writes the row: {}", row.phase()),
+            Call::Write => format!("writes the row: {}", progress(row)),
         };
         match (effect.refused, hitch) {
             (false, _) if before.worker(worker).is_ok_and(|state| state.outdated) => {
@@ -382,55 +346,8 @@ impl<'a> Narrator<'a> {
         effect: &Effect,
         hitch: Option<&InjectedFault<Branch>>,
     ) -> String {
-        let plan = &before.job(job).plan;
-        let scenario = &self.setting.scenario;
-        let name = |position: Position| scenario.name(plan[position.index()]);
-        let result = |(position, result): &(Position, EntryResult<Commit>)| match result {
-            EntryResult::Merged(_) => format!("{} merged", name(*position)),
-            EntryResult::Ejected(_) => format!("{} ejected", name(*position)),
-            EntryResult::Removed(_) => format!("{} removed", name(*position)),
-            EntryResult::Blocked(_) => format!("{} blocked", name(*position)),
-        };
-        let deed = match request {
-            Request::Authorize => "checks permission".into(),
-            Request::Inspect => "reads the base, the heads and the rules".into(),
-            Request::Pin => "pins the branches".into(),
-            Request::ReadPins => "reads the pins back".into(),
-            Request::Arm { .. } => "arms the outcome ref".into(),
-            Request::Rewrite { .. } => "rebases the stack in private".into(),
-            Request::Stage { members, .. }
-                if members.iter().any(|one| one.position == Position::BASE) =>
-            {
-                format!("sees whether {} can be fast-forwarded", name(Position::BASE))
-            }
-            Request::Stage { members, base, .. } => format!(
-                "stages {} on {}",
-                list(members.iter().map(|one| name(one.position))),
-                self.commit(*base)
-            ),
-            Request::Transact(transaction) => self.transaction(transaction, &name),
-            Request::ReadRefs { .. } => "reads the outcome ref and the branches".into(),
-            Request::Follow { moves, .. } if moves.is_empty() => {
-                "deletes the ticket, and moves no local branch".into()
-            }
-            Request::Follow { moves, .. } => {
-                format!("moves the local {}", list(moves.iter().map(|one| name(one.position))))
-            }
-            Request::PinDiffs(_) => "pins the diffs".into(),
-            Request::Reconcile(_) => "records the new versions and queues their checks".into(),
-            Request::StartChecks { commit, attempt: 1, .. } => {
-                format!("starts the checks on {}", self.commit(*commit))
-            }
-            Request::StartChecks { commit, attempt, .. } => {
-                format!("starts attempt {attempt} at the checks on {}", self.commit(*commit))
-            }
-            Request::ReadChecks(commits) => format!(
-                "reads the checks on {}",
-                list(commits.iter().map(|&commit| self.commit(commit)))
-            ),
-            Request::Settle(results) => format!("marks {}", list(results.iter().map(result))),
-            Request::CleanUp { .. } => "deletes the job's refs".into(),
-        };
+        let mut naming = InJob { narrator: self, plan: &before.job(job).plan };
+        let deed = naming.deed(request);
         let result = match (hitch, &effect.answer) {
             (Some(InjectedFault::Lenient), _) => {
                 "; the host skips the leases of branches that would not change".into()
@@ -438,7 +355,7 @@ impl<'a> Narrator<'a> {
             (Some(InjectedFault::Tear { moved, outcome }), _) => {
                 let moved = moved
                     .iter()
-                    .map(|&branch| self.branch(branch))
+                    .map(|&branch| naming.narrator.branch(branch))
                     .chain(outcome.then_some("the outcome ref"));
                 format!("; the host crashes after moving only {}", list(moved))
             }
@@ -453,91 +370,10 @@ impl<'a> Narrator<'a> {
                 ", but a work tree has uncommitted changes".into()
             }
             (Some(InjectedFault::Refused), _) => ", but the host refuses".into(),
-            (None, Some(Answer::PinsMoved)) if matches!(request, Request::Follow { .. }) => {
-                ": the ticket is gone, so nothing is done".into()
-            }
-            (None, Some(answer)) => {
-                self.answer(answer, &name).map(|text| format!(": {text}")).unwrap_or_default()
-            }
+            (None, Some(Answer::NoReply)) => ": a commit that it needs has been collected".into(),
+            (None, Some(answer)) => naming.result(request, answer),
             (None, None) => String::new(),
         };
         deed + &result
-    }
-
-    fn transaction(
-        &mut self,
-        transaction: &Transaction<Commit>,
-        name: &dyn Fn(Position) -> &'a str,
-    ) -> String {
-        let moved = list(
-            transaction.moves.iter().filter(|one| one.changes()).map(|one| name(one.position)),
-        );
-        match (transaction.purpose, transaction.moves.first()) {
-            (Purpose::Land, Some(base)) => {
-                format!("lands {} on {}", self.commit(base.to), name(base.position))
-            }
-            (Purpose::Publish | Purpose::Land, _) => format!("publishes {moved}"),
-            (Purpose::Repair, _) => format!("rolls {moved} forward"),
-            (Purpose::Lead, _) if moved.is_empty() => "arms the outcome ref afresh".into(),
-            (Purpose::Lead, _) => format!("moves {moved} ahead of the base"),
-            (Purpose::Restore, _) => format!("puts {moved} back"),
-            (Purpose::Seal, _) => "seals the outcome ref".into(),
-            (Purpose::Close, _) => "closes the outcome ref".into(),
-        }
-    }
-
-    fn answer(
-        &mut self,
-        answer: &Answer<Commit>,
-        name: &dyn Fn(Position) -> &'a str,
-    ) -> Option<String> {
-        let mut place = |position, tip: Option<Commit>| {
-            format!(
-                "{} is at {}",
-                name(position),
-                tip.map_or("nothing".into(), |tip| self.commit(tip))
-            )
-        };
-        let says =
-            |outcome: Option<Mark>| outcome.map(|said| format!("the outcome is {}", mark(said)));
-        Some(match answer {
-            Answer::NoReply => "a commit that it needs has been collected".into(),
-            Answer::Refused(_) | Answer::Authorized(false) => "refused".into(),
-            Answer::PinsExist => "the pins exist already".into(),
-            Answer::PinsMoved => "the pins have moved, so nothing is done".into(),
-            Answer::Conflict(conflict) => format!("{} conflicts", name(conflict.position)),
-            Answer::BuiltWithout { clashing, .. } => format!(
-                "{} must wait, for a conflict with an earlier entry",
-                list(clashing.iter().map(|&at| name(at)))
-            ),
-            Answer::Rewritten(position) => format!("{} has been rewritten", name(*position)),
-            Answer::Stale(stale) if stale.branches.is_empty() && stale.outcome.is_none() => {
-                "stale, the outcome ref is gone".into()
-            }
-            Answer::Stale(stale) => {
-                format!(
-                    "stale, {}",
-                    list(
-                        stale
-                            .branches
-                            .iter()
-                            .map(|raced| place(raced.position, raced.actual))
-                            .chain(says(stale.outcome))
-                    )
-                )
-            }
-            Answer::Refs(refs) => list(
-                refs.branches
-                    .iter()
-                    .map(|seen| place(seen.position, seen.tip))
-                    .chain(says(refs.outcome.map(|outcome| outcome.mark))),
-            ),
-            Answer::Checks(checks) => list(checks.iter().map(|one| match one.verdict(1) {
-                Verdict::Pending => "pending",
-                Verdict::Green => "green",
-                Verdict::Red => "red",
-            })),
-            _ => return None,
-        })
     }
 }

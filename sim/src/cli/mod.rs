@@ -12,6 +12,7 @@ mod placement;
 mod probe;
 mod progress;
 mod replay;
+mod report;
 mod run;
 mod searches;
 mod shrink;

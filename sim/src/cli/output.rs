@@ -137,3 +137,20 @@ impl Traces {
 pub(super) fn how_to_replay(trace: &Path) -> String {
     format!("Replay it on a real repository:\n  stackwright-sim replay {}\n", quoted(trace))
 }
+
+pub(super) fn how_to_look(kept: &Path) -> String {
+    let repository = quoted(&kept.join("repo.git"));
+    format!("\nLook at the repository:\n  git -C {repository} log --graph --oneline --branches\n")
+}
+
+/// A story, in full or with a word on what it leaves out.
+pub(super) fn told(story: &Story, verbose: bool) -> String {
+    match story.left_out() {
+        count @ 1.. if !verbose => {
+            format!(
+                "{story}\nRoutine steps, such as row reads, are left out. --verbose shows {count} more.\n"
+            )
+        }
+        _ => format!("{story:#}"),
+    }
+}

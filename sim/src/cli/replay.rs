@@ -4,45 +4,36 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use stackwright_core::Host;
-use stackwright_model::{Adapted, Story, Trace, TraceError};
+use stackwright_model::{Adapted, Story, Trace};
 use stackwright_node::inline;
 use stackwright_sim::{Replay, ReplayError, Replayed};
 
 use super::design::DesignArgs;
-use super::output::{BadInput, Output, Traces, Verdict, quoted};
-use super::{free, html, placement};
+use super::output::{BadInput, Output, Traces, Verdict, how_to_look, quoted, told};
+use super::{free, html, placement, report};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// A trace, or a report from `stackwright report`
-    trace: PathBuf,
+    pub(super) trace: PathBuf,
     /// Run the hardened design through the same faults and pushes, until it is at rest
     #[arg(long, conflicts_with_all = ["design", "flaws"])]
-    fixed: bool,
+    pub(super) fixed: bool,
     #[command(flatten)]
     design: DesignArgs,
     /// Leave the repository at DIR/repo.git, as of the violation or else the end
     #[arg(long, value_name = "DIR")]
-    keep: Option<PathBuf>,
+    pub(super) keep: Option<PathBuf>,
     /// Write a page that steps through the replay
     #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    pub(super) html: Option<PathBuf>,
+    /// Also tell the routine steps, such as row reads
+    #[arg(long, short)]
+    pub(super) verbose: bool,
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {
     one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
-}
-
-fn misfit(event: usize, difference: &str) -> Output {
-    let text = format!(
-        "No behaviour of the model explains event {event} of the report:\n  {}\n\n\
-         Unless the job met something that the model leaves out (docs/reports.md has the list), \
-         either the code or the model is wrong. Nothing was replayed or written.\n",
-        difference.replace('\n', "\n  ")
-    );
-    let divergence = json!({ "event": event, "difference": difference });
-    let keys = json!({ "steps": 0, "unplaced": [], "divergence": divergence });
-    Output::new(Verdict::Diverged, Vec::new(), keys, text)
 }
 
 pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
@@ -57,14 +48,19 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
         let (keep, page) = (args.keep.as_deref(), args.html.as_deref());
         return free::replay(trace, &args.trace, args.fixed, keep, page, traces);
     }
-    let given = match Trace::read(&args.trace) {
-        Err(TraceError::Misfit { event, difference }) => return Ok(misfit(event, &difference)),
-        read => read.map_err(&unusable)?,
-    };
+    if let Some(report) = report::read(&args.trace).map_err(&unusable)? {
+        if args.design.is_given() {
+            let why = "a report has answers only to the requests that were made";
+            return Err(BadInput(format!("--design and --flaw need a trace of the model: {why}")));
+        }
+        return report::replay(&report, args, traces);
+    }
+    let given = Trace::read(&args.trace).map_err(&unusable)?;
     args.design.require_a_model()?;
     let adapted = placement::fit(&given, args.fixed, &args.design).map_err(&unusable)?;
     let trace = adapted.as_ref().map_or(&given, |adapted| &adapted.trace).clone();
     let story = Story::new(&trace, &trace.design()).map_err(&unusable)?;
+    let story = told(&story, args.verbose);
     let replay = Replay::new(&trace);
     let replayed = match &args.keep {
         Some(folder) => replay.keep(folder),
@@ -121,12 +117,7 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
             divergence = json!({ "step": step, "difference": difference });
         }
     }
-    if let Some(folder) = &args.keep {
-        text += &format!(
-            "\nLook at the repository:\n  git -C {} log --graph --oneline --branches\n",
-            quoted(&folder.join("repo.git"))
-        );
-    }
+    text.extend(args.keep.as_deref().map(how_to_look));
     if let Some(path) = &args.html {
         let mut run = html::model::run(&trace, &replayed, verdict)?;
         run.notes.extend([&*setting].into_iter().chain(placed.lines()).map(String::from));

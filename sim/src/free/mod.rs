@@ -12,6 +12,7 @@ mod people;
 mod ports;
 mod process;
 mod programs;
+mod reports;
 mod repository;
 mod script;
 mod shrink;

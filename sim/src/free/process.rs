@@ -38,7 +38,7 @@ pub(super) struct Process {
     pub(super) id: ProcessId,
     pub(super) world: Rc<World>,
     /// Its own handle, and so its own journal.
-    pub(super) store: SqlStore,
+    pub(super) store: RefCell<SqlStore>,
     pub(super) has_check: bool,
     /// The shipped adapter, if the run has the fake GitHub.
     pub(super) github: Option<HostedForge>,
@@ -110,7 +110,7 @@ impl Link {
         let (pass, listed, calls, nonces, wakeups) = Default::default();
         let link = Self(Rc::new(Process {
             id,
-            store: world.store.for_another_worker(),
+            store: world.store.for_another_worker().into(),
             has_check: check.is_some(),
             github: setting.github.then(|| super::ports::connect(id)),
 
@@ -189,8 +189,9 @@ impl Link {
             Rc::clone(&self.0),
             Sender { process: *id, since: self.0.since, job: None, pass: self.0.pass.get() },
         );
+        let store = process.store.borrow().clone();
         let arrive =
-            move || effect(Arrival { world: &process.world, store: &process.store, sender, fault });
+            move || effect(Arrival { world: &process.world, store: &store, sender, fault });
 
         sleep(1 + self.draw((call, nth)) % LATENCY).await;
         let Some(fault) = fault else {

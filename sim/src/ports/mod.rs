@@ -61,10 +61,15 @@ pub(crate) struct SimPorts {
     clones: Option<Repository>,
 }
 
-fn in_memory() -> Result<Repository, git2::Error> {
+pub(crate) fn in_memory() -> Result<Repository, git2::Error> {
     let odb = Odb::new()?;
     odb.add_new_mempack_backend(1)?;
     Repository::from_odb(odb)
+}
+
+pub(crate) fn init(git_dir: &Path, trunk: &str) -> Result<Repository, git2::Error> {
+    let mut options = RepositoryInitOptions::new();
+    Repository::init_opts(git_dir, options.bare(true).external_template(false).initial_head(trunk))
 }
 
 fn open_history(git_dir: Option<&Path>) -> Result<History, PortError> {
@@ -81,11 +86,7 @@ impl SimPorts {
         if let (Some(git_dir), Some(first)) = (&git_dir, scenario.branches.first())
             && !git_dir.exists()
         {
-            let mut options = RepositoryInitOptions::new();
-            Repository::init_opts(
-                git_dir,
-                options.bare(true).external_template(false).initial_head(&first.name),
-            )?;
+            init(git_dir, &first.name)?;
         }
         let git = Libgit2::new(
             open_history(git_dir.as_deref())?,

@@ -77,7 +77,7 @@ fn changes(update: &RefUpdate, actual: Option<CommitId>) -> bool {
 }
 
 impl SimRefs {
-    pub(super) fn new(git_dir: Option<&Path>) -> Result<Self, RefError> {
+    pub(crate) fn new(git_dir: Option<&Path>) -> Result<Self, RefError> {
         let storage = match git_dir {
             Some(git_dir) => {
                 Storage::Disk(Box::new(LocalRefs::for_simulation(git_dir)?), git_dir.into())

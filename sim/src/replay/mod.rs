@@ -5,6 +5,7 @@ mod commits;
 mod comparison;
 mod lockstep;
 mod others;
+mod recorded;
 mod witness;
 
 use std::hash::Hasher;
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use madsim::runtime::Runtime;
 use stackwright_core::{Job, Protocol};
-use stackwright_model::internals::{Branch, Findings, Setting, World};
+use stackwright_model::internals::{Branch, Findings, Report, Setting, World};
 use stackwright_model::{Action, Commit, Design, Property, Trace, TraceError, View};
 use stackwright_node::{CommitId, PortError};
 
@@ -116,6 +117,10 @@ impl<'a> Replay<'a> {
 
     /// Runs the replay, up to the violation if there is one.
     pub fn run(&self) -> Result<Replayed, ReplayError> {
+        if let Some(report) = self.trace.report() {
+            Report::admit(&self.model)?;
+            return Self::report(report, self.tier, self.keep);
+        }
         let rehearsal = self.trace.rehearse(&self.model)?;
         let folder = Folder::new(self.tier, self.keep)?;
         let execution = Execution {

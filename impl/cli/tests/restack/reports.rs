@@ -1,8 +1,8 @@
-//! `report`: what it gives away, and what the model makes of it.
+//! `report`: what it gives away, and what its story says.
 
 use serde_json::Value;
 
-use crate::explanation::stories;
+use crate::explanation::{stories, story};
 use crate::project::{Project, RESTACK};
 
 #[track_caller]
@@ -48,7 +48,7 @@ fn a_report_has_no_name_path_text_commit_id_or_date() {
     project.commit_on("main", "secret_path", "secret_content");
     project.run("restack main secret_branch").exits(1);
 
-    for (job, sign) in [(1, r#""refused":"""#), (2, r#""files":[]"#)] {
+    for (job, sign) in [("1", r#""refused":"""#), ("2", r#""files":[]"#), ("1 2", r#""job":2"#)] {
         let text = project.run(&format!("report {job}")).exits(0).stdout;
         assert!(text.contains(sign), "{text}");
         for private in ["secret", "main", "origin", "Tester", "example.com"] {
@@ -64,7 +64,14 @@ fn a_report_has_no_name_path_text_commit_id_or_date() {
             assert!(is_word || is_commit, "{string:?} is in {text}");
         }
     }
-    assert_told(&project, &["a new rule forbids updates of layer-1", "layer-1 conflicts"]);
+    assert_told(&project, &["publishes layer-1: refused", "layer-1 conflicts"]);
+
+    let real = story(project.stackwright("report 1-2 --real-names"));
+    for kept in
+        ["secret_remote/secret_branch", "secret_refusal", "secret_path", &project.tip("main")[..10]]
+    {
+        assert!(real.contains(kept), "no {kept} in\n{real}");
+    }
 }
 
 #[test]
@@ -80,7 +87,7 @@ fn a_restack_and_its_undo_are_explained_without_a_fault() {
     for story in &stories[1..] {
         assert!(story.contains("publishes layer-3\n"), "{story}");
     }
-    for fault in ["crashes", "lost", "someone pushes", "someone resets"] {
+    for fault in ["(guess)", "someone pushes", "someone resets"] {
         assert!(!stories.concat().contains(fault), "{stories:?}");
     }
 }
@@ -91,4 +98,56 @@ fn a_job_that_does_not_exist_has_no_report() {
     project.assert_refused("report 1", 2, "unknown_job");
     project.run(RESTACK).exits(0);
     project.assert_refused("report 2", 2, "unknown_job");
+    project.assert_refused("report 1-2", 2, "unknown_job");
+    for jobs in ["2-1", "1-", "one", "1-18446744073709551615"] {
+        project.assert_refused(&format!("report {jobs}"), 2, "usage");
+    }
+}
+
+#[test]
+fn a_remote_refuses_every_push() {
+    let project = Project::stack();
+    project.publish().script("hooks/pre-receive", "exit 1");
+    project.run("restack main a b c --remote origin").exits(1);
+    assert_told(&project, &["arms the outcome ref: refused", "ended as failed"]);
+}
+
+#[test]
+fn a_squashed_layer_is_dropped_and_an_undo_brings_it_back() {
+    let project = Project::stack();
+    project.sh("git merge -q --squash a && git commit -qm squashed").exits(0);
+    project.run(RESTACK).exits(0);
+    project.run("undo").exits(0);
+    assert_told(&project, &["layer-1 has nothing of its own left", "as an undo"]);
+    let both = story(project.stackwright("report 1 2"));
+    assert!(both.contains("job 2: someone asks to move layer-1 to layer-1.1,"), "{both}");
+}
+
+#[test]
+fn another_program_deletes_a_jobs_refs() {
+    for (refs, phrase) in [("jobs", "they are gone"), ("outcomes", "deletes the outcome ref")] {
+        let project = Project::stack();
+        let origin = project.publish();
+        let delete = format!(
+            "git for-each-ref --format='delete %(refname)' refs/stackwright/v1/{refs} | git update-ref --stdin"
+        );
+        let hook = format!(
+            "grep -q refs/heads/b && mkdir \"$HOME/fired\" 2>/dev/null || exit 0\n\
+             unset GIT_DIR GIT_WORK_TREE\n{delete}\ncd '{}'\n{delete}",
+            origin.path.display()
+        );
+        project.script(".git/hooks/pre-push", &hook);
+        project.run("restack main a b c --remote origin");
+        assert_told(&project, &[phrase]);
+    }
+}
+
+#[test]
+fn a_local_branch_moves_while_its_layer_is_published() {
+    let project = Project::stack();
+    project.publish();
+    let hook = "grep -q refs/heads/b || exit 0\ngit update-ref refs/heads/a main";
+    project.script(".git/hooks/pre-push", hook);
+    project.run("restack main a b c --remote origin");
+    assert_told(&project, &["someone moves local layer-1 to main.1", "moves no local branch"]);
 }

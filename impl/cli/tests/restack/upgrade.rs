@@ -87,3 +87,13 @@ fn an_unfinished_job_that_had_no_check_lands_nothing_until_it_is_given_one() {
     project.assert_refused("merge main a b c --through c", 2, "check_needed");
     assert_eq!(project.json("merge main a b c --through c --no-check", 0)["job"], 1);
 }
+
+#[test]
+fn a_job_that_the_release_began_has_a_report_that_holds() {
+    for name in ["restacked", "published", "following", "merging", "queued"] {
+        let project = released(name);
+        crate::explanation::stories(|| project.stackwright(""));
+        project.run("resume");
+        crate::explanation::stories(|| project.stackwright(""));
+    }
+}

@@ -1,7 +1,7 @@
 //! The journal's stored format.
 
 use serde::{Deserialize, Deserializer, Serialize};
-use stackwright_core::{Answer, Job, Millis, Record, Request};
+use stackwright_core::{Answer, Job, Millis, Position, Record, Request};
 use stackwright_node::CommitId;
 
 use crate::store::now;
@@ -15,7 +15,7 @@ pub struct JournalEvent {
     pub format: u32,
     /// When it happened, by the clock of the process that it happened in.
     pub at: Millis,
-    /// The pass that it belongs to. Admission, cancellation and thinning belong to none.
+    /// The pass that it belongs to. What no worker does belongs to none.
     pub pass: Option<PassId>,
     /// What happened.
     pub what: Happening,
@@ -54,6 +54,10 @@ pub struct PassId {
 pub enum Happening {
     /// The job was admitted with this record, as version 0.
     Admitted(Record<Job<CommitId>>),
+    /// A newer release replaced the record that an older one had left, and kept its version.
+    Upgraded(Record<Job<CommitId>>),
+    /// Someone took this member of the batch out of the queue.
+    Withdrawn(Position),
     /// Someone asked to cancel the job.
     Cancelled,
     /// The pass read the row. Other passes' events may have come between the read and this event.

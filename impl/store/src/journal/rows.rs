@@ -1,7 +1,7 @@
 //! The journal's table.
 
-use stackwright_core::{Job, Millis, Record};
-use stackwright_node::{CommitId, JobId};
+use stackwright_core::{Job, Millis, Position, Record};
+use stackwright_node::{CommitId, Entry, JobId, StoredJob};
 
 use super::{Happening, JournalEvent, Thinning};
 use crate::error::Result;
@@ -67,6 +67,23 @@ pub(crate) fn cancelled(sql: &mut Transaction<'_>, job: JobId) -> Result<()> {
     Keyed::outside_passes(job, 0, 1, Happening::Cancelled).append(sql)
 }
 
+pub(crate) fn upgraded(sql: &mut Transaction<'_>, job: &StoredJob) -> Result<()> {
+    if job.record.row.has_ended() {
+        return Ok(());
+    }
+    Keyed::outside_passes(job.id, 0, 4, Happening::Upgraded(job.record.clone())).append(sql)
+}
+
+/// Notes the withdrawal of an entry in the journal of its batch.
+pub(crate) fn withdrawn(sql: &mut Transaction<'_>, entry: &Entry) -> Result<()> {
+    let batch = entry.batch.map(|batch| crate::jobs::load(sql, batch)).transpose()?;
+    let Some(batch) = batch.flatten() else { return Ok(()) };
+    let mut members = Position::number(batch.spec.plan.branches());
+    let Some((member, _)) = members.find(|(_, it)| **it == entry.branch) else { return Ok(()) };
+    let serial = 100 + u64::from(member.0);
+    Keyed::outside_passes(batch.id, 0, serial, Happening::Withdrawn(member)).append(sql)
+}
+
 /// The count is the database's, so the limit holds however many processes come and go.
 pub(super) fn thinning(
     sql: &mut Transaction<'_>,
@@ -77,11 +94,15 @@ pub(super) fn thinning(
     sql.number(count, &[job.into(), since.into()]).map(Thinning::after)
 }
 
-pub(crate) fn read(sql: &mut Transaction<'_>, job: JobId) -> Result<Vec<JournalEvent>> {
+/// A job's events in no order, each with its place among those of all jobs.
+pub(super) fn numbered(sql: &mut Transaction<'_>, job: JobId) -> Result<Vec<(u64, JournalEvent)>> {
     // With ORDER BY, Postgres could choose to walk every job's events.
     let read = |row: &mut Row| Ok((row.number()?, row.json()?));
-    let mut events =
-        sql.all("SELECT id, event FROM journal WHERE job = $1", &[job.into()], read)?;
+    sql.all("SELECT id, event FROM journal WHERE job = $1", &[job.into()], read)
+}
+
+pub(crate) fn read(sql: &mut Transaction<'_>, job: JobId) -> Result<Vec<JournalEvent>> {
+    let mut events = numbered(sql, job)?;
     events.sort_by_key(|&(id, _)| id);
     Ok(events.into_iter().map(|(_, event)| event).collect())
 }

@@ -29,6 +29,8 @@ fn happenings(store: &SqlStore, job: JobId) -> Vec<Happening> {
 fn outline(happenings: &[Happening]) -> String {
     let letter = |what: &Happening| match what {
         Happening::Admitted(_) => '+',
+        Happening::Upgraded(_) => 'u',
+        Happening::Withdrawn(_) => '-',
         Happening::Cancelled => 'c',
         Happening::Read { .. } => 'r',
         Happening::Sent(_) => '>',

@@ -6,6 +6,7 @@ pub(super) mod free;
 pub(super) mod model;
 mod packed;
 mod parting;
+pub(super) mod report;
 mod safeguards;
 mod timeline;
 

@@ -41,6 +41,13 @@ impl Link {
         self.0.world.trace.setting.journal
     }
 
+    /// A call that had no reply may arrive late, and must then be journalled in its own pass.
+    fn leave_pass(&self) {
+        if self.journals() {
+            self.0.store.replace_with(|store| store.for_another_worker());
+        }
+    }
+
     async fn admit_whole(
         &self,
         spec: JobSpec,
@@ -77,7 +84,8 @@ impl Link {
                 }
                 Ok(won)
             })
-            .await?;
+            .await
+            .inspect_err(|_| self.leave_pass())?;
         self.note(|pass| pass.has_written |= won);
         if won {
             self.show(|judge, _, id| judge.wrote(id, has_ended.then_some(job)));
@@ -156,7 +164,8 @@ impl Store for Link {
                 }?;
                 Ok((stored, PassFacts::at_start(at.world, job)))
             })
-            .await?;
+            .await
+            .inspect_err(|_| self.leave_pass())?;
         self.0.pass.set(pass);
         if let Some(stored) = &stored {
             self.show(|judge, world, id| judge.pass_has_read(world, id, stored, self.now()));
@@ -171,13 +180,14 @@ impl Store for Link {
         if !self.journals() {
             return Ok(());
         }
-        let request = request.clone();
-        read!(self, "journal a request", |store| store.sending(job, &request))
+        // A real recorder holds on to an event that it could not append, so none is lost or late.
+        at_once(self.0.store.borrow().sending(job, request))?;
+        self.call(Call::ReadStore, "journal a request", |_| Ok(())).await
     }
 
     async fn heard(&self, answer: &Answer<CommitId>) {
         if self.journals() {
-            at_once(self.0.store.heard(answer));
+            at_once(self.0.store.borrow().heard(answer));
         }
     }
 
