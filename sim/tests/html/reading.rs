@@ -65,6 +65,7 @@ fn checks_are_listed_with_their_results_and_commits_with_their_files() {
 
     screen.click("#checks li:last-child button");
     assert_eq!(screen.texts("[aria-current] .text"), json!(["the checks on pr-4.1' fail"]));
+    assert_eq!(screen.browser.evaluate("document.activeElement.matches('#checks button')"), true);
     screen.click("#back");
     assert_eq!(screen.texts("#checks .tag"), json!(["running"]));
 }

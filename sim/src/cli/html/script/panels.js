@@ -22,7 +22,11 @@ export function drawChecks(run, step, go) {
     const cells = [tag(outcome, outcome), element("code", "", run.commits[commit].name), element("small", "", name)];
     const button = element("button", changed ? "changed" : "", ...cells);
     button.title = `To step ${since}`;
-    button.addEventListener("click", () => go(since));
+    button.addEventListener("click", () => {
+      go(since);
+      // The list has been drawn afresh, and this check is what the step changed.
+      /** @type {HTMLElement | null} */ (list.querySelector(".changed"))?.focus({ preventScroll: true });
+    });
     list.prepend(element("li", "", button));
   }
   byId("checking").hidden = run.checks.length === 0;
