@@ -31,6 +31,7 @@ function choose(story) {
   const steps = run.steps.map((_, index) => stepOf(run, index + 1));
   byId("folding").hidden = !steps.some(({ kind }) => kind === "read");
   byId("guesses").hidden = !steps.some(({ guess }) => guess);
+  byId("primes").hidden = !run.commits.some(({ name }) => name.endsWith("'"));
 }
 
 /**
