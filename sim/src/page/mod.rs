@@ -46,9 +46,11 @@ pub struct Run {
     pub commits: Vec<Commit>,
     /// How things are before the first step.
     pub start: State,
-    /// The steps, which are numbered from 1.
+    /// The steps. Their places count from 1.
     pub steps: Vec<Step>,
-    /// The step that shows the verdict, at which the page opens. Without one it opens at the last.
+    /// The number that the terminal gives each step, if that is not its place. They never go down.
+    pub numbers: Vec<usize>,
+    /// The place of the step that shows the verdict, where the page opens, or else at the last.
     pub open_at: Option<usize>,
 }
 
@@ -109,7 +111,7 @@ pub enum Kind {
     Person,
     /// The system commits itself to something, as with a row write.
     Decision,
-    /// A row read. These are folded away until the reader asks for them.
+    /// A routine step, such as a row read. These are folded away until the reader asks for them.
     Read,
     /// A fault, with its name, such as `crash`.
     Fault(String),

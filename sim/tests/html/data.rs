@@ -23,6 +23,12 @@ pub(crate) fn steps(run: &Value) -> Vec<(&str, Option<&str>)> {
     steps.map(|step| (text(&step[0]), step[6].as_str())).collect()
 }
 
+/// The number that is shown for the step at each place, the start included.
+pub(crate) fn numbers(run: &Value) -> Vec<usize> {
+    let number = |place: usize| run["numbers"][place].as_u64().map_or(place + 1, |it| it as usize);
+    [0].into_iter().chain((0..list(&run["steps"]).len()).map(number)).collect()
+}
+
 /// The names of the commit that a branch is at in the end, and of its first parents.
 pub(crate) fn history<'a>(run: &'a Value, branch: &str) -> Vec<&'a str> {
     let public = list(&run["refs"]).iter().filter(|group| group["private"] == false);

@@ -90,5 +90,7 @@ fn a_campaign_has_a_page_for_a_failure_or_for_one_seed() {
         }
     }
     // With no end to the seeds, only a refusal before the first run can end this.
-    assert_eq!(run("--seeds 0.. --html no/page.html").status.code(), Some(2));
+    for page in ["no/page.html", "."] {
+        assert_eq!(run(&format!("--seeds 0.. --html {page}")).status.code(), Some(2));
+    }
 }

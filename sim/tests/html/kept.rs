@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::data::{data, facts, history, list, steps};
+use crate::data::{data, facts, history, list, numbers, steps};
 use crate::project::{Project, text};
 use crate::screen::{DESKTOP, PHONE, Screen};
 
@@ -34,19 +34,23 @@ pub(crate) fn replay(project: &Project, trace: &Path, arguments: &[&str]) -> (St
 
 /// Every step and every branch's history that the terminal gives must be on the page, word for word.
 fn assert_same_names(terminal: &str, run: &Value) {
-    let (steps, mut told) = (steps(run), 0);
+    let (steps, numbers, mut told) = (steps(run), numbers(run), 0);
     for line in terminal.lines().map(str::trim_start) {
         let numbered = line.split_once(". ").and_then(|it| Some((it.0.parse().ok()?, it.1)));
-        let Some((name, rest)) = line.split_once("  ") else {
-            if let Some::<(usize, _)>((number, sentence)) = numbered {
-                assert_eq!(steps[number - 1].0, sentence, "{terminal}");
-                told += 1;
-            }
+        if let Some::<(usize, &str)>((number, sentence)) = numbered {
+            // A report may give the time first.
+            let sentence = sentence.rsplit("  ").next().unwrap().replace("(guess) ", "");
+            let mut shown = numbers[1..].iter().zip(&steps);
+            assert!(shown.any(|it| (*it.0, it.1.0) == (number, &*sentence)), "{line}");
+            told += 1;
             continue;
-        };
+        }
+        let Some((name, rest)) = line.split_once("  ") else { continue };
         if name.parse::<f64>().is_ok() {
             assert_eq!(steps[told], (rest, Some(name)), "{terminal}");
             told += 1;
+        } else if let Some((_first, last)) = rest.split_once(", then ") {
+            assert_eq!(history(run, name)[0], last, "{terminal}");
         } else if rest.contains(" <- ") {
             let names: Vec<_> = rest.trim_start().split(" <- ").filter(|it| *it != "...").collect();
             assert_eq!(history(run, name)[..names.len()], names, "{terminal}");
@@ -84,7 +88,13 @@ fn assert_page_agrees(project: &Project, trace: &Path) {
 #[test]
 fn the_page_and_the_terminal_use_the_same_names() {
     let project = Project::new();
-    for name in ["queue-bisection-carries-on", "bisect-halves", "remove-all", "free/stale-intake"] {
+    for name in [
+        "queue-bisection-carries-on",
+        "bisect-halves",
+        "remove-all",
+        "report-of-a-chain-of-batches",
+        "free/stale-intake",
+    ] {
         assert_page_agrees(&project, &kept(&format!("{name}.json")));
     }
 }
@@ -113,7 +123,8 @@ fn nightly_every_page_opens_with_its_step_in_view_and_has_the_names_of_the_termi
         assert_page_agrees(&project, &trace);
         let page = data(&fs::read_to_string(project.path("page.html")).unwrap());
         let run = &page["runs"][0];
-        assert_in_view(&run["openAt"].as_u64().map_or(steps(run).len(), |it| it as usize).into());
+        let place = run["openAt"].as_u64().map_or(steps(run).len(), |it| it as usize);
+        assert_in_view(&numbers(run)[place].into());
 
         if text(&run["label"]).starts_with("With ") {
             let (terminal, page) = replay(&project, &trace, &["--fixed"]);

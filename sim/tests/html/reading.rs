@@ -133,3 +133,17 @@ fn a_free_run_has_both_repositories_and_a_campaign_has_each_failure() {
     assert!(screen.step_in_view().is_number());
     screen.waits_for("location.hash.startsWith('#run=2&')");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_report_has_the_numbers_of_its_events_and_marks_its_guesses() {
+    let (_project, mut screen) = kept_page("report-of-a-chain-of-batches.json", &[]);
+    screen.browser.sees("#position", "Step 100 of 100");
+    assert_eq!(screen.texts(".steps .read"), json!([]));
+    screen.click(".steps .guess");
+    screen.waits_for("location.hash.startsWith('#step=60&nth=')");
+    let address = screen.browser.evaluate("location.hash");
+    screen.open(PHONE, text(&address));
+    assert_eq!(screen.step_in_view(), 60);
+    screen.browser.sees(".guess[aria-current]", "the store is down");
+}

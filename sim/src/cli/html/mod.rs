@@ -3,6 +3,7 @@
 pub(super) mod campaign;
 mod comparison;
 pub(super) mod free;
+mod lanes;
 pub(super) mod model;
 mod packed;
 mod parting;
@@ -42,6 +43,9 @@ pub(super) fn write(page: &Page, path: &Path) -> Result<String, BadInput> {
 
 /// Fails at once if a page could not be written, so that a long run does not end that way.
 pub(super) fn try_folder(path: &Path) -> Result<(), BadInput> {
+    if path.is_dir() {
+        return Err(BadInput(format!("cannot use {}: it is a folder", path.display())));
+    }
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     tempfile::tempfile_in(folder).map(drop).map_err(BadInput::in_file(path))
 }

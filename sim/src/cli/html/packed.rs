@@ -18,6 +18,7 @@ pub(super) struct Packed<'a> {
     lanes: Vec<&'a str>,
     /// The place of each among the values.
     steps: Vec<usize>,
+    numbers: &'a [usize],
     commits: Vec<Drawn<'a>>,
     refs: Vec<Labels>,
     checks: Timeline,
@@ -74,6 +75,7 @@ impl<'a> Packed<'a> {
             open_at: run.open_at.map(|step| step.min(run.steps.len())),
             lanes: lanes(run),
             steps: Vec::new(),
+            numbers: &run.numbers,
             commits: commits.collect(),
             refs: Vec::new(),
             checks: Timeline::default(),

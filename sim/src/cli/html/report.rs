@@ -9,6 +9,7 @@ use stackwright_sim::page::{
     Card, Check, Commit, File, Group, Kind, Outcome, Refs, Run, State, Step,
 };
 
+use super::lanes;
 use crate::cli::output::Verdict;
 
 /// The refs as they stand.
@@ -66,19 +67,8 @@ impl Tips<'_> {
             _ if step.row.is_some() => Kind::Decision,
             _ => Kind::Work,
         };
-        let place = match step.lane {
-            Lane::Worker => None,
-            Lane::Store => Some("store"),
-            Lane::Git => Some("git"),
-            Lane::Forge => Some("forge"),
-            Lane::Users => Some("people"),
-        };
-        let (actor, target) = match step.worker {
-            Some(worker) => (format!("worker {worker}"), place.map(String::from)),
-            None => (place.unwrap_or_default().into(), None),
-        };
+        let (actor, target) = lanes::ends(step.worker, step.lane);
         let text = step.job.map_or(step.text.clone(), |job| format!("job {job}: {}", step.text));
-        let remarks = vec![format!("Event {} of the report.", step.event)];
         Step {
             text,
             kind,
@@ -86,7 +76,7 @@ impl Tips<'_> {
             actor,
             target,
             time: report.time(step),
-            remarks,
+            remarks: Vec::new(),
             after,
         }
     }
@@ -99,7 +89,7 @@ pub(in crate::cli) fn run(report: &Report, replayed: &Replayed, verdict: Verdict
         id: id.into(),
         name: it.name.clone(),
         parents: it.parents.iter().map(|&parent| parent.into()).collect(),
-        about: "A stand-in: a report does not say what a commit holds.".into(),
+        about: String::new(),
         files: Vec::from_iter(
             it.file()
                 .map(|(path, first)| File { path, holds: Some(format!("the change of {first}")) }),
@@ -109,7 +99,6 @@ pub(in crate::cli) fn run(report: &Report, replayed: &Replayed, verdict: Verdict
     let mut workers = Vec::from_iter(report.steps.iter().filter_map(|step| step.worker));
     workers.sort_unstable();
     workers.dedup();
-    let workers = workers.iter().map(|worker| format!("worker {worker}"));
     let event = match replayed {
         Replayed::Diverged { step, .. } => Some(*step),
         Replayed::Holds | Replayed::Violated(_) => {
@@ -124,14 +113,11 @@ pub(in crate::cli) fn run(report: &Report, replayed: &Replayed, verdict: Verdict
     }
     Run {
         verdict: headline,
-        actors: ["people".into()]
-            .into_iter()
-            .chain(workers)
-            .chain(["store", "git", "forge"].map(String::from))
-            .collect(),
+        actors: lanes::actors(workers),
         commits: report.commits.iter().filter(|(_, it)| !it.is_marker()).map(commit).collect(),
         start,
         steps: report.steps.iter().map(|step| tips.step(step)).collect(),
+        numbers: report.steps.iter().map(|step| step.event).collect(),
         open_at: event.map(|event| report.steps.partition_point(|step| step.event <= event)),
         ..Run::default()
     }

@@ -2,16 +2,14 @@
 
 mod states;
 
-use stackwright_model::internals::{
-    Branch, Frame, Guide, Lane, Narrator, Rehearsal, Setting, World,
-};
+use stackwright_model::internals::{Branch, Frame, Guide, Narrator, Rehearsal, Setting};
 use stackwright_model::{Action, Design, Flaw, Label, Property, Trace};
 use stackwright_sim::page::{Kind, Page, Run, Step};
 use stackwright_sim::{Replay, Replayed};
 
 use super::comparison::{self, Flawed, kept_of};
-use super::headline;
 use super::safeguards::{Lack, label};
+use super::{headline, lanes};
 use crate::cli::output::{BadInput, Verdict};
 use states::Recorder;
 
@@ -70,11 +68,12 @@ pub(in crate::cli) fn run(
         label: label(&lacks),
         verdict: headline(replayed, verdict, holds),
         notes,
-        actors: actors(&world),
+        actors: lanes::actors(1..=world.workers.len()),
         commits: recorder.commits,
         start,
         steps,
         open_at,
+        ..Run::default()
     })
 }
 
@@ -133,24 +132,10 @@ fn is_summary(about: &str) -> bool {
     Flaw::all().any(|flaw| flaw.summary().trim() == about)
 }
 
-fn actors(world: &World) -> Vec<String> {
-    let workers = (1..=world.workers.len()).map(|id| format!("worker {id}"));
-    let places = ["store", "git", "forge"].map(String::from);
-    ["people".into()].into_iter().chain(workers).chain(places).collect()
-}
-
 fn step(action: &Action<Branch>, frame: Frame) -> Step {
-    let place = match frame.lane {
-        Lane::Worker => None,
-        Lane::Store => Some("store".to_owned()),
-        Lane::Git => Some("git".to_owned()),
-        Lane::Forge => Some("forge".to_owned()),
-        Lane::Users => Some("people".to_owned()),
-    };
-    let (actor, target) = match frame.worker {
-        Some(worker) => (format!("worker {worker}"), place),
-        None if matches!(action, Action::Wait { .. }) => (String::new(), None),
-        None => (place.unwrap_or_default(), None),
+    let (actor, target) = match action {
+        Action::Wait { .. } => (String::new(), None),
+        _ => lanes::ends(frame.worker, frame.lane),
     };
     let kind = match (frame.fault, action) {
         (Some(fault), _) => Kind::Fault(fault.replace('-', " ")),

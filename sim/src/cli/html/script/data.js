@@ -7,8 +7,9 @@
  * @typedef {{ name: string, about: string, parents: number[], files: FileChange[], red: boolean }} Commit
  * @typedef {{ tone: string, title: string, wording: string }} Verdict
  * @typedef {{ label: string, verdict: Verdict, notes: string[], openAt: number | null,
- *   lanes: string[], steps: number[], commits: Commit[], refs: { private: boolean, tips: Timeline }[],
- *   checks: Timeline, cards: Timeline, facts: Timeline[], values: any[] }} Run
+ *   lanes: string[], steps: number[], numbers: number[], commits: Commit[],
+ *   refs: { private: boolean, tips: Timeline }[], checks: Timeline, cards: Timeline,
+ *   facts: Timeline[], values: any[] }} Run
  * @typedef {{ step: number, sides: string[], causes: string[] }} Parting
  * @typedef {{ runs: Run[], parting: Parting | null }} Page
  * @typedef {{ text: string, kind: string, detail: string | null, guess: boolean, from: number | null,
@@ -30,6 +31,23 @@ export function stepOf(run, number) {
   const start = ["at the start", "work", null, false, null, null, null, []];
   const [text, kind, detail, guess, from, to, time, remarks] = run.values[run.steps[number - 1]] ?? start;
   return { text, kind, detail, guess, from, to, time, remarks };
+}
+
+/**
+ * The number that the reader sees. A report numbers its steps by its events, which steps may share.
+ * @param {Run} run
+ * @param {number} step
+ */
+export const numberOf = (run, step) => run.numbers[step - 1] ?? step;
+
+/**
+ * The first step that has this number or a higher one.
+ * @param {Run} run
+ * @param {number} number
+ */
+export function stepNumbered(run, number) {
+  if (run.numbers.length === 0 || number === 0) return number;
+  return run.numbers.findIndex((other) => other >= number) + 1 || run.steps.length;
 }
 
 /**

@@ -1,7 +1,7 @@
 // The stepper: which run and which step are shown, and what moves them.
 
 import { readAddress, writeAddress } from "./address.js";
-import { page, stepOf } from "./data.js";
+import { numberOf, page, stepNumbered, stepOf } from "./data.js";
 import { byId } from "./dom.js";
 import { drawGraph } from "./graph.js";
 import { drawChoice, drawHeader } from "./header.js";
@@ -43,15 +43,16 @@ function show(step, story = chosen) {
   const { run } = story;
   const count = run.steps.length;
   const current = Math.min(Math.max(step, 0), count);
+  const number = numberOf(run, current);
   slider.value = String(current);
-  byId("position").textContent = `Step ${current} of ${count}`;
-  byId("moment").textContent = `after step ${current}${page.parting === null ? "" : ` · ${run.label}`}`;
+  byId("position").textContent = `Step ${number} of ${numberOf(run, count)}`;
+  byId("moment").textContent = `after step ${number}${page.parting === null ? "" : ` · ${run.label}`}`;
   for (const id of ["first", "back"]) byId(id).toggleAttribute("disabled", current === 0);
   for (const id of ["forward", "last"]) byId(id).toggleAttribute("disabled", current === count);
   drawGraph(run, current);
   drawChecks(run, current, show);
   drawCards(run, current);
-  writeAddress(stories.length > 1 ? story.place : null, current);
+  writeAddress(stories.length > 1 ? story.place : null, number, current - stepNumbered(run, number) + 1);
   for (const other of stories) {
     if (other !== story && other.section.isConnected) other.show(current, reads.checked);
   }
@@ -69,8 +70,9 @@ function openAt(story, step) {
 }
 
 function followAddress() {
-  const { run, step } = readAddress();
-  openAt(stories[run ?? -1] ?? stories[page.parting === null ? 0 : 1], step);
+  const { run, step, nth } = readAddress();
+  const story = stories[run ?? -1] ?? stories[page.parting === null ? 0 : 1];
+  openAt(story, step === null ? null : stepNumbered(story.run, step) + nth - 1);
 }
 
 function listen() {

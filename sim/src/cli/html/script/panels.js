@@ -1,6 +1,6 @@
 // The checks and the cards, after a step.
 
-import { checksAt, factsAt } from "./data.js";
+import { checksAt, factsAt, numberOf } from "./data.js";
 import { byId, element, table, tag } from "./dom.js";
 
 /** @import { Run } from "./data.js" */
@@ -21,7 +21,7 @@ export function drawChecks(run, step, go) {
     tally.set(outcome, (tally.get(outcome) ?? 0) + 1);
     const cells = [tag(outcome, outcome), element("code", "", run.commits[commit].name), element("small", "", name)];
     const button = element("button", changed ? "changed" : "", ...cells);
-    button.title = `To step ${since}`;
+    button.title = `To step ${numberOf(run, since)}`;
     button.addEventListener("click", () => {
       go(since);
       // The list has been drawn afresh, and this check is what the step changed.

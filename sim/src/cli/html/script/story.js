@@ -1,6 +1,6 @@
 // One run's steps, as sentences beside a lane for each actor.
 
-import { page, stepOf } from "./data.js";
+import { numberOf, page, stepOf } from "./data.js";
 import { centre, element, reveal, tag } from "./dom.js";
 import { runHeader } from "./header.js";
 
@@ -40,7 +40,7 @@ export class Story {
   }
 
   /**
-   * Whether a step is a row read that the reader has no need of.
+   * Whether a step is routine, and the reader has no need of it.
    * @param {number} number
    */
   isFolded(number) {
@@ -100,7 +100,8 @@ export class Story {
     this.section.classList.toggle("narrow", lane < WIDE_LANE);
     this.section.style.setProperty("--lanes", String(count));
     this.section.style.setProperty("--lane", `${lane}px`);
-    this.section.style.setProperty("--number", `${String(this.run.steps.length).length * 8 + 14}px`);
+    const digits = String(numberOf(this.run, this.run.steps.length)).length;
+    this.section.style.setProperty("--number", `${digits * 8 + 14}px`);
   }
 
   draw() {
@@ -150,12 +151,13 @@ export class Story {
     const words = element("p", "", element("span", "text", text));
     if (time !== null) words.prepend(element("time", "", time));
     if (detail !== null) words.append(tag(look, detail));
-    if (guess) words.append(tag("note", "inferred"));
+    if (guess) words.append(tag("note", "guess"));
     const { tone } = this.run.verdict;
     if (number === this.run.openAt && tone !== "holds") words.append(tag(`verdict ${tone}`, tone));
     if (remarks.length > 0) words.append(element("span", "remark", remarks.join("\n")));
-    const line = element("li", guess ? `${look} guess` : look, element("span", "number", String(number)), track, words);
-    line.dataset.step = String(number);
+    const shown = String(numberOf(this.run, number));
+    const line = element("li", guess ? `${look} guess` : look, element("span", "number", shown), track, words);
+    line.dataset.step = shown;
     line.addEventListener("click", () => this.go(number));
     return line;
   }
