@@ -92,7 +92,7 @@ fn the_page_and_the_terminal_use_the_same_names() {
         "queue-bisection-carries-on",
         "bisect-halves",
         "remove-all",
-        "report-of-a-chain-of-batches",
+        "report-of-a-torn-landing",
         "free/stale-intake",
     ] {
         assert_page_agrees(&project, &kept(&format!("{name}.json")));

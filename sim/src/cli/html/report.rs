@@ -55,7 +55,9 @@ impl Tips<'_> {
         if let Some((row, is_cancelled)) = &step.row {
             let (number, plan) = &report.plans[step.plan];
             let mut name = |id: &str| {
-                Some(report.commits.get(&Id::try_from(id.to_owned()).ok()?)?.name.clone())
+                // A range may start at a commit that no event mentions, and so has no stand-in.
+                let known = report.commits.get(&Id::try_from(id.to_owned()).ok()?);
+                Some(known.map_or("an unseen commit", |it| &it.name).to_owned())
             };
             after.cards.push(Card::of_job(*number, plan, row, *is_cancelled, &mut name));
         }
