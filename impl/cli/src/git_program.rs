@@ -1,8 +1,8 @@
 //! Questions that only the `git` program answers alike for every kind of ref storage.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
-use std::process::Stdio;
+use std::io::Write;
+use std::process::{Output, Stdio};
 
 use stackwright_git::refs::{Location, RefError};
 use stackwright_node::CommitId;
@@ -24,17 +24,21 @@ pub(crate) struct Move {
     pub(crate) message: String,
 }
 
-/// What git prints, once it has read all of `input`.
-fn ask(location: &Location, arguments: &[&str], input: &str) -> Result<String> {
-    let run = || -> io::Result<_> {
-        let mut git = location.git(arguments);
-        let mut git =
-            git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+/// How git ends, once it has read all of `input`.
+pub(crate) fn run(location: &Location, arguments: &[&str], input: &str) -> Result<Output> {
+    let mut git = location.git(arguments);
+    let git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let output = git.and_then(|mut git| {
         // If git has stopped reading, its exit code tells why.
         let _unread = git.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
         git.wait_with_output()
-    };
-    let output = run().map_err(RefError::GitUnavailable)?;
+    });
+    Ok(output.map_err(RefError::GitUnavailable)?)
+}
+
+/// What git prints, if it succeeds.
+pub(crate) fn ask(location: &Location, arguments: &[&str], input: &str) -> Result<String> {
+    let output = run(location, arguments, input)?;
     if !output.status.success() {
         let message = String::from_utf8_lossy(output.stderr.trim_ascii()).into_owned();
         return Err(RefError::Git { command: arguments[0].to_owned(), message }.into());
@@ -88,4 +92,44 @@ pub(crate) fn work_tree_of(location: &Location, branch: &str) -> Result<Option<S
     let record = listing.split("\0\0").find(|record| record.split('\0').any(|line| line == wanted));
     let path = record.and_then(|record| record.split('\0').next()?.strip_prefix("worktree "));
     Ok(path.map(str::to_owned))
+}
+
+/// The branches that other work trees have checked out.
+pub(crate) fn checked_out_elsewhere(location: &Location) -> Result<HashSet<String>> {
+    let listing = ask(location, &["worktree", "list", "--porcelain", "-z"], "")?;
+    let names = listing.split('\0').filter_map(|line| line.strip_prefix("branch refs/heads/"));
+    let current = current_branch(location)?.filter(|_| location.work_tree().is_some());
+    Ok(names.filter(|&name| Some(name) != current.as_deref()).map(str::to_owned).collect())
+}
+
+/// The local branches whose tips one of these commits holds, less any aliases.
+pub(crate) fn merged_into(location: &Location, tips: &[CommitId]) -> Result<Vec<String>> {
+    let filters = Vec::from_iter(tips.iter().map(|tip| format!("--merged={tip}")));
+    let mut arguments = vec!["for-each-ref", "--format=%(refname:lstrip=2) %(symref)"];
+    arguments.extend(filters.iter().map(String::as_str).chain(["refs/heads/"]));
+    let listing = if tips.is_empty() { String::new() } else { ask(location, &arguments, "")? };
+    Ok(listing.lines().filter_map(|line| line.strip_suffix(' ')).map(str::to_owned).collect())
+}
+
+/// Checks out a local branch, or with `--detach` a commit.
+pub(crate) fn switch(location: &Location, target: &[&str]) -> Result<()> {
+    ask(location, &[&["switch", "--quiet", "--no-guess"], target].concat(), "").map(drop)
+}
+
+/// An unsigned commit of a tree, which goes on no branch.
+pub(crate) fn scratch_commit(
+    location: &Location,
+    tree: &str,
+    parent: Option<CommitId>,
+) -> Result<CommitId> {
+    let parent = parent.map(|id| id.to_string());
+    let mut arguments =
+        vec!["-c", "user.name=Stackwright", "-c", "user.email=stackwright@localhost"];
+    arguments.extend(["commit-tree", "--no-gpg-sign", "-m", "Resolving a conflict", tree.trim()]);
+    arguments.extend(parent.iter().flat_map(|id| ["-p", id]));
+    let unreadable = |cause: stackwright_node::InvalidCommitId| RefError::Git {
+        command: "commit-tree".into(),
+        message: cause.to_string(),
+    };
+    Ok(ask(location, &arguments, "")?.trim().parse().map_err(unreadable)?)
 }

@@ -1,12 +1,15 @@
 //! The `stackwright` binary: restacks branches and runs merge queues without losing work.
 
 mod arguments;
+mod autostash;
 mod commands;
 mod error;
 mod git_program;
 mod output;
+mod progress;
 mod refusal;
 mod repository;
+mod reshaping;
 mod restacking;
 mod shell;
 mod stack;

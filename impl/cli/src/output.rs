@@ -23,6 +23,7 @@ fn print_json(document: &Value) -> io::Result<()> {
 
 /// Prints a result, and gives its exit code.
 pub(crate) fn print(result: Result<Output, Error>, json: bool) -> ExitCode {
+    crate::progress::end();
     let exit = result.as_ref().map_or_else(|error| error.exit() as u8, |_| 0);
     let printed = match result {
         Ok(output) if json => print_json(&output.json),

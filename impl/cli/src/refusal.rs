@@ -1,6 +1,6 @@
 //! The node's refusals, each with what to do next.
 
-use stackwright_node::Refusal;
+use stackwright_node::{Refusal, branch_ref};
 
 use crate::error::{Error, Exit};
 use crate::restacking::UNTOUCHED;
@@ -49,10 +49,8 @@ impl From<Refusal> for Error {
             }
             Refusal::Reverted(branch) => stopped.detail("branch", branch),
             Refusal::Behind { remote, branches } => {
-                let switch = command_line(&["git", "switch"], &[&branches[0]]);
-                let pull = command_line(&["git", "pull", "--rebase"], &[&remote, &branches[0]]);
-                let hint =
-                    format!("take them in, as with `{switch} && {pull}`, then restack again");
+                let sync = command_line(&["stackwright", "sync", "--push", "--remote"], &[&remote]);
+                let hint = format!("`{sync}` takes them in, and publishes the stack");
                 stopped.hint(hint).detail("branches", branches)
             }
             Refusal::MovedSince(branches) => stopped.detail("branches", branches).hint(
@@ -64,7 +62,15 @@ impl From<Refusal> for Error {
             }
             Refusal::Hook(_) => stopped.hint("`--no-verify` restacks without asking the hook"),
             Refusal::Paused => stopped.hint("`stackwright queue unpause` lets them go on"),
-            Refusal::Conflict(_) => stopped,
+            Refusal::Diverged { branch, copy } => {
+                let (ours, theirs) = (branch_ref(&branch), format!("refs/remotes/{copy}"));
+                let compare = command_line(&["git", "range-diff"], &[format!("{ours}...{theirs}")]);
+                let take = command_line(&["git", "reset", "--keep"], &[&theirs]);
+                stopped.detail("branches", vec![branch])
+                    .hint(format!("`{compare}` shows how they differ"))
+                    .hint(format!("on that branch, run `{take}`, make again what you still want of your own, and sync"))
+            }
+            Refusal::Conflict(_) | Refusal::Clash(_) => stopped,
             Refusal::Plan(_)
             | Refusal::IsBase(_)
             | Refusal::Staging(_)

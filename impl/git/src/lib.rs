@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
+mod arranging;
 pub mod history;
 pub mod lineage;
 mod oid;
@@ -12,7 +13,7 @@ mod reflog;
 pub mod refs;
 
 mod trunk;
-mod upstream;
+pub mod upstream;
 
 use stackwright_node::CommitId;
 
@@ -21,4 +22,3 @@ pub use port::{Libgit2, OwnRefs};
 pub use reflog::{Action, Move, Reflog};
 
 pub use trunk::{Trunk, TrunkError, canonical_branch, find_trunk, long_lived};
-pub use upstream::{Upstream, default_remote, remotes};

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
 use stackwright_node::{
-    Built, CommitId, Git, Known, LongLived, Placement, PortError, Prefixes, RefUpdate, Side,
-    Transacted, branch_ref,
+    Arranged, Arrangement, Built, CommitId, Git, Known, LongLived, Obstacle, Placement, PortError,
+    Prefixes, RefUpdate, Side, Transacted, branch_ref,
 };
 
 use crate::history::{self, Cause, History, Layer, Trunk};
@@ -341,6 +341,20 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         Ok(built(trunk.tip, self.history.restack(&trunk, &layers, seconds(when))?))
     }
 
+    async fn arrange(
+        &self,
+        arrangement: &Arrangement,
+        when: Millis,
+        stores: bool,
+    ) -> Result<Result<Arranged, Obstacle>, PortError> {
+        let Arrangement { trunk, onto, layers, resolutions } = arrangement;
+        let branches =
+            layers.iter().map(|it| self.branch(*onto, it)).collect::<Result<Vec<_>, _>>()?;
+        let mut trunk = self.trunk(trunk, *onto)?;
+        trunk.reflog.head = self.refs.head_moves()?;
+        Ok(self.history.arrange(&trunk, &branches, resolutions, (seconds(when), stores))?)
+    }
+
     async fn stage(
         &self,
         plan: &Plan,
@@ -429,10 +443,10 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         Ok(outdated.first().map(|old| (position(old.index), old.commit)))
     }
 
-    async fn has_held(&self, branch: &str, commit: CommitId) -> Result<bool, PortError> {
+    async fn has_held(&self, name: &str, commit: CommitId) -> Result<bool, PortError> {
         // A former tip may have been collected.
         let held = |&former: &CommitId| matches!(self.history.contains(former, commit), Ok(true));
-        Ok(self.refs.reflog(&branch_ref(branch))?.tips.iter().any(held))
+        Ok(self.refs.reflog(name)?.held().iter().any(held))
     }
 
     async fn own_names(&self, names: &[String]) -> Result<Vec<String>, PortError> {

@@ -29,6 +29,12 @@ pub struct Move {
     pub seconds: Option<i64>,
 }
 
+impl Move {
+    fn is_return(&self) -> bool {
+        self.action == Action::Undo && self.from.is_none()
+    }
+}
+
 /// What moved a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -42,6 +48,8 @@ pub enum Action {
     Transfer,
     /// `git reset`, or `git branch --force` and the like.
     Reset,
+    /// `stackwright undo`, of a job that may have taken in a remote's commits.
+    Undo,
     /// Anything else, or the reflog does not say.
     Other,
 }
@@ -57,6 +65,7 @@ impl Action {
             "commit" | "cherry-pick" | "revert" | "am" => Self::Commit,
             "merge" | "pull" if rest.starts_with("Merge made") => Self::Commit,
             "clone" | "fetch" | "pull" | "push" => Self::Transfer,
+            "stackwright" if rest.starts_with("undo ") => Self::Undo,
             "reset" => Self::Reset,
             "branch" if rest.starts_with("Reset") => Self::Reset,
             _ => Self::Other,
@@ -105,6 +114,34 @@ impl Reflog {
                 [unlogged].into_iter().chain(self.moves.iter().copied()).collect()
             }
         }
+    }
+
+    /// Whether the commits beneath its tip are its work, and not merely where it was started or reset to.
+    pub fn has_work(&self) -> bool {
+        let mut since_reset = self.moves.iter().take_while(|it| it.action != Action::Reset);
+        since_reset.any(|it| it.action.makes_a_commit() || it.is_return())
+    }
+
+    /// Whether an undo has brought it back, without the reflog that it had.
+    pub fn has_returned(&self) -> bool {
+        self.moves.last().is_some_and(Move::is_return)
+    }
+
+    /// Whether this branch was created at a tip that the other had moved to.
+    pub fn was_started_from(&self, other: &Self) -> bool {
+        other.tips.iter().rev().skip(1).any(|tip| Some(tip) == self.tips.last())
+    }
+
+    /// The tips, less those that an undo has taken back. Their work was not given up, but unseen.
+    pub(crate) fn held(&self) -> Vec<CommitId> {
+        let (mut held, mut undone) = (Vec::new(), Vec::new());
+        for step in &self.moves {
+            if undone.pop_if(|tip| *tip == step.to).is_none() {
+                held.push(step.to);
+                undone.extend(step.from.filter(|_| step.action == Action::Undo));
+            }
+        }
+        held
     }
 
     pub(crate) fn has(&self, action: Action) -> bool {

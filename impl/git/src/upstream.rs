@@ -1,75 +1,55 @@
 //! Where a local branch is published, according to git's settings.
 
-use stackwright_node::{LongLived, branch_ref};
+use stackwright_node::{LongLived, Upstream, branch_ref};
 
 use crate::refs::{LocalRefs, RefError, Refs};
 
-/// A branch on a remote.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Upstream {
-    /// The remote's name.
-    pub remote: String,
-    /// The branch's name there.
-    pub branch: String,
+/// Where a trunk comes from: the branch that it follows, or else its namesake on `upstream`, as
+/// in a fork, or on `usual`.
+pub fn of_trunk(
+    refs: &LocalRefs,
+    trunk: &str,
+    usual: Option<&str>,
+) -> Result<Option<Upstream>, RefError> {
+    let is_fork = refs.location().config()?.text("remote.upstream.url").is_some();
+    let remote = if is_fork { Some("upstream") } else { usual };
+    let namesake = remote.map(|it| Upstream { remote: it.to_owned(), branch: trunk.to_owned() });
+    Ok(followed_by(refs, trunk)?.or(namesake))
 }
 
-impl Upstream {
-    /// Where a trunk comes from: the branch that it follows, or else its namesake on `upstream`, as
-    /// in a fork, or on `usual`.
-    pub fn of_trunk(
-        refs: &LocalRefs,
-        trunk: &str,
-        usual: Option<&str>,
-    ) -> Result<Option<Self>, RefError> {
-        let is_fork = refs.location().config()?.text("remote.upstream.url").is_some();
-        let remote = if is_fork { Some("upstream") } else { usual };
-        let namesake = remote.map(|it| Self { remote: it.to_owned(), branch: trunk.to_owned() });
-        Ok(Self::followed_by(refs, trunk)?.or(namesake))
+/// Where a layer is pushed: to `remote` if that is given, and otherwise where `git push` would.
+pub fn of_layer(
+    refs: &LocalRefs,
+    long_lived: &LongLived,
+    layer: &str,
+    remote: Option<&str>,
+) -> Result<Option<Upstream>, RefError> {
+    let config = refs.location().config()?;
+    let mut followed = followed_by(refs, layer)?;
+    // git also sets a branch to follow the one that it was started from, and that is no copy of it.
+    if let Some(Upstream { branch, .. }) = followed.as_ref().filter(|it| it.branch != layer)
+        && (long_lived.contains(branch) || refs.read(&[branch_ref(branch)])? != [None])
+    {
+        followed = None;
     }
+    let remote = remote
+        .or(config.text(&format!("branch.{layer}.pushremote")))
+        .or(config.text("remote.pushdefault"))
+        .or(followed.as_ref().map(|it| it.remote.as_str()));
+    let Some(remote) = remote.map(str::to_owned).or(default_remote(refs)?) else {
+        return Ok(None);
+    };
+    let branch = followed.filter(|it| it.remote == remote).map(|it| it.branch);
+    Ok(Some(Upstream { remote, branch: branch.unwrap_or_else(|| layer.to_owned()) }))
+}
 
-    /// Where a layer is pushed: to `remote` if that is given, and otherwise where `git push` would.
-    pub fn of_layer(
-        refs: &LocalRefs,
-        long_lived: &LongLived,
-        layer: &str,
-        remote: Option<&str>,
-    ) -> Result<Option<Self>, RefError> {
-        let config = refs.location().config()?;
-        let mut followed = Self::followed_by(refs, layer)?;
-        // git also sets a branch to follow the one that it was started from, and that is no copy of it.
-        if let Some(Self { branch, .. }) = followed.as_ref().filter(|it| it.branch != layer)
-            && (long_lived.contains(branch) || refs.read(&[branch_ref(branch)])? != [None])
-        {
-            followed = None;
-        }
-        let remote = remote
-            .or(config.text(&format!("branch.{layer}.pushremote")))
-            .or(config.text("remote.pushdefault"))
-            .or(followed.as_ref().map(|it| it.remote.as_str()));
-        let Some(remote) = remote.map(str::to_owned).or(default_remote(refs)?) else {
-            return Ok(None);
-        };
-        let branch = followed.filter(|it| it.remote == remote).map(|it| it.branch);
-        Ok(Some(Self { remote, branch: branch.unwrap_or_else(|| layer.to_owned()) }))
-    }
-
-    fn followed_by(refs: &LocalRefs, branch: &str) -> Result<Option<Self>, RefError> {
-        let config = refs.location().config()?;
-        let remote = config.text(&format!("branch.{branch}.remote")).filter(|&it| it != ".");
-        let merge = config.text(&format!("branch.{branch}.merge"));
-        let there = merge.and_then(|name| name.strip_prefix("refs/heads/"));
-        Ok(remote.zip(there).map(|(remote, it)| Self { remote: remote.into(), branch: it.into() }))
-    }
-
-    /// As in `origin/main`.
-    pub fn short_name(&self) -> String {
-        format!("{}/{}", self.remote, self.branch)
-    }
-
-    /// The full name of its remote-tracking branch.
-    pub fn tracking_ref(&self) -> String {
-        format!("refs/remotes/{}", self.short_name())
-    }
+/// The branch that one is set to follow.
+pub fn followed_by(refs: &LocalRefs, branch: &str) -> Result<Option<Upstream>, RefError> {
+    let config = refs.location().config()?;
+    let remote = config.text(&format!("branch.{branch}.remote")).filter(|&it| it != ".");
+    let merge = config.text(&format!("branch.{branch}.merge"));
+    let there = merge.and_then(|name| name.strip_prefix("refs/heads/"));
+    Ok(remote.zip(there).map(|(remote, it)| Upstream { remote: remote.into(), branch: it.into() }))
 }
 
 /// The names of the repository's remotes, sorted.

@@ -20,6 +20,7 @@ mod perform;
 mod ports;
 mod rare;
 mod ref_update;
+mod reshaped;
 mod text;
 mod worker;
 
@@ -29,13 +30,17 @@ pub use explain::{explain_result, explain_result_on};
 pub use layout::{Layout, OUTCOMES, PRIVATE, RESERVED, STAGING, branch_ref, staging_branch};
 pub use long_lived::{InvalidPattern, LongLived};
 pub use node::{
-    Asker, Event, Intake, Node, NodeConfig, Platform, Policy, Prepared, Queued, Refusal, Retry,
-    Scheduler, Share, Survey, Undoing,
+    Asker, Event, Intake, Node, NodeConfig, Platform, Policy, Prepared, Queued, Refusal, Reshape,
+    ReshapeLayer, Reshaping, Retry, Scheduler, Share, Survey, Undoing,
 };
 pub use opening::{Admitted, NewBatch, QueueRows};
 pub use perform::Ports;
+pub use ports::arrangement::{
+    Arranged, Arrangement, Arranging, Clash, ConflictKind, Obstacle, Place, Resolution, Theirs,
+};
 pub use ports::catalogue::{Amendment, Catalogue, TimedEntry};
 pub use ports::clock::{Clock, Timer};
+pub use ports::dropped::{Cause, Dropped, Reason};
 pub use ports::error::PortError;
 pub use ports::forge::{Forge, Notice, Pull, Staging, Submission};
 pub use ports::git::{Built, Git, Known, Placement, Prefixes, Side};
@@ -45,6 +50,7 @@ pub use ports::store::{
 };
 pub use rare::RarePath;
 pub use ref_update::{Lease, RefUpdate, Target, Transacted};
+pub use reshaped::{Placed, Reshaped, Upstream, Verb};
 pub use text::{inline, printable, steers};
 pub use worker::{Backend, Progress, Refused, Worker};
 

@@ -15,11 +15,10 @@ pub fn dropped_by(
     let (Some(row), Some(rewrite), None) = (job.restack(), job.published(), job.spec.undoes) else {
         return None;
     };
-    // On a remote, a layer was rewritten from its local branch.
-    let mut starts = rewrite.old.clone();
-    for local in &row.local {
-        starts[local.position.index()] = local.from;
+    if let Some(reshaped) = &job.spec.reshaped {
+        return Some(Ok(reshaped.dropped.clone()));
     }
+    let starts = row.as_followed(rewrite).old;
     Some(git.dropped(&job.spec.plan, &starts, Some(&rewrite.new)))
 }
 

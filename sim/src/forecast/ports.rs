@@ -11,8 +11,8 @@ use stackwright_core::{
     Checks, EntryResult, Member, Method, Millis, Plan, Position, PullState, Report, Status,
 };
 use stackwright_node::{
-    Built, Clock, CommitId, Forge, Git, JobSpec, Known, LongLived, Notice, Placement, PortError,
-    Prefixes, Pull, RefUpdate, Side, Timer, Transacted, branch_ref,
+    Arranged, Arrangement, Built, Clock, CommitId, Forge, Git, JobSpec, Known, LongLived, Notice,
+    Obstacle, Placement, PortError, Prefixes, Pull, RefUpdate, Side, Timer, Transacted, branch_ref,
 };
 
 use super::{Forecast, Tally};
@@ -294,6 +294,15 @@ impl Git for &World {
     }
 
     async fn restack(&self, _: &Plan, _: &[CommitId], _: Millis) -> Answered<Built> {
+        unneeded()
+    }
+
+    async fn arrange(
+        &self,
+        _: &Arrangement,
+        _: Millis,
+        _: bool,
+    ) -> Answered<Result<Arranged, Obstacle>> {
         unneeded()
     }
 

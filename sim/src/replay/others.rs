@@ -330,16 +330,7 @@ impl Lockstep<'_> {
         let plan = Plan::stack(
             branches.iter().map(|&branch| self.setting.scenario.name(branch).into()).collect(),
         )?;
-        let spec = JobSpec {
-            undoes: None,
-            retries: 0,
-            plan,
-            requester: "someone".into(),
-            remote: None,
-            nonce: 0,
-            admitted: self.world.now,
-            check: None,
-        };
+        let spec = JobSpec { requester: "someone".into(), ..JobSpec::new(plan, 0, self.world.now) };
         let admission = self.sim.ports.store.admit(&spec, row).await?;
         self.admitted(admission, effect).await
     }

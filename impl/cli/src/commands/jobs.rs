@@ -2,7 +2,7 @@
 
 use clap::Args;
 use serde_json::{Value, json};
-use stackwright_node::{Catalogue, StoredJob};
+use stackwright_node::{Catalogue, StoredJob, Verb};
 
 use crate::arguments::Globals;
 use crate::error::Result;
@@ -24,9 +24,11 @@ impl Jobs {
         let node = Repository::open(globals)?.restacking_node()?;
         for job in node.ports.store.jobs(None, self.limit as usize).await? {
             let undone = job.spec.undoes;
-            let what = match undone {
-                Some(undone) => format!("undo {undone}"),
-                None => job.record.row.kind().to_owned(),
+            let what = match (undone, job.spec.reshaped.as_ref().map(|it| it.verb)) {
+                (Some(undone), _) => format!("undo {undone}"),
+                (None, Some(Verb::Sync)) => "sync".to_owned(),
+                (None, Some(Verb::Move)) => "move".to_owned(),
+                (None, Some(Verb::Restack) | None) => job.record.row.kind().to_owned(),
             };
             let mut document =
                 failure(&job).map_or_else(|| document(&job), |error| error.to_json());

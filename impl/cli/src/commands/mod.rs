@@ -6,6 +6,7 @@ mod doctor;
 mod jobs;
 mod landing;
 mod merge;
+mod move_branch;
 mod queue;
 mod queue_run;
 mod report;
@@ -14,6 +15,7 @@ mod resume;
 mod serve;
 mod status;
 mod store;
+mod sync;
 mod undo;
 
 use clap::Subcommand;
@@ -26,6 +28,10 @@ use crate::output::Output;
 pub(crate) enum Command {
     /// Rebase a stack of branches onto its trunk, and move all of them or none
     Restack(restack::Restack),
+    /// Fetch, move the trunk forward, take in others' commits, drop landed layers and restack
+    Sync(sync::Sync),
+    /// Put a branch, and all that is above it, on another
+    Move(move_branch::Move),
     /// Draw a stack, with each layer's health
     Status(status::Status),
     /// List the jobs and their states
@@ -34,7 +40,7 @@ pub(crate) enum Command {
     Resume,
     /// Give up an unfinished job
     Cancel(cancel::Cancel),
-    /// Put a restack's branches back, unless they have moved since
+    /// Put back the branches of a restack, a sync or a move, unless they have moved since
     Undo(undo::Undo),
     /// Land a prefix of a stack, one layer at a time
     Merge(merge::Merge),
@@ -46,7 +52,7 @@ pub(crate) enum Command {
     Doctor(doctor::Doctor),
     /// Carry on after the store was lost, replaced or damaged
     Store(store::Store),
-    /// Print a job's history, anonymised, for a bug report
+    /// Print the history of some jobs, anonymised, for a bug report
     Report(report::Report),
     /// Print a shell's completion script
     Completions(completions::Completions),
@@ -56,6 +62,8 @@ impl Command {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
         match self {
             Self::Restack(command) => command.run(globals).await,
+            Self::Sync(command) => command.run(globals).await,
+            Self::Move(command) => command.run(globals).await,
             Self::Status(command) => command.run(globals).await,
             Self::Jobs(command) => command.run(globals).await,
             Self::Resume => resume::run(globals).await,

@@ -6,20 +6,27 @@ use stackwright_core::Plan;
 use stackwright_core::restack::{Ending, Failure, Rewrite};
 use stackwright_git::Libgit2;
 use stackwright_git::history::Dropped;
-use stackwright_git::refs::LocalRefs;
-use stackwright_node::{Asker, Clock, CommitId, Git, Refusal, Store, StoredJob, Survey};
+use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_node::{
+    Asker, Clock, CommitId, Git, Refusal, Reshape, Side, Store, StoredJob, Survey, Upstream, Verb,
+    branch_ref,
+};
 use stackwright_service::{RealNode, SystemClock};
 use stackwright_store::SqlStore;
 
 use crate::arguments::Globals;
+use crate::autostash::with_autostash;
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::output::Output;
+use crate::progress::show;
 use crate::repository::Repository;
+use crate::reshaping::{self, Flags, Request, Tree, check_pulls};
 use crate::restacking::{
-    Resolution, UNTOUCHED, finish, moves_table, name_dropped, name_dropped_by, report, without_job,
+    Advice, Outcome, UNTOUCHED, conclude, describe, finish, jobless, moves_table, name_dropped,
+    take_up, without_job,
 };
-use crate::stack::{Forest, StackArguments, check_order, check_trunk};
+use crate::stack::{Forest, StackArguments, check_order, check_trunk, refs_of, trunk_tip};
 use crate::style::printable;
 
 #[derive(Args)]
@@ -29,20 +36,11 @@ pub(crate) struct Restack {
     /// Publish on this remote with one atomic push, then move the local branches
     #[arg(long, value_name = "NAME")]
     remote: Option<String>,
-    /// Show what would move, and change nothing
-    #[arg(long, short = 'n')]
-    dry_run: bool,
-    /// Do not ask the pre-rebase hook
-    #[arg(long)]
-    no_verify: bool,
-}
-
-/// How a restack went, short of an error with no job to show for it.
-enum Outcome {
-    /// No job was needed, or none was wanted.
-    Unchanged(Output),
-    /// With the lines that name the branches that it left out.
-    Ended(Box<StoredJob>, String),
+    /// Also move every branch above the current one, forks included
+    #[arg(long, conflicts_with = "branches")]
+    tree: bool,
+    #[command(flatten)]
+    flags: Flags,
 }
 
 impl Restack {
@@ -51,11 +49,32 @@ impl Restack {
     }
 
     async fn restack(&self, globals: &Globals) -> Result<Output> {
-        let untouched = |error: Error| error.or_untouched(UNTOUCHED);
-        let listed = self.stack.listed(self.remote.as_deref()).map_err(untouched)?;
+        if let Some(result) = self.flags.follow_up(globals).await {
+            return result;
+        }
+        let listed =
+            self.stack.listed(self.remote.as_deref()).map_err(|it| it.or_untouched(UNTOUCHED))?;
         let repository = Repository::open(globals)?;
         repository.location().start_reading_config();
-        let mut node = match self.dry_run {
+        match self.flags.options().is_dry {
+            true => self.attempt(globals, &repository, listed.as_ref()).await,
+            false => {
+                with_autostash(&repository, async || {
+                    self.attempt(globals, &repository, listed.as_ref()).await
+                })
+                .await
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        globals: &Globals,
+        repository: &Repository,
+        listed: Option<&Plan>,
+    ) -> Result<Output> {
+        let is_dry = self.flags.options().is_dry;
+        let mut node = match is_dry {
             true => repository.setup(None).restacking_node(SqlStore::in_memory()?)?,
             false => repository.restacking_node()?,
         };
@@ -63,49 +82,22 @@ impl Restack {
             Some(plan) => Some(Plan::stack(node.branches(plan.branches()).await?)?),
             None => None,
         };
-        let resumed = match self.dry_run {
+        let resumed = match is_dry {
             true => None,
-            false => self.resume(&repository, &node, listed.as_ref()).await?,
+            false => {
+                take_up(&node, self.unfinished(repository, &node, listed.as_ref()).await?).await?
+            }
         };
         if let Some(job) = resumed.as_ref().filter(|job| job.has_diverged()) {
-            return describe(&repository, &node, job);
+            return describe(repository, &node, job);
         }
-
         // The branches may have moved since a resumed job pinned them, so look again.
-        let finished = resumed.filter(|job| job.published().is_some());
-        let outcome = self.begin(globals, &repository, &mut node, listed).await;
-        match (outcome, finished) {
-            (Ok(Outcome::Ended(job, others)), earlier) => {
-                let mut output = describe(&repository, &node, &job)?;
-                if let Some(earlier) = earlier {
-                    let mut first = Output { text: String::new(), json: json!({}) };
-                    name_dropped_by(&mut first, &node.ports.git, &earlier);
-                    output.text += &first.text;
-                    if let (Value::Array(all), Value::Array(first)) =
-                        (&mut output.json["dropped"], first.json["dropped"].take())
-                    {
-                        all.splice(..0, first);
-                    }
-                }
-                Ok(Output { text: output.text + &others, ..output })
-            }
-            (Ok(Outcome::Unchanged(_)), Some(job)) => describe(&repository, &node, &job),
-            (Ok(Outcome::Unchanged(output)), None) => Ok(output),
-            (Err(error), Some(job)) => {
-                let mut first = Output { text: String::new(), json: json!({}) };
-                name_dropped_by(&mut first, &node.ports.git, &job);
-                let moved =
-                    format!("Job {}, from an earlier run, first moved the branches.", job.id);
-                let gap = if first.text.is_empty() { " " } else { "\n" };
-                let error = untouched(error).with_key("dropped", first.json["dropped"].take());
-                Err(error.before_that(format!("{moved}{gap}{}Since then:", first.text)))
-            }
-            (Err(error), None) => Err(untouched(error)),
-        }
+        let outcome = self.begin(globals, repository, &mut node, listed).await;
+        conclude(repository, &node, outcome, resumed)
     }
 
-    /// Finishes the job that an earlier run of this command left, if there is one.
-    async fn resume(
+    /// The job that an earlier run of this command left, if there is one.
+    async fn unfinished(
         &self,
         repository: &Repository,
         node: &RealNode,
@@ -118,11 +110,9 @@ impl Restack {
         let is_ours = |plan: &Plan| {
             Some(plan) == listed || current.as_ref().is_some_and(|it| plan.heads().contains(it))
         };
-        match node.unfinished_restack(self.remote.as_deref(), is_ours).await? {
-            Some(job) => finish(node, job.id).await.map(Some),
-            // A half-updated work tree would look changed.
-            None => Ok(node.ports.git.recover().await.map(|()| None)?),
-        }
+        let plain = node.unfinished_restack(self.remote.as_deref(), is_ours).await?;
+        let reshaped = node.unfinished_reshape(Verb::Restack).await?;
+        Ok(plain.or(reshaped.filter(|job| self.tree || is_ours(&job.spec.plan))))
     }
 
     async fn begin(
@@ -132,17 +122,98 @@ impl Restack {
         node: &mut RealNode,
         listed: Option<Plan>,
     ) -> Result<Outcome> {
-        let (remote, git, is_listed) = (self.remote.as_deref(), &node.ports.git, listed.is_some());
-        let (plan, others) = match listed {
-            Some(plan) => (plan, String::new()),
-            None => {
-                let bases = node.ports.store.bases().await?;
-                let forest = Forest::survey(git.local(), self.stack.trunk.as_deref(), remote)?
-                    .with_bases(&bases);
-                (forest.current_stack()?, printable(&forest.current_stacks()?.note()))
-            }
+        let (remote, is_listed, options) =
+            (self.remote.as_deref(), listed.is_some(), self.flags.options());
+        show("Rebasing");
+        let (tree, others) = match listed {
+            Some(plan) => (Tree::of(plan.base(), [&plan.branches().to_vec()]), String::new()),
+            None => self.infer(node).await?,
         };
-        let survey = node.survey(plan, remote).await?;
+        let is_line =
+            (0..).zip(&tree.layers).all(|(at, (_, beneath))| beneath.map_or(0, |it| it + 1) == at);
+        let names = [&tree.trunk].into_iter().chain(tree.layers.iter().map(|(name, _)| name));
+        let plan = Plan::stack(names.cloned().collect())?;
+        let ask = self.request(&node.ports.git.refs, tree)?;
+        let keeps_names = ask
+            .source
+            .iter()
+            .all(|it| Some(&*it.remote) == remote && it.branch == ask.trunk)
+            && ask.layers.iter().all(|it| it.upstream.iter().all(|copy| copy.branch == it.branch));
+        if is_line && keeps_names && !options.resolves {
+            match node.survey(plan.clone(), remote).await {
+                Err(Refusal::UnknownBranch { branch, remote: Some(_) }) if branch != ask.trunk => {}
+                survey => {
+                    return self
+                        .plain(globals, repository, node, (survey?, is_listed), others)
+                        .await;
+                }
+            }
+        }
+        if is_listed {
+            check_list(node, &plan, &ask).await?;
+        }
+        Ok(match reshaping::run(repository, node, &ask, options).await? {
+            Outcome::Unchanged(output) => {
+                Outcome::Unchanged(Output { text: output.text + &others, ..output })
+            }
+            Outcome::Ended(job, note) => Outcome::Ended(job, note + &others),
+        })
+    }
+
+    /// The current branch's stack or tree, and the lines that name the branches that it leaves out.
+    async fn infer(&self, node: &RealNode) -> Result<(Tree, String)> {
+        let (given, bases) = (self.stack.trunk.as_deref(), node.ports.store.bases().await?);
+        let forest = Forest::survey(node.ports.git.local(), given, self.remote.as_deref())?
+            .with_bases(&bases);
+        let found = forest.current_stacks()?;
+        let mut tree = match self.tree {
+            true if found.stacks.is_empty() => Tree::found(&forest.overview()?, &forest.trunk())?,
+            true if found.doubts.is_empty() => Tree::found(found, &forest.trunk())?,
+            _ => Tree::of("", []),
+        };
+        if tree.layers.is_empty() {
+            let plan = forest.current_stack().map_err(|error| {
+                match found.stacks.len() > 1 && found.doubts.is_empty() {
+                    true => error.hint("or all of them with `--tree`"),
+                    false => error,
+                }
+            })?;
+            tree = Tree::of(plan.base(), [&plan.branches().to_vec()]);
+        }
+        // A trunk that is named on another remote stays there.
+        if let Some(given) = given.filter(|it| it.ends_with(&format!("/{}", tree.trunk)))
+            && self
+                .remote
+                .as_ref()
+                .is_some_and(|remote| given != format!("{remote}/{}", tree.trunk))
+        {
+            tree.trunk = given.to_owned();
+        }
+        Ok((tree, printable(&found.note())))
+    }
+
+    fn request(&self, refs: &LocalRefs, tree: Tree) -> Result<Reshape> {
+        let request = Request::new(refs, Verb::Restack, tree);
+        let Some(remote) = &self.remote else { return Ok(request.ask) };
+        let request = request.with_upstreams(Some(remote))?;
+        let namesake = || Upstream { remote: remote.clone(), branch: request.ask.trunk.clone() };
+        let source = Some(request.tracked_trunk()?.unwrap_or_else(namesake));
+        Ok(Reshape { source, remote: self.remote.clone(), ..request.ask })
+    }
+
+    /// One line of layers that exist under the same names everywhere. Its job does the rebase, and
+    /// so can go on from newer tips than those read here.
+    async fn plain(
+        &self,
+        globals: &Globals,
+        repository: &Repository,
+        node: &mut RealNode,
+        (survey, is_listed): (Survey, bool),
+        others: String,
+    ) -> Result<Outcome> {
+        let (remote, git, options) =
+            (self.remote.as_deref(), &node.ports.git, self.flags.options());
+
         let Survey { plan, old, starts, .. } = &survey;
         let stopped = |error: Error| match (error.exit(), error.code()) {
             (Exit::Stopped, "stale_refs") => {
@@ -162,17 +233,17 @@ impl Restack {
         };
         let conflict = |git: &Libgit2<LocalRefs>| {
             let (directory, when) = (globals.directory.as_deref(), SystemClock.now());
-            let resolution = Resolution { git, plan, tips: starts, remote, directory, when };
-            resolution.explain().map(|found| found.map(stopped))
+            let advice = Advice { git, plan, tips: starts, remote, directory, when };
+            advice.explain().map(|found| found.map(stopped))
         };
 
-        if self.dry_run {
+        if options.is_dry {
             return match git.preview(plan, starts, SystemClock.now())? {
                 Ok(new) => unchanged(new, &git.dropped(plan, starts, None)?),
                 Err(_) => Err(conflict(git)?.expect("the same tips conflict again")),
             };
         }
-        let asker = Asker::Person { verify: !self.no_verify };
+        let asker = Asker::Person { verify: options.verifies };
         let prepared = match node.prepare_restack(&survey, asker).await {
             Ok(Some(prepared)) => prepared,
             Ok(None) => return unchanged(old.clone(), &[]),
@@ -181,6 +252,9 @@ impl Restack {
             }
             Err(refusal) => return Err(stopped(refusal.into())),
         };
+        if !options.is_retargeted {
+            check_pulls(node, &prepared).await.map_err(stopped)?;
+        }
         // Only now is there anything to store.
         if node.ports.store.is_in_memory() {
             node.ports.store = repository.store()?;
@@ -208,16 +282,8 @@ impl Restack {
             let new = new.and_then(|new| new.get(at));
             json!({ "name": name, "old": old.get(at), "new": new })
         };
-        json!({
-            "job": null,
-            "kind": "restack",
-            "state": state,
-            "trunk": plan.base(),
-            "remote": self.remote,
-            "unchecked": false,
-            "branches": Vec::from_iter(plan.branches().iter().enumerate().skip(1).map(branch)),
-            "failure": null,
-        })
+        let branches = plan.branches().iter().enumerate().skip(1).map(branch).collect();
+        jobless(state, plan.base(), self.remote.as_deref(), branches)
     }
 
     fn unchanged(&self, plan: &Plan, rewrite: &Rewrite<CommitId>, dropped: &[Dropped]) -> Output {
@@ -230,7 +296,7 @@ impl Restack {
             }
             false => printable(&format!("The stack is up to date with {trunk}{place}.\n")),
         };
-        let state = if self.dry_run { "planned" } else { "completed" };
+        let state = if self.flags.options().is_dry { "planned" } else { "completed" };
         let json = self.document(plan, state, &rewrite.old, Some(&rewrite.new));
         let mut output = Output { text, json };
         name_dropped(&mut output, "Would drop", plan, dropped);
@@ -241,8 +307,19 @@ impl Restack {
     }
 }
 
-fn describe(repository: &Repository, node: &RealNode, job: &StoredJob) -> Result<Output> {
-    let mut output = report(repository, job, &format!("Restacked onto {}", job.spec.plan.base()))?;
-    name_dropped_by(&mut output, &node.ports.git, job);
-    Ok(output)
+/// Refuses a list that is out of order, as far as its branches are here.
+async fn check_list(node: &RealNode, plan: &Plan, ask: &Reshape) -> Result<()> {
+    let local @ (_, refs) = node.ports.git.local();
+    let trunk = match &ask.source {
+        Some(it) => {
+            node.ports.git.read(Side::Remote(&it.remote), &[branch_ref(&it.branch)]).await?[0]
+        }
+        None => trunk_tip(refs, plan.base())?,
+    };
+    let layers = plan.heads().iter().cloned().zip(refs.read(&refs_of(plan.heads()))?);
+    let here = [(plan.base().to_owned(), trunk)].into_iter().chain(layers);
+    let (names, tips): (Vec<_>, Vec<_>) = here.filter_map(|(name, tip)| Some((name, tip?))).unzip();
+    let Some(plan) = Plan::stack(names).ok().filter(|_| trunk.is_some()) else { return Ok(()) };
+    check_trunk(local, &plan, &tips)?;
+    check_order(local, &plan, &tips)
 }

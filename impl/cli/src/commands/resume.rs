@@ -7,18 +7,22 @@ use stackwright_service::{RealNode, explain};
 
 use super::landing::{default_checking, with_log};
 use crate::arguments::Globals;
+use crate::autostash::with_autostash;
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
 use crate::repository::Repository;
-use crate::restacking::{self, document, name_dropped_by, report};
+use crate::restacking::{self, describe, document};
 
 pub(crate) async fn run(globals: &Globals) -> Result<Output> {
     let repository = Repository::open(globals)?;
-    let node =
-        repository.setup(default_checking(&repository)?).node(repository.store_or_none()?)?;
+    with_autostash(&repository, async || finish_all(&repository).await).await
+}
+
+async fn finish_all(repository: &Repository) -> Result<Output> {
+    let node = repository.setup(default_checking(repository)?).node(repository.store_or_none()?)?;
     let (mut text, mut jobs, mut errors) = (String::new(), Vec::new(), Vec::new());
     for job in node.unfinished().await? {
-        match finish(&repository, &node, &job).await {
+        match finish(repository, &node, &job).await {
             Ok(output) => {
                 text += &output.text;
                 jobs.push(output.json);
@@ -63,17 +67,7 @@ pub(super) async fn finish(
         return Ok(Output { text, json: document(job) });
     }
     let result = match job.record.row {
-        Job::Restack(_) => {
-            let did = match job.spec.undoes {
-                Some(undone) => format!("Undid job {undone}"),
-                None => format!("Restacked onto {}", job.spec.plan.base()),
-            };
-            let job = restacking::finish(node, job.id).await?;
-            report(repository, &job, &did).map(|mut output| {
-                name_dropped_by(&mut output, &node.ports.git, &job);
-                output
-            })
-        }
+        Job::Restack(_) => describe(repository, node, &restacking::finish(node, job.id).await?),
         Job::Merge(_) | Job::Batch(_) => {
             node.ensure_check(job).await.map_err(|it| Error::from(it).within(document(job)))?;
             let finished = node.finish(job.id).await;

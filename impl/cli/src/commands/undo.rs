@@ -5,6 +5,7 @@ use serde_json::json;
 use stackwright_node::{JobId, Refusal, Undoing};
 
 use crate::arguments::Globals;
+use crate::autostash::with_autostash;
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
 use crate::repository::Repository;
@@ -18,16 +19,18 @@ pub(crate) struct Undo {
 
 impl Undo {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
-        self.undo(globals).await.map_err(without_job)
+        let repository = Repository::open(globals).map_err(without_job)?;
+        with_autostash(&repository, async || self.undo(&repository).await)
+            .await
+            .map_err(without_job)
     }
 
-    async fn undo(self, globals: &Globals) -> Result<Output> {
-        let repository = Repository::open(globals)?;
+    async fn undo(&self, repository: &Repository) -> Result<Output> {
         let node = repository.restacking_node()?;
         let Undoing { target, job } = node.undo(self.job.map(JobId)).await.map_err(refused)?;
         if let Some(job) = job {
             let did = format!("Undid job {}", target.id);
-            return report(&repository, &finish(&node, job).await?, &did);
+            return report(repository, &finish(&node, job).await?, &did);
         }
         let mut json = document(&target);
         json["job"] = json!(null);

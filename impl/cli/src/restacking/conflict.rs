@@ -2,22 +2,23 @@
 
 use std::path::Path;
 
-use stackwright_core::{Conflict, Millis, Plan, Position};
+use stackwright_core::{Millis, Plan};
 use stackwright_git::Libgit2;
-use stackwright_git::history::{self, Cause, ConflictKind, Foreign};
+use stackwright_git::history::{self, Cause, ConflictKind, Foreign, History};
 use stackwright_git::refs::{LocalRefs, Refs};
 use stackwright_node::{CommitId, branch_ref};
 
 use super::report;
 use crate::error::{Error, Result};
 use crate::git_program;
+use crate::reshaping::resolving_folder;
 use crate::shell::command_line;
 use crate::style::inline;
 
 const MERGES_GO: &str = "the rebase drops the layer's merges, so make any edits of theirs again";
 
 /// A restack that conflicts.
-pub(crate) struct Resolution<'a> {
+pub(crate) struct Advice<'a> {
     pub(crate) git: &'a Libgit2<LocalRefs>,
     pub(crate) plan: &'a Plan,
     /// The tips that were rewritten, the trunk's first.
@@ -26,6 +27,25 @@ pub(crate) struct Resolution<'a> {
     /// The `-C` that the command was given.
     pub(crate) directory: Option<&'a Path>,
     pub(crate) when: Millis,
+}
+
+/// A commit's short id and subject.
+pub(crate) fn named(history: &History, commit: CommitId) -> Result<String> {
+    Ok(format!("{commit:.10} ({})", history.subject(commit)?))
+}
+
+/// What is wrong with a commit that was to go on the branch `beneath`.
+pub(crate) fn problem(kind: ConflictKind, named: &str, beneath: &str, trunk: &str) -> String {
+    match kind {
+        ConflictKind::Content => format!("commit {named} conflicts with `{beneath}` in:"),
+        ConflictKind::MergeCommit => {
+            format!("merge commit {named} has edits of its own that would be lost in:")
+        }
+        ConflictKind::Unclear => format!(
+            "commit {named} may be its own work, or may belong to `{trunk}`, which lacks it. It changes:"
+        ),
+        ConflictKind::Unrelated => format!("it has no history in common with `{beneath}`"),
+    }
 }
 
 /// What the commands are to do.
@@ -39,31 +59,22 @@ enum Remedy {
     LeaveOut,
 }
 
-impl Resolution<'_> {
+impl Advice<'_> {
     /// The error that names the conflict and gives the commands, if there is a conflict.
     pub(crate) fn explain(&self) -> Result<Option<Error>> {
         let Err(found) = self.git.preview(self.plan, self.tips, self.when)? else {
             return Ok(None);
         };
-        let position = Position(u8::try_from(found.index + 1).unwrap_or(u8::MAX));
-        let (commit, beneath) = (found.commit, &self.plan.branches()[found.index]);
-        let (history, _) = self.git.local();
+        let ((history, _), branches) = (self.git.local(), self.plan.branches());
         let own = history.outline(&self.tips[..=found.index], &[self.tips[found.index + 1]])?;
-        let subject = own.get(&commit).map(|own| String::from_utf8_lossy(&own.subject));
-        let named = format!("{commit:.10} ({})", subject.unwrap_or_default());
-        let problem = match found.kind {
-            ConflictKind::Content => format!("commit {named} conflicts with `{beneath}` in:"),
-            ConflictKind::MergeCommit => {
-                format!("merge commit {named} has edits of its own that would be lost in:")
-            }
-            ConflictKind::Unclear => format!(
-                "commit {named} may be its own work, or may belong to `{}`, which lacks it. It changes:",
-                self.plan.base()
-            ),
-            ConflictKind::Unrelated => format!("it has no history in common with `{beneath}`"),
-        };
-        let conflict = Conflict { position, commit, files: found.files.clone() };
-        let error = report::conflict(self.plan, &conflict, &problem);
+        let problem = problem(
+            found.kind,
+            &named(history, found.commit)?,
+            &branches[found.index],
+            self.plan.base(),
+        );
+        let error =
+            report::conflict(&branches[found.index + 1], found.commit, &found.files, &problem);
         if found.kind == ConflictKind::Unrelated {
             return Ok(Some(error.hint("list the layers without it")));
         }
@@ -71,6 +82,17 @@ impl Resolution<'_> {
         if found.kind == ConflictKind::Unclear {
             return self.choices(error, &found, has_merges).map(Some);
         }
+        let steps = |commands: &[String]| commands.join("\n  ");
+        let resolving = self.resolving()?;
+        // With git alone, the layers beneath would have to be published first.
+        if self.remote.is_some() && found.onto != self.tips[found.index] {
+            let hint = format!("to resolve it and carry on, run:\n  {}", steps(&resolving));
+            return Ok(Some(error.hint(hint).detail("commands", resolving)));
+        }
+        let error = error.hint(format!(
+            "to resolve it with no branch moved until all are ready, run:\n  {}",
+            resolving[0]
+        ));
         // A merge would keep the trunk's commits in the layer, and only a rebase takes them out.
         let is_trunks = |it: &Foreign| it.index == found.index && it.cause == Cause::Trunks;
         let must_rebase =
@@ -78,7 +100,7 @@ impl Resolution<'_> {
         let error = if must_rebase { error.hint(MERGES_GO) } else { error };
         let has_merges = has_merges && !must_rebase;
         let commands = self.commands(&found, Remedy::Resolve { has_merges })?;
-        let hint = format!("to resolve it and carry on, run:\n  {}", commands.join("\n  "));
+        let hint = format!("or with git, one layer at a time:\n  {}", steps(&commands));
         Ok(Some(error.hint(hint).detail("commands", commands)))
     }
 
@@ -119,8 +141,9 @@ impl Resolution<'_> {
         let mut commands = Vec::new();
 
         // The layers beneath go first, so that the layer is resolved against what they really are.
-        let onto = if found.onto == self.tips[found.index] {
-            format!("{:.12}", found.onto)
+        // On a remote that would publish them alone, so the layer stays on their old tips.
+        let onto = if found.onto == self.tips[found.index] || self.remote.is_some() {
+            format!("{:.12}", self.tips[found.index])
         } else {
             let beneath = &branches[found.index];
             if !is_local(beneath)? {
@@ -128,7 +151,8 @@ impl Resolution<'_> {
                 commands.push(git(here, &["branch", beneath, &at]));
             }
             commands.push(self.restack(&branches[..=found.index]));
-            beneath.clone()
+            // By its short name, a tag would come first.
+            branch_ref(beneath)
         };
         if !is_local(layer)? {
             commands.push(git(here, &["branch", "--create-reflog", layer, &format!("{tip:.12}")]));
@@ -177,6 +201,20 @@ impl Resolution<'_> {
         commands.extend(scratch.iter().map(|path| git(here, &["worktree", "remove", path])));
         commands.push(self.restack(branches));
         Ok(commands)
+    }
+
+    /// The commands that resolve it in a work tree of Stackwright's.
+    fn resolving(&self) -> Result<Vec<String>> {
+        let folder = resolving_folder(self.git.refs.location())?;
+        let add = git(Some(&folder.to_string_lossy()), &["add", "--update"]);
+        let directory = self.directory.map(Path::to_string_lossy);
+        let mut words = Vec::from_iter(directory.iter().flat_map(|path| ["-C", path]));
+        words.extend(["restack", "--continue"]);
+        let go_on = command_line(&["stackwright"], &words);
+        Ok(vec![
+            format!("{} --resolve", self.restack(self.plan.branches())),
+            format!("# whenever it stops, edit the files, then: {add} && {go_on}"),
+        ])
     }
 
     fn restack(&self, branches: &[String]) -> String {

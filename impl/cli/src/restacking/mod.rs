@@ -2,12 +2,15 @@
 
 mod conflict;
 mod dropped;
+mod outcome;
 mod report;
 mod unfinished;
 
-pub(crate) use conflict::Resolution;
+pub(crate) use conflict::{Advice, named, problem};
 pub(crate) use dropped::{name_dropped, name_dropped_by};
+pub(crate) use outcome::{Outcome, conclude, describe, heading, take_up};
 pub(crate) use report::{
-    UNTOUCHED, document, failure, local_effects, moves_table, report, without_job,
+    UNTOUCHED, branches, conflict, document, failure, job_table, jobless, local_effects,
+    moves_table, report, with_files, without_job,
 };
 pub(crate) use unfinished::finish;

@@ -1,10 +1,10 @@
 //! What a restack job came to, for people and for scripts.
 
 use serde_json::{Value, json};
-use stackwright_core::restack::{Ending, Failure, Rewrite};
-use stackwright_core::{Conflict, Plan, Position, Sighting};
+use stackwright_core::restack::{Ending, Failure, Restack, Rewrite};
+use stackwright_core::{Plan, Position, Sighting, Version};
 use stackwright_git::refs::Refs;
-use stackwright_node::{CommitId, StoredJob};
+use stackwright_node::{CommitId, JobSpec, StoredJob};
 
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
@@ -22,22 +22,78 @@ pub(crate) fn document(job: &StoredJob) -> Value {
         Ending::Completed | Ending::Diverged(_) => false,
         Ending::StaleRefs(_) | Ending::Failed(_) | Ending::Cancelled => true,
     });
-    let rewrite = row.and_then(|row| row.rewrite());
-    let branch = |(position, name): (usize, &String)| {
-        let old = rewrite.and_then(|rewrite| rewrite.old.get(position));
-        let new = rewrite.and_then(|rewrite| rewrite.new.get(position)).filter(|_| !gave_up);
-        json!({ "name": name, "old": old, "new": new })
-    };
+    let rewrite = row.and_then(|row| Some((row, row.rewrite()?)));
     json!({
         "job": job.id,
         "kind": job.record.row.kind(),
         "state": job.record.row.state(),
-        "trunk": job.spec.plan.base(),
+        "trunk": job.spec.reshaped.as_ref().map_or(job.spec.plan.base(), |it| &it.trunk),
         "remote": job.spec.remote,
         "unchecked": job.is_unchecked(),
-        "branches": Vec::from_iter(job.spec.plan.branches().iter().enumerate().skip(1).map(branch)),
+        "branches": branches(&job.spec, rewrite, !gave_up),
         "failure": null,
     })
+}
+
+/// The same keys for a restack that has no job.
+pub(crate) fn jobless(state: &str, trunk: &str, remote: Option<&str>, branches: Value) -> Value {
+    json!({
+        "job": null,
+        "kind": "restack",
+        "state": state,
+        "trunk": trunk,
+        "remote": remote,
+        "unchecked": false,
+        "branches": branches,
+        "failure": null,
+    })
+}
+
+/// The value of the key `branches`.
+pub(crate) fn branches(
+    spec: &JobSpec,
+    rewrite: Option<(&Restack<CommitId>, &Rewrite<CommitId>)>,
+    has_new: bool,
+) -> Value {
+    let Some((row, rewrite)) = rewrite else {
+        return spec
+            .plan
+            .heads()
+            .iter()
+            .map(|name| json!({ "name": name, "old": null, "new": null }))
+            .collect();
+    };
+    let tip = |tip: CommitId| Some(tip).filter(|&it| !spec.is_absent(it));
+    let branch = |(name, Version { old, new, .. })| json!({ "name": name, "old": tip(old), "new": tip(new).filter(|_| has_new) });
+    versions(spec, row, rewrite).into_iter().map(branch).collect()
+}
+
+/// Each branch's move on the job's host. Where it has none there, that of the local branch.
+fn versions<'a>(
+    spec: &'a JobSpec,
+    row: &Restack<CommitId>,
+    rewrite: &Rewrite<CommitId>,
+) -> Vec<(&'a String, Version<CommitId>)> {
+    let mut all = Vec::from_iter(spec.plan.heads().iter().zip(rewrite.layers()));
+    let Some(reshaped) = &spec.reshaped else { return all };
+    let here = row.as_followed(rewrite);
+    for (((_, layer), local), placed) in all.iter_mut().zip(here.layers()).zip(&reshaped.layers) {
+        *layer =
+            Version { base: placed.base, ..if layer.old == layer.new { local } else { *layer } };
+    }
+    let (old, new) = (here.old[0], here.new[0]);
+    all.extend(
+        (old != new).then_some((
+            &reshaped.trunk,
+            Version { position: Position::BASE, old, new, base: old },
+        )),
+    );
+    // The trunk has no base, and so never has "no commits of its own".
+    all.iter_mut()
+        .filter(|(name, _)| **name == reshaped.trunk)
+        .for_each(|(_, it)| it.base = it.old);
+    all.sort_by_key(|(name, _)| **name != reshaped.trunk);
+    all
 }
 
 /// Gives an error the keys that scripts rely on, where it has no job to take them from.
@@ -47,14 +103,29 @@ pub(crate) fn without_job(error: Error) -> Error {
 
 /// A line for each layer, with its old and new tip.
 pub(crate) fn moves_table(plan: &Plan, rewrite: &Rewrite<CommitId>) -> String {
-    let width = plan.heads().iter().map(|name| name.chars().count()).max().unwrap_or(0);
+    table(&Vec::from_iter(plan.heads().iter().zip(rewrite.layers())))
+}
+
+/// The same for each branch of a job.
+pub(crate) fn job_table(
+    spec: &JobSpec,
+    row: &Restack<CommitId>,
+    rewrite: &Rewrite<CommitId>,
+) -> String {
+    table(&versions(spec, row, rewrite))
+}
+
+fn table(layers: &[(&String, Version<CommitId>)]) -> String {
+    let width = layers.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
     let mut table = String::new();
-    for (name, layer) in plan.heads().iter().zip(rewrite.layers()) {
-        let (old, new) = (layer.old, layer.new);
-        let change = match () {
-            () if old == new => format!("{old:.10} unchanged"),
-            () if new == layer.base => format!("{old:.10} -> {new:.10} (no commits of its own)"),
-            () => format!("{old:.10} -> {new:.10}"),
+    for &(name, Version { old, new, base, .. }) in layers {
+        let change = match (old, new) {
+            (CommitId::ZERO, CommitId::ZERO) => "has landed".to_owned(),
+            (CommitId::ZERO, _) => format!("{new:.10} created"),
+            (_, CommitId::ZERO) => format!("{old:.10} deleted"),
+            _ if old == new => format!("{old:.10} unchanged"),
+            _ if new == base => format!("{old:.10} -> {new:.10} (no commits of its own)"),
+            _ => format!("{old:.10} -> {new:.10}"),
         };
         table += &format!("  {}  {change}\n", paint(NAME, format!("{name:width$}")));
     }
@@ -68,8 +139,8 @@ pub(crate) fn report(repository: &Repository, job: &StoredJob, did: &str) -> Res
     }
     let place = job.spec.remote.as_ref().map(|remote| format!(" on {remote}")).unwrap_or_default();
     let mut text = printable(&format!("{did}{place} (job {}).\n", job.id));
-    if let Some(rewrite) = job.published() {
-        text += &moves_table(&job.spec.plan, rewrite);
+    if let Some((row, rewrite)) = job.restack().zip(job.published()) {
+        text += &job_table(&job.spec, row, rewrite);
         text += &printable(&local_effects(repository, job, rewrite)?);
     }
     Ok(Output { text, json: document(job) })
@@ -121,6 +192,7 @@ pub(crate) fn local_effects(
     {
         match local {
             Some(local) if local == layer.new => same.push(name.as_str()),
+            Some(_) if job.spec.is_absent(layer.new) => {}
             Some(_) => different.push(name.as_str()),
             None => {}
         }
@@ -135,6 +207,9 @@ pub(crate) fn local_effects(
     if !different.is_empty() {
         text += &format!("Local branches that differ from {remote}: {}.\n", different.join(", "));
     }
+    if job.spec.reshaped.is_some() {
+        return Ok(text);
+    }
     let trunk = job.spec.plan.base();
     let updated = match tracked.len() {
         0 => "No remote-tracking ref was updated".to_owned(),
@@ -148,22 +223,28 @@ pub(crate) fn local_effects(
 }
 
 /// The start of a conflict's error: which layer, commit and files.
-pub(super) fn conflict(plan: &Plan, conflict: &Conflict<CommitId>, problem: &str) -> Error {
-    /// `--json` lists them all.
+pub(crate) fn conflict(layer: &str, commit: CommitId, files: &[String], problem: &str) -> Error {
+    Error::new(
+        Exit::Stopped,
+        "conflict",
+        with_files(format!("cannot restack `{layer}`: {problem}"), files),
+    )
+    .detail("branch", layer)
+    .detail("commit", commit.to_string())
+    .detail("files", files)
+    .untouched(UNTOUCHED)
+}
+
+/// A message, with a line for each of the first files. `--json` lists them all.
+pub(crate) fn with_files(mut message: String, files: &[String]) -> String {
     const MAX_FILES_SHOWN: usize = 20;
-    let layer = plan.branch(conflict.position).unwrap_or_default();
-    let mut message = format!("cannot restack `{layer}`: {problem}");
-    for file in conflict.files.iter().take(MAX_FILES_SHOWN) {
+    for file in files.iter().take(MAX_FILES_SHOWN) {
         message += &format!("\n  {}", inline(file));
     }
-    if let Some(more @ 1..) = conflict.files.len().checked_sub(MAX_FILES_SHOWN) {
+    if let Some(more @ 1..) = files.len().checked_sub(MAX_FILES_SHOWN) {
         message += &format!("\n  and {more} more");
     }
-    Error::new(Exit::Stopped, "conflict", message)
-        .detail("branch", layer)
-        .detail("commit", conflict.commit.to_string())
-        .detail("files", conflict.files.clone())
-        .untouched(UNTOUCHED)
+    message
 }
 
 fn failed(job: &StoredJob, failure: &Failure<CommitId>) -> Error {
@@ -174,7 +255,7 @@ fn failed(job: &StoredJob, failure: &Failure<CommitId>) -> Error {
             let mut words = job.spec.plan.branches().to_vec();
             words.extend(job.spec.remote.iter().flat_map(|name| ["--remote".into(), name.clone()]));
             let again = command_line(&["stackwright", "restack"], &words);
-            conflict(&job.spec.plan, found, &problem)
+            conflict(name(job, found.position), found.commit, &found.files, &problem)
                 .hint(format!("`{again}` gives the commands that resolve it"))
         }
         Failure::AuthorizationChanged => {

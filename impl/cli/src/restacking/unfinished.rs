@@ -6,9 +6,11 @@ use stackwright_service::RealNode;
 
 use super::{UNTOUCHED, document};
 use crate::error::{Error, Exit, Result};
+use crate::progress::show;
 
 /// Gives the job once it has ended.
 pub(crate) async fn finish(node: &RealNode, id: JobId) -> Result<StoredJob> {
+    show("Moving the branches");
     // What a remote's trunk has purged shows only against its present tip, which a job that is
     // resumed with its pins in place would not read again. The job reports a remote that is down.
     if let Ok(job) = node.load(id).await

@@ -14,7 +14,10 @@ fn follow_advice(project: &Project, restack: &str, folder: &Project, file: &str)
         let command = command.as_str().unwrap();
         if let Some((_, go_on)) = command.split_once("edit the files, then: ") {
             assert!(std::mem::take(&mut has_stopped), "git did not stop: {failure:#}");
-            folder.write(file, "resolved\n");
+            let words = shlex::split(go_on).unwrap();
+            let named =
+                words.iter().find(|word| word.contains("/resolve-")).map(|it| folder.beside(it));
+            named.as_ref().unwrap_or(folder).write(file, "resolved\n");
             project.sh(go_on).exits(0);
         } else {
             assert!(!has_stopped, "a command before `{command}` failed: {failure:#}");
@@ -133,4 +136,18 @@ fn the_commands_leave_out_a_purged_commit_that_a_merge_brought() {
     project.commit("a.txt", "contested");
     follow_advice(&project, "restack main a", &project, "a.txt");
     project.assert_stack("main", &[("a", "a")]);
+}
+
+#[test]
+fn the_commands_publish_nothing_before_the_end_and_take_no_tag_for_a_branch() {
+    let project = conflicting_in("b.txt");
+    let origin = project.publish();
+    origin.script("hooks/pre-receive", "grep -c refs/heads/ >> ../pushes; true");
+    follow_advice(&project, &format!("{RESTACK} --remote origin"), &project, "b.txt");
+    assert_eq!(project.read("../pushes").replace("0\n", ""), "3\n");
+
+    let project = conflicting_in("b.txt");
+    project.git("tag a main~2");
+    follow_advice(&project, RESTACK, &project, "b.txt");
+    project.assert_stack("main", &[("heads/a", "a"), ("b", "b"), ("c", "c")]);
 }

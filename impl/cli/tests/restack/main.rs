@@ -23,6 +23,7 @@ mod random_histories;
 mod remotes;
 mod reports;
 mod repositories;
+mod reshaping;
 mod retention;
 mod rewrite_hooks;
 mod shared_branches;

@@ -203,6 +203,16 @@ impl<C: Commit> Restack<C> {
         if self.local.is_empty() { Phase::published(rewrite) } else { Phase::following(rewrite) }
     }
 
+    /// What `rewrite` does to the local branches. A layer that has none is given as it is on the remote.
+    pub fn as_followed(&self, rewrite: &Rewrite<C>) -> Rewrite<C> {
+        let mut here = rewrite.clone();
+        for LocalTip { position, from, to } in &self.local {
+            here.old[position.index()] = *from;
+            here.new[position.index()] = to.unwrap_or(rewrite.new[position.index()]);
+        }
+        here
+    }
+
     /// The move of each local branch that has somewhere to go. Empty until there is a rewrite.
     pub fn local_moves(&self) -> Vec<Move<C>> {
         let Some(rewrite) = self.rewrite() else { return Vec::new() };

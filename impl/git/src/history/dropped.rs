@@ -1,5 +1,6 @@
 //! Names the commits of which a restack made no copy, from its old and new tips.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use git2::Oid;
@@ -9,32 +10,8 @@ use super::error::Result;
 use super::likeness::{same_change, share_a_file};
 use super::objects::Objects;
 use super::restack::Stack;
-use super::{Cause, Layer, Trunk, foreign};
+use super::{Cause, Dropped, Layer, Reason, Trunk, foreign};
 use crate::{CommitId, Reflog, ToOid, commit_id};
-
-/// A commit that a layer had before a restack, and has no copy of after it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Dropped {
-    /// The layer's position among the layers.
-    pub index: usize,
-    /// The commit.
-    pub commit: CommitId,
-    /// The first line of its message. Bytes that are not UTF-8 are replaced.
-    pub subject: String,
-    /// Why it was dropped.
-    pub reason: Reason,
-}
-
-/// Why a commit was [`Dropped`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
-    /// It was not the layer's own pending work.
-    Foreign(Cause),
-    /// Its new parent already had its change.
-    Empty,
-    /// It was a merge with no edit of its own, in a layer that became linear.
-    Merge,
-}
 
 pub(super) fn list(
     objects: &mut Objects<'_>,
@@ -57,22 +34,38 @@ pub(super) fn list(
     }
     let (causes, mut dropped) = (foreign::find(objects, trunk, &old, None)?.causes, Vec::new());
     for index in shorter {
-        let (before, after) = (&old.commits[index], &new.commits[index]);
-        let own = before.iter().filter(|commit| !causes.contains_key(&commit.id));
-        let kept = match originals(objects, &Vec::from_iter(own.cloned()), after)? {
-            kept if kept.len() == after.len() => kept,
-            // The evidence has changed since the restack, as after a fetch.
-            _ => originals(objects, before, after)?,
+        dropped.extend(of_layer(
+            objects,
+            index,
+            (&old.commits[index], &new.commits[index]),
+            &causes,
+        )?);
+    }
+    Ok(dropped)
+}
+
+/// Those of a layer's commits `before` that have no copy among its commits `after`.
+pub(super) fn of_layer(
+    objects: &mut Objects<'_>,
+    index: usize,
+    (before, after): (&[Rc<Commit>], &[Rc<Commit>]),
+    causes: &HashMap<Oid, Cause>,
+) -> Result<Vec<Dropped>> {
+    let mut dropped = Vec::new();
+    let own = before.iter().filter(|commit| !causes.contains_key(&commit.id));
+    let kept = match originals(objects, &Vec::from_iter(own.cloned()), after)? {
+        kept if kept.len() == after.len() => kept,
+        // The evidence has changed since the restack, as after a fetch.
+        _ => originals(objects, before, after)?,
+    };
+    for commit in before.iter().filter(|commit| !kept.contains(&commit.id)) {
+        let reason = match causes.get(&commit.id) {
+            Some(&cause) if cause != Cause::Unclear => Reason::Foreign(cause),
+            Some(_) | None if commit.is_merge() => Reason::Merge,
+            Some(_) | None => Reason::Empty,
         };
-        for commit in before.iter().filter(|commit| !kept.contains(&commit.id)) {
-            let reason = match causes.get(&commit.id) {
-                Some(&cause) if cause != Cause::Unclear => Reason::Foreign(cause),
-                Some(_) | None if commit.is_merge() => Reason::Merge,
-                Some(_) | None => Reason::Empty,
-            };
-            let subject = foreign::subject(objects, commit.id)?;
-            dropped.push(Dropped { index, commit: commit_id(commit.id), subject, reason });
-        }
+        let subject = foreign::subject(objects, commit.id)?;
+        dropped.push(Dropped { index, commit: commit_id(commit.id), subject, reason });
     }
     Ok(dropped)
 }

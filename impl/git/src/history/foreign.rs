@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use git2::Oid;
 
-use super::Trunk;
 use super::chronology::Identity;
 use super::error::Result;
 use super::footprints::Footprints;
 use super::objects::Objects;
 use super::restack::Stack;
+use super::{Cause, Trunk};
 use super::{landed, superseded, trunks};
 use crate::{CommitId, commit_id};
 
@@ -26,26 +26,6 @@ pub struct Foreign {
     pub cause: Cause,
     /// Whether it is there only because the trunk's other copy has more.
     pub is_on_other_copy: bool,
-}
-
-/// Why a commit is [`Foreign`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    /// A lower layer has replaced or dropped it.
-    Replaced {
-        /// Whether the stack keeps a commit with the same author and date.
-        has_new_version: bool,
-    },
-    /// It is the trunk's own commit: purged, or only on the trunk's other copy.
-    Trunks,
-    /// The trunk has a copy of it, or a squash that holds it.
-    Landed {
-        /// The trunk has since undone it. As in `git rebase`, this is said only of a commit that
-        /// landed by itself: the commits of a reverted squash are pending work again.
-        reverted: bool,
-    },
-    /// It may be the trunk's, and a person must say.
-    Unclear,
 }
 
 /// A stack's foreign commits.

@@ -1,5 +1,6 @@
 //! Reads and writes commits. It never reads or moves a ref.
 
+mod arrange;
 mod chronology;
 mod commit;
 mod diff;
@@ -25,6 +26,7 @@ mod signing;
 mod squashed;
 mod stage;
 mod superseded;
+mod taking_in;
 mod tree;
 mod trunks;
 mod twins;
@@ -36,15 +38,16 @@ use git2::{Odb, Repository};
 
 use crate::refs::Location;
 use crate::{CommitId, Reflog, ToOid, commit_id};
-pub use dropped::{Dropped, Reason};
+pub use arrange::Branch;
 use error::Result;
 pub use error::{HistoryError, Limit};
 use footprints::Footprints;
-pub use foreign::{Cause, Foreign};
+pub use foreign::Foreign;
 pub use likeness::Likeness;
 use objects::{Objects, Remembered};
 pub use outline::Summary;
 use settings::Settings;
+pub use stackwright_node::{Cause, ConflictKind, Dropped, Reason};
 
 /// One repository's commits. Every call blocks.
 pub struct History {
@@ -122,19 +125,6 @@ pub struct Conflict {
     pub upstream: Option<CommitId>,
     /// What went wrong.
     pub kind: ConflictKind,
-}
-
-/// The cause of a [`Conflict`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ConflictKind {
-    /// Both sides changed the files, in ways that do not merge.
-    Content,
-    /// A merge commit holds an edit or a conflict resolution that cannot be carried over.
-    MergeCommit,
-    /// The two share no history.
-    Unrelated,
-    /// The commit may be the trunk's or the layer's own. See [`Cause::Unclear`].
-    Unclear,
 }
 
 impl History {
@@ -256,6 +246,11 @@ impl History {
         new_tips: &[CommitId],
     ) -> Result<Vec<(CommitId, CommitId)>> {
         rewritten::pairs(&mut Objects::new(self)?, trunk.oid(), old_tips, new_tips)
+    }
+
+    /// The first line of a commit's message.
+    pub fn subject(&self, commit: CommitId) -> Result<String> {
+        foreign::subject(&mut Objects::new(self)?, commit.oid())
     }
 
     /// The commits that some of `tips` reach and none of `hidden` does.

@@ -46,6 +46,8 @@ pub(super) struct Objects<'a> {
     odb: Odb<'a>,
     /// Signs new commits.
     pub(super) signer: Option<&'a Signer>,
+    /// The tree that a commit is to give on another tree, where a person has said.
+    pub(super) resolutions: HashMap<(Oid, Oid), Oid>,
     /// Commits whose parents a shallow clone left out.
     shallow: HashSet<Oid>,
     commits: HashMap<Oid, Rc<Commit>>,
@@ -66,6 +68,7 @@ impl<'a> Objects<'a> {
             history,
             odb: history.repository.odb()?,
             signer: history.settings.signer.as_ref(),
+            resolutions: HashMap::new(),
             shallow: shallow_commits(history)?,
             commits: HashMap::new(),
             cached: HashMap::new(),

@@ -91,6 +91,15 @@ fn plan<'a>(
         let kind =
             if commit.is_merge() { ConflictKind::MergeCommit } else { ConflictKind::Content };
         let stop = |files| Ok(Err(Stop { commit: commit.id, files, kind }));
+        if let Some(&resolved) = objects.resolutions.get(&(commit.id, tree)) {
+            steps.extend((resolved != tree).then_some(Step {
+                commit,
+                tree: resolved,
+                began_empty: false,
+            }));
+            tree = resolved;
+            continue;
+        }
         let before = match tree_without_own_edit(objects, commit)? {
             Ok(before) => before,
             Err(files) => return stop(files),

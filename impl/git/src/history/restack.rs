@@ -1,6 +1,6 @@
 //! Decides which commits are each layer's own, and replays them from the bottom up.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use git2::Oid;
@@ -80,54 +80,138 @@ impl<'a> Stack<'a> {
     }
 }
 
+/// A stack, with what is known of whose each commit is.
+pub(super) struct Examined<'a> {
+    stack: Stack<'a>,
+    findings: Findings,
+    first_unrelated: Option<usize>,
+}
+
+impl<'a> Examined<'a> {
+    pub(super) fn read(
+        objects: &mut Objects<'_>,
+        trunk: &Trunk,
+        layers: &'a [Layer],
+    ) -> Result<Self> {
+        let (stack, first_unrelated) = Stack::read(objects, trunk.tip.oid(), layers)?;
+        Ok(Self { findings: foreign::find(objects, trunk, &stack, None)?, stack, first_unrelated })
+    }
+
+    pub(super) fn tip(&self, index: usize) -> CommitId {
+        self.stack.layers[index].tip
+    }
+
+    pub(super) fn causes(&self) -> &HashMap<Oid, Cause> {
+        &self.findings.causes
+    }
+
+    fn is_foreign(&self, id: Oid) -> bool {
+        self.causes().get(&id).is_some_and(|&cause| cause != Cause::Unclear)
+    }
+
+    /// Whether a commit is known to be no work of a layer's: it is foreign, or a lower layer's.
+    pub(super) fn disowns(&self, index: usize, id: Oid) -> bool {
+        self.is_foreign(id) || self.stack.graph.has(id, marks_below(index))
+    }
+
+    /// A layer's commits that are its own, or may be.
+    pub(super) fn own(&self, index: usize) -> Vec<Rc<Commit>> {
+        self.stack.commits[index].iter().filter(|it| !self.is_foreign(it.id)).cloned().collect()
+    }
+
+    pub(super) fn foreign(&self, index: usize) -> Vec<Rc<Commit>> {
+        self.stack.commits[index].iter().filter(|it| self.is_foreign(it.id)).cloned().collect()
+    }
+
+    /// Why a layer cannot be replayed, whatever its files.
+    pub(super) fn objection(
+        &self,
+        objects: &mut Objects<'_>,
+        index: usize,
+        onto: Oid,
+    ) -> Result<Option<Conflict>> {
+        let own = self.own(index);
+        let unclear = Vec::from_iter(own.iter().filter(|it| self.causes().contains_key(&it.id)));
+        let stop = match unclear.last() {
+            _ if self.first_unrelated == Some(index) => Stop::unrelated(self.tip(index).oid()),
+            Some(last) => Stop {
+                commit: last.id,
+                files: files_of(objects, &unclear)?,
+                kind: ConflictKind::Unclear,
+            },
+            None => return Ok(None),
+        };
+        Ok(Some(self.conflict(stop, index, onto)))
+    }
+
+    fn conflict(&self, stop: Stop, index: usize, onto: Oid) -> Conflict {
+        let own = self.own(index);
+        let (mut conflict, has_merges) =
+            (stop.into_conflict(index, onto, &own), own.iter().any(|it| it.is_merge()));
+        // A rebase from the first own commit would take along what a merge brought in.
+        let is_merged_in =
+            |it: &&Rc<Commit>| has_merges && self.causes().get(&it.id) == Some(&Cause::Trunks);
+        let merged = self.stack.commits[index].iter().rfind(is_merged_in);
+        conflict.upstream = merged.map(|it| commit_id(it.id)).or(conflict.upstream);
+        conflict
+    }
+
+    /// A layer's tip on `onto`. `has_moved` tells which lower layers are no longer beneath it as they were.
+    pub(super) fn put_on(
+        &self,
+        objects: &mut Objects<'_>,
+        index: usize,
+        onto: Oid,
+        has_moved: impl Fn(usize) -> bool,
+        seconds: i64,
+    ) -> Result<Result<Oid, Conflict>> {
+        let (Self { stack, findings, first_unrelated }, own) = (self, self.own(index));
+        let left_behind = Vec::from_iter(
+            (0..index)
+                .filter(|&lower| has_moved(lower))
+                .flat_map(|lower| &stack.commits[lower])
+                .filter(|commit| stack.graph.has(commit.id, layer_mark(index))),
+        );
+        if *first_unrelated != Some(index)
+            && is_in_place(objects, findings, &stack.commits[index], &left_behind, &own, onto)?
+        {
+            return Ok(Ok(self.tip(index).oid()));
+        }
+        if let Some(conflict) = self.objection(objects, index, onto)? {
+            return Ok(Err(conflict));
+        }
+        Ok(match replay(objects, onto, &own, seconds)? {
+            // A squash of a layer with merges matches no run of its commits, but holds their sum.
+            Err(_)
+                if own.iter().any(|it| it.is_merge())
+                    && stack.adds_nothing(objects, findings, index, onto)? =>
+            {
+                Ok(onto)
+            }
+            outcome => outcome.map_err(|stop| self.conflict(stop, index, onto)),
+        })
+    }
+}
+
 pub(super) fn restack(
     objects: &mut Objects<'_>,
     trunk: &Trunk,
     layers: &[Layer],
     seconds: i64,
 ) -> Result<Result<Vec<CommitId>, Conflict>> {
-    let (stack, first_unrelated) = Stack::read(objects, trunk.tip.oid(), layers)?;
-    let findings = foreign::find(objects, trunk, &stack, None)?;
-
-    let mut tips = Vec::new();
-    let mut onto = stack.trunk;
-    for (index, (layer, commits)) in layers.iter().zip(&stack.commits).enumerate() {
-        let cause = |commit: &Commit| findings.causes.get(&commit.id).copied();
-        let own = commits.iter().filter(|it| matches!(cause(it), None | Some(Cause::Unclear)));
-        let own: Vec<_> = own.cloned().collect();
-        let unclear: Vec<_> = own.iter().filter(|commit| cause(commit).is_some()).collect();
-        let left_behind = Vec::from_iter(
-            (0..index)
-                .filter(|&lower| tips[lower] != layers[lower].tip)
-                .flat_map(|lower| &stack.commits[lower])
-                .filter(|commit| stack.graph.has(commit.id, layer_mark(index))),
-        );
-        let outcome = if first_unrelated == Some(index) {
-            Err(Stop::unrelated(layer.tip.oid()))
-        } else if is_in_place(objects, &findings, commits, &left_behind, &own, onto)? {
-            Ok(layer.tip.oid())
-        } else if let Some(last) = unclear.last() {
-            let files = files_of(objects, &unclear)?;
-            Err(Stop { commit: last.id, files, kind: ConflictKind::Unclear })
-        } else {
-            replay(objects, onto, &own, seconds)?
-        };
-        let has_merges = own.iter().any(|commit| commit.is_merge());
-        match outcome {
-            Ok(tip) => onto = tip,
-            // A squash of a layer with merges matches no run of its commits, but holds their sum.
-            Err(Stop { kind: ConflictKind::Content | ConflictKind::MergeCommit, .. })
-                if has_merges && stack.adds_nothing(objects, &findings, index, onto)? => {}
-            Err(stop) => {
-                let mut conflict = stop.into_conflict(index, onto, &own);
-                // A rebase from the first own commit would take along what a merge brought in.
-                let merged =
-                    commits.iter().rfind(|it| has_merges && cause(it) == Some(Cause::Trunks));
-                conflict.upstream = merged.map(|it| commit_id(it.id)).or(conflict.upstream);
-                return Ok(Err(conflict));
-            }
+    let (examined, mut tips) = (Examined::read(objects, trunk, layers)?, Vec::new());
+    for index in 0..layers.len() {
+        let onto = tips.last().unwrap_or(&trunk.tip).oid();
+        match examined.put_on(
+            objects,
+            index,
+            onto,
+            |lower| tips[lower] != layers[lower].tip,
+            seconds,
+        )? {
+            Ok(tip) => tips.push(commit_id(tip)),
+            Err(conflict) => return Ok(Err(conflict)),
         }
-        tips.push(commit_id(onto));
     }
     Ok(Ok(tips))
 }

@@ -4,11 +4,13 @@
 mod admission;
 mod controls;
 mod driver;
+mod fetching;
 mod intake;
 mod merging;
 mod queue;
 mod ranges;
 mod refusal;
+mod reshaping;
 mod restacking;
 mod retry;
 mod scheduler;
@@ -20,6 +22,7 @@ use stackwright_core::{Hardened, Host, Job, Method, Millis, Protocol, Settings, 
 pub use intake::Intake;
 pub use queue::Queued;
 pub use refusal::Refusal;
+pub use reshaping::{Reshape, ReshapeLayer, Reshaping};
 pub use restacking::{Asker, Prepared, Survey};
 pub use retry::Retry;
 pub use scheduler::{Event, Policy, Scheduler, Share};

@@ -2,7 +2,7 @@
 
 use stackwright_core::{Conflict, PlanError};
 
-use crate::{Claimed, CommitId, JobId, PortError, inline};
+use crate::{Claimed, Clash, CommitId, JobId, PortError, inline};
 
 /// Why a request to queue, merge, restack or undo was not taken up. No branch was moved.
 #[derive(Debug, thiserror::Error)]
@@ -101,6 +101,17 @@ pub enum Refusal {
     /// A layer with local work does not apply.
     #[error("commit {:.10} conflicts", .0.commit)]
     Conflict(Conflict<CommitId>),
+    /// A layer of a tree, a move or a sync does not apply.
+    #[error("commit {:.10} conflicts", .0.commit)]
+    Clash(Clash),
+    /// A branch and its copy on a remote cannot be joined without guessing.
+    #[error("`{copy}` has been rewritten, and lacks work or edits that `{branch}` has")]
+    Diverged {
+        /// The branch.
+        branch: String,
+        /// The copy, as in `origin/topic`.
+        copy: String,
+    },
     /// A work tree could not follow its branch.
     #[error("{0}")]
     WorkTree(String),
@@ -154,8 +165,8 @@ impl Refusal {
             Self::Queued { .. } => "queued",
             Self::JobActive { .. } | Self::Unfinished(_) => "job_active",
             Self::CheckNeeded => "check_needed",
-            Self::Behind { .. } | Self::MovedSince(_) => "stale_refs",
-            Self::Conflict(_) => "conflict",
+            Self::Behind { .. } | Self::Diverged { .. } | Self::MovedSince(_) => "stale_refs",
+            Self::Conflict(_) | Self::Clash(_) => "conflict",
             Self::WorkTree(_) => "work_tree",
             Self::Hook(_) => "refused",
             Self::UnknownJob(_) => "unknown_job",

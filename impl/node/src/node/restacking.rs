@@ -9,7 +9,7 @@ use stackwright_core::{Host, Job, Plan, Position};
 use super::admission::require_all;
 use super::{Node, Platform, Refusal};
 use crate::perform::read_stack;
-use crate::{Clock, CommitId, Forge, Git, JobId, JobSpec, Side, StoredJob, branch_ref};
+use crate::{Clock, CommitId, Forge, Git, JobId, JobSpec, Side, StoredJob, Verb, branch_ref};
 
 /// A stack as it is now.
 #[derive(Clone, Debug)]
@@ -41,8 +41,10 @@ pub enum Asker<'a> {
 /// A restack that nothing stands in the way of, and that is yet to be admitted.
 #[derive(Clone, Debug)]
 pub struct Prepared {
-    spec: JobSpec,
-    row: Restack<CommitId>,
+    /// What it is admitted with.
+    pub spec: JobSpec,
+    /// Its first row.
+    pub row: Restack<CommitId>,
 }
 
 impl<P: Platform> Node<P> {
@@ -55,8 +57,18 @@ impl<P: Platform> Node<P> {
         let is_same = |job: &StoredJob| {
             job.restack().is_some()
                 && job.spec.undoes.is_none()
+                && job.spec.reshaped.is_none()
                 && job.spec.remote.as_deref() == remote
                 && is_wanted(&job.spec.plan)
+        };
+        self.admitted_before(is_same).await
+    }
+
+    /// The unfinished job that this command admitted, if it was more than a plain restack.
+    pub async fn unfinished_reshape(&self, verb: Verb) -> Result<Option<StoredJob>, Refusal> {
+        let is_same = |job: &StoredJob| {
+            job.spec.undoes.is_none()
+                && job.spec.reshaped.as_ref().is_some_and(|it| it.verb == verb)
         };
         self.admitted_before(is_same).await
     }
@@ -105,7 +117,7 @@ impl<P: Platform> Node<P> {
 
     /// As with `git push --force-if-includes`, the reflog shows that the remote's work was rewritten
     /// here, and not merely fetched.
-    async fn supersedes(
+    pub(super) async fn supersedes(
         &self,
         branch: &str,
         ours: CommitId,
@@ -113,7 +125,9 @@ impl<P: Platform> Node<P> {
     ) -> Result<bool, Refusal> {
         let git = &self.ports.git;
         Ok(git.contains(ours, theirs).await?
-            || !git.contains(theirs, ours).await? && git.has_held(branch, theirs).await?)
+            || !git.contains(theirs, ours).await?
+                && (git.has_held(&branch_ref(branch), theirs).await?
+                    || self.last_taken(branch).await? == Some(theirs)))
     }
 
     /// Restacks for the holder of a token, or gives the same job if it is unfinished.
@@ -193,8 +207,8 @@ impl<P: Platform> Node<P> {
         plan: &Plan,
         rewrite: &Rewrite<CommitId>,
     ) -> Result<(), Refusal> {
-        let layers = plan.heads().iter().zip(rewrite.layers());
-        let moving = layers.filter(|(_, layer)| layer.old != layer.new);
+        let branches = plan.branches().iter().zip(rewrite.old.iter().zip(&rewrite.new));
+        let moving = branches.filter(|(_, (old, new))| old != new);
         let names: Vec<_> = moving.map(|(name, _)| branch_ref(name)).collect();
         self.ports.git.objection(&names).await?.map_or(Ok(()), |why| Err(Refusal::WorkTree(why)))
     }

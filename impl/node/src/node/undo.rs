@@ -1,12 +1,14 @@
 //! Asking for a restack to be undone: by another restack, which publishes its rewrite backwards.
 
-use stackwright_core::Job;
 use stackwright_core::restack::{LocalTip, Rewrite};
+use stackwright_core::{Job, Position};
 
 use super::admission::require_all;
 use super::{Node, Platform, Refusal};
-use crate::perform::read_stack;
-use crate::{Catalogue, Clock, CommitId, Git, JobId, JobSpec, RarePath, Store, StoredJob};
+use crate::perform::read_job;
+use crate::{
+    Catalogue, Clock, CommitId, Git, JobId, JobSpec, RarePath, Side, Store, StoredJob, branch_ref,
+};
 
 const PAGE: usize = 16;
 
@@ -71,7 +73,7 @@ impl<P: Platform> Node<P> {
         let (plan, remote) = (&target.spec.plan, target.spec.remote.as_deref());
         // A half-updated work tree would look changed.
         git.recover().await?;
-        let tips = read_stack(git, plan, remote, self.config.host).await?;
+        let tips = read_job(git, &target.spec, &back, self.config.host).await?;
         let tips = require_all(plan.branches(), tips, remote)?;
         if back.layers().zip(&tips[1..]).all(|(it, &tip)| it.old == it.new || tip == it.new) {
             self.ports.clock.mark(RarePath::UndoneAlready);
@@ -82,9 +84,10 @@ impl<P: Platform> Node<P> {
         if remote.is_some() {
             row.local = self.local_way_back(target, &back).await?;
         }
-        self.check_work_trees(plan, &back).await?;
+        self.check_work_trees(plan, &row.as_followed(&back)).await?;
         let mut needed = back.new[1..].to_vec();
         needed.extend(row.local.iter().filter_map(|local| local.to));
+        needed.retain(|&it| !target.spec.is_absent(it));
         for &commit in &needed {
             if !git.contains(commit, commit).await? {
                 return Err(Refusal::Expired(target.id));
@@ -95,7 +98,12 @@ impl<P: Platform> Node<P> {
 
         row.given = Some(back);
         let (remote, undoes) = (target.spec.remote.clone(), Some(target.id));
-        let spec = JobSpec { remote, undoes, ..self.spec(plan.clone(), "") };
+        let mut reshaped = target.spec.reshaped.clone();
+        if let Some(it) = &mut reshaped {
+            it.dropped.clear();
+            it.layers.iter_mut().for_each(|layer| layer.taken = None);
+        }
+        let spec = JobSpec { remote, undoes, reshaped, ..self.spec(plan.clone(), "") };
         self.admit(spec, Job::Restack(row)).await.map(Some)
     }
 
@@ -107,7 +115,21 @@ impl<P: Platform> Node<P> {
     ) -> Result<Vec<LocalTip<CommitId>>, Refusal> {
         let recorded = target.restack().map_or(&[][..], |row| &row.local);
         let (mut way, mut moved_since) = (Vec::new(), Vec::new());
-        for (position, tip) in self.local_tips(&target.spec.plan).await? {
+        let mut tips = self.local_tips(&target.spec.plan).await?;
+        // A sync may also have moved the trunk and deleted layers, and its undo has created them.
+        for &LocalTip { position, from, to } in recorded {
+            if position == Position::BASE {
+                let trunk = [branch_ref(target.spec.plan.base())];
+                tips.extend(
+                    self.ports.git.read(Side::Private, &trunk).await?[0].map(|it| (position, it)),
+                );
+            } else if [Some(from), to].contains(&Some(CommitId::ZERO))
+                && tips.iter().all(|it| it.0 != position)
+            {
+                tips.push((position, CommitId::ZERO));
+            }
+        }
+        for (position, tip) in tips {
             let (published, replaced) = (back.old[position.index()], back.new[position.index()]);
             let was = recorded.iter().find(|local| local.position == position);
             let left_at = was.and_then(|local| local.to).unwrap_or(published);

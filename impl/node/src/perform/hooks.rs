@@ -66,10 +66,11 @@ impl<G, S, F: Forge, C> Task<'_, G, S, F, C> {
         }
         // An undo is a reset, and makes no new version of any commit.
         if self.job.spec.undoes.is_none() {
-            let mut rebase = rewrite.clone();
-            for local in &row.local {
-                rebase.old[local.position.index()] = local.from;
-            }
+            let Rewrite { old, new } = row.as_followed(rewrite);
+            let exists =
+                |&(old, new): &(_, _)| ![old, new].iter().any(|&it| self.job.spec.is_absent(it));
+            let (old, new) = old.into_iter().zip(new).filter(exists).unzip();
+            let rebase = Rewrite { old, new };
             self.forge.after_rewrite(self.layout.key(), &rebase).await;
         }
         Ok(())

@@ -2,7 +2,6 @@
 
 use stackwright_core::{Answer, Move, Raced, Stale};
 
-use super::public_refs::lease;
 use super::{Performed, Task};
 use crate::{CommitId, Git, Lease, RefUpdate, Side, Target, Transacted, branch_ref};
 
@@ -10,8 +9,7 @@ impl<G: Git, S, F, C> Task<'_, G, S, F, C> {
     pub(super) async fn follow(&self, moves: &[Move<CommitId>], ticket: CommitId) -> Performed {
         let mut updates = Vec::new();
         for one in moves {
-            let name = branch_ref(self.branch(one.position)?);
-            updates.push(RefUpdate { name, lease: lease(one.lease), target: Target::Set(one.to) });
+            updates.push(self.ref_update(branch_ref(self.branch(one.position)?), one));
         }
         let name = self.layout.ticket();
         updates.push(RefUpdate { name, lease: Lease::At(ticket), target: Target::Delete });

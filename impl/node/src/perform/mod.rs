@@ -8,11 +8,12 @@ mod private_refs;
 mod public_refs;
 mod pulls;
 
-use stackwright_core::{Answer, Host, Job, Plan, Position, Record, Request};
+use stackwright_core::restack::Rewrite;
+use stackwright_core::{self as core, Answer, Host, Job, Move, Plan, Position, Record, Request};
 
 use crate::{
-    Backend, Clock, CommitId, Forge, Git, JobId, Layout, LongLived, PortError, Side, Store,
-    StoredJob, branch_ref,
+    Backend, Clock, CommitId, Forge, Git, JobId, JobSpec, Layout, Lease, LongLived, PortError,
+    RefUpdate, Side, Store, StoredJob, Target, Verb, branch_ref,
 };
 
 type Performed = Result<Answer<CommitId>, PortError>;
@@ -116,6 +117,29 @@ pub(crate) async fn read_stack(
     Ok(tips)
 }
 
+/// The same for a job's branches. Where `rewrite` creates or deletes one, its absence is a tip.
+pub(crate) async fn read_job(
+    git: &impl Git,
+    spec: &JobSpec,
+    rewrite: &Rewrite<CommitId>,
+    kind: Host,
+) -> Result<Vec<Option<CommitId>>, PortError> {
+    if spec.reshaped.is_none() {
+        return read_stack(git, &spec.plan, spec.remote.as_deref(), kind).await;
+    }
+    let names = Vec::from_iter((1..rewrite.old.len()).map(|at| branch_ref(spec.name_on_host(at))));
+    let tips = (1..).zip(git.read(host(spec.remote.as_deref()), &names).await?);
+    // Its trunk may be on another remote, and nothing is built on it any more.
+    Ok([Some(rewrite.old[0])]
+        .into_iter()
+        .chain(tips.map(|(at, tip)| tip.or(absence(spec, rewrite, at))))
+        .collect())
+}
+
+fn absence(spec: &JobSpec, rewrite: &Rewrite<CommitId>, index: usize) -> Option<CommitId> {
+    [rewrite.old[index], rewrite.new[index]].into_iter().find(|&tip| spec.is_absent(tip))
+}
+
 impl<G, S, F, C> Task<'_, G, S, F, C> {
     fn host(&self) -> Side<'_> {
         host(self.job.spec.remote.as_deref())
@@ -127,12 +151,45 @@ impl<G, S, F, C> Task<'_, G, S, F, C> {
         self.job.spec.plan.branch(position).ok_or_else(missing)
     }
 
+    /// The full name of a branch on the job's host.
+    fn host_ref(&self, position: Position) -> Result<String, PortError> {
+        self.branch(position).map(|_| branch_ref(self.job.spec.name_on_host(position.index())))
+    }
+
+    /// A branch's tip on the job's host, as its row would have it.
+    fn tip_or_absence(&self, position: Position, tip: Option<CommitId>) -> Option<CommitId> {
+        tip.or_else(|| {
+            absence(&self.job.spec, self.job.restack()?.given.as_ref()?, position.index())
+        })
+    }
+
+    /// The update that makes a move, or only verifies a branch that does not change.
+    fn ref_update(&self, name: String, one: &Move<CommitId>) -> RefUpdate {
+        let is_absent = |tip| self.job.spec.is_absent(tip);
+        let lease = match one.lease {
+            core::Lease::At(tip) if is_absent(tip) => Lease::Absent,
+            other => public_refs::lease(other),
+        };
+        let target = match one.to {
+            _ if !one.changes() => Target::Keep,
+            tip if is_absent(tip) => Target::Delete,
+            tip => Target::Set(tip),
+        };
+        RefUpdate { name, lease, target }
+    }
+
     fn branch_refs(&self) -> Vec<String> {
         self.job.spec.plan.branches().iter().map(|branch| branch_ref(branch)).collect()
     }
 
     /// What the reflogs say.
     fn reason(&self) -> String {
-        format!("stackwright: {} {}", self.job.record.row.kind(), self.job.id)
+        let kind = match (self.job.spec.reshaped.as_ref().map(|it| it.verb), self.job.spec.undoes) {
+            (Some(_), Some(_)) => "undo",
+            (Some(Verb::Sync), None) => "sync",
+            (Some(Verb::Move), None) => "move",
+            (Some(Verb::Restack) | None, _) => self.job.record.row.kind(),
+        };
+        format!("stackwright: {kind} {}", self.job.id)
     }
 }

@@ -2,7 +2,7 @@
 
 use stackwright_core::{Answer, Member, Method, Pins, Position, Version};
 
-use super::{Performed, Task, read_stack};
+use super::{Performed, Task, read_job, read_stack};
 use crate::{Clock, CommitId, Git, Lease, PortError, RefUpdate, Side, Target, Transacted};
 
 impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
@@ -16,7 +16,12 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
     async fn read_pins(&self) -> Result<Option<Pins<CommitId>>, PortError> {
         let values = self.git.read(Side::Private, &self.pin_refs()).await?;
         let values: Option<Vec<_>> = values.into_iter().collect();
-        let pins = |(&ticket, tips): (_, &[_])| Pins { ticket, tips: tips.to_vec() };
+        let is_absent = |ticket, pin| pin == ticket && self.job.spec.reshaped.is_some();
+        let pins = |(&ticket, pins): (_, &[_])| {
+            let tips =
+                pins.iter().map(|&pin| if is_absent(ticket, pin) { CommitId::ZERO } else { pin });
+            Pins { ticket, tips: tips.collect() }
+        };
         Ok(values.as_deref().and_then(<[_]>::split_first).map(pins))
     }
 
@@ -61,7 +66,10 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
 
     async fn read_branches(&self) -> Result<Vec<Option<CommitId>>, PortError> {
         let (spec, row) = (&self.job.spec, self.job.restack().expect("only a restack has pins"));
-        read_stack(self.git, &spec.plan, spec.remote.as_deref(), row.host).await
+        match &row.given {
+            Some(given) => read_job(self.git, spec, given, row.host).await,
+            None => read_stack(self.git, &spec.plan, spec.remote.as_deref(), row.host).await,
+        }
     }
 
     pub(super) async fn pin(&self) -> Performed {
@@ -71,7 +79,9 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
             tips.push(tip);
         }
         let ticket = self.fresh_marker("ticket", None).await?;
-        let values = std::iter::once(ticket).chain(tips.iter().copied());
+        // A branch that does not exist is pinned at the ticket.
+        let pins = tips.iter().map(|&tip| if self.job.spec.is_absent(tip) { ticket } else { tip });
+        let values = std::iter::once(ticket).chain(pins);
         let create =
             |(name, value)| RefUpdate { name, lease: Lease::Absent, target: Target::Set(value) };
         let updates: Vec<_> = self.pin_refs().into_iter().zip(values).map(create).collect();
@@ -155,7 +165,8 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
 
     pub(super) async fn pin_diffs(&self, versions: &[Version<CommitId>]) -> Performed {
         let old = versions.iter().map(|version| version.old);
-        let chain: Vec<_> = old.chain(versions.iter().map(|version| version.new)).collect();
+        let mut chain: Vec<_> = old.chain(versions.iter().map(|version| version.new)).collect();
+        chain.retain(|&tip| !self.job.spec.is_absent(tip));
         self.git.keep(&self.tops(&chain).await?, &self.reason()).await?;
         Ok(Answer::Done)
     }

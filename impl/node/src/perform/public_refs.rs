@@ -5,9 +5,7 @@ use stackwright_core::{
 };
 
 use super::{Performed, Task};
-use crate::{
-    Clock, CommitId, Forge, Git, Lease, PortError, RefUpdate, Target, Transacted, branch_ref,
-};
+use crate::{Clock, CommitId, Forge, Git, Lease, PortError, Transacted};
 
 pub(super) fn lease(lease: core::Lease<CommitId>) -> Lease {
     match lease {
@@ -25,12 +23,7 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
     pub(super) async fn transact(&self, transaction: &Transaction<CommitId>) -> Performed {
         let mut updates = Vec::new();
         for one in &transaction.moves {
-            let target = if one.changes() { Target::Set(one.to) } else { Target::Keep };
-            updates.push(RefUpdate {
-                name: branch_ref(self.branch(one.position)?),
-                lease: lease(one.lease),
-                target,
-            });
+            updates.push(self.ref_update(self.host_ref(one.position)?, one));
         }
         if let Some(outcome) = transaction.outcome {
             updates
@@ -46,6 +39,7 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
         let mut stale = Stale { branches: Vec::new(), outcome: None };
         for (index, actual) in failed {
             if let Some(one) = transaction.moves.get(index) {
+                let actual = self.tip_or_absence(one.position, actual);
                 stale.branches.push(Raced { position: one.position, actual });
             } else if let Some(outcome) = transaction.outcome {
                 stale.outcome = self.read_outcome(outcome.round).await?.map(|outcome| outcome.mark);
@@ -82,11 +76,15 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
     pub(super) async fn read_refs(&self, round: u32, wanted: &[(Position, CommitId)]) -> Performed {
         // The outcome ref comes first: once it fences, no late request can outdate the branches.
         let outcome = self.read_outcome(round).await?;
-        let names = wanted.iter().map(|&(position, _)| self.branch(position).map(branch_ref));
+        let names = wanted.iter().map(|&(position, _)| self.host_ref(position));
         let tips = self.git.read(self.host(), &names.collect::<Result<Vec<_>, _>>()?).await?;
         let mut branches = Vec::new();
         for (&(position, commit), tip) in wanted.iter().zip(tips) {
+            let (tip, is_absent) =
+                (self.tip_or_absence(position, tip), |it| self.job.spec.is_absent(it));
             let carries = match tip {
+                Some(tip) if is_absent(tip) || is_absent(commit) => tip == commit,
+
                 Some(tip) => self.git.contains(tip, commit).await?,
                 None => false,
             };

@@ -174,7 +174,12 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
     pub(super) async fn reconcile(&self, changed: &[Version<CommitId>]) -> Performed {
         let mut versions = Vec::new();
         for &Version { position, old, new, base } in changed {
-            let branch = self.branch(position)?.to_owned();
+            let (branch, spec) = (self.branch(position)?.to_owned(), &self.job.spec);
+            if spec.is_absent(old) || spec.is_absent(new) {
+                continue;
+            }
+            let placed = spec.reshaped.as_ref().map(|it| &it.layers[position.index() - 1]);
+            let base = placed.map_or(base, |it| it.base);
             versions.push(PullVersion { job: self.job.id, branch, old, new, base });
         }
         self.store.reconcile(&versions).await?;

@@ -3,7 +3,9 @@
 use stackwright_core::batch::Standing;
 use stackwright_core::{Conflict, Defect, Member, Method, Millis, Plan, Position, Sibling};
 
-use crate::{CommitId, LongLived, PortError, RefUpdate, Transacted};
+use crate::{
+    Arranged, Arrangement, CommitId, LongLived, Obstacle, PortError, RefUpdate, Transacted,
+};
 
 /// Where a ref lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +88,15 @@ pub trait Git {
         when: Millis,
     ) -> Result<Built, PortError>;
 
+    /// Rebuilds a tree of branches in a new shape. Unless it `stores` them, no commit is signed or
+    /// written.
+    async fn arrange(
+        &self,
+        arrangement: &Arrangement,
+        when: Millis,
+        stores: bool,
+    ) -> Result<Result<Arranged, Obstacle>, PortError>;
+
     /// Builds the base plus each prefix of the members. A member is left out if it clashes only with
     /// earlier ones, or needs one that was left out.
     async fn stage(
@@ -139,8 +150,9 @@ pub trait Git {
         tips: &[CommitId],
     ) -> Result<Option<(Position, CommitId)>, PortError>;
 
-    /// Whether a local branch's reflog shows a tip that contained this commit.
-    async fn has_held(&self, branch: &str, commit: CommitId) -> Result<bool, PortError>;
+    /// Whether the reflog of a local ref, by its full name, shows a tip that contained this commit.
+    /// One that an undo has taken back does not count.
+    async fn has_held(&self, name: &str, commit: CommitId) -> Result<bool, PortError>;
 
     /// The branches that these names stand for, aliases followed.
     async fn own_names(&self, names: &[String]) -> Result<Vec<String>, PortError>;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use stackwright_core::batch::{Link, Standing};
 use stackwright_core::{Answer, Job, Millis, Plan, QueuedRange, Record, Request};
 
-use crate::{Checking, CommitId, NewBatch, PortError};
+use crate::{Checking, CommitId, NewBatch, PortError, Reshaped};
 
 /// A job's number. Restacks, stack merges and batches share one sequence, which starts at 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -44,6 +44,9 @@ pub struct JobSpec {
     /// How many of its base's batches in a row were tried again after a refusal.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub retries: u8,
+    /// Set if it is more than a plain restack, or undoes one that is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reshaped: Option<Box<Reshaped>>,
 }
 
 fn is_zero(count: &u8) -> bool {
@@ -53,8 +56,8 @@ fn is_zero(count: &u8) -> bool {
 impl JobSpec {
     /// A job on the node's own host that nobody in particular asked for, and that has no check.
     pub fn new(plan: Plan, nonce: u64, admitted: Millis) -> Self {
-        let (requester, remote, check, undoes, retries) = Default::default();
-        Self { plan, requester, remote, nonce, admitted, check, undoes, retries }
+        let (requester, remote, check, undoes, retries, reshaped) = Default::default();
+        Self { plan, requester, remote, nonce, admitted, check, undoes, retries, reshaped }
     }
 }
 

@@ -102,6 +102,8 @@ impl From<Refusal> for Problem {
             | Refusal::Behind { .. }
             | Refusal::MovedSince(_)
             | Refusal::Conflict(_)
+            | Refusal::Clash(_)
+            | Refusal::Diverged { .. }
             | Refusal::WorkTree(_)
             | Refusal::Hook(_)
             | Refusal::Unfinished(_)

@@ -3,8 +3,9 @@
 use stackwright_core::{Member, Method, Millis, Plan, Position};
 use stackwright_git::refs::Refs;
 use stackwright_node::{
-    Built, CommitId, Git, JobId, Known, Lease, LongLived, OUTCOMES, PRIVATE, Placement, PortError,
-    Prefixes, RESERVED, RefUpdate, Side, Target, Transacted, branch_ref,
+    Arranged, Arrangement, Built, CommitId, Git, JobId, Known, Lease, LongLived, OUTCOMES,
+    Obstacle, PRIVATE, Placement, PortError, Prefixes, RESERVED, RefUpdate, Side, Target,
+    Transacted, branch_ref,
 };
 
 use crate::free::NodeFlaw;
@@ -201,6 +202,16 @@ impl Git for Link {
         self.rebase(plan, tips, when, true).await
     }
 
+    async fn arrange(
+        &self,
+        arrangement: &Arrangement,
+        when: Millis,
+        stores: bool,
+    ) -> Result<Result<Arranged, Obstacle>, PortError> {
+        let arrangement = arrangement.clone();
+        locally!(self, "rebuild branches", |git| git.arrange(&arrangement, when, stores))
+    }
+
     async fn stage(
         &self,
         plan: &Plan,
@@ -262,9 +273,9 @@ impl Git for Link {
         locally!(self, "walk history", |git| git.outdated(&plan, &tips))
     }
 
-    async fn has_held(&self, branch: &str, commit: CommitId) -> Result<bool, PortError> {
-        let branch = branch.to_owned();
-        Ok(locally!(self, "read a reflog", |git| git.has_held(&branch, commit))?
+    async fn has_held(&self, name: &str, commit: CommitId) -> Result<bool, PortError> {
+        let name = name.to_owned();
+        Ok(locally!(self, "read a reflog", |git| git.has_held(&name, commit))?
             || self.has(NodeFlaw::NoReflogCheck))
     }
 

@@ -1,0 +1,102 @@
+//! Turns the stacks that were found or listed into a request for the node.
+
+use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_git::{long_lived, upstream};
+use stackwright_node::{Place, Reshape, ReshapeLayer, Upstream, Verb, branch_ref};
+
+use crate::error::{Error, Exit, Result};
+use crate::stack::Found;
+
+/// Layers on one trunk, each with the index of the one that it sits on, which comes before it.
+pub(crate) struct Tree {
+    pub(crate) trunk: String,
+    pub(crate) layers: Vec<(String, Option<usize>)>,
+}
+
+impl Tree {
+    /// Each stack is the trunk, then its layers from the bottom up. Those on another trunk are left out.
+    pub(crate) fn of<'a>(trunk: &str, stacks: impl IntoIterator<Item = &'a Vec<String>>) -> Self {
+        let mut tree = Self { trunk: trunk.to_owned(), layers: Vec::new() };
+        for stack in stacks.into_iter().filter(|stack| stack[0] == trunk) {
+            stack[1..].iter().fold(None, |beneath, name| Some(tree.add(name, beneath)));
+        }
+        tree
+    }
+
+    /// The stacks that were found, unless their trunk is only a guess.
+    pub(crate) fn found(found: &Found, usual_trunk: &str) -> Result<Self> {
+        if let Some(doubt) = found.doubts.first() {
+            return Err(Error::new(Exit::BadInput, "ambiguous_stack", &doubt.why)
+                .detail("stacks", found.stacks.clone())
+                .hint("`stackwright restack` lists the choices"));
+        }
+        Ok(Self::of(found.stacks.first().map_or(usual_trunk, |stack| &stack[0]), &found.stacks))
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        self.layers.iter().position(|(layer, _)| layer == name)
+    }
+
+    pub(crate) fn add(&mut self, name: &str, beneath: Option<usize>) -> usize {
+        self.find(name).unwrap_or_else(|| {
+            self.layers.push((name.to_owned(), beneath));
+            self.layers.len() - 1
+        })
+    }
+
+    /// Whether a layer is `lower`, or sits above it.
+    pub(crate) fn holds(&self, layer: usize, lower: usize) -> bool {
+        std::iter::successors(Some(layer), |&at| self.layers[at].1).any(|at| at == lower)
+    }
+}
+
+/// A [`Reshape`] in the making.
+pub(crate) struct Request<'a> {
+    refs: &'a LocalRefs,
+    pub(crate) ask: Reshape,
+}
+
+impl<'a> Request<'a> {
+    /// Every layer is rebuilt on the one that it sits on, and no remote is asked.
+    pub(crate) fn new(refs: &'a LocalRefs, verb: Verb, Tree { trunk, layers }: Tree) -> Self {
+        let layer = |(branch, on)| {
+            let place = Place { was_on: on, goes_on: on, stays: false };
+            ReshapeLayer { branch, place, upstream: None, is_kept: false }
+        };
+        let layers = layers.into_iter().map(layer).collect();
+        Self { refs, ask: Reshape { verb, trunk, source: None, layers, remote: None } }
+    }
+
+    /// Gives each layer its copy on `remote`, or else on the remote that it is pushed to.
+    pub(crate) fn with_upstreams(mut self, remote: Option<&str>) -> Result<Self> {
+        let long_lived = long_lived(self.refs)?.with_names([&self.ask.trunk]);
+        let mut taken = Vec::<(Upstream, String)>::new();
+        for layer in self.ask.layers.iter_mut().filter(|it| !it.place.stays) {
+            layer.upstream = upstream::of_layer(self.refs, &long_lived, &layer.branch, remote)?;
+            let Some(copy) = &layer.upstream else { continue };
+            if let Some((_, other)) = taken.iter().find(|(it, _)| it == copy) {
+                let message =
+                    format!("`{other}` and `{}` both follow `{}`", layer.branch, copy.short_name());
+                return Err(Error::new(Exit::BadInput, "repeated_branch", message)
+                    .hint("`git branch --unset-upstream BRANCH` gives one of them a branch of its own there"));
+            }
+            taken.push((copy.clone(), layer.branch.clone()));
+        }
+        Ok(self)
+    }
+
+    /// The remote's branch that the trunk's name stands for, if it is one such as `upstream/main`.
+    pub(crate) fn tracked_trunk(&self) -> Result<Option<Upstream>> {
+        let trunk = &self.ask.trunk;
+        let split = |remote: String| {
+            let branch = trunk.strip_prefix(&remote)?.strip_prefix('/')?.to_owned();
+            Some(Upstream { remote, branch })
+        };
+        let found = upstream::remotes(self.refs)?.into_iter().rev().find_map(split);
+        Ok(if found.is_some() && self.refs.read(&[branch_ref(trunk)])? == [None] {
+            found
+        } else {
+            None
+        })
+    }
+}

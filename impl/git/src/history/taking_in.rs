@@ -1,0 +1,89 @@
+//! Joins a layer's commits with those of its copy on a remote, from where the two last agreed.
+
+use std::rc::Rc;
+
+use super::chronology::Identity;
+use super::commit::Commit;
+use super::error::Result;
+use super::graph::reaches;
+use super::likeness::{same_change, share_a_file};
+use super::objects::Objects;
+use super::restack::Examined;
+use crate::ToOid;
+
+type Commits = Vec<Rc<Commit>>;
+
+/// The commits that the layer at `height` is to have, parents first: all those of a side that has
+/// edited the agreed ones, and then what the other side has added. There are none if both have
+/// edited them, or if the remote has lost one, which may or may not have been meant.
+pub(super) fn join(
+    objects: &mut Objects<'_>,
+    [ours, theirs, agreed]: [&Examined<'_>; 3],
+    height: usize,
+) -> Result<Option<Commits>> {
+    let [our_tip, their_tip, agreed_tip] = [ours, theirs, agreed].map(|it| it.tip(height).oid());
+    let (mine, mut others) = (ours.own(height), theirs.own(height));
+    // A remote's layer can hold what is known here to be a lower layer's, or nobody's.
+    others.retain(|it| !ours.disowns(height, it.id));
+    let mut base = agreed.own(height);
+    base.retain(|it| !ours.disowns(height, it.id));
+
+    let they_edited =
+        !reaches(objects, their_tip, agreed_tip)? && !lacking(objects, &others, &base)?.is_empty();
+    let we_grew = reaches(objects, our_tip, agreed_tip)?;
+    if they_edited {
+        let we_edited = !we_grew && !lacking(objects, &mine, &base)?.is_empty();
+        let has_same_files = objects.commit(their_tip)?.tree == objects.commit(agreed_tip)?.tree;
+        if we_edited || !has_same_files && has_lost(objects, &others, &base)? {
+            return Ok(None);
+        }
+    }
+    // Published commits keep their ids where they can.
+    let (first, second) = if they_edited || we_grew { (others, mine) } else { (mine, others) };
+    let added = lacking(objects, &[&base[..], &first].concat(), &second)?;
+    Ok(Some([first, added].concat()))
+}
+
+/// Those of `wanted` that `commits` have no copy of.
+fn lacking(
+    objects: &mut Objects<'_>,
+    commits: &[Rc<Commit>],
+    wanted: &[Rc<Commit>],
+) -> Result<Commits> {
+    let (identities, mut lacking) = (identities(objects, commits)?, Vec::new());
+    for commit in wanted.iter().filter(|it| commits.iter().all(|other| other.id != it.id)) {
+        let (identity, mut has_copy) = (Identity::of(objects, commit.id)?, false);
+        for (other, _) in commits.iter().zip(&identities).filter(|(_, it)| **it == identity) {
+            has_copy = has_copy || same_change(objects, commit, other)?;
+        }
+        lacking.extend((!has_copy).then(|| commit.clone()));
+    }
+    Ok(lacking)
+}
+
+/// Whether some commit of `base` has no version in `commits`, not even an amended one.
+fn has_lost(
+    objects: &mut Objects<'_>,
+    commits: &[Rc<Commit>],
+    base: &[Rc<Commit>],
+) -> Result<bool> {
+    let mut lost = lacking(objects, commits, base)?;
+    lost.retain(|it| !it.is_merge());
+    let new = lacking(objects, base, commits)?;
+    for old in lost {
+        let (author, mut has_version) = (Identity::of(objects, old.id)?.author, false);
+        for new in &new {
+            // A script gives different commits one author and second.
+            has_version |= Identity::of(objects, new.id)?.author == author
+                && share_a_file(objects, new, &old)?;
+        }
+        if !has_version {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn identities(objects: &mut Objects<'_>, commits: &[Rc<Commit>]) -> Result<Vec<Identity>> {
+    commits.iter().map(|it| Identity::of(objects, it.id)).collect()
+}

@@ -1,0 +1,82 @@
+//! Reading branches' copies on their remotes, and remembering what has been taken in from them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Node, Platform};
+use crate::{
+    CommitId, Git, Lease, PortError, RefUpdate, Side, Store, Target, Upstream, branch_ref,
+};
+
+/// A branch on a remote.
+#[derive(Clone, Copy)]
+pub(super) struct Seen {
+    /// Where it is.
+    pub(super) tip: Option<CommitId>,
+    /// Where its remote-tracking branch was.
+    pub(super) tracked: Option<CommitId>,
+}
+
+pub(super) type Fetched = BTreeMap<Upstream, Seen>;
+
+impl<P: Platform> Node<P> {
+    /// Asks each remote once. Unlike `git fetch`, it leaves no lock behind if it is killed.
+    pub(super) async fn fetch(
+        &self,
+        branches: impl Iterator<Item = &Upstream>,
+        tracks: bool,
+    ) -> Result<Fetched, PortError> {
+        let (git, mut fetched) = (&self.ports.git, Fetched::new());
+        let branches = Vec::from_iter(BTreeSet::from_iter(branches));
+        for group in branches.chunk_by(|one, next| one.remote == next.remote) {
+            let names = Vec::from_iter(group.iter().map(|it| branch_ref(&it.branch)));
+            let tips = git.read(Side::Remote(&group[0].remote), &names).await?;
+            let tracking = Vec::from_iter(group.iter().map(|it| it.tracking_ref()));
+            let seen = tips.into_iter().zip(git.read(Side::Private, &tracking).await?);
+            fetched.extend(
+                group
+                    .iter()
+                    .zip(seen)
+                    .map(|(&it, (tip, tracked))| (it.clone(), Seen { tip, tracked })),
+            );
+        }
+        self.track(fetched.iter().filter(|(_, seen)| tracks && seen.tip.is_some())).await?;
+        Ok(fetched)
+    }
+
+    /// Deletes the remote-tracking branches of those that are gone. Until it is known what has
+    /// landed, they are the evidence that a branch was ever pushed.
+    pub(super) async fn prune(&self, fetched: &Fetched) -> Result<(), PortError> {
+        self.track(fetched.iter().filter(|(_, seen)| seen.tip.is_none())).await
+    }
+
+    async fn track(
+        &self,
+        branches: impl Iterator<Item = (&Upstream, &Seen)>,
+    ) -> Result<(), PortError> {
+        let update = |(branch, seen): (&Upstream, &Seen)| RefUpdate {
+            name: branch.tracking_ref(),
+            lease: seen.tracked.map_or(Lease::Absent, Lease::At),
+            target: seen.tip.map_or(Target::Delete, Target::Set),
+        };
+        let updates = Vec::from_iter(branches.filter(|(_, it)| it.tip != it.tracked).map(update));
+        if !updates.is_empty() {
+            // If this is stale, another fetch has just done the same.
+            self.ports.git.transact(Side::Private, &updates, "fetch: stackwright sync").await?;
+        }
+        Ok(())
+    }
+
+    /// The last tip of its copy whose commits a branch has taken in. They were copied, so no reflog
+    /// shows that. A sync that was undone does not count.
+    pub(super) async fn last_taken(&self, branch: &str) -> Result<Option<CommitId>, PortError> {
+        for version in self.ports.store.versions(branch).await?.iter().rev() {
+            let spec = self.load(version.job).await?.spec;
+            let index = spec.plan.heads().iter().position(|it| it == branch);
+            let taken = spec.reshaped.zip(index).and_then(|(it, index)| it.layers[index].taken);
+            if taken.is_some() && self.ports.git.has_held(&branch_ref(branch), version.new).await? {
+                return Ok(taken);
+            }
+        }
+        Ok(None)
+    }
+}

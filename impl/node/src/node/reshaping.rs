@@ -1,0 +1,275 @@
+//! Asking for more than a plain restack: a tree, a move, a sync, or a push that creates branches.
+//!
+//! Every new tip is worked out first. The job is then a restack that is given them, so it has the
+//! guarantees of one. In its row, [`CommitId::ZERO`] stands for a branch that does not exist.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use stackwright_core::restack::{LocalTip, Rewrite};
+use stackwright_core::{Plan, Position};
+
+use super::fetching::Fetched;
+use super::restacking::Prepared;
+use super::{Node, Platform, Refusal};
+use crate::{
+    Arranged, Arrangement, Arranging, Clock, CommitId, Forge, Git, JobSpec, Obstacle, Place,
+    Placed, Reshaped, Resolution, Side, Theirs, Upstream, Verb, branch_ref,
+};
+
+const ABSENT: CommitId = CommitId::ZERO;
+
+/// What a person has asked for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reshape {
+    /// The command. A sync takes in the remotes' work, and deletes the layers that have landed.
+    pub verb: Verb,
+    /// The trunk's name here.
+    pub trunk: String,
+    /// Where the trunk comes from, if not from here.
+    pub source: Option<Upstream>,
+    /// Each comes after the one that it goes on.
+    pub layers: Vec<ReshapeLayer>,
+    /// The remote to publish on.
+    pub remote: Option<String>,
+}
+
+/// One branch of a [`Reshape`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReshapeLayer {
+    /// Its name here.
+    pub branch: String,
+    /// What it sits on, and what it is to sit on.
+    pub place: Place,
+    /// Its copy on a remote, for a sync or a push.
+    pub upstream: Option<Upstream>,
+    /// It is not deleted even if it has landed, as when another work tree has it checked out.
+    pub is_kept: bool,
+}
+
+/// What a [`Reshape`] comes to.
+#[derive(Clone, Debug)]
+pub struct Reshaping {
+    /// The trunk's commit that it builds on.
+    pub onto: CommitId,
+    /// The local trunk has commits that its source lacks, and the source has others.
+    pub has_trunk_diverged: bool,
+    /// The job. There is none if nothing has to move.
+    pub job: Option<Prepared>,
+}
+
+/// A branch before and after, here and on the remote.
+#[derive(Clone)]
+struct Moving {
+    branch: String,
+    placed: Placed,
+    here: (CommitId, CommitId),
+    there: (CommitId, CommitId),
+}
+
+impl Reshape {
+    /// The branch that a layer goes on.
+    pub fn parent(&self, index: usize) -> &str {
+        self.layers[index].place.goes_on.map_or(&self.trunk, |at| &self.layers[at].branch)
+    }
+}
+
+impl<P: Platform> Node<P> {
+    /// Works out every new tip, and moves no branch. With `stores` unset the job cannot be admitted,
+    /// and nothing is signed or written.
+    pub async fn reshape(
+        &self,
+        ask: &Reshape,
+        resolutions: &[Resolution],
+        stores: bool,
+    ) -> Result<Reshaping, Refusal> {
+        let (git, is_sync) = (&self.ports.git, ask.verb == Verb::Sync);
+        let names = [&ask.trunk].into_iter().chain(ask.layers.iter().map(|it| &it.branch));
+        let local =
+            git.read(Side::Private, &Vec::from_iter(names.map(|it| branch_ref(it)))).await?;
+        let upstreams = ask.layers.iter().filter_map(|it| it.upstream.as_ref());
+        let fetched = self.fetch(ask.source.iter().chain(upstreams), is_sync && stores).await?;
+        let (onto, trunk_follows, has_trunk_diverged) =
+            self.trunk_for(ask, local[0], &fetched).await?;
+
+        let (mut layers, mut behind) = (Vec::new(), Vec::new());
+        for (layer, &here) in ask.layers.iter().zip(&local[1..]) {
+            let (branch, seen) =
+                (layer.branch.clone(), layer.upstream.as_ref().map(|it| (it, fetched[it])));
+            let there = seen.and_then(|(_, it)| it.tip);
+            let unknown =
+                || Refusal::UnknownBranch { branch: branch.clone(), remote: ask.remote.clone() };
+            let (tip, mut theirs) = (here.or(there).ok_or_else(unknown)?, None);
+            if let (Some((upstream, _)), Some(there), false) = (seen, there, layer.place.stays) {
+                if is_sync {
+                    let (tracking, taken) =
+                        (upstream.tracking_ref(), self.last_taken(&branch).await?);
+                    theirs = Some(Theirs { tracking, tip: there, taken });
+                } else if !self.supersedes(&branch, tip, there).await? {
+                    behind.push(branch.clone());
+                }
+            }
+            let is_gone = seen.is_some_and(|(_, it)| it.tip.is_none() && it.tracked == Some(tip));
+            layers.push(Arranging { branch, tip, place: layer.place, theirs, is_gone });
+        }
+        if !behind.is_empty() {
+            return Err(Refusal::Behind {
+                remote: ask.remote.clone().unwrap_or_default(),
+                branches: behind,
+            });
+        }
+        let resolutions = resolutions.to_vec();
+        let arrangement = Arrangement { trunk: ask.trunk.clone(), onto, layers, resolutions };
+        let arranged = match git.arrange(&arrangement, self.ports.clock.now(), stores).await? {
+            Ok(arranged) => arranged,
+            Err(Obstacle::Conflict(clash)) => return Err(Refusal::Clash(clash)),
+            Err(Obstacle::Diverged(index)) => {
+                let ReshapeLayer { branch, upstream, .. } = &ask.layers[index];
+                let copy = upstream.as_ref().map(Upstream::short_name).unwrap_or_default();
+                return Err(Refusal::Diverged { branch: branch.clone(), copy });
+            }
+        };
+        if is_sync && stores {
+            self.prune(&fetched).await?;
+        }
+        let trunk = local[0].filter(|&it| trunk_follows && it != onto);
+        let job = self.job_for(ask, trunk, &arrangement, arranged, (&local[1..], &fetched))?;
+        Ok(Reshaping { onto, has_trunk_diverged, job })
+    }
+
+    /// The commit to build on, whether the local trunk is to move there, and whether it has diverged.
+    async fn trunk_for(
+        &self,
+        ask: &Reshape,
+        local: Option<CommitId>,
+        fetched: &Fetched,
+    ) -> Result<(CommitId, bool, bool), Refusal> {
+        let git = &self.ports.git;
+        let Some(source) = &ask.source else {
+            let tracking = [format!("refs/remotes/{}", ask.trunk)];
+            let tip = local.or(git.read(Side::Private, &tracking).await?[0]);
+            let unknown = || Refusal::UnknownBranch { branch: ask.trunk.clone(), remote: None };
+            return Ok((tip.ok_or_else(unknown)?, false, false));
+        };
+        let (branch, remote) = (source.branch.clone(), Some(source.remote.clone()));
+        let theirs = fetched[source].tip.ok_or(Refusal::UnknownBranch { branch, remote })?;
+        let Some(ours) = local.filter(|_| ask.verb == Verb::Sync) else {
+            return Ok((theirs, false, false));
+        };
+        // What the remote's trunk once had and has lost was purged, and is nobody's pending work.
+        if git.contains(theirs, ours).await? || git.has_held(&source.tracking_ref(), ours).await? {
+            return Ok((theirs, true, false));
+        }
+        let is_ahead = git.contains(ours, theirs).await?;
+        Ok((if is_ahead && ask.remote.is_none() { ours } else { theirs }, false, !is_ahead))
+    }
+
+    /// `trunk` is the local trunk's tip, if it is to move.
+    fn job_for(
+        &self,
+        ask: &Reshape,
+        trunk: Option<CommitId>,
+        Arrangement { onto, layers, .. }: &Arrangement,
+        Arranged { tips, landed, mut dropped }: Arranged,
+        (local, fetched): (&[Option<CommitId>], &Fetched),
+    ) -> Result<Option<Prepared>, Refusal> {
+        let (mut all, mut numbers) = (Vec::new(), BTreeMap::new());
+        let is_deleted =
+            |at: usize| ask.verb == Verb::Sync && landed[at] && !ask.layers[at].is_kept;
+        for (index, layer) in ask.layers.iter().enumerate() {
+            if layer.place.stays && !is_deleted(index) {
+                continue;
+            }
+            let published = layer.upstream.as_ref().filter(|_| ask.remote.is_some());
+            let (new, old) = (tips[index], published.and_then(|it| fetched[it].tip));
+            // Pushing a branch that has landed would reopen nothing, and deleting it closes the pull
+            // requests that target it.
+            let is_left =
+                published.is_none() || landed[index] && (old.is_none() || ask.verb == Verb::Sync);
+            let old = old.unwrap_or(ABSENT);
+            let mut beneath =
+                std::iter::successors(layer.place.goes_on, |&at| ask.layers[at].place.goes_on);
+            let parent = beneath.find(|&at| !is_deleted(at));
+            numbers.insert(index, all.len());
+            all.push(Moving {
+                branch: layer.branch.clone(),
+                placed: Placed {
+                    parent: parent.map_or(&ask.trunk, |at| &ask.layers[at].branch).clone(),
+                    base: layer.place.goes_on.map_or(*onto, |at| tips[at]),
+                    name_there: published.map(|it| it.branch.clone()),
+                    taken: layers[index].theirs.as_ref().map(|it| it.tip),
+                },
+                here: match local[index] {
+                    Some(tip) => (tip, if is_deleted(index) { ABSENT } else { new }),
+                    None => (ABSENT, ABSENT),
+                },
+                there: (old, if is_left { old } else { new }),
+            });
+        }
+        dropped.iter_mut().for_each(|it| it.index = numbers[&it.index]);
+
+        let remote = ask.remote.clone().filter(|_| all.iter().any(|it| it.there.0 != it.there.1));
+        let (mut row, mut base) = (self.restack_row(remote.as_deref()), ask.trunk.clone());
+        if remote.is_some() {
+            let trunk = trunk.map(|tip| (tip, *onto));
+            let tips =
+                Position::number([trunk].into_iter().chain(all.iter().map(|it| Some(it.here))));
+            let follows = |(position, tips): (_, Option<(_, _)>)| {
+                tips.filter(|it| it.0 != ABSENT).map(|(from, to)| LocalTip {
+                    position,
+                    from,
+                    to: Some(to),
+                })
+            };
+            row.local = tips.filter_map(follows).collect();
+        } else if let (Some(tip), Some(source)) = (trunk, &ask.source) {
+            // A restack never moves its base, so the trunk is one more branch on its source.
+            base = source.short_name();
+            let placed =
+                Placed { parent: base.clone(), base: *onto, name_there: None, taken: None };
+            all.push(Moving {
+                branch: ask.trunk.clone(),
+                placed,
+                here: (tip, *onto),
+                there: (tip, tip),
+            });
+        } else if all.iter().all(|it| it.here.0 == it.here.1) {
+            return Ok(None);
+        }
+        let moves = all.iter().map(|it| if remote.is_some() { it.there } else { it.here });
+        let (old, new) = [(*onto, *onto)].into_iter().chain(moves).unzip();
+        row.given = Some(Rewrite { old, new });
+        let (names, layers): (Vec<_>, _) = all.into_iter().map(|it| (it.branch, it.placed)).unzip();
+        let reshaped =
+            Some(Reshaped { verb: ask.verb, trunk: ask.trunk.clone(), layers, dropped }.into());
+        let plan = Plan::try_from([vec![base], names].concat())?;
+        Ok(Some(Prepared { spec: JobSpec { remote, reshaped, ..self.spec(plan, "") }, row }))
+    }
+
+    /// Refuses the job if a work tree could not follow it, or the `pre-rebase` hook objects.
+    /// Otherwise keeps its commits, which no ref has yet.
+    pub async fn approve(
+        &self,
+        Prepared { spec, row }: &Prepared,
+        verify: bool,
+    ) -> Result<(), Refusal> {
+        let (Some(given), Some(reshaped)) = (&row.given, &spec.reshaped) else { return Ok(()) };
+        let here = row.as_followed(given);
+        self.check_work_trees(&spec.plan, &here).await?;
+        for ((branch, placed), layer) in
+            spec.plan.heads().iter().zip(&reshaped.layers).zip(here.layers())
+        {
+            if verify && *branch != reshaped.trunk && layer.new != ABSENT {
+                let plan = Plan::stack(vec![placed.parent.clone(), branch.clone()])?;
+                let (old, new) = (vec![placed.base, layer.old], vec![placed.base, layer.new]);
+                let words = self.ports.forge.before_rewrite(&plan, &Rewrite { old, new }).await?;
+                words.map_or(Ok(()), |words| Err(Refusal::Hook(words)))?;
+            }
+        }
+        let mut kept = [&here.old[..], &here.new, &given.new].concat();
+        kept.retain(|&it| it != ABSENT);
+        kept.sort_unstable();
+        kept.dedup();
+        Ok(self.ports.git.keep(&kept, "stackwright: restack").await?)
+    }
+}

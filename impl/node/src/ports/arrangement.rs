@@ -1,0 +1,114 @@
+//! Branches to rebuild in a new shape, and what came of that.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CommitId, Dropped};
+
+/// A tree of branches on a trunk, as it is and as it is to be.
+#[derive(Clone, Debug)]
+pub struct Arrangement {
+    /// The trunk's name here.
+    pub trunk: String,
+    /// The trunk's commit to build on.
+    pub onto: CommitId,
+    /// Each comes after the one that it goes on.
+    pub layers: Vec<Arranging>,
+    /// What a person has made of earlier conflicts.
+    pub resolutions: Vec<Resolution>,
+}
+
+/// One branch of an [`Arrangement`].
+#[derive(Clone, Debug)]
+pub struct Arranging {
+    /// Its name here.
+    pub branch: String,
+    /// Where it is.
+    pub tip: CommitId,
+    /// What it sits on, and what it is to sit on.
+    pub place: Place,
+    /// Its copy on a remote, if that has work to take in.
+    pub theirs: Option<Theirs>,
+    /// Whether it has been pushed, and the remote has deleted it.
+    pub is_gone: bool,
+}
+
+/// Where a branch is among the others, which are named by their indices. `None` is the trunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// What it was built on.
+    pub was_on: Option<usize>,
+    /// What it goes on.
+    pub goes_on: Option<usize>,
+    /// It is not rebuilt.
+    pub stays: bool,
+}
+
+/// A branch's copy on a remote.
+#[derive(Clone, Debug)]
+pub struct Theirs {
+    /// The full name of its remote-tracking branch, whose reflog tells where it has been.
+    pub tracking: String,
+    /// Where it is.
+    pub tip: CommitId,
+    /// An earlier tip whose work the local branch has taken in as copies.
+    pub taken: Option<CommitId>,
+}
+
+/// What a commit is to give on certain files, where it conflicts with them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resolution {
+    /// The commit.
+    pub commit: CommitId,
+    /// A commit with those files.
+    pub on: CommitId,
+    /// A commit with the resolved ones.
+    pub result: CommitId,
+}
+
+/// An [`Arrangement`], rebuilt.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Arranged {
+    /// Each layer's new tip.
+    pub tips: Vec<CommitId>,
+    /// Whether each layer has had work, and the trunk has all of it.
+    pub landed: Vec<bool>,
+    /// The commits that have no copy.
+    pub dropped: Vec<Dropped>,
+}
+
+/// Why an [`Arrangement`] needs a person.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// A commit does not apply.
+    Conflict(Clash),
+    /// The layer with this index and its copy on the remote have been rewritten in different ways.
+    Diverged(usize),
+}
+
+/// A commit that does not apply.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Clash {
+    /// Its layer's index.
+    pub index: usize,
+    /// The commit.
+    pub commit: CommitId,
+    /// The contested paths, sorted.
+    pub files: Vec<String>,
+    /// The layer as far as it was rebuilt. It is stored, though no ref reaches it.
+    pub on: CommitId,
+    /// What went wrong.
+    pub kind: ConflictKind,
+}
+
+/// Why a commit does not apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConflictKind {
+    /// Both sides changed the files, in ways that do not merge.
+    Content,
+    /// A merge commit holds an edit or a conflict resolution that cannot be carried over.
+    MergeCommit,
+    /// The two share no history.
+    Unrelated,
+    /// The commit may be the trunk's or the layer's own. See [`Cause::Unclear`](crate::Cause::Unclear).
+    Unclear,
+}
