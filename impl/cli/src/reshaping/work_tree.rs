@@ -140,7 +140,8 @@ impl WorkTree {
         let (tree, start) = (self.git(&["write-tree"])?, on.to_string());
         let is_untouched = tree == self.git(&["rev-parse", &format!("{on}^{{tree}}")])?;
         let is_picking = self.0.git_dir().join("MERGE_MSG").exists();
-        let has_left = self.git(&["rev-list", "--max-count=1", &format!("HEAD..{on}")])? != "";
+        let has_left =
+            !self.git(&["rev-list", "--max-count=1", &format!("HEAD..{on}")])?.is_empty();
         if has_left
             || is_untouched && !is_picking && self.git(&["rev-parse", "HEAD"])?.trim() == start
         {

@@ -30,6 +30,7 @@ pub struct Opening<'a, C> {
 pub type Opened<C> = (Batch<C>, Vec<u64>);
 
 type LinedUp<C> = Vec<(u64, Range<C>)>;
+type Inheritance<C> = (Candidate<C>, LinedUp<C>);
 
 impl<C: Commit> Opening<'_, C> {
     /// How many waiting entries [`open`](Self::open) needs to see. `None` if no batch can open now.
@@ -113,7 +114,7 @@ impl<C: Commit> Opening<'_, C> {
         &self,
         queued: &[u64],
         line_up: &mut impl FnMut(&[u64], usize) -> Result<LinedUp<C>, E>,
-    ) -> Result<Option<(Candidate<C>, LinedUp<C>)>, E> {
+    ) -> Result<Option<Inheritance<C>>, E> {
         let green = self.lessons.prefixes.longest_green().filter(|(_, own)| {
             // It has passed, so it goes ahead of a newer entry whatever that one's priority.
             let mut before = queued.iter().take_while(|&&it| it != own[0]);
