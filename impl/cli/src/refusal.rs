@@ -51,7 +51,14 @@ impl From<Refusal> for Error {
             Refusal::Behind { remote, branches } => {
                 let sync = command_line(&["stackwright", "sync", "--push", "--remote"], &[&remote]);
                 let hint = format!("`{sync}` takes them in, and publishes the stack");
-                stopped.hint(hint).detail("branches", branches)
+                let switch = command_line(&["git", "switch"], &[&branches[0]]);
+                let pull = command_line(
+                    &["git", "pull", "--rebase"],
+                    &[&remote, &branch_ref(&branches[0])],
+                );
+                let by_hand =
+                    format!("or take them in as with `{switch} && {pull}`, then restack again");
+                stopped.hint(hint).hint(by_hand).detail("branches", branches)
             }
             Refusal::MovedSince(branches) => stopped.detail("branches", branches).hint(
                 "an undo would leave those commits behind, so move them to another \

@@ -43,16 +43,7 @@ pub(super) async fn a_batch_takes_the_oldest_entries_of_its_base(store: &impl St
 
     let plan = Plan::batch(["main", "z", "a"].map(String::from).to_vec()).unwrap();
     let (nonce, admitted) = (asked.nonce, asked.now);
-    let spec = JobSpec {
-        undoes: None,
-        retries: 0,
-        plan,
-        requester: String::new(),
-        remote: None,
-        nonce,
-        admitted,
-        check: None,
-    };
+    let spec = JobSpec::new(plan, nonce, admitted);
     // It leaves an entry out, so it does not account for the newest.
     let row = Batch::new(SETTINGS, [1, 3].map(|it| (commit(it), Default::default())).into(), 0);
     let slot =

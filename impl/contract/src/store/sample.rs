@@ -23,6 +23,7 @@ pub fn spec(branches: &[&str]) -> JobSpec {
     JobSpec {
         undoes: None,
         retries: 0,
+        reshaped: None,
         plan: Plan::stack(branches.iter().map(|&branch| branch.to_owned()).collect()).unwrap(),
         requester: "zoë's \"bot\"".to_owned(),
         remote: Some("origin".to_owned()),

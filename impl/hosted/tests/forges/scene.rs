@@ -229,6 +229,7 @@ impl<H: Host> Scene<H> {
         let spec = JobSpec {
             undoes: None,
             retries: 0,
+            reshaped: None,
             plan,
             requester: requester.into(),
             remote: None,
