@@ -173,6 +173,18 @@ fn the_search_remembers_jobs_that_have_ended() {
     });
 }
 
+/// To the built-in properties a reply that is late is like one that is not, so none is otherwise tried.
+#[test]
+fn the_search_lets_things_change_before_a_reply_arrives() {
+    let mut bounds = bounds(Model::Restack, 1);
+    bounds.events = 1;
+    assert_reaches(bounds, |view| {
+        let last = view.decision().and_then(|it| it.heard.last());
+        matches!(last, Some(Heard::Answer(_, answer)) if **answer == Answer::Authorized(true))
+            && !view.is_authorized()
+    });
+}
+
 #[test]
 fn a_pass_shows_what_its_own_worker_heard_and_nothing_else() {
     let mut bounds = bounds(Model::Restack, 1);

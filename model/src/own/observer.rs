@@ -23,7 +23,7 @@ impl Reads {
     pub(crate) const JOBS: Self = Self(1);
     pub(super) const MOVES: Self = Self(2);
     pub(super) const HISTORY: Self = Self(4);
-    pub(super) const PASSES: Self = Self(8);
+    pub(crate) const PASSES: Self = Self(8);
     pub(crate) const ALL: Self = Self(15);
 
     pub(crate) fn has(self, other: Self) -> bool {

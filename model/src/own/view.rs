@@ -89,7 +89,8 @@ pub trait View {
     /// All that has happened so far, this step's events last.
     fn history(&self) -> &[Event];
 
-    /// What a worker decided in this step, if one did, and all that it had heard in its pass.
+    /// What a worker decided in this step, if one did, and all that it had heard in its pass. A
+    /// search leaves out the passes that would only read as things stand.
     fn decision(&self) -> Option<Decision<'_>>;
 }
 

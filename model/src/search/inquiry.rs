@@ -110,8 +110,8 @@ impl<'a> Inquiry<'a> {
         Ok(())
     }
 
-    /// After a counterexample, goes through what is left, and only notes what breaks. Each script
-    /// gets its share, since any of them may have no end.
+    /// After a counterexample, goes through what is left, and only notes what breaks. No script gets
+    /// more than half of the states that remain, since any of them may have no end.
     fn survey(&mut self, part: usize) -> Result<(), Mistake> {
         let is_decided = self.parts[part].properties.iter().all(|&it| self.has_found(it));
         if self.found.is_empty() || self.is_over() || is_decided {
@@ -119,7 +119,7 @@ impl<'a> Inquiry<'a> {
         }
         let (scripts, mut left) = (self.unfinished(part), self.search.further);
         for (done, &script) in scripts.iter().enumerate() {
-            let share = left / (scripts.len() - done);
+            let share = left / (scripts.len() - done).min(2);
             self.sweep(part, script, &[], share.min(self.allowance(part, script)))?;
             left -= self.parts[part].scripts[script].states.min(share);
         }

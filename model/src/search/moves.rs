@@ -54,6 +54,8 @@ pub(super) struct FaultMoves<'a> {
     pub(super) budget: Budget,
     /// Whether people rewrite what branches contain, and do little else.
     pub(super) rewrites: bool,
+    /// Whether an added property looks at the moment at which a worker decides.
+    pub(super) holds_replies: bool,
     pub(super) moves: &'a mut Vec<Move>,
 }
 
@@ -147,13 +149,16 @@ impl FaultMoves<'_> {
         }
     }
 
-    /// A held reply is not tried: until its worker acts on it, nothing can tell it from a delivered
-    /// one, and the worker's next step is delayed in every possible way as it is.
+    /// Until its worker acts on a held reply, no built-in property can tell it from a delivered one,
+    /// and the worker's next step is delayed in every possible way as it is.
     fn losses(&mut self, worker: WorkerId, request: Label) {
         let mut fault = |action| self.moves.push((action, Cost::Fault));
         fault(Action::Crash { worker, request });
         if !request.writes_row() {
             fault(Action::LoseRequest { worker, request, partition: false });
+        }
+        if self.holds_replies && !request.writes_row() {
+            fault(Action::Serve { worker, request, reply: Reply::Held, hitch: None });
         }
         if request.can_be_late() {
             fault(Action::TimeOut { worker, request });

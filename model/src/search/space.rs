@@ -221,6 +221,7 @@ impl Space {
             setting: &self.setting,
             budget: *budget,
             rewrites: self.bounds.model == crate::Model::Content,
+            holds_replies: self.kept.is_some_and(|kept| kept.has(Reads::PASSES)),
             moves,
         }
         .list();

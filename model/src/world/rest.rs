@@ -138,11 +138,13 @@ impl World {
             .find(|(_, worker)| worker.activity.is_none() && !worker.paused);
         if let Some((worker, state)) = idle {
             let now = self.clock(state);
-            for (_, job) in
+            for (number, state) in
                 self.active_jobs().filter(|(number, _)| self.would_act(setting, *number, now))
             {
-                let (job, of) = job.name();
-                step(Action::Read { worker, job, of });
+                // Under a flaw two batches can be behind none, and their base names only the older.
+                let (job, of) = state.name();
+                let is_shared = of == state.plan[0] && self.find_job(job, of) != Ok(number);
+                step(Action::Read { worker, job, of: if is_shared { state.plan[1] } else { of } });
             }
             // A backoff is far longer than a pass, so only a fault lets it expire during one.
             if !self.any_reserved(now) && self.is_backing_off(setting, now) {

@@ -123,6 +123,7 @@ impl FreeTrace {
     pub fn of_seed(seed: u64, runs: &Runs) -> Self {
         let (mut trace, dice) = workload::generate(seed);
         (trace.flaws, trace.node_flaws) = (runs.flaws.clone(), runs.node_flaws.clone());
+        trace.judged = runs.selection.clone();
         trace.faults = trace.run(Some(dice), None, false, &mut None).1.faults;
         trace
     }

@@ -33,6 +33,12 @@ fn a_search_that_is_cut_short_after_a_counterexample_clears_nothing() {
 }
 
 #[test]
+fn two_batches_that_are_both_behind_none_make_no_false_cycle() {
+    let (code, result) = Shell::new().json("check --flaw green-reused");
+    assert!(code == 1 && with(&result, "violated").contains(&"lands-only-green"), "{result}");
+}
+
+#[test]
 fn the_bounds_for_several_flaws_expose_each_in_either_order() {
     let flaws = ["push-loop", "no-lease", "no-roll-forward", "no-base-test"];
     for order in [[0, 1, 2, 3], [3, 2, 1, 0]] {
