@@ -63,7 +63,7 @@ pub fn explore(searches: &[Search<'_>], address: SocketAddr) -> Result<(), Mista
     let searches = Vec::from_iter(searches.iter().map(Search::quiet));
     let shared = Arc::clone(&explorer);
     std::thread::spawn(move || shared.standings.get_or_init(|| shared.decide(&searches)).len());
-    Served(explorer).checker().serve(address);
+    Searches(explorer).checker().serve(address);
     Ok(())
 }
 
@@ -212,10 +212,10 @@ impl fmt::Debug for Way {
 }
 
 /// The explorer, as a stateright model.
-struct Served(Arc<Explorer>);
+struct Searches(Arc<Explorer>);
 
-fn is_unbroken<const ROW: usize, const COLUMN: usize>(served: &Served, place: &Place) -> bool {
-    let standing = served.0.standings.get().map(|all| &all[ROW * 16 + COLUMN]);
+fn is_unbroken<const ROW: usize, const COLUMN: usize>(searches: &Searches, place: &Place) -> bool {
+    let standing = searches.0.standings.get().map(|all| &all[ROW * 16 + COLUMN]);
     !matches!(standing, Some(Standing::Broken(route)) if *route == place.route)
 }
 
@@ -224,10 +224,10 @@ macro_rules! conditions {
     ($($row:literal)*) => { [$(conditions!($row: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)),*] };
     ($row:literal: $($column:literal)*) => { [$(is_unbroken::<$row, $column> as Condition),*] };
 }
-type Condition = fn(&Served, &Place) -> bool;
+type Condition = fn(&Searches, &Place) -> bool;
 const IS_UNBROKEN: &[Condition] = conditions!(0 1 2 3 4 5 6 7).as_flattened();
 
-impl Model for Served {
+impl Model for Searches {
     type State = Place;
     type Action = Way;
 

@@ -13,6 +13,8 @@ use crate::world::Setting;
 
 const STOPPED: &str = "the search ended at its first counterexample";
 const ENDLESS: &str = "the design can go round in circles, so the past that is read has no end";
+const UNCONFIRMED: &str = "it met a counterexample that does not replay";
+const STATES_TO_CONFIRM: usize = 1_000_000;
 
 /// The built-in properties, or the added ones. Those see more, and so need states of their own.
 struct Part {
@@ -198,8 +200,31 @@ impl<'a> Inquiry<'a> {
         }
         self.findings |= findings;
         self.missed.retain(|name| !own.seen.contains(name));
-        self.found.extend(found.map(|found| (script, found)));
+        if let Some(found) = found {
+            match self.confirmed(script, found, earlier) {
+                Some(found) => self.found.push((script, found)),
+                None => self.parts[index].doubt = UNCONFIRMED.into(),
+            }
+        }
         Ok(())
+    }
+
+    /// A flawed design can come back to a commit whose job the search has forgotten, and then goes
+    /// another way than its trace does. This looks again, forgetting nothing, if that has happened.
+    fn confirmed(
+        &self,
+        script: usize,
+        found: Counterexample,
+        earlier: usize,
+    ) -> Option<Counterexample> {
+        let Search { bounds, ref design, .. } = *self.search;
+        if self.trace(script, &found).rehearse(design).is_ok() {
+            return Some(found);
+        }
+        let start = self.scripts[script].clone();
+        let mut space = Space::new(start, bounds, design.clone(), Some(Reads::JOBS), false);
+        (space.watched, space.max_states) = (vec![found.property], STATES_TO_CONFIRM);
+        self.search.sweep(space, true, earlier).found
     }
 
     /// Why a part's passing would prove nothing, if it would not.
@@ -226,7 +251,7 @@ impl<'a> Inquiry<'a> {
             let doubt = self.doubt(part);
             part.properties.iter().filter(|&&it| !self.has_found(it)).map(move |&property| {
                 let is_broken = part.scripts.iter().any(|it| it.broken.contains(&property));
-                (property, doubt.clone().or_else(|| is_broken.then(|| STOPPED.into())))
+                (property, doubt.clone().or_else(|| is_broken.then(|| part.doubt.clone())))
             })
         })
     }
@@ -234,19 +259,20 @@ impl<'a> Inquiry<'a> {
     fn trace(&self, script: usize, found: &Counterexample) -> Trace {
         let Search { bounds, ref design, .. } = *self.search;
         let setting = Setting::new(self.scripts[script].scenario.clone(), design.clone());
-        let trace = Trace {
+        Trace {
             bounds: Some(bounds),
             violates: Some(found.property),
             loop_from: found.loop_from,
             ..Trace::from_steps(&setting, &found.steps)
-        };
-        trace.shrunk_for(design).unwrap_or(trace)
+        }
     }
 
     /// Violations come first, and among them those that were preferred.
     pub(super) fn outcome(&self) -> Outcome {
         let violated = |(script, found): &(usize, Counterexample)| {
-            (found.property, Verdict::Violated(Box::new(self.trace(*script, found))))
+            let trace = self.trace(*script, found);
+            let shrunk = trace.shrunk_for(&self.search.design).unwrap_or(trace);
+            (found.property, Verdict::Violated(Box::new(shrunk)))
         };
         let mut properties = Vec::from_iter(self.found.iter().map(violated));
         let rank = |property| self.search.preferred.iter().position(|&it| it == property);

@@ -29,7 +29,7 @@ pub(super) fn run(args: &Args) -> Result<Output, BadInput> {
     })?;
     all.iter().for_each(|bounds| eprintln!("Exploring {bounds}"));
     eprintln!(
-        "Open http://{address}/ and press \"Run to completion\" for the verdicts. Ctrl-C here stops it."
+        "Open http://{address}/#/steps/0 and press \"Run to completion\" for the verdicts. Ctrl-C here stops it."
     );
     let searches = Vec::from_iter(all.into_iter().map(|bounds| args.searches.search(bounds, 0)));
     stackwright_model::explore(&searches, address)?;

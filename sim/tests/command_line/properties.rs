@@ -38,6 +38,17 @@ fn two_batches_that_are_both_behind_none_make_no_false_cycle() {
     assert!(code == 1 && with(&result, "violated").contains(&"lands-only-green"), "{result}");
 }
 
+/// A late request puts the staging branch back on a commit of a batch that the search has forgotten.
+#[test]
+fn a_counterexample_that_leans_on_a_forgotten_job_is_not_reported() {
+    let shell = Shell::new();
+    let flaws = "--flaw checks-by-branch --flaw remove-all";
+    let (code, result) = shell.json(&format!("check {flaws} --property eject-is-justified"));
+    assert_eq!(code, 1, "{result}");
+    let trace = result["violations"][0]["trace"].as_str().unwrap();
+    assert_eq!(shell.json(&format!("replay {trace}")).0, 1);
+}
+
 #[test]
 fn the_bounds_for_several_flaws_expose_each_in_either_order() {
     let flaws = ["push-loop", "no-lease", "no-roll-forward", "no-base-test"];
