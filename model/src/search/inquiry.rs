@@ -203,7 +203,10 @@ impl<'a> Inquiry<'a> {
         if let Some(found) = found {
             match self.confirmed(script, found, earlier) {
                 Some(found) => self.found.push((script, found)),
-                None => self.parts[index].doubt = UNCONFIRMED.into(),
+                None if self.parts[index].doubt == STOPPED => {
+                    self.parts[index].doubt = UNCONFIRMED.into()
+                }
+                None => {}
             }
         }
         Ok(())

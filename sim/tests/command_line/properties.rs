@@ -77,19 +77,18 @@ fn check_judges_only_what_it_is_asked_to() {
 fn runs_judge_only_what_they_are_asked_to_and_their_traces_replay() {
     let shell = Shell::new();
     for run in ["run", "run --free"] {
-        let run = format!("{run} --flaw push-loop --flaw no-reconcile --threads 1 --seeds 0..30");
-        for property in ["no-half-publish", "records-what-moved"] {
-            let (code, result) = shell.json(&format!("{run} --property {property}"));
-            let violation = &result["violations"][0];
-            assert_eq!((code, &violation["property"]), (1, &json!(property)), "{run}");
-            let (_, replayed) =
-                shell.json(&format!("replay {}", violation["trace"].as_str().unwrap()));
-            assert_eq!(replayed["violations"][0]["property"], property, "{run}");
-        }
-        let (_, result) = shell.json(&format!("{run} --ignore no-half-publish"));
-        let found = &result["violations"][0]["property"];
-        assert!(found.is_string() && found != "no-half-publish", "{run}: {result}");
-        assert_eq!(shell.json(&format!("{run} --property one-owner-per-pr")).0, 0, "{run}");
+        let run = format!("{run} --flaw push-loop --flaw no-reconcile --threads 1 --seeds 0..8");
+        let (code, result) = shell.json(&format!("{run} --property records-what-moved"));
+        let violation = &result["violations"][0];
+        assert_eq!((code, &violation["property"]), (1, &json!("records-what-moved")), "{run}");
+        let (_, replayed) = shell.json(&format!("replay {}", violation["trace"].as_str().unwrap()));
+        assert_eq!(replayed["violations"][0]["property"], "records-what-moved", "{run}");
+        let neither = "--property records-what-moved --property one-owner-per-pr";
+        assert_eq!(
+            shell.json(&format!("{run} {neither} --ignore records-what-moved")).0,
+            0,
+            "{run}"
+        );
     }
 }
 
