@@ -97,7 +97,10 @@ function fail(error) {
     connection("bad", "Not current: the service does not answer");
   } else {
     patch(region("notices"), [problem(causeOf(error))]);
-    connection("bad", `Not current: ${error instanceof Refusal ? "the service" : "this page"} has a problem`);
+    connection(
+      "bad",
+      `Not current: ${error instanceof Refusal ? "the service" : "this page"} has a problem`,
+    );
   }
   if (loaded === null) {
     const text = `This page cannot be loaded: ${causeOf(error)}. It is tried again every second.`;
@@ -112,7 +115,10 @@ async function refresh() {
   clearTimeout(timer);
   if (loaded !== null && loaded.hash !== hash) {
     loaded = null;
-    timer = setTimeout(() => show(message("Loading", "Waiting for the service."), true), PATIENCE_MS);
+    timer = setTimeout(
+      () => show(message("Loading", "Waiting for the service."), true),
+      PATIENCE_MS,
+    );
   }
   try {
     if (!document.hidden || loaded === null) {

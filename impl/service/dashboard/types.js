@@ -39,6 +39,7 @@
  * @property {?number} [place]
  * @property {?number} [expected_at]
  *
+ * @typedef {Pick<Entry, "branch" | "title" | "pull"> & {lacks: string}} Unready
  * @typedef {Entry & {batches: FullJob[], parents: Entry[], others: Entry[]}} Story
  *
  * @typedef {object} Job
@@ -99,7 +100,7 @@
  *
  * @typedef {Status & {
  *   counts: Counts, queue: Entry[], queues: Queue[], history: Entry[], active_jobs: FullJob[],
- *   ended_jobs: Job[], ended_merges: Job[],
+ *   ended_jobs: Job[], ended_merges: Job[], unready: Unready[],
  * }} Overview
  *
  * @typedef {{

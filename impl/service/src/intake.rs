@@ -16,21 +16,31 @@ const SHORTEST_GAP: Duration = Duration::from_secs(1);
 
 const REMEMBERED: usize = 10_000;
 
-/// The pull requests that intake has seen, by branch.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The pull requests that intake has seen.
 #[derive(Default)]
-pub(crate) struct Seen(Mutex<BTreeMap<String, Submission>>);
+pub(crate) struct Seen {
+    by_branch: Mutex<BTreeMap<String, Submission>>,
+    unready: Mutex<Vec<Submission>>,
+}
 
 impl Seen {
-    fn all(&self) -> MutexGuard<'_, BTreeMap<String, Submission>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn get(&self, branch: &str) -> Option<Submission> {
+        lock(&self.by_branch).get(branch).cloned()
     }
 
-    pub(crate) fn get(&self, branch: &str) -> Option<Submission> {
-        self.all().get(branch).cloned()
+    /// Up to `limit` of those that, at the last look, asked for a place and lacked something.
+    pub(crate) fn unready(&self, limit: usize) -> Vec<Submission> {
+        lock(&self.unready).iter().take(limit).cloned().collect()
     }
 
     fn add(&self, submissions: &[Submission]) {
-        let mut all = self.all();
+        *lock(&self.unready) =
+            submissions.iter().filter(|it| it.lacks.is_some()).cloned().collect();
+        let mut all = lock(&self.by_branch);
         if all.len() > REMEMBERED {
             all.clear();
         }

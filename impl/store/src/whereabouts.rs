@@ -39,15 +39,16 @@ impl SqlStore {
         let earlier = "SELECT batch FROM entries
                        WHERE branch BETWEEN $1 AND $1 AND id < $2 AND batch IS NOT NULL
                        ORDER BY branch DESC, id DESC LIMIT 1";
-        let rest = "WHERE id IN (
-                        SELECT job FROM job_heads
-                        WHERE branch = $1 AND kind = 'batch' AND job > $2 AND job <= $3
-                        ORDER BY job DESC LIMIT $4
-                    ) ORDER BY id DESC";
+        // Joined to these, Postgres may walk every job.
+        let batches = "SELECT job FROM job_heads
+                       WHERE branch = $1 AND kind = 'batch' AND job > $2 AND job <= $3
+                       ORDER BY job DESC LIMIT $4";
         let branch = (&entry.branch).into();
         self.transact(Access::Read, |sql| {
             let after = sql.number(earlier, &[branch, entry.id.into()])?;
-            jobs::select(sql, rest, &[branch, after.into(), last.into(), limit.into()])
+            let bounds = [branch, after.into(), last.into(), limit.into()];
+            let numbers = sql.all(batches, &bounds, |row| row.number().map(JobId))?;
+            numbers.into_iter().filter_map(|job| jobs::load(sql, job).transpose()).collect()
         })
     }
 

@@ -4,8 +4,11 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
+use crate::dashboard::{look_at, sign_in};
 use crate::project::{Project, eventually, text};
 use crate::service::Service;
+
+const CI_PAGE: &str = "https://ci.test/run";
 
 /// A repository of the administrator's, in which another user opens pull requests.
 struct Gitea {
@@ -93,7 +96,7 @@ impl Gitea {
             for commit in self.project.sh(list).lines() {
                 let is_bad = !self.project.sh(&format!("git ls-tree {commit} bad")).is_empty();
                 let state = if is_bad { "failure" } else { "success" };
-                let status = json!({ "context": "ci", "state": state });
+                let status = json!({ "context": "ci", "state": state, "target_url": CI_PAGE });
                 self.ask("POST", &format!("statuses/{commit}"), status);
             }
             std::thread::sleep(Duration::from_millis(500));
@@ -174,4 +177,24 @@ fn a_stack_of_pull_requests_is_restacked_and_merged_by_number() {
     assert_eq!(job()["state"], "completed", "{}", job());
     assert_eq!(gitea.files(), "moved one readme");
     assert_eq!(gitea.get(&format!("pulls/{upper}"))["base"]["ref"], "main");
+}
+
+#[test]
+#[ignore = "needs Gitea and chromium"]
+fn the_dashboard_queues_a_pull_request_says_what_it_lacks_and_links_to_its_checks() {
+    let gitea = Gitea::new();
+    gitea.ask("POST", "labels", json!({ "name": "merge-queue", "color": "#2459d6" }));
+    gitea.project.branches(&["a"]);
+    let (number, service) = (gitea.propose("a", "main"), gitea.serve());
+    let mut browser = look_at(&gitea.project, &service);
+    sign_in(&mut browser);
+    browser.press("main button", "Queue a change");
+    browser.enter("a");
+    browser.sees("#unready .why", "approv");
+    gitea.approve(number, &gitea.project.tip("a"));
+    gitea.check_until(|| browser.text("#history").contains("#1 Add a"));
+
+    browser.press("#history a", "a");
+    browser.press("#story .check a", "Details");
+    browser.sees(&format!("main li:has(a[href='{CI_PAGE}'])"), "passedci");
 }

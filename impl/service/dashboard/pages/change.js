@@ -1,7 +1,15 @@
 // One change's whole story.
 
 import { checkRows } from "../parts/checks.js";
-import { entryControls, entryReason, entryRow, entryState, entryTags, isActive, subject } from "../parts/entry.js";
+import {
+  entryControls,
+  entryReason,
+  entryRow,
+  entryState,
+  entryTags,
+  isActive,
+  subject,
+} from "../parts/entry.js";
 import { jobName, jobReason, jobState } from "../parts/job.js";
 import { control, controls, facts, heading, rows, section } from "../parts/layout.js";
 import { at, duration, now, soon } from "../parts/time.js";
@@ -28,21 +36,39 @@ function step(key, state, text, time, ...details) {
 }
 
 /**
+ * What a batch came to, unless that is the change's own ending, which has a step to itself.
+ * @param {FullJob} batch
+ * @param {string} own
+ */
+function whyItWentOn(batch, own) {
+  const landed = batch.landed_branches;
+  if (landed.includes(own) || batch.culprit === own) return null;
+  if (landed.length === 0) return jobReason(batch);
+  return element("p", "why", "it landed ", ...some(landed), ", and not this change");
+}
+
+/**
  * @param {FullJob} batch
  * @param {Story} story
  */
 function batchStep(batch, { branch: own }) {
   const others = batch.branches.filter((name) => name !== own);
-  const behind = batch.behind === null
-    ? []
-    : [batch.without_ahead ? ", leaving out " : ", built on ", link(to.job(batch.behind), `batch ${batch.behind}`)];
+  const behind =
+    batch.behind === null
+      ? []
+      : [
+          batch.without_ahead ? ", leaving out " : ", built on ",
+          link(to.job(batch.behind), `batch ${batch.behind}`),
+        ];
   const company = others.length > 0 ? [" with ", ...some(others)] : [" by itself"];
-  const wentOn = batch.landed_branches.length > 0 && !batch.landed_branches.includes(own);
   const checks = checkRows(batch, own);
-  return step(`batch ${batch.id}`, jobState(batch), [link(to.job(batch.id), jobName(batch)), " took it", ...company, ...behind],
+  return step(
+    `batch ${batch.id}`,
+    jobState(batch),
+    [link(to.job(batch.id), jobName(batch)), " took it", ...company, ...behind],
     batch.admitted_at,
     checks.length > 0 && element("ul", "earlier", ...checks),
-    wentOn ? element("p", "why", "it landed ", ...some(batch.landed_branches), ", and not this change") : jobReason(batch),
+    whyItWentOn(batch, own),
   );
 }
 
@@ -51,7 +77,12 @@ function steps(story) {
   const { state, queued_at, changed_at } = story;
   const ending = `${ENDINGS[state]} after ${duration(changed_at - queued_at)}`;
   return rows([
-    step("queued", "queued", ["It was queued for ", branch(story.base), " at ", commit(story.head)], queued_at),
+    step(
+      "queued",
+      "queued",
+      ["It was queued for ", branch(story.base), " at ", commit(story.head)],
+      queued_at,
+    ),
     ...story.batches.map((batch) => batchStep(batch, story)),
     !isActive(story) && step("end", state, [ending], changed_at, entryReason(story)),
   ]);
@@ -65,16 +96,26 @@ function summary(story, { hosted }) {
   const { id, base, place, expected_at, state } = story;
   const isLatest = story.others.every((other) => other.id < id);
   const mayReturn = isLatest && (state === "ejected" || state === "removed");
-  const again = mayReturn && control("Queue again", "queue", { branch: story.branch, base, hosted });
+  const again =
+    mayReturn && control("Queue again", "queue", { branch: story.branch, base, hosted });
   const title = heading(branch(story.branch), ...subject(story), ...entryTags(story));
   return [
-    element("div", "bar", badge(entryState(story)), title, controls(...entryControls(story), again)),
+    element(
+      "div",
+      "bar",
+      badge(entryState(story)),
+      title,
+      controls(...entryControls(story), again),
+    ),
     entryReason(story),
     facts([
       ["Queue", link(to.queue(base), branch(base))],
       typeof place === "number" && ["Place", `${place} of those that wait`],
       typeof expected_at === "number" && ["If all pass, it lands", soon(expected_at)],
-      ["Time in the queue", duration((isActive(story) ? now() : story.changed_at) - story.queued_at)],
+      [
+        "Time in the queue",
+        duration((isActive(story) ? now() : story.changed_at) - story.queued_at),
+      ],
       ["Priority", String(story.priority)],
       ["Head", commit(story.head)],
     ]),
@@ -93,8 +134,14 @@ export async function changePage(_query, id) {
   const draw = (/** @type {Status} */ status) => [
     ...summary(story, status),
     section("story", ["What has happened"], steps(story)),
-    parents.length > 0 && section("parents", ["It is built on"], rows(parents.map((it) => entryRow(it)))),
-    others.length > 0 && section("others", ["Other times that this branch was queued"], rows(others.map((it) => entryRow(it)))),
+    parents.length > 0 &&
+      section("parents", ["It is built on"], rows(parents.map((it) => entryRow(it)))),
+    others.length > 0 &&
+      section(
+        "others",
+        ["Other times that this branch was queued"],
+        rows(others.map((it) => entryRow(it))),
+      ),
   ];
   return { title: story.branch, draw };
 }

@@ -1,6 +1,6 @@
 // The first page: every queue that is at work, and what has come of the others.
 
-import { entryRow, entryState } from "../parts/entry.js";
+import { entryRow, entryState, unreadyRow } from "../parts/entry.js";
 import { chainPicture } from "../parts/chain.js";
 import { jobRow, members, stateMachine } from "../parts/job.js";
 import { heading, rows, section } from "../parts/layout.js";
@@ -23,15 +23,22 @@ function tiles({ counts, queue }) {
   const shown = { queued: counts.queued, testing: counts.testing };
   for (const state of ["blocked", "merging"]) {
     const count = queue.filter((entry) => entryState(entry) === state).length;
-    if (count > 0) Object.assign(shown, { [state]: count, testing: Math.max(0, (shown.testing ?? 0) - count) });
+    if (count > 0)
+      Object.assign(shown, { [state]: count, testing: Math.max(0, (shown.testing ?? 0) - count) });
   }
   const { merged, ejected, removed } = counts;
   const tile = (/** @type {[string, number]} */ [state, count]) => {
     const address = to.changes({ state: state in counts ? state : "testing" });
     const text = [element("span", "", state), element("strong", "", count.toLocaleString("en"))];
-    return keyed(state, element("li", `card ${count > 0 ? tone(state) : "idle"}`, link(address, ...text)));
+    return keyed(
+      state,
+      element("li", `card ${count > 0 ? tone(state) : "idle"}`, link(address, ...text)),
+    );
   };
-  return having(element("ul", "", ...Object.entries({ ...shown, merged, ejected, removed }).map(tile)), { id: "counts" });
+  return having(
+    element("ul", "", ...Object.entries({ ...shown, merged, ejected, removed }).map(tile)),
+    { id: "counts" },
+  );
 }
 
 /** @param {Queue} queue */
@@ -39,13 +46,20 @@ function queueSection(queue) {
   const { base, counts, testing, waiting } = queue;
   const shown = [...testing, ...waiting].slice(0, IN_LINE_SHOWN);
   const more = counts.testing + counts.queued - shown.length;
-  const rest = more > 0 && keyed("more", element("li", "", link(to.queue(base), counted(more, "more change"))));
+  const rest =
+    more > 0 &&
+    keyed("more", element("li", "", link(to.queue(base), counted(more, "more change"))));
   const title = element("h3", "", link(to.queue(base), "The queue for ", branch(base)));
-  return keyed(base, element("section", "queue",
-    element("div", "bar", title, outlook(queue)),
-    chainPicture(queue),
-    rows([...shown.map((entry) => entryRow(entry)), rest], "Nothing is waiting."),
-  ));
+  return keyed(
+    base,
+    element(
+      "section",
+      "queue",
+      element("div", "bar", title, outlook(queue)),
+      chainPicture(queue),
+      rows([...shown.map((entry) => entryRow(entry)), rest], "Nothing is waiting."),
+    ),
+  );
 }
 
 /** @param {FullJob} job */
@@ -60,10 +74,33 @@ function activeJob(job) {
  * @param {Overview} overview
  */
 function finished({ history, ended_merges, bases }) {
-  const latest = [...history, ...ended_merges].sort((one, other) => other.changed_at - one.changed_at);
+  const latest = [...history, ...ended_merges].sort(
+    (one, other) => other.changed_at - one.changed_at,
+  );
   const row = (/** @type {typeof latest[number]} */ item) =>
     "kind" in item ? jobRow(item) : entryRow(item, bases.length > 1 && item.state !== "merged");
   return rows(latest.slice(0, FINISHED_SHOWN).map(row), "No change has left the queue yet.");
+}
+
+/** @param {Overview} overview */
+function work({ queues, bases, unready, active_jobs, ended_jobs }) {
+  const stacks = active_jobs.filter((job) => job.kind !== "batch");
+  const idle = bases.filter((base) => !queues.some((queue) => queue.base === base));
+  const links = idle.flatMap((base, index) => [
+    index > 0 && ", ",
+    link(to.queue(base), branch(base)),
+  ]);
+  const ended = rows(ended_jobs.slice(0, JOBS_SHOWN).map(jobRow), "No job has ended yet.");
+  return [
+    ...queues.map(queueSection),
+    bases.length === 0 && element("p", "card note empty", "Nothing has been queued yet."),
+    idle.length > 0 && element("p", "note empty", "Nothing is queued for ", ...links, "."),
+    unready.length > 0 &&
+      section("unready", ["Pull requests that ask for a place"], rows(unready.map(unreadyRow))),
+    stacks.length > 0 &&
+      section("active", ["Restacks and stack merges"], rows(stacks.map(activeJob))),
+    section("ended", ["Finished jobs", link(to.jobs({}), "All jobs")], ended),
+  ];
 }
 
 /**
@@ -74,28 +111,19 @@ export async function homePage({ span }) {
   /** @type {Overview} */
   const overview = await get("overview");
   const trends = await loadTrends(span, overview.counts);
-  const { queues, bases } = overview;
-  const stacks = overview.active_jobs.filter((job) => job.kind !== "batch");
-  const idle = bases.filter((base) => !queues.some((queue) => queue.base === base));
-  const idleLinks = idle.flatMap((base, index) => [index > 0 && ", ", link(to.queue(base), branch(base))]);
-  const draw = () => [
-    element("div", "bar", heading("Queues"), queueControls(overview)),
-    tiles(overview),
-    keyed("columns", element("div", "columns",
-      element("div", "",
-        ...queues.map(queueSection),
-        bases.length === 0 && element("p", "card note empty", "Nothing has been queued yet."),
-        idle.length > 0 && element("p", "note empty", "Nothing is queued for ", ...idleLinks, "."),
-        stacks.length > 0 && section("active", ["Restacks and stack merges"], rows(stacks.map(activeJob))),
-        section("ended", ["Finished jobs", link(to.jobs({}), "All jobs")],
-          rows(overview.ended_jobs.slice(0, JOBS_SHOWN).map(jobRow), "No job has ended yet."),
-        ),
-      ),
-      element("div", "",
-        plots(trends, span),
-        section("history", ["What landed, and what did not", link(to.changes({}), "All changes")], finished(overview)),
-      ),
-    )),
-  ];
+  const draw = () => {
+    const toAll = link(to.changes({}), "All changes");
+    const history = section(
+      "history",
+      ["What landed, and what did not", toAll],
+      finished(overview),
+    );
+    const [left, right] = [
+      element("div", "", ...work(overview)),
+      element("div", "", plots(trends, span), history),
+    ];
+    const top = element("div", "bar", heading("Queues"), queueControls(overview));
+    return [top, tiles(overview), element("div", "columns", left, right)];
+  };
   return { title: "Queues", draw };
 }

@@ -26,35 +26,57 @@ const row = (...cells) => element("li", "", element("div", "line", ...cells));
 
 /** @param {Dropped} dropped */
 function droppedRow({ branch: layer, commit: hash, subject, reason }) {
-  const why = element("span", "subject", " from ", branch(layer), `: ${WHY_DROPPED[reason] ?? reason}`);
+  const why = element(
+    "span",
+    "subject",
+    " from ",
+    branch(layer),
+    `: ${WHY_DROPPED[reason] ?? reason}`,
+  );
   return row(commit(hash), element("span", "title", element("bdi", "", subject), why));
 }
 
 /** @param {FullJob} job */
 function steps({ timeline, unchecked }) {
-  const name = (/** @type {string} */ phase) => (unchecked && /^(testing|checking)$/.test(phase) ? "built" : phase);
-  return timeline.map((step) => row(element("span", "title", words(name(step.phase))), at(step.at)));
+  const name = (/** @type {string} */ phase) =>
+    unchecked && /^(testing|checking)$/.test(phase) ? "built" : phase;
+  return timeline.map((step) =>
+    row(element("span", "title", words(name(step.phase))), at(step.at)),
+  );
 }
 
 /** @param {FullJob} job */
 function draw(job) {
   const { base, behind, through, dropped } = job;
-  const title = heading(jobName(job), " onto ", branch(base), " ", job.unchecked && tag("unchecked"));
+  const title = heading(
+    jobName(job),
+    " onto ",
+    branch(base),
+    " ",
+    job.unchecked && tag("unchecked"),
+  );
   const checks = checkRows(job);
   return [
     element("div", "bar", badge(jobState(job)), title, controls(cancel(job))),
     jobReason(job),
     facts([
       job.kind === "batch" && ["Queue", link(to.queue(base), branch(base)), `, slot ${job.slot}`],
-      behind !== null && [job.without_ahead ? "Leaves out" : "Built on", link(to.job(behind), `batch ${behind}`)],
+      behind !== null && [
+        job.without_ahead ? "Leaves out" : "Built on",
+        link(to.job(behind), `batch ${behind}`),
+      ],
       through !== null && ["Through", branch(through)],
       job.requester !== "" && ["For", job.requester],
       ["Began", ago(job.admitted_at)],
-      [job.ended ? "Took" : "So far", duration((job.ended ? job.changed_at : now()) - job.admitted_at)],
+      [
+        job.ended ? "Took" : "So far",
+        duration((job.ended ? job.changed_at : now()) - job.admitted_at),
+      ],
     ]),
     element("div", "card workings", stateMachine(job), element("ol", "parts", ...members(job))),
     checks.length > 0 && section("checks", ["Checks"], rows(checks)),
-    dropped && section("dropped", ["Dropped commits"], rows(dropped.map(droppedRow), "It dropped none.")),
+    dropped &&
+      section("dropped", ["Dropped commits"], rows(dropped.map(droppedRow), "It dropped none.")),
     section("steps", ["Steps"], rows(steps(job))),
   ];
 }

@@ -43,19 +43,43 @@ function choice(name, options, chosen) {
 async function listPage({ title, route, hint, filter: [name, options], row, elsewhere }, query) {
   const [{ q = "", base, before }, noun] = [query, title.toLowerCase()];
   /** @type {Item[]} */
-  const found = await get(withQuery(route, { q, base, before, [name]: query[name], limit: PAGE + 1 }));
+  const found = await get(
+    withQuery(route, { q, base, before, [name]: query[name], limit: PAGE + 1 }),
+  );
   const [items, isNarrowed] = [found.slice(0, PAGE), Boolean(q || base || query[name])];
-  const form = (/** @type {string[]} */ bases) => having(element("form", "filters",
-    having(element("input", ""), { name: "q", type: "search", value: q, placeholder: hint, "aria-label": hint }),
-    choice(name, options, query[name]),
-    (bases.length > 1 || Boolean(base)) && choice("base", bases.map((it) => [it]), base),
-    element("button", "", "Search"),
-  ), { role: "search", "data-finds": noun });
+  const form = (/** @type {string[]} */ bases) =>
+    having(
+      element(
+        "form",
+        "filters",
+        having(element("input", ""), {
+          name: "q",
+          type: "search",
+          value: q,
+          placeholder: hint,
+          "aria-label": hint,
+        }),
+        choice(name, options, query[name]),
+        (bases.length > 1 || Boolean(base)) &&
+          choice(
+            "base",
+            bases.map((it) => [it]),
+            base,
+          ),
+        element("button", "", "Search"),
+      ),
+      { role: "search", "data-finds": noun },
+    );
   const draw = (/** @type {Status} */ status) => [
     element("div", "bar", heading(title), elsewhere),
     form(status.bases),
-    rows(items.map((item) => row(item, status)), isNarrowed || before ? `No ${noun} match.` : `There are no ${noun} yet.`),
-    element("p", "pager",
+    rows(
+      items.map((item) => row(item, status)),
+      isNarrowed || before ? `No ${noun} match.` : `There are no ${noun} yet.`,
+    ),
+    element(
+      "p",
+      "pager",
       Boolean(before) && link(here({ before: null }), "Newest"),
       found.length > PAGE && link(here({ before: items.at(-1)?.id }), "Older"),
     ),
@@ -64,21 +88,30 @@ async function listPage({ title, route, hint, filter: [name, options], row, else
 }
 
 /** @param {Record<string, string>} query */
-export const changesPage = (query) => listPage({
-  title: "Changes",
-  route: "entries",
-  hint: "Branch, title, #number or commit",
-  filter: ["state", STATES.map((state) => [state])],
-  row: (/** @type {Entry} */ entry, { bases }) => entryRow(entry, bases.length > 1),
-  elsewhere: Boolean(query.q) && link(to.jobs({ q: query.q }), "Search the jobs for this"),
-}, query);
+export const changesPage = (query) =>
+  listPage(
+    {
+      title: "Changes",
+      route: "entries",
+      hint: "Branch, title, #number or commit",
+      filter: ["state", STATES.map((state) => [state])],
+      row: (/** @type {Entry} */ entry, { bases }) => entryRow(entry, bases.length > 1),
+      elsewhere: Boolean(query.q) && link(to.jobs({ q: query.q }), "Search the jobs for this"),
+    },
+    query,
+  );
 
 /** @param {Record<string, string>} query */
-export const jobsPage = (query) => listPage({
-  title: "Jobs",
-  route: "jobs",
-  hint: "Branch",
-  filter: ["kind", Object.entries(KINDS)],
-  row: (/** @type {Job} */ job) => jobRow(job),
-  elsewhere: /^\d+$/.test(query.q ?? "") && link(to.job(Number(query.q)), `Open job ${query.q}`),
-}, query);
+export const jobsPage = (query) =>
+  listPage(
+    {
+      title: "Jobs",
+      route: "jobs",
+      hint: "Branch",
+      filter: ["kind", Object.entries(KINDS)],
+      row: (/** @type {Job} */ job) => jobRow(job),
+      elsewhere:
+        /^\d+$/.test(query.q ?? "") && link(to.job(Number(query.q)), `Open job ${query.q}`),
+    },
+    query,
+  );

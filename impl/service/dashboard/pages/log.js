@@ -18,11 +18,17 @@ const getReports = sparing(30_000);
 const note = (text) => element("p", "card note empty", text);
 
 /** @param {string} output */
-const printed = (output) => (output === "" ? note("It has printed nothing so far.") : terminal(output));
+const printed = (output) =>
+  output === "" ? note("It has printed nothing so far.") : terminal(output);
 
 /** @param {Report} report */
 function reportRow({ name, attempt, status, url }) {
-  const title = element("span", "title", outside(url, name), element("span", "subject", `, attempt ${attempt}`));
+  const title = element(
+    "span",
+    "title",
+    outside(url, name),
+    element("span", "subject", `, attempt ${attempt}`),
+  );
   return element("li", "", element("div", "line", badge(status), title));
 }
 
@@ -39,10 +45,14 @@ async function output({ job, number, log, result }) {
   try {
     /** @type {Report[]} */
     const reports = await getReports(`${path}/reports`, result);
-    return { draw: () => rows(reports.map(reportRow), "No check has reported."), isWhole: result !== "running" };
+    return {
+      draw: () => rows(reports.map(reportRow), "No check has reported."),
+      isWhole: result !== "running",
+    };
   } catch (error) {
     if (isRefusal(error, 401)) throw error;
-    const gone = "There is no log. One is kept for 30 days, or until the same commit is checked again.";
+    const gone =
+      "There is no log. One is kept for 30 days, or until the same commit is checked again.";
     const local = result === "running" ? "It has printed nothing so far." : gone;
     const cause = error instanceof Silence ? "there is no answer" : causeOf(error);
     const text = isRefusal(error, 404) ? local : `The forge's reports cannot be read: ${cause}.`;
@@ -63,11 +73,22 @@ export async function checkPage(_query, id, number) {
   if (!check) throw new Refusal(404, `job ${id} has no check ${number}`);
   const { draw: body, isWhole } = await output(check);
   const draw = () => [
-    element("div", "bar", checkBadge(check), heading(`Check ${number} of `, link(to.job(id), jobName(job))), took(check)),
+    element(
+      "div",
+      "bar",
+      checkBadge(check),
+      heading(`Check ${number} of `, link(to.job(id), jobName(job))),
+      took(check),
+    ),
     element("p", "why", ...checked(check, job), " ", check.flake && tag("flake")),
     body(),
   ];
-  return { title: `Check ${number} of ${jobName(job)}`, draw, isStill: true, freshFor: isWhole ? Infinity : 0 };
+  return {
+    title: `Check ${number} of ${jobName(job)}`,
+    draw,
+    isStill: true,
+    freshFor: isWhole ? Infinity : 0,
+  };
 }
 
 /**
@@ -84,5 +105,10 @@ export async function logPage(_query, id) {
     jobReason({ ...job, log: null }),
     printed(text),
   ];
-  return { title: `The log of ${jobName(job)}`, draw, isStill: true, freshFor: job.ended ? Infinity : 0 };
+  return {
+    title: `The log of ${jobName(job)}`,
+    draw,
+    isStill: true,
+    freshFor: job.ended ? Infinity : 0,
+  };
 }

@@ -23,19 +23,29 @@ export async function queuePage({ base = "", offset = "0", span }) {
   const queue = await get(withQuery("queue", { base, offset, limit: PAGE }));
   const trends = await loadTrends(span, queue.counts, base);
   const [{ counts, testing, waiting }, skipped] = [queue, Number(offset)];
-  const pager = element("p", "pager",
+  const pager = element(
+    "p",
+    "pager",
     skipped > 0 && link(here({ offset: Math.max(0, skipped - PAGE) || null }), "Sooner"),
     skipped + PAGE < counts.queued && link(here({ offset: skipped + PAGE }), "Later"),
   );
   const draw = (/** @type {Status} */ status) => [
     element("div", "bar", heading("The queue for ", branch(base)), queueControls(status, base)),
     outlook(queue),
-    skipped === 0 && section("slots", ["Slots"],
-      chainPicture(queue),
-      testing.length > 0 && rows(testing.map((entry) => entryRow(entry))),
-    ),
-    section("waiting", [`Waiting: ${counts.queued}`, link(to.changes({ base }), "All its changes")],
-      rows(waiting.map((entry) => entryRow(entry)), counts.queued > 0 ? "The queue is not this long." : "Nothing is waiting."),
+    skipped === 0 &&
+      section(
+        "slots",
+        ["Slots"],
+        chainPicture(queue),
+        testing.length > 0 && rows(testing.map((entry) => entryRow(entry))),
+      ),
+    section(
+      "waiting",
+      [`Waiting: ${counts.queued}`, link(to.changes({ base }), "All its changes")],
+      rows(
+        waiting.map((entry) => entryRow(entry)),
+        counts.queued > 0 ? "The queue is not this long." : "Nothing is waiting.",
+      ),
       pager,
     ),
     plots(trends, span),

@@ -39,7 +39,9 @@ function parts(batch, chain) {
     return keyed(id, element("li", isLeftOut ? "ahead left-out" : "ahead", names, note));
   };
   const base = element("li", "base", branch(batch.base));
-  const earlier = count > 0 && keyed("earlier", element("li", "ahead", `${count} more`, element("small", "", "ahead")));
+  const earlier =
+    count > 0 &&
+    keyed("earlier", element("li", "ahead", `${count} more`, element("small", "", "ahead")));
   return element("ol", "parts", base, earlier, ...shown.map(part), ...members(batch));
 }
 
@@ -50,23 +52,48 @@ function parts(batch, chain) {
 function slot(batch, { chain, usual_check }) {
   const last = batch.checks.at(-1);
   const running = last?.result === "running" ? last : null;
-  const progress = running && usual_check !== null && having(element("progress", ""), {
-    value: Math.round(now() - running.started_at), max: Math.max(1, usual_check),
-    "aria-label": "The check's time so far, against its usual time",
-  });
-  const name = element("span", "title", link(to.job(batch.id), jobName(batch)), element("span", "subject", ` in slot ${batch.slot}`));
+  const progress =
+    running &&
+    usual_check !== null &&
+    having(element("progress", ""), {
+      value: Math.round(now() - running.started_at),
+      max: Math.max(1, usual_check),
+      "aria-label": "The check's time so far, against its usual time",
+    });
+  const name = element(
+    "span",
+    "title",
+    link(to.job(batch.id), jobName(batch)),
+    element("span", "subject", ` in slot ${batch.slot}`),
+  );
   const log = last?.log && link(to.check(last), "Log");
-  const top = [badge(jobState(batch)), name, progress, running && took(running), log, controls(cancel(batch))];
-  const checks = batch.checks.length > 1 && element("ul", "earlier", ...checkRows(batch).slice(-CHECKS_SHOWN));
-  return keyed(batch.id, element("li", "", element("div", "line", ...top), parts(batch, chain), checks));
+  const top = [
+    badge(jobState(batch)),
+    name,
+    progress,
+    running && took(running),
+    log,
+    controls(cancel(batch)),
+  ];
+  const checks =
+    batch.checks.length > 1 && element("ul", "earlier", ...checkRows(batch).slice(-CHECKS_SHOWN));
+  return keyed(
+    batch.id,
+    element("li", "", element("div", "line", ...top), parts(batch, chain), checks),
+  );
 }
 
 /** @param {Queue} queue */
 export function chainPicture(queue) {
   const taken = queue.chain.map((batch) => batch.slot);
   const numbers = Array.from({ length: queue.slots }, (_, index) => index + 1);
-  const free = numbers.filter((it) => !taken.includes(it)).slice(0, Math.max(0, queue.slots - taken.length));
-  const texts = free.length > FREE_SHOWN ? [`${counted(free.length, "slot")} are free`] : free.map((it) => `Slot ${it} is free`);
+  const free = numbers
+    .filter((it) => !taken.includes(it))
+    .slice(0, Math.max(0, queue.slots - taken.length));
+  const texts =
+    free.length > FREE_SHOWN
+      ? [`${counted(free.length, "slot")} are free`]
+      : free.map((it) => `Slot ${it} is free`);
   const rest = texts.map((text) => keyed(text, element("li", "free", text)));
   return element("ol", "chain card", ...queue.chain.map((batch) => slot(batch, queue)), ...rest);
 }

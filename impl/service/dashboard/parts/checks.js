@@ -41,8 +41,11 @@ export function took({ result, started_at, ended_at }) {
  */
 function cells(check, { kind, branches }) {
   if (kind !== "batch" || branches.length < 2) return null;
-  const cell = (/** @type {string} */ name) => element("i", check.branches.includes(name) ? "held" : "");
-  return Object.assign(element("span", `cells ${checkTone(check)}`, ...branches.map(cell)), { ariaHidden: "true" });
+  const cell = (/** @type {string} */ name) =>
+    element("i", check.branches.includes(name) ? "held" : "");
+  return Object.assign(element("span", `cells ${checkTone(check)}`, ...branches.map(cell)), {
+    ariaHidden: "true",
+  });
 }
 
 /**
@@ -54,12 +57,23 @@ export function checkRows(job, own = null) {
     const isOwn = check.job === job.id;
     const lacksIt = own !== null && isOwn && !check.branches.includes(own);
     const notes = [
-      !isOwn && ", checked in ", !isOwn && link(to.job(check.job), `batch ${check.job}`),
-      lacksIt && ", without this change", " ", check.flake && tag("flake"),
+      !isOwn && ", checked in ",
+      !isOwn && link(to.job(check.job), `batch ${check.job}`),
+      lacksIt && ", without this change",
+      " ",
+      check.flake && tag("flake"),
     ];
     const title = element("span", "title", ...checked(check, job), ...notes);
     const details = link(to.check(check), check.log === null ? "Details" : "Log");
-    const line = element("div", "line", checkBadge(check), title, isOwn && cells(check, job), took(check), details);
+    const line = element(
+      "div",
+      "line",
+      checkBadge(check),
+      title,
+      isOwn && cells(check, job),
+      took(check),
+      details,
+    );
     return keyed(`check ${check.job} ${check.number}`, element("li", "check", line));
   };
   return (job.inherited ? [job.inherited] : job.checks).map(row);

@@ -6,7 +6,7 @@ import { control, controls } from "./layout.js";
 import { ago, soon } from "./time.js";
 import { badge, branch, explanation, link, outside, tag } from "./words.js";
 
-/** @import {Entry} from "../types.js" */
+/** @import {Entry, Unready} from "../types.js" */
 
 /** @param {Entry} entry */
 export const isActive = ({ state }) => state === "queued" || state === "testing";
@@ -29,9 +29,13 @@ export function entryTags(entry) {
   return texts.flatMap((text) => (text ? [" ", tag(text)] : []));
 }
 
-/** @param {Entry} entry */
-export const subject = ({ pull, title }) =>
-  [" ", pull && outside(pull.url, `#${pull.number}`), " ", title !== null && element("bdi", "subject", title)];
+/** @param {Pick<Entry, "pull" | "title">} entry */
+export const subject = ({ pull, title }) => [
+  " ",
+  pull && outside(pull.url, `#${pull.number}`),
+  " ",
+  title !== null && element("bdi", "subject", title),
+];
 
 /** @param {Entry} entry */
 export const entryReason = (entry) => explanation(entry, entry.batch, [entry.base, entry.branch]);
@@ -39,7 +43,9 @@ export const entryReason = (entry) => explanation(entry, entry.batch, [entry.bas
 /** @param {Entry} entry */
 export const entryControls = ({ branch, priority, state, withdrawn }) => [
   state === "queued" && control("Priority", "prioritise", { branch, priority }),
-  (state === "queued" || state === "testing") && !withdrawn && control("Withdraw", "withdraw", { branch }),
+  (state === "queued" || state === "testing") &&
+    !withdrawn &&
+    control("Withdraw", "withdraw", { branch }),
 ];
 
 /**
@@ -49,11 +55,30 @@ export const entryControls = ({ branch, priority, state, withdrawn }) => [
 export function entryRow(entry, namesBase = false) {
   const { id, place, expected_at } = entry;
   const base = namesBase && element("span", "subject", " → ", branch(entry.base));
-  const name = [link(to.change(id), branch(entry.branch)), base, ...subject(entry), ...entryTags(entry)];
+  const name = [
+    link(to.change(id), branch(entry.branch)),
+    base,
+    ...subject(entry),
+    ...entryTags(entry),
+  ];
   const when = expected_at
     ? element("span", "when", `lands ${soon(expected_at)}`)
     : ago(isActive(entry) ? entry.queued_at : entry.changed_at);
   const state = place ? badge(`place ${place}`, "idle") : badge(entryState(entry));
   const cells = [state, element("span", "title", ...name), when, controls(...entryControls(entry))];
-  return keyed(`entry ${id}`, element("li", "", element("div", "line", ...cells), entryReason(entry)));
+  return keyed(
+    `entry ${id}`,
+    element("li", "", element("div", "line", ...cells), entryReason(entry)),
+  );
+}
+
+/**
+ * A pull request that has asked for a place, and has none yet.
+ * @param {Unready} pull
+ */
+export function unreadyRow(pull) {
+  const name = element("span", "title", branch(pull.branch), ...subject(pull));
+  const withdraw = controls(control("Withdraw", "withdraw", { branch: pull.branch }));
+  const line = element("div", "line", badge("not ready", "idle"), name, withdraw);
+  return keyed(pull.branch, element("li", "", line, element("p", "why", pull.lacks)));
 }

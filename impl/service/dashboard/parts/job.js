@@ -36,7 +36,8 @@ export function jobState(job) {
   if (job.phase === "deferred") return "deferred";
   const last = job.checks?.at(-1);
   const hasPassed = last?.result === "passed" && last.branches.length > 0;
-  return hasPassed && CHECKING.includes(job.state) ? "passed" : stage(job);
+  if (hasPassed && CHECKING.includes(job.state)) return "passed";
+  return job.phase === "confirming" ? job.phase : stage(job);
 }
 
 /** @param {Job} job */
@@ -73,11 +74,15 @@ export function standing(job, name) {
  * A job's branches, each with its standing and a link to its change.
  * @param {FullJob} job
  */
-export const members = (job) => job.branches.map((name, index) => {
-  const [word, entry] = [standing(job, name), job.entries[index]];
-  const label = entry ? link(to.change(entry), branch(name)) : branch(name);
-  return keyed(name, element("li", `member ${tone(word)}`, label, word !== "" && element("small", "", word)));
-});
+export const members = (job) =>
+  job.branches.map((name, index) => {
+    const [word, entry] = [standing(job, name), job.entries[index]];
+    const label = entry ? link(to.change(entry), branch(name)) : branch(name);
+    return keyed(
+      name,
+      element("li", `member ${tone(word)}`, label, word !== "" && element("small", "", word)),
+    );
+  });
 
 /** @param {FullJob} job */
 export function stateMachine(job) {
@@ -87,7 +92,8 @@ export function stateMachine(job) {
   const visited = new Set(job.timeline.map((step) => step.state));
   const steps = states.map((state) => {
     const step = element("li", visited.has(state) ? "visited" : "", words(state));
-    if (state === current) Object.assign(step, { className: `current ${tone(state)}`, ariaCurrent: "step" });
+    if (state === current)
+      Object.assign(step, { className: `current ${tone(state)}`, ariaCurrent: "step" });
     return step;
   });
   return element("ol", "machine", ...steps);
@@ -96,11 +102,21 @@ export function stateMachine(job) {
 /** @param {Job & {checks?: Check[]}} job */
 export function jobRow(job) {
   const isMerge = job.kind === "merge" && job.landed_branches.length > 0;
-  const what = isMerge ? [" landed ", ...some(job.landed_branches), " on "] : [" of ", ...some(job.branches), " onto "];
+  const what = isMerge
+    ? [" landed ", ...some(job.landed_branches), " on "]
+    : [" of ", ...some(job.branches), " onto "];
   const by = job.requester !== "" && `, for ${job.requester}`;
   const text = element("span", "subject", ...what, branch(job.base), by);
   const name = [link(to.job(job.id), jobName(job)), text, " ", job.unchecked && tag("unchecked")];
   const when = ago(job.ended ? job.changed_at : job.admitted_at);
-  const cells = [badge(jobState(job)), element("span", "title", ...name), when, controls(cancel(job))];
-  return keyed(`job ${job.id}`, element("li", "", element("div", "line", ...cells), jobReason(job)));
+  const cells = [
+    badge(jobState(job)),
+    element("span", "title", ...name),
+    when,
+    controls(cancel(job)),
+  ];
+  return keyed(
+    `job ${job.id}`,
+    element("li", "", element("div", "line", ...cells), jobReason(job)),
+  );
 }

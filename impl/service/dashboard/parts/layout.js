@@ -27,7 +27,12 @@ export function section(id, [title, ...beside], ...children) {
  * @param {string} ifNone
  */
 export const rows = (items, ifNone = "") =>
-  element("ul", "rows card", ...items, !items.some(Boolean) && keyed("none", element("li", "note", ifNone)));
+  element(
+    "ul",
+    "rows card",
+    ...items,
+    !items.some(Boolean) && keyed("none", element("li", "note", ifNone)),
+  );
 
 /** @param {(false | [string, ...Child[]])[]} pairs each a term and what it is */
 export function facts(pairs) {
@@ -53,4 +58,5 @@ export function control(text, action, subject = {}) {
 }
 
 /** @param {...Child} buttons */
-export const controls = (...buttons) => buttons.some(Boolean) && element("span", "controls", ...buttons);
+export const controls = (...buttons) =>
+  buttons.some(Boolean) && element("span", "controls", ...buttons);

@@ -17,7 +17,10 @@ import { branch, link, shorten } from "./words.js";
  * @param {Child} button
  */
 function notice(key, tone, headline, advice = [], button = null) {
-  const text = [element("strong", "", ...headline), advice.length > 0 && element("p", "", ...advice)];
+  const text = [
+    element("strong", "", ...headline),
+    advice.length > 0 && element("p", "", ...advice),
+  ];
   return keyed(key, element("li", tone, element("div", "", ...text), button));
 }
 
@@ -25,36 +28,74 @@ function notice(key, tone, headline, advice = [], button = null) {
 export const problem = (text) => notice(text, "bad", [text]);
 
 /** @param {string} command the same thing on the command line */
-const howTo = (command) => (mayChange() ? [] : [" To do so, sign in or run ", element("code", "", command), "."]);
+const howTo = (command) =>
+  mayChange() ? [] : [" To do so, sign in or run ", element("code", "", command), "."];
 
 /** @param {Blocked} blocked */
 function blockedNotice({ job, base, cause, seeking_fix, reason, log }) {
-  const links = [" ", log !== null && link(to.log(job), "Log"), " ", link(to.job(job), `Batch ${job}`)];
+  const links = [
+    " ",
+    log !== null && link(to.log(job), "Log"),
+    " ",
+    link(to.job(job), `Batch ${job}`),
+  ];
   if (seeking_fix) {
-    const advice = "The queue blames nobody, and is trying the waiting changes to see if one is the fix.";
-    return notice(`job ${job}`, "warn", [branch(base), " fails its own checks."], [advice, ...links]);
+    const advice =
+      "The queue blames nobody, and is trying the waiting changes to see if one is the fix.";
+    return notice(
+      `job ${job}`,
+      "warn",
+      [branch(base), " fails its own checks."],
+      [advice, ...links],
+    );
   }
-  const why = shorten(reason ?? "", [base]).replace(/^blocked: /, "").replace(/\.$/, "");
-  const advice = cause === "red_base"
-    ? ["Queue a change that fixes ", branch(base), ", or push a fix to it. If the machine was at fault, mend it and retry."]
-    : ["Remove the cause, and retry."];
+  const why = shorten(reason ?? "", [base])
+    .replace(/^blocked: /, "")
+    .replace(/\.$/, "");
+  const advice =
+    cause === "red_base"
+      ? [
+          "Queue a change that fixes ",
+          branch(base),
+          ", or push a fix to it. If the machine was at fault, mend it and retry.",
+        ]
+      : ["Remove the cause, and retry."];
   const headline = ["The queue for ", branch(base), " is blocked", why !== "" && `: ${why}`, "."];
-  const whole = [...advice, ...howTo("stackwright queue retry"), " Every change keeps its place.", ...links];
+  const whole = [
+    ...advice,
+    ...howTo("stackwright queue retry"),
+    " Every change keeps its place.",
+    ...links,
+  ];
   return notice(`job ${job}`, "bad", headline, whole, control("Retry", "retry"));
 }
 
 /** @param {Status} status */
 export function notices({ blocked, paused, forge_silent_since: since, problems }) {
-  const resume = ["Nothing lands and no batch opens until someone resumes.", ...howTo("stackwright queue unpause")];
-  const silent = "Nothing can land, and this page may lag behind the forge. The service keeps trying.";
+  const resume = [
+    "Nothing lands and no batch opens until someone resumes.",
+    ...howTo("stackwright queue unpause"),
+  ];
+  const silent =
+    "Nothing can land, and this page may lag behind the forge. The service keeps trying.";
   return [
     ...blocked.map(blockedNotice),
     // Only the advice changes as time passes, and a screen reader need not repeat it.
-    since !== null && notice("forge", "bad", ["The forge does not answer."], [
-      Object.assign(element("span", "", `It has been silent for ${duration(now() - since)}. `), { ariaLive: "off" }),
-      silent,
-    ]),
-    paused && notice("paused", "warn", ["Landings are paused."], resume, control("Resume", "resume")),
+    since !== null &&
+      notice(
+        "forge",
+        "bad",
+        ["The forge does not answer."],
+        [
+          Object.assign(
+            element("span", "", `It has been silent for ${duration(now() - since)}. `),
+            { ariaLive: "off" },
+          ),
+          silent,
+        ],
+      ),
+    paused &&
+      notice("paused", "warn", ["Landings are paused."], resume, control("Resume", "resume")),
     ...problems.map(problem),
   ];
 }

@@ -25,17 +25,24 @@ const HEIGHT = 100;
 const PLOTS = [
   {
     name: "Wait",
-    says: ({ median_wait, p95_wait }) => median_wait === null
-      ? "nothing landed"
-      : `median ${duration(median_wait)}, 95% within ${duration(p95_wait ?? 0)}`,
+    says: ({ median_wait, p95_wait }) =>
+      median_wait === null
+        ? "nothing landed"
+        : `median ${duration(median_wait)}, 95% within ${duration(p95_wait ?? 0)}`,
     unit: duration,
-    layers: [["busy pale", "95%", (it) => it.p95_wait ?? 0], ["busy", "median", (it) => it.median_wait ?? 0]],
+    layers: [
+      ["busy pale", "95%", (it) => it.p95_wait ?? 0],
+      ["busy", "median", (it) => it.median_wait ?? 0],
+    ],
   },
   {
     name: "Throughput",
     says: ({ merged, ejected }) => `${merged} merged, ${ejected} ejected`,
     unit: String,
-    layers: [["bad", "ejected", (it) => it.merged + it.ejected], ["good", "merged", (it) => it.merged]],
+    layers: [
+      ["bad", "ejected", (it) => it.merged + it.ejected],
+      ["good", "merged", (it) => it.merged],
+    ],
   },
   {
     name: "Flakes",
@@ -73,27 +80,65 @@ function shape(tag, attributes, ...children) {
  * @param {string} span
  */
 function figure({ name, says, unit, layers }, { periods, total }, span) {
-  const top = Math.max(...periods.flatMap((period) => layers.map(([, , height]) => height(period))));
+  const top = Math.max(
+    ...periods.flatMap((period) => layers.map(([, , height]) => height(period))),
+  );
   const columns = periods.map((period, x) => {
     const bars = layers.map(([classes, , value]) => {
       const height = (HEIGHT * value(period)) / (top || 1);
-      return shape("rect", { class: classes, x: x + 0.12, width: 0.76, y: HEIGHT - height, height });
+      return shape("rect", {
+        class: classes,
+        x: x + 0.12,
+        width: 0.76,
+        y: HEIGHT - height,
+        height,
+      });
     });
     const whole = shape("rect", { class: "column", x, width: 1, y: 0, height: HEIGHT });
-    return shape("g", {}, shape("title", {}, `From ${date(period.at)}: ${says(period)}`), whole, ...bars);
+    return shape(
+      "g",
+      {},
+      shape("title", {}, `From ${date(period.at)}: ${says(period)}`),
+      whole,
+      ...bars,
+    );
   });
-  const picture = shape("svg", {
-    viewBox: `0 0 ${periods.length} ${HEIGHT}`, preserveAspectRatio: "none", role: "img",
-    "aria-label": `${name} over the last ${span}: ${says(total)}`,
-  }, ...columns);
-  const legend = layers.toReversed().map(([classes, text]) => element("span", `key ${classes}`, text));
+  const picture = shape(
+    "svg",
+    {
+      viewBox: `0 0 ${periods.length} ${HEIGHT}`,
+      preserveAspectRatio: "none",
+      role: "img",
+      "aria-label": `${name} over the last ${span}: ${says(total)}`,
+    },
+    ...columns,
+  );
+  const legend = layers
+    .toReversed()
+    .map(([classes, text]) => element("span", `key ${classes}`, text));
   const first = `${span === "hour" ? "an" : "a"} ${span} ago`;
-  return keyed(name, element("figure", "card",
-    element("figcaption", "", element("strong", "", name), " ", element("span", "subject", says(total))),
-    element("p", "axis", element("span", "", top > 0 && unit(top)), element("span", "", ...legend)),
-    picture,
-    element("p", "axis", element("span", "", first), element("span", "", "now")),
-  ));
+  return keyed(
+    name,
+    element(
+      "figure",
+      "card",
+      element(
+        "figcaption",
+        "",
+        element("strong", "", name),
+        " ",
+        element("span", "subject", says(total)),
+      ),
+      element(
+        "p",
+        "axis",
+        element("span", "", top > 0 && unit(top)),
+        element("span", "", ...legend),
+      ),
+      picture,
+      element("p", "axis", element("span", "", first), element("span", "", "now")),
+    ),
+  );
 }
 
 /**
@@ -103,8 +148,12 @@ function figure({ name, says, unit, layers }, { periods, total }, span) {
 export function plots(trends, span = USUAL_SPAN) {
   const choice = (/** @type {string} */ one) =>
     having(link(here({ span: one }), one), one === span ? { "aria-current": "true" } : {});
-  const cut = trends.cut_at !== null && `Too much has finished to plot it all. These go back to ${date(trends.cut_at)}.`;
-  return section("trends", [`The last ${span}`, element("span", "choices", ...SPANS.map(choice))],
+  const cut =
+    trends.cut_at !== null &&
+    `Too much has finished to plot it all. These go back to ${date(trends.cut_at)}.`;
+  return section(
+    "trends",
+    [`The last ${span}`, element("span", "choices", ...SPANS.map(choice))],
     element("div", "plots", ...PLOTS.map((plot) => figure(plot, trends, span))),
     cut && element("p", "note", cut),
   );

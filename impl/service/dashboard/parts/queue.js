@@ -9,7 +9,9 @@ import { duration, soon } from "./time.js";
 /** @param {Queue} queue */
 export function outlook({ usual_check, next_expected_at }) {
   if (usual_check === null) return null;
-  const next = next_expected_at !== null && ` If all pass, a change queued now lands ${soon(next_expected_at)}.`;
+  const next =
+    next_expected_at !== null &&
+    ` If all pass, a change queued now lands ${soon(next_expected_at)}.`;
   return element("p", "note outlook", `A check takes about ${duration(usual_check)}.`, next);
 }
 
@@ -17,7 +19,8 @@ export function outlook({ usual_check, next_expected_at }) {
  * @param {Status} status
  * @param {string} base
  */
-export const queueControls = ({ hosted, paused }, base = "") => controls(
-  control("Queue a change", "queue", { hosted, base }),
-  !paused && control("Pause landings", "pause"),
-);
+export const queueControls = ({ hosted, paused }, base = "") =>
+  controls(
+    control("Queue a change", "queue", { hosted, base }),
+    !paused && control("Pause landings", "pause"),
+  );

@@ -28,7 +28,8 @@ function restyle({ colour, weight }, parameters) {
     if (code === 0) [colour, weight] = ["", ""];
     else if (code === 1 || code === 22) weight = code === 1 ? "bold" : "";
     else if (code === 39) colour = "";
-    else if ((code >= 30 && code <= 37) || (code >= 90 && code <= 97)) colour = COLOURS[code % 10] ?? "";
+    else if ((code >= 30 && code <= 37) || (code >= 90 && code <= 97))
+      colour = COLOURS[code % 10] ?? "";
     else if (code === 38 || code === 48 || code === 58) {
       // A colour by its number, of which the first 16 are the usual ones, or by its three parts.
       const [form, number = 0] = codes.slice(index + 1);

@@ -9,12 +9,32 @@ const SHORT_HASH = 10;
 
 /** @type {Record<string, string>} */
 const TONES = {
-  merged: "good", completed: "good", passed: "good", landed: "good",
-  ejected: "bad", blocked: "bad", failed: "bad", timed_out: "bad", stopped: "bad", culprit: "bad",
-  diverged: "bad", stale_refs: "bad",
-  bisecting: "warn", suspect: "warn", unchecked: "warn", flaky: "warn", flake: "warn",
-  removed: "idle", superseded: "idle", cancelled: "idle", queued: "idle", leaving: "idle",
-  deferred: "idle", waits: "idle", "": "idle",
+  merged: "good",
+  completed: "good",
+  passed: "good",
+  landed: "good",
+  ejected: "bad",
+  blocked: "bad",
+  failed: "bad",
+  timed_out: "bad",
+  stopped: "bad",
+  culprit: "bad",
+  diverged: "bad",
+  stale_refs: "bad",
+  bisecting: "warn",
+  confirming: "warn",
+  suspect: "warn",
+  unchecked: "warn",
+  flaky: "warn",
+  flake: "warn",
+  removed: "idle",
+  superseded: "idle",
+  cancelled: "idle",
+  queued: "idle",
+  leaving: "idle",
+  deferred: "idle",
+  waits: "idle",
+  "": "idle",
 };
 
 /** @param {string} state */
@@ -27,7 +47,8 @@ export const words = (state) => state.replaceAll("_", " ");
  * @param {string} state
  * @param {string} shade
  */
-export const badge = (state, shade = tone(state)) => element("span", `badge ${shade}`, words(state));
+export const badge = (state, shade = tone(state)) =>
+  element("span", `badge ${shade}`, words(state));
 
 /** @param {string} text */
 export const tag = (text) => element("span", `tag ${TONES[text] ?? "idle"}`, text);
@@ -36,13 +57,15 @@ export const tag = (text) => element("span", `tag ${TONES[text] ?? "idle"}`, tex
 export const branch = (name) => element("bdi", "branch", name);
 
 /** @param {string} hash */
-export const commit = (hash) => having(element("code", "", hash.slice(0, SHORT_HASH)), { title: hash });
+export const commit = (hash) =>
+  having(element("code", "", hash.slice(0, SHORT_HASH)), { title: hash });
 
 /**
  * @param {number} count
  * @param {string} noun
  */
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /**
  * @param {string} href
@@ -55,7 +78,8 @@ export const link = (href, ...children) => having(element("a", "", ...children),
  * @param {?string} url
  * @param {string} text
  */
-export const outside = (url, text) => (url !== null && /^https?:/.test(url) ? link(url, text) : text);
+export const outside = (url, text) =>
+  url !== null && /^https?:/.test(url) ? link(url, text) : text;
 
 /**
  * The first few of some branches.
@@ -87,6 +111,10 @@ export function shorten(reason, names) {
  */
 export function explanation({ reason, log }, job, names, ...opening) {
   if (reason === null) return null;
+  const isName = (/** @type {string} */ part) =>
+    /^`.+`$/.test(part) && names.includes(part.slice(1, -1));
+  const parts = shorten(reason, names).split(/(`[^` ]+`)/);
+  const styled = parts.map((part) => (isName(part) ? branch(part.slice(1, -1)) : part));
   const toLog = log !== null && job !== null && link(to.log(job), "Log");
-  return element("p", "why", ...opening, shorten(reason, names), " ", toLog);
+  return element("p", "why", ...opening, ...styled, " ", toLog);
 }

@@ -34,5 +34,6 @@ export const to = {
   jobs: (/** @type {Query} */ query) => withQuery("#/jobs", query),
   job: (/** @type {number} */ id) => `#/jobs/${id}`,
   log: (/** @type {number} */ job) => `#/jobs/${job}/log`,
-  check: (/** @type {{job: number, number: number}} */ it) => `#/jobs/${it.job}/checks/${it.number}`,
+  check: (/** @type {{job: number, number: number}} */ it) =>
+    `#/jobs/${it.job}/checks/${it.number}`,
 };

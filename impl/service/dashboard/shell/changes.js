@@ -36,15 +36,20 @@ const CHANGES = {
       verb: "Queue",
       fields: [
         field("Branches, with spaces between", { name: "branches", value: branch, required: "" }),
-        ...(hosted ? [] : [
-          field("Base", { name: "base", value: base, placeholder: "the trunk" }),
-          field("Priority", { ...PRIORITY, placeholder: 0 }),
-        ]),
+        ...(hosted
+          ? []
+          : [
+              field("Base", { name: "base", value: base, placeholder: "the trunk" }),
+              field("Priority", { ...PRIORITY, placeholder: 0 }),
+            ]),
       ],
     },
     async make({ branches = "", base, priority }) {
       const names = branches.split(/[ \t]+/).filter((name) => name !== "");
-      const options = { base: base || undefined, priority: priority ? Number(priority) : undefined };
+      const options = {
+        base: base || undefined,
+        priority: priority ? Number(priority) : undefined,
+      };
       await post("queue/add", { branches: names, ...options });
       const what = names.length > 3 ? `${names.length} branches` : names.join(", ");
       return hosted ? `Asked the forge to queue ${what}.` : `Queued ${what}.`;
@@ -79,7 +84,9 @@ const CHANGES = {
     question: { title: `Cancel job ${job}?`, text: CANCELLING[kind] ?? "", verb: "Cancel the job" },
     make: () => post(`jobs/${job}/cancel`).then(() => `Asked job ${job} to stop.`),
   }),
-  pause: () => ({ make: () => post("queue/pause").then(() => "Paused the landings of every base.") }),
+  pause: () => ({
+    make: () => post("queue/pause").then(() => "Paused the landings of every base."),
+  }),
   resume: () => ({ make: () => post("queue/unpause").then(() => "Landings go on.") }),
   retry: () => ({
     async make() {

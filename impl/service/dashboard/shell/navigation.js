@@ -29,7 +29,13 @@ function focusOnArrival() {
 export function show(children, isStandIn = false) {
   const { path, query } = current();
   // A filter or a span changes a page where it is. Anything else leads to another.
-  const place = JSON.stringify([isStandIn, path, query.before, query.offset, path === "queue" && query.base]);
+  const place = JSON.stringify([
+    isStandIn,
+    path,
+    query.before,
+    query.offset,
+    path === "queue" && query.base,
+  ]);
   const before = shown;
   shown = { hash: location.hash, place };
   if (before?.place !== place) main.replaceChildren();
@@ -55,7 +61,8 @@ export function attendToNavigation() {
   main.addEventListener("click", ({ target }) => {
     const link = target instanceof Element ? target.closest("a") : null;
     const address = link?.getAttribute("href");
-    if (link && address) history.replaceState({ address, index: linksTo(address).indexOf(link) }, "");
+    if (link && address)
+      history.replaceState({ address, index: linksTo(address).indexOf(link) }, "");
   });
   document.addEventListener("submit", (event) => {
     if (!(event.target instanceof HTMLFormElement && event.target.dataset.finds)) return;

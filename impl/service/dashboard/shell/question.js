@@ -17,6 +17,13 @@ const SAID_FOR_MS = 8000;
 const dialog = /** @type {HTMLDialogElement} */ (region("question"));
 let fading = 0;
 
+// The button that opened it may be gone by now.
+dialog.addEventListener("close", () => {
+  const focused = document.activeElement;
+  if (focused === document.body || dialog.contains(focused))
+    region("page").querySelector("h2")?.focus();
+});
+
 /**
  * @param {string} tone
  * @param {string} text

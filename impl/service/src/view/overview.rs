@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use serde_json::{Value, json};
-use stackwright_node::{PortError, StoredJob};
+use stackwright_node::{PortError, StoredJob, Submission};
 
 use super::job::{self, Full};
 use super::queue::Queue;
@@ -15,6 +15,11 @@ const ACTIVE_SHOWN: usize = 200;
 const WAITING_SHOWN_PER_BASE: usize = 10;
 const HISTORY_SHOWN: usize = 50;
 const ENDED_JOBS_SHOWN: usize = 20;
+
+fn unready(Submission { branch, base, number, title, url, lacks, .. }: Submission) -> Value {
+    let pull = json!({ "number": number, "url": url });
+    json!({ "branch": branch, "base": base, "title": title, "pull": pull, "lacks": lacks })
+}
 
 pub(crate) async fn overview(node: &RealNode, shared: &Shared) -> Result<Value, PortError> {
     let (store, active) = (&node.ports.store, node.unfinished().await?);
@@ -48,6 +53,7 @@ pub(crate) async fn overview(node: &RealNode, shared: &Shared) -> Result<Value, 
     view["queues"] = queues.into();
     view["queue"] = entry::list(node, shared, store.active_entries(ACTIVE_SHOWN)?).await?.into();
     view["history"] = entry::list(node, shared, history).await?.into();
+    view["unready"] = shared.seen.unready(ACTIVE_SHOWN).into_iter().map(unready).collect();
     view["ended_merges"] = brief(&merges);
     view["ended_jobs"] = brief(&ended);
     Ok(view)

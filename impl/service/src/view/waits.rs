@@ -18,7 +18,11 @@ pub(super) struct Waits {
 impl Waits {
     pub(super) fn new(chain: &[Full], policy: Policy, check: Millis, now: Millis) -> Self {
         let done = |batch: &Full| match batch.checks.last() {
-            Some(last) if last.result == Outcome::Running => last.started_at.saturating_add(check),
+            Some(last) if last.result == Outcome::Running => {
+                // One that is late may well be as late again.
+                let due = last.started_at.saturating_add(check);
+                now.saturating_add(due.abs_diff(now))
+            }
             Some(last) if last.result == Outcome::Passed => now,
             _ if batch.job.record.row.state() == JobState::Merging => now,
             _ => now.saturating_add(check),

@@ -4,15 +4,18 @@
 #![cfg(target_os = "linux")]
 
 use stackwright_contract::store::sample::{admit, end, enqueue, load, open};
-use stackwright_node::{Catalogue, EntryState, NewEntries, NewEntry, Store};
-use stackwright_store::SqlStore;
+use stackwright_node::{Catalogue, EntryId, EntryState, NewEntries, NewEntry, Store};
+use stackwright_store::{Search, SqlStore};
 
 use crate::database::Database;
 
-on_both_databases![hot_calls_read_about_as_much_at_100_000_rows_as_at_100];
+on_both_databases![
+    hot_calls_read_about_as_much_at_100_000_rows_as_at_100,
+    the_dashboard_reads_about_as_much_at_100_000_finished_entries_as_at_100,
+];
 
-/// Adds so many ended jobs and merged entries, and behind them as many queued entries.
-fn fill(database: &Database, count: u64) {
+/// Adds so many ended jobs and merged entries, and behind them at most as many queued entries.
+fn fill(database: &Database, count: u64, most_queued: u64) {
     let numbers = format!(
         "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})"
     );
@@ -24,10 +27,12 @@ fn fill(database: &Database, count: u64) {
             1
         )
     };
-    let (merged, queued) = (entries("merged"), entries("queued"));
+    let (merged, queued) =
+        (entries("merged"), entries("queued") + &format!(" WHERE n <= {most_queued}"));
     let fill = format!(
         "{numbers} INSERT INTO jobs
          SELECT (SELECT MAX(id) FROM jobs) + n, 'batch', 'main', 0, 0, 0, '', '', 0 FROM numbers;
+         INSERT INTO job_heads SELECT 'head-{count}-' || id, kind, id FROM jobs WHERE record = '';
          UPDATE entries SET state = 'merged'; DELETE FROM claims; {merged}; {queued};
          INSERT INTO claims SELECT branch, NULL, id FROM entries WHERE state = 'queued'"
     );
@@ -73,18 +78,51 @@ async fn hot_calls(store: &SqlStore) {
     }
 }
 
-async fn hot_calls_read_about_as_much_at_100_000_rows_as_at_100(database: &Database) {
+fn dashboard_reads(store: &SqlStore) {
+    for _ in 0..8 {
+        assert_eq!(store.entry_counts_by_base().unwrap()["main"].queued, 50);
+        for base in [None, Some("main"), Some("other")] {
+            store.finished_entries(base, 50).unwrap();
+            store.finishes(base, 0, 50).unwrap();
+        }
+        assert_eq!(store.ended_jobs("batch", 1).unwrap().len(), 1);
+        assert_eq!(store.ended_jobs("merge", 20).unwrap(), []);
+        let last = store.waiting("main", 40, 10).unwrap().pop().unwrap().entry;
+        assert_eq!(store.waiting_ahead("main", 0, last.id).unwrap(), 49);
+        let first = store.entry(EntryId(1)).unwrap().unwrap().entry;
+        let batch = store.batches_of(&first, 100).unwrap()[0].id;
+        assert_eq!(store.member(batch, "first").unwrap(), Some(first));
+        store.members(batch).unwrap();
+        store.entries_of("first", 20).unwrap();
+        store.titles(&[last.id]).unwrap();
+        store.untitled(1).unwrap();
+        let page = Search { before: Some(last.id.0 / 2), limit: 20, ..Search::default() };
+        assert_eq!(store.find_entries(&page, None).unwrap().len(), 20);
+    }
+}
+
+async fn assert_flat(database: &Database, most_queued: u64, calls: impl AsyncFn(&SqlStore)) {
     let store = database.open();
     enqueue(&store, "main", &["first"]).await;
     end(&store, open(&store, "main", 1).await).await;
     drop(store);
     let mut costs = Vec::new();
     for count in [100, 100_000] {
-        fill(database, count);
+        fill(database, count, most_queued);
         let before = reads(database);
-        hot_calls(&database.open()).await;
+        calls(&database.open()).await;
         costs.push(reads(database) - before);
     }
     // SQLite's trees are two levels deeper. One scan of the smallest index would be far more.
     assert!(costs[0] > 0 && costs[1] <= 4 * costs[0], "{costs:?}");
+}
+
+async fn hot_calls_read_about_as_much_at_100_000_rows_as_at_100(database: &Database) {
+    assert_flat(database, 100_000, hot_calls).await;
+}
+
+async fn the_dashboard_reads_about_as_much_at_100_000_finished_entries_as_at_100(
+    database: &Database,
+) {
+    assert_flat(database, 50, async |store| dashboard_reads(store)).await;
 }

@@ -25,6 +25,7 @@ mod closing;
 mod contract;
 mod cost;
 mod database;
+mod history;
 mod identity;
 mod journal;
 mod kills;

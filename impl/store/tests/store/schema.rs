@@ -1,7 +1,7 @@
 //! The schema: its versions, and what it enforces without the store's help.
 
 use serde_json::{Value, to_value};
-use stackwright_contract::store::sample::{admit, commit, end, enqueue, open, try_enqueue};
+use stackwright_contract::store::sample::{admit, commit, end, enqueue, entry, open, try_enqueue};
 use stackwright_node::{Catalogue, EntryId, JobId, Store};
 use stackwright_store::{SqlStore, StoreError};
 
@@ -78,6 +78,15 @@ async fn a_version_1_database_opens_whole(database: &Database) {
     assert_eq!(store.entries(EntryId(0), 99).await.unwrap().len(), 7);
     assert_eq!(store.versions("restack-6").await.unwrap()[0].new, commit(100));
     assert_eq!(store.unimported().unwrap(), jobs);
+
+    let counts = store.entry_counts().unwrap();
+    assert_eq!(counts.queued + counts.testing + counts.merged + counts.ejected + counts.removed, 7);
+    assert_eq!(
+        store.finished_entries(None, 99).unwrap().len() as u64,
+        7 - counts.queued - counts.testing
+    );
+    assert_eq!(store.batches_of(&entry(store, 7).await, 9).unwrap(), jobs[20..]);
+    assert_eq!(store.ended_jobs("merge", 9).unwrap(), jobs[13..14]);
 
     // The claims and the counters carry on from where they were.
     assert!(try_enqueue(store, "main", "restack-0", commit(1)).await.unwrap().is_err());

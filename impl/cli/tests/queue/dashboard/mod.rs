@@ -15,7 +15,7 @@ fn address(service: &Service, page: &str) -> String {
     format!("http://{}/#/{page}", service.address)
 }
 
-fn look_at(project: &Project, service: &Service) -> Browser {
+pub(crate) fn look_at(project: &Project, service: &Service) -> Browser {
     let mut browser = Browser::open(project, &address(service, ""));
     browser.sees("#connection", "Live");
     browser
@@ -27,10 +27,10 @@ fn open(project: &Project, slots: usize, check: &str) -> (Service, Browser) {
     (service, browser)
 }
 
-fn sign_in(browser: &mut Browser) {
+pub(crate) fn sign_in(browser: &mut Browser) {
     browser.press("#sign", "Sign in");
     browser.enter(TOKEN);
-    browser.sees("#holder", "alice");
+    browser.sees("#sign", "Sign out");
 }
 
 /// Makes a branch from `main` that writes one file, with this subject.
