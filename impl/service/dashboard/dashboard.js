@@ -13,7 +13,7 @@ import { current } from "./shell/address.js";
 import { causeOf, get, isRefusal, Refusal, Silence } from "./shell/api.js";
 import { attendToControls } from "./shell/changes.js";
 import { element, inline, patch, region } from "./shell/dom.js";
-import { attendToNavigation, show } from "./shell/navigation.js";
+import { attendToNavigation, hasLeft, show } from "./shell/navigation.js";
 import { askForToken, attendToSignIn, resume } from "./shell/session.js";
 
 /** @import {Page, Status} from "./types.js" */
@@ -108,13 +108,16 @@ function fail(error) {
   }
 }
 
-/** A later call overtakes one that is still waiting. */
-async function refresh() {
+/**
+ * A later call overtakes one that is still waiting.
+ * @param {Event} [event]
+ */
+async function refresh(event) {
   const [own, hash] = [++turn, location.hash];
   const isWanted = () => own === turn && hash === location.hash;
   clearTimeout(timer);
-  if (loaded !== null && loaded.hash !== hash) {
-    loaded = null;
+  if (loaded?.hash !== hash) loaded = null;
+  if (event?.type === "hashchange" && hasLeft()) {
     timer = setTimeout(
       () => show(message("Loading", "Waiting for the service."), true),
       PATIENCE_MS,

@@ -194,7 +194,7 @@ fn the_dashboard_queues_a_pull_request_says_what_it_lacks_and_links_to_its_check
     gitea.approve(number, &gitea.project.tip("a"));
     gitea.check_until(|| browser.text("#history").contains("#1 Add a"));
 
-    browser.press("#history a", "a");
+    browser.press("#history .rows a", "a");
     browser.press("#story .check a", "Details");
     browser.sees(&format!("main li:has(a[href='{CI_PAGE}'])"), "passedci");
 }

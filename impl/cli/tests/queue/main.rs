@@ -14,6 +14,7 @@ mod explanation;
 mod gitea;
 #[path = "../histories/mod.rs"]
 mod histories;
+mod incidents;
 mod kills;
 mod landing;
 mod libpq;

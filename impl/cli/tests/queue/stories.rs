@@ -73,15 +73,14 @@ fn a_change_that_lands_on_the_check_of_a_later_one_names_that_check() {
     let service = Service::checking(&project, 2, GATED);
     await_runs(&project, &["a", "a+b"]);
     project.sh("touch ../go-a+b");
-    eventually("it passes", || get(&service, "jobs/2")["checks"][0]["result"] == "passed");
-    project.sh("touch ../flake-a");
     await_rest(&service);
     let story = get(&service, "entries/1");
     let inherited = &story["batches"][1]["inherited"];
-    assert_eq!((&story["flaky"], &inherited["job"]), (&json!(true), &json!(2)));
+    assert_eq!(each(&story["batches"][0]["checks"], "result"), json!(["stopped"]));
+    assert_eq!((&inherited["job"], &inherited["result"]), (&json!(2), &json!("passed")));
     assert_eq!(text(&inherited["commit"]), project.tip("main"));
     let total = &get(&service, "trends?span=hour&base=main")["total"];
-    assert_eq!((&total["merged"], &total["flaky"]), (&json!(2), &json!(1)));
+    assert_eq!((&total["merged"], &total["flaky"]), (&json!(2), &json!(0)));
     assert_eq!(get(&service, "trends?base=other")["total"]["median_wait"], Value::Null);
 }
 

@@ -23,19 +23,29 @@ function focusOnArrival() {
 }
 
 /**
- * @param {Child[]} children
- * @param {boolean} isStandIn whether the page itself is yet to come
+ * A filter or a span changes a page where it is. Anything else in the address leads to another.
+ * @param {boolean} isStandIn
  */
-export function show(children, isStandIn = false) {
+function placeOf(isStandIn) {
   const { path, query } = current();
-  // A filter or a span changes a page where it is. Anything else leads to another.
-  const place = JSON.stringify([
+  return JSON.stringify([
     isStandIn,
     path,
     query.before,
     query.offset,
     path === "queue" && query.base,
   ]);
+}
+
+/** Whether the address has led away from the page that is shown. */
+export const hasLeft = () => shown?.place !== placeOf(false);
+
+/**
+ * @param {Child[]} children
+ * @param {boolean} isStandIn whether the page itself is yet to come
+ */
+export function show(children, isStandIn = false) {
+  const [{ path }, place] = [current(), placeOf(isStandIn)];
   const before = shown;
   shown = { hash: location.hash, place };
   if (before?.place !== place) main.replaceChildren();

@@ -48,6 +48,7 @@ fn each_base_has_its_chain_its_waits_and_its_plots_and_a_change_its_story() {
     browser.visit(&address(&service, "queue?base=main"));
     browser.sees("figcaption", "Throughput 5 merged, 0 ejected");
     browser.sees("figcaption", "Flakes 1 of 5");
+    browser.evaluate("fetch = (real => (...it) => new Promise(go => setTimeout(go, 600)).then(() => real(...it)))(fetch)");
     browser.press(".choices a", "week");
     browser.until("document.querySelectorAll('[data-key=Wait] g').length === 28");
     assert_eq!(browser.text("main :focus"), "week");
