@@ -91,10 +91,9 @@ impl LocalForge {
         Some(page.log(*page.attempts.statuses.last_key_value()?.0)).filter(|log| log.exists())
     }
 
-    /// Where one attempt at a check on a commit prints to. The next job to check that commit may
-    /// use the file again.
-    pub fn log_of_attempt(&self, check: &Check, commit: CommitId, attempt: u32) -> PathBuf {
-        self.ledger.log(check, commit, attempt)
+    /// The logs of an attempt at a check on a commit. Each job that ran it has left one.
+    pub fn logs(&self, check: &Check, commit: CommitId, attempt: u32) -> Vec<PathBuf> {
+        self.ledger.logs(check, commit, attempt).unwrap_or_default()
     }
 
     /// What the runs of a check on a commit have come to. Unlike [`Forge::checks`], it starts none.

@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! stackwright/checks/v1/
-//!   runs/COMMIT-COMMAND/   the attempts, and a log and a lock for each
+//!   runs/COMMIT-COMMAND/   the attempts, a log and a lock for each, and ATTEMPT.TIME.log for
+//!                          each run that came to a result
 //!   failures/COMMIT.log    the log of the last run that did not pass
 //!   queues/COMMAND         locked by each process that runs the queue under this check
 //!   hooks/KEY              locked while a hook runs, and not empty once it has
@@ -56,10 +57,6 @@ impl Attempts {
 
 const ATTEMPTS: &str = "attempts.json";
 
-fn log_in(folder: &Path, attempt: u32) -> PathBuf {
-    folder.join(format!("{attempt}.log"))
-}
-
 /// The folder of one command's runs on one commit, locked against every other process.
 pub(crate) struct Page {
     folder: PathBuf,
@@ -79,7 +76,7 @@ impl Page {
     }
 
     pub(crate) fn log(&self, attempt: u32) -> PathBuf {
-        log_in(&self.folder, attempt)
+        self.folder.join(format!("{attempt}.log"))
     }
 }
 
@@ -121,8 +118,18 @@ impl Ledger {
         self.runs(check, commit).exists()
     }
 
-    pub(crate) fn log(&self, check: &Check, commit: CommitId, attempt: u32) -> PathBuf {
-        log_in(&self.runs(check, commit), attempt)
+    pub(crate) fn logs(
+        &self,
+        check: &Check,
+        commit: CommitId,
+        attempt: u32,
+    ) -> Result<Vec<PathBuf>> {
+        let (mut logs, start) = (children(&self.runs(check, commit))?, format!("{attempt}."));
+        logs.retain(|path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.starts_with(&start) && name.ends_with(".log")
+        });
+        Ok(logs)
     }
 
     /// Needs no lock, because the file is replaced by renaming.

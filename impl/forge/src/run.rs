@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use stackwright_core::Status;
 use stackwright_git::refs::Location;
@@ -59,6 +59,10 @@ impl Run {
         if status != Status::Passed {
             self.ledger.keep_failure(self.commit, status == Status::Cancelled, &self.log)?;
         }
+        // The next job to check this commit uses the log's name again.
+        let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+        let _worth_no_result =
+            fs::hard_link(&self.log, self.log.with_extension(format!("{time}.log")));
         let mut page = self.ledger.page(&self.check, self.commit)?;
         page.attempts.statuses.insert(self.attempt, status);
         page.save()

@@ -51,7 +51,7 @@ fn a_story_has_each_batch_and_each_check_with_its_own_log() {
 }
 
 #[test]
-fn a_log_is_never_that_of_a_later_run_of_the_same_commit() {
+fn a_check_keeps_its_log_when_a_later_job_checks_the_same_commit() {
     let project = Project::queued(&["a"]);
     let service = Service::checking(&project, 1, r#"cat "$OUT/mended""#);
     eventually("it blocks", || get(&service, "status")["blocked"][0]["seeking_fix"] == false);
@@ -62,7 +62,7 @@ fn a_log_is_never_that_of_a_later_run_of_the_same_commit() {
     assert!(checks[0]["flake"] == true, "{checks}");
     for number in 1..=checks.as_array().unwrap().len() {
         let log = service.get(&format!("/api/v1/jobs/1/checks/{number}/log"));
-        assert!(log.status == 404 || log.body.contains("the check failed"), "{}", log.body);
+        assert!(log.body.contains("the check failed"), "{}", log.body);
     }
     assert!(service.get("/api/v1/jobs/2/checks/1/log").body.starts_with("well again"));
 }

@@ -51,12 +51,11 @@ async function output({ job, number, log, result }) {
     };
   } catch (error) {
     if (isRefusal(error, 401)) throw error;
-    const gone =
-      "There is no log. One is kept for 30 days, or until the same commit is checked again.";
+    const gone = "There is no log. One is kept for 30 days, unless its check was stopped.";
     const local = result === "running" ? "It has printed nothing so far." : gone;
     const cause = error instanceof Silence ? "there is no answer" : causeOf(error);
     const text = isRefusal(error, 404) ? local : `The forge's reports cannot be read: ${cause}.`;
-    return { draw: () => note(text), isWhole: false };
+    return { draw: () => note(text), isWhole: isRefusal(error, 404) && result !== "running" };
   }
 }
 

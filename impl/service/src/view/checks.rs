@@ -13,6 +13,9 @@ use stackwright_store::{Happening, JournalEvent};
 
 use crate::AnyForge;
 
+/// For how long a local check may go on printing once its job has let it go.
+const TIME_TO_STOP: Millis = 5000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Outcome {
@@ -109,18 +112,15 @@ impl Check {
         }
     }
 
-    /// A file that was written after the result was read holds a later run of the same commit.
+    /// The last log to be written before the check was over. A later one is another job's.
     fn find_log(&self, forge: &AnyForge, job: &StoredJob) -> Option<PathBuf> {
         let (forge, check) = (forge.local()?, job.spec.check.as_ref()?.check()?);
-        let read_at = self.ended_at.filter(|_| self.result != Outcome::Stopped);
-        let latest = read_at.map(|at| UNIX_EPOCH + Duration::from_millis(at.saturating_add(1)));
-        let is_its_own = |log: &PathBuf| {
-            let written = log.metadata().and_then(|it| it.modified());
-            written.is_ok_and(|written| latest.is_none_or(|latest| written <= latest))
-        };
-        let kept = forge.failure(self.commit).filter(|_| self.has_failed()).map(|it| it.log);
-        let own = forge.log_of_attempt(check, self.commit, self.attempt);
-        std::iter::once(own).chain(kept).find(is_its_own)
+        let grace = if self.result == Outcome::Stopped { TIME_TO_STOP } else { 1 };
+        let end =
+            self.ended_at.map(|at| UNIX_EPOCH + Duration::from_millis(at.saturating_add(grace)));
+        let dated = |log: PathBuf| Some((log.metadata().ok()?.modified().ok()?, log));
+        let logs = forge.logs(check, self.commit, self.attempt).into_iter().filter_map(dated);
+        logs.filter(|(written, _)| end.is_none_or(|end| *written <= end)).max().map(|(_, log)| log)
     }
 }
 
