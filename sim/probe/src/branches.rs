@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use crate::Error;
 use crate::git::Git;
 
-/// Each local branch's commit.
-#[derive(Debug, PartialEq, Eq)]
+/// Each branch's commit.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tips(BTreeMap<String, String>);
 
 /// The history that a run added. Equal shapes have the same trees, joined in the same way, so a
@@ -28,10 +28,30 @@ enum Commit {
 impl Tips {
     /// A repository whose refs git can no longer read has no branches.
     pub(crate) fn read(git: Git) -> Result<Self, Error> {
-        let list = ["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"];
+        Self::under(git, "refs/heads/")
+    }
+
+    /// The branches that a remote had when it was last fetched.
+    pub(crate) fn last_fetched(git: Git, remote: &str) -> Result<Self, Error> {
+        let mut tips = Self::under(git, &format!("refs/remotes/{remote}/"))?;
+        tips.0.remove("HEAD");
+        Ok(tips)
+    }
+
+    fn under(git: Git, prefix: &str) -> Result<Self, Error> {
+        let list = ["for-each-ref", "--format=%(refname) %(objectname)", prefix];
         let lines = git.feed(&list, "")?.text().unwrap_or_default();
-        let pairs = lines.lines().filter_map(|line| line.split_once(' '));
-        Ok(Self(pairs.map(|(name, id)| (name.to_owned(), id.to_owned())).collect()))
+        let pairs = lines.lines().filter_map(|line| line.strip_prefix(prefix)?.split_once(' '));
+        Ok(pairs.collect())
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, id)| (name.as_str(), id.as_str()))
+    }
+
+    /// The branch that the others are taken to be meant for.
+    pub(crate) fn trunk(&self) -> Option<&'static str> {
+        ["main", "master", "trunk", "develop"].into_iter().find(|name| self.0.contains_key(*name))
     }
 
     pub(crate) fn get(&self, branch: &str) -> Option<&str> {
@@ -63,6 +83,13 @@ impl Tips {
             added.push((tree.to_owned(), parents));
         }
         Ok(Some(Shape { tips, added }))
+    }
+}
+
+impl<'a> FromIterator<(&'a str, &'a str)> for Tips {
+    /// Of two with one name, the later counts.
+    fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(name, id)| (name.to_owned(), id.to_owned())).collect())
     }
 }
 

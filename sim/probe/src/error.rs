@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::Property;
 use crate::probe::{MAX_LAYERS, MAX_STEPS};
 
 /// Why a probe could not reach a verdict.
@@ -10,10 +11,14 @@ use crate::probe::{MAX_LAYERS, MAX_STEPS};
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message describes it")]
 pub enum Error {
-    #[error("the probe needs ptrace on Linux (x86-64 or AArch64); use a container or a VM")]
+    #[error("without --remote or --queue, the probe needs ptrace on Linux (x86-64 or AArch64)")]
     Unsupported,
     #[error("cannot trace the command (the probe needs Linux 5.3, ptrace and seccomp): {0}")]
     Trace(io::Error),
+    #[error("cannot run the command: {0}")]
+    Spawn(io::Error),
+    #[error("cannot serve the remote on 127.0.0.1: {0}")]
+    Serve(io::Error),
     #[error("no command was given")]
     NoCommand,
     #[error("a stack has from 1 to {MAX_LAYERS} layers, not {0}")]
@@ -26,11 +31,19 @@ pub enum Error {
     SetupVaries,
     #[error("left undisturbed, the command {ending}, so there is no reference result{output}")]
     ReferenceFailed { ending: String, output: String },
-    #[error("the command moved no branch, so there is nothing to probe{output}")]
-    NothingMoved { output: String },
+    #[error("the command moved no branch{place}, so there is nothing to probe{output}")]
+    NothingMoved { place: &'static str, output: String },
+    #[error("the command landed no change on main{place}, so there is nothing to probe{output}")]
+    NothingLanded { place: &'static str, output: String },
+    #[error("{0}\nThe command pushes. To give it a remote, add --remote")]
+    NeedsRemote(Box<Self>),
+    #[error("`{property}` is not judged in this mode, which has {judged}")]
+    NotJudged { property: Property, judged: String },
+    #[error("every property is ignored, so there is nothing to judge")]
+    NothingJudged,
     #[error("the command moved branches by means that the probe cannot see, such as a daemon")]
     NoSteps,
-    #[error("the command changes refs in more than {MAX_STEPS} steps, which is the limit")]
+    #[error("the command takes more than {MAX_STEPS} steps, which is the limit")]
     TooManySteps,
     #[error(
         "the command was stopped before it could change {}, in the original repository; \
@@ -42,6 +55,8 @@ pub enum Error {
     NoSuchStep { step: usize, steps: usize },
     #[error("`{0}` is not among the branches that the command moves")]
     NoSuchLayer(String),
+    #[error("there is no case `{0}` for this command in this mode")]
+    NoSuchCase(String),
     #[error("`git {arguments}` failed: {reason}")]
     Git { arguments: String, reason: String },
     #[error("{}: {cause}", path.display())]

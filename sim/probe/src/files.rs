@@ -1,7 +1,7 @@
 //! Copies trees of files.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use crate::Error;
@@ -59,4 +59,10 @@ pub(crate) fn make_directory(path: &Path) -> Result<(), Error> {
 
 fn is_absent(cause: &std::io::Error) -> bool {
     matches!(cause.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory)
+}
+
+pub(crate) fn write_program(path: &Path, text: &str) -> Result<(), Error> {
+    fs::write(path, text)
+        .and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(0o700)))
+        .map_err(Error::at(path))
 }

@@ -41,22 +41,28 @@ pub(crate) fn command_in(directory: &Path, program: &str) -> Command {
 pub(crate) struct Git<'a> {
     directory: &'a Path,
     git_dir: Option<&'a Path>,
+    more_objects: Option<&'a Path>,
     reads_user_config: bool,
 }
 
 impl<'a> Git<'a> {
     pub(crate) fn in_copy(directory: &'a Path) -> Self {
-        Self { directory, git_dir: None, reads_user_config: false }
+        Self { directory, git_dir: None, more_objects: None, reads_user_config: false }
     }
 
     /// The user's settings say which files are ignored, and which repositories are trusted.
     pub(crate) fn in_original(directory: &'a Path) -> Self {
-        Self { directory, git_dir: None, reads_user_config: true }
+        Self { reads_user_config: true, ..Self::in_copy(directory) }
     }
 
     /// Takes only the work tree from the directory.
     pub(crate) fn with_git_dir(self, git_dir: &'a Path) -> Self {
         Self { git_dir: Some(git_dir), ..self }
+    }
+
+    /// Reads the objects in this directory too.
+    pub(crate) fn with_objects(self, objects: &'a Path) -> Self {
+        Self { more_objects: Some(objects), ..self }
     }
 
     pub(crate) fn text(self, arguments: &[&str]) -> Result<String, Error> {
@@ -78,19 +84,28 @@ impl<'a> Git<'a> {
         self.feed(arguments, input)?.or_fail(arguments).map(|bytes| text_of(&bytes))
     }
 
-    /// For questions to which git's refusal is an answer. `Err` means that git did not run.
-    pub(crate) fn feed(self, arguments: &[&str], input: &str) -> Result<Answer, Error> {
+    pub(crate) fn command(self) -> Command {
         let mut command = command_in(self.directory, "git");
         // Hooks would run untraced, where nothing keeps them from the original.
         command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
-        command.args(arguments).env("LC_ALL", "C");
+        command.args(["-c", "core.fsync=none"]).env("LC_ALL", "C");
         command.env("GIT_COMMITTER_NAME", NAME).env("GIT_COMMITTER_EMAIL", EMAIL);
         if let Some(git_dir) = self.git_dir {
             command.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", ".");
         }
+        if let Some(objects) = self.more_objects {
+            command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects);
+        }
         if !self.reads_user_config {
             command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
         }
+        command
+    }
+
+    /// For questions to which git's refusal is an answer. `Err` means that git did not run.
+    pub(crate) fn feed(self, arguments: &[&str], input: &str) -> Result<Answer, Error> {
+        let mut command = self.command();
+        command.args(arguments);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let output = command.spawn().and_then(|mut child| {
             let stdin = child.stdin.take();

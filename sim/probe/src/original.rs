@@ -6,10 +6,11 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::Error;
+use crate::branches::Tips;
 use crate::config::Config;
 use crate::files::{self, Treatment};
 use crate::git::Git;
+use crate::{Error, remote};
 
 pub(crate) struct Original {
     directory: PathBuf,
@@ -86,7 +87,10 @@ impl Original {
             self.copy_work_tree(work_tree, to)?;
         }
         let mut remotes = remotes.iter().enumerate();
-        remotes.try_for_each(|(number, name)| make_stand_in(to, &git_dir, number, name))
+        remotes.try_for_each(|(number, name)| {
+            let fetched = Tips::last_fetched(Git::in_copy(to), name)?;
+            remote::create(to, &git_dir, &stand_in(number), &fetched)
+        })
     }
 
     fn copy_head(&self, copy: Git) -> Result<(), Error> {
@@ -157,23 +161,4 @@ fn paths<'a>(list: &'a [u8], end: u8, prefix: &'a [u8]) -> impl Iterator<Item = 
 /// Relative, so that each copy of the copy finds its own.
 fn stand_in(number: usize) -> String {
     format!("../remote-{number}.git")
-}
-
-/// A bare repository with the branches that the remote had when it was last fetched.
-fn make_stand_in(copy: &Path, git_dir: &Path, number: usize, remote: &str) -> Result<(), Error> {
-    let git = Git::in_copy(copy);
-    let format = format!("--object-format={}", git.text(&["rev-parse", "--show-object-format"])?);
-    git.text(&["init", "--quiet", "--bare", "--template=", &format, &stand_in(number)])?;
-    let directory = copy.join(stand_in(number));
-    files::copy(&git_dir.join("objects"), &directory.join("objects"), &|_| Treatment::Share)?;
-    files::copy(&git_dir.join("shallow"), &directory.join("shallow"), &|_| Treatment::Copy)?;
-
-    let prefix = format!("refs/remotes/{remote}/");
-    let tracked = git.text(&["for-each-ref", "--format=%(refname) %(objectname)", &prefix])?;
-    let branches = tracked.lines().filter_map(|line| line.strip_prefix(&prefix));
-    let branches = branches.filter(|line| !line.starts_with("HEAD "));
-    let creations: String = branches.map(|line| format!("create refs/heads/{line}\n")).collect();
-    let stand_in = Git::in_copy(&directory);
-    stand_in.text_from(&["update-ref", "--stdin"], &creations)?;
-    stand_in.text(&["pack-refs", "--all"]).map(drop)
 }

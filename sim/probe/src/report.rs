@@ -1,15 +1,29 @@
 //! What a probe found.
 
-use crate::Case;
+use std::path::PathBuf;
 
-/// What a probe found. The command passes if nothing is in `findings`, `undecided` or `untried`.
+use crate::account::Account;
+use crate::case::Fault;
+use crate::{Case, Property};
+
+/// What a probe found. The command passes if nothing is in `findings`, `undecided` or `untried`,
+/// and it has not `pushed_elsewhere`.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
     /// The branches that the reference run moved or deleted, by name.
     pub layers: Vec<String>,
-    /// The reference run's steps that change a ref, in words. The first is step 1.
+    /// The reference run's steps, in words. The first is step 1. A queue has a run for each set
+    /// of changes, and each step starts with its set and its number.
     pub steps: Vec<String>,
+    /// The properties that were judged.
+    pub properties: Vec<Property>,
+    /// Whether the command was traced. If not, a local queue was struck only during its checks.
+    pub traced: bool,
+    /// Whether the command pushed, or may have, when only local branches were judged.
+    pub pushed_elsewhere: bool,
+    /// How many trials were run.
+    pub trials: usize,
     /// How many times the command was killed.
     pub kill_points: usize,
     /// How many racing pushes git accepted.
@@ -25,40 +39,62 @@ pub struct Report {
 }
 
 /// What happened in one case.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Finding {
     /// Set [`Probe::only`](crate::Probe::only) to this to see it again.
     pub case: Case,
     /// The fault and its result, in one line.
     pub story: String,
+    /// The same at length. It is empty for a case that is undecided.
+    pub account: Account,
+    /// Where its trial was left, if [`Probe::keep`](crate::Probe::keep) is set.
+    pub kept: Option<PathBuf>,
 }
 
+/// The same harm is the same finding, though its commits' ids may differ.
+impl PartialEq for Finding {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.case, &self.story) == (&other.case, &other.story)
+    }
+}
+
+impl Eq for Finding {}
+
 impl Report {
-    /// How many kills tore the stack.
+    /// How many trials tore the stack.
     pub fn torn(&self) -> usize {
-        self.count(|case| matches!(case, Case::Torn(_)))
+        self.count(Property::NoHalfPublish)
     }
 
-    /// How many kills one re-run did not recover from.
+    /// How many faults one re-run did not recover from.
     pub fn unrecovered(&self) -> usize {
-        self.count(|case| matches!(case, Case::Unrecovered(_)))
+        self.count(Property::RerunRecovers)
     }
 
     /// How many accepted pushes were lost.
     pub fn lost_pushes(&self) -> usize {
-        self.count(|case| matches!(case, Case::Lost { .. }))
+        self.count(Property::NoLostPush)
     }
 
-    fn count(&self, is_counted: fn(&Case) -> bool) -> usize {
-        self.findings.iter().filter(|finding| is_counted(&finding.case)).count()
+    /// How many findings a property has.
+    pub fn count(&self, property: Property) -> usize {
+        self.findings.iter().filter(|finding| finding.case.property == property).count()
     }
 
     pub(crate) fn add(&mut self, trial: Self) {
         self.kill_points += trial.kill_points;
         self.pushes += trial.pushes;
         self.refused_pushes += trial.refused_pushes;
-        self.findings.extend(trial.findings);
+        self.trials += trial.trials;
+        self.pushed_elsewhere |= trial.pushed_elsewhere;
+        // What a queue does wrong when it is left alone, it does under most faults too.
+        for finding in trial.findings {
+            let alone = Case { fault: Fault::Alone, ..finding.case.clone() };
+            if !self.findings.iter().any(|it| it.case == alone) {
+                self.findings.push(finding);
+            }
+        }
         self.undecided.extend(trial.undecided);
     }
 }

@@ -1,39 +1,58 @@
-//! Builds the repository that is probed when the user brings none.
+//! Builds the repositories that are probed when the user brings none.
 
+use std::fmt::Write;
 use std::path::Path;
 
 use crate::Error;
 use crate::git::{EMAIL, Git, NAME};
 
-/// `layer-1` … `layer-N` hold one commit each. `main` has moved on by one, and is checked out.
-pub(crate) fn build(directory: &Path, layers: usize) -> Result<(), Error> {
-    let mut stream = commit("main", "base", None);
-    let mut parent = "main".to_owned();
-    for layer in (1..=layers).map(|number| format!("layer-{number}")) {
-        stream += &commit(&layer, &layer, Some(&parent));
-        parent = layer;
-    }
-    stream += &commit("main", "trunk", None);
+/// A file's name and its one line, or `None` to delete it.
+pub(crate) type Edit<'a> = (&'a str, Option<&'a str>);
 
+/// `layer-1` … `layer-N` hold one commit each. `main` has moved on by one.
+pub(crate) fn stack(layers: usize) -> String {
+    let mut stream = adding_a_file("refs/heads/main", "base.txt", None);
+    let mut parent = "refs/heads/main".to_owned();
+    for layer in (1..=layers).map(|number| format!("layer-{number}")) {
+        let branch = format!("refs/heads/{layer}");
+        stream += &adding_a_file(&branch, &format!("{layer}.txt"), Some(&parent));
+        parent = branch;
+    }
+    stream + &adding_a_file("refs/heads/main", "trunk.txt", None)
+}
+
+/// A repository with the commits of a `git fast-import` text, and `main` checked out.
+pub(crate) fn build(directory: &Path, stream: &str) -> Result<(), Error> {
     let git = Git::in_copy(directory);
     git.text(&["init", "--quiet", "--template=", "--initial-branch=main"])?;
     git.text(&["config", "user.name", NAME])?;
     git.text(&["config", "user.email", EMAIL])?;
     git.text(&["config", "commit.gpgSign", "false"])?;
-    git.text_from(&["fast-import", "--quiet"], &stream)?;
+    git.text_from(&["fast-import", "--quiet"], stream)?;
     git.text(&["reset", "--quiet", "--hard"]).map(drop)
 }
 
-fn commit(branch: &str, name: &str, parent: Option<&str>) -> String {
-    let parent = parent.map(|parent| format!("refs/heads/{parent}"));
-    adding_a_file(&format!("refs/heads/{branch}"), &format!("{name}.txt"), parent.as_deref())
+pub(crate) fn adding_a_file(reference: &str, file: &str, parent: Option<&str>) -> String {
+    commit(reference, &format!("Add {file}"), parent, &[(file, Some(file))])
 }
 
-/// The `git fast-import` text of a commit, marked `:1`, that adds one file.
-pub(crate) fn adding_a_file(reference: &str, file: &str, parent: Option<&str>) -> String {
-    let from = parent.map(|parent| format!("from {parent}\n")).unwrap_or_default();
-    format!(
+/// The `git fast-import` text of a commit, marked `:1`. Without a parent it extends the ref.
+pub(crate) fn commit(
+    reference: &str,
+    subject: &str,
+    parent: Option<&str>,
+    edits: &[Edit],
+) -> String {
+    let mut text = format!(
         "commit {reference}\nmark :1\ncommitter {NAME} <{EMAIL}> 1700000000 +0000\n\
-         data <<END\nAdd {file}\nEND\n{from}M 100644 inline {file}\ndata <<END\n{file}\nEND\n\n"
-    )
+         data <<END\n{subject}\nEND\n"
+    );
+    text.extend(parent.map(|parent| format!("from {parent}\n")));
+    for (file, line) in edits {
+        let _infallible = match line {
+            Some(line) => writeln!(text, "M 100644 inline {file}\ndata <<END\n{line}\nEND"),
+            None => writeln!(text, "D {file}"),
+        };
+    }
+    text + "\n"
 }

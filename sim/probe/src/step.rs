@@ -1,8 +1,9 @@
 //! Decides which changes to files are steps that change a ref.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// A change that a process is about to make. Paths are absolute, with symbolic links resolved.
+/// What a process is about to do. Paths are absolute, with symbolic links resolved.
 #[derive(Debug)]
 pub(crate) enum Change {
     /// Opening a file for writing.
@@ -25,19 +26,28 @@ pub(crate) enum Change {
     },
     /// Making a directory, or setting a mode, an owner or a time.
     Other(PathBuf),
+    /// Opening a file for reading alone.
+    Read(PathBuf),
+    /// Running a program. `directory` is a link to where it runs.
+    Start {
+        words: Vec<OsString>,
+        directory: PathBuf,
+    },
 }
 
 impl Change {
+    /// The files that it may alter.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         let (first, second) = match self {
             Self::Open { path, .. }
             | Self::Write(path)
             | Self::Remove(path)
-            | Self::Other(path) => (path, None),
-            Self::Rename { from, to, .. } => (to, Some(from)),
-            Self::Link { from, to } => (to, from.as_ref()),
+            | Self::Other(path) => (Some(path), None),
+            Self::Rename { from, to, .. } => (Some(to), Some(from)),
+            Self::Link { from, to } => (Some(to), from.as_ref()),
+            Self::Read(_) | Self::Start { .. } => (None, None),
         };
-        [first].into_iter().chain(second)
+        first.into_iter().chain(second)
     }
 
     /// The step in words, if this is one. A call that is bound to fail changes nothing, and nor
@@ -60,8 +70,18 @@ impl Change {
             Self::Rename { from, to, .. } => {
                 step("replace", to).or_else(|| step("remove", from)).filter(|_| exists(from))
             }
-            Self::Other(_) => None,
+            Self::Other(_) | Self::Read(_) | Self::Start { .. } => None,
         }
+    }
+
+    /// Whether it may learn where a branch is. A loose ref outranks a packed one.
+    pub(crate) fn reads(&self, branch: &str, git_dir: &Path) -> bool {
+        let Self::Read(path) = self else { return false };
+        let Ok(name) = path.strip_prefix(git_dir) else { return false };
+        let loose = Path::new("refs/heads").join(branch);
+        name == loose
+            || name == Path::new("reftable/tables.list")
+            || name == Path::new("packed-refs") && !git_dir.join(loose).exists()
     }
 }
 

@@ -1,179 +1,233 @@
-//! Runs the command with one fault, and judges the result against the reference run.
+//! Runs the command with one fault, and judges what came of it.
 
 use std::time::{Duration, SystemTime};
 
-use crate::branches::{Shape, Tips};
-use crate::probe::MAX_STEPS;
-use crate::sandbox::{Ending, Order, Run, Sandbox, Template, Turn};
-use crate::{Case, Error, Finding, Moment, Report, push};
+use stackwright_judge::{no_half_publish, success_means_published};
 
-/// One fault. A kill answers two cases.
-pub(crate) enum Trial<'a> {
-    Kill(Moment),
-    Push { step: usize, layer: &'a str },
+use crate::Property::{self, *};
+use crate::account::Account;
+use crate::case::Fault;
+use crate::director::{Director, Kind, Tally};
+use crate::graph::Graph;
+use crate::history::History;
+use crate::keep::Keeper;
+use crate::queue::{self, BASE};
+use crate::reference::Reference;
+use crate::run::{Ending, Run};
+use crate::sandbox::{Sandbox, Turn};
+use crate::{Case, Error, Finding, Report, Source};
+
+pub(crate) struct Trial<'a> {
+    pub(crate) reference: &'a Reference<'a>,
+    pub(crate) fault: Fault,
+    /// What it is judged by.
+    pub(crate) properties: Vec<Property>,
 }
 
-/// What the command does when it is left alone.
-pub(crate) struct Reference<'a> {
-    template: &'a Template<'a>,
-    start: Tips,
-    result: Shape,
-    /// The command dates its commits by the clock, whatever `GIT_COMMITTER_DATE` says.
-    reads_the_clock: bool,
-    pub(crate) layers: Vec<String>,
-    pub(crate) steps: Vec<String>,
+/// A trial that is under way.
+struct Hearing<'a> {
+    trial: &'a Trial<'a>,
+    /// Its place in the plan.
+    number: usize,
+    sandbox: &'a Sandbox<'a>,
+    director: &'a Director<'a>,
+    keeper: &'a Keeper,
+    /// What has happened so far, as the start of a sentence.
+    story: String,
+    report: Report,
 }
 
-impl<'a> Reference<'a> {
-    pub(crate) fn record(template: &'a Template<'a>) -> Result<Self, Error> {
-        let sandbox = template.sandbox()?;
-        let start = Tips::read(sandbox.git())?;
-        let mut steps = Vec::new();
-        let run = sandbox.run(Turn::First, |number, step| {
-            steps.push(step);
-            if number > MAX_STEPS { Err(Error::TooManySteps) } else { Ok(Order::Proceed) }
-        })?;
-        let output = run.quoted_output();
-        if !run.succeeded() {
-            return Err(Error::ReferenceFailed { ending: run.ending.to_string(), output });
-        }
-        let end = Tips::read(sandbox.git())?;
-        let layers = end.moved_since(&start);
-        if layers.is_empty() {
-            return Err(Error::NothingMoved { output });
-        }
-        if steps.is_empty() {
-            return Err(Error::NoSteps);
-        }
-        let ending = "left a history that git cannot read".to_owned();
-        let result = end.shape_since(&start, sandbox.git())?;
-        let result = result.ok_or(Error::ReferenceFailed { ending, output })?;
-        let dates = ["for-each-ref", "--format=%(committerdate:unix)", "refs/heads"];
-        let given_date = template.date(Turn::First).to_string();
-        let reads_the_clock = !sandbox.git().text(&dates)?.lines().any(|date| date == given_date);
-        Ok(Self { template, start, result, reads_the_clock, layers, steps })
-    }
-
-    pub(crate) fn try_out(&self, trial: &Trial) -> Result<Report, Error> {
-        let sandbox = self.template.sandbox()?;
-        if self.template.has_setup()
-            && !Tips::read(sandbox.git())?.moved_since(&self.start).is_empty()
-        {
+impl Trial<'_> {
+    pub(crate) fn run(&self, number: usize, keeper: &Keeper) -> Result<Report, Error> {
+        let sandbox = &self.reference.template.sandbox()?;
+        let watched = match &self.fault {
+            Fault::RaceRead(_, branch) => vec![branch.clone()],
+            _ => Vec::new(),
+        };
+        let director = &Director::new(sandbox, self.fault.clone(), watched)?;
+        if !director.history().start.moved_since(&self.reference.start).is_empty() {
             return Err(Error::SetupVaries);
         }
-        match *trial {
-            Trial::Kill(moment) => self.kill(&sandbox, moment),
-            Trial::Push { step, layer } => self.race(&sandbox, step, layer),
+        let (story, report) = (String::new(), Report { trials: 1, ..Report::default() });
+        let mut hearing = Hearing { trial: self, number, sandbox, director, keeper, story, report };
+        hearing.hold()?;
+        Ok(hearing.report)
+    }
+}
+
+impl Hearing<'_> {
+    fn hold(&mut self) -> Result<(), Error> {
+        let Trial { reference, fault, .. } = self.trial;
+        let (run, tally) = self.sandbox.run(Turn::First, self.director)?;
+        self.report.refused_pushes = tally.refused_pushes;
+        self.report.pushes = self.director.history().pushes().count();
+        self.report.pushed_elsewhere = tally.pushed_elsewhere;
+        self.story = match (&tally.strike, fault) {
+            (Some(strike), _) if fault.is_kill() => strike.clone(),
+            (Some(strike), _) => format!("{strike}, then the command {}", run.ending),
+            (None, Fault::Alone) => format!("left alone, the command {}", run.ending),
+            (None, _) if tally.refused_pushes > 0 => return Ok(()),
+            (None, _) => {
+                let point = fault.step().map_or("that read".into(), |it| format!("step {it}"));
+                self.story = format!("this time the command {} before {point}", run.ending);
+                self.leave_undecided();
+                return Ok(());
+            }
+        };
+        self.report.kill_points = usize::from(fault.is_kill());
+        if !matches!(run.ending, Ending::Killed) {
+            self.director.tell(format!("the command {}", ending_of(&run)));
         }
+
+        let is_queue = reference.template.set.is_some();
+        let is_done = !is_queue && self.judge_first_run(&run, &tally)?;
+        let has_failed = matches!(fault, Fault::Refuse(..) | Fault::Cut(..)) && !run.succeeded();
+        let mut hangs = matches!(run.ending, Ending::TimedOut(_));
+        let is_unfinished = !(is_queue || is_done || fault.raced().is_some());
+        if (fault.is_kill() || has_failed || is_unfinished)
+            && self.trial.properties != [NoHalfPublish]
+        {
+            let rerun = self.rerun()?;
+            if !is_queue {
+                self.judge_rerun(&rerun)?;
+            }
+            hangs |= matches!(rerun.ending, Ending::TimedOut(_));
+        }
+        self.judge_history()?;
+        if hangs && self.report.findings.is_empty() {
+            self.leave_undecided();
+        }
+        Ok(())
     }
 
-    fn kill(&self, sandbox: &Sandbox, moment: Moment) -> Result<Report, Error> {
-        let mut fault = String::new();
-        let run = sandbox.run(Turn::First, |number, step| {
-            if number != moment.step() {
-                return Ok(Order::Proceed);
-            }
-            fault = format!("killed {} step {number} ({step})", moment.side());
-            Ok(match moment {
-                Moment::Before(_) => Order::KillBefore,
-                Moment::After(_) => Order::KillAfter,
-            })
-        })?;
-        if !matches!(run.ending, Ending::Killed) {
-            return Ok(unreached([Case::Torn(moment), Case::Unrecovered(moment)], &run));
+    /// Returns whether every branch is where it belongs.
+    fn judge_first_run(&mut self, run: &Run, tally: &Tally) -> Result<bool, Error> {
+        let Trial { reference, fault, .. } = self.trial;
+        // A command that has fetched someone's push may decide that the branch is not its to move.
+        let later = tally.steps.iter().skip(fault.step().unwrap_or(1) - 1);
+        let could_see = later.into_iter().any(|step| step.kind == Kind::Fetch);
+        let excused =
+            fault.raced().filter(|_| could_see && run.succeeded() && reference.layers.len() > 1);
+        let stack = reference.stack(&self.director.history(), self.sandbox.judged(), excused)?;
+        if !no_half_publish(&stack.fates, tally.host_tore) {
+            self.find(NoHalfPublish, &stack.words)?;
         }
-        let mut report = Report { kill_points: 1, ..Report::default() };
-        if let Stack::Torn(state) = self.stack(sandbox)? {
-            let story = format!("{fault}: {state}");
-            report.findings.push(Finding { case: Case::Torn(moment), story });
+        let is_done = success_means_published(&stack.fates);
+        if run.succeeded() && !is_done {
+            self.find(SuccessMeansPublished, &stack.words)?;
         }
+        Ok(is_done)
+    }
 
-        if self.reads_the_clock {
+    fn rerun(&mut self) -> Result<Run, Error> {
+        if let Some(recover) = &self.sandbox.template.probe.recover {
+            self.director.tell("the recovery command runs".to_owned());
+            let (run, tally) = self.sandbox.run_script(recover, Turn::Recovery, self.director)?;
+            self.director.tell(format!("the recovery command {}", ending_of(&run)));
+            self.report.pushed_elsewhere |= tally.pushed_elsewhere;
+        }
+        if self.trial.reference.reads_the_clock {
             wait_for_the_next_second();
         }
-        let rerun = sandbox.run(Turn::Rerun, |_, _| Ok(Order::Proceed))?;
-        let state = match (self.stack(sandbox)?, rerun.ending) {
-            (Stack::Restacked, Ending::Exited(_)) => return Ok(report),
-            (Stack::Restacked, Ending::Killed | Ending::TimedOut(_)) => "all moved".to_owned(),
-            (Stack::Untouched, _) => "no branch moved".to_owned(),
-            (Stack::Torn(state), _) => state,
-        };
-        let complaint = rerun.complaint().filter(|_| !rerun.succeeded());
-        let complaint = complaint.map(|line| format!(" ({line})")).unwrap_or_default();
-        let story = format!("{fault}, then the re-run {}{complaint}: {state}", rerun.ending);
-        report.findings.push(Finding { case: Case::Unrecovered(moment), story });
-        Ok(report)
+        self.director.tell("the command runs again".to_owned());
+        let (run, tally) = self.sandbox.run(Turn::Rerun, self.director)?;
+        self.director.tell(format!("the re-run {}", ending_of(&run)));
+        self.report.pushed_elsewhere |= tally.pushed_elsewhere;
+        self.story += &format!(", then the re-run {}", ending_of(&run));
+        Ok(run)
     }
 
-    fn race(&self, sandbox: &Sandbox, step: usize, layer: &str) -> Result<Report, Error> {
-        let first_tip = self.start.get(layer).ok_or_else(|| Error::NoSuchLayer(layer.into()))?;
-        let mut fault = None;
-        let run = sandbox.run(Turn::First, |number, words| {
-            if number == step {
-                if !push::push(sandbox.git(), layer, first_tip)? {
-                    return Ok(Order::KillBefore);
-                }
-                fault =
-                    Some(format!("a commit was pushed to {layer} before step {step} ({words})"));
-            }
-            Ok(Order::Proceed)
-        })?;
-        let case = Case::Lost { step, layer: layer.to_owned() };
-        let fault = match (fault, run.ending) {
-            (Some(fault), _) => format!("{fault}, then the command {}", run.ending),
-            (None, Ending::Killed) => return Ok(Report { refused_pushes: 1, ..Report::default() }),
-            (None, Ending::Exited(_) | Ending::TimedOut(_)) => return Ok(unreached([case], &run)),
-        };
-        let mut report = Report { pushes: 1, ..Report::default() };
-        if !push::survives(sandbox.git(), layer, first_tip)? {
-            let story = format!("{fault}: the branch has neither that commit nor a copy of it");
-            report.findings.push(Finding { case, story });
-        } else if matches!(run.ending, Ending::TimedOut(_)) {
-            report.undecided.push(Finding { case, story: fault });
+    fn judge_rerun(&mut self, rerun: &Run) -> Result<(), Error> {
+        let history = self.director.history();
+        let stack = self.trial.reference.stack(&history, self.sandbox.judged(), None)?;
+        let is_done = success_means_published(&stack.fates);
+        if !is_done || !matches!(rerun.ending, Ending::Exited(_)) {
+            self.find(RerunRecovers, &stack.words)?;
         }
-        Ok(report)
+        if !is_done && rerun.succeeded() {
+            self.find(SuccessMeansPublished, &stack.words)?;
+        }
+        Ok(())
     }
 
-    fn stack(&self, sandbox: &Sandbox) -> Result<Stack, Error> {
-        let tips = Tips::read(sandbox.git())?;
-        let moved = tips.moved_since(&self.start);
-        if moved.is_empty() {
-            return Ok(Stack::Untouched);
+    fn judge_history(&mut self) -> Result<(), Error> {
+        let (history, set) = (self.director.history(), self.sandbox.template.set);
+        if set.is_none() && history.pushes().next().is_none() {
+            return Ok(());
         }
-        let unmoved: Vec<_> =
-            self.layers.iter().filter(|it| !moved.contains(it)).cloned().collect();
-        if unmoved.is_empty()
-            && tips.shape_since(&self.start, sandbox.git())?.as_ref() == Some(&self.result)
-        {
-            return Ok(Stack::Restacked);
+        let graph = self.graph(&history)?;
+        // A landing that undoes a commit of the base is wrong, but overwrites nothing. A local push
+        // leaves a work tree behind, whose next commit undoes it through no fault of the command.
+        let reaching_is_enough =
+            |branch: &str| if set.is_some() { branch == BASE } else { !self.sandbox.is_remote() };
+        if let Some(branch) = history.lost_push(&graph, reaching_is_enough) {
+            self.find(
+                NoLostPush,
+                &format!("{branch} has neither that commit's work nor a copy of it"),
+            )?;
         }
-        let (moved, gone): (Vec<_>, _) = moved.into_iter().partition(|it| tips.get(it).is_some());
-        let how = if unmoved.is_empty() && gone.is_empty() {
-            "moved, but to other trees or ancestry than in the reference run"
-        } else {
-            "moved"
-        };
-        let groups = [(moved, how), (gone, "cannot be read"), (unmoved, "did not move")];
-        let groups = groups.iter().filter(|(names, _)| !names.is_empty());
-        let phrases: Vec<_> =
-            groups.map(|(names, how)| format!("{} {how}", names.join(", "))).collect();
-        Ok(Stack::Torn(phrases.join("; ")))
+        let breaches = set.map(|set| queue::verdict::judge(set, &history, &graph));
+        breaches.into_iter().flatten().try_for_each(|(property, words)| self.find(property, &words))
+    }
+
+    fn find(&mut self, property: Property, words: &str) -> Result<(), Error> {
+        let is_found = self.report.findings.iter().any(|it| it.case.property == property);
+        if is_found || !self.trial.properties.contains(&property) {
+            return Ok(());
+        }
+        let history = self.director.history();
+        let place = if self.sandbox.is_remote() { "origin/" } else { "" };
+        let account = Account::new(&history, &self.graph(&history)?, &self.branches(), place);
+        let finding =
+            Finding { account, ..self.finding(property, format!("{}: {words}", self.story)) };
+        self.keeper.offer(self.number, &finding.case, self.sandbox)?;
+        self.report.findings.push(finding);
+        Ok(())
+    }
+
+    fn leave_undecided(&mut self) {
+        let each = self.trial.properties.iter().map(|&it| self.finding(it, self.story.clone()));
+        self.report.undecided = each.collect();
+    }
+
+    fn finding(&self, property: Property, story: String) -> Finding {
+        let (set, fault) = (self.trial.reference.set_name(), self.trial.fault.clone());
+        let given =
+            self.sandbox.template.set.map(|set| format!("given {}: ", set.branches().join(" ")));
+        let story = given.unwrap_or_default() + &story;
+        Finding {
+            case: Case { property, set, fault },
+            story,
+            account: Account::default(),
+            kept: None,
+        }
+    }
+
+    /// The branches that matter.
+    fn branches(&self) -> Vec<&str> {
+        let reference = self.trial.reference;
+        let changes = reference.template.set.into_iter().flat_map(|set| set.branches());
+        let layers = reference.layers.iter().map(String::as_str);
+        layers.chain(changes.chain(reference.start.trunk()).map(|name| -> &str { name })).collect()
+    }
+
+    fn graph(&self, history: &History) -> Result<Graph, Error> {
+        let start = self.branches().into_iter().filter_map(|branch| history.start.get(branch));
+        let tips = Vec::from_iter(start.chain(history.commits()));
+        // The history of someone's own repository may be long, and only what is new is judged.
+        let is_own = matches!(self.sandbox.template.probe.source, Source::Repository(_));
+        let hidden = Vec::from_iter(history.start.iter().map(|(_, id)| id).filter(|_| is_own));
+        // A commit that was checked may never have been pushed.
+        let objects = self.sandbox.git_dir().join("objects");
+        Graph::read(self.sandbox.judged().with_objects(&objects), &tips, &hidden)
     }
 }
 
-enum Stack {
-    Untouched,
-    Restacked,
-    /// Anything else, in words.
-    Torn(String),
-}
-
-fn unreached(cases: impl IntoIterator<Item = Case>, run: &Run) -> Report {
-    let finding = |case: Case| {
-        let story = format!("this time the command {} before step {}", run.ending, case.step());
-        Finding { case, story }
-    };
-    Report { undecided: cases.into_iter().map(finding).collect(), ..Report::default() }
+fn ending_of(run: &Run) -> String {
+    match run.complaint().filter(|_| !run.succeeded()) {
+        Some(line) => format!("{} ({line})", run.ending),
+        None => run.ending.to_string(),
+    }
 }
 
 fn wait_for_the_next_second() {

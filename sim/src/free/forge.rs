@@ -56,10 +56,11 @@ impl ForgeState {
         self.pulls.get_mut(branch).expect("every branch but the trunk has a pull request")
     }
 
-    /// Whether a run on this very commit has ended, and passed.
-    pub(super) fn has_passed(&self, commit: CommitId, rules: u64, now: Millis) -> bool {
-        let runs = self.runs.range((commit, rules, 0)..=(commit, rules, u32::MAX));
-        runs.into_iter().any(|(_, run)| run.ends <= now && run.result == Status::Passed)
+    /// The commits on which a run has ended, and passed.
+    pub(super) fn passed(&self, rules: u64, now: Millis) -> impl Iterator<Item = CommitId> {
+        let runs = self.runs.iter().filter(move |(key, _)| key.1 == rules);
+        runs.filter(move |(_, run)| run.ends <= now && run.result == Status::Passed)
+            .map(|it| it.0.0)
     }
 
     pub(super) fn merge(&mut self, branch: &str, base: &str) {

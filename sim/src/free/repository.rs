@@ -267,3 +267,16 @@ impl Repository {
             || self.objects().graph_descendant_of(tip.oid(), commit.oid()).unwrap_or(false)
     }
 }
+
+impl stackwright_judge::Commits for Repository {
+    type Id = CommitId;
+    type Blob = Oid;
+
+    fn parents(&self, commit: CommitId) -> Vec<CommitId> {
+        self.find(commit).parent_ids().map(commit_id).collect()
+    }
+
+    fn files(&self, commit: CommitId) -> Tree {
+        self.tree(commit)
+    }
+}

@@ -87,7 +87,7 @@ const AUDIT_ARCH: u32 = if IS_X86 { 0xc000_003e } else { 0xc000_00b7 };
 const WRITING: c_int = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
 
 /// A seccomp program that stops only these calls, so that the rest run at full speed.
-pub(super) fn filter() -> Vec<sock_filter> {
+pub(super) fn filter(stops_reads: bool) -> Vec<sock_filter> {
     let op = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     let load = |offset| op(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0);
     let unless_equal_skip = |value, skip| op(libc::BPF_JMP | libc::BPF_JEQ, value, 0, skip);
@@ -98,7 +98,7 @@ pub(super) fn filter() -> Vec<sock_filter> {
     let mut program =
         vec![load(4), op(libc::BPF_JMP | libc::BPF_JEQ, AUDIT_ARCH, 1, 0), allow, load(0)];
     for &(number, meaning) in CALLS.iter().chain(OLDER_CALLS) {
-        if let Meaning::Open(_, flags) = meaning {
+        if let (Meaning::Open(_, flags), false) = (meaning, stops_reads) {
             let if_writing = op(libc::BPF_JMP | libc::BPF_JSET, WRITING as u32, 0, 1);
             let flags = load(16 + 8 * flags as u32);
             program.extend([unless_equal_skip(number as u32, 4), flags, if_writing, stop, allow]);
@@ -116,6 +116,14 @@ pub(super) fn pending_change(task: Task) -> io::Result<Option<Change>> {
         let (_, meaning) = CALLS.iter().chain(OLDER_CALLS).find(|(it, _)| *it == call.number)?;
         Arguments { task, values: call.arguments }.change(*meaning)
     }))
+}
+
+/// The program that the stopped task has just become.
+pub(super) fn started_program(task: Task) -> Option<Change> {
+    let line = std::fs::read(format!("/proc/{task}/cmdline")).ok()?;
+    let words = line.strip_suffix(b"\0").unwrap_or(&line).split(|&byte| byte == 0);
+    let words = words.map(|word| OsStr::from_bytes(word).to_owned()).collect();
+    Some(Change::Start { words, directory: format!("/proc/{task}/cwd").into() })
 }
 
 struct Arguments {
@@ -150,7 +158,10 @@ impl Arguments {
     }
 
     fn open(&self, name: Name, flags: c_int) -> Option<Change> {
-        let path = self.target(name).filter(|_| flags & WRITING != 0)?;
+        let path = self.target(name)?;
+        if flags & WRITING == 0 {
+            return Some(Change::Read(path));
+        }
         let truncates = flags & libc::O_TRUNC != 0 && flags & libc::O_EXCL == 0;
         Some(Change::Open { path, creates: flags & libc::O_CREAT != 0, truncates })
     }

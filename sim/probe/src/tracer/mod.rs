@@ -4,37 +4,38 @@ mod calls;
 mod ptrace;
 mod tree;
 
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use self::ptrace::{Event, Task};
 use self::tree::Tree;
 use crate::Error;
-use crate::sandbox::{Ending, Observer, Order, Run};
+use crate::run::{self, Ending, Observer, Order, Run, Switch};
 
 pub(crate) const IS_SUPPORTED: bool = true;
-
-/// How much of the end of the command's output is kept.
-const OUTPUT_BYTES: usize = 2048;
 
 /// No process of the command is left when this returns.
 pub(crate) fn trace(
     mut command: Command,
     limit: Duration,
+    stops_reads: bool,
+    switch: &Switch,
     observe: Observer,
 ) -> Result<Run, Error> {
-    let (reader, writer) = io::pipe().map_err(Error::Trace)?;
-    command.stdin(Stdio::null()).stderr(writer.try_clone().map_err(Error::Trace)?).stdout(writer);
-    let filter = calls::filter();
+    let reader = run::capture(&mut command).map_err(Error::Trace)?;
+    let filter = calls::filter(stops_reads);
     // SAFETY: `submit` makes only system calls, which are allowed between fork and exec.
     unsafe { command.pre_exec(move || ptrace::submit(&filter)) };
 
-    let tree = &Tree::default();
+    let tree = &Arc::new(Tree::default());
+    let victim = Arc::clone(tree);
+    let _armed = switch.arm(move || victim.kill(Ending::Killed));
     thread::scope(|scope| {
-        let output = scope.spawn(|| tail(reader));
+        let output = scope.spawn(|| run::tail(reader));
         scope.spawn(|| tree.enforce(limit));
         // Waiting for any child of a fresh thread can take no child from the rest of the program.
         let ending = scope.spawn(move || follow(command, tree, observe)).join();
@@ -78,7 +79,10 @@ fn follow(mut command: Command, tree: &Tree, observe: Observer) -> Result<Ending
                     .filter(|&old| old != task)
                     .into_iter()
                     .for_each(|old| tree.forget(old));
-                task.resume(0);
+                match calls::started_program(task).map(|it| observe(&it)) {
+                    Some(Err(error)) => stop(Some(error)),
+                    Some(Ok(_)) | None => task.resume(0),
+                }
             }
             Event::CallBegins => {
                 let change = calls::pending_change(task).map_err(Error::Trace);
@@ -97,12 +101,4 @@ fn follow(mut command: Command, tree: &Tree, observe: Observer) -> Result<Ending
     }
     let ending = tree.ending().or(status.map(Ending::Exited));
     failure.map_or(ending.ok_or_else(|| Error::Trace(io::ErrorKind::NotFound.into())), Err)
-}
-
-fn tail(mut reader: io::PipeReader) -> String {
-    let mut kept = Vec::new();
-    while let Ok(1..) = reader.by_ref().take(1 << 16).read_to_end(&mut kept) {
-        kept.drain(..kept.len().saturating_sub(OUTPUT_BYTES));
-    }
-    String::from_utf8_lossy(&kept).into_owned()
 }

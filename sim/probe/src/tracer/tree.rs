@@ -5,10 +5,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::ptrace::Task;
-use crate::sandbox::Ending;
-
-/// How long background processes may run on after the command itself has ended.
-const LINGER: Duration = Duration::from_secs(5);
+use crate::run::{Ending, LINGER};
 
 #[derive(Default)]
 pub(super) struct Tree {

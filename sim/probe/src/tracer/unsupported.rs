@@ -4,10 +4,16 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::Error;
-use crate::sandbox::{Observer, Run};
+use crate::run::{Observer, Run, Switch};
 
 pub(crate) const IS_SUPPORTED: bool = false;
 
-pub(crate) fn trace(_: Command, _: Duration, _: Observer) -> Result<Run, Error> {
+pub(crate) fn trace(
+    _: Command,
+    _: Duration,
+    _: bool,
+    _: &Switch,
+    _: Observer,
+) -> Result<Run, Error> {
     Err(Error::Unsupported)
 }

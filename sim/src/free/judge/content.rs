@@ -3,11 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use git2::Oid;
 use stackwright_core::batch::Standing;
 use stackwright_core::{Candidate, Defect, Job, Plan, PullState};
+use stackwright_judge::{Duty, misfit};
 use stackwright_model::Property::{LandsWhatWasQueued, RestackKeepsChanges};
-use stackwright_model::internals::{Duty, Work};
 use stackwright_node::{CommitId, Entry, EntryState, JobId, Known};
 
 use super::Judge;
@@ -177,8 +176,9 @@ impl Judge {
         })
     }
 
-    fn work(&self, world: &World, head: CommitId, to: &Destination<'_>) -> Work<String, Oid> {
-        let (commits, mut work) = (world.commits(), Work::default());
+    /// A change's commits, parents first, with what must become of each.
+    fn work(&self, world: &World, head: CommitId, to: &Destination<'_>) -> Vec<(CommitId, Duty)> {
+        let (commits, mut work) = (world.commits(), Vec::new());
         let beneath =
             Vec::from_iter(to.beneath.iter().flat_map(|&tip| commits.range(tip, &[head])));
         let beneath = self.names(world, &beneath);
@@ -222,10 +222,7 @@ impl Judge {
                 false => held.contains(&commit),
             };
             if counts {
-                let parents = Vec::from_iter(
-                    commits.describe(commit).2.into_iter().map(|it| commits.tree(it)),
-                );
-                work.add(&parents, &commits.tree(commit), duty);
+                work.push((commit, duty));
             }
         }
         work
@@ -252,11 +249,8 @@ impl Judge {
                 merged.map(|(it, _)| it.head).filter(|it| old[index + 1..].contains(it)).collect();
             let to =
                 Destination { branch, beneath: &old[..index], lower, landed, at: self.moves.len() };
-            let (work, trees) = (
-                self.work(world, old[index], &to),
-                [index - 1, index].map(|at| world.commits().tree(new[at])),
-            );
-            if let Some(file) = work.misfit(&trees[0], &trees[1]) {
+            let work = self.work(world, old[index], &to);
+            if let Some(file) = misfit(world.commits(), work, [new[index - 1], new[index]]) {
                 self.require(
                     world,
                     RestackKeepsChanges,
@@ -297,7 +291,7 @@ impl Judge {
             head,
             &Destination { branch, beneath: &[old], lower, landed, at: offer.at },
         );
-        work.misfit(&commits.tree(old), &commits.tree(new)).cloned()
+        misfit(commits, work, [old, new])
     }
 
     pub(super) fn landed_contents(

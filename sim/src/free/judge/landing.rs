@@ -5,6 +5,7 @@ use stackwright_core::merge::{self, Merge, Stop};
 use stackwright_core::{
     Candidate, Ejection, Health, InputChange, Job, Method, Position, PullState, Removal,
 };
+use stackwright_judge::lands_only_green;
 use stackwright_model::Property::*;
 use stackwright_model::Sometimes;
 use stackwright_node::{CommitId, JobId};
@@ -63,8 +64,8 @@ impl Judge {
         let base = moves.iter().find(|it| it.branch == plan.base());
         if let Some(commit) = base.and_then(|base| base.to) {
             let rules = pass.rules.map_or(0, |index| self.jobs[&id].rules[index]);
-            let has_passed =
-                world.forge.borrow().has_passed(commit, rules, world.now()) || setting.unchecked;
+            let has_passed = setting.unchecked
+                || lands_only_green(&commit, world.forge.borrow().passed(rules, world.now()));
             self.require(
                 world,
                 LandsOnlyGreen,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use stackwright_core::Version;
 use stackwright_core::restack::{Ending, Failure, Phase, Restack};
+use stackwright_judge::{Fate, no_half_publish, success_means_published};
 use stackwright_model::Property::*;
 use stackwright_model::Sometimes;
 use stackwright_node::{CommitId, JobId, Layout, Store};
@@ -25,15 +26,14 @@ impl Judge {
         self.layers(id).into_iter().filter(|(_, layer)| layer.old != layer.new).collect()
     }
 
-    /// Whether a layer has got to its new tip. Someone else may have put it there.
-    fn has_arrived(
-        &self,
-        world: &World,
-        id: JobId,
-        (branch, layer): &(String, Version<CommitId>),
-    ) -> bool {
-        let tips = self.tips_since(self.host(world, id), branch, self.jobs[&id].since);
-        tips.iter().any(|&tip| tip != layer.old && world.commits().contains(tip, layer.new))
+    /// Whether each changed layer has got to its new tip. Someone else may have put it there.
+    fn fates(&self, world: &World, id: JobId) -> Vec<Fate> {
+        let fate = |(branch, layer): (String, Version<CommitId>)| {
+            let tips = self.tips_since(self.host(world, id), &branch, self.jobs[&id].since);
+            let is_new = |&tip: &_| tip != layer.old && world.commits().contains(tip, layer.new);
+            if tips.iter().any(is_new) { Fate::Arrived } else { Fate::Stayed }
+        };
+        self.changed(id).into_iter().map(fate).collect()
     }
 
     pub(super) fn published(
@@ -92,8 +92,12 @@ impl Judge {
         }
 
         if sender.pass.was_publishing {
-            let is_whole =
-                torn || self.changed(id).iter().all(|layer| self.has_arrived(world, id, layer));
+            // These moves are the job's, so if no layer has arrived, they have gone astray.
+            let mut fates = self.fates(world, id);
+            if !fates.is_empty() && !fates.contains(&Fate::Arrived) {
+                fates.push(Fate::Astray);
+            }
+            let is_whole = no_half_publish(&fates, torn);
             self.require(
                 world,
                 NoHalfPublish,
@@ -186,8 +190,7 @@ impl Judge {
         let was_disturbed = self.was_disturbed(id, place, plan.heads());
         let has_cause = match &row.end().expect("it is decided").ending {
             Ending::Completed => {
-                let is_whole =
-                    self.changed(id).iter().all(|layer| self.has_arrived(world, id, layer));
+                let is_whole = success_means_published(&self.fates(world, id));
                 self.require(
                     world,
                     SuccessMeansPublished,

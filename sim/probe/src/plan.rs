@@ -1,0 +1,79 @@
+//! The faults that are tried on a reference run's steps, and what each is judged by.
+
+use crate::Property::{self, *};
+use crate::case::Fault;
+use crate::director::{Kind, Step};
+use crate::queue::{BASE, HEADS};
+use crate::reference::Reference;
+
+impl Reference<'_> {
+    pub(crate) fn faults(&self) -> Vec<Fault> {
+        let mut faults = Vec::from_iter(self.template.set.map(|_| Fault::Alone));
+        for (number, step) in (1..).zip(&self.steps) {
+            faults.extend(self.faults_at(number, step));
+        }
+        for layer in &self.layers {
+            let reads = 1..=self.reads.get(layer).copied().unwrap_or_default();
+            faults.extend(reads.map(|read| Fault::RaceRead(read, layer.clone())));
+        }
+        faults
+    }
+
+    /// The branches that someone pushes to.
+    pub(crate) fn raced(&self) -> Vec<String> {
+        if self.template.set.is_some() {
+            return vec![BASE.to_owned(), HEADS.to_owned()];
+        }
+        // A forced push of every branch overwrites the trunk too, though it does not move it.
+        let trunk = self.start.trunk().filter(|_| self.template.probe.remote).map(str::to_owned);
+        let trunk = trunk.filter(|trunk| !self.layers.contains(trunk));
+        self.layers.iter().cloned().chain(trunk).collect()
+    }
+
+    fn faults_at(&self, number: usize, step: &Step) -> Vec<Fault> {
+        let (raced, updates) = (self.raced(), step.refs.len());
+        let mut faults = vec![Fault::KillBefore(number)];
+        // A fetch or a check changes nothing, so a kill after it is the kill before the next step.
+        if step.kind == Kind::Change || updates > 0 {
+            faults.push(Fault::KillAfter(number, None));
+        }
+        faults.extend(raced.iter().map(|branch| Fault::Race(number, branch.clone())));
+        if matches!(step.kind, Kind::Fetch | Kind::Check) || updates > 0 {
+            faults.push(Fault::Refuse(number, None));
+        }
+        if updates == 0 {
+            return faults;
+        }
+
+        let pushed = step.refs.iter().filter_map(|name| name.strip_prefix("refs/heads/"));
+        let pushed = Vec::from_iter(pushed.filter(|name| self.start.get(name).is_some()));
+        let is_pushed = |target: &&String| match self.template.set {
+            Some(_) if *target == HEADS => pushed.iter().any(|&name| name != BASE),
+            _ => pushed.contains(&target.as_str()),
+        };
+        if updates > 1 {
+            faults.extend(pushed.iter().map(|&name| Fault::Refuse(number, Some(name.into()))));
+        }
+        faults.extend((0..=updates).map(|applied| Fault::Cut(number, applied, None)));
+        for branch in raced.iter().filter(is_pushed) {
+            faults.push(Fault::RaceDuring(number, branch.clone()));
+            // A command that does not know how its push went must not simply force it again.
+            faults.push(Fault::Cut(number, updates, Some(branch.clone())));
+            faults.push(Fault::KillAfter(number, Some(branch.clone())));
+        }
+        faults
+    }
+
+    /// What a trial of this fault can show, among the properties that are wanted.
+    pub(crate) fn properties(&self, fault: &Fault) -> Vec<Property> {
+        let (probe, is_raced) = (self.template.probe, fault.raced().is_some());
+        let can_show = |property: &Property| match property {
+            NoLostPush => is_raced,
+            NoHalfPublish | SuccessMeansPublished => !is_raced || probe.remote && fault.is_race(),
+            // Nothing says what a re-run should make of someone's push.
+            RerunRecovers => !is_raced,
+            LandsOnlyGreen | LandsWhatWasQueued => true,
+        };
+        probe.judged().into_iter().filter(can_show).collect()
+    }
+}
