@@ -81,10 +81,10 @@ impl Account {
             }
         };
         // It is told by how it differs from another.
-        let describe = |id: &str, other: Option<&str>| match graph.find(id) {
+        let describe = |id: &str, other: Option<&str>, against: &str| match graph.find(id) {
             None => "a commit that cannot be read".to_owned(),
             Some(new) => match other.and_then(|id| graph.find(id)) {
-                Some(old) => format!("{} ({})", names[&new], graph.difference(old, new)),
+                Some(old) => format!("{} ({against}{})", names[&new], graph.difference(old, new)),
                 None => names[&new].clone(),
             },
         };
@@ -106,7 +106,8 @@ impl Account {
                 }
                 Event::Moved { branch, from, to: Some(to), by } => {
                     tips.insert(branch, to);
-                    let (branch, to) = (format!("{place}{branch}"), describe(to, from.as_deref()));
+                    let (branch, to) =
+                        (format!("{place}{branch}"), describe(to, from.as_deref(), ""));
                     match by {
                         Mover::Command => {
                             (format!("the command moves {branch} to {to}"), Cause::Command)
@@ -124,8 +125,10 @@ impl Account {
                         Outcome::Flaked => "fails by a flake",
                         Outcome::Died => "dies",
                     };
-                    let text =
-                        format!("step {step}: the check of {} {verb}", describe(commit, base));
+                    let text = format!(
+                        "step {step}: the check of {} {verb}",
+                        describe(commit, base, "against the base: ")
+                    );
                     (text, Cause::Check(name(commit), *outcome))
                 }
             };

@@ -295,7 +295,7 @@ impl<'a> Director<'a> {
             let first_tip = state.history.start.get(branch);
             let first_tip = first_tip.ok_or_else(|| Error::NoSuchLayer(branch.into()))?;
             let file = match set {
-                Some(_) => format!("push-{}.md", branch),
+                Some(_) => format!("pushed-to-{branch}"),
                 None => "stackwright-probe-push.txt".to_owned(),
             };
             match push::push(self.sandbox.judged(), branch, first_tip, &file, updates_files)? {

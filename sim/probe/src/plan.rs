@@ -10,7 +10,10 @@ impl Reference<'_> {
     pub(crate) fn faults(&self) -> Vec<Fault> {
         let mut faults = Vec::from_iter(self.template.set.map(|_| Fault::Alone));
         for (number, step) in (1..).zip(&self.steps) {
-            faults.extend(self.faults_at(number, step));
+            faults.extend(match (self.template.set, step.kind) {
+                (Some(_), Kind::Change) => self.faults_in_a_landing(number, &step.words),
+                _ => self.faults_at(number, step),
+            });
         }
         for layer in &self.layers {
             let reads = 1..=self.reads.get(layer).copied().unwrap_or_default();
@@ -28,6 +31,23 @@ impl Reference<'_> {
         let trunk = self.start.trunk().filter(|_| self.template.probe.remote).map(str::to_owned);
         let trunk = trunk.filter(|trunk| !self.layers.contains(trunk));
         self.layers.iter().cloned().chain(trunk).collect()
+    }
+
+    /// A local queue is raced on the branch that it is about to lock, or to write with no lock, and
+    /// killed after each write. The other moments leave its branches as one of these does.
+    fn faults_in_a_landing(&self, number: usize, step: &str) -> Vec<Fault> {
+        let file = step.split_once(' ').map_or(step, |(_, file)| file);
+        let (is_lock, lock) = (file.ends_with(".lock"), format!("create {file}.lock"));
+        let is_locked = self.steps[..number - 1].iter().any(|it| it.words == lock);
+        let targets: &[_] = match file.trim_end_matches(".lock").strip_prefix("refs/heads/") {
+            _ if is_locked => &[],
+            Some(BASE) => &[BASE],
+            Some(_) => &[HEADS],
+            None if self.steps.iter().any(|it| it.words.ends_with(".lock")) => &[],
+            None => &[BASE, HEADS],
+        };
+        let races = targets.iter().map(|&target| Fault::Race(number, target.to_owned()));
+        races.chain((!is_lock).then_some(Fault::KillAfter(number, None))).collect()
     }
 
     fn faults_at(&self, number: usize, step: &Step) -> Vec<Fault> {

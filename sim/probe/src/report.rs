@@ -24,6 +24,8 @@ pub struct Report {
     pub pushed_elsewhere: bool,
     /// How many trials were run.
     pub trials: usize,
+    /// How many of them raced a read of a local branch.
+    pub raced_reads: usize,
     /// How many times the command was killed.
     pub kill_points: usize,
     /// How many racing pushes git accepted.
@@ -87,6 +89,7 @@ impl Report {
         self.pushes += trial.pushes;
         self.refused_pushes += trial.refused_pushes;
         self.trials += trial.trials;
+        self.raced_reads += trial.raced_reads;
         self.pushed_elsewhere |= trial.pushed_elsewhere;
         // What a queue does wrong when it is left alone, it does under most faults too.
         for finding in trial.findings {

@@ -114,7 +114,7 @@ impl<'a> Template<'a> {
             directory,
         };
         if let Some(server) = &sandbox.server {
-            sandbox.git().text(&["config", "remote.origin.url", &server.url()])?;
+            server.introduce(&sandbox.git_dir)?;
         }
         if !self.is_bare {
             // The index remembers inodes and times, so every copied file would look edited.
@@ -283,8 +283,10 @@ impl Sandbox<'_> {
         self.template.set.is_none_or(|set| {
             let branch =
                 step.split_once(" refs/heads/").map(|(_, it)| it.trim_end_matches(".lock"));
+            let is_release = step.starts_with("remove ") && step.ends_with(".lock");
             step == "replace packed-refs"
-                || branch.is_some_and(|it| it == BASE || set.branches().contains(&it))
+                || !is_release
+                    && branch.is_some_and(|it| it == BASE || set.branches().contains(&it))
         })
     }
 

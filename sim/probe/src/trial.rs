@@ -44,11 +44,12 @@ impl Trial<'_> {
             Fault::RaceRead(_, branch) => vec![branch.clone()],
             _ => Vec::new(),
         };
+        let report = Report { trials: 1, raced_reads: watched.len(), ..Report::default() };
         let director = &Director::new(sandbox, self.fault.clone(), watched)?;
         if !director.history().start.moved_since(&self.reference.start).is_empty() {
             return Err(Error::SetupVaries);
         }
-        let (story, report) = (String::new(), Report { trials: 1, ..Report::default() });
+        let story = String::new();
         let mut hearing = Hearing { trial: self, number, sandbox, director, keeper, story, report };
         hearing.hold()?;
         Ok(hearing.report)

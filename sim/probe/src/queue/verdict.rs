@@ -39,11 +39,13 @@ pub(crate) fn judge(set: &Set, history: &History, graph: &Graph) -> Vec<(Propert
                 };
                 let (tree, difference) = (graph.tree(new), graph.difference(old, new));
                 if tree != graph.tree(old) && !lands_only_green(&tree, passed.iter().copied()) {
-                    let why =
-                        if failed.contains(&tree) { "not passed" } else { "never been given" };
-                    unchecked.get_or_insert(format!(
-                        "{BASE} moved to files that had {why} the check ({difference})"
-                    ));
+                    let why = if failed.contains(&tree) {
+                        "had not passed the check"
+                    } else {
+                        "were never checked"
+                    };
+                    unchecked
+                        .get_or_insert(format!("{BASE} moved to files that {why} ({difference})"));
                 }
                 wrong = wrong.or_else(|| wrong_landing(&changes, graph, old, new));
             }

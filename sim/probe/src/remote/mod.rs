@@ -50,10 +50,8 @@ pub(crate) fn create_origin(copy: &Path, git_dir: &Path) -> Result<(), Error> {
     }
 
     git.feed(&["config", "--remove-section", "remote.origin"], "")?;
-    git.text(&["remote", "add", "origin", &path])?;
-    // The command may use `git://`, and these keep that to this machine. The first that fits counts.
-    git.text(&["config", "--replace-all", "core.gitProxy", "none for 127.0.0.1"])?;
-    git.text(&["config", "--add", "core.gitProxy", "false"])?;
+    git.feed(&["config", "--unset-all", "core.gitProxy"], "")?;
+    git.text(&["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"])?;
     let tracking = git.feed(&["config", "--get-regexp", r"^branch\..*\.remote$"], "")?.text();
     for (branch, _) in local.iter() {
         let key = format!("branch.{branch}.remote");

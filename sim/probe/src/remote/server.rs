@@ -1,11 +1,12 @@
 //! Serves `origin` over `git://` on this machine, which every git library speaks. Git's own
 //! `upload-pack` and `receive-pack` do the work, and the director says how each exchange goes.
 
+use std::fs::OpenOptions;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
@@ -38,6 +39,18 @@ impl Server {
 
     pub(crate) fn url(&self) -> String {
         format!("git://{}{}", self.address, self.path)
+    }
+
+    /// Makes this the `origin` of a copy, and the only `git://` address that git will reach from it.
+    pub(crate) fn introduce(&self, git_dir: &Path) -> Result<(), Error> {
+        let (url, address, path) = (self.url(), self.address, git_dir.join("config"));
+        // The first proxy that fits counts, and `false` is a program that fails.
+        let settings = format!(
+            "[remote \"origin\"]\n\turl = {url}\n\
+             [core]\n\tgitProxy = none for {address}\n\tgitProxy = false\n"
+        );
+        let file = OpenOptions::new().append(true).open(&path);
+        file.and_then(|mut file| file.write_all(settings.as_bytes())).map_err(Error::at(&path))
     }
 
     /// Serves until `work` is done.

@@ -3,6 +3,9 @@
 
 mod bad_input;
 mod processes;
+mod pushing;
+mod queue;
+mod remote;
 mod repositories;
 mod tools;
 mod verdicts;

@@ -30,7 +30,7 @@ pub(crate) fn shell(script: &str) -> Probe {
     shell_in(Source::Layers(2), script)
 }
 
-fn shell_in(source: Source, script: &str) -> Probe {
+pub(crate) fn shell_in(source: Source, script: &str) -> Probe {
     Probe::new(source, ["sh", "-c", &format!("{NO_USER_CONFIG}\n{script}")])
 }
 
@@ -62,4 +62,29 @@ pub(crate) fn refusal(probe: &Probe) -> Error {
 
 pub(crate) fn cases(report: &Report) -> Vec<String> {
     report.findings.iter().map(|finding| finding.case.to_string()).collect()
+}
+
+/// The properties that have findings.
+pub(crate) fn broken(report: &Report) -> Vec<&'static str> {
+    assert_eq!(report.undecided, []);
+    let names = report.findings.iter().map(|finding| finding.case.property());
+    std::collections::BTreeSet::from_iter(names).into_iter().collect()
+}
+
+/// From now on ptrace fails in this thread and in all that it starts, as it does in many containers.
+pub(crate) fn forbid_ptrace() {
+    let op = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut filter = [
+        op(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        op(libc::BPF_JMP | libc::BPF_JEQ, libc::SYS_ptrace as u32, 1),
+        op(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0),
+        op(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    let mode = libc::c_ulong::from(libc::SECCOMP_MODE_FILTER);
+    // SAFETY: the only pointer is to `program`, which outlives the call that copies it.
+    unsafe {
+        assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize), 0);
+        assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, mode, &raw const program), 0);
+    }
 }

@@ -7,7 +7,7 @@ fn a_single_commit_point_holds_although_commit_ids_vary() {
     let report = run(&with_packed_refs(publishing(ATOMIC)));
     assert_eq!(report.steps, ["replace packed-refs"]);
     assert_eq!(report.layers, ["layer-1", "layer-2"]);
-    assert_eq!((report.kill_points, report.pushes), (2, 2));
+    assert_eq!((report.kill_points, report.pushes), (2, 2 + report.raced_reads));
     assert_eq!((report.findings, report.undecided), (vec![], vec![]));
 }
 
@@ -33,7 +33,9 @@ fn moving_branches_in_turn_tears_and_leaves_locks_but_leases_lose_no_push() {
     ];
     assert_eq!(cases(&report), expected);
     assert_eq!((report.torn(), report.unrecovered(), report.lost_pushes()), (4, 4, 0));
-    assert_eq!((report.kill_points, report.pushes, report.refused_pushes), (8, 6, 2));
+    // Git reads each branch once more under its lock, which keeps that push out too.
+    let pushes = (report.pushes - (report.raced_reads - 2), report.refused_pushes - 2);
+    assert_eq!((report.kill_points, pushes), (8, (6, 2)));
 
     for finding in &report.findings[4..6] {
         let again = only(publishing(LEASED), &finding.case.to_string());
@@ -108,5 +110,22 @@ fn a_rerun_never_rebuilds_the_same_commits_by_luck() {
 fn a_probe_that_is_stopped_says_how_much_it_left_out() {
     let mut probe = publishing(LEASED);
     probe.threads = std::num::NonZeroUsize::MIN;
-    assert_eq!(probe.run(|done, _| done < 2).unwrap().untried, 14);
+    let mut planned = 0;
+    let report = probe.run(|done, total| {
+        planned = total;
+        done < 2
+    });
+    let report = report.unwrap();
+    assert!(planned > 16);
+    assert_eq!((report.trials, report.untried), (2, planned - 2));
+}
+
+#[test]
+fn a_lease_that_is_read_after_the_rewrite_loses_a_push_between_the_reads() {
+    let publish = "git update-ref refs/heads/layer-1 $new1 $(git rev-parse layer-1)";
+    for mut probe in [publishing(publish), with_packed_refs(publishing(publish))] {
+        probe.properties = vec![stackwright_probe::Property::NoLostPush];
+        let lost = cases(&run(&probe));
+        assert!(!lost.is_empty() && lost.iter().all(|it| it.starts_with("lost:read:")), "{lost:?}");
+    }
 }

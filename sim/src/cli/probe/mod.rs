@@ -163,7 +163,7 @@ pub(super) fn run(args: &Args) -> Result<Output, BadInput> {
         "properties": Vec::from_iter(report.properties.iter().map(|it| it.name())),
         "undecided": Vec::from_iter(report.undecided.iter().map(|it| args.entry(it))),
         "traced": report.traced, "pushed_elsewhere": report.pushed_elsewhere,
-        "interrupted": interrupted,
+        "raced_reads": report.raced_reads, "interrupted": interrupted,
     });
     let ending = match verdict {
         _ if interrupted => "\nInterrupted before every case was tried.\n",

@@ -62,12 +62,15 @@ fn summary(args: &Args, report: &Report) -> String {
     if let Some(case) = &args.only {
         return text + &format!("Only {case} was tried.\n");
     }
+    let refused = match report.refused_pushes {
+        0 => String::new(),
+        refused => format!("; a lock kept out {} more", count(refused)),
+    };
     text += &format!(
-        "Trials: {}, with {} kills and {} racing pushes. A lock kept out {} more.\n",
+        "Trials: {}, with {} kills and {} racing pushes{refused}\n",
         count(report.trials),
         count(report.kill_points),
         count(report.pushes),
-        count(report.refused_pushes),
     );
     for &property in &report.properties {
         let found = match report.count(property) {
