@@ -81,7 +81,7 @@ fn a_finding_on_a_remote_has_a_history_a_page_and_a_kept_trial() {
          --out '{0}' --keep '{0}' -- sh -c '{tool}'",
         folder.path().display()
     ));
-    assert_eq!((code, &report["trials"]), (Some(1), &5.into()));
+    assert_eq!((code, &report["trials"]), (Some(1), &6.into()));
     assert_eq!(report["properties"], Value::from(["no-lost-push"]));
     let violation = &report["violations"][0];
     let path = |key: &str| Path::new(violation[key].as_str().unwrap());

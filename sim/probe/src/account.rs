@@ -17,6 +17,8 @@ pub struct Account {
     pub start: Vec<(String, String)>,
     /// In order.
     pub entries: Vec<Entry>,
+    /// The place among them of the one that did the harm, if one did, and what the harm is.
+    pub breach: Option<(usize, String)>,
 }
 
 /// A commit.
@@ -126,7 +128,7 @@ impl Account {
                         Outcome::Died => "dies",
                     };
                     let text = format!(
-                        "step {step}: the check of {} {verb}",
+                        "the check of {} {verb} (step {step})",
                         describe(commit, base, "against the base: ")
                     );
                     (text, Cause::Check(name(commit), *outcome))
@@ -135,6 +137,6 @@ impl Account {
             let tips = matches!(event, Event::Moved { .. }).then(|| list(&tips));
             entries.push(Entry { text, cause, tips });
         }
-        Self { commits: order.iter().map(commit).collect(), start, entries }
+        Self { commits: order.iter().map(commit).collect(), start, entries, breach: None }
     }
 }

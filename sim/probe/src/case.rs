@@ -11,8 +11,8 @@ use crate::queue::SETS;
 pub(crate) enum Fault {
     /// Nothing does.
     Alone,
-    /// The step has been asked for, and does not happen.
-    KillBefore(usize),
+    /// The step has been asked for, and does not happen. Someone may then push to a branch.
+    KillBefore(usize, Option<String>),
     /// The step has happened, and the command does not learn of it. Someone may then push to a branch.
     KillAfter(usize, Option<String>),
     /// Someone pushes to a branch just before the step.
@@ -32,7 +32,7 @@ impl Fault {
     pub(crate) fn step(&self) -> Option<usize> {
         match *self {
             Self::Alone | Self::RaceRead(..) => None,
-            Self::KillBefore(step)
+            Self::KillBefore(step, _)
             | Self::KillAfter(step, _)
             | Self::Race(step, _)
             | Self::RaceDuring(step, _)
@@ -44,16 +44,18 @@ impl Fault {
     /// The branch that someone pushes to.
     pub(crate) fn raced(&self) -> Option<&str> {
         match self {
-            Self::Alone | Self::KillBefore(_) | Self::Refuse(..) => None,
+            Self::Alone | Self::Refuse(..) => None,
             Self::Race(_, branch) | Self::RaceRead(_, branch) | Self::RaceDuring(_, branch) => {
                 Some(branch)
             }
-            Self::KillAfter(_, branch) | Self::Cut(.., branch) => branch.as_deref(),
+            Self::KillBefore(_, branch) | Self::KillAfter(_, branch) | Self::Cut(.., branch) => {
+                branch.as_deref()
+            }
         }
     }
 
     pub(crate) fn is_kill(&self) -> bool {
-        matches!(self, Self::KillBefore(_) | Self::KillAfter(..))
+        matches!(self, Self::KillBefore(..) | Self::KillAfter(..))
     }
 
     /// Whether it is nothing but someone's push.
@@ -70,7 +72,7 @@ impl Fault {
         };
         Some(match *words {
             ["alone"] => Self::Alone,
-            ["before", step] => Self::KillBefore(number(step)?),
+            ["before", step, ref rest @ ..] => Self::KillBefore(number(step)?, optional(rest)?),
             ["after", step, ref rest @ ..] => Self::KillAfter(number(step)?, optional(rest)?),
             ["read", read, branch] => Self::RaceRead(number(read)?, branch.into()),
             ["during", step, branch] => Self::RaceDuring(number(step)?, branch.into()),
@@ -91,7 +93,7 @@ impl fmt::Display for Fault {
         };
         match self {
             Self::Alone => write!(f, "alone"),
-            Self::KillBefore(step) => write!(f, "before:{step}"),
+            Self::KillBefore(step, branch) => write!(f, "before:{step}{}", rest(branch)),
             Self::KillAfter(step, branch) => write!(f, "after:{step}{}", rest(branch)),
             Self::Race(step, branch) => write!(f, "{step}:{branch}"),
             Self::RaceRead(read, branch) => write!(f, "read:{read}:{branch}"),

@@ -90,7 +90,9 @@ impl<'a> Director<'a> {
         let mut state = self.state();
         self.look(&mut state, Mover::Command)?;
         let fault = std::mem::replace(&mut state.fault, Fault::Alone);
-        if let (Fault::KillAfter(_, Some(branch)), Some(_)) = (&fault, &state.tally.strike) {
+        if let Some(branch) =
+            fault.raced().filter(|_| fault.is_kill() && state.tally.strike.is_some())
+        {
             self.race(&mut state, branch, "while it was down")?;
         }
         state.is_dead = false;
@@ -139,7 +141,7 @@ impl<'a> Director<'a> {
         let admission = self.begin(&mut state, kind, words.to_owned());
         if let Ok(Admission::Step(number)) = admission {
             let verb = if kind == Kind::Push { "starts a push to" } else { "reads" };
-            let text = format!("step {number}: the command {verb} origin");
+            let text = format!("the command {verb} origin (step {number})");
             state.history.events.push(Event::Told(text));
         }
         self.or_fail(admission).unwrap_or(Admission::Dropped)
@@ -249,7 +251,7 @@ impl<'a> Director<'a> {
         let when =
             if kind == Kind::Check { format!("during {step}") } else { format!("before {step}") };
         match (state.fault.clone(), kind) {
-            (Fault::KillBefore(_), _) => {
+            (Fault::KillBefore(..), _) => {
                 self.look(state, Mover::Command)?;
                 state.strike("kill", format!("killed {when}"));
                 self.kill(state);

@@ -119,6 +119,14 @@ impl History {
         })
     }
 
+    /// The place of the command's last move of this branch, or of any.
+    pub(crate) fn last_move(&self, of: Option<&str>) -> Option<usize> {
+        self.events.iter().rposition(|event| {
+            matches!(event, Event::Moved { branch, by: Mover::Command, .. }
+                if of.is_none_or(|it| it == branch))
+        })
+    }
+
     /// Every commit that the events name, in order.
     pub(crate) fn commits(&self) -> impl Iterator<Item = &str> {
         let named = self.events.iter().flat_map(|event| match event {

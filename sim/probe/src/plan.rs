@@ -47,12 +47,13 @@ impl Reference<'_> {
             None => &[BASE, HEADS],
         };
         let races = targets.iter().map(|&target| Fault::Race(number, target.to_owned()));
-        races.chain((!is_lock).then_some(Fault::KillAfter(number, None))).collect()
+        let resumes = (targets == [BASE]).then(|| Fault::KillBefore(number, Some(BASE.to_owned())));
+        races.chain(resumes).chain((!is_lock).then_some(Fault::KillAfter(number, None))).collect()
     }
 
     fn faults_at(&self, number: usize, step: &Step) -> Vec<Fault> {
         let (raced, updates) = (self.raced(), step.refs.len());
-        let mut faults = vec![Fault::KillBefore(number)];
+        let mut faults = vec![Fault::KillBefore(number, None)];
         // A fetch or a check changes nothing, so a kill after it is the kill before the next step.
         if step.kind == Kind::Change || updates > 0 {
             faults.push(Fault::KillAfter(number, None));
@@ -80,6 +81,8 @@ impl Reference<'_> {
             // A command that does not know how its push went must not simply force it again.
             faults.push(Fault::Cut(number, updates, Some(branch.clone())));
             faults.push(Fault::KillAfter(number, Some(branch.clone())));
+            // Nor may a re-run trust what it had worked out before it was killed.
+            faults.push(Fault::KillBefore(number, Some(branch.clone())));
         }
         faults
     }

@@ -82,7 +82,9 @@ impl Hearing<'_> {
 
         let is_queue = reference.template.set.is_some();
         let is_done = !is_queue && self.judge_first_run(&run, &tally)?;
-        let has_failed = matches!(fault, Fault::Refuse(..) | Fault::Cut(..)) && !run.succeeded();
+        // A restack that has met someone's push needs a person. A queue is simply started again.
+        let has_failed =
+            !run.succeeded() && *fault != Fault::Alone && (is_queue || !fault.is_race());
         let mut hangs = matches!(run.ending, Ending::TimedOut(_));
         let is_unfinished = !(is_queue || is_done || fault.raced().is_some());
         if (fault.is_kill() || has_failed || is_unfinished)
@@ -111,11 +113,11 @@ impl Hearing<'_> {
             fault.raced().filter(|_| could_see && run.succeeded() && reference.layers.len() > 1);
         let stack = reference.stack(&self.director.history(), self.sandbox.judged(), excused)?;
         if !no_half_publish(&stack.fates, tally.host_tore) {
-            self.find(NoHalfPublish, &stack.words)?;
+            self.find(NoHalfPublish, self.director.history().last_move(None), &stack.words)?;
         }
         let is_done = success_means_published(&stack.fates);
         if run.succeeded() && !is_done {
-            self.find(SuccessMeansPublished, &stack.words)?;
+            self.find(SuccessMeansPublished, None, &stack.words)?;
         }
         Ok(is_done)
     }
@@ -143,10 +145,10 @@ impl Hearing<'_> {
         let stack = self.trial.reference.stack(&history, self.sandbox.judged(), None)?;
         let is_done = success_means_published(&stack.fates);
         if !is_done || !matches!(rerun.ending, Ending::Exited(_)) {
-            self.find(RerunRecovers, &stack.words)?;
+            self.find(RerunRecovers, None, &stack.words)?;
         }
         if !is_done && rerun.succeeded() {
-            self.find(SuccessMeansPublished, &stack.words)?;
+            self.find(SuccessMeansPublished, None, &stack.words)?;
         }
         Ok(())
     }
@@ -164,14 +166,19 @@ impl Hearing<'_> {
         if let Some(branch) = history.lost_push(&graph, reaching_is_enough) {
             self.find(
                 NoLostPush,
+                history.last_move(Some(branch)),
                 &format!("{branch} has neither that commit's work nor a copy of it"),
             )?;
         }
         let breaches = set.map(|set| queue::verdict::judge(set, &history, &graph));
-        breaches.into_iter().flatten().try_for_each(|(property, words)| self.find(property, &words))
+        breaches
+            .into_iter()
+            .flatten()
+            .try_for_each(|(property, (at, words))| self.find(property, Some(at), &words))
     }
 
-    fn find(&mut self, property: Property, words: &str) -> Result<(), Error> {
+    /// `at` is the event that did the harm, if not the last.
+    fn find(&mut self, property: Property, at: Option<usize>, words: &str) -> Result<(), Error> {
         let is_found = self.report.findings.iter().any(|it| it.case.property == property);
         if is_found || !self.trial.properties.contains(&property) {
             return Ok(());
@@ -179,6 +186,8 @@ impl Hearing<'_> {
         let history = self.director.history();
         let place = if self.sandbox.is_remote() { "origin/" } else { "" };
         let account = Account::new(&history, &self.graph(&history)?, &self.branches(), place);
+        let at = at.or(history.events.len().checked_sub(1));
+        let account = Account { breach: at.map(|at| (at, words.to_owned())), ..account };
         let finding =
             Finding { account, ..self.finding(property, format!("{}: {words}", self.story)) };
         self.keeper.offer(self.number, &finding.case, self.sandbox)?;

@@ -8,8 +8,12 @@ use crate::Property;
 use crate::graph::{Graph, Id};
 use crate::history::{Event, History, Mover, Outcome};
 
-/// The first breach of each property of landings, in words.
-pub(crate) fn judge(set: &Set, history: &History, graph: &Graph) -> Vec<(Property, String)> {
+/// The first breach of each property of landings, as an event's place and in words.
+pub(crate) fn judge(
+    set: &Set,
+    history: &History,
+    graph: &Graph,
+) -> Vec<(Property, (usize, String))> {
     let mut changes = Vec::from_iter(set.changes.iter().map(|change| {
         let head = history.start.get(change.branch).and_then(|id| graph.find(id));
         let line = std::iter::successors(head, |&it| graph.parents(it).first().copied());
@@ -23,7 +27,7 @@ pub(crate) fn judge(set: &Set, history: &History, graph: &Graph) -> Vec<(Propert
     }));
     let (mut passed, mut failed) = (Vec::new(), Vec::new());
     let (mut unchecked, mut wrong) = (None, None);
-    for event in &history.events {
+    for (at, event) in history.events.iter().enumerate() {
         match event {
             Event::Checked { tree, outcome: Outcome::Passed, .. } => passed.push(tree.as_str()),
             Event::Checked { tree, .. } => failed.push(tree.as_str()),
@@ -34,7 +38,7 @@ pub(crate) fn judge(set: &Set, history: &History, graph: &Graph) -> Vec<(Propert
             Event::Moved { branch, from, to, by: Mover::Command } if branch == BASE => {
                 let [old, new] = [from, to].map(|id| id.as_deref().and_then(|id| graph.find(id)));
                 let Some((old, new)) = old.zip(new) else {
-                    wrong.get_or_insert(format!("{BASE} was deleted, or could not be read"));
+                    wrong.get_or_insert((at, format!("{BASE} was deleted, or could not be read")));
                     continue;
                 };
                 let (tree, difference) = (graph.tree(new), graph.difference(old, new));
@@ -44,16 +48,18 @@ pub(crate) fn judge(set: &Set, history: &History, graph: &Graph) -> Vec<(Propert
                     } else {
                         "were never checked"
                     };
-                    unchecked
-                        .get_or_insert(format!("{BASE} moved to files that {why} ({difference})"));
+                    unchecked.get_or_insert((
+                        at,
+                        format!("{BASE} moved to files that {why} ({difference})"),
+                    ));
                 }
-                wrong = wrong.or_else(|| wrong_landing(&changes, graph, old, new));
+                wrong = wrong.or_else(|| Some((at, wrong_landing(&changes, graph, old, new)?)));
             }
             _ => {}
         }
     }
     let breaches = [(Property::LandsOnlyGreen, unchecked), (Property::LandsWhatWasQueued, wrong)];
-    breaches.into_iter().filter_map(|(property, words)| Some((property, words?))).collect()
+    breaches.into_iter().filter_map(|(property, breach)| Some((property, breach?))).collect()
 }
 
 struct Change {

@@ -83,6 +83,16 @@ fn catching_up_with_the_base_after_the_check_lands_something_else() {
 }
 
 #[test]
+fn a_result_that_is_remembered_by_name_does_not_hold_for_a_newer_base() {
+    let once = format!("{{ [ -e .git/$branch.ok ] || {CHECK}; }} && touch .git/$branch.ok");
+    assert_holds(queue(true, &[MERGE, &once, PUSH]), "unchecked:stack:before:3");
+    for (remote, land, case) in [(true, PUSH, "before:3:main"), (false, SWAP, "before:2:main")] {
+        let probe = queue(remote, &[MERGE, &once, land]);
+        assert_finds(probe, &format!("unchecked:stack:{case}"), "while it was down");
+    }
+}
+
+#[test]
 fn checked_files_on_a_newer_parent_undo_the_base() {
     let graft = "git fetch -q && git push -q origin $(git commit-tree -m x -p origin/main HEAD^{tree}):main";
     let probe = queue(true, &[MERGE, CHECK, graft]);

@@ -40,7 +40,7 @@ fn one_atomic_push_with_leases_holds_and_needs_no_ptrace() {
     let report = run(&pushing(&careful()));
     assert_eq!(report.steps, ["push layer-1, layer-2"]);
     assert_eq!(broken(&report), [""; 0]);
-    assert_eq!((report.trials, report.kill_points, report.pushes), (17, 4, 9));
+    assert_eq!((report.trials, report.kill_points, report.pushes), (19, 6, 11));
 }
 
 #[test]

@@ -63,7 +63,16 @@ fn run(args: &Args, Finding { case, story, account, .. }: &Finding) -> Run {
             let name = format!("at {number}");
             after.checks.push(Check { commit: commit.clone(), name, outcome: outcome(*result) });
         }
-        Step { text: text.clone(), kind, actor: actor.to_owned(), after, ..Step::default() }
+        let breach = account.breach.iter().filter(|(at, _)| at + 1 == number);
+        let remarks = breach.map(|(_, harm)| format!("This is wrong: {harm}.")).collect();
+        Step {
+            text: text.clone(),
+            kind,
+            actor: actor.to_owned(),
+            remarks,
+            after,
+            ..Step::default()
+        }
     };
     let commit = |commit: &account::Commit| {
         let file = |(path, is_there): &(String, bool)| File {
@@ -95,7 +104,7 @@ fn run(args: &Args, Finding { case, story, account, .. }: &Finding) -> Run {
         commits: account.commits.iter().map(commit).collect(),
         start: State { refs: vec![branches(&account.start)], ..State::default() },
         steps: (1..).zip(&account.entries).map(step).collect(),
-        open_at: None,
+        open_at: account.breach.as_ref().map(|(at, _)| at + 1),
     }
 }
 
