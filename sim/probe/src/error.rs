@@ -35,7 +35,7 @@ pub enum Error {
     NothingMoved { place: &'static str, output: String },
     #[error("the command landed no change on main{place}, so there is nothing to probe{output}")]
     NothingLanded { place: &'static str, output: String },
-    #[error("{0}\nThe command pushes. To give it a remote, add --remote")]
+    #[error("{0}\nTo give the command a remote, add --remote")]
     NeedsRemote(Box<Self>),
     #[error("`{property}` is not judged in this mode, which has {judged}")]
     NotJudged { property: Property, judged: String },

@@ -35,7 +35,9 @@ impl<'a> Reference<'a> {
         let (run, tally) = sandbox.run(Turn::First, &director)?;
         let (end, output) = (director.history().tips, run.quoted_output());
         let layers = end.moved_since(&start);
-        let refuse = |error| Err(explained(error, tally.pushed_elsewhere));
+        let wants_a_remote =
+            tally.pushed_elsewhere || !sandbox.is_remote() && output.contains("origin");
+        let refuse = |error| Err(explained(error, wants_a_remote));
 
         // A queue may well fail when it cannot land a change.
         if !(run.succeeded() || is_queue && matches!(run.ending, Ending::Exited(_))) {
@@ -74,7 +76,7 @@ impl<'a> Reference<'a> {
     }
 }
 
-/// A command that pushes may have failed only for want of a remote.
-pub(crate) fn explained(error: Error, pushed_elsewhere: bool) -> Error {
-    if pushed_elsewhere { Error::NeedsRemote(error.into()) } else { error }
+/// Adds a hint for a command that may have failed only for want of a remote.
+pub(crate) fn explained(error: Error, wants_a_remote: bool) -> Error {
+    if wants_a_remote { Error::NeedsRemote(error.into()) } else { error }
 }

@@ -31,5 +31,7 @@ fn a_fetch_a_stash_and_a_push_to_the_copy_itself_are_not() {
 
 #[test]
 fn a_command_that_fails_for_want_of_a_remote_is_told_of_the_option() {
-    assert!(matches!(refusal(&shell("git push origin layer-1")), Error::NeedsRemote(_)));
+    for script in ["git push far layer-1", "git rebase origin/main"] {
+        assert!(matches!(refusal(&shell(script)), Error::NeedsRemote(_)), "{script}");
+    }
 }
