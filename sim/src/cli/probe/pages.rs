@@ -105,6 +105,7 @@ fn run(args: &Args, Finding { case, story, account, .. }: &Finding) -> Run {
         start: State { refs: vec![branches(&account.start)], ..State::default() },
         steps: (1..).zip(&account.entries).map(step).collect(),
         open_at: account.breach.as_ref().map(|(at, _)| at + 1),
+        ..Run::default()
     }
 }
 
