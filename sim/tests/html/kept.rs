@@ -76,10 +76,10 @@ fn assert_names_on_cards(run: &Value) {
 }
 
 fn assert_page_agrees(project: &Project, trace: &Path) {
-    // A free run that only an earlier build failed is refused without `--fixed`.
+    // A trace that only an earlier build failed is refused without `--fixed`.
     let file: Value = serde_json::from_slice(&fs::read(trace).unwrap()).unwrap();
     let is_mended = ["flaws", "node-flaws"].iter().all(|key| file[key].get(0).is_none())
-        && file["stackwright-free-run"].is_number();
+        && file["violates"].is_string();
     let (terminal, page) = replay(project, trace, if is_mended { &["--fixed"] } else { &[] });
     assert_same_names(&terminal, &page["runs"][0]);
     assert_names_on_cards(&page["runs"][0]);
