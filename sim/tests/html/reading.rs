@@ -137,7 +137,7 @@ fn a_free_run_has_both_repositories_and_a_campaign_has_each_failure() {
 #[test]
 #[ignore = "needs Chromium"]
 fn a_report_has_the_numbers_of_its_events_and_marks_its_guesses() {
-    let (_project, mut screen) = kept_page("report-of-a-chain-of-batches.json", &[]);
+    let (project, mut screen) = kept_page("report-of-a-chain-of-batches.json", &[]);
     screen.browser.sees("#position", "Step 100 of 100");
     assert_eq!(screen.texts(".steps .read"), json!([]));
     screen.click(".steps .guess");
@@ -146,4 +146,9 @@ fn a_report_has_the_numbers_of_its_events_and_marks_its_guesses() {
     screen.open(PHONE, text(&address));
     assert_eq!(screen.step_in_view(), 60);
     screen.browser.sees(".guess[aria-current]", "the store is down");
+
+    // This one has 14 workers.
+    replay(&project, &kept("report-of-a-batch-with-a-culprit.json"), &[]);
+    screen.open(PHONE, "");
+    assert!(screen.fits());
 }

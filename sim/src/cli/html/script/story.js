@@ -12,8 +12,8 @@ const STEPS_DRAWN = 400;
 /** How much of the width narrow lanes may take, and wide ones, so the sentences stay readable. */
 const [NARROW_SHARE, WIDE_SHARE] = [0.34, 0.44];
 
-/** A lane's width in pixels: the least, the most under upright names, and the one under level names. */
-const [TIGHT_LANE, NARROW_LANE, WIDE_LANE] = [10, 20, 62];
+/** A lane's width in pixels: the least and the most under upright names, and the one under level names. */
+const [TIGHT_LANE, NARROW_LANE, WIDE_LANE] = [9, 20, 62];
 
 export class Story {
   /**
@@ -95,9 +95,11 @@ export class Story {
   fitLanes() {
     const count = this.run.lanes.length;
     const room = this.section.clientWidth / count;
-    const narrow = Math.min(Math.max(Math.floor(room * NARROW_SHARE), TIGHT_LANE), NARROW_LANE);
+    const narrow = Math.min(Math.floor(room * NARROW_SHARE) || room * NARROW_SHARE, NARROW_LANE);
     const lane = room * WIDE_SHARE >= WIDE_LANE ? WIDE_LANE : narrow;
     this.section.classList.toggle("narrow", lane < WIDE_LANE);
+    // Each sentence names its actor, so lanes that have no room for names do without.
+    this.section.classList.toggle("crowded", lane < TIGHT_LANE);
     this.section.style.setProperty("--lanes", String(count));
     this.section.style.setProperty("--lane", `${lane}px`);
     const digits = String(numberOf(this.run, this.run.steps.length)).length;
