@@ -1,5 +1,8 @@
 //! `replay`, given the report of a real job.
 
+mod chaos;
+mod host;
+
 use std::fs;
 use std::process::Command;
 
