@@ -46,6 +46,7 @@ fn a_repeated_reconciliation_adds_one_version() {
     let test = async {
         let plan = Plan::stack(vec!["main".into(), "layer".into()]).unwrap();
         let spec = JobSpec {
+            reshaped: None,
             undoes: None,
             retries: 0,
             plan,

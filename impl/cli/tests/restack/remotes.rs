@@ -217,9 +217,8 @@ fn local_branches_follow_once_their_work_tree_lets_them() {
 }
 
 #[test]
-fn a_layer_that_was_never_pushed_is_bad_input() {
+fn a_layer_that_is_on_neither_side_is_bad_input() {
     let (project, _origin) = published();
-    project.git("branch d c");
     project.assert_refused("restack main a b c d --remote origin", 2, "unknown_branch");
 }
 

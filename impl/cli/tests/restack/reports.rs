@@ -151,3 +151,20 @@ fn a_local_branch_moves_while_its_layer_is_published() {
     project.run("restack main a b c --remote origin");
     assert_told(&project, &["someone moves local layer-1 to main.1", "moves no local branch"]);
 }
+
+#[test]
+fn branches_that_are_deleted_created_or_moved_are_told_and_so_is_the_undo() {
+    for (command, phrase) in [
+        ("sync", "layer-1 to nothing"),
+        ("sync --push", "to nothing"),
+        ("move c --onto main", "someone asks to move"),
+    ] {
+        let project = Project::stack();
+        project.sh("git merge -q --squash a && git commit -qm squashed").exits(0);
+        project.publish();
+        project.git("switch -q c");
+        project.run(command).exits(0);
+        project.run("undo").exits(0);
+        assert_told(&project, &[phrase]);
+    }
+}
