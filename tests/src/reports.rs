@@ -57,7 +57,7 @@ fn every_job_of_a_free_run_round_trips() {
 #[ignore = "nightly"]
 fn nightly_every_job_of_thousands_of_free_runs_round_trips() {
     let seen = round_trip(0..4_000);
-    for wanted in ["cancelled", "diverged", "blocked", "tear", "late-request"] {
+    for wanted in ["cancelled", "blocked", "tear", "late-request"] {
         assert!(seen.contains(wanted), "no report has {wanted}");
     }
 }

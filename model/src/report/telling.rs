@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use stackwright_core::batch::{self, Batch, Bisection};
-use stackwright_core::{Answer, Checks, Facts, Job, Position, Record, Request, Status, Verdict};
+use stackwright_core::{
+    Answer, Checks, Facts, Job, Position, Record, Request, Status, Transaction, Verdict,
+};
 
 use super::Step;
 use super::commits::Commits;
@@ -316,7 +318,7 @@ impl<'a> Teller<'a> {
                         format!("{} to {}", naming.branch(it.position), naming.commit(it.new))
                     });
                     format!(
-                        "someone asks to move {}, as an undo or a push of local tips does",
+                        "someone asks to move {}, as an undo, a sync, a move or a push of local tips does",
                         list(moves)
                     )
                 }
@@ -426,6 +428,17 @@ impl<'a> Teller<'a> {
                     }
                     _ => ", which adds nothing".into(),
                 };
+                false
+            }
+            (
+                Request::Transact(Transaction { moves, .. }) | Request::Follow { moves, .. },
+                Answer::Done,
+            ) => {
+                let deleted = moves.iter().filter(|one| one.changes() && one.to == Id::ABSENT);
+                let deleted = Vec::from_iter(deleted.map(|one| one.position));
+                if !deleted.is_empty() {
+                    result = format!(", which deletes {}", naming.branches(deleted));
+                }
                 false
             }
             (_, Answer::ReadBack { pins: None, .. }) => {
@@ -543,7 +556,7 @@ fn ref_name(branches: &[String], name: Ref) -> String {
 pub(super) fn tips(from: Sources<'_>) -> Vec<(String, String)> {
     let mut last = from.course.start.clone();
     last.extend(from.course.changes.iter().flat_map(|it| &it.updates).map(|it| (it.name, it.to)));
-    let name = |tip: Option<Id>| tip.map_or("deleted".into(), |tip| from.commits.name(tip));
+    let name = |tip: Option<Id>| tip.map_or("absent".into(), |tip| from.commits.name(tip));
     let row = |(&branch, &first): (&Ref, _)| {
         let (now, unsettled) = (last[&branch], from.course.unsettled.values().flatten());
         let others = BTreeSet::from_iter(

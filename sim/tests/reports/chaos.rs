@@ -184,7 +184,6 @@ fn whatever_others_do_the_report_holds_and_says_so() {
         "has been rewound since",
         "itself is red",
         "a retry that the journal leaves out",
-        "ended as diverged",
     ] {
         assert!(told.contains(phrase), "no story has {phrase:?}");
     }

@@ -156,7 +156,7 @@ fn a_local_branch_moves_while_its_layer_is_published() {
 fn branches_that_are_deleted_created_or_moved_are_told_and_so_is_the_undo() {
     for (command, phrase) in [
         ("sync", "layer-1 to nothing"),
-        ("sync --push", "to nothing"),
+        ("sync --push", "which deletes layer-1"),
         ("move c --onto main", "someone asks to move"),
     ] {
         let project = Project::stack();
@@ -167,4 +167,14 @@ fn branches_that_are_deleted_created_or_moved_are_told_and_so_is_the_undo() {
         project.run("undo").exits(0);
         assert_told(&project, &[phrase]);
     }
+}
+
+#[test]
+fn a_layer_that_is_empty_here_and_not_on_the_remote_is_published() {
+    let project = Project::stack();
+    project.sh("git merge -q --squash a && git commit -qm squashed").exits(0);
+    project.publish();
+    project.run(RESTACK).exits(0);
+    project.run("restack main a b c --remote origin").exits(0);
+    assert_told(&project, &["publishes layer-1, layer-2 and layer-3\n"]);
 }
