@@ -212,7 +212,11 @@ impl<'a, C: Commit> Decision<'a, C> {
                     (
                         Answer::ReadBack { pins: Some(now), .. },
                         restack::Phase::Rewriting { pins, .. },
-                    ) => (now.ticket, now.tips.first()) != (pins.ticket, pins.tips.first()),
+                    ) => {
+                        let trunk = pins.tips.first();
+                        now.tips.first() != trunk
+                            || now.ticket != pins.ticket && Some(&now.ticket) != trunk
+                    }
                     _ => false,
                 },
             },
