@@ -63,6 +63,9 @@ pub struct Branch {
     pub(crate) reflog: Reflog,
     /// It was pushed to, or checked out from, a remote at these commits.
     shared_at: Vec<CommitId>,
+    /// Two such branches are related only as far as commits and reflogs show. Comparing their
+    /// files too would take a search of all that the trunk has gained since.
+    pub is_dormant: bool,
 }
 
 /// Some branches, and the commits that they have above a trunk.
@@ -94,18 +97,19 @@ impl<'a> Lineage<'a> {
             remote_tips.entry(branch.to_owned()).or_default().push(tip);
         }
         let (mut branches, mut visitors) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-        for (index, (name, tip)) in tips.into_iter().enumerate() {
+        let reflogs =
+            refs.reflogs(&Vec::from_iter(tips.iter().map(|(name, _)| branch_ref(name))))?;
+        for (index, ((name, tip), mut reflog)) in tips.into_iter().zip(reflogs).enumerate() {
             let first_parent = |id: &CommitId| commits.get(id)?.parents.first().copied();
             let line = std::iter::successors(Some(tip), first_parent);
             let mut line: Vec<_> = line.take_while(|id| commits.contains_key(id)).collect();
             line.reverse();
-            let mut reflog = refs.reflog(&branch_ref(&name))?;
             reflog.tips.retain(|&former| former != tip);
             for &commit in reflog.tips.iter().chain([&tip]) {
                 visitors.entry(commit).or_default().push(index);
             }
             let shared_at = remote_tips.remove(&name).unwrap_or_default();
-            branches.push(Branch { name, tip, line, reflog, shared_at });
+            branches.push(Branch { name, tip, line, reflog, shared_at, is_dormant: false });
         }
         let current = branches.iter().position(|branch| Some(branch.name.as_str()) == current);
         Ok(Self { history, trunk, commits, branches, current, visitors })
@@ -164,14 +168,16 @@ impl<'a> Lineage<'a> {
         for height in (1..=line.len()).rev() {
             let (id, beneath) = (line[height - 1], &line[..height]);
             let commit = &self.commits[&id];
-            let own_claim = self.claim(upper, beneath);
+            let own_claim = self.claim(upper, beneath, true);
             let visitors = self.visitors.get(&id).into_iter().flatten();
             let twins = unlogged.get(&(&commit.author[..], &commit.subject[..]));
             for &on in visitors.chain(twins.into_iter().flatten()) {
                 if on == upper || met.contains_key(&on) {
                     continue;
                 }
-                let Some(claim) = self.claim(on, beneath).or_else(|| self.twin(on, beneath)) else {
+                let by_files = !(self.branches[upper].is_dormant && self.branches[on].is_dormant);
+                let twin = || by_files.then(|| self.twin(on, beneath)).flatten();
+                let Some(claim) = self.claim(on, beneath, by_files).or_else(twin) else {
                     continue;
                 };
                 let wins = match (claim, own_claim) {
@@ -187,8 +193,8 @@ impl<'a> Lineage<'a> {
         met
     }
 
-    /// A branch's claim to the last commit of `line`.
-    fn claim(&self, index: usize, line: &[CommitId]) -> Option<Claim> {
+    /// A branch's claim to the last commit of `line`. `by_files` is whether files may be compared.
+    fn claim(&self, index: usize, line: &[CommitId], by_files: bool) -> Option<Claim> {
         let (branch, &id) = (&self.branches[index], line.last()?);
         if branch.tip == id {
             return Some(Claim::Tip);
@@ -197,13 +203,13 @@ impl<'a> Lineage<'a> {
             return None;
         }
         let started = branch.reflog.tips.last() == Some(&id) && !branch.shared_at.contains(&id);
+        let has_new_version =
+            || self.is_same_work(&branch.line, line) || by_files && self.replaced(branch, id);
         match (branch.line.get(line.len() - 1) == Some(&id), started) {
             (true, true) => Some(Claim::StartedAt),
             (true, false) => Some(Claim::GrewFrom),
             // Otherwise the name was reused for other work.
-            (false, _) if !self.is_same_work(&branch.line, line) && !self.replaced(branch, id) => {
-                None
-            }
+            (false, _) if !has_new_version() => None,
             (false, true) => Some(Claim::StartedAtAndRewrote),
             (false, false) => Some(Claim::Rewrote),
         }

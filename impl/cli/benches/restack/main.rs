@@ -5,56 +5,24 @@
 //! the target folder, because a temporary one may be in memory, where syncing is free.
 
 mod stack;
+#[path = "../tools/mod.rs"]
+mod tools;
 mod topic;
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Child, Stdio};
+
+use tools::{Cost, Tool, git, import, init, isolated, measure, median, print_rows, succeed};
 
 const SIZES: [usize; 2] = [20_000, 200_000];
 const ROUNDS: usize = 21;
-
-/// What one run cost, with every process that it started.
-#[derive(Clone, Copy, Default)]
-struct Cost {
-    wall: Duration,
-    cpu: Duration,
-    peak_bytes: u64,
-}
-
-type Tool = fn(&Path) -> io::Result<Vec<Child>>;
 
 const TOOLS: [(&str, Tool); 2] = [("stackwright restack", restack), ("git replay", replay)];
 
 const TOPIC_TOOLS: [(&str, Tool); 2] =
     [("stackwright restack", restack_topic), ("git rebase", rebase)];
-
-fn isolated(program: impl AsRef<OsStr>, repository: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.current_dir(repository).env_clear().envs(std::env::var_os("PATH").map(|p| ("PATH", p)));
-    command.env("HOME", repository).env("GIT_CONFIG_NOSYSTEM", "1");
-    command
-}
-
-fn git(repository: &Path) -> Command {
-    isolated("git", repository)
-}
-
-fn succeed(command: &mut Command) -> io::Result<Vec<u8>> {
-    let output = command.stderr(Stdio::inherit()).output()?;
-    let failed = || io::Error::other(format!("{command:?} failed"));
-    output.status.success().then_some(output.stdout).ok_or_else(failed)
-}
-
-fn init(path: &Path, flags: &[&str]) -> io::Result<()> {
-    fs::create_dir(path)?;
-    succeed(git(path).args(["init", "--quiet", "--initial-branch=main"]).args(flags))?;
-    succeed(git(path).args(["config", "user.name", "Benchmark"]))?;
-    succeed(git(path).args(["config", "user.email", "benchmark@example.com"])).map(drop)
-}
 
 fn restack_topic(repository: &Path) -> io::Result<Vec<Child>> {
     let mut command = isolated(env!("CARGO_BIN_EXE_stackwright"), repository);
@@ -77,27 +45,6 @@ fn replay(repository: &Path) -> io::Result<Vec<Child>> {
     Ok(vec![replay, git(repository).args(["update-ref", "--stdin"]).stdin(reader).spawn()?])
 }
 
-fn measure(tool: Tool, repository: &Path) -> io::Result<Cost> {
-    let (start, mut cost) = (Instant::now(), Cost::default());
-    for child in tool(repository)? {
-        let mut status = 0;
-        // SAFETY: `rusage` is plain integers, and both pointers are to live values.
-        let (waited, usage) = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            (libc::wait4(child.id().cast_signed(), &mut status, 0, &mut usage), usage)
-        };
-        if waited < 0 || status != 0 {
-            return Err(io::Error::other("a measured command failed"));
-        }
-        for time in [usage.ru_utime, usage.ru_stime] {
-            cost.cpu += Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-        }
-        let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
-        cost.peak_bytes += usage.ru_maxrss as u64 * unit;
-    }
-    Ok(Cost { wall: start.elapsed(), ..cost })
-}
-
 /// The copy is synced, so that no tool pays for writing it out.
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
     if from.is_dir() {
@@ -114,12 +61,6 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
 
 fn trees(repository: &Path) -> io::Result<Vec<u8>> {
     succeed(git(repository).args(["for-each-ref", "--format=%(refname) %(tree)", "refs/heads"]))
-}
-
-fn median(costs: &[Cost], part: fn(&Cost) -> Duration) -> f64 {
-    let mut times: Vec<_> = costs.iter().map(part).collect();
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
 }
 
 /// Each tool keeps one repository for all rounds, as a person does.
@@ -142,14 +83,6 @@ fn everyday(scratch: &Path, rounds: usize) -> io::Result<[Vec<Cost>; 2]> {
         }
     }
     Ok(costs)
-}
-
-fn print_rows(files: usize, tools: [(&str, Tool); 2], costs: &[Vec<Cost>; 2]) {
-    for ((name, _), costs) in tools.iter().zip(costs) {
-        let (wall, cpu) = (median(costs, |cost| cost.wall), median(costs, |cost| cost.cpu));
-        let peak = costs.iter().map(|cost| cost.peak_bytes).max().unwrap_or(0) as f64 / 1e6;
-        println!("{files:>7}  {name:20} {wall:>8.1} {cpu:>8.1} {peak:>8.1}");
-    }
 }
 
 fn main() -> io::Result<()> {

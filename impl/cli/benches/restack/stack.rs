@@ -3,11 +3,8 @@
 //! Every commit edits a file of its own. The first commit of each layer, and of the trunk, also
 //! edits its own line of one shared file, so there are real three-way merges and no conflict.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::Path;
-use std::process::Stdio;
-
-use crate::git;
 
 const LAYERS: usize = 50;
 const COMMITS_PER_LAYER: usize = 2;
@@ -23,10 +20,7 @@ pub(crate) fn layers() -> Vec<String> {
 
 pub(crate) fn generate(path: &Path, files: usize) -> io::Result<()> {
     crate::init(path, &["--bare"])?;
-    let mut import = git(path).args(["fast-import", "--quiet"]).stdin(Stdio::piped()).spawn()?;
-    let input = import.stdin.take().ok_or_else(|| io::Error::other("git has no input"))?;
-    Importer { input: BufWriter::new(input), commits: 0, files }.write_history()?;
-    import.wait()?.success().then_some(()).ok_or_else(|| io::Error::other("the import failed"))
+    crate::import(path, |input| Importer { input, commits: 0, files }.write_history())
 }
 
 struct Importer<W> {

@@ -1,8 +1,7 @@
 //! Generates the everyday case: a topic of a few commits, checked out, on a trunk that has moved.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::Path;
-use std::process::Stdio;
 
 use crate::{git, succeed};
 
@@ -17,10 +16,7 @@ pub(crate) fn generate(path: &Path) -> io::Result<()> {
     crate::init(path, &[])?;
     // Housekeeping would be charged to whichever command set it off.
     succeed(git(path).args(["config", "maintenance.auto", "false"]))?;
-    let mut import = git(path).args(["fast-import", "--quiet"]).stdin(Stdio::piped()).spawn()?;
-    let input = import.stdin.take().ok_or_else(|| io::Error::other("git has no input"))?;
-    write_history(BufWriter::new(input))?;
-    import.wait()?.success().then_some(()).ok_or_else(|| io::Error::other("the import failed"))
+    crate::import(path, write_history)
 }
 
 /// Checks out `topic` at its old tip, with no reflog from an earlier round.

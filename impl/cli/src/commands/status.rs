@@ -1,18 +1,19 @@
-//! `stackwright status`: draws a stack, with each layer's health.
+//! `stackwright status`: draws stacks, with each layer's health here and on its remote.
+
+mod drawing;
+mod layer;
+mod merged;
+mod remote;
 
 use std::collections::BTreeSet;
 
-use anstyle::Style;
 use clap::Args;
-use serde::Serialize;
 use serde_json::json;
-use stackwright_core::{Health, LayerFacts, Plan, PullState, PullTarget, stack_health};
-use stackwright_git::Libgit2;
-use stackwright_git::history::ConflictKind;
-use stackwright_git::refs::LocalRefs;
-use stackwright_node::{Clock, CommitId, Store, Survey};
-use stackwright_service::SystemClock;
+use stackwright_core::Plan;
+use stackwright_node::{Store, Survey};
 
+use self::layer::{Layer, Trunk, examine};
+use self::remote::Remotes;
 use crate::arguments::Globals;
 use crate::error::Result;
 use crate::git_program;
@@ -20,26 +21,15 @@ use crate::output::Output;
 use crate::repository::Repository;
 use crate::restacking::document;
 use crate::stack::{Forest, Found, StackArguments, check_order};
-use crate::style::{BAD, GOOD, HINT, NAME, WARNING, paint, printable};
+use crate::style::printable;
 
 #[derive(Args)]
 pub(crate) struct Status {
     #[command(flatten)]
     stack: StackArguments,
-}
-
-#[derive(Serialize)]
-struct Layer {
-    name: String,
-    /// The branch that it sits on.
-    parent: String,
-    tip: CommitId,
-    health: Health,
-    /// The files in which a restack would conflict, if this is the layer that it would stop at.
-    conflict: Option<Vec<String>>,
-    /// Whether that is because a commit may be the trunk's.
-    #[serde(skip)]
-    is_unclear: bool,
+    /// Draw every stack, the stale ones too
+    #[arg(long, conflicts_with = "branches")]
+    all: bool,
 }
 
 impl Status {
@@ -48,42 +38,60 @@ impl Status {
         let current = git_program::current_branch(repository.location())?;
         let node = repository.restacking_node()?;
         let git = &node.ports.git;
-        let listed = self.stack.listed(None)?;
-        let (usual, found) = match &listed {
+        let (usual, found, forest) = match self.stack.listed(None)? {
             Some(plan) => {
                 let stacks = vec![plan.branches().to_vec()];
-                (plan.base().to_owned(), Found { stacks, ..Found::default() })
+                (plan.base().to_owned(), Found { stacks, ..Found::default() }, None)
             }
             None => {
                 let bases = node.ports.store.bases().await?;
                 let forest = Forest::survey(git.local(), self.stack.trunk.as_deref(), None)?
                     .with_bases(&bases);
-                (forest.trunk(), forest.overview()?)
+                let found = if self.all { forest.everything()? } else { forest.overview()? };
+                (forest.trunk(), found, Some(forest))
             }
         };
-        let trunks = BTreeSet::from_iter(found.stacks.iter().map(|stack| &stack[0]));
-        let trunk = trunks.first().filter(|_| trunks.len() == 1).map_or(&usual, |only| *only);
+        let names = BTreeSet::from_iter(found.stacks.iter().map(|stack| &stack[0]));
+        let trunk = names.first().filter(|_| names.len() == 1).map_or(&usual, |only| *only);
 
-        let (mut drawings, mut branches) = (Vec::new(), Vec::<Layer>::new());
+        let remotes = Remotes::read(&node)?;
+        let (mut trunks, mut layers) = (Vec::<Trunk>::new(), Vec::<Layer>::new());
         for stack in &found.stacks {
-            let plan = Plan::stack(stack.clone())?;
-            let Survey { plan, old: tips, .. } = node.survey(plan, None).await?;
-            if listed.is_some() {
+            let Survey { plan, old: tips, .. } =
+                node.survey(Plan::stack(stack.clone())?, None).await?;
+            if forest.is_none() {
                 check_order(git.local(), &plan, &tips)?;
             }
-            let mut layers = examine(git, &plan, &tips)?;
-            drawings.push(draw(&layers, (plan.base(), tips[0]), current.as_deref()));
-            layers.retain(|layer| branches.iter().all(|known| known.name != layer.name));
-            branches.extend(layers);
+            let at = trunks.iter().position(|known| known.name == plan.base());
+            let at = at.unwrap_or(trunks.len());
+            if at == trunks.len() {
+                trunks.push(Trunk::read(&remotes, plan.base(), tips[0]).await?);
+            }
+            let mut new = examine(git, &remotes, &trunks[at], &plan, &tips).await?;
+            new.retain(|layer| layers.iter().all(|known| known.name != layer.name));
+            layers.extend(new);
         }
-        let mut text = match drawings.is_empty() {
-            true => printable(&format!("No branch has work that {trunk} lacks.\n")),
-            false => drawings.join("\n"),
-        };
+        if let Some(forest) = &forest {
+            let is_overview = self.all || forest.current_stacks()?.stacks.is_empty();
+            if is_overview && !names.contains(&usual) {
+                trunks.push(Trunk::read(&remotes, &usual, forest.trunk_tip()).await?);
+            }
+            for trunk in &trunks {
+                let all = is_overview && trunk.name == usual;
+                merged::add(&mut layers, (git, &remotes), forest, trunk, all).await?;
+            }
+        }
+
+        let mut text = drawing::draw(&trunks, &layers, current.as_deref());
+        if layers.is_empty() && found.stale.is_empty() {
+            text += &printable(&format!("No branch has work that {trunk} lacks.\n"));
+        }
         text += &printable(&found.note());
         for doubt in &found.doubts {
             text += &printable(&format!("The trunk is a guess: {}.\n", doubt.why));
         }
+        text += &drawing::fold(found.stale.len());
+        text += &drawing::hints(&trunks, &layers);
 
         let mut jobs = Vec::new();
         for job in node.unfinished().await? {
@@ -95,86 +103,13 @@ impl Status {
         }
         let json = json!({
             "trunk": trunk,
+            "trunks": trunks,
             "current": current,
-            "branches": branches,
+            "branches": layers,
             "left_out": found.left_out,
+            "stale": found.stale,
             "jobs": jobs,
         });
         Ok(Output { text, json })
-    }
-}
-
-/// Judges each layer by real ancestry and a trial restack, never by a record.
-fn examine(git: &Libgit2<LocalRefs>, plan: &Plan, tips: &[CommitId]) -> Result<Vec<Layer>> {
-    let (when, (history, _)) = (SystemClock.now(), git.local());
-    let (new, conflict) = match git.preview(plan, tips, when)? {
-        Ok(new) => (new, None),
-        Err(found) => {
-            (git.preview(plan, &tips[..=found.index], when)?.unwrap_or_default(), Some(found))
-        }
-    };
-    let merged = new.iter().skip(1).take_while(|&&tip| tip == tips[0]).count();
-    let mut facts = Vec::new();
-    for (index, pair) in tips.windows(2).enumerate() {
-        let beneath = if index == merged { tips[0] } else { pair[0] };
-        facts.push(LayerFacts {
-            state: if index < merged { PullState::Merged } else { PullState::Open },
-            target: PullTarget::Untracked,
-            on_parent: history.contains(pair[1], beneath)?,
-        });
-    }
-    let layer = |(index, health): (usize, _)| Layer {
-        name: plan.branches()[index + 1].clone(),
-        parent: plan.branches()[index].clone(),
-        tip: tips[index + 1],
-        health,
-        conflict: conflict
-            .as_ref()
-            .filter(|found| found.index == index)
-            .map(|found| found.files.clone()),
-        is_unclear: conflict.as_ref().is_some_and(|found| found.kind == ConflictKind::Unclear),
-    };
-    Ok(stack_health(&facts).into_iter().enumerate().map(layer).collect())
-}
-
-/// The layers from the top down, as `git log --graph` has them.
-fn draw(layers: &[Layer], (trunk, tip): (&str, CommitId), current: Option<&str>) -> String {
-    let names = layers.iter().map(|layer| layer.name.as_str()).chain([trunk]);
-    let width = names.map(|name| name.chars().count()).max().unwrap_or(0);
-    let node = |name: &str, tip: CommitId| {
-        let mark = if current == Some(name) { '@' } else { 'o' };
-        format!("{mark} {}  {tip:.10}", paint(NAME, format!("{name:width$}")))
-    };
-    let mut text = String::new();
-    for layer in layers.iter().rev() {
-        let (style, words) = words(layer.health);
-        text += &format!("{}  {}", node(&layer.name, layer.tip), paint(style, words));
-        text += &match layer.conflict.as_deref() {
-            None => String::new(),
-            Some(_) if layer.is_unclear => {
-                format!(", {}", paint(BAD, "has a commit that may be the trunk's"))
-            }
-            Some([]) => format!(", {}", paint(BAD, "unrelated history")),
-            Some([file]) => format!(", {}", paint(BAD, format!("will conflict in {file}"))),
-            Some([file, rest @ ..]) => {
-                format!(
-                    ", {}",
-                    paint(BAD, format!("will conflict in {file} and {} more", rest.len()))
-                )
-            }
-        };
-        text += if layer.health == Health::NeedsRestack { "\n:\n" } else { "\n|\n" };
-    }
-    text + &node(trunk, tip) + "\n"
-}
-
-fn words(health: Health) -> (Style, &'static str) {
-    match health {
-        Health::Merged => (HINT, "merged"),
-        Health::Ready => (GOOD, "ready"),
-        Health::NeedsRestack => (WARNING, "needs restack"),
-        Health::MergedOutOfOrder => (BAD, "merged out of order"),
-        Health::Retargeted => (BAD, "retargeted"),
-        Health::Closed => (BAD, "closed"),
     }
 }

@@ -13,6 +13,7 @@ use stackwright_node::{CommitId, LongLived};
 use super::branches::Branch;
 use super::holders::Holder;
 use super::layers::Layers;
+use super::stale::Present;
 use super::{as_on_remote, trunk_tip, unknown_branch};
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
@@ -55,6 +56,8 @@ pub(crate) struct Found {
     pub(crate) left_out: BTreeSet<String>,
     /// Why a stack's trunk is only a guess.
     pub(crate) doubts: Vec<Doubt>,
+    /// The layers of each stale stack, from the bottom up. Their trunks were not looked for.
+    pub(crate) stale: Vec<Vec<String>>,
 }
 
 #[derive(Clone)]
@@ -138,6 +141,17 @@ impl<'a> Forest<'a> {
         self.name_of(&self.trunk)
     }
 
+    pub(crate) fn trunk_tip(&self) -> CommitId {
+        self.trunk.tip
+    }
+
+    /// The local branches that are not long-lived, with their tips.
+    pub(crate) fn topics(&self) -> impl Iterator<Item = (&str, CommitId)> {
+        let is_topic =
+            |branch: &&Branch| branch.remote.is_none() && !self.long_lived.contains(&branch.name);
+        self.branches.iter().filter(is_topic).map(|branch| (branch.name.as_str(), branch.tip))
+    }
+
     /// The one stack that holds the current branch.
     pub(crate) fn current_stack(&self) -> Result<Plan> {
         let no_stack = |message| Error::new(Exit::BadInput, "no_stack", message).hint(LIST_THEM);
@@ -181,14 +195,36 @@ impl<'a> Forest<'a> {
         Ok(self.current_stacks.get_or_init(|| found))
     }
 
-    /// The stacks that hold the current branch, or all stacks if none does.
+    /// The stacks that hold the current branch, or if none does, all that are not stale.
     pub(crate) fn overview(&self) -> Result<Found> {
-        let mut all = self.current_stacks()?.clone();
-        if !all.stacks.is_empty() {
-            return Ok(all);
+        let current = self.current_stacks()?;
+        if !current.stacks.is_empty() {
+            return Ok(current.clone());
         }
-        let (layers, mut seen) = (self.layers_on(&self.trunk)?, BTreeSet::new());
-        for layer in layers.chains().into_iter().flat_map(|chain| chain.into_iter().rev()) {
+        let (mut lineage, present) = (self.lineage_on(&self.trunk)?, Present::of(self)?);
+        present.mark_dormant(&mut lineage);
+        let layers = Rc::new(Layers::new(lineage, self.current.as_deref()));
+        let (stale, live): (Vec<_>, _) =
+            layers.chains().into_iter().partition(|chain| present.has_left(&layers.lineage, chain));
+        // These layers are exact only for the live stacks, so no later question may use them.
+        self.surveyed.borrow_mut().insert(self.trunk.full_name(), layers.clone());
+        let found = self.holding_any(&layers, live);
+        self.surveyed.borrow_mut().remove(&self.trunk.full_name());
+        let names =
+            |chain: Vec<_>| chain.into_iter().map(|at| layers.name(at).to_owned()).collect();
+        Ok(Found { stale: stale.into_iter().map(names).collect(), ..found? })
+    }
+
+    /// Every stack, the stale ones too.
+    pub(crate) fn everything(&self) -> Result<Found> {
+        let layers = self.layers_on(&self.trunk)?;
+        self.holding_any(&layers, layers.chains())
+    }
+
+    /// The stacks that hold a layer of these chains.
+    fn holding_any(&self, layers: &Layers<'_>, chains: Vec<Vec<usize>>) -> Result<Found> {
+        let (mut all, mut seen) = (Found::default(), BTreeSet::new());
+        for layer in chains.into_iter().flat_map(|chain| chain.into_iter().rev()) {
             if seen.insert(layers.name(layer).to_owned()) {
                 let Found { stacks, doubts, .. } = self.holding(layers.name(layer))?;
                 seen.extend(stacks.iter().flat_map(|stack| stack[1..].to_vec()));
@@ -203,6 +239,9 @@ impl<'a> Forest<'a> {
 
     /// The stacks that hold a branch, on the trunk that its commits show.
     pub(crate) fn holding(&self, name: &str) -> Result<Found> {
+        if self.topics().all(|(topic, _)| topic != name) {
+            return Ok(Found::default());
+        }
         let layers = self.layers_on(&self.trunk)?;
         let Some(layer) = layers.find(name) else { return Ok(Found::default()) };
         let shared = self.long_lived_beneath(&layers, layer)?;
@@ -236,7 +275,7 @@ impl<'a> Forest<'a> {
             stacks.extend(Vec::from_iter(new.into_iter().filter(|new| !stacks.contains(new))));
         }
         let advice = lost.zip(found.stacks.first()).map(|(old, stack)| {
-            let rebase = [on, format!("{old:.10}"), stack[1].clone()];
+            let rebase = [best.full_name(), format!("{old:.10}"), stack[1].clone()];
             let rebase = command_line(&["git", "rebase", "--onto"], &rebase);
             format!("to leave its old commits behind, first run `{rebase}`")
         });
@@ -275,22 +314,20 @@ impl<'a> Forest<'a> {
         if let Some(known) = self.surveyed.borrow().get(&trunk.full_name()) {
             return Ok(known.clone());
         }
+        let layers = Rc::new(Layers::new(self.lineage_on(trunk)?, self.current.as_deref()));
+        self.surveyed.borrow_mut().insert(trunk.full_name(), layers.clone());
+        Ok(layers)
+    }
+
+    fn lineage_on(&self, trunk: &Branch) -> Result<Lineage<'a>> {
         let hidden = self.versions(trunk).chain(self.versions(&self.trunk));
         let hidden = Vec::from_iter(hidden.map(|branch| branch.tip));
-        let is_topic = |branch: &&Branch| {
-            branch.remote.is_none()
-                && branch.name != trunk.name
-                && !self.long_lived.contains(&branch.name)
-        };
-        let topics = self.branches.iter().filter(is_topic);
-        let tips = Vec::from_iter(topics.map(|branch| (branch.name.clone(), branch.tip)));
+        let topics = self.topics().filter(|&(name, _)| name != trunk.name);
+        let tips = Vec::from_iter(topics.map(|(name, tip)| (name.to_owned(), tip)));
         let commits =
             self.history.outline(&hidden, &Vec::from_iter(tips.iter().map(|tip| tip.1)))?;
         let current = self.current.as_deref();
-        let lineage = Lineage::new((self.history, self.refs), trunk.tip, commits, tips, current)?;
-        let layers = Rc::new(Layers::new(lineage, current));
-        self.surveyed.borrow_mut().insert(trunk.full_name(), layers.clone());
-        Ok(layers)
+        Ok(Lineage::new((self.history, self.refs), trunk.tip, commits, tips, current)?)
     }
 
     /// A trunk and its namesakes. The local one may lag behind what the layers were rebased on.

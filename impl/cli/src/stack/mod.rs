@@ -8,6 +8,8 @@ mod layers;
 
 mod order;
 mod shared;
+mod splits;
+mod stale;
 mod strangers;
 
 use clap::Args;

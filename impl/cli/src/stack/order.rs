@@ -8,9 +8,10 @@ use std::collections::{HashMap, HashSet};
 use stackwright_core::Plan;
 use stackwright_git::history::{History, Summary};
 use stackwright_git::refs::{LocalRefs, Refs};
-use stackwright_git::{canonical_branch, find_trunk, long_lived};
+use stackwright_git::{Action, canonical_branch, find_trunk, long_lived};
 use stackwright_node::{CommitId, USUAL_TRUNKS, branch_ref};
 
+use super::splits::Travels;
 use super::trunk_tip;
 use crate::error::{Error, Exit, Result};
 use stackwright_git::lineage::{Claim, Footing, Lineage};
@@ -30,7 +31,9 @@ pub(crate) fn check_trunk(
     let Some(usual_tip) = trunk_tip(refs, &usual.local_name())? else { return Ok(()) };
     // Ancestry alone cannot tell this from a layer that was merged into a second trunk.
     let is_topic = !long_lived(refs)?.contains(listed);
-    let created_at = refs.reflog(&branch_ref(listed))?.tips.pop().filter(|_| is_topic);
+    // A branch that was made at a layer's tip and then cut down is the lower part of that layer.
+    let is_cut = Travels::read((history, refs), std::slice::from_ref(listed))?.began_with_a_cut(0);
+    let created_at = refs.reflog(&branch_ref(listed))?.tips.pop().filter(|_| is_topic && !is_cut);
     for (layer, &tip) in plan.heads().iter().zip(tips.iter().skip(1)) {
         if *layer == usual.branch || created_at == Some(tip) && !history.contains(usual_tip, tip)? {
             return Err(out_of_order(listed, layer));
@@ -52,8 +55,13 @@ pub(crate) fn check_order(
     let mut is_chain = true;
     for (lower, &tip) in layers.iter().enumerate() {
         let beneath = reach(&commits, tip, &mut seen);
-        if let Some(upper) = (lower + 1..layers.len()).find(|&at| beneath.contains(&layers[at])) {
-            return Err(out_of_order(&names[lower], &names[upper]));
+        for upper in (lower + 1..layers.len()).filter(|&at| beneath.contains(&layers[at])) {
+            // A branch that was reset to the trunk has given its commits away, and begins anew.
+            let last_move = refs.reflog(&branch_ref(&names[upper]))?.moves.first().copied();
+            let was_reset = last_move.is_some_and(|step| step.action == Action::Reset);
+            if commits.contains_key(&layers[upper]) || !was_reset {
+                return Err(out_of_order(&names[lower], &names[upper]));
+            }
         }
         is_chain &= lower == 0 || beneath.contains(&layers[lower - 1]);
     }
@@ -63,9 +71,13 @@ pub(crate) fn check_order(
 
     let tips = names.iter().cloned().zip(layers.iter().copied()).collect();
     let lineage = Lineage::new((history, refs), *trunk, commits, tips, None)?;
+    let travels = Travels::read((history, refs), names)?;
     for (lower, footings) in lineage.footings().iter().enumerate() {
-        let certain =
-            |footing: &&Footing| footing.on > lower && is_certain(&lineage, lower, footing);
+        let certain = |footing: &&Footing| {
+            footing.on > lower
+                && is_certain(&lineage, lower, footing)
+                && !comes_of_a_split(&lineage, &travels, lower, footing)
+        };
         if let Some(upper) = footings.iter().filter(certain).map(|footing| footing.on).min() {
             return Err(out_of_order(&names[lower], &names[upper]));
         }
@@ -104,6 +116,21 @@ fn is_certain(lineage: &Lineage<'_>, upper: usize, footing: &Footing) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether a split explains why the branch listed at `first` holds a former tip of a later one.
+fn comes_of_a_split(
+    lineage: &Lineage<'_>,
+    travels: &Travels<'_>,
+    first: usize,
+    footing: &Footing,
+) -> bool {
+    let commit = lineage.branches[first].line[footing.height - 1];
+    // Both have the commit from a layer further down, whose upper part went to the first.
+    let is_inherited = (0..first).any(|beneath| travels.has_been_at(beneath, commit))
+        || footing.claim == Claim::StartedAtAndRewrote && travels.has_been_at(first, commit);
+    is_inherited && travels.only_built_on(footing.on, commit)
+        || (0..footing.on).any(|part| travels.is_split_off(part, footing.on, commit))
 }
 
 fn out_of_order(first: &str, later: &str) -> Error {

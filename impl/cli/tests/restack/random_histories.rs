@@ -62,10 +62,8 @@ impl Run<'_> {
                 "stopped after {:?}: {}",
                 self.history.story, self.document["failure"]["message"]
             );
-            // After several splits the reflogs may seem to contradict the list, which loses nothing.
             let code = self.document["failure"]["code"].as_str();
-            let is_clean =
-                matches!(code, Some("conflict" | "out_of_order")) && self.old == self.new;
+            let is_clean = code == Some("conflict") && self.old == self.new;
             return require(is_clean, || "it failed".into()).map(|()| Outcome::Stopped);
         }
         self.judge_content()?;

@@ -51,6 +51,13 @@ impl Graph {
         Ok(graph)
     }
 
+    /// A walk from one tip that stops after `count` commits.
+    pub(super) fn newest(objects: &mut Objects<'_>, tip: Oid, count: usize) -> Result<Self> {
+        let mut graph = Self::start(objects, &[(tip, 1)])?;
+        (0..count).try_for_each(|_| graph.expand_newest(objects))?;
+        Ok(graph)
+    }
+
     fn start(objects: &mut Objects<'_>, tips: &[(Oid, Marks)]) -> Result<Self> {
         let everyone = tips.iter().fold(0, |all, (_, marks)| all | marks);
         let mut graph = Self {

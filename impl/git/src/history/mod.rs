@@ -4,6 +4,7 @@ mod arrange;
 mod chronology;
 mod commit;
 mod diff;
+mod distance;
 mod dropped;
 mod error;
 mod footprints;
@@ -39,6 +40,7 @@ use git2::{Odb, Repository};
 use crate::refs::Location;
 use crate::{CommitId, Reflog, ToOid, commit_id};
 pub use arrange::Branch;
+pub use distance::Distance;
 use error::Result;
 pub use error::{HistoryError, Limit};
 use footprints::Footprints;
@@ -195,7 +197,7 @@ impl History {
         seconds: i64,
     ) -> Result<Result<Vec<CommitId>, Conflict>> {
         let mut objects = Objects::new(self)?;
-        let outcome = restack::restack(&mut objects, trunk, layers, seconds)?;
+        let outcome = restack::restack(&mut objects, trunk, layers, seconds, None)?;
         persist(objects, outcome)
     }
 
@@ -208,7 +210,7 @@ impl History {
     ) -> Result<Result<Vec<CommitId>, Conflict>> {
         let mut objects = Objects::new(self)?;
         objects.signer = None;
-        restack::restack(&mut objects, trunk, layers, seconds)
+        restack::restack(&mut objects, trunk, layers, seconds, Some(&self.footprints))
     }
 
     /// Every commit in a layer, not reached by the trunk or a lower layer, that is not that layer's
@@ -232,7 +234,7 @@ impl History {
         objects.signer = None;
         let new_tips = match new_tips {
             Some(tips) => tips.to_vec(),
-            None => restack::restack(objects, trunk, layers, 0)?.unwrap_or_default(),
+            None => restack::restack(objects, trunk, layers, 0, None)?.unwrap_or_default(),
         };
         dropped::list(objects, trunk, layers, &new_tips)
     }

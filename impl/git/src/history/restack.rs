@@ -7,6 +7,7 @@ use git2::Oid;
 
 use super::commit::Commit;
 use super::error::{Limit, Result};
+use super::footprints::Footprints;
 use super::foreign::Findings;
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
@@ -93,8 +94,22 @@ impl<'a> Examined<'a> {
         trunk: &Trunk,
         layers: &'a [Layer],
     ) -> Result<Self> {
+        Self::read_with(objects, trunk, layers, None)
+    }
+
+    /// `footprints` save time for a caller that examines stack after stack.
+    fn read_with(
+        objects: &mut Objects<'_>,
+        trunk: &Trunk,
+        layers: &'a [Layer],
+        footprints: Option<&Footprints>,
+    ) -> Result<Self> {
         let (stack, first_unrelated) = Stack::read(objects, trunk.tip.oid(), layers)?;
-        Ok(Self { findings: foreign::find(objects, trunk, &stack, None)?, stack, first_unrelated })
+        Ok(Self {
+            findings: foreign::find(objects, trunk, &stack, footprints)?,
+            stack,
+            first_unrelated,
+        })
     }
 
     pub(super) fn tip(&self, index: usize) -> CommitId {
@@ -198,8 +213,10 @@ pub(super) fn restack(
     trunk: &Trunk,
     layers: &[Layer],
     seconds: i64,
+    footprints: Option<&Footprints>,
 ) -> Result<Result<Vec<CommitId>, Conflict>> {
-    let (examined, mut tips) = (Examined::read(objects, trunk, layers)?, Vec::new());
+    let (examined, mut tips) =
+        (Examined::read_with(objects, trunk, layers, footprints)?, Vec::new());
     for index in 0..layers.len() {
         let onto = tips.last().unwrap_or(&trunk.tip).oid();
         match examined.put_on(

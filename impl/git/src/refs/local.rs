@@ -188,4 +188,11 @@ impl Refs for LocalRefs {
         }
         reflog::read(self.location.common_dir(), name)
     }
+
+    fn reflogs(&self, names: &[String]) -> Result<Vec<Reflog>, RefError> {
+        if self.location.is_reftable() {
+            return reftable::reflogs(&self.location, names);
+        }
+        names.iter().map(|name| self.reflog(name)).collect()
+    }
 }

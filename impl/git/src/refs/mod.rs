@@ -178,4 +178,9 @@ pub trait Refs {
     fn reflog(&self, _name: &str) -> Result<Reflog, RefError> {
         Ok(Reflog::default())
     }
+
+    /// The reflog of each of these refs.
+    fn reflogs(&self, names: &[String]) -> Result<Vec<Reflog>, RefError> {
+        names.iter().map(|name| self.reflog(name)).collect()
+    }
 }

@@ -3,13 +3,13 @@
 //! git commits a reftable transaction with one rename, so a kill cannot tear it. The kill does
 //! leave git's lock behind, and nothing shows whose that is.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
 use super::listing::Listing;
-use super::program;
-use super::{Location, RefError, RefUpdate, Target};
+use super::{Location, RefError, RefUpdate, Target, name, program};
 use crate::{Action, CommitId, Move, Reflog};
 
 /// With more names than this, all refs are listed, to keep the command line short.
@@ -65,23 +65,32 @@ fn symbolic(location: &Location, name: &str) -> Result<Option<String>, RefError>
 }
 
 pub(super) fn reflog(location: &Location, name: &str) -> Result<Reflog, RefError> {
-    let format = ["--no-show-signature", "--date=unix", "--format=%H %gd %gs"];
-    let mut log = location.git(&["log", "--ignore-missing", "--walk-reflogs"]);
-    let text = program::stdout(log.args(format).args([name, "--"]))?;
-    let text = String::from_utf8_lossy(&text);
-    let entries = text.lines().filter_map(|line| line.split_once(' '));
-    let entries = entries.map(|(hex, rest)| {
-        // As in `main@{1700000000}`.
-        let (selector, message) = rest.split_once(' ').unwrap_or((rest, ""));
-        let seconds = selector.rsplit(['{', '}']).nth(1).and_then(|time| time.parse().ok());
-        hex.parse().map(|to| Move {
-            from: None,
-            to,
-            action: Action::of(message.as_bytes()),
-            seconds,
-        })
-    });
-    Ok(Reflog::of_moves(entries.collect::<Result<Vec<_>, _>>()?))
+    Ok(reflogs(location, &[name.to_owned()])?.pop().unwrap_or_default())
+}
+
+pub(super) fn reflogs(location: &Location, names: &[String]) -> Result<Vec<Reflog>, RefError> {
+    let mut moves = HashMap::<_, Vec<_>>::new();
+    let valid = Vec::from_iter(names.iter().filter(|&it| it == "HEAD" || name::is_valid(it)));
+    for names in valid.chunks(MAX_PATTERNS) {
+        let format = ["--no-show-signature", "--date=unix", "--format=%H %gD %gs"];
+        let mut log = location.git(&["log", "--ignore-missing", "--walk-reflogs"]);
+        let text = program::stdout(log.args(format).args(names).arg("--"))?;
+        for (hex, rest) in
+            String::from_utf8_lossy(&text).lines().filter_map(|it| it.split_once(' '))
+        {
+            // As in `refs/heads/main@{1700000000}`.
+            let (selector, message) = rest.split_once(' ').unwrap_or((rest, ""));
+            let (name, time) = selector.split_once("@{").unwrap_or((selector, ""));
+            moves.entry(name.to_owned()).or_default().push(Move {
+                from: None,
+                to: hex.parse()?,
+                action: Action::of(message.as_bytes()),
+                seconds: time.trim_end_matches('}').parse().ok(),
+            });
+        }
+    }
+    let of = |name| Reflog::of_moves(moves.get(name).into_iter().flatten().copied());
+    Ok(names.iter().map(of).collect())
 }
 
 /// git's lock on the shared refs or on this work tree's `HEAD`, if either is taken.

@@ -117,7 +117,7 @@ impl<P: Platform> Node<P> {
 
     /// As with `git push --force-if-includes`, the reflog shows that the remote's work was rewritten
     /// here, and not merely fetched.
-    pub(super) async fn supersedes(
+    pub async fn supersedes(
         &self,
         branch: &str,
         ours: CommitId,
