@@ -1,6 +1,6 @@
 //! Remembers which files each trunk commit touches, for a caller that asks about branch after branch.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -16,9 +16,12 @@ const MAX_COMMITS: usize = 100_000;
 /// A commit that touches more files is taken to touch any.
 const MAX_FILES: usize = 64;
 
-/// The hashes of each commit's paths, unless it has too many or they could not be read.
 #[derive(Default)]
-pub(super) struct Footprints(RefCell<HashMap<Oid, Option<Vec<u64>>>>);
+pub(super) struct Footprints {
+    /// The hashes of each commit's paths, unless it has too many or they could not be read.
+    known: RefCell<HashMap<Oid, Option<Vec<u64>>>>,
+    has_searched: Cell<bool>,
+}
 
 pub(super) fn hash(path: &[u8]) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -27,6 +30,12 @@ pub(super) fn hash(path: &[u8]) -> u64 {
 }
 
 impl Footprints {
+    /// Whether a search that begins now should use them. The first may be the only one, and it is
+    /// quicker to look for its own files than to list all.
+    pub(super) fn pay_off(&self) -> bool {
+        self.has_searched.replace(true)
+    }
+
     /// False only if `commit` touches none of the paths with these sorted hashes.
     pub(super) fn may_touch(
         &self,
@@ -34,7 +43,7 @@ impl Footprints {
         commit: &Commit,
         paths: &[u64],
     ) -> bool {
-        let mut known = self.0.borrow_mut();
+        let mut known = self.known.borrow_mut();
         if known.len() == MAX_COMMITS {
             known.clear();
         }

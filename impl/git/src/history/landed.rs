@@ -80,6 +80,7 @@ pub(super) fn find(
     let files = own.iter().flat_map(|own| own.changes.keys());
     let mut hashes = Vec::from_iter(files.map(|path| footprints::hash(path)));
     hashes.sort_unstable();
+    let footprints = footprints.filter(|known| known.pay_off());
     for commit in news.iter().rev() {
         if footprints.is_some_and(|known| !known.may_touch(objects, commit, &hashes)) {
             continue;
