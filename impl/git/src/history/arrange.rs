@@ -129,7 +129,8 @@ fn arrange(
             (branch.place.goes_on.map_or(trunk.tip, |at| done.tips[at]), ours.own(height));
         let mut source = Some(ours);
         if branch.theirs.is_some() {
-            let Some(joined) = taking_in::join(objects, [ours, theirs, agreed], height)? else {
+            let joined = taking_in::join(objects, [ours, theirs, agreed], height)?;
+            let Some(joined) = joined.filter(|it| !holds_another(branches, index, it, &own)) else {
                 return Ok(Err(Obstacle::Diverged(index)));
             };
             let ids = |commits: &[Rc<Commit>]| Vec::from_iter(commits.iter().map(|it| it.id));
@@ -156,11 +157,15 @@ fn arrange(
             Err(conflict) => return clash(objects, index, conflict, &own, seconds).map(Err),
         };
         let is_untouched = source.is_some_and(|it| it.tip(height).oid() == new);
-        let lost = match is_untouched {
+        let mut lost = match is_untouched {
             true => Vec::new(),
             false => lost(objects, (ours, height), index, &own, (onto.oid(), new))?,
         };
         let is_empty = new == onto.oid();
+        // Where a teammate has added to a layer before it was squashed, only its copy shows the landing.
+        if is_empty && lost.is_empty() && branch.theirs.is_some() && !ours.own(height).is_empty() {
+            lost = self::lost(objects, (theirs, height), index, &[], (new, new))?;
+        }
         done.landed.push(
             is_empty && (is_merged && own.is_empty() || have_landed(&lost, onto == trunk.tip)),
         );
@@ -168,6 +173,22 @@ fn arrange(
         done.dropped.extend(lost);
     }
     Ok(Ok(done))
+}
+
+/// Whether a layer would take in the tip of another's copy, as when it sits on that one on the remote
+/// and not here. A layer above it may have been merged down.
+fn holds_another(
+    branches: &[Branch],
+    index: usize,
+    joined: &[Rc<Commit>],
+    own: &[Rc<Commit>],
+) -> bool {
+    let has =
+        |commits: &[Rc<Commit>], copy: &Layer| commits.iter().any(|it| it.id == copy.tip.oid());
+    let is_beside = |&at: &usize| !line(at, |at| branches[at].place.was_on).contains(&index);
+    let others = (0..branches.len()).filter(is_beside).map(|at| &branches[at]);
+    let mut copies = others.filter_map(|it| it.theirs.as_ref().or(it.agreed.as_ref()));
+    copies.any(|copy| has(joined, copy) && !has(own, copy))
 }
 
 /// The commits that a layer held or took in, and of which it has no copy between `onto` and `new`.

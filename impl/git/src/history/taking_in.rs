@@ -1,7 +1,9 @@
 //! Joins a layer's commits with those of its copy on a remote, from where the two last agreed.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
+use super::Cause;
 use super::chronology::Identity;
 use super::commit::Commit;
 use super::error::Result;
@@ -24,12 +26,19 @@ pub(super) fn join(
     let [our_tip, their_tip, agreed_tip] = [ours, theirs, agreed].map(|it| it.tip(height).oid());
     let (mine, mut others) = (ours.own(height), theirs.own(height));
     // A remote's layer can hold what is known here to be a lower layer's, or nobody's.
-    others.retain(|it| !ours.disowns(height, it.id));
+    // An old version that only a higher layer still holds may be one that this layer has replaced.
+    let held =
+        HashSet::<_>::from_iter((0..=height).flat_map(|it| ours.foreign(it)).map(|it| it.id));
+    let is_own = |it: &Rc<Commit>| match ours.causes().get(&it.id) {
+        Some(Cause::Replaced { .. }) => !held.contains(&it.id),
+        Some(_) | None => !ours.disowns(height, it.id),
+    };
     let mut base = agreed.own(height);
-    base.retain(|it| !ours.disowns(height, it.id));
+    others.retain(is_own);
+    base.retain(is_own);
 
     let they_edited =
-        !reaches(objects, their_tip, agreed_tip)? && !lacking(objects, &others, &base)?.is_empty();
+        !reaches(objects, their_tip, agreed_tip)? && !starts_with(objects, &others, &base)?;
     let we_grew = reaches(objects, our_tip, agreed_tip)?;
     if they_edited {
         let we_edited = !we_grew && !lacking(objects, &mine, &base)?.is_empty();
@@ -41,7 +50,27 @@ pub(super) fn join(
     // Published commits keep their ids where they can.
     let (first, second) = if they_edited || we_grew { (others, mine) } else { (mine, others) };
     let added = lacking(objects, &[&base[..], &first].concat(), &second)?;
+    // Neither of two versions of one commit goes on top of the other.
+    let rivals = lacking(objects, &[&base[..], &second].concat(), &first)?;
+    for commit in &added {
+        if has_version(objects, &rivals, commit)? {
+            return Ok(None);
+        }
+    }
     Ok(Some([first, added].concat()))
+}
+
+/// Whether `commits` have a copy of each of `base`, and nothing new beneath one. What is new down
+/// there has come with another layer, which this one may since have been moved off.
+fn starts_with(
+    objects: &mut Objects<'_>,
+    commits: &[Rc<Commit>],
+    base: &[Rc<Commit>],
+) -> Result<bool> {
+    let new = lacking(objects, base, commits)?;
+    let old = &commits[..commits.len() - new.len()];
+    Ok(new.first().is_none_or(|new| old.iter().all(|it| it.id != new.id))
+        && lacking(objects, commits, base)?.is_empty())
 }
 
 /// Those of `wanted` that `commits` have no copy of.
@@ -71,13 +100,21 @@ fn has_lost(
     lost.retain(|it| !it.is_merge());
     let new = lacking(objects, base, commits)?;
     for old in lost {
-        let (author, mut has_version) = (Identity::of(objects, old.id)?.author, false);
-        for new in &new {
-            // A script gives different commits one author and second.
-            has_version |= Identity::of(objects, new.id)?.author == author
-                && share_a_file(objects, new, &old)?;
+        if !has_version(objects, &new, &old)? {
+            return Ok(true);
         }
-        if !has_version {
+    }
+    Ok(false)
+}
+
+/// Whether one of `commits` is `commit`, as it was or as someone has amended it.
+fn has_version(objects: &mut Objects<'_>, commits: &[Rc<Commit>], commit: &Commit) -> Result<bool> {
+    let author = Identity::of(objects, commit.id)?.author;
+    for other in commits {
+        // A script gives different commits one author and second.
+        if Identity::of(objects, other.id)?.author == author
+            && share_a_file(objects, other, commit)?
+        {
             return Ok(true);
         }
     }

@@ -29,9 +29,11 @@ impl<P: Platform> Node<P> {
         let branches = Vec::from_iter(BTreeSet::from_iter(branches));
         for group in branches.chunk_by(|one, next| one.remote == next.remote) {
             let names = Vec::from_iter(group.iter().map(|it| branch_ref(&it.branch)));
-            let tips = git.read(Side::Remote(&group[0].remote), &names).await?;
             let tracking = Vec::from_iter(group.iter().map(|it| it.tracking_ref()));
-            let seen = tips.into_iter().zip(git.read(Side::Private, &tracking).await?);
+            // These come first, so that their leases keep an older answer from replacing a newer one.
+            let tracked = git.read(Side::Private, &tracking).await?;
+            let seen =
+                git.read(Side::Remote(&group[0].remote), &names).await?.into_iter().zip(tracked);
             fetched.extend(
                 group
                     .iter()

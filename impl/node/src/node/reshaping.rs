@@ -83,10 +83,29 @@ impl<P: Platform> Node<P> {
         resolutions: &[Resolution],
         stores: bool,
     ) -> Result<Reshaping, Refusal> {
-        let (git, is_sync) = (&self.ports.git, ask.verb == Verb::Sync);
         let names = [&ask.trunk].into_iter().chain(ask.layers.iter().map(|it| &it.branch));
-        let local =
-            git.read(Side::Private, &Vec::from_iter(names.map(|it| branch_ref(it)))).await?;
+        let names = Vec::from_iter(names.map(|it| branch_ref(it)));
+        let mut local = self.ports.git.read(Side::Private, &names).await?;
+        loop {
+            let reshaping = self.reshape_from(&local, ask, resolutions, stores).await?;
+            // The reflogs are read after the tips. If a branch has taken in its copy's commits in
+            // between, the older tip would seem to have given them up.
+            let now = self.ports.git.read(Side::Private, &names).await?;
+            if std::mem::replace(&mut local, now) == local {
+                return Ok(reshaping);
+            }
+        }
+    }
+
+    /// `local` has the tips of the trunk and the layers.
+    async fn reshape_from(
+        &self,
+        local: &[Option<CommitId>],
+        ask: &Reshape,
+        resolutions: &[Resolution],
+        stores: bool,
+    ) -> Result<Reshaping, Refusal> {
+        let (git, is_sync) = (&self.ports.git, ask.verb == Verb::Sync);
         let upstreams = ask.layers.iter().filter_map(|it| it.upstream.as_ref());
         let fetched = self.fetch(ask.source.iter().chain(upstreams), is_sync && stores).await?;
         let (onto, trunk_follows, has_trunk_diverged) =

@@ -123,11 +123,13 @@ impl<P: Platform> Node<P> {
         ours: CommitId,
         theirs: CommitId,
     ) -> Result<bool, Refusal> {
-        let git = &self.ports.git;
+        let (git, name) = (&self.ports.git, [branch_ref(branch)]);
         Ok(git.contains(ours, theirs).await?
             || !git.contains(theirs, ours).await?
-                && (git.has_held(&branch_ref(branch), theirs).await?
-                    || self.last_taken(branch).await? == Some(theirs)))
+                && (git.has_held(&name[0], theirs).await?
+                    || self.last_taken(branch).await? == Some(theirs))
+                // If the branch has moved since, its past says nothing of this tip.
+                && git.read(Side::Private, &name).await? == [Some(ours)])
     }
 
     /// Restacks for the holder of a token, or gives the same job if it is unfinished.

@@ -80,6 +80,17 @@ fn unlanded_work_is_never_deleted() {
 }
 
 #[test]
+fn a_layer_that_was_squashed_with_a_teammate_s_edit_of_it_is_deleted() {
+    let (project, _, mate) = team();
+    push_on(&mate, "a", "a.txt", "suggested");
+    mate.sh("git switch -q main; git merge --squash a; git commit -qm 'land a'; git push -q")
+        .exits(0);
+    project.run("sync").exits(0);
+    assert_eq!(names(&project), "b c main");
+    assert_eq!(project.git("show c:a.txt"), "suggested");
+}
+
+#[test]
 fn a_landed_layer_that_another_work_tree_has_is_kept() {
     let (project, _, mate) = team();
     project.git("worktree add -q ../other a");
@@ -147,6 +158,26 @@ fn two_rewrites_or_a_lost_commit_are_for_a_person_to_judge() {
     mate.commit("mate.txt", "mate");
     mate.git("push -qf");
     project.assert_refused("sync --push", 1, "stale_refs");
+}
+
+#[test]
+fn an_amendment_beneath_an_unrestacked_layer_outlasts_a_teammate_s_rebase() {
+    let (project, origin, mate) = team();
+    push_on(&mate, "main", "news.txt", "news");
+    mate.sh("git switch -q a; git rebase -q main; git push -qf").exits(0);
+    project.amend("a", "a.txt", "amended");
+    project.run("sync --push").exits(0);
+    origin.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c")]);
+    assert_eq!(origin.git("show c:a.txt"), "amended");
+}
+
+#[test]
+fn a_layer_that_was_moved_off_its_parent_does_not_take_in_that_one_s_new_commits() {
+    let (project, _, mate) = team();
+    project.run("move c --onto main").exits(0);
+    push_on(&mate, "b", "mate.txt", "mate");
+    mate.sh("git switch -q c; git rebase -q b; git push -qf").exits(0);
+    project.assert_refused("sync", 1, "stale_refs");
 }
 
 #[test]
