@@ -11,7 +11,7 @@ use super::world::World;
 
 /// When the first commit was made, in seconds.
 const FIRST_COMMIT: i64 = 1_600_000_000;
-const SHARED: &str = "shared";
+pub(super) const SHARED: &str = "shared";
 
 impl Repository {
     /// The names of the commits that this one is a version, a copy or a squash of.
@@ -43,6 +43,11 @@ impl Repository {
 impl World {
     fn number(&self) -> u32 {
         self.written.replace(self.written.get() + 1)
+    }
+
+    /// The date of a commit that is made now.
+    pub(super) fn date(&self) -> i64 {
+        FIRST_COMMIT + i64::from(self.number())
     }
 
     fn write(
@@ -126,7 +131,6 @@ impl World {
         let (before, ours, mut tree) = (commits.tree(fork), commits.tree(tip), commits.tree(trunk));
         tree.retain(|file, _| ours.contains_key(file) || !before.contains_key(file));
         tree.extend(ours.into_iter().filter(|(file, blob)| before.get(file) != Some(blob)));
-        let date = FIRST_COMMIT + i64::from(self.number());
-        Ok(Some(commits.write(&[tip, trunk], &tree, "Merge the trunk", date)?))
+        Ok(Some(commits.write(&[tip, trunk], &tree, "Merge the trunk", self.date())?))
     }
 }

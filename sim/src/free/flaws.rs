@@ -61,6 +61,14 @@ pub enum NodeFlaw {
     CopiesKept,
     /// Gives no status to a labelled pull request that lacks something.
     WaitUnshown,
+    /// Takes a layer that the remote has deleted for one that has landed.
+    GoneMeansLanded,
+    /// Syncs a layer without taking in the commits of its copy on the remote.
+    NothingTakenIn,
+    /// Logs the undo of a sync as any other move, so the commits that it took back look given up.
+    UndoUnmarked,
+    /// Moves a layer together with the commits of the one that it was on.
+    ParentComesAlong,
 }
 
 impl NodeFlaw {
@@ -70,7 +78,8 @@ impl NodeFlaw {
             Self::SealBecomesDelete => Property::NoHalfPublish,
             Self::LocalTipsLate | Self::FollowOneByOne => Property::LocalBranchesFollow,
             Self::InferredUndo | Self::KeepsNothing => Property::UndoRestores,
-            Self::NoReflogCheck => Property::NoLostPush,
+            Self::NoReflogCheck | Self::NothingTakenIn | Self::UndoUnmarked => Property::NoLostPush,
+            Self::GoneMeansLanded | Self::ParentComesAlong => Property::RestackKeepsChanges,
             Self::RewritesLongLived => Property::SparesLongLived,
             Self::CheckOfTheProcess => Property::LandsOnlyGreen,
             Self::StaleIntake | Self::BlindRequeue => Property::EntriesAreCurrent,

@@ -14,10 +14,13 @@ mod process;
 mod programs;
 mod reports;
 mod repository;
+mod reshaping;
 mod script;
 mod shrink;
 mod sight;
 mod story;
+mod teammates;
+mod week;
 mod workload;
 mod world;
 

@@ -51,7 +51,8 @@ impl World {
     }
 
     pub(super) fn start_command(&self, number: u32, command: &Command) {
-        let (id, command) = (ProcessId::Command(number), command.clone());
+        let (id, command) =
+            (ProcessId::Command(number), self.as_plain(command).unwrap_or_else(|| command.clone()));
         self.tell_as(Cue::Person, format_args!("someone runs {id}: {command}"));
         self.judge.borrow_mut().asked(id, &command);
         self.spawn(id, move || run(id, command.clone()));
@@ -70,7 +71,12 @@ impl World {
                 new.transpose()?.map(|new| (place, branch, Some(new), COMMIT))
             }
             Deed::Amend { ref branch, place } => {
-                return self.rewrite(place, branch, AMEND, |tip| self.amend(tip));
+                // Syncs are judged by the branch that each commit was written on.
+                let may =
+                    |tip| !self.trace.setting.tracks || self.parent_if_own(tip, branch).is_some();
+                return self.rewrite(place, branch, AMEND, |tip| {
+                    if may(tip) { self.amend(tip) } else { Ok(None) }
+                });
             }
             Deed::Squash { ref branch, place } => {
                 return self.rewrite(place, branch, REBASE, |tip| self.squash(tip, branch));
@@ -101,6 +107,14 @@ impl World {
                 }
                 None
             }
+            Deed::Fetch => {
+                self.tell_as(Cue::Person, format_args!("someone fetches"));
+                return self.fetch();
+            }
+            Deed::Land { ref branch, method, deletes } => {
+                return self.land(branch, method, deletes);
+            }
+            Deed::RebaseRemote => return self.rebase_remote(),
             Deed::Label { ref branch, wanted } => {
                 self.tell_as(
                     Cue::Person,
@@ -181,7 +195,7 @@ impl World {
     }
 
     /// Puts `new` of a branch's tip in its place, if there is such a commit.
-    fn rewrite(
+    pub(super) fn rewrite(
         &self,
         place: Place,
         branch: &str,

@@ -7,19 +7,21 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use stackwright_core::merge::Merge;
-use stackwright_core::{Job, Method, Plan, Position, Settings};
+use stackwright_core::{Job, Method, Millis, Plan, Position, Settings};
 use stackwright_node::{
-    Asker, Check, Checking, Clock, Event, JobId, JobSpec, Node, Policy, Refusal, Retry, Scheduler,
-    Share, Store, Timer,
+    Asker, Check, Checking, Clock, ConflictKind, Event, JobId, JobSpec, Node, Policy, Refusal,
+    Retry, Scheduler, Share, Store, Timer,
 };
 
 use super::judge::{Reply, Role};
-use super::process::{Link, Simulated};
-use super::script::{Command, MergeCheck, ProcessId, TRUNK};
+use super::process::{Link, Simulated, sleep};
+use super::script::{Command, MergeCheck, ProcessId, Reshaping, TRUNK};
 use super::story::Cue;
 use super::world::World;
 
-const REMOTE: &str = "origin";
+pub(super) const REMOTE: &str = "origin";
+/// How long a person takes over a conflict.
+const RESOLVING: Millis = 400;
 
 struct Program<'a> {
     world: &'a World,
@@ -147,6 +149,7 @@ impl Program<'_> {
             Command::Merge { layers, through, method, check } => {
                 self.merge(&on_trunk(layers), through, *method, *check).await?
             }
+            Command::Reshape { how, resolves } => self.reshape(how, *resolves).await?,
             Command::Undo => node.undo(None).await?.job,
             Command::Cancel => match node.ports.store.active_jobs().await?.pop() {
                 Some(job) => node.cancel(job).await?.then_some(job),
@@ -209,6 +212,36 @@ impl Program<'_> {
             Some(prepared) => node.admit_restack(prepared).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    async fn reshape(&self, how: &Reshaping, resolves: bool) -> Result<Option<JobId>, Refusal> {
+        let (node, world, mut resolutions) = (&self.node, self.world, Vec::new());
+        if let Some(job) = node.unfinished_reshape(how.verb()).await? {
+            self.reply(Reply::Job(job.id));
+            self.finish(job.id).await?;
+        }
+        let Some(ask) = world.request(how) else { return Ok(None) };
+        let prepared = loop {
+            world.judge.borrow_mut().reshapes(self.id, &ask);
+            let outcome = node.reshape(&ask, &resolutions, true).await;
+            let clash = match &outcome {
+                Err(refusal @ Refusal::Clash(clash))
+                    if resolves && clash.kind == ConflictKind::Content =>
+                {
+                    self.reply(Reply::Refused(refusal));
+                    clash
+                }
+                _ => break outcome?.job,
+            };
+            let (resolution, commit) = (world.resolve(clash)?, world.name(clash.commit));
+            world.tell_as(Cue::Person, format_args!("someone resolves the conflict of {commit}"));
+            world.judge.borrow_mut().resolved(world, clash, resolution.result, &resolutions);
+            resolutions.push(resolution);
+            sleep(RESOLVING).await;
+        };
+        let Some(prepared) = prepared else { return Ok(None) };
+        node.approve(&prepared, true).await?;
+        node.admit_restack(prepared).await.map(Some)
     }
 
     async fn merge(

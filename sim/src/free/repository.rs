@@ -26,6 +26,8 @@ pub(super) const COMMIT: &str = "commit: work";
 pub(super) const AMEND: &str = "commit (amend): work";
 pub(super) const REBASE: &str = "rebase (finish): returning";
 pub(super) const RESET: &str = "reset: moving";
+pub(super) const CREATED: &str = "branch: Created from HEAD";
+pub(super) const PUSHED: &str = "update by push";
 
 /// The refs. On disk the shipped code moves them. Their reflogs are the same in either tier.
 pub(super) struct Storage {
@@ -33,6 +35,8 @@ pub(super) struct Storage {
     memory: RefCell<BTreeMap<String, CommitId>>,
     /// Every tip of each branch, oldest first, with its reflog's message.
     tips: RefCell<BTreeMap<String, Vec<(CommitId, String)>>>,
+    /// How many of those a branch had when it was last deleted, which deletes its reflog.
+    forgotten: RefCell<BTreeMap<String, usize>>,
     /// Every tip that the remote's trunk has had, oldest first, as if each had been fetched.
     pub(super) published: RefCell<Vec<CommitId>>,
     /// The design, whose flaws may hide or distort the reflogs.
@@ -72,10 +76,14 @@ impl Refs for Storage {
         };
         for (update, old) in updates.iter().zip(before).filter(|_| outcome == Transacted::Applied) {
             let (name, new) = (update.name.clone(), update.target.applied_to(old));
-            if let Some(new) =
-                new.filter(|&new| old != Some(new) && name.starts_with("refs/heads/"))
+            if new != old && (name.starts_with("refs/heads/") || name.starts_with("refs/remotes/"))
             {
-                self.tips.borrow_mut().entry(name.clone()).or_default().push((new, reason.into()));
+                let mut tips = self.tips.borrow_mut();
+                let tips = tips.entry(name.clone()).or_default();
+                match new {
+                    Some(new) => tips.push((new, reason.into())),
+                    None => _ = self.forgotten.borrow_mut().insert(name.clone(), tips.len()),
+                }
             }
             match new {
                 Some(new) => self.memory.borrow_mut().insert(name, new),
@@ -95,7 +103,7 @@ impl Refs for Storage {
         let entries = tips
             .get(name)
             .into_iter()
-            .flatten()
+            .flat_map(|tips| &tips[self.forgotten.borrow().get(name).copied().unwrap_or(0)..])
             .rev()
             .filter(|_| self.design.reads_reflogs(is_trunk));
         Ok(Reflog::of(entries.map(|(tip, message)| match message.as_str() {
@@ -131,8 +139,8 @@ impl Repository {
             }
         };
         let disk = git_dir.map(LocalRefs::for_simulation).transpose()?;
-        let (memory, tips, published, kept) = Default::default();
-        let storage = Storage { disk, memory, tips, published, design, kept };
+        let (memory, tips, forgotten, published, kept) = Default::default();
+        let storage = Storage { disk, memory, tips, forgotten, published, design, kept };
         Ok(Self { git: Libgit2::new(History::for_simulation(objects)?, storage, None) })
     }
 
@@ -141,7 +149,11 @@ impl Repository {
     }
 
     pub(super) fn tip(&self, branch: &str) -> Option<CommitId> {
-        self.git.refs.read(&[branch_ref(branch)]).expect("the refs can be read")[0]
+        self.read(branch_ref(branch))
+    }
+
+    pub(super) fn read(&self, name: String) -> Option<CommitId> {
+        self.git.refs.read(&[name]).expect("the refs can be read")[0]
     }
 
     /// The tip that a branch had so many moves ago.

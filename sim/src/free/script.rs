@@ -82,6 +82,9 @@ pub(super) struct Setting {
     /// Whether the layers are built on that too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) level: bool,
+    /// Whether the clone has remote-tracking branches, and logs where each layer was started.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) tracks: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,6 +98,12 @@ pub(super) struct Branch {
     /// Whether people share it, whatever a node makes of its name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) long_lived: bool,
+    /// Whether the remote lacks it at first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) unpushed: bool,
+    /// Whether this layer is built on the lowest, and not on the one before it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) forks: bool,
 }
 
 /// What a commit does besides adding a file of its own.
@@ -175,6 +184,16 @@ pub(super) enum Deed {
     },
     /// Makes every local branch match the remote's.
     Pull,
+    /// Moves only the remote-tracking branches.
+    Fetch,
+    /// The forge lands a branch as it is on the remote, and may then delete it there.
+    Land {
+        branch: String,
+        method: Method,
+        deletes: bool,
+    },
+    /// A teammate rebases every layer on the remote.
+    RebaseRemote,
     Label {
         branch: String,
         wanted: bool,
@@ -222,6 +241,11 @@ pub(super) enum Command {
         method: Method,
         check: MergeCheck,
     },
+    /// Works on the layers as they are then. With `resolves`, someone resolves each conflict.
+    Reshape {
+        how: Reshaping,
+        resolves: bool,
+    },
     Resume,
     Undo,
     /// The newest job that has not ended.
@@ -234,6 +258,15 @@ pub(super) enum Command {
     /// Pauses the queue, or lets it go on.
     Pause(bool),
     Retry,
+}
+
+/// A command that is more than a plain restack.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(super) enum Reshaping {
+    Sync { push: bool },
+    Move { branch: String, onto: String },
+    Tree { remote: bool },
 }
 
 /// Where a stack merge's check comes from.
@@ -383,6 +416,8 @@ impl FreeTrace {
             ));
         } else if self.setting.github && !self.setting.hosted {
             return Some("`github` needs `hosted`".into());
+        } else if self.setting.tracks && self.setting.hosted {
+            return Some("`tracks` needs a clone, which `hosted` rules out".into());
         } else if self.flaws.contains(&Flaw::NoExclusion) {
             return Some("the shipped store's own keys rule out `no-exclusion`".into());
         }
@@ -394,6 +429,9 @@ impl FreeTrace {
                 "has the id of an earlier one".to_owned()
             } else if act.deed.node().is_some_and(|node| usize::from(node) >= nodes.len()) {
                 "names a node that there is not".to_owned()
+            } else if matches!(act.deed, Deed::Run(Command::Reshape { .. })) && !self.setting.tracks
+            {
+                "needs `tracks`".to_owned()
             } else if !act.deed.is_possible() {
                 "restacks or merges no layer, or the trunk".to_owned()
             } else {
@@ -423,6 +461,7 @@ impl Deed {
             | Self::MergeTrunk { branch, .. }
             | Self::Reset { branch, .. }
             | Self::Delete { branch, .. }
+            | Self::Land { branch, .. }
             | Self::Label { branch, .. }
             | Self::Review { branch, .. }
             | Self::Protect { branch, .. }
@@ -432,8 +471,12 @@ impl Deed {
                 | Command::Merge { layers, .. }
                 | Command::Queue(layers),
             ) => layers.iter().collect(),
+            Self::Run(Command::Reshape { how: Reshaping::Move { branch, onto }, .. }) => {
+                vec![branch, onto]
+            }
             Self::Run(
-                Command::Resume
+                Command::Reshape { .. }
+                | Command::Resume
                 | Command::Undo
                 | Command::Cancel
                 | Command::RunQueue
@@ -445,6 +488,8 @@ impl Deed {
             | Self::ChangeCheck
             | Self::Stop { .. }
             | Self::Pull
+            | Self::Fetch
+            | Self::RebaseRemote
             | Self::Restart { .. }
             | Self::StepClock { .. } => Vec::new(),
         }

@@ -38,6 +38,8 @@ fn cuts(trace: &FreeTrace) -> Vec<FreeTrace> {
     }
     for index in 0..trace.setting.layers.len() {
         cut(&|it| it.setting.layers[index].edit = Edit::Plain);
+        cut(&|it| it.setting.layers[index].unpushed = false);
+        cut(&|it| it.setting.layers[index].forks = false);
     }
     all
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Arguments, Display};
 use stackwright_core::Millis;
 use stackwright_node::CommitId;
 
-use super::script::{Command, Fault, MergeCheck, Place, ProcessId};
+use super::script::{Command, Fault, MergeCheck, Place, ProcessId, Reshaping};
 use super::sight::Sight;
 use super::world::World;
 use crate::page::{Check, Kind, Outcome, Run, State, Step};
@@ -196,6 +196,18 @@ impl Display for Command {
                     MergeCheck::Released => ", with no check, in release 0.1.0",
                 };
                 write!(f, "merge main {layers} --through {through} --method {method}{check}")
+            }
+            Self::Reshape { how, resolves } => {
+                match how {
+                    Reshaping::Sync { push: false } => f.write_str("sync"),
+                    Reshaping::Sync { push: true } => f.write_str("sync --push"),
+                    Reshaping::Move { branch, onto } => write!(f, "move {branch} --onto {onto}"),
+                    Reshaping::Tree { remote: false } => f.write_str("restack --tree"),
+                    Reshaping::Tree { remote: true } => {
+                        f.write_str("restack --tree --remote origin")
+                    }
+                }?;
+                f.write_str(if *resolves { " --resolve" } else { "" })
             }
             Self::Prioritize(branch, priority) => {
                 write!(f, "queue add --priority {priority} {branch}")

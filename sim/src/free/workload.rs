@@ -21,16 +21,18 @@ enum Work {
     /// A stack that people rewrite, and then restack, merge or queue.
     Rewritten,
     HostedRewritten,
+    /// A stack that is synced, moved and published, while teammates and the forge change the remote.
+    Week,
 }
 
-const METHODS: [Method; 3] = [Method::Rebase, Method::Merge, Method::Squash];
+pub(super) const METHODS: [Method; 3] = [Method::Rebase, Method::Merge, Method::Squash];
 /// Branches that people share. The repository's configuration names the last two.
 const LONG_LIVED: [&str; 8] =
     ["develop", "release/1.0", "1.x", "2.0", "v2", "3.1-stable", "team/web", "qa"];
 /// Topics whose names come close to those.
 const TOPICS: [&str; 6] = ["1234", "v2-parser", "release-notes", "x.1", "1-.2", "1.fix"];
 
-fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
+pub(super) fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())].clone()
 }
 
@@ -57,6 +59,8 @@ pub(super) fn generate(seed: u64) -> (FreeTrace, FaultDice) {
             HostedRewritten,
         ],
     );
+    // Drawn apart, so that how often it comes has no bearing on the other seeds.
+    let work = if Rng::with_seed(!seed).u8(..5) == 0 { Week } else { work };
     let mut setting = setting(&mut rng, work);
     // A run on GitHub makes many times the calls, so there are fewer of them, with fewer nodes.
     if setting.hosted && rng.u8(..4) == 0 {
@@ -98,6 +102,7 @@ fn setting(rng: &mut Rng, work: Work) -> Setting {
         Work::LocalStack | Work::RemoteStack | Work::Rewritten | Work::HostedRewritten => {
             (rng.usize(2..4), 0, rng.u8(1..3))
         }
+        Work::Week => (rng.usize(2..5), 0, rng.u8(1..3)),
         Work::LocalQueue | Work::HostedQueue => (0, rng.usize(1..6), rng.u8(1..5)),
         Work::Mixed | Work::HostedMixed => (2, rng.usize(1..3), rng.u8(1..4)),
     };
@@ -109,11 +114,15 @@ fn setting(rng: &mut Rng, work: Work) -> Setting {
                 first: None,
                 edit: edit(rng),
                 long_lived: false,
+                unpushed: false,
+                forks: false,
             })
             .collect()
     };
-    let (mut layers, mut changes) =
-        (branches(&["a", "b", "c"][..layers]), branches(&["p", "q", "r", "s", "t"][..changes]));
+    let (mut layers, mut changes) = (
+        branches(&["a", "b", "c", "d"][..layers]),
+        branches(&["p", "q", "r", "s", "t"][..changes]),
+    );
     if let Some(first) = changes.first_mut().filter(|_| rng.bool()) {
         first.long_lived = rng.bool();
         first.name = pick(rng, if first.long_lived { &LONG_LIVED[..] } else { &TOPICS }).into();
@@ -133,9 +142,17 @@ fn setting(rng: &mut Rng, work: Work) -> Setting {
         layer.first = rng.bool().then(|| pick(rng, &edits));
         layer.edit = pick(rng, &edits);
     }
+    if work == Work::Week {
+        let pushed = rng.usize(..3 * layers.len());
+        for (index, layer) in layers.iter_mut().enumerate() {
+            layer.first = (rng.u8(..4) == 0).then_some(Edit::Plain);
+            (layer.unpushed, layer.forks) = (index >= pushed, index > 1 && rng.u8(..3) == 0);
+        }
+    }
     let hosted = matches!(work, Work::HostedQueue | Work::HostedMixed | Work::HostedRewritten);
     Setting {
-        level: is_rewritten && rng.bool(),
+        level: (is_rewritten || work == Work::Week) && rng.bool(),
+        tracks: work == Work::Week,
         hosted,
         github: false,
         unchecked: !hosted && rng.u8(..12) == 0,
@@ -153,9 +170,9 @@ fn setting(rng: &mut Rng, work: Work) -> Setting {
     }
 }
 
-struct People<'a> {
-    rng: Rng,
-    setting: &'a Setting,
+pub(super) struct People<'a> {
+    pub(super) rng: Rng,
+    pub(super) setting: &'a Setting,
     work: Work,
     acts: Vec<Act>,
     now: Millis,
@@ -163,19 +180,21 @@ struct People<'a> {
 
 impl People<'_> {
     /// A command takes about half a second, so half of the acts fall inside the one before.
-    fn does(&mut self, deed: Deed) {
+    pub(super) fn does(&mut self, deed: Deed) {
         self.now += if self.rng.bool() { self.rng.u64(..600) } else { self.rng.u64(..5_000) };
         self.acts.push(Act { id: self.acts.len() as u32 + 1, at: self.now, deed });
     }
 
     /// Lets the command before finish.
-    fn pause(&mut self) {
+    pub(super) fn pause(&mut self) {
         self.now += 2_000;
     }
 
     fn take_turn(&mut self, turn: usize) {
         if matches!(self.work, Work::Rewritten | Work::HostedRewritten) {
             return self.work_on_contents();
+        } else if self.work == Work::Week {
+            return self.work_for_a_day();
         }
         let on_stack =
             !self.setting.layers.is_empty() && (self.setting.changes.is_empty() || self.rng.bool());

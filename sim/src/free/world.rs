@@ -21,7 +21,7 @@ use super::forge::ForgeState;
 use super::github::GitHub;
 use super::judge::{Judge, Sender};
 use super::process::Process;
-use super::repository::{COMMIT, Repository};
+use super::repository::{COMMIT, CREATED, PUSHED, Repository};
 use super::script::{Call, Edit, Fault, FreeTrace, Injection, Place, ProcessId, TRUNK};
 use super::story::Cue;
 use super::workload::FaultDice;
@@ -130,19 +130,29 @@ impl World {
         let trunk = setting.trunk.map_or(Ok(root), |edit| self.commit(Some(root), TRUNK, edit))?;
         let (mut tips, mut beneath) =
             (vec![(TRUNK, root), (TRUNK, trunk)], if setting.level { trunk } else { root });
+        let mut lowest = None;
         for layer in &setting.layers {
-            if let Some(edit) = layer.first {
+            beneath = lowest.filter(|_| layer.forks).unwrap_or(beneath);
+            let log = |tip, reason| match setting.tracks {
+                true => self.force(Place::Local, &layer.name, Some(tip), reason),
+                false => Ok(()),
+            };
+            log(beneath, CREATED)?;
+            for edit in layer.first.into_iter().chain([layer.edit]) {
                 beneath = self.commit(Some(beneath), &layer.name, edit)?;
+                log(beneath, COMMIT)?;
             }
-            beneath = self.commit(Some(beneath), &layer.name, layer.edit)?;
+            lowest.get_or_insert(beneath);
             tips.push((&layer.name, beneath));
         }
         for change in &setting.changes {
             tips.push((&change.name, self.commit(Some(root), &change.name, change.edit)?));
         }
         for (branch, tip) in tips {
-            if self.uses(Place::Remote) {
+            let is_unpushed = setting.branches().any(|it| it.name == branch && it.unpushed);
+            if self.uses(Place::Remote) && !is_unpushed {
                 self.force(Place::Remote, branch, Some(tip), COMMIT)?;
+                self.track(branch, PUSHED)?;
             }
             if self.uses(Place::Local) {
                 self.force(Place::Local, branch, Some(tip), COMMIT)?;
@@ -255,6 +265,13 @@ impl World {
                 .published
                 .borrow_mut()
                 .extend(trunk.filter_map(|it| it.target.applied_to(None)));
+        }
+        // git notes a push once it has heard that it went through.
+        let is_heard = matches!(fault, None | Some(Fault::Slow(_) | Fault::SlowReply(_)));
+        if place == Place::Remote && sender.is_some() && is_heard {
+            let is_layer = |name: &&String| applied.iter().any(|it| it.name == branch_ref(name));
+            let mut pushed = self.trace.setting.layers.iter().map(|it| &it.name).filter(is_layer);
+            pushed.try_for_each(|branch| self.track(branch, PUSHED))?;
         }
         let changes: Vec<_> = changes
             .iter()

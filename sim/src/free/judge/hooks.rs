@@ -51,7 +51,8 @@ impl Judge {
     fn pushed_by(&self, id: JobId) -> Vec<(String, CommitId, CommitId)> {
         let is_here = self.job(id).spec.remote.is_none();
         let moves = self.moves.iter().filter(|it| is_here && it.by == Some(id));
-        moves.filter_map(|it| Some((it.branch.clone(), it.from?, it.to?))).collect()
+        let named = |tip: Option<CommitId>| tip.unwrap_or(CommitId::ZERO);
+        moves.map(|it| (it.branch.clone(), named(it.from), named(it.to))).collect()
     }
 
     /// Only a restack that has moved a branch has anything to keep from garbage collection.

@@ -9,6 +9,7 @@ mod landing;
 mod pulls;
 mod queue;
 mod requests;
+mod reshape;
 mod rest;
 mod restack;
 mod undo;
@@ -157,6 +158,7 @@ pub(super) struct Judge {
     /// The branches that anyone has given a priority.
     prioritized: BTreeSet<String>,
     requests: BTreeMap<ProcessId, Request>,
+    wishes: reshape::Wishes,
     conduct: BTreeMap<ProcessId, Conduct>,
     /// Counts what could alter a command's answer: moves, admissions, endings and entries.
     changes: u64,
@@ -237,6 +239,12 @@ impl Judge {
         [self.tip_at(place, branch, since)].into_iter().chain(later).flatten().collect()
     }
 
+    /// Whether a branch has been at a tip from then on, or with `None` has been missing.
+    fn has_been(&self, place: Place, branch: &str, since: usize, tip: Option<CommitId>) -> bool {
+        self.tip_at(place, branch, since) == tip
+            || self.moves_of(place, branch, since).any(|it| it.to == tip)
+    }
+
     /// Whether anyone but the job has moved one of these branches since it was asked for.
     fn was_disturbed(&self, id: JobId, place: Place, branches: &[String]) -> bool {
         let since = self.jobs[&id].since;
@@ -279,6 +287,7 @@ impl Judge {
         self.pinned(world, id, changes);
 
         let moves = self.moves[first..].to_vec();
+        self.reshaped(world, id, &moves);
         match self.job(id).record.row {
             _ if moves.is_empty() => {}
             Job::Restack(_) if place == self.host(world, id) => {

@@ -92,6 +92,9 @@ impl Judge {
     }
 
     pub(in crate::free) fn replied(&mut self, world: &World, process: ProcessId, reply: Reply<'_>) {
+        if matches!(reply, Reply::NothingToDo) && self.is_current(&self.requests[&process]) {
+            self.rebuilt(world, process, None);
+        }
         let request = &self.requests[&process];
         let (holds, otherwise) = match reply {
             Reply::Job(id) => {
@@ -134,6 +137,7 @@ impl Judge {
 
     /// Judges a job that a command has just admitted, before it counts as a change.
     pub(super) fn may_admit(&mut self, world: &World, process: ProcessId, job: &StoredJob) {
+        self.rebuilt(world, process, Some(job));
         let Some(request) = self.requests.get(&process) else { return };
         let setting = &world.trace.setting;
         let holds = match (&request.command, &job.record.row) {
@@ -149,7 +153,10 @@ impl Judge {
                     // A stack that conflicts has no rewrite to ask the hook about.
                     // Or a layer may hold commits of the trunk that must go, or that stop the restack.
                     let is_purged = self.was_rewound(world, Some(TRUNK))
-                        || self.moves.iter().any(|it| it.branch == TRUNK && it.by.is_some());
+                        || self.moves.iter().any(|it| it.branch == TRUNK && it.by.is_some())
+                        || setting.tracks
+                            && world.commits().tip(TRUNK)
+                                != world.repository(Place::Remote).tip(TRUNK);
                     let is_vetoed =
                         setting.hook && *verify && !is_purged && !may_clash(world, &stack.starts);
                     !(stack.is_behind || is_vetoed || is_up_to_date(world, &stack) && !is_purged)
@@ -158,7 +165,8 @@ impl Judge {
                 })
             }
             (Command::Undo, Job::Restack(row)) => {
-                let local = row.local.iter().map(|local| local.position).collect();
+                let mut local = Vec::from_iter(row.local.iter().map(|local| local.position));
+                local.sort();
                 job.spec
                     .undoes
                     .is_some_and(|target| self.undo(world) == Undo::Admits(target, local))
@@ -178,7 +186,13 @@ impl Judge {
         let (plan, is_undo) = (&job.spec.plan, self.jobs[&job.id].is_undo);
         match (&request.command, &job.record.row) {
             (Command::Restack { layers, remote, .. }, Job::Restack(_)) => {
-                plan.heads() == layers && job.spec.remote.is_some() == *remote && !is_undo
+                plan.heads() == layers
+                    && job.spec.remote.is_some() == *remote
+                    && !is_undo
+                    && job.spec.reshaped.is_none()
+            }
+            (Command::Reshape { how, .. }, _) => {
+                job.spec.reshaped.as_ref().is_some_and(|it| it.verb == how.verb()) && !is_undo
             }
             (Command::Merge { layers, through, method, .. }, Job::Merge(row)) => {
                 plan.heads() == layers
@@ -254,6 +268,9 @@ impl Judge {
                 is_old || self.lacks_check(request) || !layers.iter().any(|it| self.is_owned(it))
             }
             (Refusal::CheckNeeded, Command::Resume) => self.lacks_check(request),
+            (Refusal::Behind { .. }, _) if setting.tracks => {
+                self.stops_reshape(world, refusal, is_old)
+            }
             (Refusal::Behind { .. }, Command::Restack { layers, remote, .. }) => {
                 is_old || self.stack(world, layers, *remote).is_some_and(|stack| stack.is_behind)
             }
@@ -270,6 +287,7 @@ impl Judge {
             // Only a trace that someone has edited names a branch twice.
             (Refusal::Plan(_), Command::Queue(branches)) => !branches.iter().any(|it| it == TRUNK),
             (Refusal::Plan(_), _) => true,
+            (_, Command::Reshape { .. }) => self.stops_reshape(world, refusal, is_old),
             _ => false,
         }
     }
@@ -315,7 +333,9 @@ impl Judge {
             let theirs = world.repository(place).tip(layer)?;
             let ours = local.tip(layer).unwrap_or(theirs);
             let held = self.tips_since(Place::Local, layer, 0);
-            let has_held = held.into_iter().any(|tip| local.contains(tip, theirs));
+            // A sync copies what it takes in.
+            let has_held = held.into_iter().any(|tip| local.contains(tip, theirs))
+                || world.trace.setting.tracks && self.lost(world, layer, [theirs, ours]).is_none();
             stack.has_local_work |= ours != theirs;
             stack.is_behind |= ours != theirs && (local.contains(theirs, ours) || !has_held);
             stack.starts.push(ours);

@@ -89,7 +89,7 @@ impl Judge {
         let refs =
             [Place::Local, Place::Remote].map(|place| world.repository(place).refs()).concat();
         let is_ours = |name: &str| {
-            !name.starts_with("refs/heads/")
+            !(name.starts_with("refs/heads/") || name.starts_with("refs/remotes/"))
                 || name.starts_with(STAGING)
                 || name.starts_with(RESERVED)
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use stackwright_core::Version;
-use stackwright_core::restack::{Ending, Failure, Phase, Restack};
+use stackwright_core::restack::{Ending, Failure, LocalTip, Phase, Restack};
 use stackwright_judge::{Fate, no_half_publish, success_means_published};
 use stackwright_model::Property::*;
 use stackwright_model::Sometimes;
@@ -12,6 +12,11 @@ use stackwright_node::{CommitId, JobId, Layout, Store};
 use super::{Judge, Move, Sender, reach};
 use crate::free::script::{Place, TRUNK};
 use crate::free::world::{World, at_once};
+
+/// A tip in a row, unless it stands for a branch that does not exist.
+pub(super) fn present(tip: CommitId) -> Option<CommitId> {
+    (tip != CommitId::ZERO).then_some(tip)
+}
 
 impl Judge {
     /// Each layer of a restack that has a rewrite, with its branch.
@@ -29,9 +34,13 @@ impl Judge {
     /// Whether each changed layer has got to its new tip. Someone else may have put it there.
     fn fates(&self, world: &World, id: JobId) -> Vec<Fate> {
         let fate = |(branch, layer): (String, Version<CommitId>)| {
-            let tips = self.tips_since(self.host(world, id), &branch, self.jobs[&id].since);
+            let (place, since) = (self.host(world, id), self.jobs[&id].since);
             let is_new = |&tip: &_| tip != layer.old && world.commits().contains(tip, layer.new);
-            if tips.iter().any(is_new) { Fate::Arrived } else { Fate::Stayed }
+            let has_arrived = match present(layer.new) {
+                Some(_) => self.tips_since(place, &branch, since).iter().any(is_new),
+                None => self.has_been(place, &branch, since, None),
+            };
+            if has_arrived { Fate::Arrived } else { Fate::Stayed }
         };
         self.changed(id).into_iter().map(fate).collect()
     }
@@ -63,10 +72,13 @@ impl Judge {
             let pin =
                 layer.and_then(|layer| history.pins.get(&Layout::of(&job).pin(layer.position)));
             let is_given = job.restack().is_some_and(|row| row.given.is_some());
-            let expected = if is_given { layer.map(|layer| layer.old) } else { pin.copied() };
+            let expected =
+                if is_given { layer.and_then(|layer| present(layer.old)) } else { pin.copied() };
             // Local work may replace only a tip that the local branch has held.
             let was_seen = !is_given
                 || history.is_undo
+                // A sync copies what it takes in, so these jobs are judged by their files.
+                || world.trace.setting.tracks
                 || from.is_some_and(|from| {
                     self.tips_since(Place::Local, branch, 0)
                         .iter()
@@ -120,8 +132,19 @@ impl Judge {
     }
 
     /// Where each local branch belongs after a job on a remote, if it was there all along.
-    fn local_targets(&self, id: JobId) -> Vec<(String, CommitId)> {
+    fn local_targets(&self, id: JobId) -> Vec<(String, Option<CommitId>)> {
         let (history, mut targets) = (&self.jobs[&id], Vec::new());
+        if let Some(row) = history.job.restack().filter(|_| history.job.spec.reshaped.is_some()) {
+            let names = history.job.spec.plan.branches();
+            let target =
+                |it: &LocalTip<_>| (names[it.position.index()].clone(), it.to.and_then(present));
+            // A branch that someone has deleted has nothing to follow with.
+            let is_there = |(branch, _): &(String, _)| {
+                self.moves_of(Place::Local, branch, history.since)
+                    .all(|it| it.to.is_some() || it.by == Some(id))
+            };
+            return row.local.iter().map(target).filter(is_there).collect();
+        }
         let stays = |branch: &str, since| {
             self.tip_at(Place::Local, branch, since).is_some()
                 && self.moves_of(Place::Local, branch, since).all(|it| it.to.is_some())
@@ -133,10 +156,10 @@ impl Judge {
             let recorded =
                 row.and_then(|row| row.local.iter().find(|it| it.position == layer.position));
             match recorded {
-                Some(local) => targets.push((branch, local.to.unwrap_or(layer.new))),
+                Some(local) => targets.push((branch, local.to.or(Some(layer.new)))),
                 // An undo leaves alone a branch that the restack did not move either.
                 None if history.is_undo => {}
-                None => targets.push((branch, layer.new)),
+                None => targets.push((branch, Some(layer.new))),
             }
         }
         targets
@@ -157,7 +180,7 @@ impl Judge {
 
         let since = self.jobs[&id].since;
         for (branch, target) in self.local_targets(id) {
-            let has_arrived = self.tips_since(Place::Local, &branch, since).contains(&target);
+            let has_arrived = self.has_been(Place::Local, &branch, since, target);
             self.require(
                 world,
                 LocalBranchesFollow,
@@ -165,10 +188,10 @@ impl Judge {
                 format_args!("local {branch} was left behind"),
             );
         }
-        let heads = self.job(id).spec.plan.heads().to_vec();
+        let names = self.job(id).spec.plan.branches().to_vec();
         for one in moves {
-            let recorded = row.local.iter().find(|it| heads[it.position.index() - 1] == one.branch);
-            let is_leased = recorded.map(|it| it.from) == one.from;
+            let recorded = row.local.iter().find(|it| names[it.position.index()] == one.branch);
+            let is_leased = recorded.map(|it| present(it.from)) == Some(one.from);
             self.require(
                 world,
                 LocalBranchesFollow,
@@ -222,7 +245,7 @@ impl Judge {
                 let was_stale = |given: &stackwright_core::restack::Rewrite<_>| {
                     let mut layers = plan.heads().iter().zip(&given.old[1..]);
                     layers.any(|(branch, &old)| {
-                        self.tip_at(place, branch, history.since) != Some(old)
+                        self.tip_at(place, branch, history.since) != present(old)
                     })
                 };
                 was_disturbed || row.given.as_ref().is_some_and(was_stale)
@@ -290,7 +313,8 @@ impl Judge {
             let versions = at_once(world.store.versions(&branch)).expect("the store answers");
             let mut own =
                 versions.iter().filter(|version| version.job == id).map(|it| (it.old, it.new));
-            let is_recorded = own.next() == Some((layer.old, layer.new)) && own.next().is_none();
+            let due = present(layer.old).zip(present(layer.new));
+            let is_recorded = own.next() == due && own.next().is_none();
             self.require(
                 world,
                 RecordsWhatMoved,
@@ -300,19 +324,22 @@ impl Judge {
             self.require(
                 world,
                 UndoRestores,
-                is_kept(layer.old),
+                present(layer.old).is_none_or(is_kept),
                 format_args!("nothing keeps the old tip of {branch} from garbage collection"),
             );
         }
 
-        if job.spec.remote.is_none()
-            || job.cancelled
-            || self.was_disturbed(id, Place::Local, job.spec.plan.heads())
-        {
+        // Only a sync moves the local trunk.
+        let local = &job.spec.plan.branches()[usize::from(job.spec.reshaped.is_none())..];
+        if job.cancelled || self.was_disturbed(id, Place::Local, local) {
+            return;
+        }
+        self.reshape_undone(world, id);
+        if job.spec.remote.is_none() {
             return;
         }
         for (branch, target) in self.local_targets(id) {
-            let has_followed = world.commits().tip(&branch) == Some(target);
+            let has_followed = world.commits().tip(&branch) == target;
             self.require(
                 world,
                 LocalBranchesFollow,
@@ -323,7 +350,7 @@ impl Judge {
             let undone = self
                 .moves_of(Place::Local, &branch, 0)
                 .rfind(|it| it.by.is_some() && it.by == job.spec.undoes);
-            let was_found = undone.and_then(|it| it.from).is_none_or(|found| found == target);
+            let was_found = undone.and_then(|it| it.from).is_none_or(|found| Some(found) == target);
             self.require(
                 world,
                 UndoRestores,

@@ -2,8 +2,9 @@
 
 use stackwright_core::Position;
 use stackwright_model::Sometimes;
-use stackwright_node::JobId;
+use stackwright_node::{CommitId, JobId};
 
+use super::restack::present;
 use super::{History, Judge, ending};
 use crate::free::world::World;
 
@@ -42,20 +43,29 @@ impl Judge {
             return Undo::Unfinished(id);
         } else if ending(row) == Some(Sometimes::EndsDiverged) {
             return Undo::Diverged(id);
-        } else if self.changed(id).iter().all(|(branch, it)| host.tip(branch) == Some(it.old)) {
+        } else if self.changed(id).iter().all(|(branch, it)| host.tip(branch) == present(it.old)) {
             return Undo::IsDone;
         }
 
         let mut following = Vec::new();
-        for (branch, layer) in self.layers(id).into_iter().filter(|_| target.spec.remote.is_some())
-        {
-            let Some(tip) = world.commits().tip(&branch) else { continue };
-            let mut local = target.restack().into_iter().flat_map(|row| &row.local);
-            let found =
-                local.find(|it| it.position == layer.position).map_or(layer.old, |it| it.from);
-            if [found, layer.new].contains(&tip) {
-                following.push(layer.position);
-            } else if found != layer.new {
+        let row = target.restack().filter(|_| target.spec.remote.is_some());
+        let Some((row, rewrite)) = row.and_then(|row| Some((row, row.rewrite()?))) else {
+            return Undo::Admits(id, following);
+        };
+        for (position, branch) in Position::number(target.spec.plan.branches()) {
+            let (old, new) = (rewrite.old[position.index()], rewrite.new[position.index()]);
+            let local = row.local.iter().find(|it| it.position == position);
+            let (found, left) = local.map_or((old, new), |it| (it.from, it.to.unwrap_or(new)));
+            let tip = match world.commits().tip(branch) {
+                _ if position == Position::BASE && local.is_none() => continue,
+                Some(tip) => tip,
+                // The job itself has deleted it.
+                None if local.is_some() && present(left).is_none() => CommitId::ZERO,
+                None => continue,
+            };
+            if [found, left].contains(&tip) {
+                following.push(position);
+            } else if found != left {
                 return Undo::MovedSince;
             }
         }

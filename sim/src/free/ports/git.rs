@@ -70,6 +70,8 @@ impl Link {
     ) -> Result<Transacted, PortError> {
         let (place, sent) = (self.place_of(side), updates.to_vec());
         let job = job_in(reason);
+        let reason =
+            if self.has(NodeFlaw::UndoUnmarked) { "stackwright" } else { reason }.to_owned();
         let moves_branch =
             |it: &RefUpdate| it.name.starts_with("refs/heads/") && !it.name.starts_with(RESERVED);
         let (call, what) = match (side, updates.iter().any(moves_branch)) {
@@ -84,7 +86,7 @@ impl Link {
                 at.world.transact(
                     place,
                     &sent,
-                    "stackwright",
+                    &reason,
                     Some(&Sender { job, ..at.sender }),
                     at.fault,
                 )
@@ -208,8 +210,23 @@ impl Git for Link {
         when: Millis,
         stores: bool,
     ) -> Result<Result<Arranged, Obstacle>, PortError> {
-        let arrangement = arrangement.clone();
-        locally!(self, "rebuild branches", |git| git.arrange(&arrangement, when, stores))
+        let mut asked = arrangement.clone();
+        for layer in &mut asked.layers {
+            layer.theirs.take_if(|_| self.has(NodeFlaw::NothingTakenIn));
+            if self.has(NodeFlaw::ParentComesAlong) {
+                layer.place.was_on = layer.place.goes_on;
+            }
+        }
+        let mut outcome =
+            locally!(self, "rebuild branches", |git| git.arrange(&asked, when, stores))?;
+        if let (Ok(arranged), true) = (&mut outcome, self.has(NodeFlaw::GoneMeansLanded)) {
+            arranged
+                .landed
+                .iter_mut()
+                .zip(&arrangement.layers)
+                .for_each(|(it, layer)| *it |= layer.is_gone);
+        }
+        Ok(outcome)
     }
 
     async fn stage(

@@ -1,0 +1,375 @@
+//! What a sync, a move and a restack of a tree must make of people's work.
+//!
+//! Each commit adds a file that is named for the branch that it was written on, and each amendment
+//! gives that file a new version. So a tip's files say whose work it has, however it was copied.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use git2::Oid;
+use stackwright_core::{Conflict, Position};
+use stackwright_model::Property::{
+    self, NoLostPush, RequestsAreHonoured, RestackKeepsChanges, UndoRestores,
+};
+use stackwright_node::{
+    Clash, CommitId, JobId, Refusal, Reshape, ReshapeLayer, Resolution, StoredJob, Verb,
+};
+
+use super::restack::present;
+use super::{History, Judge, Move};
+use crate::free::authoring::SHARED;
+use crate::free::repository::{BROKEN, FIX};
+use crate::free::script::{Place, ProcessId, TRUNK};
+use crate::free::world::World;
+
+/// What people have asked for and decided.
+#[derive(Default)]
+pub(super) struct Wishes {
+    /// Each command's request, and how many moves there had been when it began to look.
+    asks: BTreeMap<ProcessId, (Reshape, usize)>,
+    /// The versions of contested files that people have chosen.
+    chosen: BTreeSet<(String, Option<Oid>)>,
+}
+
+/// A branch's tips before and after. It has none after if it is deleted.
+type Change = (CommitId, Option<CommitId>);
+
+/// A layer, rebuilt.
+struct Rebuilt<'a> {
+    branch: &'a str,
+    /// The layers that it was built on.
+    lower: Vec<&'a str>,
+    /// Its tip here, and then those on the remote that it may have taken in.
+    sources: Vec<CommitId>,
+    trunk: CommitId,
+    parent: CommitId,
+    new: CommitId,
+}
+
+fn is_of(file: &str, branch: &str) -> bool {
+    let name = file.trim_start_matches(BROKEN).trim_start_matches(FIX);
+    name.rsplit_once('.').is_some_and(|it| it.0 == branch.replace('/', "-"))
+}
+
+fn version(world: &World, tip: Option<CommitId>, file: &str) -> Option<Oid> {
+    world.commits().tree(tip?).remove(file)
+}
+
+impl Judge {
+    pub(in crate::free) fn reshapes(&mut self, process: ProcessId, ask: &Reshape) {
+        self.looks_afresh(process);
+        self.wishes.asks.insert(process, (ask.clone(), self.moves.len()));
+    }
+
+    /// A person has resolved a conflict, after those that are `earlier`.
+    pub(in crate::free) fn resolved(
+        &mut self,
+        world: &World,
+        clash: &Clash,
+        result: CommitId,
+        earlier: &[Resolution],
+    ) {
+        let tree = |commit| world.commits().tree(commit);
+        let is_new =
+            !earlier.iter().any(|it| it.commit == clash.commit && tree(it.on) == tree(clash.on));
+        self.require(world, RequestsAreHonoured, is_new, format_args!("a resolution is ignored"));
+        let choice = |file: &String| (file.clone(), version(world, Some(result), file));
+        self.wishes.chosen.extend(clash.files.iter().map(choice));
+    }
+
+    fn was_contested(&self, file: &str) -> bool {
+        self.wishes.chosen.iter().any(|it| it.0 == file)
+    }
+
+    /// People's own moves of the branch that a file was written on.
+    fn edits_of<'a>(&'a self, file: &'a str) -> impl Iterator<Item = &'a Move> {
+        self.moves.iter().filter(move |it| it.by.is_none() && is_of(file, &it.branch))
+    }
+
+    /// Whether someone has taken a file's commit off its branch, or has deleted that branch here.
+    fn was_taken_off(&self, world: &World, file: &str) -> bool {
+        self.edits_of(file).any(|it| {
+            version(world, it.from, file).is_some() && version(world, it.to, file).is_none()
+                || it.place == Place::Local && it.to.is_none()
+        })
+    }
+
+    /// A piece of a branch's work that `from` has and `to` lacks, though it has not landed and nobody
+    /// has given it up.
+    /// Someone else may replace a version, but only the branch's owner may drop it.
+    pub(super) fn lost(
+        &self,
+        world: &World,
+        branch: &str,
+        [from, to]: [CommitId; 2],
+    ) -> Option<String> {
+        let (kept, trunk) = (world.commits().tree(to), world.repository(Place::Remote).tip(TRUNK));
+        let is_lost = |(file, blob): &(String, Oid)| {
+            let gives_up = |it: &Move| {
+                let next = version(world, it.to, file);
+                version(world, it.from, file) == Some(*blob)
+                    && next != Some(*blob)
+                    && (it.place == Place::Local || next.is_some() && kept.contains_key(file))
+            };
+            is_of(file, branch)
+                && kept.get(file) != Some(blob)
+                && version(world, trunk, file) != Some(*blob)
+                && !(kept.contains_key(file) && self.was_contested(file))
+                && !self.edits_of(file).any(gives_up)
+        };
+        world.commits().tree(from).into_iter().find(is_lost).map(|(file, _)| file)
+    }
+
+    /// Judges the moves that a restack, or its undo, has really made in a clone that is synced.
+    pub(super) fn reshaped(&mut self, world: &World, id: JobId, moves: &[Move]) {
+        let job = self.job(id).clone();
+        let rewrite = job.restack().and_then(|row| row.rewrite());
+        let Some(rewrite) = rewrite.filter(|_| world.trace.setting.tracks) else { return };
+        for &Move { place, ref branch, from, to, .. } in moves {
+            if let Some(undone) = job.spec.undoes {
+                let first = self.moves_of(place, branch, 0).find(|it| it.by == Some(undone));
+                let holds = first.is_none_or(|it| it.from == to);
+                let wrong = format_args!("{place} {branch} is not where job {undone} found it");
+                self.require(world, UndoRestores, holds, wrong);
+            } else if let Some(file) =
+                from.and_then(|from| self.lost(world, branch, [from, to.unwrap_or(rewrite.new[0])]))
+            {
+                let property =
+                    if place == Place::Remote { NoLostPush } else { RestackKeepsChanges };
+                let wrong = format_args!("job {id} has lost {file}, which {place} {branch} had");
+                self.require(world, property, false, wrong);
+            }
+        }
+    }
+
+    /// An undo that was left alone has put back every branch that was moved, on both sides.
+    pub(super) fn reshape_undone(&mut self, world: &World, id: JobId) {
+        let History { job, since, .. } = &self.jobs[&id];
+        let undone = job.spec.undoes.filter(|_| job.spec.reshaped.is_some());
+        // It leaves alone a branch that someone has deleted.
+        let is_left =
+            |it: &Move| it.to.is_some() && self.tip_at(it.place, &it.branch, *since).is_none();
+        let moves =
+            self.moves.iter().filter(|it| it.by.is_some() && it.by == undone && !is_left(it));
+        let mut astray = moves.filter(|it| !self.has_been(it.place, &it.branch, *since, it.from));
+        if let Some(Move { place, branch, .. }) = astray.next().cloned() {
+            let wrong = format_args!("job {id} never puts {place} {branch} back");
+            self.require(world, UndoRestores, false, wrong);
+        }
+    }
+
+    /// Judges the tips that a command has worked out. With no job, they are the present ones.
+    pub(super) fn rebuilt(&mut self, world: &World, process: ProcessId, job: Option<&StoredJob>) {
+        let Some((ask, since)) = self.wishes.asks.get(&process) else { return };
+        let (mut here, mut there) = (BTreeMap::new(), BTreeMap::new());
+        let mut trunk = None;
+        if let Some((job, row)) = job.and_then(|job| Some((job, job.restack()?))) {
+            let (names, given) = (job.spec.plan.branches(), row.given.as_ref());
+            let given = given.expect("such a job is given its tips");
+            let host = if job.spec.remote.is_some() { &mut there } else { &mut here };
+            for (name, layer) in names[1..].iter().zip(given.layers()) {
+                host.insert(name.as_str(), (layer.old, present(layer.new)));
+            }
+            for local in &row.local {
+                let change = (local.from, local.to.and_then(present));
+                here.insert(&names[local.position.index()], change);
+            }
+            trunk = Some(given.new[0]);
+        }
+        if let Some(fault) = self.fault_in(world, (ask, *since), trunk, [&here, &there]) {
+            let (property, words) = fault;
+            self.require(world, property, false, format_args!("{process} {words}"));
+        }
+    }
+
+    /// The trunk that a request is due to build on, if nothing moves meanwhile.
+    fn trunk_for(&self, world: &World, ask: &Reshape) -> Option<CommitId> {
+        let ours = world.commits().tip(TRUNK);
+        let Some(theirs) = ask.source.as_ref().and(world.repository(Place::Remote).tip(TRUNK))
+        else {
+            return ours;
+        };
+        let is_ahead = |&ours: &_| ask.remote.is_none() && world.commits().contains(ours, theirs);
+        ours.filter(is_ahead).or(Some(theirs))
+    }
+
+    fn fault_in(
+        &self,
+        world: &World,
+        (ask, since): (&Reshape, usize),
+        trunk: Option<CommitId>,
+        [here, there]: [&BTreeMap<&str, Change>; 2],
+    ) -> Option<(Property, String)> {
+        let (commits, is_sync) = (world.commits(), ask.verb == Verb::Sync);
+        let undone = |words: String| Some((RequestsAreHonoured, words));
+        let (is_current, due) = (since == self.moves.len(), self.trunk_for(world, ask)?);
+        let trunk = trunk.unwrap_or(due);
+        let is_behind = |ours| ours != trunk && commits.contains(trunk, ours);
+        let follows = here.get(TRUNK).is_some_and(|it| it.1 == Some(trunk));
+        if is_current
+            && (trunk != due || is_sync && commits.tip(TRUNK).is_some_and(is_behind) != follows)
+        {
+            return undone("leaves the trunk behind".into());
+        }
+
+        // Where each layer ends up. One that is deleted hands its parent on.
+        let mut tips = Vec::<CommitId>::new();
+        for layer @ ReshapeLayer { branch, place, .. } in &ask.layers {
+            let parent = place.goes_on.map_or(trunk, |at| tips[at]);
+            let (old, new) = match here.get(branch.as_str()) {
+                Some(&(old, new)) => (present(old)?, new),
+                None => {
+                    // It stays, so it was read at a tip that is known only if it has had no other.
+                    let [tip] = self.tips_since(Place::Local, branch, since)[..] else {
+                        return None;
+                    };
+                    self.moves_of(Place::Local, branch, since)
+                        .next()
+                        .is_none()
+                        .then_some((tip, Some(tip)))?
+                }
+            };
+            tips.push(new.unwrap_or(parent));
+            if place.stays {
+                continue;
+            }
+            let lower =
+                std::iter::successors(Some(layer), |it| Some(&ask.layers[it.place.was_on?]));
+            let mut sources = vec![old];
+            sources
+                .extend(self.tips_since(Place::Remote, branch, since).iter().filter(|_| is_sync));
+            let lower = lower.skip(1).map(|it| it.branch.as_str()).collect();
+            let rebuilt =
+                Rebuilt { branch, lower, sources, trunk, parent, new: new.unwrap_or(parent) };
+            if !commits.contains(rebuilt.new, parent) {
+                return undone(format!("leaves {branch} off its parent"));
+            } else if let Some(file) = self.stray(world, &rebuilt) {
+                return Some((RestackKeepsChanges, format!("gives {branch} a wrong {file}")));
+            }
+
+            let lacks = |&theirs: &_| self.lost(world, branch, [theirs, rebuilt.new]);
+            let lacking: Option<Vec<_>> = rebuilt.sources[1..].iter().map(lacks).collect();
+            if let Some(file) = lacking.and_then(|mut it| it.pop())
+                && !self.has_been(Place::Remote, branch, since, None)
+            {
+                return undone(format!("does not take {file} in"));
+            }
+            // One that an earlier job has left empty may be the start of new work.
+            let has_work = world.parent_if_own(old, branch).is_some();
+            let is_empty = commits.tree(rebuilt.new) == commits.tree(parent);
+            let has_landed =
+                has_work && is_empty && self.lost(world, branch, [old, trunk]).is_none();
+            if is_sync && has_landed && parent == trunk && new.is_some() {
+                return undone(format!("keeps {branch}, which has landed"));
+            }
+            let published = match there.get(branch.as_str()) {
+                Some(&(_, new)) => new,
+                None if is_current => world.repository(Place::Remote).tip(branch),
+                None => new,
+            };
+            if ask.remote.is_some() && !is_empty && published != new {
+                return undone(format!("does not publish {branch}"));
+            }
+        }
+        None
+    }
+
+    /// A file in which a layer differs from its parent, though that is no work of its own.
+    fn stray(&self, world: &World, layer: &Rebuilt<'_>) -> Option<String> {
+        let commits = world.commits();
+        let (before, after) = (commits.tree(layer.parent), commits.tree(layer.new));
+        let files = before.keys().chain(after.keys()).filter(|&it| before.get(it) != after.get(it));
+        let files = BTreeSet::from_iter(files);
+        let is_right = |file: &String| {
+            let has = |&tip: &_| version(world, Some(tip), file) == after.get(file).copied();
+            // What has been taken off its branch belongs to whichever still holds it.
+            let is_orphan = self.was_taken_off(world, file)
+                && version(world, Some(layer.trunk), file).is_none();
+            // A layer that needs no move goes on holding what only the trunk's other copy has.
+            let is_beneath = layer.lower.iter().any(|it| is_of(file, it))
+                || is_of(file, TRUNK) && !layer.sources.contains(&layer.new);
+            match is_of(file, layer.branch) || is_orphan {
+                true => layer.sources.iter().any(has),
+                false => self.was_contested(file) || !is_beneath && has(&layer.sources[0]),
+            }
+        };
+        if let Some(file) = files.iter().find(|&&it| it != SHARED && !is_right(it)) {
+            return Some((*file).clone());
+        }
+
+        // A commit that rewrites the shared file gives it the contents of its own.
+        let history = layer.sources.iter().flat_map(|&tip| commits.range(tip, &[]));
+        let rewrites =
+            BTreeSet::from_iter(history.filter_map(|it| version(world, Some(it), SHARED)));
+        let own = files.iter().filter(|&&it| it != SHARED).filter_map(|&it| after.get(it));
+        let due = Vec::from_iter(own.filter(|it| rewrites.contains(it)));
+        let is_due = match after.get(SHARED) {
+            shared if due.is_empty() => shared == before.get(SHARED),
+            shared => shared.is_some_and(|it| due.contains(&it)),
+        };
+        // A resolution may bring back a rewrite that has landed, and those above it then come back too.
+        let is_own = |(file, blob): (&String, _)| {
+            is_of(file, layer.branch) && Some(blob) == after.get(SHARED)
+        };
+        let is_chosen = self.wishes.chosen.contains(&(SHARED.into(), after.get(SHARED).copied()))
+            || self.was_contested(SHARED) && after.iter().any(is_own);
+        (!(is_due || is_chosen && due.is_empty())).then(|| SHARED.into())
+    }
+
+    /// Whether a branch lacks its copy's tip, and has not been synced with that tip either.
+    fn may_be_behind(&self, world: &World, branch: &str) -> bool {
+        let [ours, theirs] =
+            [Place::Local, Place::Remote].map(|it| world.repository(it).tip(branch));
+        let Some((ours, theirs)) = ours.zip(theirs) else { return false };
+        let last =
+            self.moves_of(Place::Local, branch, 0).rfind(|it| it.by.is_some() || it.to.is_none());
+        let is_synced = last.and_then(|it| it.by).is_some_and(|id| {
+            let History { job, since, is_undo, .. } = &self.jobs[&id];
+            job.spec.reshaped.as_ref().is_some_and(|it| it.verb == Verb::Sync)
+                && job.record.row.has_ended()
+                && !is_undo
+                && self.moves_of(Place::Remote, branch, *since).next().is_none()
+        });
+        !world.commits().contains(ours, theirs)
+            && (!is_synced || world.commits().contains(theirs, ours))
+    }
+
+    /// Whether a refusal that only these commands meet is true.
+    pub(super) fn stops_reshape(&self, world: &World, refusal: &Refusal, is_old: bool) -> bool {
+        let contains = |tip, commit| world.commits().contains(tip, commit);
+        let rewrites = |it: &Move| {
+            it.place == Place::Remote
+                && it.from.zip(it.to).is_some_and(|(from, to)| !contains(to, from))
+        };
+        match refusal {
+            Refusal::Clash(Clash { commit, files, .. }) => {
+                let trunks = self.moves.iter().filter(|it| it.branch == TRUNK);
+                let trunks = Vec::from_iter(trunks.filter_map(|it| it.to));
+                // Two versions of a commit meet only if one of them has left its branch, or has come and
+                // gone on the remote between two fetches.
+                let is_contested = |file: &String| {
+                    file == SHARED
+                        || self.was_taken_off(world, file)
+                        || self.edits_of(file).filter(|it| rewrites(it)).count() > 1
+                        || trunks.iter().any(|&it| version(world, Some(it), file).is_some())
+                };
+                let (position, commit) = (Position::BASE, *commit);
+                files.iter().all(is_contested)
+                    && self
+                        .may_conflict(world, &Conflict { position, commit, files: files.clone() })
+            }
+            Refusal::Diverged { branch, .. } => {
+                // A job's own push counts if the local branch has not kept up with it.
+                let is_foreign = |it: &Move| {
+                    it.by.is_none_or(|id| self.jobs[&id].is_undo) && rewrites(it)
+                        || it.by.is_some() && !self.has_been(Place::Local, branch, 0, it.to)
+                };
+                is_old || self.moves_of(Place::Remote, branch, 0).any(is_foreign)
+            }
+            Refusal::Behind { branches, .. } => {
+                is_old || branches.iter().all(|branch| self.may_be_behind(world, branch))
+            }
+            Refusal::Hook(_) => world.trace.setting.hook,
+            _ => false,
+        }
+    }
+}
