@@ -86,6 +86,12 @@ impl HostedForge {
         self.api.http.silence()
     }
 
+    /// For how long the oldest unfinished call of git to the forge has run. Nothing is sent.
+    pub fn git_wait(&self) -> Duration {
+        let wait = |began| self.api.http.transport.uptime().saturating_sub(began);
+        self.api.git_calls.oldest().map_or(Duration::ZERO, wait)
+    }
+
     /// A commit's checks as this process last read them. Nothing is sent.
     pub fn last_reading(&self, commit: CommitId) -> Option<Checks> {
         lock(&self.readings).iter().find(|(it, _)| *it == commit).map(|(_, checks)| checks.clone())

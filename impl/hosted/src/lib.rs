@@ -13,6 +13,7 @@ mod config;
 mod credentials;
 mod doctor;
 mod forge;
+mod git_calls;
 mod http;
 mod intake;
 mod lfs;

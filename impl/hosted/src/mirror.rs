@@ -10,7 +10,7 @@ use stackwright_git::refs::{LocalRefs, Location, RefError, Refs};
 use stackwright_node::{CommitId, Lease, PortError, RefUpdate, STAGING, Target};
 
 use crate::api::Api;
-use crate::refs::remote;
+use crate::refs::with_remote;
 
 const FETCHED: &str = "refs/stackwright/v1/fetched/";
 const REASON: &str = "stackwright: fetch";
@@ -48,7 +48,7 @@ pub(crate) fn maintain(api: &Api, mirror: &Location) -> Result<(), PortError> {
     if fetched.is_empty() {
         return Ok(());
     }
-    let branches = remote(api, mirror)?.list("refs/heads/")?;
+    let branches = with_remote(api, mirror, |remote| remote.list("refs/heads/"))?;
     let live = BTreeSet::from_iter(branches.iter().map(|(name, _)| local_name(name)));
     let gone = fetched.into_iter().filter(|(name, _)| !live.contains(name));
     let delete = |(name, _)| RefUpdate { name, lease: Lease::Any, target: Target::Delete };

@@ -65,12 +65,19 @@ fn git_access(api: &Api) -> Result<GitAccess, PortError> {
     Ok(GitAccess { url, environment })
 }
 
-pub(crate) fn remote(api: &Api, location: &Location) -> Result<RemoteRefs, RefError> {
+/// Every call of git to the forge goes through here, so that one which hangs is noticed.
+pub(crate) fn with_remote<T>(
+    api: &Api,
+    location: &Location,
+    call: impl FnOnce(RemoteRefs) -> Result<T, RefError>,
+) -> Result<T, RefError> {
     let access = git_access(api)
         .map_err(|error| RefError::Git { command: "login".into(), message: error.to_string() })?;
     let remote = RemoteRefs::new(location, &access.url)?;
     let variables = access.environment.iter();
-    Ok(variables.fold(remote, |remote, (name, value)| remote.with_env(name, value.expose())))
+    let remote =
+        variables.fold(remote, |remote, (name, value)| remote.with_env(name, value.expose()));
+    api.git_calls.during(api.http.transport.uptime(), || call(remote))
 }
 
 /// Deletes a branch if it is still at `tip`. Neither forge's REST API takes a lease, and without
@@ -88,7 +95,7 @@ pub(crate) fn without_mirror<T>(
 ) -> Result<T, PortError> {
     let empty = tempfile::tempdir()?;
     git2::Repository::init_bare(empty.path())?;
-    Ok(call(remote(api, &Location::kept_at(empty.path())?)?)?)
+    Ok(with_remote(api, &Location::kept_at(empty.path())?, call)?)
 }
 
 /// The repository's refs, for [`Libgit2::new`](stackwright_git::Libgit2::new).
@@ -117,13 +124,13 @@ impl Refs for HostedRefs {
     fn read(&self, names: &[String]) -> Result<Vec<Option<CommitId>>, RefError> {
         let names = names.iter().map(|name| pull_ref(name).unwrap_or_else(|| name.clone()));
         let names = Vec::from_iter(names);
-        let tips = remote(&self.api, &self.location)?.fetch(&names)?;
+        let tips = with_remote(&self.api, &self.location, |remote| remote.fetch(&names))?;
         mirror::remember(&self.location, &names, &tips)?;
         Ok(tips)
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<(String, CommitId)>, RefError> {
-        remote(&self.api, &self.location)?.list(prefix)
+        with_remote(&self.api, &self.location, |remote| remote.list(prefix))
     }
 
     fn transact(&self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {
@@ -137,7 +144,7 @@ impl Refs for HostedRefs {
                 }
             }
         }
-        remote(&self.api, &self.location)?.transact(&updates, reason)
+        with_remote(&self.api, &self.location, |remote| remote.transact(&updates, reason))
     }
 
     /// The forge holds no locks of ours.

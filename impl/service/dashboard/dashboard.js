@@ -9,6 +9,7 @@ import { queuePage } from "./pages/queue.js";
 import { heading } from "./parts/layout.js";
 import { notices, problem } from "./parts/notices.js";
 import { setClock } from "./parts/time.js";
+import { link } from "./parts/words.js";
 import { current } from "./shell/address.js";
 import { causeOf, get, isRefusal, Refusal, Silence } from "./shell/api.js";
 import { attendToControls } from "./shell/changes.js";
@@ -40,17 +41,27 @@ const PAGES = [
  */
 const message = (title, text) => [heading(title), element("p", "note", text)];
 
+/**
+ * @param {string} title
+ * @param {string} text
+ * @returns {Page}
+ */
+const wrongAddress = (title, text) => ({
+  title,
+  draw: () => [...message(title, text), element("p", "", link("#/", "Go to the queues"))],
+});
+
 /** @returns {Promise<Page>} */
 async function load() {
   const { path, query } = current();
   try {
     const [pattern, page] = PAGES.find(([pattern]) => pattern.test(path)) ?? [];
-    if (!page) throw new Refusal(404, "the dashboard has no such page");
+    if (!page) return wrongAddress("Not found", "The dashboard has no such page.");
     return await page(query, ...(pattern?.exec(path) ?? []).slice(1).map(Number));
   } catch (error) {
     if (!isRefusal(error, 404) && !isRefusal(error, 400)) throw error;
     const title = isRefusal(error, 404) ? "Not found" : "Not understood";
-    return { title, draw: () => message(title, `The service says: ${causeOf(error)}.`) };
+    return wrongAddress(title, `The service says: ${causeOf(error)}.`);
   }
 }
 
@@ -81,8 +92,9 @@ function draw(status, fresh) {
   region("repository").textContent = inline(status.repository);
   patch(region("notices"), notices(status));
   if (loaded && (fresh || !loaded.page.isStill)) show(loaded.page.draw(status));
-  if (status.forge_silent_since === null) connection("good", "Live");
-  else connection("bad", "Stalled: the forge does not answer");
+  if (status.forge_silent_since !== null) connection("bad", "Stalled: the forge does not answer");
+  else if (status.git_waiting_since !== null) connection("warn", "Slow: git waits for the forge");
+  else connection("good", "Live");
 }
 
 /** @param {unknown} error */

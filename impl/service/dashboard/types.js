@@ -17,6 +17,7 @@
  * @property {string[]} bases
  * @property {Blocked[]} blocked
  * @property {?number} forge_silent_since
+ * @property {?number} git_waiting_since
  * @property {string[]} problems
  *
  * @typedef {object} Entry
@@ -54,6 +55,10 @@
  * @property {string[]} branches
  * @property {string[]} landed_branches
  * @property {string} requester
+ * @property {?("restack" | "sync" | "move" | "undo")} command
+ * @property {?number} undoes
+ * @property {?string} onto
+ * @property {?string} remote
  * @property {?string} culprit
  * @property {?string} through
  * @property {?string} stopped_at
@@ -80,10 +85,11 @@
  * @typedef {{name: string, attempt: number, status: string, url: ?string}} Report
  * @typedef {{name: string, may_change: boolean}} Holder
  * @typedef {{branch: string, commit: string, subject: string, reason: string}} Dropped
+ * @typedef {{branch: string, old: ?string, new: ?string}} Move
  *
  * @typedef {Job & {
  *   timeline: {at: number, state: string, phase: string}[], checks: Check[], inherited: ?Check,
- *   entries: (?number)[], dropped?: ?Dropped[],
+ *   entries: (?number)[], moves: ?Move[], dropped?: ?Dropped[],
  * }} FullJob
  *
  * @typedef {Record<"queued" | "testing" | "merged" | "ejected" | "removed", number>} Counts

@@ -3,15 +3,14 @@
 use serde::Serialize;
 use stackwright_core::batch::{self, Batch, Block, Supersession};
 use stackwright_core::merge::{self, Merge, Stop};
-use stackwright_core::{
-    Ejection, EntryResult, Health, InputChange, Job, Plan, Position, Verdict, restack,
-};
+use stackwright_core::{Ejection, EntryResult, Health, InputChange, Job, Plan, Position, restack};
 use stackwright_node::{
     CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_result, explain_result_on,
     inline,
 };
 
 use crate::RealNode;
+use crate::cancellation::cancellation;
 
 const UNCHECKED: &str = ", unchecked";
 
@@ -122,7 +121,7 @@ pub fn explain(node: &RealNode, job: &StoredJob) -> Why {
                 Why { reason: why.reason.map(blame), ..why }
             }
             (Some(batch::Ending::Superseded(cause)), _) => {
-                plain(Some(superseded(plan, row, cause)))
+                plain(Some(superseded(node, job, row, cause)))
             }
             (None, Some(block)) => {
                 of_result(node, EntryResult::Blocked(block.clone()), plan.base())
@@ -213,7 +212,13 @@ fn conflicts(plan: &Plan, conflict: &stackwright_core::Conflict<CommitId>) -> St
     format!("commit {:.10} of `{layer}` conflicts in {files}", conflict.commit)
 }
 
-fn superseded(plan: &Plan, row: &Batch<CommitId>, cause: &Supersession) -> String {
+fn superseded(
+    node: &RealNode,
+    job: &StoredJob,
+    row: &Batch<CommitId>,
+    cause: &Supersession,
+) -> String {
+    let plan = &job.spec.plan;
     match cause {
         Supersession::Changed(InputChange::Members(changed)) => {
             let one = |&(at, how)| {
@@ -230,12 +235,7 @@ fn superseded(plan: &Plan, row: &Batch<CommitId>, cause: &Supersession) -> Strin
         Supersession::Changed(InputChange::Base) => format!("{} moved", plan.base()),
         Supersession::NewEntry => "a new entry may be the fix for what blocked it".into(),
         Supersession::BaseRecovered => format!("{} failed once, and then passed", plan.base()),
-        Supersession::Cancelled
-            if row.tested.as_ref().is_some_and(|it| it.verdict == Verdict::Red) =>
-        {
-            "it was cancelled after a check of it had failed".into()
-        }
-        Supersession::Cancelled => "it was cancelled".into(),
+        Supersession::Cancelled => cancellation(node, job, row),
         Supersession::ChainBroken => "the batch ahead of it has gone another way".into(),
         Supersession::Failed => "its checks failed, so its entries go on in smaller batches".into(),
         Supersession::Clashed => {

@@ -112,6 +112,7 @@ fn a_bad_request_gets_its_cause() {
         ("queue/add", json!({ "branches": ["gone"] }), 404, "no branch `gone`"),
         ("queue/add", json!({ "branches": [] }), 400, "`branches`"),
         ("queue/add", json!({ "branchs": ["a"] }), 400, "unknown field `branchs`"),
+        ("queue/add", json!({ "branches": ["a"], "priority": "high" }), 400, "`priority`: invalid"),
         ("queue/remove", json!({ "branches": ["main"] }), 404, "not queued"),
         ("restack", json!({ "trunk": "main", "layers": ["main"] }), 400, "twice"),
         ("restack", json!({ "pull": 1 }), 400, "hosted forge"),
@@ -121,6 +122,10 @@ fn a_bad_request_gets_its_cause() {
     ] {
         let failure = &service.post(path, body).json(status)["failure"];
         assert!(text(&failure["message"]).contains(says), "{failure}");
+    }
+    for (path, key) in [("jobs?before=x", "`before`: "), ("queue?base=a&offset=-1", "`offset`: ")] {
+        let failure = &service.get(&format!("/api/v1/{path}")).json(400)["failure"];
+        assert!(text(&failure["message"]).starts_with(key), "{failure}");
     }
     assert_eq!(service.get("/api/v1/jobs?limit=1001").status, 400);
     assert_eq!(service.get("/api/v1/jobs?before=18446744073709551615").json(200), json!([]));

@@ -59,6 +59,7 @@ fn a_check_keeps_its_log_when_a_later_job_checks_the_same_commit() {
     service.post("queue/retry", json!({})).json(202);
     await_rest(&service);
     let checks = &get(&service, "entries/1")["batches"][0]["checks"];
+    assert_eq!(get(&service, "jobs/1")["reason"], "it was blocked, and made way for a new try");
     assert!(checks[0]["flake"] == true, "{checks}");
     for number in 1..=checks.as_array().unwrap().len() {
         let log = service.get(&format!("/api/v1/jobs/1/checks/{number}/log"));
@@ -78,6 +79,8 @@ fn a_change_that_lands_on_the_check_of_a_later_one_names_that_check() {
     let inherited = &story["batches"][1]["inherited"];
     assert_eq!(each(&story["batches"][0]["checks"], "result"), json!(["stopped"]));
     assert_eq!((&inherited["job"], &inherited["result"]), (&json!(2), &json!("passed")));
+    let overtaken = "it was overtaken: batch 2 passed with its changes too";
+    assert_eq!(story["batches"][0]["reason"], overtaken);
     assert_eq!(text(&inherited["commit"]), project.tip("main"));
     let total = &get(&service, "trends?span=hour&base=main")["total"];
     assert_eq!((&total["merged"], &total["flaky"]), (&json!(2), &json!(0)));
@@ -161,4 +164,51 @@ fn a_restack_gives_the_commits_that_it_dropped_as_the_command_line_does() {
     let service = Service::start(&project, "");
     let job = service.ended(service.post("restack", json!({ "trunk": "main", "layers": ["one"] })));
     assert_eq!(job["dropped"], dropped);
+}
+
+#[test]
+fn a_cancelled_batch_names_a_withdrawal_and_blames_no_batch_that_has_not_passed() {
+    let project = Project::queued(&["a", "b"]);
+    let service = Service::checking(&project, 2, GATED);
+    await_runs(&project, &["a", "a+b"]);
+    service.post("queue/pause", json!({})).json(202);
+    service.post("queue/remove", json!({ "branches": ["b"] })).json(202);
+    let cancelled = service.ended(service.post("jobs/1/cancel", json!({})));
+    assert_eq!(cancelled["reason"], "it was cancelled");
+    let reason = get(&service, "jobs/2")["reason"].take();
+    // A worker may notice the withdrawal before the request has cancelled the batch.
+    assert!(reason == "`b` was withdrawn" || reason == "`b`: it was withdrawn", "{reason}");
+}
+
+/// Job 1 syncs a stack whose first layer has landed, 2 undoes that, and 3 moves `three` onto `one`.
+pub(crate) fn reshaped() -> Project {
+    let project = Project::new();
+    project.commits(&[
+        ("one", "main", "1", ""),
+        ("two", "one", "2", ""),
+        ("three", "two", "3", ""),
+    ]);
+    project.sh("git clone -q --bare . ../origin && git remote add origin ../origin \
+        && git fetch -q origin && git branch -u origin/main \
+        && git push -q origin $(git commit-tree -p main -m squashed one^{tree}):main \
+        && git checkout -q three");
+    project.expect(0, &["sync"]);
+    project.expect(0, &["undo"]);
+    project.expect(0, &["move", "three", "--onto", "one"]);
+    project
+}
+
+#[test]
+fn a_sync_an_undo_and_a_move_are_told_as_such() {
+    let project = reshaped();
+    let service = Service::start(&project, "");
+    let jobs = get(&service, "jobs");
+    assert_eq!(each(&jobs, "command"), json!(["move", "undo", "sync"]));
+    assert_eq!(each(&jobs, "onto"), json!(["one", null, "origin/main"]));
+    assert_eq!(each(&jobs, "undoes"), json!([null, 1, null]));
+    let (sync, undo, one) = (get(&service, "jobs/1"), get(&service, "jobs/2"), project.tip("one"));
+    assert_eq!(each(&sync["moves"], "branch"), json!(["main", "one", "two", "three"]));
+    assert_eq!(sync["moves"][1], json!({ "branch": "one", "old": one, "new": null }));
+    assert_eq!(undo["moves"][1], json!({ "branch": "one", "old": null, "new": one }));
+    assert!(!format!("{jobs}{sync}{undo}").contains(&"0".repeat(40)));
 }

@@ -21,6 +21,7 @@ use ureq::http::Method;
 
 use crate::config::Addresses;
 use crate::credentials::{App, Credentials, read_token, unix_seconds};
+use crate::git_calls::GitCalls;
 use crate::http::{Http, Reply, lock};
 use crate::{ConfigError, HostedConfig, Secret, Transport};
 
@@ -61,6 +62,7 @@ pub(crate) struct Api {
     pub(crate) addresses: Addresses,
     long_lived: LongLived,
     pub(crate) http: Http,
+    pub(crate) git_calls: GitCalls,
     pub(crate) credentials: Credentials,
     /// The token in use, and the Unix time at which to replace it.
     token: Mutex<Option<(Secret, u64)>>,
@@ -82,6 +84,7 @@ impl Api {
         Ok(Self {
             config: config.clone(),
             http: Http::new(config.kind, transport),
+            git_calls: GitCalls::default(),
             addresses: config.addresses()?,
             long_lived: LongLived::usual().with_patterns(&config.protected)?,
             credentials,

@@ -2,7 +2,7 @@
 
 import { entryRow, entryState, unreadyRow } from "../parts/entry.js";
 import { chainPicture } from "../parts/chain.js";
-import { jobRow, members, stateMachine } from "../parts/job.js";
+import { jobRow, memberList, stateMachine } from "../parts/job.js";
 import { heading, rows, section } from "../parts/layout.js";
 import { loadTrends, plots } from "../parts/plots.js";
 import { outlook, queueControls } from "../parts/queue.js";
@@ -10,6 +10,7 @@ import { branch, counted, link, tone } from "../parts/words.js";
 import { to } from "../shell/address.js";
 import { get } from "../shell/api.js";
 import { element, having, keyed } from "../shell/dom.js";
+import { mayChange } from "../shell/session.js";
 
 /** @import {FullJob, Overview, Page, Queue} from "../types.js" */
 
@@ -65,7 +66,7 @@ function queueSection(queue) {
 /** @param {FullJob} job */
 function activeJob(job) {
   const row = jobRow(job);
-  row.append(stateMachine(job), element("ol", "parts", ...members(job)));
+  row.append(stateMachine(job), memberList(job));
   return row;
 }
 
@@ -82,8 +83,17 @@ function finished({ history, ended_merges, bases }) {
   return rows(latest.slice(0, FINISHED_SHOWN).map(row), "No change has left the queue yet.");
 }
 
+/** @param {boolean} hosted */
+function firstSteps(hosted) {
+  const how = hosted
+    ? ["Give a pull request the queue's label"]
+    : ["Run ", element("code", "", "stackwright queue add BRANCH")];
+  const here = `, or ${mayChange() ? "" : "sign in and "}press “Queue a change”.`;
+  return element("p", "card note empty", "Nothing has been queued yet. ", ...how, here);
+}
+
 /** @param {Overview} overview */
-function work({ queues, bases, unready, active_jobs, ended_jobs }) {
+function work({ queues, bases, hosted, unready, active_jobs, ended_jobs }) {
   const stacks = active_jobs.filter((job) => job.kind !== "batch");
   const idle = bases.filter((base) => !queues.some((queue) => queue.base === base));
   const links = idle.flatMap((base, index) => [
@@ -93,7 +103,7 @@ function work({ queues, bases, unready, active_jobs, ended_jobs }) {
   const ended = rows(ended_jobs.slice(0, JOBS_SHOWN).map(jobRow), "No job has ended yet.");
   return [
     ...queues.map(queueSection),
-    bases.length === 0 && element("p", "card note empty", "Nothing has been queued yet."),
+    bases.length === 0 && firstSteps(hosted),
     idle.length > 0 && element("p", "note empty", "Nothing is queued for ", ...links, "."),
     unready.length > 0 &&
       section("unready", ["Pull requests that ask for a place"], rows(unready.map(unreadyRow))),

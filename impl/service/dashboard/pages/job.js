@@ -1,7 +1,15 @@
 // One job: its branches, its checks and each step that it took.
 
 import { checkRows } from "../parts/checks.js";
-import { cancel, jobName, jobReason, jobState, members, stateMachine } from "../parts/job.js";
+import {
+  cancel,
+  destination,
+  jobName,
+  jobReason,
+  jobState,
+  memberList,
+  stateMachine,
+} from "../parts/job.js";
 import { controls, facts, heading, rows, section } from "../parts/layout.js";
 import { ago, at, duration, now } from "../parts/time.js";
 import { badge, branch, commit, link, tag, words } from "../parts/words.js";
@@ -9,7 +17,7 @@ import { to } from "../shell/address.js";
 import { get } from "../shell/api.js";
 import { element } from "../shell/dom.js";
 
-/** @import {Child, Dropped, FullJob, Page} from "../types.js" */
+/** @import {Child, Dropped, FullJob, Move, Page} from "../types.js" */
 
 /** @type {Record<string, string>} */
 const WHY_DROPPED = {
@@ -36,6 +44,21 @@ function droppedRow({ branch: layer, commit: hash, subject, reason }) {
   return row(commit(hash), element("span", "title", element("bdi", "", subject), why));
 }
 
+/**
+ * @param {Move} move
+ * @returns {Child[]}
+ */
+function whatMoved({ old, new: tip }) {
+  if (old === null) return tip === null ? ["has landed"] : ["was created at ", commit(tip)];
+  if (tip === null) return ["was deleted, at ", commit(old)];
+  if (old === tip) return ["stayed at ", commit(old)];
+  return ["moved from ", commit(old), " to ", commit(tip)];
+}
+
+/** @param {Move} move */
+const moveRow = (move) =>
+  row(element("span", "title", branch(move.branch), " ", ...whatMoved(move)));
+
 /** @param {FullJob} job */
 function steps({ timeline, unchecked }) {
   const name = (/** @type {string} */ phase) =>
@@ -47,14 +70,8 @@ function steps({ timeline, unchecked }) {
 
 /** @param {FullJob} job */
 function draw(job) {
-  const { base, behind, through, dropped } = job;
-  const title = heading(
-    jobName(job),
-    " onto ",
-    branch(base),
-    " ",
-    job.unchecked && tag("unchecked"),
-  );
+  const { base, behind, through, remote, moves, dropped } = job;
+  const title = heading(jobName(job), ...destination(job), " ", job.unchecked && tag("unchecked"));
   const checks = checkRows(job);
   return [
     element("div", "bar", badge(jobState(job)), title, controls(cancel(job))),
@@ -66,6 +83,7 @@ function draw(job) {
         link(to.job(behind), `batch ${behind}`),
       ],
       through !== null && ["Through", branch(through)],
+      remote !== null && ["Remote", remote],
       job.requester !== "" && ["For", job.requester],
       ["Began", ago(job.admitted_at)],
       [
@@ -73,8 +91,9 @@ function draw(job) {
         duration((job.ended ? job.changed_at : now()) - job.admitted_at),
       ],
     ]),
-    element("div", "card workings", stateMachine(job), element("ol", "parts", ...members(job))),
+    element("div", "card workings", stateMachine(job), memberList(job)),
     checks.length > 0 && section("checks", ["Checks"], rows(checks)),
+    moves && section("moves", ["Branches"], rows(moves.map(moveRow))),
     dropped &&
       section("dropped", ["Dropped commits"], rows(dropped.map(droppedRow), "It dropped none.")),
     section("steps", ["Steps"], rows(steps(job))),

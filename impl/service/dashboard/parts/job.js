@@ -20,8 +20,20 @@ const CHECKING = ["testing", "bisecting"];
 
 export const KINDS = { batch: "Batch", restack: "Restack", merge: "Stack merge" };
 
+const COMMANDS = { restack: "Restack", sync: "Sync", move: "Move", undo: "Undo" };
+
 /** @param {Job} job */
-export const jobName = (job) => `${KINDS[job.kind]} ${job.id}`;
+export const jobName = ({ command, kind, id }) =>
+  `${command ? COMMANDS[command] : KINDS[kind]} ${id}`;
+
+/**
+ * Where a job puts its branches.
+ * @param {Job} job
+ */
+export const destination = ({ onto, undoes }) => [
+  ...(onto === null ? [] : [" onto ", branch(onto)]),
+  ...(undoes === null ? [] : [", back to before ", link(to.job(undoes), `job ${undoes}`)]),
+];
 
 /**
  * What lands unchecked passes through the same states, but nothing tests it there.
@@ -37,6 +49,7 @@ export function jobState(job) {
   const last = job.checks?.at(-1);
   const hasPassed = last?.result === "passed" && last.branches.length > 0;
   if (hasPassed && CHECKING.includes(job.state)) return "passed";
+  if (job.kind === "merge" && last?.result === "running") return "testing";
   return job.phase === "confirming" ? job.phase : stage(job);
 }
 
@@ -84,6 +97,13 @@ export const members = (job) =>
     );
   });
 
+/**
+ * A restack may hold several stacks and the trunk, so its branches are not drawn as a chain.
+ * @param {FullJob} job
+ */
+export const memberList = (job) =>
+  element("ol", job.kind === "restack" ? "parts apart" : "parts", ...members(job));
+
 /** @param {FullJob} job */
 export function stateMachine(job) {
   const usual = STATES[job.kind].filter((state) => !(job.unchecked && CHECKING.includes(state)));
@@ -103,10 +123,10 @@ export function stateMachine(job) {
 export function jobRow(job) {
   const isMerge = job.kind === "merge" && job.landed_branches.length > 0;
   const what = isMerge
-    ? [" landed ", ...some(job.landed_branches), " on "]
-    : [" of ", ...some(job.branches), " onto "];
+    ? [" landed ", ...some(job.landed_branches), " on ", branch(job.base)]
+    : [" of ", ...some(job.branches), ...destination(job)];
   const by = job.requester !== "" && `, for ${job.requester}`;
-  const text = element("span", "subject", ...what, branch(job.base), by);
+  const text = element("span", "subject", ...what, by);
   const name = [link(to.job(job.id), jobName(job)), text, " ", job.unchecked && tag("unchecked")];
   const when = ago(job.ended ? job.changed_at : job.admitted_at);
   const cells = [

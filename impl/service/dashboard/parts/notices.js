@@ -36,7 +36,7 @@ function blockedNotice({ job, base, cause, seeking_fix, reason, log }) {
   const links = [
     " ",
     log !== null && link(to.log(job), "Log"),
-    " ",
+    log !== null && " · ",
     link(to.job(job), `Batch ${job}`),
   ];
   if (seeking_fix) {
@@ -70,32 +70,43 @@ function blockedNotice({ job, base, cause, seeking_fix, reason, log }) {
   return notice(`job ${job}`, "bad", headline, whole, control("Retry", "retry"));
 }
 
+/**
+ * A sentence that changes as time passes, and that a screen reader need not repeat.
+ * @param {string} opening
+ * @param {number} since
+ */
+const lasting = (opening, since) =>
+  Object.assign(element("span", "", `${opening} ${duration(now() - since)}. `), {
+    ariaLive: "off",
+  });
+
 /** @param {Status} status */
-export function notices({ blocked, paused, forge_silent_since: since, problems }) {
+function forgeNotice({ forge_silent_since: silent, git_waiting_since: waiting }) {
+  if (silent !== null) {
+    const advice =
+      "Nothing can land, and this page may lag behind the forge. The service keeps trying.";
+    const whole = [lasting("It has been silent for", silent), advice];
+    return notice("forge", "bad", ["The forge does not answer."], whole);
+  }
+  if (waiting === null) return null;
+  const advice =
+    "Only a large fetch or push should take so long. Otherwise see that git reaches the forge " +
+    "from the service's machine. A run of git is given up after five minutes, and tried again.";
+  const whole = [lasting("It has waited for", waiting), advice];
+  return notice("git", "warn", ["git is waiting for the forge."], whole);
+}
+
+/** @param {Status} status */
+export function notices(status) {
   const resume = [
     "Nothing lands and no batch opens until someone resumes.",
     ...howTo("stackwright queue unpause"),
   ];
-  const silent =
-    "Nothing can land, and this page may lag behind the forge. The service keeps trying.";
   return [
-    ...blocked.map(blockedNotice),
-    // Only the advice changes as time passes, and a screen reader need not repeat it.
-    since !== null &&
-      notice(
-        "forge",
-        "bad",
-        ["The forge does not answer."],
-        [
-          Object.assign(
-            element("span", "", `It has been silent for ${duration(now() - since)}. `),
-            { ariaLive: "off" },
-          ),
-          silent,
-        ],
-      ),
-    paused &&
+    ...status.blocked.map(blockedNotice),
+    forgeNotice(status),
+    status.paused &&
       notice("paused", "warn", ["Landings are paused."], resume, control("Resume", "resume")),
-    ...problems.map(problem),
+    ...status.problems.map(problem),
   ];
 }

@@ -12,7 +12,8 @@ export function outlook({ usual_check, next_expected_at }) {
   const next =
     next_expected_at !== null &&
     ` If all pass, a change queued now lands ${soon(next_expected_at)}.`;
-  return element("p", "note outlook", `A check takes about ${duration(usual_check)}.`, next);
+  const usual = usual_check < 1000 ? "under a second" : `about ${duration(usual_check)}`;
+  return element("p", "note outlook", `A check takes ${usual}.`, next);
 }
 
 /**

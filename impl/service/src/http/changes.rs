@@ -8,6 +8,7 @@ use stackwright_core::Method;
 use stackwright_git::TrunkError;
 use stackwright_node::{Catalogue, Git, Store};
 
+use super::input;
 use super::reads::load;
 use super::reply::Problem;
 use super::routes::Change;
@@ -37,7 +38,9 @@ struct Stack {
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
-    serde_json::from_slice(body).map_err(Problem::bad_request)
+    let mut json = serde_json::Deserializer::from_slice(body);
+    let value = input::decode(&mut json)?;
+    json.end().map(|()| value).map_err(Problem::bad_request)
 }
 
 pub(super) async fn change(

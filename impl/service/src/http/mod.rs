@@ -3,6 +3,7 @@
 mod changes;
 mod files;
 mod gate;
+mod input;
 mod places;
 mod reads;
 mod reply;

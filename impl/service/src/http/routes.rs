@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use stackwright_node::{EntryId, EntryState, JobId};
 use stackwright_store::Search;
 
+use super::input;
 use super::reply::Problem;
 use crate::view::trends::Span;
 
@@ -94,7 +95,9 @@ struct List {
 fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Problem> {
     match uri.query().unwrap_or_default() {
         text if text.contains("%00") => Err(Problem::bad_request("a query cannot hold a NUL")),
-        text => serde_urlencoded::from_str(text).map_err(Problem::bad_request),
+        text => input::decode(serde_urlencoded::Deserializer::new(form_urlencoded::parse(
+            text.as_bytes(),
+        ))),
     }
 }
 

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 use stackwright_core::batch::{self, Bisection};
 use stackwright_core::{Job, Record, merge};
-use stackwright_node::{CommitId, PortError, StoredJob};
+use stackwright_node::{CommitId, PortError, StoredJob, Verb};
 use stackwright_store::Happening;
 
 use super::checks::{self, Check, Outcome};
+use crate::moves::moves_json;
 use crate::{RealNode, explain};
 
 /// How many batches back the check of an inherited commit is looked for.
@@ -49,12 +50,23 @@ fn results(job: &StoredJob) -> (Vec<&str>, Option<&str>) {
     }
 }
 
+/// What a job puts its branches on. A `move` goes on any layer, and an undo on no one branch.
+fn onto(job: &StoredJob) -> Option<&str> {
+    match (job.spec.undoes, job.spec.reshaped.as_deref()) {
+        (Some(_), _) => None,
+        (None, Some(it)) if it.verb == Verb::Move => it.layers.first().map(|it| &*it.parent),
+        (None, _) => Some(job.spec.plan.base()),
+    }
+}
+
 pub(crate) fn brief(node: &RealNode, job: &StoredJob) -> Value {
     let (row, plan, why) = (&job.record.row, &job.spec.plan, explain(node, job));
     let ((landed, at_fault), batch) = (results(job), job.batch());
     let (culprit, stopped_at) = if batch.is_some() { (at_fault, None) } else { (None, at_fault) };
     let behind = batch.and_then(batch::Batch::behind);
     let through = if let Job::Merge(row) = row { plan.branch(row.through) } else { None };
+    let verb = job.spec.reshaped.as_ref().map_or(Verb::Restack, |it| it.verb);
+    let command = if job.spec.undoes.is_some() { json!("undo") } else { json!(verb) };
     json!({
         "id": job.id, "kind": row.kind(), "state": row.state(), "phase": row.phase(),
         "ended": row.has_ended(), "cancelled": job.cancelled, "unchecked": job.is_unchecked(),
@@ -65,6 +77,8 @@ pub(crate) fn brief(node: &RealNode, job: &StoredJob) -> Value {
         "slot": batch.map(|row| u16::from(row.slot_number()) + 1),
         "behind": behind.map(|ahead| ahead.job),
         "without_ahead": behind.is_some_and(|ahead| ahead.is_suspect),
+        "command": job.restack().map(|_| command), "undoes": job.spec.undoes,
+        "onto": onto(job), "remote": job.spec.remote,
         "reason": why.reason, "log": why.log,
     })
 }
@@ -123,6 +137,7 @@ impl Full {
         view["checks"] = json!(self.checks);
         view["inherited"] = json!(self.inherited(node)?);
         view["entries"] = json!(entries);
+        view["moves"] = json!(moves_json(job));
         Ok(view)
     }
 }

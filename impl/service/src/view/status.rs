@@ -13,6 +13,9 @@ use crate::{RealNode, explain};
 /// A forge that takes longer over a request is said not to answer.
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 
+/// A sound fetch or push takes longer than a request.
+const LONGEST_GIT_WAIT: Duration = Duration::from_secs(10);
+
 /// What keeps a batch from landing through no fault of its members, also while it tries them as the fix.
 pub(super) fn obstacle(job: &StoredJob) -> Option<&'static str> {
     let row = job.batch()?;
@@ -42,6 +45,8 @@ pub(crate) async fn status(
     let (store, hosted, now) =
         (&node.ports.store, node.ports.forge.hosted(), node.ports.clock.now());
     let silence = hosted.map(|forge| forge.silence()).filter(|&time| time > LONGEST_SILENCE);
+    let git_wait = hosted.map(|forge| forge.git_wait()).filter(|&time| time > LONGEST_GIT_WAIT);
+    let since = |time| now.saturating_sub(millis(time));
     let mut problems = shared.problems.list();
     problems.extend((!node.may_land()).then(|| NO_CHECK.to_owned()));
     Ok(json!({
@@ -51,7 +56,8 @@ pub(crate) async fn status(
         "bases": store.bases().await?,
         "paused": store.is_paused().await?,
         "blocked": active.iter().filter_map(|job| blocked(node, job)).collect::<Value>(),
-        "forge_silent_since": silence.map(|time| now.saturating_sub(millis(time))),
+        "forge_silent_since": silence.map(since),
+        "git_waiting_since": git_wait.map(since),
         "problems": problems,
     }))
 }

@@ -24,7 +24,7 @@ fn each_base_has_its_chain_its_waits_and_its_plots_and_a_change_its_story() {
     await_runs(&project, &["a+c", "a+c+d"]);
     browser.sees("[data-key=main] .parts", "mainbsuspect");
     browser.sees("[data-key=main] .parts", "mainbleft outcaheaddtesting");
-    browser.sees("[data-key=main] .outlook", "A check takes about");
+    browser.sees("[data-key=main] .outlook", "A check takes ");
     browser.sees("[data-key=main] [data-key='entry 3'] .when", "lands");
     project.sh("touch ../go-a+c");
     browser.sees("[data-key=main] .parts", "mainbleft outcpassed");

@@ -1,9 +1,12 @@
 //! What the page says is true, and what a check printed is legible.
 
-use super::{address, look_at, open};
+use serde_json::json;
+
+use super::{address, assert_fits_a_phone, look_at, open};
 use crate::project::Project;
 use crate::service::Service;
 use crate::slots::GATED;
+use crate::stories::reshaped;
 
 const CLAIMS: &str = "/testing|passed|running|checking/.test(document.querySelector('main').textContent \
     .replace(document.querySelector('#counts')?.textContent, ''))";
@@ -66,4 +69,34 @@ fn what_lands_under_no_check_is_marked() {
         browser.sees("main h2 .tag", "unchecked");
         assert_eq!(browser.evaluate(CLAIMS), false);
     }
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_sync_an_undo_and_a_move_say_what_became_of_each_branch() {
+    let project = reshaped();
+    let (service, mut browser) = open(&project, 1, "true");
+    browser.sees("#ended", "Move 3 of three onto one");
+    browser.sees("#ended", ", back to before job 1");
+    browser.press("#ended a", "Sync 1");
+    browser.sees("#moves", &format!("one was deleted, at {:.10}", project.tip("one")));
+    let joint = "getComputedStyle(document.querySelector('.member'), '::after').display";
+    assert_eq!(browser.evaluate(joint), "none");
+    browser.visit(&address(&service, "jobs/2"));
+    browser.sees("#moves", &format!("one was created at {:.10}", project.tip("one")));
+    assert_fits_a_phone(&mut browser);
+
+    browser.visit(&address(&service, "jobs/4"));
+    browser.press("main a", "Go to the queues");
+    browser.sees("main .empty", "Run stackwright queue add BRANCH, or sign in");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_stack_merge_is_said_to_be_testing_while_its_check_runs() {
+    let project = Project::new();
+    project.branches(&["a"]);
+    let (service, mut browser) = open(&project, 1, GATED);
+    service.post("merge", json!({ "trunk": "main", "layers": ["a"], "through": "a" })).json(202);
+    browser.sees("#active .badge", "testing");
 }
