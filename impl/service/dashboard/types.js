@@ -85,7 +85,7 @@
  * @typedef {{name: string, attempt: number, status: string, url: ?string}} Report
  * @typedef {{name: string, may_change: boolean}} Holder
  * @typedef {{branch: string, commit: string, subject: string, reason: string}} Dropped
- * @typedef {{branch: string, old: ?string, new: ?string}} Move
+ * @typedef {{branch: string, old: ?string, new: ?string, remote: ?string}} Move
  *
  * @typedef {Job & {
  *   timeline: {at: number, state: string, phase: string}[], checks: Check[], inherited: ?Check,

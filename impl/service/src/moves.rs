@@ -35,7 +35,12 @@ pub fn versions<'a>(
 
 /// The value of the key `moves`, for a restack that has completed.
 pub(crate) fn moves_json(job: &StoredJob) -> Option<Value> {
-    let tip = |tip: CommitId| Some(tip).filter(|&it| !job.spec.is_absent(it));
-    let document = |(branch, Version { old, new, .. })| json!({ "branch": branch, "old": tip(old), "new": tip(new) });
-    Some(versions(&job.spec, job.restack()?, job.published()?).into_iter().map(document).collect())
+    let (spec, rewrite) = (&job.spec, job.published()?);
+    let tip = |tip: CommitId| Some(tip).filter(|&it| !spec.is_absent(it));
+    let document = |(branch, Version { position, old, new, .. })| {
+        let has_moved_there = rewrite.old[position.index()] != rewrite.new[position.index()];
+        let remote = spec.remote.as_ref().filter(|_| has_moved_there);
+        json!({ "branch": branch, "old": tip(old), "new": tip(new), "remote": remote })
+    };
+    Some(versions(spec, job.restack()?, rewrite).into_iter().map(document).collect())
 }

@@ -208,7 +208,19 @@ fn a_sync_an_undo_and_a_move_are_told_as_such() {
     assert_eq!(each(&jobs, "undoes"), json!([null, 1, null]));
     let (sync, undo, one) = (get(&service, "jobs/1"), get(&service, "jobs/2"), project.tip("one"));
     assert_eq!(each(&sync["moves"], "branch"), json!(["main", "one", "two", "three"]));
-    assert_eq!(sync["moves"][1], json!({ "branch": "one", "old": one, "new": null }));
-    assert_eq!(undo["moves"][1], json!({ "branch": "one", "old": null, "new": one }));
-    assert!(!format!("{jobs}{sync}{undo}").contains(&"0".repeat(40)));
+    assert_eq!(
+        sync["moves"][1],
+        json!({ "branch": "one", "old": one, "new": null, "remote": null })
+    );
+    assert_eq!(
+        undo["moves"][1],
+        json!({ "branch": "one", "old": null, "new": one, "remote": null })
+    );
+    project.expect(0, &["sync", "--push"]);
+    let pushed = get(&service, "jobs/4")["moves"].take();
+    let of =
+        |name: &str| pushed.as_array().unwrap().iter().find(|it| it["branch"] == name).unwrap();
+    assert_eq!((&of("one")["remote"], &of("one")["new"]), (&Value::Null, &Value::Null));
+    assert_eq!(of("three")["remote"], "origin");
+    assert!(!format!("{pushed}{jobs}{sync}{undo}").contains(&"0".repeat(40)));
 }

@@ -56,8 +56,10 @@ function whatMoved({ old, new: tip }) {
 }
 
 /** @param {Move} move */
-const moveRow = (move) =>
-  row(element("span", "title", branch(move.branch), " ", ...whatMoved(move)));
+function moveRow(move) {
+  const where = move.remote === null ? " " : ` on ${move.remote} `;
+  return row(element("span", "title", branch(move.branch), where, ...whatMoved(move)));
+}
 
 /** @param {FullJob} job */
 function steps({ timeline, unchecked }) {
@@ -83,7 +85,7 @@ function draw(job) {
         link(to.job(behind), `batch ${behind}`),
       ],
       through !== null && ["Through", branch(through)],
-      remote !== null && ["Remote", remote],
+      remote !== null && !moves && ["Remote", remote],
       job.requester !== "" && ["For", job.requester],
       ["Began", ago(job.admitted_at)],
       [
