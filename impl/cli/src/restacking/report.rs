@@ -5,6 +5,7 @@ use stackwright_core::restack::{Ending, Failure, Restack, Rewrite};
 use stackwright_core::{Plan, Position, Sighting, Version};
 use stackwright_git::refs::Refs;
 use stackwright_node::{CommitId, JobSpec, StoredJob};
+use stackwright_service::versions;
 
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
@@ -66,34 +67,6 @@ pub(crate) fn branches(
     let tip = |tip: CommitId| Some(tip).filter(|&it| !spec.is_absent(it));
     let branch = |(name, Version { old, new, .. })| json!({ "name": name, "old": tip(old), "new": tip(new).filter(|_| has_new) });
     versions(spec, row, rewrite).into_iter().map(branch).collect()
-}
-
-/// Each branch's move on the job's host. Where it has none there, that of the local branch.
-fn versions<'a>(
-    spec: &'a JobSpec,
-    row: &Restack<CommitId>,
-    rewrite: &Rewrite<CommitId>,
-) -> Vec<(&'a String, Version<CommitId>)> {
-    let mut all = Vec::from_iter(spec.plan.heads().iter().zip(rewrite.layers()));
-    let Some(reshaped) = &spec.reshaped else { return all };
-    let here = row.as_followed(rewrite);
-    for (((_, layer), local), placed) in all.iter_mut().zip(here.layers()).zip(&reshaped.layers) {
-        *layer =
-            Version { base: placed.base, ..if layer.old == layer.new { local } else { *layer } };
-    }
-    let (old, new) = (here.old[0], here.new[0]);
-    all.extend(
-        (old != new).then_some((
-            &reshaped.trunk,
-            Version { position: Position::BASE, old, new, base: old },
-        )),
-    );
-    // The trunk has no base, and so never has "no commits of its own".
-    all.iter_mut()
-        .filter(|(name, _)| **name == reshaped.trunk)
-        .for_each(|(_, it)| it.base = it.old);
-    all.sort_by_key(|(name, _)| **name != reshaped.trunk);
-    all
 }
 
 /// Gives an error the keys that scripts rely on, where it has no job to take them from.
