@@ -38,6 +38,14 @@ jobs:
       - uses: actions/checkout@v4
       - run: cargo test --locked --tests -- --ignored nightly_
 
+  probe:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo build --locked --workspace --bins
+      - run: .ci/probe --nightly
+
   mutants:
     runs-on: ubuntu-latest
     timeout-minutes: 350
