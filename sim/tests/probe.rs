@@ -31,13 +31,13 @@ fn each_printed_command_reproduces_its_finding_alone() {
     assert_eq!((code, report["verdict"].as_str()), (Some(1), Some("violated")));
     let counts = ["kill_points", "torn", "unrecovered"].map(|key| &report[key]);
     // Each branch takes two steps, and both kills between them leave its lock behind.
-    assert_eq!(counts, [8, 4, 4]);
+    assert_eq!(counts, [10, 4, 4]);
 
     let violations = report["violations"].as_array().unwrap();
     assert_eq!(report["lost_pushes"], violations.len() - 8);
     let case = |it: &Value| it["case"].as_str().unwrap().to_owned();
     let lost = violations.iter().map(case).filter(|it| it.starts_with("lost:"));
-    assert_eq!(lost.filter(|it| !it.starts_with("lost:read:")).count(), 4);
+    assert_eq!(lost.filter(|it| !it.starts_with("lost:read:")).count(), 6);
     for property in ["no-half-publish", "rerun-recovers", "no-lost-push"] {
         let violation = violations.iter().rfind(|it| it["property"] == property).unwrap();
         let (code, again) = shell(violation["reproduce"].as_str().unwrap());
@@ -52,7 +52,7 @@ fn a_tool_with_one_commit_point_holds() {
            sh -c 'printf "$(git rev-parse main) refs/heads/%s\n" layer-1 main >new; mv new .git/packed-refs'"#,
     );
     assert_eq!((code, report["verdict"].as_str()), (Some(0), Some("holds")));
-    assert_eq!(report["kill_points"], 2);
+    assert_eq!(report["kill_points"], 3);
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_finding_on_a_remote_has_a_history_a_page_and_a_kept_trial() {
          --out '{0}' --keep '{0}' -- sh -c '{tool}'",
         folder.path().display()
     ));
-    assert_eq!((code, &report["trials"]), (Some(1), &6.into()));
+    assert_eq!((code, &report["trials"]), (Some(1), &7.into()));
     assert_eq!(report["properties"], Value::from(["no-lost-push"]));
     let violation = &report["violations"][0];
     let path = |key: &str| Path::new(violation[key].as_str().unwrap());
@@ -113,4 +113,22 @@ fn a_command_that_pushes_is_not_called_safe_without_a_remote_to_judge() {
                   git push -qf ../far layer-1'"#,
     );
     assert_eq!((code, &report["pushed_elsewhere"]), (Some(3), &true.into()));
+}
+
+#[test]
+fn a_probe_that_is_killed_takes_an_untraced_command_with_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let mut probe = Command::new(PROGRAM)
+        .args(["probe", "--remote", "--", "sh", "-c", r#"{ sleep 60; echo alive; } >"$0""#])
+        .arg(&pipe)
+        .env("TMPDIR", folder.path())
+        .spawn()
+        .unwrap();
+    // Opening it waits for the command to start, and reading it for the command to end.
+    let pipe = std::fs::File::open(pipe).unwrap();
+    probe.kill().unwrap();
+    probe.wait().unwrap();
+    assert_eq!(std::io::read_to_string(pipe).unwrap(), "");
 }

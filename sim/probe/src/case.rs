@@ -21,6 +21,8 @@ pub(crate) enum Fault {
     RaceRead(usize, String),
     /// The same, within a push, once the remote has listed its refs.
     RaceDuring(usize, String),
+    /// Someone pushes just before a push or a check, and again before the next, which may be a retry.
+    RaceTwice(usize, String),
     /// The remote refuses a fetch or a push, or a check dies. With a branch, the remote refuses
     /// only that one, and goes on refusing it until the command ends.
     Refuse(usize, Option<String>),
@@ -36,6 +38,7 @@ impl Fault {
             | Self::KillAfter(step, _)
             | Self::Race(step, _)
             | Self::RaceDuring(step, _)
+            | Self::RaceTwice(step, _)
             | Self::Refuse(step, _)
             | Self::Cut(step, ..) => Some(step),
         }
@@ -45,9 +48,10 @@ impl Fault {
     pub(crate) fn raced(&self) -> Option<&str> {
         match self {
             Self::Alone | Self::Refuse(..) => None,
-            Self::Race(_, branch) | Self::RaceRead(_, branch) | Self::RaceDuring(_, branch) => {
-                Some(branch)
-            }
+            Self::Race(_, branch)
+            | Self::RaceRead(_, branch)
+            | Self::RaceDuring(_, branch)
+            | Self::RaceTwice(_, branch) => Some(branch),
             Self::KillBefore(_, branch) | Self::KillAfter(_, branch) | Self::Cut(.., branch) => {
                 branch.as_deref()
             }
@@ -58,7 +62,7 @@ impl Fault {
         matches!(self, Self::KillBefore(..) | Self::KillAfter(..))
     }
 
-    /// Whether it is nothing but someone's push.
+    /// Whether it is nothing but one push of someone's.
     pub(crate) fn is_race(&self) -> bool {
         matches!(self, Self::Race(..) | Self::RaceRead(..) | Self::RaceDuring(..))
     }
@@ -76,6 +80,7 @@ impl Fault {
             ["after", step, ref rest @ ..] => Self::KillAfter(number(step)?, optional(rest)?),
             ["read", read, branch] => Self::RaceRead(number(read)?, branch.into()),
             ["during", step, branch] => Self::RaceDuring(number(step)?, branch.into()),
+            ["twice", step, branch] => Self::RaceTwice(number(step)?, branch.into()),
             ["refuse", step, ref rest @ ..] => Self::Refuse(number(step)?, optional(rest)?),
             ["cut", step, applied, ref rest @ ..] => {
                 Self::Cut(number(step)?, number(applied)?, optional(rest)?)
@@ -98,6 +103,7 @@ impl fmt::Display for Fault {
             Self::Race(step, branch) => write!(f, "{step}:{branch}"),
             Self::RaceRead(read, branch) => write!(f, "read:{read}:{branch}"),
             Self::RaceDuring(step, branch) => write!(f, "during:{step}:{branch}"),
+            Self::RaceTwice(step, branch) => write!(f, "twice:{step}:{branch}"),
             Self::Refuse(step, branch) => write!(f, "refuse:{step}{}", rest(branch)),
             Self::Cut(step, applied, branch) => write!(f, "cut:{step}:{applied}{}", rest(branch)),
         }

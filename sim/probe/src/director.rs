@@ -8,6 +8,7 @@ use crate::case::Fault;
 use crate::history::{Event, History, Mover, Outcome};
 use crate::probe::MAX_STEPS;
 use crate::queue::HEADS;
+use crate::readers::Readers;
 use crate::run::{Order, Switch, lock};
 use crate::sandbox::Sandbox;
 use crate::step::Change;
@@ -49,6 +50,8 @@ pub(crate) struct Tally {
     /// The fault in words, once it has struck.
     pub(crate) strike: Option<String>,
     pub(crate) refused_pushes: usize,
+    /// Of two races, only the first has been run.
+    pub(crate) owes_a_race: bool,
     /// The remote applied only part of a push.
     pub(crate) host_tore: bool,
     /// The command pushed to a remote that is not judged.
@@ -68,6 +71,7 @@ struct State {
     fault: Fault,
     tally: Tally,
     history: History,
+    readers: Readers,
     is_dead: bool,
     has_flaked: bool,
 }
@@ -80,7 +84,9 @@ impl<'a> Director<'a> {
         watched: Vec<String>,
     ) -> Result<Self, Error> {
         let (tally, history) = (Tally::default(), sandbox.history()?);
-        let state = Mutex::new(State { fault, tally, history, is_dead: false, has_flaked: false });
+        let readers = Readers::default();
+        let state =
+            Mutex::new(State { fault, tally, history, readers, is_dead: false, has_flaked: false });
         Ok(Self { sandbox, switch: Switch::default(), watched, state, failure: Mutex::default() })
     }
 
@@ -118,6 +124,9 @@ impl<'a> Director<'a> {
         let read = self.watched.iter().filter(|it| change.reads(it, self.sandbox.git_dir()));
         for branch in read {
             let mut state = self.state();
+            if self.sandbox.template.set.is_some() && !state.readers.is_at_rest(change, branch) {
+                continue;
+            }
             let count = state.tally.reads.entry(branch.clone()).or_default();
             *count += 1;
             let count = *count;
@@ -243,7 +252,9 @@ impl<'a> Director<'a> {
         if number > MAX_STEPS {
             return Err(Error::TooManySteps);
         }
-        if state.fault.step() != Some(number) {
+        let is_like_it = |at: usize| state.tally.steps[at - 1].kind == kind;
+        let is_owed = state.tally.owes_a_race && state.fault.step().is_some_and(is_like_it);
+        if state.fault.step() != Some(number) && !is_owed {
             return Ok(Admission::Step(number));
         }
         // A check takes time, so what comes before its result comes during it.
@@ -257,6 +268,10 @@ impl<'a> Director<'a> {
                 self.kill(state);
             }
             (Fault::Race(_, branch), _) => self.race(state, &branch, &when)?,
+            (Fault::RaceTwice(_, branch), _) => {
+                state.tally.owes_a_race = !is_owed;
+                self.race(state, &branch, &when)?;
+            }
             (Fault::Refuse(_, None), Kind::Fetch) => {
                 state.strike("refusal", format!("the remote refused {step}"));
                 return Ok(Admission::Refused);
@@ -283,7 +298,7 @@ impl<'a> Director<'a> {
         self.switch.pull();
     }
 
-    /// If locks keep every push out, there is nothing to learn from the rest of the run.
+    /// If locks keep every push out and nothing else has struck, there is nothing to learn from the rest of the run.
     fn race(&self, state: &mut State, target: &str, when: &str) -> Result<(), Error> {
         let set = self.sandbox.template.set;
         let (branches, whom) = match set {
@@ -296,9 +311,11 @@ impl<'a> Director<'a> {
         for branch in branches {
             let first_tip = state.history.start.get(branch);
             let first_tip = first_tip.ok_or_else(|| Error::NoSuchLayer(branch.into()))?;
+            let is_second = state.history.pushes().any(|(earlier, _)| earlier == branch);
+            let again = if is_second { "-again" } else { "" };
             let file = match set {
-                Some(_) => format!("pushed-to-{branch}"),
-                None => "stackwright-probe-push.txt".to_owned(),
+                Some(_) => format!("pushed-to-{branch}{again}"),
+                None => format!("stackwright-probe-push{again}.txt"),
             };
             match push::push(self.sandbox.judged(), branch, first_tip, &file, updates_files)? {
                 true => is_accepted = true,
@@ -306,7 +323,9 @@ impl<'a> Director<'a> {
             }
         }
         if !is_accepted {
-            self.kill(state);
+            if state.tally.strike.is_none() {
+                self.kill(state);
+            }
             return Ok(());
         }
         state.strike("race", format!("a commit was pushed to {whom} {when}"));

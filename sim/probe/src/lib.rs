@@ -34,6 +34,7 @@ mod property;
 mod push;
 mod pushing;
 mod queue;
+mod readers;
 mod reference;
 mod remote;
 mod report;

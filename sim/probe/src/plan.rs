@@ -15,11 +15,28 @@ impl Reference<'_> {
                 _ => self.faults_at(number, step),
             });
         }
-        for layer in &self.layers {
-            let reads = 1..=self.reads.get(layer).copied().unwrap_or_default();
-            faults.extend(reads.map(|read| Fault::RaceRead(read, layer.clone())));
+        let is_queue = self.template.set.is_some();
+        for (branch, &reads) in &self.reads {
+            if is_queue || self.layers.contains(branch) {
+                faults.extend((1..=reads).map(|read| Fault::RaceRead(read, branch.clone())));
+            }
+        }
+        if !is_queue && !self.template.probe.remote {
+            faults.extend(self.layers.iter().filter_map(|layer| self.push_while_down(layer)));
         }
         faults
+    }
+
+    /// A kill when a local layer's new tip has been worked out and is about to be written, and then
+    /// a push to it. The re-run must not trust what was worked out.
+    fn push_while_down(&self, layer: &str) -> Option<Fault> {
+        let first = |file: &str| {
+            let is_it = |step: &Step| step.words.trim_end_matches(".lock").ends_with(file);
+            self.steps.iter().position(is_it)
+        };
+        let files = [&format!(" refs/heads/{layer}"), " packed-refs", " reftable/tables.list"];
+        let place = files.into_iter().find_map(first)?;
+        Some(Fault::KillBefore(place + 1, Some(layer.to_owned())))
     }
 
     /// The branches that someone pushes to.
@@ -62,6 +79,9 @@ impl Reference<'_> {
         if matches!(step.kind, Kind::Fetch | Kind::Check) || updates > 0 {
             faults.push(Fault::Refuse(number, None));
         }
+        if step.kind == Kind::Check && !self.template.probe.remote {
+            faults.push(Fault::RaceTwice(number, BASE.to_owned()));
+        }
         if updates == 0 {
             return faults;
         }
@@ -78,6 +98,8 @@ impl Reference<'_> {
         faults.extend((0..=updates).map(|applied| Fault::Cut(number, applied, None)));
         for branch in raced.iter().filter(is_pushed) {
             faults.push(Fault::RaceDuring(number, branch.clone()));
+            // The reference run never retries, so only this strikes a retry.
+            faults.push(Fault::RaceTwice(number, branch.clone()));
             // A command that does not know how its push went must not simply force it again.
             faults.push(Fault::Cut(number, updates, Some(branch.clone())));
             faults.push(Fault::KillAfter(number, Some(branch.clone())));

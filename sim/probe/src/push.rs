@@ -1,5 +1,7 @@
 //! Someone else's push, made while the command waits.
 
+use std::path::PathBuf;
+
 use crate::Error;
 use crate::git::{Answer, Git};
 use crate::sample::adding_a_file;
@@ -25,16 +27,33 @@ pub(crate) fn push(
     let stream = format!("{commit}get-mark :1\nreset refs/probe\n\n");
     let commit = git.text_from(&["fast-import", "--quiet"], &stream)?;
 
-    let is_checked_out = updates_files
-        && git.feed(&["symbolic-ref", "--quiet", "HEAD"], "")?.text().as_ref() == Some(&branch);
-    if is_checked_out && git.feed(&["read-tree", "-mu", parent, &commit], "")?.text().is_none() {
+    let work_tree = if updates_files { work_tree_of(git, &branch)? } else { None };
+    let move_files = |from, to| match &work_tree {
+        Some(path) => Git::in_copy(path)
+            .feed(&["read-tree", "-mu", from, to], "")
+            .map(|it| it.text().is_some()),
+        None => Ok(true),
+    };
+    if !move_files(parent, &commit)? {
         return Ok(false);
     }
     // A lock's holder stands still, so there is no point in waiting for it.
     let no_waiting = ["-c", "core.filesRefLockTimeout=0", "-c", "reftable.lockTimeout=0"];
     let update = ["update-ref", "-m", "push", &branch, &commit, tip.as_deref().unwrap_or("")];
     match git.feed(&[&no_waiting[..], &update].concat(), "")? {
-        Answer::Refused(reason) if reason.contains("cannot lock") => Ok(false),
+        Answer::Refused(reason) if reason.contains("cannot lock") => {
+            move_files(&commit, parent).map(|_| false)
+        }
         answer => answer.or_fail(&update).map(|_| true),
     }
+}
+
+/// The work tree, the main one or a linked one, that has this ref checked out.
+fn work_tree_of(git: Git, reference: &str) -> Result<Option<PathBuf>, Error> {
+    let list = git.feed(&["worktree", "list", "--porcelain"], "")?.text().unwrap_or_default();
+    let has_it =
+        |entry: &&str| entry.lines().any(|it| it.strip_prefix("branch ") == Some(reference));
+    let paths = list.split("\n\n").filter(has_it);
+    let paths = paths.filter_map(|entry| entry.lines().next()?.strip_prefix("worktree "));
+    Ok(paths.map(PathBuf::from).find(|path| path.is_dir()))
 }

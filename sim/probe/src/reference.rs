@@ -6,6 +6,7 @@ use crate::Error;
 use crate::branches::{Shape, Tips};
 use crate::case::Fault;
 use crate::director::{Director, Step};
+use crate::queue::Set;
 use crate::run::{Ending, Run};
 use crate::sandbox::{Template, Turn};
 
@@ -30,7 +31,8 @@ impl<'a> Reference<'a> {
         let (git, is_queue) = (sandbox.judged(), template.set.is_some());
         let start = Tips::read(git)?;
         let watched = start.iter().map(|(name, _)| name.to_owned());
-        let watched = watched.filter(|_| !is_queue && !sandbox.is_remote()).collect();
+        let races_reads = !sandbox.is_remote() && template.set.is_none_or(Set::has_raced_reads);
+        let watched = watched.filter(|_| races_reads).collect();
         let director = Director::new(&sandbox, Fault::Alone, watched)?;
         let (run, tally) = sandbox.run(Turn::First, &director)?;
         let (end, output) = (director.history().tips, run.quoted_output());

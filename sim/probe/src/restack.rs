@@ -47,7 +47,7 @@ impl Reference<'_> {
             } else {
                 "moved"
             };
-            let groups = [(moved, how), (gone, "cannot be read"), (unmoved, "did not move")];
+            let groups = [(moved, how), (gone, "went missing"), (unmoved, "did not move")];
             let groups = groups.iter().filter(|(names, _)| !names.is_empty());
             Vec::from_iter(groups.map(|(names, how)| format!("{} {how}", names.join(", "))))
                 .join("; ")

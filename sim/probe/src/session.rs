@@ -1,9 +1,10 @@
 //! Runs a command untraced, in a session of its own, so that all of its processes can be killed.
 
 use std::collections::BTreeSet;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{self, Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
@@ -28,6 +29,33 @@ struct Session {
     was_killed: AtomicBool,
 }
 
+/// Kills the command's process group if the probe itself is killed. In a session of its own, the
+/// command would otherwise wait for ever for a check's answer.
+struct Watchdog {
+    child: Child,
+    /// It closes when the probe dies.
+    _lead: io::PipeWriter,
+}
+
+impl Watchdog {
+    /// The group's id is to be written to the pipe.
+    fn start() -> io::Result<(Self, io::PipeWriter)> {
+        let (reader, lead) = io::pipe()?;
+        let other_lead = lead.try_clone()?;
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", r#"read -r group || exit; read -r _; kill -s KILL -- "-$group""#]);
+        command.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        Ok((Self { child: command.spawn()?, _lead: lead }, other_lead))
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let _may_have_ended = self.child.kill();
+        let _has_no_result = self.child.wait();
+    }
+}
+
 /// `copy` is a path that no other command is given. None of its processes is left when this returns.
 pub(crate) fn run(
     mut command: Command,
@@ -37,11 +65,13 @@ pub(crate) fn run(
 ) -> Result<Run, Error> {
     let reader = run::capture(&mut command).map_err(Error::Spawn)?;
     command.env(MARK, copy);
-    // SAFETY: `setsid` is allowed between fork and exec. It fails only for a group's leader.
+    let (watchdog, mut lead) = Watchdog::start().map_err(Error::Spawn)?;
+    // SAFETY: `setsid`, `getpid` and `write` are allowed between fork and exec, and nothing is
+    // allocated. `setsid` fails only for a group's leader.
     unsafe {
-        command.pre_exec(|| match libc::setsid() {
+        command.pre_exec(move || match libc::setsid() {
             -1 => Err(io::Error::last_os_error()),
-            _ => Ok(()),
+            _ => writeln!(lead, "{}", process::id()),
         })
     };
     let session = Arc::new(Session {
@@ -69,7 +99,7 @@ pub(crate) fn run(
         thread::sleep(POLL);
     }
     session.kill();
-    drop(armed);
+    drop((armed, watchdog));
     let status = child.wait().map_err(Error::Spawn)?;
     let ending = match (is_in_time, session.was_killed.load(SeqCst)) {
         (_, true) => Ending::Killed,

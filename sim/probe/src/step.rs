@@ -26,8 +26,11 @@ pub(crate) enum Change {
     },
     /// Making a directory, or setting a mode, an owner or a time.
     Other(PathBuf),
-    /// Opening a file for reading alone.
-    Read(PathBuf),
+    /// Opening a file for reading alone. `process` is its name under `/proc`.
+    Read {
+        path: PathBuf,
+        process: String,
+    },
     /// Running a program. `directory` is a link to where it runs.
     Start {
         words: Vec<OsString>,
@@ -45,7 +48,7 @@ impl Change {
             | Self::Other(path) => (Some(path), None),
             Self::Rename { from, to, .. } => (Some(to), Some(from)),
             Self::Link { from, to } => (Some(to), from.as_ref()),
-            Self::Read(_) | Self::Start { .. } => (None, None),
+            Self::Read { .. } | Self::Start { .. } => (None, None),
         };
         first.into_iter().chain(second)
     }
@@ -70,13 +73,13 @@ impl Change {
             Self::Rename { from, to, .. } => {
                 step("replace", to).or_else(|| step("remove", from)).filter(|_| exists(from))
             }
-            Self::Other(_) | Self::Read(_) | Self::Start { .. } => None,
+            Self::Other(_) | Self::Read { .. } | Self::Start { .. } => None,
         }
     }
 
     /// Whether it may learn where a branch is. A loose ref outranks a packed one.
     pub(crate) fn reads(&self, branch: &str, git_dir: &Path) -> bool {
-        let Self::Read(path) = self else { return false };
+        let Self::Read { path, .. } = self else { return false };
         let Ok(name) = path.strip_prefix(git_dir) else { return false };
         let loose = Path::new("refs/heads").join(branch);
         name == loose

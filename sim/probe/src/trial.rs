@@ -63,7 +63,12 @@ impl Hearing<'_> {
         self.report.refused_pushes = tally.refused_pushes;
         self.report.pushes = self.director.history().pushes().count();
         self.report.pushed_elsewhere = tally.pushed_elsewhere;
+        let is_queue = reference.template.set.is_some();
         self.story = match (&tally.strike, fault) {
+            // The first race alone is another trial.
+            _ if tally.owes_a_race => return Ok(()),
+            // A queue may poll its branches while it waits, so how often it reads them varies.
+            (None, Fault::RaceRead(..)) if is_queue => return Ok(()),
             (Some(strike), _) if fault.is_kill() => strike.clone(),
             (Some(strike), _) => format!("{strike}, then the command {}", run.ending),
             (None, Fault::Alone) => format!("left alone, the command {}", run.ending),
@@ -80,7 +85,6 @@ impl Hearing<'_> {
             self.director.tell(format!("the command {}", ending_of(&run)));
         }
 
-        let is_queue = reference.template.set.is_some();
         let is_done = !is_queue && self.judge_first_run(&run, &tally)?;
         // A restack that has met someone's push needs a person. A queue is simply started again.
         let has_failed =

@@ -90,6 +90,11 @@ impl Set {
         self.changes.iter().map(|change| change.branch).collect()
     }
 
+    /// Reads are many, and two good changes show each way in which a queue reads a branch to land it.
+    pub(crate) fn has_raced_reads(&self) -> bool {
+        self.name == "stack"
+    }
+
     /// The `git fast-import` text of the base and the changes.
     pub(crate) fn stream(&self) -> String {
         let base = format!("refs/heads/{BASE}");

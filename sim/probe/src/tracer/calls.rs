@@ -160,7 +160,7 @@ impl Arguments {
     fn open(&self, name: Name, flags: c_int) -> Option<Change> {
         let path = self.target(name)?;
         if flags & WRITING == 0 {
-            return Some(Change::Read(path));
+            return Some(Change::Read { path, process: self.task.to_string() });
         }
         let truncates = flags & libc::O_TRUNC != 0 && flags & libc::O_EXCL == 0;
         Some(Change::Open { path, creates: flags & libc::O_CREAT != 0, truncates })

@@ -157,6 +157,48 @@ fn a_push_to_a_base_that_is_checked_out_reaches_its_files() {
 }
 
 #[test]
+fn a_push_to_a_base_in_a_linked_work_tree_reaches_its_files() {
+    let script = format!(
+        r#"git checkout -q --detach; git worktree add -q $TMPDIR/main main; cd $TMPDIR/main
+        {CHECK} upper; git read-tree -mu lower~ upper
+        commit=$(git commit-tree -m squash -p HEAD $(git write-tree))
+        {CHECK} $commit && git merge -q --ff-only $commit"#
+    );
+    assert_holds(shell_in(Source::Changes, &script), "wrong:stack:1:main");
+}
+
+#[test]
+fn a_local_queue_is_raced_between_its_reads() {
+    let late_lease = queue(false, &[MERGE, "base=$(git rev-parse main)", CHECK, SWAP]);
+    assert_finds(late_lease, "lost:stack:read:3:main", "before read 3 of it");
+    let stale = "git checkout -q $(git commit-tree -m squash -p main HEAD^{tree})";
+    let probe = queue(false, &[MERGE, stale, CHECK, "git update-ref refs/heads/main HEAD HEAD~"]);
+    assert_finds(probe, "wrong:stack:read:3:main", "a landing deleted pushed-to-main");
+    let delete = "git update-ref -d refs/heads/$branch $head";
+    let probe = queue(false, &[MERGE, "head=$(git rev-parse $branch)", CHECK, SWAP, delete]);
+    assert_finds(probe, "lost:stack:read:2:lower", "lower has neither");
+}
+
+#[test]
+fn a_second_attempt_to_land_is_raced_too() {
+    for (remote, land, base, force, case) in [
+        (
+            true,
+            PUSH,
+            "git fetch -q && git checkout -q origin/main",
+            "git push -qf origin HEAD:main",
+            "3:main",
+        ),
+        (false, SWAP, "git checkout -q --detach main", "git branch -f main", "1:main"),
+    ] {
+        let landing = format!("{{ {land} || {{ {base} && {MERGE} && {CHECK} && {force}; }}; }}");
+        let probe = queue(remote, &[MERGE, CHECK, &landing]);
+        assert_holds(probe.clone(), &format!("lost:stack:{case}"));
+        assert_finds(probe, &format!("lost:stack:twice:{case}"), "main has neither");
+    }
+}
+
+#[test]
 fn a_queue_that_lands_nothing_is_refused() {
     assert!(matches!(refusal(&shell_in(Source::Changes, CHECK)), Error::NothingLanded { .. }));
 }

@@ -40,7 +40,7 @@ fn one_atomic_push_with_leases_holds_and_needs_no_ptrace() {
     let report = run(&pushing(&careful()));
     assert_eq!(report.steps, ["push layer-1, layer-2"]);
     assert_eq!(broken(&report), [""; 0]);
-    assert_eq!((report.trials, report.kill_points, report.pushes), (19, 6, 11));
+    assert_eq!((report.trials, report.kill_points, report.pushes), (21, 6, 13));
 }
 
 #[test]
@@ -82,6 +82,22 @@ fn forcing_when_the_reply_is_lost_overwrites_the_next_push() {
     );
     assert_eq!(broken(&only(pushing(&script), "lost:1:layer-1")), [""; 0]);
     assert_finds(&script, "lost:cut:1:2:layer-1");
+}
+
+#[test]
+fn a_retry_is_raced_too() {
+    let retrying = |force| {
+        format!(
+            "git push -q --force-with-lease origin $new1:layer-1 && exit
+             git fetch -q; git checkout -q --detach origin/layer-1; git rebase -q main
+             git push -q {force} origin HEAD:layer-1"
+        )
+    };
+    assert_eq!(broken(&only(pushing(&retrying("-f")), "lost:1:layer-1")), [""; 0]);
+    let story = assert_finds(&retrying("-f"), "lost:twice:1:layer-1");
+    assert!(story.contains("and a commit was pushed to layer-1 before step 3"), "{story}");
+    let leased = only(pushing(&retrying("--force-with-lease")), "lost:twice:1:layer-1");
+    assert_eq!((leased.pushes, broken(&leased)), (2, vec![]));
 }
 
 #[test]

@@ -7,7 +7,7 @@ fn a_single_commit_point_holds_although_commit_ids_vary() {
     let report = run(&with_packed_refs(publishing(ATOMIC)));
     assert_eq!(report.steps, ["replace packed-refs"]);
     assert_eq!(report.layers, ["layer-1", "layer-2"]);
-    assert_eq!((report.kill_points, report.pushes), (2, 2 + report.raced_reads));
+    assert_eq!((report.kill_points, report.pushes), (4, 4 + report.raced_reads));
     assert_eq!((report.findings, report.undecided), (vec![], vec![]));
 }
 
@@ -35,7 +35,7 @@ fn moving_branches_in_turn_tears_and_leaves_locks_but_leases_lose_no_push() {
     assert_eq!((report.torn(), report.unrecovered(), report.lost_pushes()), (4, 4, 0));
     // Git reads each branch once more under its lock, which keeps that push out too.
     let pushes = (report.pushes - (report.raced_reads - 2), report.refused_pushes - 2);
-    assert_eq!((report.kill_points, pushes), (8, (6, 2)));
+    assert_eq!((report.kill_points, pushes), (10, (8, 2)));
 
     for finding in &report.findings[4..6] {
         let again = only(publishing(LEASED), &finding.case.to_string());
@@ -76,7 +76,7 @@ fn a_rerun_that_builds_on_a_twin_of_the_layer_below_has_not_recovered() {
 fn writing_a_ref_in_place_tears_even_one_branch() {
     let report = run(&publishing("echo $new1 >.git/refs/heads/layer-1"));
     assert_eq!(report.steps, ["truncate refs/heads/layer-1", "write refs/heads/layer-1"]);
-    let story = "killed after step 1 (truncate refs/heads/layer-1): layer-1 cannot be read";
+    let story = "killed after step 1 (truncate refs/heads/layer-1): layer-1 went missing";
     assert_eq!(
         report.findings.iter().find(|it| it.story == story).unwrap().case.property(),
         "no-half-publish"
@@ -128,4 +128,13 @@ fn a_lease_that_is_read_after_the_rewrite_loses_a_push_between_the_reads() {
         let lost = cases(&run(&probe));
         assert!(!lost.is_empty() && lost.iter().all(|it| it.starts_with("lost:read:")), "{lost:?}");
     }
+}
+
+#[test]
+fn a_rerun_that_forces_its_old_plan_loses_a_push_that_came_while_it_was_down() {
+    let publish = "test -e .git/plan && exec git update-ref refs/heads/layer-1 $(cat .git/plan)
+                   echo $new1 >.git/plan; git update-ref refs/heads/layer-1 $new1 $old1";
+    let mut probe = publishing(publish);
+    probe.properties = vec![stackwright_probe::Property::NoLostPush];
+    assert_eq!(cases(&run(&probe)), ["lost:before:1:layer-1"]);
 }
