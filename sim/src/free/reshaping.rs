@@ -1,7 +1,8 @@
 //! What the command line makes of `sync`, `move` and `restack --tree`, and how people resolve conflicts.
 
+use stackwright_git::refs::Refs;
 use stackwright_node::{
-    Clash, Place as Among, PortError, Reshape, ReshapeLayer, Resolution, Upstream, Verb,
+    Clash, Place as Among, PortError, Reshape, ReshapeLayer, Resolution, Upstream, Verb, branch_ref,
 };
 
 use super::programs::REMOTE;
@@ -67,11 +68,11 @@ impl World {
 
     /// `None` if the command line would refuse it as bad input.
     pub(super) fn request(&self, how: &Reshaping) -> Option<Reshape> {
-        let layer = |(branch, on), stays| {
-            let place = Among { was_on: on, goes_on: on, stays };
+        let layer = |(branch, on)| {
+            let place = Among { was_on: on, goes_on: on, stays: false };
             ReshapeLayer { branch, place, upstream: None, is_kept: false }
         };
-        let layers = self.forest(Place::Local).into_iter().map(|it| layer(it, false)).collect();
+        let layers = self.forest(Place::Local).into_iter().map(layer).collect();
         let mut ask =
             Reshape { verb: how.verb(), trunk: TRUNK.into(), source: None, layers, remote: None };
         let (fetches, pushes) = match *how {
@@ -84,14 +85,16 @@ impl World {
         };
         ask.remote = pushes.then(|| REMOTE.into());
         ask.source = fetches.then(|| upstream(TRUNK));
-        ask.layers.iter_mut().for_each(|it| it.upstream = fetches.then(|| upstream(&it.branch)));
-        // A sync also looks at the branches that the trunk has merged.
+        // A sync also takes the branches that the trunk has merged, if they have had work.
         for name in self.trace.setting.layers.iter().map(|it| &it.name) {
             let is_left_out = ask.layers.iter().all(|it| it.branch != *name);
-            if ask.verb == Verb::Sync && is_left_out && self.commits().tip(name).is_some() {
-                ask.layers.push(layer((name.clone(), None), true));
+            let has_work =
+                self.commits().git.refs.reflog(&branch_ref(name)).is_ok_and(|it| it.has_work());
+            if ask.verb == Verb::Sync && is_left_out && has_work {
+                ask.layers.push(layer((name.clone(), None)));
             }
         }
+        ask.layers.iter_mut().for_each(|it| it.upstream = fetches.then(|| upstream(&it.branch)));
         Some(ask)
     }
 

@@ -117,11 +117,12 @@ fn arrange(
     let mut done = Arranged::default();
     for (index, branch) in branches.iter().enumerate() {
         let (tip, (stack, height)) = (branch.ours.tip, homes[&index]);
-        let is_merged = (branch.is_gone || branch.ours.reflog.has_work())
-            && graph::reaches(objects, trunk.tip.oid(), tip.oid())?;
+        let has_had_work = branch.is_gone || branch.ours.reflog.has_work();
+        let is_merged = has_had_work && graph::reaches(objects, trunk.tip.oid(), tip.oid())?;
         if branch.place.stays {
             done.tips.push(tip);
             done.landed.push(is_merged);
+            done.emptied.push(is_merged);
             continue;
         }
         let [ours, theirs, agreed] = &examined[stack];
@@ -166,9 +167,13 @@ fn arrange(
         if is_empty && lost.is_empty() && branch.theirs.is_some() && !ours.own(height).is_empty() {
             lost = self::lost(objects, (theirs, height), index, &[], (new, new))?;
         }
-        done.landed.push(
-            is_empty && (is_merged && own.is_empty() || have_landed(&lost, onto == trunk.tip)),
-        );
+        // A commit that a person has resolved to nothing was given up, and the trunk lacks it.
+        let is_given_up =
+            |it: &Dropped| objects.resolutions.keys().any(|key| key.0 == it.commit.oid());
+        let has_landed = is_merged && own.is_empty()
+            || have_landed(&lost, onto == trunk.tip) && !lost.iter().any(is_given_up);
+        done.landed.push(is_empty && has_landed);
+        done.emptied.push(is_empty && (has_had_work || !lost.is_empty()));
         done.tips.push(commit_id(new));
         done.dropped.extend(lost);
     }

@@ -189,7 +189,7 @@ impl<P: Platform> Node<P> {
         ask: &Reshape,
         trunk: Option<CommitId>,
         Arrangement { onto, layers, .. }: &Arrangement,
-        Arranged { tips, landed, mut dropped }: Arranged,
+        Arranged { tips, landed, emptied, mut dropped }: Arranged,
         (local, fetched): (&[Option<CommitId>], &Fetched),
     ) -> Result<Option<Prepared>, Refusal> {
         let (mut all, mut numbers) = (Vec::new(), BTreeMap::new());
@@ -203,8 +203,9 @@ impl<P: Platform> Node<P> {
             let (new, old) = (tips[index], published.and_then(|it| fetched[it].tip));
             // Pushing a branch that has landed would reopen nothing, and deleting it closes the pull
             // requests that target it.
-            let is_left =
-                published.is_none() || landed[index] && (old.is_none() || ask.verb == Verb::Sync);
+            let is_left = published.is_none()
+                || emptied[index] && old.is_none()
+                || landed[index] && ask.verb == Verb::Sync;
             let old = old.unwrap_or(ABSENT);
             let mut beneath =
                 std::iter::successors(layer.place.goes_on, |&at| ask.layers[at].place.goes_on);

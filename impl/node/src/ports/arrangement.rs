@@ -72,6 +72,8 @@ pub struct Arranged {
     pub tips: Vec<CommitId>,
     /// Whether each layer has had work, and the trunk has all of it.
     pub landed: Vec<bool>,
+    /// Whether each has had work, and has none left. That may be in a layer beneath, or given up.
+    pub emptied: Vec<bool>,
     /// The commits that have no copy.
     pub dropped: Vec<Dropped>,
 }

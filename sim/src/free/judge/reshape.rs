@@ -212,9 +212,8 @@ impl Judge {
         }
 
         // Where each layer ends up. One that is deleted hands its parent on.
-        let mut tips = Vec::<CommitId>::new();
+        let (mut tips, mut parents) = (Vec::<CommitId>::new(), Vec::<Option<usize>>::new());
         for layer @ ReshapeLayer { branch, place, .. } in &ask.layers {
-            let parent = place.goes_on.map_or(trunk, |at| tips[at]);
             let (old, new) = match here.get(branch.as_str()) {
                 Some(&(old, new)) => (present(old)?, new),
                 None => {
@@ -228,15 +227,26 @@ impl Judge {
                         .then_some((tip, Some(tip)))?
                 }
             };
+            // It follows its copy if a teammate has taken that off the layer that it sat on.
+            let copies =
+                if is_sync { self.tips_since(Place::Remote, branch, since) } else { Vec::new() };
+            let is_left = |&at: &usize| {
+                let is_off = |&copy: &_| {
+                    !commits.tree(copy).keys().any(|file| is_of(file, &ask.layers[at].branch))
+                };
+                new.is_some_and(|new| !commits.contains(new, tips[at])) && copies.iter().any(is_off)
+            };
+            let mut beneath = std::iter::successors(place.goes_on, |&at| parents[at]);
+            let on = beneath.find(|at| !is_left(at));
+            let parent = on.map_or(trunk, |at| tips[at]);
+            parents.push(on);
             tips.push(new.unwrap_or(parent));
             if place.stays {
                 continue;
             }
             let lower =
                 std::iter::successors(Some(layer), |it| Some(&ask.layers[it.place.was_on?]));
-            let mut sources = vec![old];
-            sources
-                .extend(self.tips_since(Place::Remote, branch, since).iter().filter(|_| is_sync));
+            let sources = [vec![old], copies].concat();
             let lower = lower.skip(1).map(|it| it.branch.as_str()).collect();
             let rebuilt =
                 Rebuilt { branch, lower, sources, trunk, parent, new: new.unwrap_or(parent) };

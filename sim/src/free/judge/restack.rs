@@ -248,7 +248,9 @@ impl Judge {
                         self.tip_at(place, branch, history.since) != present(old)
                     })
                 };
-                was_disturbed || row.given.as_ref().is_some_and(was_stale)
+                // A command that is more than a plain restack has read every tip that it leases.
+                let has_read = history.job.spec.reshaped.is_some() && !history.is_undo;
+                was_disturbed || !has_read && row.given.as_ref().is_some_and(was_stale)
             }
             Ending::Failed(Failure::Conflict(conflict)) => self.may_conflict(world, conflict),
             Ending::Failed(Failure::Refused(_)) => history.was_refused,

@@ -91,6 +91,25 @@ fn a_layer_that_was_squashed_with_a_teammate_s_edit_of_it_is_deleted() {
 }
 
 #[test]
+fn a_layer_whose_commit_was_resolved_to_nothing_has_not_landed() {
+    let (project, _, mate) = team();
+    push_on(&mate, "main", "a.txt", "rival");
+    resolve(&stops(&project, "sync --resolve", &["a.txt"]), "a.txt", "rival");
+    project.run("restack --continue").exits(0);
+    assert_eq!(project.tip("a"), project.tip("main"));
+}
+
+#[test]
+fn a_layer_that_was_squashed_into_the_one_beneath_is_not_created_again() {
+    let (project, origin, mate) = team();
+    mate.sh("git switch -q a; git merge -q --squash origin/b; git commit -qm both; git push -q origin a :b").exits(0);
+    for _ in 0..2 {
+        project.run("sync --push").exits(0);
+        assert_eq!((names(&project), names(&origin)), ("a b c main".into(), "a c main".into()));
+    }
+}
+
+#[test]
 fn a_landed_layer_that_another_work_tree_has_is_kept() {
     let (project, _, mate) = team();
     project.git("worktree add -q ../other a");
