@@ -1,34 +1,113 @@
-//! Gathers what the reflogs say of the branches that are to be rebuilt.
+//! Gathers what the reflogs say of the branches that are to be rebuilt, and of their copies.
 
-use stackwright_node::{Arranging, CommitId, PortError, Theirs, branch_ref};
+use std::collections::HashSet;
+
+use stackwright_node::{Arrangement, Arranging, CommitId, Obstacle, PortError, Theirs, branch_ref};
 
 use crate::history::{Branch, Layer};
 use crate::{Libgit2, OwnRefs, Reflog};
 
 impl<R: OwnRefs> Libgit2<R> {
-    pub(crate) fn branch(&self, onto: CommitId, layer: &Arranging) -> Result<Branch, PortError> {
-        let ours = Layer { tip: layer.tip, reflog: self.refs.reflog(&branch_ref(&layer.branch))? };
-        let (place, is_gone) = (layer.place, layer.is_gone);
-        let mut branch = Branch { ours, place, theirs: None, agreed: None, is_gone };
-        let Some(Theirs { tracking, tip, taken }) = &layer.theirs else { return Ok(branch) };
-        let (ours, reflog) = (&branch.ours, self.refs.reflog(tracking)?);
+    pub(crate) fn branches(
+        &self,
+        Arrangement { onto, layers, .. }: &Arrangement,
+    ) -> Result<Result<Vec<Branch>, Obstacle>, PortError> {
+        let mut branches = Vec::new();
+        for (index, Arranging { branch, tip, place, theirs, is_gone }) in layers.iter().enumerate()
+        {
+            let ours = Layer { tip: *tip, reflog: self.refs.reflog(&branch_ref(branch))? };
+            let mut branch =
+                Branch { ours, place: *place, theirs: None, agreed: None, is_gone: *is_gone };
+            if let Some(theirs) = theirs {
+                let reflog = self.refs.reflog(&theirs.tracking)?;
+                let Some(agreed) = self.agreed(*onto, &branch.ours, theirs, &reflog)? else {
+                    return Ok(Err(Obstacle::Diverged(index)));
+                };
+                let layer = |tip| Layer { tip, reflog: reflog.clone() };
+                (branch.theirs, branch.agreed) =
+                    ((agreed != theirs.tip).then(|| layer(theirs.tip)), Some(layer(agreed)));
+                while let Some(parent) = branch.place.goes_on
+                    && self.was_moved_off(*onto, &branch, &branches, parent)?
+                {
+                    branch.place.goes_on = branches[parent].place.goes_on;
+                }
+            }
+            branches.push(branch);
+        }
+        Ok(Ok(branches))
+    }
+
+    /// The last tip of a branch's copy whose work the branch has had. There is none if the two have
+    /// only a name in common.
+    fn agreed(
+        &self,
+        onto: CommitId,
+        ours: &Layer,
+        theirs: &Theirs,
+        reflog: &Reflog,
+    ) -> Result<Option<CommitId>, PortError> {
         let contains = |tip, commit| matches!(self.history.contains(tip, commit), Ok(true));
-        let held = Vec::from_iter([ours.tip].into_iter().chain(*taken).chain(ours.reflog.held()));
-        let has_held = |&commit: &CommitId| held.iter().any(|&tip| contains(tip, commit));
-
-        let agreed = if contains(*tip, ours.tip) {
-            // Even if it was reset to there, as an undo does: what is published is not thrown away.
-            Some(ours.tip)
-        } else {
-            let on_line = self.history.lines(&[onto], &[*tip])?.into_iter().find(has_held);
-            let former = [*tip].into_iter().chain(reflog.tips.iter().copied()).find(has_held);
+        if theirs.taken == Some(theirs.tip) {
+            return Ok(theirs.taken);
+        }
+        let held =
+            Vec::from_iter([ours.tip].into_iter().chain(ours.reflog.held()).chain(theirs.taken));
+        let published = Vec::from_iter([theirs.tip].into_iter().chain(reflog.tips.iter().copied()));
+        // The highest that the branch's latest tip holds, so that a copy which was rewound shows as that.
+        let former = held.iter().find_map(|&tip| {
+            let beneath =
+                published.iter().copied().filter(|&it| contains(tip, it) && !contains(onto, it));
+            beneath.reduce(|best, it| if contains(it, best) { it } else { best })
+        });
+        let former =
+            published.iter().copied().find(|&it| [former, theirs.taken].contains(&Some(it)));
+        let line = self.history.lines(&[onto], &[theirs.tip])?;
+        let on_line =
+            line.iter().copied().find(|&commit| held.iter().any(|&tip| contains(tip, commit)));
+        let Some(agreed) =
             on_line.filter(|&it| former.is_none_or(|former| contains(it, former))).or(former)
+        else {
+            let is_related = line.is_empty()
+                || contains(theirs.tip, ours.tip) && contains(onto, ours.tip)
+                || published.contains(&ours.tip);
+            return Ok(is_related.then_some(onto));
         };
+        // A reset gives up one's own commits. It is no reason to take someone else's off the remote.
+        if contains(agreed, ours.tip) {
+            let (given_up, me) =
+                (self.history.outline(&[ours.tip, onto], &[agreed])?, self.history.committer());
+            if !given_up.values().all(|it| me.is_some_and(|me| it.author.starts_with(me))) {
+                return Ok(Some(ours.tip));
+            }
+        }
+        Ok(Some(agreed))
+    }
 
-        let agreed = agreed.unwrap_or(onto);
-        let layer = |tip, reflog: &Reflog| Layer { tip, reflog: reflog.clone() };
-        branch.theirs = (agreed != *tip).then(|| layer(*tip, &reflog));
-        branch.agreed = Some(layer(agreed, &reflog));
-        Ok(branch)
+    /// Whether someone has taken a branch's copy off the layer that it sat on.
+    fn was_moved_off(
+        &self,
+        onto: CommitId,
+        branch: &Branch,
+        lower: &[Branch],
+        parent: usize,
+    ) -> Result<bool, PortError> {
+        let (Some(theirs), Some(agreed)) = (&branch.theirs, &branch.agreed) else {
+            return Ok(false);
+        };
+        let tips = |it: &Branch| {
+            Vec::from_iter(
+                [Some(&it.ours), it.theirs.as_ref(), it.agreed.as_ref()]
+                    .into_iter()
+                    .flatten()
+                    .map(|it| it.tip),
+            )
+        };
+        let work = |tips: &[CommitId]| {
+            let commits = self.history.outline(&[onto], tips)?.into_values();
+            Ok::<_, PortError>(HashSet::<_>::from_iter(commits.map(|it| (it.author, it.subject))))
+        };
+        let beneath = lower[parent].place.goes_on.map(|at| tips(&lower[at])).unwrap_or_default();
+        let own = &work(&tips(&lower[parent]))? - &work(&beneath)?;
+        Ok(!own.is_disjoint(&work(&[agreed.tip])?) && own.is_disjoint(&work(&[theirs.tip])?))
     }
 }

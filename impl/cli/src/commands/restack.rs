@@ -21,7 +21,7 @@ use crate::git_program;
 use crate::output::Output;
 use crate::progress::show;
 use crate::repository::Repository;
-use crate::reshaping::{self, Flags, Request, Tree, check_pulls};
+use crate::reshaping::{self, Flags, Request, Tree, check_pulls, tracked};
 use crate::restacking::{
     Advice, Outcome, UNTOUCHED, conclude, describe, finish, jobless, moves_table, name_dropped,
     take_up, without_job,
@@ -167,7 +167,17 @@ impl Restack {
             .with_bases(&bases);
         let found = forest.current_stacks()?;
         let mut tree = match self.tree {
-            true if found.stacks.is_empty() => Tree::found(&forest.overview()?, &forest.trunk())?,
+            true if found.stacks.is_empty() => {
+                let mut all = forest.overview()?;
+                let mut is_mine = all
+                    .stacks
+                    .iter()
+                    .map(|it| forest.is_mine(it))
+                    .collect::<Result<Vec<_>>>()?
+                    .into_iter();
+                all.stacks.retain(|_| is_mine.next() == Some(true));
+                Tree::found(&all, &forest.trunk())?
+            }
             true if found.doubts.is_empty() => Tree::found(found, &forest.trunk())?,
             _ => Tree::of("", []),
         };
@@ -197,7 +207,7 @@ impl Restack {
         let Some(remote) = &self.remote else { return Ok(request.ask) };
         let request = request.with_upstreams(Some(remote))?;
         let namesake = || Upstream { remote: remote.clone(), branch: request.ask.trunk.clone() };
-        let source = Some(request.tracked_trunk()?.unwrap_or_else(namesake));
+        let source = Some(tracked(refs, &request.ask.trunk)?.unwrap_or_else(namesake));
         Ok(Reshape { source, remote: self.remote.clone(), ..request.ask })
     }
 

@@ -1,17 +1,17 @@
 //! `stackwright sync`: brings the trunk and a stack up to date with their remotes, as one job.
 
 use clap::Args;
-use stackwright_core::MAX_LAYERS;
-use stackwright_git::refs::{LocalRefs, Refs};
+use stackwright_core::{MAX_LAYERS, Plan};
+use stackwright_git::refs::{LocalRefs, RefError, Refs};
 use stackwright_git::{long_lived, upstream};
-use stackwright_node::{Place, Reshape, ReshapeLayer, Store, Verb, branch_ref};
-use stackwright_service::RealNode;
+use stackwright_node::{Clock, CommitId, Reshape, Store, Upstream, Verb, branch_ref};
+use stackwright_service::{RealNode, SystemClock};
 
 use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::output::Output;
-use crate::reshaping::{self, Flags, Request, Tree};
+use crate::reshaping::{self, Flags, Request, Tree, tracked};
 use crate::restacking::without_job;
 use crate::stack::{Forest, trunk_tip};
 
@@ -38,25 +38,39 @@ impl Sync {
 
     async fn request(&self, node: &RealNode) -> Result<Reshape> {
         let (local @ (_, refs), bases) = (node.ports.git.local(), node.ports.store.bases().await?);
-        let forest = Forest::survey(local, self.trunk.as_deref(), None)?.with_bases(&bases);
-        let mut request = Request::new(refs, Verb::Sync, self.tree(refs, &forest)?);
-        request = request.with_upstreams(self.remote.as_deref())?;
-        let remotes = Vec::from_iter(
-            request.ask.layers.iter().filter_map(|it| Some(it.upstream.clone()?.remote)),
-        );
-        let usual = match remotes.first() {
-            Some(remote) => Some(remote.clone()),
-            None => self.remote.clone().or(upstream::default_remote(refs)?),
-        };
-        let source = match request.tracked_trunk()? {
-            Some(source) => Some(source),
-            None => upstream::of_trunk(refs, &request.ask.trunk, usual.as_deref())?,
-        };
-        let mut ask = Reshape { source, ..request.ask };
         let named = upstream::remotes(refs)?;
         if let Some(unknown) = self.remote.as_ref().filter(|it| !named.contains(it)) {
-            return Err(stackwright_git::refs::RefError::UnknownRemote(unknown.clone()).into());
+            return Err(RefError::UnknownRemote(unknown.clone()).into());
         }
+        let survey = || {
+            Ok::<_, Error>(Forest::survey(local, self.trunk.as_deref(), None)?.with_bases(&bases))
+        };
+        let default = self.remote.clone().or(upstream::default_remote(refs)?);
+        // What is a layer and what is the trunk's own work depends on how far the trunk has come.
+        let main_line = source(node, &survey()?.trunk(), default.as_deref())?;
+        let newest = match &main_line {
+            Some(it) => node.fetch_one(it, !self.flags.options().is_dry).await?,
+            None => None,
+        };
+        let forest = survey()?;
+        let mut tree = self.tree(refs, &forest)?;
+        if let Some(newest) = newest.filter(|_| tree.trunk != forest.trunk())
+            && has_landed(node, (&forest.trunk(), newest), &tree.trunk)?
+        {
+            tree.trunk = forest.trunk();
+        }
+        let held = git_program::checked_out_elsewhere(refs.location())?;
+        let long_lived = long_lived(refs)?.with_names(&bases);
+        let mut merged = merged(refs, &tree.trunk)?;
+        merged.retain(|it| !held.contains(it) && !long_lived.contains(it));
+        add_merged(refs, &mut tree, &merged)?;
+
+        let mut ask =
+            Request::new(refs, Verb::Sync, tree).with_upstreams(self.remote.as_deref())?.ask;
+        let remotes =
+            Vec::from_iter(ask.layers.iter().filter_map(|it| Some(it.upstream.clone()?.remote)));
+        let usual = remotes.first().cloned().or(default);
+        ask.source = source(node, &ask.trunk, usual.as_deref())?;
         if self.push {
             let bad = |message| {
                 Error::new(Exit::BadInput, "unknown_remote", message)
@@ -69,8 +83,6 @@ impl Sync {
             }
             ask.remote = Some(usual.ok_or_else(|| bad("there is no remote to push to"))?);
         }
-        add_merged(node, &mut ask, &bases)?;
-        let held = git_program::checked_out_elsewhere(refs.location())?;
         ask.layers.iter_mut().for_each(|it| it.is_kept = held.contains(&it.branch));
         Ok(ask)
     }
@@ -96,7 +108,7 @@ impl Sync {
         let mut stacks = Vec::new();
         for stack in &found.stacks {
             let is_doubted = |layer: &String| forest.holding(layer).map(|it| !it.doubts.is_empty());
-            if !found.doubts.is_empty() && is_doubted(&stack[1])? {
+            if !found.doubts.is_empty() && is_doubted(&stack[1])? || !forest.is_mine(stack)? {
                 continue;
             }
             // Nobody asked to publish these by name, so only those that are shared already go.
@@ -115,39 +127,61 @@ impl Sync {
     }
 }
 
-/// The local branches whose tips the trunk holds, here or on a remote.
+/// Where a trunk comes from, if there is a remote.
+fn source(node: &RealNode, trunk: &str, usual: Option<&str>) -> Result<Option<Upstream>> {
+    let (history, refs) = node.ports.git.local();
+    if let Some(named) = tracked(refs, trunk)? {
+        return Ok(Some(named));
+    }
+    let Some(followed) = upstream::of_trunk(refs, trunk, usual)? else { return Ok(None) };
+    // A clone of a fork follows the fork, whose trunk is only an older copy.
+    let original = Upstream { remote: "upstream".into(), ..followed.clone() };
+    let is_fork = match refs.read(&[original.tracking_ref(), followed.tracking_ref()])?[..] {
+        [Some(original), Some(copy)] => history.contains(original, copy)?,
+        _ => false,
+    };
+    Ok(Some(if is_fork { original } else { followed }))
+}
+
+/// Whether the main line has all the work of a topic that a stack was built on.
+fn has_landed(node: &RealNode, (main, newest): (&str, CommitId), topic: &str) -> Result<bool> {
+    let git = &node.ports.git;
+    let name = tracked(&git.refs, topic)?.map_or_else(|| topic.to_owned(), |it| it.branch);
+    let is_topic = !long_lived(&git.refs)?.contains(&name);
+    let Some(tip) = trunk_tip(&git.refs, topic)?.filter(|_| is_topic) else { return Ok(false) };
+    let plan = Plan::stack(vec![main.to_owned(), topic.to_owned()])?;
+    Ok(git.preview(&plan, &[newest, tip], SystemClock.now())?.is_ok_and(|new| new[1] == newest))
+}
+
+/// The local branches whose tips the trunk holds on a remote, or here if it is on none.
 fn merged(refs: &LocalRefs, trunk: &str) -> Result<Vec<String>> {
-    let mut tips = Vec::from_iter(trunk_tip(refs, trunk)?);
+    let mut tips = Vec::new();
     for remote in upstream::remotes(refs)? {
         tips.extend(trunk_tip(refs, &format!("{remote}/{trunk}"))?);
     }
+    tips.extend(trunk_tip(refs, trunk)?.filter(|_| tips.is_empty()));
     git_program::merged_into(refs.location(), &tips)
 }
 
-/// Adds the branches that the trunk has merged, which are in no stack any more. They are deleted if
-/// they have had work, and otherwise left alone.
-fn add_merged(node: &RealNode, ask: &mut Reshape, bases: &[String]) -> Result<()> {
-    let refs = &node.ports.git.refs;
-    let (long_lived, location) = (long_lived(refs)?.with_names(bases), refs.location());
-    let is_on_a_layer = git_program::current_branch(location)?
-        .is_some_and(|it| ask.layers.iter().any(|layer| layer.branch == it));
-    let reflogs = ask.layers.iter().map(|it| refs.reflog(&branch_ref(&it.branch)));
-    let reflogs = reflogs.collect::<Result<Vec<_>, _>>()?;
-    for branch in merged(refs, &ask.trunk)? {
-        let is_known = branch == ask.trunk || ask.layers.iter().any(|it| it.branch == branch);
-        if is_known || long_lived.contains(&branch) || ask.layers.len() >= MAX_LAYERS {
-            continue;
-        }
-        let reflog = refs.reflog(&branch_ref(&branch))?;
-        // On a stack, only a branch that one of its layers was started from.
-        if reflog.has_work()
-            && (!is_on_a_layer
-                || reflog.has_returned()
-                || reflogs.iter().any(|it| it.was_started_from(&reflog)))
-        {
-            let place = Place { was_on: None, goes_on: None, stays: true };
-            ask.layers.push(ReshapeLayer { branch, place, upstream: None, is_kept: false });
-        }
+/// Adds those of the `merged` branches that have had work. They are in no stack any more, so on a
+/// stack only their reflogs tell which were beneath it.
+fn add_merged(refs: &LocalRefs, tree: &mut Tree, merged: &[String]) -> Result<()> {
+    let reflog = |branch: &String| refs.reflog(&branch_ref(branch));
+    let is_on_a_layer =
+        git_program::current_branch(refs.location())?.is_some_and(|it| tree.find(&it).is_some());
+    let mut layers =
+        tree.layers.iter().map(|(name, _)| reflog(name)).collect::<Result<Vec<_>, _>>()?;
+    let mut others = Vec::new();
+    for branch in merged.iter().filter(|&it| *it != tree.trunk && tree.find(it).is_none()) {
+        others.extend(Some((branch, reflog(branch)?)).filter(|(_, it)| it.has_work()));
+    }
+    while let Some(next) = others.iter().position(|(_, own)| {
+        !is_on_a_layer || own.has_returned() || layers.iter().any(|it| it.was_started_from(own))
+    }) && tree.layers.len() < MAX_LAYERS
+    {
+        let (branch, own) = others.remove(next);
+        tree.add(branch, None);
+        layers.push(own);
     }
     Ok(())
 }

@@ -9,13 +9,14 @@ mod work_tree;
 use serde_json::{Value, json};
 use stackwright_git::refs::Refs;
 use stackwright_node::{
-    Clash, ConflictKind, Prepared, Refusal, Reshape, Reshaping, Resolution, StoredJob, Verb,
+    Clash, CommitId, ConflictKind, Prepared, Refusal, Reshape, Reshaping, Resolution, StoredJob,
+    Verb,
 };
 use stackwright_service::RealNode;
 
 pub(crate) use flags::{Flags, Options};
 pub(crate) use pulls::check_pulls;
-pub(crate) use request::{Request, Tree};
+pub(crate) use request::{Request, Tree, tracked};
 pub(crate) use work_tree::folder as resolving_folder;
 
 use crate::arguments::Globals;
@@ -62,6 +63,23 @@ pub(crate) async fn run(
     }
 }
 
+/// The local branches that a job deletes.
+fn deleted(Prepared { spec, row }: &Prepared) -> Vec<String> {
+    let moves = row.given.iter().flat_map(|given| {
+        let here = row.as_followed(given);
+        here.old.into_iter().zip(here.new)
+    });
+    let is_deleted =
+        |(_, (old, new)): &(_, (CommitId, CommitId))| spec.is_absent(*new) && old != new;
+    spec.plan
+        .branches()
+        .iter()
+        .zip(moves)
+        .filter(is_deleted)
+        .map(|(name, _)| name.clone())
+        .collect()
+}
+
 impl Attempt<'_> {
     async fn prepare(&self, resolutions: &[Resolution]) -> Result<Result<Reshaping, Clash>> {
         show(if self.ask.source.is_some() { "Fetching and rebasing" } else { "Rebasing" });
@@ -101,12 +119,26 @@ impl Attempt<'_> {
         if self.node.ports.store.is_in_memory() {
             self.node.ports.store = self.repository.store()?;
         }
-        let left = self.leave_deleted_branch(&prepared, &onto.to_string())?;
+        let (spec, deleted) = (&prepared.spec, deleted(&prepared));
+        for (index, branch) in spec.plan.branches().iter().enumerate() {
+            if spec.name_on_host(index) != branch {
+                note += &printable(&format!(
+                    "{branch} is published as {}.\n",
+                    spec.name_on_host(index)
+                ));
+            }
+        }
+        let left = self.leave_deleted_branch(&deleted, &onto.to_string())?;
         let job = match self.node.admit_restack(prepared).await {
             Ok(id) => finish(self.node, id).await,
             Err(refusal) => Err(self.stopped(refusal.into())),
         };
         let has_moved = |job: &StoredJob| job.published().is_some();
+        for branch in deleted.iter().filter(|_| job.as_ref().is_ok_and(has_moved)) {
+            // As `git branch --delete` does, or a new branch of that name would inherit them.
+            let settings = ["config", "--local", "--remove-section", &format!("branch.{branch}")];
+            git_program::run(self.repository.location(), &settings, "")?;
+        }
         match left {
             Some((_, now)) if job.as_ref().is_ok_and(has_moved) => {
                 note += &printable(&format!("Switched to {now}.\n"));
@@ -124,22 +156,14 @@ impl Attempt<'_> {
     /// place. Gives the two, if that was needed.
     fn leave_deleted_branch(
         &self,
-        Prepared { spec, row }: &Prepared,
+        deleted: &[String],
         onto: &str,
     ) -> Result<Option<(String, String)>> {
-        let location = self.repository.location();
-        let (Some(current), Some(given)) = (git_program::current_branch(location)?, &row.given)
-        else {
+        let (location, is_deleted) =
+            (self.repository.location(), |it: &String| deleted.contains(it));
+        let Some(current) = git_program::current_branch(location)?.filter(is_deleted) else {
             return Ok(None);
         };
-        let here = row.as_followed(given);
-        let is_deleted = |branch: &String| {
-            let index = spec.plan.branches().iter().position(|it| it == branch);
-            index.is_some_and(|index| spec.is_absent(here.new[index]))
-        };
-        if !is_deleted(&current) {
-            return Ok(None);
-        }
         let layers = self.ask.layers.iter().filter(|it| !it.place.stays).map(|it| &it.branch);
         for next in layers.filter(|it| !is_deleted(it)).chain([&self.ask.trunk]) {
             // Another work tree may have it.

@@ -69,7 +69,9 @@ impl<'a> Request<'a> {
 
     /// Gives each layer its copy on `remote`, or else on the remote that it is pushed to.
     pub(crate) fn with_upstreams(mut self, remote: Option<&str>) -> Result<Self> {
-        let long_lived = long_lived(self.refs)?.with_names([&self.ask.trunk]);
+        // A layer that was started from its trunk follows that, and is never pushed to it.
+        let there = tracked(self.refs, &self.ask.trunk)?.map(|it| it.branch);
+        let long_lived = long_lived(self.refs)?.with_names(there.iter().chain([&self.ask.trunk]));
         let mut taken = Vec::<(Upstream, String)>::new();
         for layer in self.ask.layers.iter_mut().filter(|it| !it.place.stays) {
             layer.upstream = upstream::of_layer(self.refs, &long_lived, &layer.branch, remote)?;
@@ -84,19 +86,14 @@ impl<'a> Request<'a> {
         }
         Ok(self)
     }
+}
 
-    /// The remote's branch that the trunk's name stands for, if it is one such as `upstream/main`.
-    pub(crate) fn tracked_trunk(&self) -> Result<Option<Upstream>> {
-        let trunk = &self.ask.trunk;
-        let split = |remote: String| {
-            let branch = trunk.strip_prefix(&remote)?.strip_prefix('/')?.to_owned();
-            Some(Upstream { remote, branch })
-        };
-        let found = upstream::remotes(self.refs)?.into_iter().rev().find_map(split);
-        Ok(if found.is_some() && self.refs.read(&[branch_ref(trunk)])? == [None] {
-            found
-        } else {
-            None
-        })
-    }
+/// The remote's branch that a name stands for, if it is one such as `upstream/main`.
+pub(crate) fn tracked(refs: &LocalRefs, name: &str) -> Result<Option<Upstream>> {
+    let split = |remote: String| {
+        let branch = name.strip_prefix(&remote)?.strip_prefix('/')?.to_owned();
+        Some(Upstream { remote, branch })
+    };
+    let found = upstream::remotes(refs)?.into_iter().rev().find_map(split);
+    Ok(if found.is_some() && refs.read(&[branch_ref(name)])? == [None] { found } else { None })
 }

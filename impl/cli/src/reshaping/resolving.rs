@@ -3,6 +3,7 @@
 //! No job exists until the last conflict is resolved. Each `--continue` records one resolution and
 //! then works the whole request out again, so it takes in whatever has moved in the meantime.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use serde_json::json;
 use stackwright_git::refs::{Location, RefError};
 use stackwright_node::{Catalogue, Clash, CommitId, ConflictKind, Git, Reshape, Resolution};
 
+use stackwright_service::RealNode;
+
 use super::work_tree::{self, Progress, WorkTree};
 use super::{Attempt, Options};
 use crate::arguments::Globals;
@@ -20,6 +23,7 @@ use crate::error::{Error, Exit, Result};
 use crate::output::Output;
 use crate::repository::Repository;
 use crate::restacking::{Outcome, UNTOUCHED, conclude, finish};
+use crate::stack::Forest;
 
 /// How far back the job of an interrupted `--continue` is looked for.
 const RECENT_JOBS: usize = 100;
@@ -32,6 +36,8 @@ struct State {
     home: PathBuf,
     /// The one in which conflicts are resolved.
     folder: PathBuf,
+    /// The stacks that held its layers when it was made.
+    stacks: BTreeSet<Vec<String>>,
     resolutions: Vec<Resolution>,
     /// The commit that is in conflict there, and what it is applied to.
     stopped: Option<(CommitId, CommitId)>,
@@ -94,14 +100,28 @@ fn nothing_stopped() -> Error {
         .hint("`stackwright restack --resolve` starts one that does")
 }
 
+/// The stacks that hold a request's layers. Listed ones may have no trunk to be found on.
+fn stacks_of(node: &RealNode, ask: &Reshape) -> BTreeSet<Vec<String>> {
+    let Ok(forest) = Forest::survey(node.ports.git.local(), None, None) else {
+        return BTreeSet::new();
+    };
+    ask.layers.iter().flat_map(|it| forest.holding(&it.branch)).flat_map(|it| it.stacks).collect()
+}
+
 pub(super) async fn start(attempt: Attempt<'_>) -> Result<Outcome> {
     let (location, ask, options) =
         (attempt.repository.location(), attempt.ask.clone(), attempt.options);
-    let saved = Saved::open(location)?;
+    let (saved, stacks) = (Saved::open(location)?, stacks_of(attempt.node, &ask));
     let state = match saved.read()? {
-        // It was killed, or its answer was lost.
-        Some(state) if state.ask == ask || state.job.is_some() && state.ask.verb == ask.verb => {
-            State { ask, options, job: None, ..state }
+        // It was killed, or the stack has changed. A resolution holds for any request.
+        Some(state)
+            if state
+                .ask
+                .layers
+                .iter()
+                .any(|it| ask.layers.iter().any(|own| own.branch == it.branch)) =>
+        {
+            State { ask, options, stacks, job: None, ..state }
         }
         Some(State { folder, .. }) => {
             return Err(Error::new(
@@ -117,7 +137,16 @@ pub(super) async fn start(attempt: Attempt<'_>) -> Result<Outcome> {
         None => {
             let home = location.work_tree().unwrap_or(location.git_dir()).to_owned();
             let folder = work_tree::folder(location)?;
-            State { ask, options, home, folder, resolutions: Vec::new(), stopped: None, job: None }
+            State {
+                ask,
+                options,
+                home,
+                folder,
+                stacks,
+                resolutions: Vec::new(),
+                stopped: None,
+                job: None,
+            }
         }
     };
     step(attempt, &saved, state).await
@@ -149,6 +178,19 @@ pub(super) async fn go_on(globals: &Globals, is_retargeted: bool) -> Result<Outp
             }
         }
         node.ports.git.recover().await?;
+        if stacks_of(&node, &state.ask) != state.stacks {
+            return Err(Error::new(
+                Exit::Stopped,
+                "stale_refs",
+                "the stack has gained, lost or moved a layer since it stopped",
+            )
+            .detail(
+                "branches",
+                Vec::from_iter(state.ask.layers.iter().map(|it| it.branch.as_str())),
+            )
+            .untouched(UNTOUCHED)
+            .hint("run the command again with `--resolve`, which keeps what you have resolved"));
+        }
         let is_retargeted = is_retargeted || state.options.is_retargeted;
         let (ask, options) = (state.ask.clone(), Options { is_retargeted, ..state.options });
         let outcome = step(

@@ -137,6 +137,12 @@ impl WorkTree {
                 unstaged,
             ));
         }
+        // They would go with the folder. `git mergetool` leaves backups.
+        let new =
+            self.paths(&["ls-files", "-z", "--others", "--exclude-standard", "--exclude=*.orig"])?;
+        if !new.is_empty() {
+            return Ok(Progress::Unresolved("these new files must be added or deleted:", new));
+        }
         let (tree, start) = (self.git(&["write-tree"])?, on.to_string());
         let is_untouched = tree == self.git(&["rev-parse", &format!("{on}^{{tree}}")])?;
         let is_picking = self.0.git_dir().join("MERGE_MSG").exists();

@@ -10,6 +10,7 @@ use stackwright_git::refs::LocalRefs;
 use stackwright_git::{canonical_branch, find_trunk, long_lived};
 use stackwright_node::{CommitId, LongLived};
 
+use super::authors::Me;
 use super::branches::Branch;
 use super::holders::Holder;
 use super::layers::Layers;
@@ -235,6 +236,14 @@ impl<'a> Forest<'a> {
             }
         }
         Ok(all)
+    }
+
+    /// Whether a stack's bottom layer is the user's work, and not merely checked out here.
+    pub(crate) fn is_mine(&self, stack: &[String]) -> Result<bool> {
+        let (layers, me) = (self.layers_on(&self.trunk)?, self.history.committer());
+        let Some(bottom) = layers.find(&stack[1]).filter(|_| me.is_some()) else { return Ok(true) };
+        let own = layers.summaries(&layers.line(bottom)[layers.height(bottom)..]);
+        Ok(!Me::new(me, &[]).is_stranger_to(&own))
     }
 
     /// The stacks that hold a branch, on the trunk that its commits show.

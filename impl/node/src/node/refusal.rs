@@ -105,7 +105,7 @@ pub enum Refusal {
     #[error("commit {:.10} conflicts", .0.commit)]
     Clash(Clash),
     /// A branch and its copy on a remote cannot be joined without guessing.
-    #[error("`{copy}` has been rewritten, and lacks work or edits that `{branch}` has")]
+    #[error("`{branch}` and `{copy}` cannot be joined without guessing whose commits count")]
     Diverged {
         /// The branch.
         branch: String,

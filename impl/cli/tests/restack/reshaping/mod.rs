@@ -7,6 +7,7 @@ mod moves;
 mod publishing;
 mod resolving;
 mod syncing;
+mod teammates;
 mod week;
 
 use serde_json::Value;

@@ -36,7 +36,11 @@ fn half_done_work_is_neither_taken_nor_lost() {
     tree.write("a.txt", "not added\n");
     stops(&project, RESOLVE, &["a.txt"]);
     assert_eq!(tree.read("a.txt"), "not added\n");
-    project.assert_refused("restack main a --resolve", 1, "resolving");
+    project.git("branch other main");
+    project.assert_refused("restack main other --resolve", 1, "resolving");
+    tree.sh("git add a.txt; touch new.txt").exits(0);
+    stops(&project, CONTINUE, &["new.txt"]);
+    tree.git("add new.txt");
     tree.git("reset -q --hard");
     stops(&project, CONTINUE, &["a.txt"]);
     assert!(tree.read("a.txt").contains("<<<<<<<"), "a reset does not drop the commit");
@@ -112,4 +116,17 @@ fn a_bare_repository_resolves_too_and_a_clean_stack_needs_no_work_tree() {
     let project = Project::stack();
     project.run(&format!("{RESTACK} --resolve")).exits(0);
     project.assert_restacked();
+}
+
+#[test]
+fn a_layer_that_is_added_meanwhile_is_not_left_behind() {
+    let project = Project::stack();
+    project.commit("a.txt", "contested");
+    project.git("switch -q c");
+    resolve(&stops(&project, "restack --resolve", &["a.txt"]), "a.txt", "resolved");
+    project.git("switch -qc d");
+    project.commit("d.txt", "d");
+    project.assert_refused(CONTINUE, 1, "stale_refs");
+    project.run("restack --resolve").exits(0);
+    project.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c"), ("d", "d")]);
 }

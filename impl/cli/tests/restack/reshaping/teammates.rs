@@ -1,0 +1,117 @@
+//! A sync must not reverse what someone meant, or write to a branch that is not the layer's.
+
+use super::{land, push_on, team};
+use crate::project::Project;
+
+/// A teammate's branch `feat` on `origin`, fetched here.
+fn their_branch(project: &Project, mate: &Project) {
+    mate.git("switch -qc feat main");
+    mate.commit("feat.txt", "theirs");
+    mate.git("push -qu origin feat");
+    project.git("fetch -q");
+}
+
+#[test]
+fn a_commit_that_a_teammate_has_taken_off_is_not_pushed_back() {
+    let (project, origin, mate) = team();
+    project.commit("secret.txt", "secret");
+    project.run("sync --push").exits(0);
+    mate.sh("git fetch -q; git push -qf origin origin/c~:refs/heads/c").exits(0);
+    project.assert_refused("sync --push", 1, "stale_refs");
+    project.git("reset -q --keep origin/c");
+    project.commit("more.txt", "more");
+    project.run("sync --push").exits(0);
+    origin.assert_stack("b", &[("c", "c, more")]);
+}
+
+#[test]
+fn a_reset_gives_up_one_s_own_commit_and_nobody_else_s() {
+    let (project, origin, mate) = team();
+    project.commit("mistake.txt", "mistake");
+    project
+        .sh("stackwright sync --push; git reset -q --hard HEAD~; stackwright sync --push")
+        .exits(0);
+    origin.assert_stack("b", &[("c", "c")]);
+    push_on(&mate, "c", "mate.txt", "mate");
+    project.sh("git pull -q; git reset -q --hard HEAD~; stackwright sync --push").exits(0);
+    origin.assert_stack("b", &[("c", "c, mate")]);
+}
+
+#[test]
+fn a_layer_that_a_teammate_has_detached_stays_detached() {
+    let (project, origin, mate) = team();
+    mate.sh("for b in a b c; do git switch -q $b; done; stackwright move b --onto main; stackwright sync --push").exits(0);
+    project.run("sync --push").exits(0);
+    origin.assert_stack("main", &[("b", "b"), ("c", "c")]);
+    assert_eq!(origin.branches(), project.branches());
+}
+
+#[test]
+fn a_branch_that_only_shares_a_name_is_left_alone() {
+    let (project, _, mate) = team();
+    their_branch(&project, &mate);
+    project.git("switch -q --no-track -c feat main");
+    project.commit("mine.txt", "mine");
+    project.assert_refused("sync --push", 1, "stale_refs");
+}
+
+#[test]
+fn a_teammate_s_branch_is_neither_pushed_to_nor_restacked_and_may_land() {
+    let (project, origin, mate) = team();
+    their_branch(&project, &mate);
+    let theirs = origin.tip("feat");
+    project.git("switch -qc mine origin/feat");
+    project.commit("mine.txt", "mine");
+    project.run("sync --push").exits(0);
+    origin.assert_stack(&theirs, &[("mine", "mine")]);
+    push_on(&mate, "main", "news.txt", "news");
+    project.sh("git switch -q feat; git switch -q main; stackwright sync --push").exits(0);
+    assert_eq!(origin.tip("feat"), theirs);
+
+    land(&mate, "--squash", "feat");
+    project.sh("git switch -q mine; stackwright sync --push").exits(0);
+    origin.assert_stack("main", &[("mine", "mine")]);
+}
+
+#[test]
+fn layers_that_were_merged_and_pulled_by_hand_all_go_with_their_settings() {
+    let (project, origin, mate) = team();
+    mate.sh("git merge -q --no-ff origin/b; git push -q").exits(0);
+    project.git("fetch -q origin main:main");
+    project.run("sync --push").exits(0);
+    assert_eq!(project.git("branch --list a b"), "");
+    origin.assert_stack("main", &[("c", "c")]);
+    project.sh("git config branch.a.merge").exits(1);
+}
+
+#[test]
+fn a_merged_layer_whose_copy_has_a_further_commit_stays() {
+    let (project, _, mate) = team();
+    mate.sh("git merge -q --no-ff origin/a; git push -q").exits(0);
+    push_on(&mate, "a", "late.txt", "late");
+    project.sh("git fetch -q; stackwright sync").exits(0);
+    project.assert_stack("main", &[("a", "late")]);
+}
+
+#[test]
+fn a_layer_that_a_restack_has_emptied_is_no_trunk() {
+    let (project, _, mate) = team();
+    land(&mate, "--squash", "a");
+    project.sh("stackwright restack --remote origin; stackwright sync").exits(0);
+    assert_eq!(project.git("branch --list a"), "");
+}
+
+#[test]
+fn a_clone_of_a_fork_takes_its_trunk_from_the_original() {
+    let (project, origin, _) = team();
+    let upstream = origin.clone_as("upstream", "");
+    project.git("remote add -f upstream ../upstream");
+    upstream
+        .sh("git merge -q --squash origin/a; git commit -qm 'land a'; git push -q origin :a")
+        .exits(0);
+    project.run("sync --push").exits(0);
+    assert_eq!(
+        (origin.git("branch --list a"), project.tip("main")),
+        (String::new(), upstream.tip("main"))
+    );
+}
