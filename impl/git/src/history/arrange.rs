@@ -117,14 +117,14 @@ fn arrange(
     let mut done = Arranged::default();
     for (index, branch) in branches.iter().enumerate() {
         let (tip, (stack, height)) = (branch.ours.tip, homes[&index]);
-        let has_had_work = branch.is_gone || branch.ours.reflog.has_work();
-        let is_merged = has_had_work && graph::reaches(objects, trunk.tip.oid(), tip.oid())?;
         if branch.place.stays {
             done.tips.push(tip);
-            done.landed.push(is_merged);
-            done.emptied.push(is_merged);
+            done.landed.push(false);
+            done.emptied.push(false);
             continue;
         }
+        let has_had_work = branch.is_gone || branch.ours.reflog.has_work();
+        let is_merged = has_had_work && graph::reaches(objects, trunk.tip.oid(), tip.oid())?;
         let [ours, theirs, agreed] = &examined[stack];
         let (onto, mut own) =
             (branch.place.goes_on.map_or(trunk.tip, |at| done.tips[at]), ours.own(height));

@@ -196,7 +196,7 @@ impl<P: Platform> Node<P> {
         let is_deleted =
             |at: usize| ask.verb == Verb::Sync && landed[at] && !ask.layers[at].is_kept;
         for (index, layer) in ask.layers.iter().enumerate() {
-            if layer.place.stays && !is_deleted(index) {
+            if layer.place.stays {
                 continue;
             }
             let published = layer.upstream.as_ref().filter(|_| ask.remote.is_some());
