@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use stackwright_node::{Arrangement, Arranging, CommitId, Obstacle, PortError, Theirs, branch_ref};
 
-use crate::history::{Branch, Layer};
+use crate::history::{Branch, Layer, Trunk};
 use crate::{Libgit2, OwnRefs, Reflog};
 
 impl<R: OwnRefs> Libgit2<R> {
@@ -54,11 +54,17 @@ impl<R: OwnRefs> Libgit2<R> {
             Vec::from_iter([ours.tip].into_iter().chain(ours.reflog.held()).chain(theirs.taken));
         let published = Vec::from_iter([theirs.tip].into_iter().chain(reflog.tips.iter().copied()));
         // The highest that the branch's latest tip holds, so that a copy which was rewound shows as that.
-        let former = held.iter().find_map(|&tip| {
-            let beneath =
-                published.iter().copied().filter(|&it| contains(tip, it) && !contains(onto, it));
+        let highest = held.iter().filter_map(|&tip| {
+            // Any tip may hold one that the trunk has merged, so that counts only if it was this one.
+            let was_there = |it| it == tip && ours.reflog.tips.last() != Some(&tip);
+            let counts = |&it: &_| was_there(it) || contains(tip, it) && !contains(onto, it);
+            let beneath = published.iter().copied().filter(counts);
             beneath.reduce(|best, it| if contains(it, best) { it } else { best })
         });
+        // An amendment here takes a branch off the last that was published, and leaves it on an earlier one.
+        let age = |tip| published.iter().position(|&it| it == tip);
+        let former = highest
+            .reduce(|best, it| if age(it) < age(best) && contains(it, best) { it } else { best });
         let former =
             published.iter().copied().find(|&it| [former, theirs.taken].contains(&Some(it)));
         let line = self.history.lines(&[onto], &[theirs.tip])?;
@@ -69,7 +75,8 @@ impl<R: OwnRefs> Libgit2<R> {
         else {
             let is_related = line.is_empty()
                 || contains(theirs.tip, ours.tip) && contains(onto, ours.tip)
-                || published.contains(&ours.tip);
+                || published.contains(&ours.tip)
+                || ours.reflog.has_returned();
             return Ok(is_related.then_some(onto));
         };
         // A reset gives up one's own commits. It is no reason to take someone else's off the remote.
@@ -108,6 +115,18 @@ impl<R: OwnRefs> Libgit2<R> {
         };
         let beneath = lower[parent].place.goes_on.map(|at| tips(&lower[at])).unwrap_or_default();
         let own = &work(&tips(&lower[parent]))? - &work(&beneath)?;
-        Ok(!own.is_disjoint(&work(&[agreed.tip])?) && own.is_disjoint(&work(&[theirs.tip])?))
+        let mut had = self.history.outline(&[onto], &[agreed.tip])?;
+        // After a swap here, the parent's copy still holds this layer's own commits.
+        let kept = &own & &work(&[lower[parent].ours.tip])?;
+        had.retain(|_, it| kept.contains(&(it.author.clone(), it.subject.clone())));
+        let line = self.history.lines(&[onto], &[agreed.tip])?;
+        let Some(tip) = line.into_iter().find(|it| had.contains_key(it)) else { return Ok(false) };
+        if !own.is_disjoint(&work(&[theirs.tip])?) {
+            return Ok(false);
+        }
+        // A copy also loses that layer's commits when they have landed, and it is rebased. If they
+        // conflict with the trunk, another version of them may have.
+        let parent = [Layer { tip, reflog: Reflog::default() }];
+        Ok(self.history.preview(&Trunk::at(onto), &parent, 0)?.is_ok_and(|new| new != [onto]))
     }
 }

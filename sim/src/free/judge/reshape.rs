@@ -231,9 +231,13 @@ impl Judge {
             let copies =
                 if is_sync { self.tips_since(Place::Remote, branch, since) } else { Vec::new() };
             let is_left = |&at: &usize| {
-                let is_off = |&copy: &_| {
-                    !commits.tree(copy).keys().any(|file| is_of(file, &ask.layers[at].branch))
-                };
+                let earlier = self.tips_since(Place::Remote, branch, 0).into_iter();
+                let mut had = Vec::from_iter(earlier.flat_map(|it| commits.tree(it).into_keys()));
+                had.retain(|it| {
+                    is_of(it, &ask.layers[at].branch) && version(world, Some(trunk), it).is_none()
+                });
+                let is_off =
+                    |&copy: &_| had.iter().any(|it| version(world, Some(copy), it).is_none());
                 new.is_some_and(|new| !commits.contains(new, tips[at])) && copies.iter().any(is_off)
             };
             let mut beneath = std::iter::successors(place.goes_on, |&at| parents[at]);
