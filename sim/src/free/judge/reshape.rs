@@ -236,9 +236,11 @@ impl Judge {
                 had.retain(|it| {
                     is_of(it, &ask.layers[at].branch) && version(world, Some(trunk), it).is_none()
                 });
+                let is_empty = tips[at] == parents[at].map_or(trunk, |lower| tips[lower]);
                 let is_off =
                     |&copy: &_| had.iter().any(|it| version(world, Some(copy), it).is_none());
-                new.is_some_and(|new| !commits.contains(new, tips[at])) && copies.iter().any(is_off)
+                new.is_some_and(|new| !commits.contains(new, tips[at]))
+                    && (is_empty || copies.iter().any(is_off))
             };
             let mut beneath = std::iter::successors(place.goes_on, |&at| parents[at]);
             let on = beneath.find(|at| !is_left(at));
