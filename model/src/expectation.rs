@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use stackwright_core::JobState;
 
 use crate::action::JobKind;
 use crate::own::{EntryState, entry_state};
@@ -43,6 +44,7 @@ impl Expectation {
             let kind = kinds.find(|kind| kind.to_string() == *name);
             let kind =
                 kind.ok_or_else(|| format!("a job is a restack, merge or batch, not {name:?}"))?;
+            wanted.parse::<JobState>().map_err(|_| format!("no job is ever {wanted:?}"))?;
             let last = world.jobs().filter(|(_, job)| job.name().0 == kind).last();
             unmet.extend(match last.map(|(_, job)| job.record.row.state().name()) {
                 Some(state) if state == wanted => None,

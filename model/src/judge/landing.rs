@@ -173,6 +173,7 @@ impl<C: Commit> Landings<C> {
         let Some(index) =
             self.intents.iter().rposition(|intent| intent.candidate.commit() == base.to)
         else {
+            findings.require(Property::LandsOnlyGreen, evidence.has_passed(base.to, 0));
             return findings.require(Property::LandsOnPinnedBase, false);
         };
         let candidate = &self.intents[index].candidate;

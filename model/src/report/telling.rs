@@ -508,7 +508,10 @@ impl<'a> Teller<'a> {
         let is_overdue = matches!(next, Some(What::Wrote { won: true, .. })) && !is_broken;
         let (word, result) = match verdict {
             Verdict::Pending => ("pending", is_overdue.then_some("time out")),
-            Verdict::Green if checks.required == 0 => ("none required", None),
+            Verdict::Green if checks.required == 0 => {
+                let lands = !matches!(told.row, Job::Restack(_));
+                ("none required", lands.then_some("are waived: none is required"))
+            }
             Verdict::Green => ("green", Some("pass")),
             Verdict::Red if has(Status::Cancelled) && !has(Status::Failed) => {
                 ("red", Some("are cut off: they timed out, or were stopped"))

@@ -22,6 +22,21 @@ fn indented(difference: &str) -> String {
     format!("  {}\n", difference.replace('\n', "\n  "))
 }
 
+/// Whether deciding otherwise at `event` avoids what the report breaks. What this build would have
+/// done from there on is not on record, so no later decision may lie in between.
+fn mends(report: &Report, event: usize) -> Result<(), &'static str> {
+    let broken = report.violations.iter().map(|&(_, event)| event).min();
+    let broken = broken
+        .ok_or("Inconclusive: the report breaks no property, so there is nothing to mend.")?;
+    let between = event + 1..broken;
+    match report.steps.iter().any(|step| step.row.is_some() && between.contains(&step.event)) {
+        true => Err(
+            "Inconclusive: that comes before the decision that went wrong, which was never put to this build.",
+        ),
+        false => Ok(()),
+    }
+}
+
 pub(super) fn replay(given: &Report, args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     let parting = given.divergence.as_ref().filter(|_| args.fixed);
     let cut = parting.map(|_| given.until_divergence()).transpose()?;
@@ -39,7 +54,7 @@ pub(super) fn replay(given: &Report, args: &Args, traces: &Traces) -> Result<Out
         start.unwrap_or_default()
     );
     let mut text = format!("{setting}\n\n{}\n", told(&report.story(), args.verbose));
-    let (mut verdict, mut divergence) = (Verdict::from(&replayed), json!(null));
+    let (mut verdict, mut divergence, mut parted) = (Verdict::from(&replayed), json!(null), None);
     for (property, event) in &report.violations {
         text += &format!("The report's own history breaks {property} by event {event}.\n");
     }
@@ -51,14 +66,17 @@ pub(super) fn replay(given: &Report, args: &Args, traces: &Traces) -> Result<Out
         (Some((event, difference)), Some(_)) if replayed == Replayed::Holds => {
             text +=
                 &format!("This build does otherwise at event {event}:\n{}", indented(difference));
-            // What it would have done from there on is not on record.
-            if given.violations.is_empty() {
-                verdict = Verdict::Inconclusive;
-                text +=
-                    "Inconclusive: the report breaks no property, so there is nothing to mend.\n";
-            } else {
-                text += "Until then every property holds, so this build does not repeat the incident.\n";
-            }
+            let conclusion = match mends(given, event) {
+                Ok(()) => {
+                    "Until then every property holds, so this build does not repeat the incident."
+                }
+                Err(why) => {
+                    verdict = Verdict::Inconclusive;
+                    why
+                }
+            };
+            text += &format!("{conclusion}\n");
+            parted = Some((event, conclusion));
         }
         (Some((event, difference)), _) => {
             text += &format!(
@@ -77,6 +95,14 @@ pub(super) fn replay(given: &Report, args: &Args, traces: &Traces) -> Result<Out
     text.extend(args.keep.as_deref().map(how_to_look));
     if let Some(path) = &args.html {
         let mut run = html::report::run(report, &replayed, verdict);
+        if let Some((event, conclusion)) = parted {
+            run.verdict.title = format!("This build does otherwise at event {event}");
+            run.verdict.wording = conclusion.into();
+            run.open_at = Some(run.steps.len());
+        }
+        run.notes.extend(given.violations.iter().map(|(property, event)| {
+            format!("The whole report breaks {property} by event {event}.")
+        }));
         run.notes.extend(setting.lines().map(String::from));
         text += &html::write(&run.into(), path)?;
     }
@@ -90,7 +116,7 @@ pub(super) fn replay(given: &Report, args: &Args, traces: &Traces) -> Result<Out
     });
     let mut keys = json!({
         "trace": saved.map(|saved| saved.to_string_lossy().into_owned()), "steps": report.steps.len(),
-        "divergence": divergence, "story": Vec::from_iter(story),
+        "divergence": divergence, "parts_at": parted.map(|(event, _)| event), "story": Vec::from_iter(story),
     });
     super::placement::add_keys(&mut keys, None);
     // The file may be a stranger's, and must not be able to drive the terminal.

@@ -94,6 +94,7 @@ fn a_name_that_stands_for_nothing_is_bad_input() {
         (json!({ "lacks": { "layr-1": [] } }), r#"no branch "layr-1""#),
         (json!({ "lacks": { "main": ["layer-1.9"] } }), r#"nobody writes a commit "layer-1.9""#),
         (json!({ "jobs": { "rebase": "failed" } }), r#"not "rebase""#),
+        (json!({ "jobs": { "restack": "stale" } }), r#"no job is ever "stale""#),
         (json!({ "tips": {} }), "unknown field `tips`"),
     ] {
         let mut trace = race();

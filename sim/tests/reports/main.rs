@@ -117,6 +117,17 @@ fn a_history_that_breaks_a_property_is_violated_under_its_name() {
 }
 
 #[test]
+fn an_earlier_and_unrelated_difference_does_not_mend_an_incident() {
+    let both = altered("killed-restack", |report| {
+        report["events"][18]["what"]["sent"]["transact"]["moves"][1]["to"] = json!("#6");
+        report["events"].as_array_mut().unwrap().drain(2..4);
+    });
+    assert_eq!(judged(&both, &[]).0, 1);
+    let (code, text) = replay(&both, &["--fixed"]);
+    assert!(code == 3 && text.contains("never put to this build"), "{text}");
+}
+
+#[test]
 fn an_event_that_the_code_could_not_have_journalled_is_named_and_the_story_is_still_told() {
     let unasked = |report: &mut Value| drop(report["events"].as_array_mut().unwrap().remove(2));
     let unleased = edited(19, "/sent/transact/moves/0/lease", json!("any"));

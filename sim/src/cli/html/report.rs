@@ -110,6 +110,9 @@ pub(in crate::cli) fn run(report: &Report, replayed: &Replayed, verdict: Verdict
     let holds =
         "The shipped core makes the same decisions, and a real repository gives the same answers.";
     let mut headline = super::headline(replayed, verdict, holds);
+    if *replayed == Replayed::Holds {
+        headline.title = "Every property that a report can show holds".into();
+    }
     if let Replayed::Diverged { step, .. } = replayed {
         headline.title = format!("Diverged at event {step}");
     }
