@@ -1,5 +1,5 @@
 //! Makes a counterexample smaller, in steps, branches and workers, until no one cut is left that
-//! keeps its property broken.
+//! keeps its property broken, or it has used up its effort.
 
 use crate::action::{Action, InjectedFault, WorkerId};
 use crate::content::Edit;
@@ -10,7 +10,12 @@ use crate::scenario::Scenario;
 use crate::trace::{Trace, TraceError};
 use crate::world::Setting;
 
+/// How many steps all attempts may take together. Cutting is quadratic in a trace's length, and a
+/// count, unlike a time, gives the same result on every machine.
+const EFFORT: usize = 1_000_000;
+
 struct Shrinker<'a> {
+    spent: usize,
     design: &'a Design,
     property: Property,
     best: Trace,
@@ -29,6 +34,9 @@ impl Shrinker<'_> {
     /// Keeps the smallest trace that these steps lead to, if it beats the best. Steps that no longer
     /// fit are skipped, and then in a second try, given the system's steps that they need.
     fn consider(&mut self, scenario: &Scenario, steps: &[Action]) -> bool {
+        if self.spent > EFFORT {
+            return false;
+        }
         let setting = Setting {
             narrated: self.design.has_own_properties(),
             ..Setting::new(scenario.clone(), self.design.clone())
@@ -48,6 +56,7 @@ impl Shrinker<'_> {
                     self.best.steps.len().saturating_sub(guide.steps.len()) + 1,
                 );
             }
+            self.spent += guide.steps.len();
             // A cut can make an added property false from the start, which shows nothing of the design.
             let found = guide
                 .violates
@@ -183,8 +192,12 @@ impl Trace {
             let why = "only its `expect` fails, which any shorter trace would fail too";
             return Err(TraceError::Untrue(why.into()));
         }
-        let mut shrinker =
-            Shrinker { design, property, best: Self { violates: Some(property), ..self.clone() } };
+        let mut shrinker = Shrinker {
+            spent: 0,
+            design,
+            property,
+            best: Self { violates: Some(property), ..self.clone() },
+        };
         shrinker.best.steps.truncate(rehearsal.steps.len());
         // An added property may have been written for just the repositories of its search.
         let cuts_scenario = !(property.is_own() && self.bounds.is_some());

@@ -1,5 +1,7 @@
 //! Whose work each commit is. Real code has to infer that, and the model knows who wrote what.
 
+use std::collections::BTreeMap;
+
 use stackwright_core::{Defect, Position, PullState, QueuedRange, Sibling};
 
 use super::{EntryState, JobNumber, Setting, World};
@@ -91,16 +93,17 @@ impl World {
         has_lost(graph, &self.repository.heads[branch.index()].rewritten, tip, commit)
     }
 
-    /// Whether a commit that `holder` holds is an old version of a branch's work.
+    /// Whether a commit is an old version of a branch's work. `beyond` is what the branch has, and
+    /// the commit's holder lacks.
     fn is_old(
         &self,
         graph: &Graph,
         (branch, tip): (Branch, Commit),
-        holder: Commit,
+        beyond: &[Commit],
         commit: Commit,
     ) -> bool {
         self.has_rewritten(graph, branch, tip, commit)
-            || graph.range(tip, &[holder]).into_iter().any(|it| graph.are_versions(it, commit))
+            || beyond.iter().any(|&it| graph.are_versions(it, commit))
     }
 
     /// Whose work a restack takes a commit for, given the former tips of each branch, and where the
@@ -208,13 +211,14 @@ impl World {
 
         let (mut range, mut own) = (QueuedRange::default(), Vec::new());
         let commits = graph.range(head, &[tip]);
+        let beyond = BTreeMap::from_iter(lower.iter().map(|it| (it.1, graph.range(it.1, &[head]))));
         for (at, &commit) in commits.iter().enumerate() {
             // One that a later one undid, which has landed too, only looks reverted.
             let undid_it = |&later: &Commit| {
                 graph.arrival(later, head, tip) == Arrival::Landed && graph.is_undone(commit, later)
             };
             let is_old = |&(lower, theirs, _): &(Branch, Commit, _)| {
-                self.is_old(graph, (lower, theirs), head, commit)
+                self.is_old(graph, (lower, theirs), &beyond[&theirs], commit)
             };
             let holds = |lower: &&(_, Commit, _)| {
                 lower.1 != head && (graph.contains(lower.1, commit) || is_old(lower))
@@ -274,8 +278,8 @@ impl World {
             }
             range.siblings.clone_from(&child.range.siblings);
             let shared = graph.boundary(&graph.range(child.head, &[parent.head]), child.head);
-            let is_old =
-                |commit| self.is_old(graph, (parent.branch, parent.head), child.head, commit);
+            let beyond = graph.range(parent.head, &[child.head]);
+            let is_old = |commit| self.is_old(graph, (parent.branch, parent.head), &beyond, commit);
             let is_older = graph.range(child.head, &[parent.head]).into_iter().any(is_old);
             let entries = &mut self.queue.edit().entries;
             entries[number - 1].range.edit().siblings.push(Sibling {
