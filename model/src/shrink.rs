@@ -10,9 +10,12 @@ use crate::scenario::Scenario;
 use crate::trace::{Trace, TraceError};
 use crate::world::Setting;
 
-/// How many steps all attempts may take together. Cutting is quadratic in a trace's length, and a
-/// count, unlike a time, gives the same result on every machine.
-const EFFORT: usize = 1_000_000;
+/// How much all attempts may do together, in steps times the square of the branches. A count,
+/// unlike a time, gives the same result on every machine.
+const EFFORT: usize = 200_000_000;
+
+/// With more branches than this every attempt is slow, so they are cut before the steps.
+const MANY_BRANCHES: usize = 16;
 
 struct Shrinker<'a> {
     spent: usize,
@@ -56,7 +59,7 @@ impl Shrinker<'_> {
                     self.best.steps.len().saturating_sub(guide.steps.len()) + 1,
                 );
             }
-            self.spent += guide.steps.len();
+            self.spent += guide.steps.len() * scenario.branches.len().pow(2);
             // A cut can make an added property false from the start, which shows nothing of the design.
             let found = guide
                 .violates
@@ -203,6 +206,9 @@ impl Trace {
         let cuts_scenario = !(property.is_own() && self.bounds.is_some());
         loop {
             let before = size(&shrinker.best);
+            if cuts_scenario && shrinker.best.scenario.branches.len() > MANY_BRANCHES {
+                shrinker.cut_branches();
+            }
             shrinker.cut_steps(|step| !step.is_system());
             if cuts_scenario {
                 shrinker.cut_branches();
