@@ -122,7 +122,21 @@ impl WorkTree {
         }
     }
 
+    /// git takes locks even to look, so a marker tells those of a killed look from the person's own.
     pub(super) fn progress(&self, commit: CommitId, on: CommitId) -> Result<Progress> {
+        let file = |name| self.0.git_dir().join(name);
+        let failed = |cause| RefError::Io { path: file("looking"), cause };
+        if file("looking").exists() {
+            let _if_it_is_there =
+                ["index.lock", "MERGE_RR.lock"].map(|lock| fs::remove_file(file(lock)));
+        }
+        fs::write(file("looking"), "").map_err(failed)?;
+        let progress = self.look(commit, on);
+        fs::remove_file(file("looking")).map_err(failed)?;
+        progress
+    }
+
+    fn look(&self, commit: CommitId, on: CommitId) -> Result<Progress> {
         let unmerged = self.paths(&["diff", "--name-only", "-z", "--diff-filter=U"])?;
         if !unmerged.is_empty() {
             return Ok(Progress::Unresolved(

@@ -50,7 +50,8 @@ fn nightly_a_sync_survives_every_kill() {
     for words in ["sync", "sync --push"] {
         let project = Project::in_memory().with_main("").with_stack();
         let mate = project.publish().clone_as("mate", "");
-        project.git("switch -q a");
+        // Not `a`: leaving a branch that is to be deleted is up to `git switch`, which a kill can stop half-way.
+        project.git("switch -q c");
         land(&mate, "--squash", "a");
         push_on(&mate, "b", "mate.txt", "mate");
         survives(&project, words, &[0]);
