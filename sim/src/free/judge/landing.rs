@@ -350,7 +350,10 @@ impl Judge {
                 }
                 // A tear can move the outcome ref alone, which no later landing gets past.
                 Supersession::Changed(InputChange::Base) => {
+                    // A batch that opens behind another expects a base that may have moved on already.
+                    let found = self.tip_at(place, history.job.spec.plan.base(), history.since);
                     history.was_torn
+                        || row.behind().is_some_and(|it| found != Some(it.onto))
                         || self.was_disturbed(id, place, &history.job.spec.plan.branches()[..1])
                 }
                 Supersession::Changed(InputChange::Rules) => history.rules.len() > 1,
