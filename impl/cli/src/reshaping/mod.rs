@@ -136,8 +136,14 @@ impl Attempt<'_> {
         let has_moved = |job: &StoredJob| job.published().is_some();
         for branch in deleted.iter().filter(|_| job.as_ref().is_ok_and(has_moved)) {
             // As `git branch --delete` does, or a new branch of that name would inherit them.
-            let settings = ["config", "--local", "--remove-section", &format!("branch.{branch}")];
-            git_program::run(self.repository.location(), &settings, "")?;
+            let (location, section) = (self.repository.location(), format!("branch.{branch}"));
+            if location.config()?.keys().any(|key| key.starts_with(&format!("{section}."))) {
+                git_program::run(
+                    location,
+                    &["config", "--local", "--remove-section", &section],
+                    "",
+                )?;
+            }
         }
         match left {
             Some((_, now)) if job.as_ref().is_ok_and(has_moved) => {

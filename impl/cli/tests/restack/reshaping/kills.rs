@@ -47,15 +47,14 @@ fn survives(project: &Project, words: &str, exits: &[i32]) {
 #[test]
 #[ignore = "nightly"]
 fn nightly_a_sync_survives_every_kill() {
-    for words in ["sync", "sync --push"] {
-        let project = Project::in_memory().with_main("").with_stack();
-        let mate = project.publish().clone_as("mate", "");
-        // Not `a`: leaving a branch that is to be deleted is up to `git switch`, which a kill can stop half-way.
-        project.git("switch -q c");
-        land(&mate, "--squash", "a");
-        push_on(&mate, "b", "mate.txt", "mate");
-        survives(&project, words, &[0]);
-    }
+    let project = Project::in_memory().with_main("").with_stack();
+    let mate = project.publish().clone_as("mate", "");
+    // Leaving a deleted branch and removing its settings are git's own steps, which a kill can stop
+    // half-way. The probe kills `sync --push`, whose remote must outlive it.
+    project.sh("git switch -q c; git branch --unset-upstream a").exits(0);
+    land(&mate, "--squash", "a");
+    push_on(&mate, "b", "mate.txt", "mate");
+    survives(&project, "sync", &[0]);
 }
 
 #[test]
