@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use stackwright_core::{Answer, Job, Method, Position, Request};
 
+use super::course::{Cause, Course, Deed};
 use super::format::{Id, MAX_COMMITS, What};
 use super::journal::Journal;
-use super::refs::{Cause, Course, Deed, admitted_tips};
+use super::refs::admitted_tips;
 use super::sightings::{Ref, Seen};
 
 /// What every stand-in descends from. Markers come after it.

@@ -1,9 +1,10 @@
 //! The report of a real job: its story, its verdict, and what a repository must do to replay it.
 //!
 //! Nothing is searched for. The shipped core makes each recorded pass again (`passes`), the answers
-//! say how the refs moved (`refs`), and the judge is shown both (`witness`).
+//! say how the refs moved (`refs`, `course`), and the judge is shown both (`witness`).
 
 mod commits;
+mod course;
 mod format;
 mod journal;
 mod passes;
@@ -20,8 +21,8 @@ use std::sync::Arc;
 use stackwright_core::{Host, Job, Method, Millis, Verdict};
 
 pub use commits::StandIn;
+pub use course::{Deed, Update};
 pub use format::Id;
-pub use refs::{Deed, Update};
 pub use sightings::Ref;
 
 use crate::design::Design;
@@ -31,10 +32,10 @@ use crate::scenario::Scenario;
 use crate::story::{Lane, Line, Story};
 use crate::trace::{Trace, TraceError};
 use commits::Commits;
+use course::Course;
 use format::{File, Plan};
 use journal::Journal;
 use passes::Passes;
-use refs::Course;
 
 /// One thing that happened.
 #[derive(Clone, Debug)]

@@ -11,9 +11,9 @@ use stackwright_core::{
 };
 
 use super::commits::Commits;
+use super::course::{Cause, Change, Course};
 use super::format::{Id, What};
 use super::journal::Journal;
-use super::refs::{Cause, Change, Course};
 use super::sightings::Ref;
 use crate::content::Files;
 use crate::judge::{Departure, EntryFacts, Evidence, History, Moved, Piece};

@@ -20,7 +20,7 @@ mod shrink;
 mod sight;
 mod story;
 mod teammates;
-mod week;
+
 mod workload;
 mod world;
 

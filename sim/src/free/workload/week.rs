@@ -1,7 +1,7 @@
 //! Makes a week with a stack: someone syncs, moves and publishes it, while others change the remote.
 
-use super::script::{Command, Deed, Edit, Place, Reshaping, TRUNK};
-use super::workload::{METHODS, People, pick};
+use super::{METHODS, People, pick};
+use crate::free::script::{Command, Deed, Edit, Place, Reshaping, TRUNK};
 
 impl People<'_> {
     /// A few things happen, and then someone asks for something, and may regret it.
