@@ -1,11 +1,11 @@
-//! Opening a batch, and following its chain, on the rows of any store.
+//! Opening a batch, following its chain and learning from it, on the rows of any store.
 
 use std::collections::BTreeMap;
 
 use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opening};
 use stackwright_core::{Job, Millis, Plan, PlanError, Settings};
 
-use crate::{Checking, CommitId, Entry, EntryId, JobId, JobSpec, StoredJob};
+use crate::{Checking, CommitId, Entry, EntryId, JobId, JobSpec, Membership, StoredJob};
 
 /// How to open a batch.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +39,10 @@ pub trait QueueRows {
     fn chain(&mut self, base: &str) -> Result<Vec<StoredJob>, Self::Error>;
     /// A batch's `Testing` entries.
     fn members(&mut self, batch: JobId) -> Result<Vec<Entry>, Self::Error>;
+    /// The number of a branch's newest entry that a batch has taken.
+    fn member(&mut self, batch: JobId, branch: &str) -> Result<Option<u64>, Self::Error>;
+    /// The branch of an entry's first parent that has left the queue.
+    fn left_parent(&mut self, entry: &Entry) -> Result<Option<String>, Self::Error>;
     /// A base's first `Queued` entries, by priority and then by age.
     fn queued(&mut self, base: &str, limit: usize) -> Result<Vec<Entry>, Self::Error>;
     /// What a base's queue has learnt, and the number of its newest entry.
@@ -48,6 +52,40 @@ pub trait QueueRows {
     fn link(&mut self, job: &StoredJob) -> Result<Link, Self::Error> {
         let Some(behind) = job.batch().and_then(Batch::behind) else { return Ok(Link::First) };
         Ok(self.job(JobId(behind.job))?.batch().map_or(Link::Broken, |ahead| behind.link(ahead)))
+    }
+
+    /// What a batch must know of its entries and its queue.
+    fn membership(&mut self, batch: JobId, paused: bool) -> Result<Membership, Self::Error> {
+        let (members, mut orphans) = (self.members(batch)?, Vec::new());
+        for member in &members {
+            orphans.extend(self.left_parent(member)?.map(|parent| (member.branch.clone(), parent)));
+        }
+        let wanted = members.into_iter().filter(|entry| !entry.withdrawn);
+        let job = self.job(batch)?;
+        Ok(Membership {
+            wanted: wanted.map(|entry| entry.branch).collect(),
+            orphans,
+            newest_entry: self.queue(job.spec.plan.base())?.1,
+            link: self.link(&job)?,
+            paused,
+        })
+    }
+
+    /// What a queue knows once this batch has ended and let go of its entries, and the entry, if any,
+    /// that has landed in spite of a flake. An idle queue keeps nothing.
+    fn learn(
+        &mut self,
+        job: &StoredJob,
+        row: &Batch<CommitId>,
+    ) -> Result<(Lessons<CommitId>, Option<u64>), Self::Error> {
+        let (base, mut members) = (job.spec.plan.base(), Vec::new());
+        for branch in job.spec.plan.heads() {
+            members.extend(self.member(job.id, branch)?);
+        }
+        let (mut lessons, _) = self.queue(base)?;
+        let flaky = lessons.learn(row, &members, job.spec.retries);
+        let is_idle = self.chain(base)?.is_empty() && self.queued(base, 1)?.is_empty();
+        Ok((if is_idle { Lessons::default() } else { lessons }, flaky))
     }
 
     /// The batches to cancel, now that one of a base's has ended or passed.

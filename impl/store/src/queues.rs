@@ -40,6 +40,16 @@ impl QueueRows for Rows<'_, '_> {
         entries::testing(self.0, batch)
     }
 
+    fn member(&mut self, batch: JobId, branch: &str) -> Result<Option<u64>> {
+        let query = "SELECT id FROM entries WHERE branch BETWEEN $1 AND $1 AND batch = $2
+                     ORDER BY branch DESC, id DESC LIMIT 1";
+        self.0.one(query, &[branch.into(), batch.into()], Row::number)
+    }
+
+    fn left_parent(&mut self, entry: &Entry) -> Result<Option<String>> {
+        entries::left_parent(self.0, entry)
+    }
+
     fn queued(&mut self, base: &str, limit: usize) -> Result<Vec<Entry>> {
         entries::first_queued(self.0, base, limit)
     }
@@ -73,42 +83,16 @@ pub(crate) fn open_batch(sql: &mut Transaction<'_>, batch: NewBatch<'_>) -> Resu
 }
 
 pub(crate) fn membership(sql: &mut Transaction<'_>, batch: JobId) -> Result<Membership> {
-    let (members, mut orphans) = (entries::testing(sql, batch)?, Vec::new());
-    for member in &members {
-        orphans.extend(
-            entries::left_parent(sql, member)?.map(|parent| (member.branch.clone(), parent)),
-        );
-    }
-    let wanted = members.into_iter().filter(|entry| !entry.withdrawn);
-    let (paused, mut rows) = (is_paused(sql)?, Rows(sql));
-    let job = rows.job(batch)?;
-    Ok(Membership {
-        wanted: wanted.map(|entry| entry.branch).collect(),
-        orphans,
-        newest_entry: rows.queue(job.spec.plan.base())?.1,
-        link: rows.link(&job)?,
-        paused,
-    })
+    let paused = is_paused(sql)?;
+    Rows(sql).membership(batch, paused)
 }
 
 /// Lets a batch that has ended go of its entries, and has its queue learn from it.
 pub(crate) fn close_batch(sql: &mut Transaction<'_>, id: JobId) -> Result<()> {
     entries::leave_batch(sql, id)?;
     let job = Rows(sql).job(id)?;
-    let (Some(row), base, mut members) = (job.batch(), job.spec.plan.base(), Vec::new()) else {
-        return Ok(());
-    };
-    for branch in job.spec.plan.heads() {
-        let query = "SELECT id FROM entries WHERE branch BETWEEN $1 AND $1 AND batch = $2
-                     ORDER BY branch DESC, id DESC LIMIT 1";
-        members.extend(sql.one(query, &[branch.into(), id.into()], Row::number)?);
-    }
-    let mut rows = Rows(sql);
-    let (mut lessons, _) = rows.queue(base)?;
-    let flaky = lessons.learn(row, &members, job.spec.retries);
-    if rows.chain(base)?.is_empty() && rows.queued(base, 1)?.is_empty() {
-        lessons = Lessons::default();
-    }
+    let (Some(row), base) = (job.batch(), job.spec.plan.base()) else { return Ok(()) };
+    let (lessons, flaky) = Rows(sql).learn(&job, row)?;
     if let Some(entry) = flaky {
         sql.execute("UPDATE entries SET flaky = 1 WHERE id = $1", &[entry.into()])?;
     }

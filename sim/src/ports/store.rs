@@ -52,6 +52,17 @@ impl QueueRows for Tables {
         Ok(self.members_mut(batch).map(|entry| entry.clone()).collect())
     }
 
+    fn member(&mut self, batch: JobId, branch: &str) -> Result<Option<u64>, PortError> {
+        let taken = self.entries.iter().rfind(|it| it.branch == branch && it.batch == Some(batch));
+        Ok(taken.map(|entry| entry.id.0))
+    }
+
+    fn left_parent(&mut self, entry: &Entry) -> Result<Option<String>, PortError> {
+        let mut parents = entry.range.parents.iter().map(|&parent| self.entry_at(EntryId(parent)));
+        let left = parents.find(|parent| parent.state.standing() == Standing::Left);
+        Ok(left.map(|parent| parent.branch.clone()))
+    }
+
     fn queued(&mut self, base: &str, limit: usize) -> Result<Vec<Entry>, PortError> {
         let mut queued = Vec::from_iter(self.queued_entries().filter(|entry| entry.base == base));
         queued.sort_by_key(|entry| Reverse(entry.priority));
@@ -112,18 +123,10 @@ impl Tables {
         self.past.1 +=
             self.entries[self.past.1..].iter().take_while(|it| !it.state.is_active()).count();
         let (Some(row), base) = (job.batch(), job.spec.plan.base()) else { return Ok(()) };
-        let member = |branch: &String| {
-            self.entries.iter().rfind(|it| it.branch == *branch && it.batch == Some(job.id))
-        };
-        let members =
-            Vec::from_iter(job.spec.plan.heads().iter().filter_map(member).map(|it| it.id.0));
-        let is_idle = self.chain(base)?.is_empty() && self.queued(base, 1)?.is_empty();
-        let (lessons, _) = self.queues.entry(base.to_owned()).or_default();
-        if let Some(flaky) = lessons.learn(row, &members, job.spec.retries) {
+        let (lessons, flaky) = self.learn(job, row)?;
+        self.queues.entry(base.to_owned()).or_default().0 = lessons;
+        if let Some(flaky) = flaky {
             self.entries[flaky as usize - 1].flaky = true;
-        }
-        if is_idle {
-            *lessons = Lessons::default();
         }
         Ok(())
     }
@@ -336,18 +339,8 @@ impl Store for MemoryStore {
 
     async fn membership(&self, batch: JobId) -> Result<Membership, PortError> {
         let mut tables = self.open()?;
-        let (job, members) = (tables.job(batch)?, tables.members(batch)?);
-        let wanted =
-            members.iter().filter(|it| !it.withdrawn).map(|it| it.branch.clone()).collect();
-        let orphan = |member: Entry| {
-            let mut parents =
-                member.range.parents.iter().map(|&parent| tables.entry_at(EntryId(parent)));
-            let left = parents.find(|parent| parent.state.standing() == Standing::Left)?;
-            Some((member.branch, left.branch.clone()))
-        };
-        let orphans = members.into_iter().filter_map(orphan).collect();
-        let (newest_entry, link) = (tables.queue(job.spec.plan.base())?.1, tables.link(&job)?);
-        Ok(Membership { wanted, orphans, newest_entry, link, paused: tables.is_paused })
+        let paused = tables.is_paused;
+        tables.membership(batch, paused)
     }
 
     async fn settle(
