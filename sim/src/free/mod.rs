@@ -46,6 +46,7 @@ use workload::FaultDice;
 use world::{WORLD, World};
 
 use crate::page::Run;
+use crate::ports::Folder;
 use crate::{Failure, ReplayError, Replayed, Runs, Simulation, Summary, Tier};
 
 /// How long faults go on after the last act.
@@ -88,13 +89,7 @@ pub struct FreeReplay {
 impl FreeTrace {
     /// Runs it again. With `keep`, the repositories are left there as `repo.git` and `remote.git`.
     pub fn replay(&self, keep: Option<&Path>) -> Result<FreeReplay, ReplayError> {
-        if let Some(folder) = keep {
-            let unusable = |cause| ReplayError::Folder { folder: folder.into(), cause };
-            std::fs::create_dir_all(folder).map_err(unusable)?;
-            if std::fs::read_dir(folder).map_err(unusable)?.next().is_some() {
-                return Err(ReplayError::NotEmpty(folder.into()));
-            }
-        }
+        keep.map(Folder::kept).transpose()?;
         let (replayed, recording) = self.run(None, keep, true, &mut None);
         let told = recording.story.unwrap_or_default();
         let mut story = told.text();
@@ -124,9 +119,7 @@ impl FreeTrace {
     /// The run that a campaign with these flaws makes from a seed.
     #[doc(hidden)]
     pub fn of_seed(seed: u64, runs: &Runs) -> Self {
-        let (mut trace, dice) = workload::generate(seed);
-        (trace.flaws, trace.node_flaws) = (runs.flaws.clone(), runs.node_flaws.clone());
-        trace.judged = runs.selection.clone();
+        let (mut trace, dice) = FreeRuns::new(runs).generate(seed);
         trace.faults = trace.run(Some(dice), None, false, &mut None).1.faults;
         trace
     }
@@ -257,6 +250,15 @@ pub struct FreeRuns {
     store: Option<SqlStore>,
 }
 
+impl FreeRuns {
+    fn generate(&self, seed: u64) -> (FreeTrace, FaultDice) {
+        let (mut trace, dice) = workload::generate(seed);
+        (trace.flaws, trace.node_flaws) = (self.flaws.clone(), self.node_flaws.clone());
+        trace.judged = self.judged.clone();
+        (trace, dice)
+    }
+}
+
 impl Simulation for FreeRuns {
     type Trace = FreeTrace;
 
@@ -288,9 +290,7 @@ impl Simulation for FreeRuns {
     }
 
     fn run(&mut self, seed: u64) -> Result<Summary<FreeTrace>, ReplayError> {
-        let (mut trace, dice) = workload::generate(seed);
-        (trace.flaws, trace.node_flaws) = (self.flaws.clone(), self.node_flaws.clone());
-        trace.judged = self.judged.clone();
+        let (mut trace, dice) = self.generate(seed);
         let folder = (self.tier == Tier::Disk).then(tempfile::tempdir).transpose();
         let folder =
             folder.map_err(|cause| ReplayError::Folder { folder: std::env::temp_dir(), cause })?;

@@ -4,8 +4,8 @@ use stackwright_core::JobState;
 use stackwright_node::{Catalogue, JobId, PortError};
 use stackwright_store::{Disclosure, Report};
 
+use super::FreeRuns;
 use super::world::at_once;
-use super::{FreeRuns, workload};
 use crate::Replayed;
 
 impl FreeRuns {
@@ -13,8 +13,7 @@ impl FreeRuns {
     /// with the state that the job is left in. Last comes one report of them all, with real names.
     #[doc(hidden)]
     pub fn reports(&mut self, seed: u64) -> Result<(Replayed, Vec<(String, JobState)>), PortError> {
-        let (mut trace, dice) = workload::generate(seed);
-        (trace.flaws, trace.node_flaws) = (self.flaws.clone(), self.node_flaws.clone());
+        let (mut trace, dice) = self.generate(seed);
         trace.setting.journal = true;
         let (replayed, _) = trace.run(Some(dice), None, false, &mut self.store);
 

@@ -4,9 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use git2::{
-    FileMode, ObjectType, Odb, OdbLookupFlags, Oid, RepositoryInitOptions, Signature, Time,
-};
+use git2::{FileMode, Oid, Signature, Time};
 use stackwright_git::history::History;
 use stackwright_git::refs::{LocalRefs, RefError, Refs};
 use stackwright_git::{Libgit2, OwnRefs, Reflog, ToOid, commit_id};
@@ -14,6 +12,7 @@ use stackwright_model::Design;
 use stackwright_node::{CommitId, PortError, RefUpdate, Transacted, branch_ref};
 
 use super::script::TRUNK;
+use crate::ports::objects::{copy, in_memory, init};
 
 /// The files in a commit.
 pub(super) type Tree = BTreeMap<String, Oid>;
@@ -124,20 +123,7 @@ pub(super) struct Repository {
 
 impl Repository {
     pub(super) fn new(git_dir: Option<&Path>, design: Design) -> Result<Self, PortError> {
-        let objects = match git_dir {
-            Some(git_dir) => {
-                let mut options = RepositoryInitOptions::new();
-                git2::Repository::init_opts(
-                    git_dir,
-                    options.bare(true).external_template(false).initial_head(TRUNK),
-                )?
-            }
-            None => {
-                let odb = Odb::new()?;
-                odb.add_new_mempack_backend(1)?;
-                git2::Repository::from_odb(odb)?
-            }
-        };
+        let objects = git_dir.map_or_else(in_memory, |git_dir| init(git_dir, TRUNK))?;
         let disk = git_dir.map(LocalRefs::for_simulation).transpose()?;
         let (memory, tips, forgotten, published, kept) = Default::default();
         let storage = Storage { disk, memory, tips, forgotten, published, design, kept };
@@ -175,22 +161,7 @@ impl Repository {
 
     /// Copies what a commit reaches into another repository, as a push or a fetch does.
     pub(super) fn send(&self, commit: CommitId, to: &Self) -> Result<(), git2::Error> {
-        let (source, target) = (self.objects().odb()?, to.objects().odb()?);
-        let mut pending = vec![commit.oid()];
-        while let Some(id) = pending.pop() {
-            if target.exists_ext(id, OdbLookupFlags::NO_REFRESH) {
-                continue;
-            }
-            let object = source.read(id)?;
-            target.write(object.kind(), object.data())?;
-            if object.kind() == ObjectType::Commit {
-                let commit = self.objects().find_commit(id)?;
-                pending.extend(commit.parent_ids().chain([commit.tree_id()]));
-            } else if object.kind() == ObjectType::Tree {
-                pending.extend(self.objects().find_tree(id)?.iter().map(|entry| entry.id()));
-            }
-        }
-        Ok(())
+        copy(self.objects(), to.objects(), [commit])
     }
 
     pub(super) fn write_blob(&self, text: &str) -> Result<Oid, git2::Error> {

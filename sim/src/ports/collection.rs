@@ -1,41 +1,12 @@
 //! Garbage collection that really deletes objects, in either tier and without spawning `git`.
 
-use std::collections::BTreeSet;
 use std::fs;
 
-use git2::{ObjectType, Oid, Repository};
-use stackwright_git::ToOid;
 use stackwright_git::refs::Refs;
 use stackwright_node::{CommitId, PortError};
 
-use super::{SimPorts, in_memory, open_history};
-
-/// Copies what these objects reach. Whatever `to` has already, it has whole.
-fn copy(
-    from: &Repository,
-    to: &Repository,
-    tips: impl IntoIterator<Item = CommitId>,
-) -> Result<(), git2::Error> {
-    let (source, target) = (from.odb()?, to.odb()?);
-    let mut pending: Vec<Oid> = tips.into_iter().map(|tip| tip.oid()).collect();
-    let mut seen = BTreeSet::new();
-    while let Some(id) = pending.pop() {
-        if !seen.insert(id) || target.exists_ext(id, git2::OdbLookupFlags::NO_REFRESH) {
-            continue;
-        }
-        let object = source.read(id)?;
-        target.write(object.kind(), object.data())?;
-        match object.kind() {
-            ObjectType::Commit => {
-                let commit = from.find_commit(id)?;
-                pending.extend(commit.parent_ids().chain([commit.tree_id()]));
-            }
-            ObjectType::Tree => pending.extend(from.find_tree(id)?.iter().map(|entry| entry.id())),
-            _ => {}
-        }
-    }
-    Ok(())
-}
+use super::objects::{copy, in_memory};
+use super::{SimPorts, open_history};
 
 impl SimPorts {
     /// Deletes every object that neither a ref nor `held` reaches. Users' clones keep `remembered`.

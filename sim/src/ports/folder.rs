@@ -28,13 +28,16 @@ impl Folder {
             (Tier::Disk, None) => {
                 Ok(Self::Temporary(tempfile::tempdir().map_err(unusable(&env::temp_dir()))?, 0))
             }
-            (Tier::Disk, Some(folder)) => {
-                fs::create_dir_all(folder).map_err(unusable(folder))?;
-                match fs::read_dir(folder).map_err(unusable(folder))?.next() {
-                    Some(_) => Err(ReplayError::NotEmpty(folder.into())),
-                    None => Ok(Self::Kept(folder.into())),
-                }
-            }
+            (Tier::Disk, Some(folder)) => Self::kept(folder),
+        }
+    }
+
+    /// Makes a folder that the user has named, which must hold nothing.
+    pub(crate) fn kept(folder: &Path) -> Result<Self, ReplayError> {
+        fs::create_dir_all(folder).map_err(unusable(folder))?;
+        match fs::read_dir(folder).map_err(unusable(folder))?.next() {
+            Some(_) => Err(ReplayError::NotEmpty(folder.into())),
+            None => Ok(Self::Kept(folder.into())),
         }
     }
 

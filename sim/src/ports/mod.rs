@@ -6,6 +6,7 @@ mod collection;
 mod contracts;
 mod folder;
 mod forge;
+pub(crate) mod objects;
 #[cfg(test)]
 mod reconciliation;
 mod refs;
@@ -15,7 +16,7 @@ pub(crate) mod trees;
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
-use git2::{Odb, Repository, RepositoryInitOptions};
+use git2::Repository;
 use stackwright_core::Millis;
 use stackwright_git::Libgit2;
 use stackwright_git::history::History;
@@ -25,6 +26,7 @@ use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
 pub(crate) use folder::Folder;
 pub(crate) use forge::SimForge;
+use objects::{in_memory, init};
 pub(crate) use refs::{Interference, SimRefs, local_ref};
 pub(crate) use store::MemoryStore;
 
@@ -59,17 +61,6 @@ pub(crate) struct SimPorts {
     git_dir: Option<PathBuf>,
     /// The users' own clones, which still have what the host has collected.
     clones: Option<Repository>,
-}
-
-pub(crate) fn in_memory() -> Result<Repository, git2::Error> {
-    let odb = Odb::new()?;
-    odb.add_new_mempack_backend(1)?;
-    Repository::from_odb(odb)
-}
-
-pub(crate) fn init(git_dir: &Path, trunk: &str) -> Result<Repository, git2::Error> {
-    let mut options = RepositoryInitOptions::new();
-    Repository::init_opts(git_dir, options.bare(true).external_template(false).initial_head(trunk))
 }
 
 fn open_history(git_dir: Option<&Path>) -> Result<History, PortError> {

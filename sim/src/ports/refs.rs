@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use git2::Repository;
 use stackwright_git::refs::{FaultPoint, LocalRefs, RefError, Refs};
 use stackwright_git::{OwnRefs, Reflog, ToOid};
-use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted};
+use stackwright_node::{CommitId, PortError, RefUpdate, Target, Transacted};
 
 /// What happens to the next transaction.
 #[derive(Debug)]
@@ -53,27 +53,8 @@ pub(crate) struct SimRefs {
     pub(crate) published: RefCell<Vec<CommitId>>,
 }
 
-fn stale(updates: &[RefUpdate], actual: &[Option<CommitId>]) -> Option<Transacted> {
-    let fails = |update: &RefUpdate, actual: Option<CommitId>| match update.lease {
-        Lease::Any => false,
-        Lease::Absent => actual.is_some(),
-        Lease::At(expected) => actual != Some(expected),
-    };
-    let failed: Vec<_> = actual
-        .iter()
-        .copied()
-        .enumerate()
-        .filter(|&(index, actual)| fails(&updates[index], actual))
-        .collect();
-    (!failed.is_empty()).then_some(Transacted::Stale(failed))
-}
-
 fn changes(update: &RefUpdate, actual: Option<CommitId>) -> bool {
-    match update.target {
-        Target::Keep => false,
-        Target::Set(target) => actual != Some(target),
-        Target::Delete => actual.is_some(),
-    }
+    update.target.applied_to(actual) != actual
 }
 
 impl SimRefs {
@@ -142,7 +123,7 @@ impl SimRefs {
             Storage::Disk(refs, _) => return refs.transact(updates, reason),
             Storage::Memory(refs) => refs,
         };
-        if let Some(stale) = stale(updates, &self.read_current(updates)?) {
+        if let Some(stale) = Transacted::if_stale(updates, &self.read_current(updates)?) {
             return Ok(stale);
         }
         for RefUpdate { name, target, .. } in updates {
@@ -171,9 +152,8 @@ impl SimRefs {
             let mut changing =
                 updates.iter().zip(&actual).filter(|(update, actual)| changes(update, **actual));
             if changing.any(|(update, _)| protected.contains(&update.name)) {
-                return Ok(
-                    stale(updates, &actual).unwrap_or(Transacted::Refused("protected".into()))
-                );
+                return Ok(Transacted::if_stale(updates, &actual)
+                    .unwrap_or(Transacted::Refused("protected".into())));
             }
         }
         self.apply(updates, reason)

@@ -11,7 +11,8 @@ use stackwright_model::internals::{Deed, Id, Ref, Report, Update};
 use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted, branch_ref};
 
 use super::{Replay, ReplayError, Replayed, diverged};
-use crate::ports::{Folder, SimRefs, Tier, in_memory, init, local_ref};
+use crate::ports::objects::{in_memory, init};
+use crate::ports::{Folder, SimRefs, Tier, local_ref};
 
 struct Stage<'a> {
     report: &'a Report,
