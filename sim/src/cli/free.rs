@@ -7,7 +7,9 @@ use stackwright_model::Trace;
 use stackwright_sim::{FreeTrace, Replayed};
 
 use super::html;
-use super::output::{BadInput, Output, Traces, Verdict, how_to_replay, quoted};
+use super::output::{
+    BadInput, Output, Traces, Verdict, design_with, how_to_replay, how_to_see_it_fixed, quoted,
+};
 
 /// `None` if the file holds something else.
 pub(super) fn read(path: &Path) -> Result<Option<FreeTrace>, BadInput> {
@@ -49,11 +51,7 @@ pub(super) fn replay(
     let replay = trace.replay(keep)?;
     let flaws = trace.flaws.iter().map(ToString::to_string);
     let flaws: Vec<_> = flaws.chain(trace.node_flaws.iter().map(ToString::to_string)).collect();
-    let design = if flaws.is_empty() {
-        "the hardened design".into()
-    } else {
-        format!("a design with {}", flaws.join(", "))
-    };
+    let design = design_with(&flaws);
     let mut text =
         format!("Replaying a free run of {design} on real repositories.\n\n{}\n", replay.story);
 
@@ -81,10 +79,7 @@ pub(super) fn replay(
                 if fixed { traces.write("hardened", &trace.to_string())? } else { path.into() };
             violations.push(json!({ "property": property, "trace": file.to_string_lossy() }));
             if !flaws.is_empty() {
-                text += &format!(
-                    "See the hardened design survive it:\n  stackwright-sim replay --fixed {}\n",
-                    quoted(path)
-                );
+                text += &how_to_see_it_fixed(path);
             }
         }
         Replayed::Diverged { step, difference } => {

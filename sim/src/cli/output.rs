@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 use stackwright_model::{Story, Trace};
 use stackwright_sim::Replayed;
 
+/// Where traces and pages go without `--out`.
+pub(super) const DEFAULT_FOLDER: &str = "stackwright-traces";
+
 /// Input that cannot be used, and why. It exits with 2.
 #[derive(Debug)]
 pub(super) struct BadInput(pub(super) String);
@@ -110,7 +113,7 @@ impl Traces {
 
     /// Writes `name.json`, or with a number added if another trace has that name.
     pub(super) fn write(&self, name: &str, text: &str) -> Result<PathBuf, BadInput> {
-        let folder = self.0.as_deref().unwrap_or(Path::new("stackwright-traces"));
+        let folder = self.0.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER));
         fs::create_dir_all(folder).map_err(BadInput::in_file(folder))?;
         let mut path = folder.join(format!("{name}.json"));
         for number in 2.. {
@@ -152,5 +155,20 @@ pub(super) fn told(story: &Story, verbose: bool) -> String {
             )
         }
         _ => format!("{story:#}"),
+    }
+}
+
+pub(super) fn how_to_see_it_fixed(trace: &Path) -> String {
+    format!(
+        "See the hardened design survive it:\n  stackwright-sim replay --fixed {}\n",
+        quoted(trace)
+    )
+}
+
+/// A design, by the names of its flaws.
+pub(super) fn design_with(flaws: &[String]) -> String {
+    match flaws {
+        [] => "the hardened design".into(),
+        _ => format!("a design with {}", flaws.join(", ")),
     }
 }

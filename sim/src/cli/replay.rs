@@ -9,7 +9,9 @@ use stackwright_node::inline;
 use stackwright_sim::{Replay, ReplayError, Replayed};
 
 use super::design::DesignArgs;
-use super::output::{BadInput, Output, Traces, Verdict, how_to_look, quoted, told};
+use super::output::{
+    BadInput, Output, Traces, Verdict, design_with, how_to_look, how_to_see_it_fixed, told,
+};
 use super::{free, html, placement, report};
 
 #[derive(clap::Args)]
@@ -72,11 +74,7 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
     })?;
 
     let flaws: Vec<_> = trace.flaws.iter().map(ToString::to_string).collect();
-    let design = if flaws.is_empty() {
-        "the hardened design".into()
-    } else {
-        format!("a design with {}", flaws.join(", "))
-    };
+    let design = design_with(&flaws);
     let host = if trace.scenario.host == Host::Atomic { "atomic" } else { "unfenced" };
     let setting = format!("Replaying {design} on a real repository, as an {host} host.");
     let placed = adapted.as_ref().map_or(String::new(), |adapted| {
@@ -106,10 +104,7 @@ pub(super) fn run(args: &Args, traces: &Traces) -> Result<Output, BadInput> {
             };
             violations.push(json!({ "property": property, "trace": path.to_string_lossy() }));
             if !flaws.is_empty() {
-                text += &format!(
-                    "\nSee the hardened design survive it:\n  stackwright-sim replay --fixed {}\n",
-                    quoted(&args.trace)
-                );
+                text += &format!("\n{}", how_to_see_it_fixed(&args.trace));
             }
         }
         Replayed::Diverged { step, difference } => {

@@ -12,9 +12,7 @@ use stackwright_sim::page::{
 
 use super::Args;
 use crate::cli::html;
-use crate::cli::output::BadInput;
-
-const DEFAULT_FOLDER: &str = "stackwright-traces";
+use crate::cli::output::{BadInput, DEFAULT_FOLDER};
 
 /// Returns their paths. Each command has a folder of its own.
 pub(super) fn write(args: &Args, findings: &[Finding]) -> Result<Vec<PathBuf>, BadInput> {
