@@ -1,14 +1,14 @@
 //! Properties that are added to a design, in searches, replays and seeded runs.
 
-use stackwright_core::{
-    Answer, Circumstances, Commit, Hardened, Host, Job, Protocol, Purpose, Request, Status, Step,
-};
+use stackwright_core::{Answer, Hardened, Host, Job, Status};
 use stackwright_model::own::{EntryState, Event, Heard};
 use stackwright_model::{
     Bounds, Design, Fault, Flaw, Mistake, Model, Property, Search, Selection, Story, Trace,
     Verdict, View,
 };
 use stackwright_sim::{FreeRuns, Replay, Replayed, Runs};
+
+use crate::own_design::BottomOnly;
 
 fn bounds(model: Model, faults: u8) -> Bounds {
     let mut bounds = Bounds::of(model);
@@ -213,38 +213,6 @@ fn a_history_without_end_is_inconclusive_and_the_search_stops() {
         matches!(&verdict, Verdict::Inconclusive(why) if why.contains("circles")),
         "{verdict:?}"
     );
-}
-
-/// Publishes only the bottom layer.
-#[derive(Clone)]
-struct BottomOnly;
-
-impl<C: Commit> Protocol<C> for BottomOnly {
-    type Row = Job<C>;
-
-    fn begin(&self, row: &Job<C>, now: Circumstances) -> Step<Job<C>, C> {
-        Hardened.begin(row, now)
-    }
-
-    fn resume(
-        &self,
-        row: &Job<C>,
-        request: &Request<C>,
-        answer: Answer<C>,
-        now: Circumstances,
-    ) -> Step<Job<C>, C> {
-        let mut step = Hardened.resume(row, request, answer, now);
-        if let Step::Send(Request::Transact(transaction)) = &mut step
-            && transaction.purpose == Purpose::Publish
-        {
-            transaction.moves.truncate(1);
-        }
-        step
-    }
-
-    fn is_paced(&self, row: &Job<C>) -> bool {
-        Hardened.is_paced(row)
-    }
 }
 
 /// After a restack has put the bottom layer on the trunk in one piece, the second is on top of it.
