@@ -1,8 +1,9 @@
 //! The local branches of whoever restacks on a remote, and how they follow the publish.
 
 use stackwright_core::restack::{LocalTip, Restack};
-use stackwright_core::{Answer, Host, Job, Lease, Move, Position, Raced, Stale};
+use stackwright_core::{Answer, Host, Job, Move, Position, Raced, Stale};
 
+use super::transactions::holds;
 use super::{JobNumber, Refusal, Turn, World, require};
 use crate::Branch;
 use crate::content::{Change, Edit};
@@ -89,11 +90,7 @@ impl Turn<'_> {
         let state = self.world.job(job);
         let (plan, row) = (state.plan.clone(), state.record.row.clone());
         let actual = |one: &Move<Commit>| self.world.local_tip(plan[one.position.index()]);
-        let raced = moves.iter().filter(|one| match one.lease {
-            Lease::Any => false,
-            Lease::Absent => actual(one).is_some(),
-            Lease::At(expected) => actual(one) != Some(expected),
-        });
+        let raced = moves.iter().filter(|one| !holds(one.lease, actual(one)));
         let branches: Vec<_> =
             raced.map(|one| Raced { position: one.position, actual: actual(one) }).collect();
         let has_ticket = state.refs.pins.as_ref().is_some_and(|pins| pins.ticket == ticket);

@@ -256,10 +256,7 @@ impl World {
             },
             _ => false,
         };
-        let mut waiting = self
-            .entries()
-            .iter()
-            .filter(|entry| matches!(entry.state, EntryState::Queued | EntryState::Testing(_)));
+        let mut waiting = self.entries().iter().filter(|entry| entry.is_active());
         // An entry that a blocked batch had room for, and did not try, might be the fix.
         let tried_all = |job: &ModelJob| {
             job.plan.len() > MAX_BATCH

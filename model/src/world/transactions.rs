@@ -8,7 +8,7 @@ use crate::action::InjectedFault;
 use crate::graph::Commit;
 use crate::judge::Moved;
 
-fn holds(lease: Lease<Commit>, actual: Option<Commit>) -> bool {
+pub(super) fn holds(lease: Lease<Commit>, actual: Option<Commit>) -> bool {
     match lease {
         Lease::Any => true,
         Lease::Absent => actual.is_none(),

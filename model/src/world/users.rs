@@ -84,23 +84,21 @@ impl Turn<'_> {
         })
     }
 
-    pub(super) fn close(&mut self, branch: Branch, state: PullState) -> Result<(), Refusal> {
+    /// The target of a branch's pull request, which must be open.
+    fn open_target(&self, branch: Branch) -> Result<Branch, Refusal> {
         let pull = self.world.forge.pulls[branch.index()];
-        require(
-            pull.target.is_some() && pull.state == PullState::Open,
-            "it has no open pull request",
-        )?;
+        pull.target.filter(|_| pull.state == PullState::Open).ok_or("it has no open pull request")
+    }
+
+    pub(super) fn close(&mut self, branch: Branch, state: PullState) -> Result<(), Refusal> {
+        self.open_target(branch)?;
         self.world.forge.edit().pulls[branch.index()].state = state;
         Ok(())
     }
 
     pub(super) fn retarget(&mut self, branch: Branch, onto: Branch) -> Result<(), Refusal> {
-        let pull = self.world.forge.pulls[branch.index()];
-        require(
-            pull.target.is_some() && pull.state == PullState::Open,
-            "it has no open pull request",
-        )?;
-        require(onto != branch && pull.target != Some(onto), "it cannot be moved to that branch")?;
+        let target = self.open_target(branch)?;
+        require(onto != branch && onto != target, "it cannot be moved to that branch")?;
         self.world.forge.edit().pulls[branch.index()].target = Some(onto);
         Ok(())
     }
