@@ -7,7 +7,6 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::time::Duration;
 
-use data_encoding::BASE64;
 use git2::{Odb, Repository};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -116,10 +115,9 @@ impl Server<'_> {
             objects: Vec<Object>,
         }
         let url = format!("{}/{repository}.git/info/lfs/objects/batch", self.api.addresses.home);
-        let password = format!("x-access-token:{}", self.api.token().await?.expose());
+        let login = self.api.git_login().await?;
         let request = self.agent.post(&url).header("accept", MEDIA_TYPE).content_type(MEDIA_TYPE);
-        let request = request
-            .header("authorization", format!("Basic {}", BASE64.encode(password.as_bytes())));
+        let request = request.header("authorization", login.expose());
         let body = json!({"operation": operation, "transfers": ["basic"], "objects": objects});
         let mut reply = request.send(body.to_string())?;
         match reply.status().as_u16() {

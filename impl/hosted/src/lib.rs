@@ -33,7 +33,7 @@ pub use config::{AppConfig, ConfigError, ForgeKind, HostedConfig};
 pub use doctor::Finding;
 pub use forge::HostedForge;
 pub use intake::Stack;
-pub use refs::{GitAccess, HostedRefs};
+pub use refs::HostedRefs;
 pub use secret::{Secret, SecretSource};
 pub use text_file::read_text_file;
 pub use transport::{Pending, Request, Response, Transport};

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use data_encoding::BASE64;
 use pollster::block_on;
 use stackwright_git::refs::{Location, RefError, Refs, RemoteRefs};
 use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target, Transacted, branch_ref};
 
 use crate::api::Api;
-use crate::{HostedForge, Secret, mirror};
+use crate::{HostedForge, mirror};
 
 /// Git allows no colon in a branch's name, so this collides with none.
 const FORK_PREFIX: &str = "pull:";
@@ -28,22 +27,13 @@ fn pull_ref(name: &str) -> Option<String> {
     Some(format!("refs/pull/{number}/head"))
 }
 
-/// What git needs to reach the repository.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct GitAccess {
-    /// The address to clone. It holds no credentials.
-    pub url: String,
-    /// Variables that authenticate one run of git. An App's token expires, so do not keep them.
-    pub environment: Vec<(String, Secret)>,
-}
-
-fn git_access(api: &Api) -> Result<GitAccess, PortError> {
+/// The repository, for one run of git: an App's token expires.
+fn connect(api: &Api, location: &Location) -> Result<RemoteRefs, RefError> {
+    let login = block_on(api.git_login())
+        .map_err(|error| RefError::Git { command: "login".into(), message: error.to_string() })?;
     let url = format!("{}.git", api.addresses.web);
-    let password =
-        BASE64.encode(format!("x-access-token:{}", block_on(api.token())?.expose()).as_bytes());
     let (header, login) =
-        (format!("http.{url}.extraHeader"), format!("Authorization: Basic {password}"));
+        (format!("http.{url}.extraHeader"), format!("Authorization: {}", login.expose()));
     let mut settings = vec![
         (header.as_str(), login.as_str()),
         // git would send the header on to wherever it is redirected.
@@ -54,15 +44,15 @@ fn git_access(api: &Api) -> Result<GitAccess, PortError> {
     if api.addresses.is_loopback {
         settings.push(("http.proxy", ""));
     }
-    let mut environment = vec![
-        ("GIT_TERMINAL_PROMPT".into(), Secret("0".into())),
-        ("GIT_CONFIG_COUNT".into(), Secret(settings.len().to_string())),
-    ];
+    let mut remote = RemoteRefs::new(location, &url)?
+        .with_env("GIT_TERMINAL_PROMPT", "0")
+        .with_env("GIT_CONFIG_COUNT", settings.len().to_string());
     for (index, (key, value)) in settings.into_iter().enumerate() {
-        environment.push((format!("GIT_CONFIG_KEY_{index}"), Secret(key.into())));
-        environment.push((format!("GIT_CONFIG_VALUE_{index}"), Secret(value.into())));
+        remote = remote
+            .with_env(format!("GIT_CONFIG_KEY_{index}"), key)
+            .with_env(format!("GIT_CONFIG_VALUE_{index}"), value);
     }
-    Ok(GitAccess { url, environment })
+    Ok(remote)
 }
 
 /// Every call of git to the forge goes through here, so that one which hangs is noticed.
@@ -71,12 +61,7 @@ pub(crate) fn with_remote<T>(
     location: &Location,
     call: impl FnOnce(RemoteRefs) -> Result<T, RefError>,
 ) -> Result<T, RefError> {
-    let access = git_access(api)
-        .map_err(|error| RefError::Git { command: "login".into(), message: error.to_string() })?;
-    let remote = RemoteRefs::new(location, &access.url)?;
-    let variables = access.environment.iter();
-    let remote =
-        variables.fold(remote, |remote, (name, value)| remote.with_env(name, value.expose()));
+    let remote = connect(api, location)?;
     api.git_calls.during(api.http.transport.uptime(), || call(remote))
 }
 
@@ -108,11 +93,6 @@ pub struct HostedRefs {
 }
 
 impl HostedForge {
-    /// What git needs to reach the repository.
-    pub fn git_access(&self) -> Result<GitAccess, PortError> {
-        git_access(&self.api)
-    }
-
     /// The repository's refs. Commits are fetched into, and pushed from, the repository at
     /// `location`, which may start empty.
     pub fn refs(&self, location: &Location) -> HostedRefs {

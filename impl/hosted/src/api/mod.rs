@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use data_encoding::BASE64;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::Value;
@@ -106,6 +107,12 @@ impl Api {
             Credentials::App(app) => (self.mint(app).await?, unix_seconds() + APP_TOKEN_SECONDS),
         };
         Ok(lock(&self.token).insert(fresh).0.clone())
+    }
+
+    /// The value of `Authorization` for git and LFS, which take the token as a password.
+    pub(crate) async fn git_login(&self) -> Result<Secret, PortError> {
+        let password = format!("x-access-token:{}", self.token().await?.expose());
+        Ok(Secret(format!("Basic {}", BASE64.encode(password.as_bytes()))))
     }
 
     pub(crate) async fn installation(&self, app: &App) -> Result<Installation, PortError> {

@@ -42,6 +42,10 @@ pub(crate) struct Decision {
     pub(crate) is_unresolved: bool,
 }
 
+fn lets_write(permission: &str) -> bool {
+    matches!(permission, "write" | "admin" | "owner")
+}
+
 impl Api {
     pub(crate) async fn can_write(&self, login: &str) -> Result<bool, PortError> {
         #[derive(Deserialize)]
@@ -56,9 +60,7 @@ impl Api {
         // Gitea tells only an administrator, and the doctor says so.
         let access = if is_gitea && reply.is_hidden() { None } else { reply.found()? };
         // GitHub reports its `maintain` role as `write`.
-        let writes = access.is_some_and(|Access { permission }| {
-            matches!(permission.as_str(), "write" | "admin" | "owner")
-        });
+        let writes = access.is_some_and(|Access { permission }| lets_write(&permission));
         Ok(writes || is_gitea && self.writes_through_a_team(login).await?)
     }
 
@@ -77,9 +79,7 @@ impl Api {
         for Team { id, units_map } in reply.json::<Vec<_>>()? {
             let code = units_map.unwrap_or_default().remove("repo.code").unwrap_or_default();
             let url = format!("{}/teams/{id}/members/{}", self.addresses.api, encode(login));
-            if matches!(code.as_str(), "write" | "admin" | "owner")
-                && self.send_to(Method::GET, &url, None).await?.is_success()
-            {
+            if lets_write(&code) && self.send_to(Method::GET, &url, None).await?.is_success() {
                 return Ok(true);
             }
         }

@@ -195,7 +195,7 @@ pub(crate) fn the_token_goes_only_to_the_forge_and_into_no_message() {
     for answer in [paged, Response::empty(302).with("location", elsewhere.url())] {
         scene.host.server().interfere(move |_| Some(Fault::Answer(answer.clone())));
         let forge = scene.forge();
-        let said = format!("{:?} {forge:?} {:?}", forge.intake().unwrap_err(), forge.git_access());
+        let said = format!("{:?} {forge:?}", forge.intake().unwrap_err());
         assert!(!said.contains(token.trim()) && !said.contains("Basic"), "{said}");
     }
     scene.read_main().unwrap_err();
