@@ -1,7 +1,6 @@
 //! Accepts a store after a loss, and clears away the refs of the jobs that were lost with it.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use stackwright_git::refs::{LocalRefs, Location, Refs};
 use stackwright_node::{
@@ -29,9 +28,8 @@ pub struct Adopted {
 
 /// Accepts the configuration's store as it now is. Running it again finishes one that was cut short.
 pub async fn adopt_store(config: &Config) -> Result<Adopted, PortError> {
-    let folder = config.repository.as_deref().unwrap_or(Path::new("."));
-    let location = Location::from_environment(folder)?;
-    let url = config.store.as_ref().map(|url| url.expose());
+    let location = Location::from_environment(config.folder())?;
+    let url = config.store_url();
     let adoption = as_repository(&location, config.forge_address(), |it| SqlStore::adopt(it, url))?;
 
     let local = LocalRefs::at(&location)?;

@@ -19,7 +19,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(60);
 
 /// Checks all that `serve` needs under this configuration.
 pub fn examine(config: &Config) -> Vec<Finding> {
-    let folder = config.repository.as_deref().unwrap_or(Path::new("."));
+    let folder = config.folder();
     let (mut findings, location) = match &config.hosted {
         Some(hosted) => {
             let (outcome, location) = mirror(folder);
@@ -78,7 +78,7 @@ fn check(config: &Config, location: &Location) -> Result<String, String> {
 }
 
 fn store(config: &Config, folder: &Path, location: Option<&Location>) -> Result<String, String> {
-    let (url, forge) = (config.store.as_ref().map(|url| url.expose()), config.forge_address());
+    let (url, forge) = (config.store_url(), config.forge_address());
     let found = match location {
         Some(location) => as_repository(location, forge, |it| SqlStore::examine(it, url)),
         None => {

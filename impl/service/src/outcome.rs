@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use stackwright_core::batch::{self, Batch, Block, Supersession};
-use stackwright_core::merge::{self, Merge, Stop};
+use stackwright_core::merge::{self, Stop};
 use stackwright_core::{Ejection, EntryResult, Health, InputChange, Job, Plan, Position, restack};
 use stackwright_node::{
     CommitId, Entry, EntryState, PortError, Store, StoredJob, explain_result, explain_result_on,
@@ -11,6 +11,7 @@ use stackwright_node::{
 
 use crate::RealNode;
 use crate::cancellation::cancellation;
+use crate::view::checks::awaited;
 
 const UNCHECKED: &str = ", unchecked";
 
@@ -133,16 +134,7 @@ pub fn explain(node: &RealNode, job: &StoredJob) -> Why {
 
 /// The log of the local check that a job is waiting for.
 fn current_run(node: &RealNode, job: &StoredJob) -> Option<String> {
-    let commit = match &job.record.row {
-        Job::Batch(Batch {
-            phase: batch::Phase::Checking { trial, bisection, started: true },
-            ..
-        }) => trial.candidate.prefix(bisection.probe().0.into()).1,
-        Job::Merge(Merge { phase: merge::Phase::Checking { attempt, started: true }, .. }) => {
-            attempt.candidate.commit()
-        }
-        Job::Restack(_) | Job::Merge(_) | Job::Batch(_) => return None,
-    };
+    let commit = awaited(job, &job.record.row)?.commit;
     let log = node.ports.forge.local()?.log(job.spec.check.as_ref()?.check()?, commit)?;
     Some(log.to_string_lossy().into_owned())
 }

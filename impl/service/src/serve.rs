@@ -2,7 +2,7 @@
 
 use std::net::{SocketAddr, TcpListener};
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::thread::Scope;
 use std::time::Duration;
 
@@ -98,8 +98,7 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
     let wakeup = &setup.timer.wakeup;
     wakeup.stop_on_signals()?;
     let open = || {
-        let url = config.store.as_ref().map(|url| url.expose());
-        let store = open_store(&setup.location, url, config.forge_address(), true)?;
+        let store = open_store(&setup.location, config.store_url(), config.forge_address(), true)?;
         setup.node(store.expect("a missing store is created"))
     };
     let workers = (0..config.workers).map(|_| open()).collect::<Result<Vec<_>, _>>()?;
@@ -160,7 +159,7 @@ fn run(config: &Config, address: SocketAddr, listener: TcpListener) -> Result<()
 }
 
 fn set_up(config: &Config) -> Result<(String, Setup), PortError> {
-    let folder = config.repository.clone().unwrap_or_else(|| PathBuf::from("."));
+    let folder = config.folder();
     let Some(hosted) = &config.hosted else {
         let location = Location::from_environment(folder)?;
         let name = location.work_tree().unwrap_or(location.common_dir()).file_name();
@@ -168,7 +167,7 @@ fn set_up(config: &Config) -> Result<(String, Setup), PortError> {
         return Ok((name, Setup::local(&location, config.checking(&location)?, &config.hidden)));
     };
     let setup =
-        Setup::hosted(mirror(&folder)?, hosted.forge.clone(), config.check_timeout, config.poll);
+        Setup::hosted(mirror(folder)?, hosted.forge.clone(), config.check_timeout, config.poll);
     Ok((hosted.name.clone(), setup))
 }
 

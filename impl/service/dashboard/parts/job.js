@@ -68,7 +68,7 @@ export const cancel = ({ id, kind, ended, cancelled }) =>
  * @param {FullJob} job
  * @param {string} name
  */
-export function standing(job, name) {
+function standing(job, name) {
   if (job.landed_branches.includes(name)) return "landed";
   if (name === job.culprit) return "culprit";
   if (name === job.stopped_at) return "stopped";

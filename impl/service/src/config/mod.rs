@@ -250,6 +250,15 @@ impl Config {
         self.hosted.as_ref().map(|hosted| hosted.address.as_str())
     }
 
+    /// Where the repository, or a hosted one's mirror, is looked for.
+    pub(crate) fn folder(&self) -> &Path {
+        self.repository.as_deref().unwrap_or(Path::new("."))
+    }
+
+    pub(crate) fn store_url(&self) -> Option<&str> {
+        self.store.as_ref().map(Secret::expose)
+    }
+
     /// How changes to a repository's own branches are judged, if anyone has said.
     pub(crate) fn checking(&self, location: &Location) -> Result<Option<Checking>, RefError> {
         let check = match &self.check {

@@ -52,15 +52,15 @@ fn lossy<S: serde::Serializer>(path: &Option<PathBuf>, to: S) -> Result<S::Ok, S
 
 /// The run that a row waits for.
 #[derive(PartialEq)]
-struct Awaited {
-    commit: CommitId,
+pub(crate) struct Awaited {
+    pub(crate) commit: CommitId,
     /// No earlier attempt counts.
     attempt: u32,
     branches: Vec<String>,
     settings: Settings,
 }
 
-fn awaited(job: &StoredJob, row: &Job<CommitId>) -> Option<Awaited> {
+pub(crate) fn awaited(job: &StoredJob, row: &Job<CommitId>) -> Option<Awaited> {
     let (candidate, (count, attempt), settings) = match row {
         Job::Batch(row) => match &row.phase {
             batch::Phase::Checking { trial, bisection, started: true } => {
