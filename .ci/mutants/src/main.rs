@@ -47,7 +47,6 @@ struct Args {
 #[derive(Clone, Copy, ValueEnum)]
 enum Only {
     /// Those that survived when they were last run
-    #[value(alias = "survivors")]
     SurvivorsOfLastRun,
 }
 
