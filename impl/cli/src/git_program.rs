@@ -111,11 +111,6 @@ pub(crate) fn merged_into(location: &Location, tips: &[CommitId]) -> Result<Vec<
     Ok(listing.lines().filter_map(|line| line.strip_suffix(' ')).map(str::to_owned).collect())
 }
 
-/// Checks out a local branch, or with `--detach` a commit.
-pub(crate) fn switch(location: &Location, target: &[&str]) -> Result<()> {
-    ask(location, &[&["switch", "--quiet", "--no-guess"], target].concat(), "").map(drop)
-}
-
 /// An unsigned commit of a tree, which goes on no branch.
 pub(crate) fn scratch_commit(
     location: &Location,

@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
 use stackwright_node::{
-    Arranged, Arrangement, Built, CommitId, Git, Known, LongLived, Obstacle, Placement, PortError,
-    Prefixes, RefUpdate, Side, Transacted, branch_ref,
+    Arranged, Arrangement, Built, CommitId, Git, Known, Lease, LongLived, Obstacle, Placement,
+    PortError, Prefixes, RefUpdate, Side, Successors, Target, Transacted, branch_ref,
 };
 
 use crate::history::{self, Cause, History, Layer, Trunk};
-use crate::refs::{LocalRefs, RefError, Refs, RemoteRefs};
+use crate::refs::{LocalRefs, Order, RefError, Refs, RemoteRefs};
 use crate::{Action, Move, canonical_branch, placement, published};
 
 /// The refs of the repository that a node works in.
@@ -40,6 +40,16 @@ pub trait OwnRefs: Refs {
     fn head_moves(&self) -> Result<Vec<Move>, RefError> {
         Ok(Vec::new())
     }
+
+    /// A transaction in which a work tree may leave a branch that is deleted.
+    fn transact_and_switch(
+        &self,
+        updates: &[RefUpdate],
+        _successors: &Successors,
+        reason: &str,
+    ) -> Result<Transacted, RefError> {
+        self.transact(updates, reason)
+    }
 }
 
 impl OwnRefs for LocalRefs {
@@ -64,6 +74,24 @@ impl OwnRefs for LocalRefs {
 
     fn head_moves(&self) -> Result<Vec<Move>, RefError> {
         Ok(self.head_reflog()?.moves)
+    }
+
+    fn transact_and_switch(
+        &self,
+        updates: &[RefUpdate],
+        successors: &Successors,
+        reason: &str,
+    ) -> Result<Transacted, RefError> {
+        // A successor must not move while a work tree goes to it.
+        let others =
+            successors.branches.iter().filter(|&name| updates.iter().all(|it| it.name != *name));
+        let hold = |name: &String| RefUpdate {
+            name: name.clone(),
+            lease: Lease::Any,
+            target: Target::Keep,
+        };
+        let updates = Vec::from_iter(updates.iter().cloned().chain(others.map(hold)));
+        self.run(Order { updates: &updates, successors: Some(successors), reason })
     }
 }
 
@@ -321,6 +349,15 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         reason: &str,
     ) -> Result<Transacted, PortError> {
         Ok(self.on(side, |refs| refs.transact(updates, reason))?)
+    }
+
+    async fn transact_and_switch(
+        &self,
+        updates: &[RefUpdate],
+        successors: &Successors,
+        reason: &str,
+    ) -> Result<Transacted, PortError> {
+        Ok(self.refs.transact_and_switch(updates, successors, reason)?)
     }
 
     async fn recover(&self) -> Result<(), PortError> {

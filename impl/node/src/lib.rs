@@ -49,7 +49,7 @@ pub use ports::store::{
     NewEntry, PullVersion, Store, StoredJob,
 };
 pub use rare::RarePath;
-pub use ref_update::{Lease, RefUpdate, Target, Transacted};
+pub use ref_update::{Lease, RefUpdate, Successors, Target, Transacted};
 pub use reshaped::{Placed, Reshaped, Upstream, Verb};
 pub use text::{inline, printable, steers};
 pub use worker::{Backend, Progress, Refused, Worker};

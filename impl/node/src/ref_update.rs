@@ -57,6 +57,15 @@ pub struct RefUpdate {
     pub target: Target,
 }
 
+/// Where a work tree goes if a transaction deletes the branch that it has checked out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Successors {
+    /// Full names. It takes the first that is left, and that no other work tree uses.
+    pub branches: Vec<String>,
+    /// With no such branch, its `HEAD` is detached here.
+    pub or_else: CommitId,
+}
+
 /// How a transaction ended, when that is known.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Transacted {

@@ -12,10 +12,9 @@ use stackwright_node::{
     branch_ref,
 };
 use stackwright_service::{RealNode, SystemClock};
-use stackwright_store::SqlStore;
 
 use crate::arguments::Globals;
-use crate::autostash::with_autostash;
+
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::output::Output;
@@ -23,8 +22,7 @@ use crate::progress::show;
 use crate::repository::Repository;
 use crate::reshaping::{self, Flags, Request, Tree, check_pulls, tracked};
 use crate::restacking::{
-    Advice, Outcome, UNTOUCHED, conclude, describe, finish, jobless, moves_table, name_dropped,
-    take_up, without_job,
+    self, Advice, Outcome, UNTOUCHED, finish, jobless, moves_table, name_dropped, without_job,
 };
 use crate::stack::{Forest, StackArguments, check_order, check_trunk, refs_of, trunk_tip};
 use crate::style::printable;
@@ -55,45 +53,22 @@ impl Restack {
         let listed =
             self.stack.listed(self.remote.as_deref()).map_err(|it| it.or_untouched(UNTOUCHED))?;
         let repository = Repository::open(globals)?;
-        repository.location().start_reading_config();
-        match self.flags.options().is_dry {
-            true => self.attempt(globals, &repository, listed.as_ref()).await,
-            false => {
-                with_autostash(&repository, async || {
-                    self.attempt(globals, &repository, listed.as_ref()).await
-                })
-                .await
-            }
-        }
-    }
-
-    async fn attempt(
-        &self,
-        globals: &Globals,
-        repository: &Repository,
-        listed: Option<&Plan>,
-    ) -> Result<Output> {
-        let is_dry = self.flags.options().is_dry;
-        let mut node = match is_dry {
-            true => repository.setup(None).restacking_node(SqlStore::in_memory()?)?,
-            false => repository.restacking_node()?,
+        let by_own_names = async |node: &RealNode| match &listed {
+            Some(plan) => Ok::<_, Error>(Some(Plan::stack(node.branches(plan.branches()).await?)?)),
+            None => Ok(None),
         };
-        let listed = match listed {
-            Some(plan) => Some(Plan::stack(node.branches(plan.branches()).await?)?),
-            None => None,
-        };
-        let resumed = match is_dry {
-            true => None,
-            false => {
-                take_up(&node, self.unfinished(repository, &node, listed.as_ref()).await?).await?
-            }
-        };
-        if let Some(job) = resumed.as_ref().filter(|job| job.has_diverged()) {
-            return describe(repository, &node, job);
-        }
-        // The branches may have moved since a resumed job pinned them, so look again.
-        let outcome = self.begin(globals, repository, &mut node, listed).await;
-        conclude(repository, &node, outcome, resumed)
+        restacking::run(
+            &repository,
+            self.flags.options().is_dry,
+            async |node| {
+                self.unfinished(&repository, node, by_own_names(node).await?.as_ref()).await
+            },
+            async |node| {
+                let listed = by_own_names(node).await?;
+                self.begin(globals, &repository, node, listed).await
+            },
+        )
+        .await
     }
 
     /// The job that an earlier run of this command left, if there is one.

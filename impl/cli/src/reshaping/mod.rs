@@ -9,8 +9,7 @@ mod work_tree;
 use serde_json::{Value, json};
 use stackwright_git::refs::Refs;
 use stackwright_node::{
-    Clash, CommitId, ConflictKind, Prepared, Refusal, Reshape, Reshaping, Resolution, StoredJob,
-    Verb,
+    Clash, ConflictKind, Prepared, Refusal, Reshape, Reshaping, Resolution, Verb,
 };
 use stackwright_service::RealNode;
 
@@ -20,15 +19,13 @@ pub(crate) use request::{Request, Tree, tracked};
 pub(crate) use work_tree::folder as resolving_folder;
 
 use crate::arguments::Globals;
-use crate::autostash::with_autostash;
+
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::output::Output;
 use crate::progress::show;
 use crate::repository::Repository;
-use crate::restacking::{
-    self, Outcome, UNTOUCHED, conclude, describe, finish, name_dropped, take_up,
-};
+use crate::restacking::{self, Outcome, UNTOUCHED, finish, name_dropped};
 use crate::stack::refs_of;
 use crate::style::printable;
 
@@ -61,23 +58,6 @@ pub(crate) async fn run(
             ConflictKind::Unrelated => "leave that branch out",
         })),
     }
-}
-
-/// The local branches that a job deletes.
-fn deleted(Prepared { spec, row }: &Prepared) -> Vec<String> {
-    let moves = row.given.iter().flat_map(|given| {
-        let here = row.as_followed(given);
-        here.old.into_iter().zip(here.new)
-    });
-    let is_deleted =
-        |(_, (old, new)): &(_, (CommitId, CommitId))| spec.is_absent(*new) && old != new;
-    spec.plan
-        .branches()
-        .iter()
-        .zip(moves)
-        .filter(is_deleted)
-        .map(|(name, _)| name.clone())
-        .collect()
 }
 
 impl Attempt<'_> {
@@ -119,7 +99,7 @@ impl Attempt<'_> {
         if self.node.ports.store.is_in_memory() {
             self.node.ports.store = self.repository.store()?;
         }
-        let (spec, deleted) = (&prepared.spec, deleted(&prepared));
+        let spec = &prepared.spec;
         for (index, branch) in spec.plan.branches().iter().enumerate() {
             if spec.name_on_host(index) != branch {
                 note += &printable(&format!(
@@ -128,57 +108,16 @@ impl Attempt<'_> {
                 ));
             }
         }
-        let left = self.leave_deleted_branch(&deleted, &onto.to_string())?;
-        let job = match self.node.admit_restack(prepared).await {
-            Ok(id) => finish(self.node, id).await,
-            Err(refusal) => Err(self.stopped(refusal.into())),
-        };
-        let has_moved = |job: &StoredJob| job.published().is_some();
-        for branch in deleted.iter().filter(|_| job.as_ref().is_ok_and(has_moved)) {
-            // As `git branch --delete` does, or a new branch of that name would inherit them.
-            let (location, section) = (self.repository.location(), format!("branch.{branch}"));
-            if location.config()?.keys().any(|key| key.starts_with(&format!("{section}."))) {
-                git_program::run(
-                    location,
-                    &["config", "--local", "--remove-section", &section],
-                    "",
-                )?;
-            }
+        let location = self.repository.location();
+        let before = git_program::current_branch(location)?;
+        let id = self.node.admit_restack(prepared).await;
+        let job = finish(self.node, id.map_err(|refusal| self.stopped(refusal.into()))?).await?;
+        let now = git_program::current_branch(location)?;
+        if now != before {
+            let now = now.unwrap_or_else(|| format!("{:.10}", onto.to_string()));
+            note += &printable(&format!("Switched to {now}.\n"));
         }
-        match left {
-            Some((_, now)) if job.as_ref().is_ok_and(has_moved) => {
-                note += &printable(&format!("Switched to {now}.\n"));
-            }
-            // An unfinished job must not find it checked out.
-            Some((was, _)) if self.node.unfinished_reshape(Verb::Sync).await?.is_none() => {
-                git_program::switch(self.repository.location(), &[&was])?;
-            }
-            Some(_) | None => {}
-        }
-        Ok(Outcome::Ended(Box::new(job?), note))
-    }
-
-    /// A branch that is checked out cannot be deleted, so the next layer up or the trunk takes its
-    /// place. Gives the two, if that was needed.
-    fn leave_deleted_branch(
-        &self,
-        deleted: &[String],
-        onto: &str,
-    ) -> Result<Option<(String, String)>> {
-        let (location, is_deleted) =
-            (self.repository.location(), |it: &String| deleted.contains(it));
-        let Some(current) = git_program::current_branch(location)?.filter(is_deleted) else {
-            return Ok(None);
-        };
-        let layers = self.ask.layers.iter().filter(|it| !it.place.stays).map(|it| &it.branch);
-        for next in layers.filter(|it| !is_deleted(it)).chain([&self.ask.trunk]) {
-            // Another work tree may have it.
-            if git_program::switch(location, &[next]).is_ok() {
-                return Ok(Some((current, next.clone())));
-            }
-        }
-        git_program::switch(location, &["--detach", onto])?;
-        Ok(Some((current, format!("{onto:.10}"))))
+        Ok(Outcome::Ended(Box::new(job), note))
     }
 
     fn planned(&self, Prepared { spec, row }: &Prepared, note: &str) -> Result<Output> {
@@ -238,19 +177,14 @@ pub(crate) async fn command(
         return result;
     }
     let (repository, options) = (Repository::open(globals)?, flags.options());
-    with_autostash(&repository, async || {
-        let (mut node, mut resumed) = (repository.restacking_node()?, None);
-        if !options.is_dry {
-            resumed = take_up(&node, node.unfinished_reshape(verb).await?).await?;
-        }
-        if let Some(job) = resumed.as_ref().filter(|job| job.has_diverged()) {
-            return describe(&repository, &node, job);
-        }
-        let outcome = match request(&node).await {
-            Ok(ask) => run(&repository, &mut node, &ask, options).await,
-            Err(error) => Err(error),
-        };
-        conclude(&repository, &node, outcome, resumed)
-    })
+    restacking::run(
+        &repository,
+        options.is_dry,
+        async |node| Ok(node.unfinished_reshape(verb).await?),
+        async |node| {
+            let ask = request(node).await?;
+            run(&repository, node, &ask, options).await
+        },
+    )
     .await
 }

@@ -8,7 +8,7 @@ mod unfinished;
 
 pub(crate) use conflict::{Advice, named, problem};
 pub(crate) use dropped::{name_dropped, name_dropped_by};
-pub(crate) use outcome::{Outcome, conclude, describe, heading, take_up};
+pub(crate) use outcome::{Outcome, conclude, describe, heading, run};
 pub(crate) use report::{
     UNTOUCHED, branches, conflict, document, failure, job_table, jobless, local_effects,
     moves_table, report, with_files, without_job,

@@ -5,6 +5,7 @@ use stackwright_node::{Git, JobSpec, StoredJob, Verb};
 use stackwright_service::RealNode;
 
 use super::{UNTOUCHED, finish, name_dropped_by, report};
+use crate::autostash::with_autostash;
 use crate::error::{Error, Result};
 use crate::output::Output;
 use crate::repository::Repository;
@@ -40,13 +41,35 @@ pub(crate) fn describe(
     Ok(output)
 }
 
-/// Finishes the job that an earlier run left, if there is one.
-pub(crate) async fn take_up(node: &RealNode, left: Option<StoredJob>) -> Result<Option<StoredJob>> {
-    match left {
-        Some(job) => finish(node, job.id).await.map(Some),
-        // A half-updated work tree would look changed.
-        None => Ok(node.ports.git.recover().await.map(|()| None)?),
-    }
+/// Finishes the job that an earlier run of a command `left`, and then lets it `begin` its own.
+pub(crate) async fn run(
+    repository: &Repository,
+    is_dry: bool,
+    left: impl AsyncFn(&RealNode) -> Result<Option<StoredJob>>,
+    begin: impl AsyncFn(&mut RealNode) -> Result<Outcome>,
+) -> Result<Output> {
+    repository.location().start_reading_config();
+    let attempt = async || {
+        let (mut node, mut resumed) = (repository.restacking_node()?, None);
+        if !is_dry {
+            match left(&node).await? {
+                Some(job) => resumed = Some(finish(&node, job.id).await?),
+                // A half-updated work tree would look changed.
+                None => node.ports.git.recover().await?,
+            }
+            node.ports.git.refs.start_checking_work_tree();
+        }
+        if let Some(job) = resumed.as_ref().filter(|job| job.has_diverged()) {
+            return describe(repository, &node, job);
+        }
+        // The branches may have moved since a resumed job pinned them, so look again.
+        let outcome = begin(&mut node).await;
+        let output = conclude(repository, &node, outcome, resumed);
+        // The exit unmaps every pack at once, which is much faster.
+        std::mem::forget((node.ports.git.history, node.ports.git.refs));
+        output
+    };
+    if is_dry { attempt().await } else { with_autostash(repository, attempt).await }
 }
 
 /// `resumed` is the job that was taken up first.

@@ -20,6 +20,9 @@ use crate::refs::{Sharing, write_out};
 /// git's default `transfer.unpackLimit`.
 pub(super) const LIMIT: usize = 100;
 
+/// So many objects, as of one commit, take little longer to store loose than as a pack.
+pub(super) const FEW: usize = 8;
+
 /// Who flushes the disk's cache once the objects have been handed to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flush {
@@ -57,10 +60,9 @@ pub(super) fn write(
         staged.push((file, path));
     }
     // Like git with `core.fsyncMethod=batch`, this counts on one sync to commit the file system's
-    // journal: first for the contents, then for the names.
-    let files = || present.iter().chain(staged.iter().map(|(file, _)| file.as_file()));
-    files().try_for_each(|file| write_out(file, true))?;
-    files().last().filter(|_| flush == Flush::Now).map_or(Ok(()), File::sync_all)?;
+    // journal. A commit flushes the disk's cache first, so no name outlasts its content.
+    let mut files = present.iter().chain(staged.iter().map(|(file, _)| file.as_file()));
+    files.try_for_each(|file| write_out(file, true))?;
     let mut last_folder = root.to_owned();
     for (file, path) in staged {
         last_folder = path.parent().unwrap_or(root).to_owned();

@@ -76,7 +76,7 @@ impl<'a> Objects<'a> {
             sizes: HashMap::new(),
             unsaved: HashMap::new(),
             bytes_since_save: 0,
-            loose_limit: 0,
+            loose_limit: loose::FEW,
             flush: Flush::Now,
             // A command walks the same commits in several calls. A simulation must see at once
             // that one has been collected.

@@ -14,7 +14,7 @@ use super::direct::Direct;
 use super::disk::{self, AtPath};
 use super::intent::Change;
 use super::objects::{Database, Objects};
-use super::pristine::{self, Pristine};
+use super::pristine::{self, Pristine, Scan};
 use super::staging::Staging;
 use super::tree_diff::{self, Difference};
 use super::{Location, RefError, loose, name, program};
@@ -62,11 +62,13 @@ fn refusal_for_status(work_tree: &Location, branch: &str, status: &[u8]) -> Opti
 pub(super) fn uncommitted(
     work_tree: &Location,
     database: &Database,
+    scan: &Scan,
     branch: &str,
 ) -> Result<Option<String>, RefError> {
-    let (common_dir, index) = (work_tree.common_dir(), work_tree.git_dir().join("index"));
+    let common_dir = work_tree.common_dir();
     if let Ok(&[Some(tip)]) = loose::read(common_dir, &[branch.to_owned()]).as_deref()
-        && Pristine::prove(work_tree, &index, &database.objects(common_dir)?, tip).is_some()
+        && let Some(tree) = scan.tree_in(work_tree)
+        && database.objects(common_dir)?.has_tree(tip, tree)
     {
         return Ok(None);
     }
@@ -79,6 +81,7 @@ pub(super) struct Checkout<'a> {
     work_tree: Location,
     staging: &'a Staging,
     index: PathBuf,
+    change: Change,
     old: String,
     new: String,
     direct: Option<Direct>,
@@ -88,7 +91,7 @@ impl<'a> Checkout<'a> {
     /// `slot` tells apart the checkouts of one transaction.
     pub(super) fn start(
         work_tree: Location,
-        change: &Change,
+        change: Change,
         staging: &'a Staging,
         slot: usize,
     ) -> Result<Self, RefError> {
@@ -96,7 +99,7 @@ impl<'a> Checkout<'a> {
         // A link keeps the index's timestamp, by which git knows whose cached stat data to doubt.
         let index = staging.link(&work_tree.git_dir().join("index"), &format!("index-{slot}"))?;
         let (old, new) = (tree(change.old), tree(change.new));
-        Ok(Self { work_tree, staging, index, old, new, direct: None })
+        Ok(Self { work_tree, staging, index, change, old, new, direct: None })
     }
 
     pub(super) fn work_tree(&self) -> &Location {
@@ -134,9 +137,10 @@ impl<'a> Checkout<'a> {
     }
 
     /// The differences, if the work tree is provably clean and `read-tree` would accept them all.
-    fn plain_differences(&mut self, objects: &Objects, change: &Change) -> Option<Vec<Difference>> {
-        let (old, new) = (change.old?, change.new?);
-        let index = Pristine::prove(&self.work_tree, &self.index, objects, old)?;
+    fn plain_differences(&mut self, objects: &Objects) -> Option<Vec<Difference>> {
+        let (old, new) = (self.change.old?, self.change.new?);
+        let index = Pristine::prove(&self.work_tree, &self.index)
+            .filter(|it| objects.has_tree(old, it.tree))?;
         let found = Difference::if_all_plain(objects, old, new)?;
         if !pristine::survives_rereading(&self.work_tree, &self.index, &found) {
             return None;
@@ -145,13 +149,9 @@ impl<'a> Checkout<'a> {
         Some(found)
     }
 
-    /// Why the work tree cannot follow `change`, which has not happened yet.
-    pub(super) fn objection(
-        &mut self,
-        objects: &Objects,
-        change: &Change,
-    ) -> Result<Option<String>, RefError> {
-        let plain = self.plain_differences(objects, change);
+    /// Why the work tree cannot follow the change, which has not happened yet.
+    pub(super) fn objection(&mut self, objects: &Objects) -> Result<Option<String>, RefError> {
+        let (plain, change) = (self.plain_differences(objects), &self.change);
         let refuse = |why: &str| Ok(refusal(&self.work_tree, &change.name, why));
         if change.new.is_none() {
             return refuse("so it cannot be deleted");

@@ -99,7 +99,7 @@ impl Direct {
 
     /// Whether nobody has since edited a file that is to go.
     pub(super) fn still_applies(&self) -> bool {
-        let Pristine { index, written } = &self.pristine;
+        let Pristine { index, written, .. } = &self.pristine;
         let is_unedited = |entry| pristine::file_matches(&self.top, &entry, written);
         self.outdated.iter().all(|path| index.get_path(path, 0).is_some_and(is_unedited))
     }
@@ -108,7 +108,7 @@ impl Direct {
     pub(super) fn write(self, objects: &Objects) -> Result<(), RefError> {
         let Self {
             top,
-            pristine: Pristine { mut index, written },
+            pristine: Pristine { mut index, written, .. },
             outdated,
             deleted,
             versions,

@@ -1,5 +1,7 @@
 //! The places where a simulation can stop a local transaction.
 
+use super::RefError;
+
 /// A stage of a local transaction. One that changes any ref passes them all, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FaultPoint {
@@ -33,6 +35,10 @@ impl FaultPoint {
         Self::LooseRewritten,
         Self::Finished,
     ];
+
+    pub(super) fn pass(self, interrupt: Option<Self>) -> Result<(), RefError> {
+        if interrupt == Some(self) { Err(RefError::Interrupted) } else { Ok(()) }
+    }
 
     /// Whether plain git sees the new values at this point.
     pub fn is_committed(self) -> bool {

@@ -4,17 +4,19 @@ use std::path::Path;
 
 use super::checkout::{self, Checkout};
 use super::head::Head;
-use super::intent::{Change, Follower, Intent};
+use super::intent::{Change, Follower, Intent, Successor};
 use super::objects::{Database, Objects};
 use super::owner::Owner;
+use super::pristine::Scan;
 use super::settings::Settings;
 use super::staging::Staging;
-use super::{Location, RefError, name};
+use super::{Location, RefError, name, program, reftable};
 
 /// Why one of `branches` cannot move, as far as that shows without locks or their new values.
 pub(super) fn check(
     location: &Location,
     database: &Database,
+    scan: &Scan,
     branches: &[&str],
 ) -> Result<Option<String>, RefError> {
     for head in Head::all(location)? {
@@ -22,7 +24,7 @@ pub(super) fn check(
         if let Some(branch) = head.branch()?.filter(|b| branches.contains(&b.as_str())) {
             refusal = refusal.or(head.objection(&branch)?);
             if let (None, Some(work_tree)) = (&refusal, head.work_tree()?) {
-                refusal = checkout::uncommitted(&work_tree, database, &branch)?;
+                refusal = checkout::uncommitted(&work_tree, database, scan, &branch)?;
             }
         }
         if refusal.is_some() {
@@ -32,11 +34,19 @@ pub(super) fn check(
     Ok(None)
 }
 
-/// The `HEAD`s that follow a transaction, locked, and the checkouts that are ready to run.
+/// The `HEAD`s that follow a transaction, locked, and their checkouts.
 #[derive(Default)]
 pub(super) struct Enlisted<'a> {
     pub(super) followers: Vec<Follower>,
     pub(super) checkouts: Vec<Checkout<'a>>,
+}
+
+/// Why one of these work trees cannot follow. With no objection, each is ready to.
+pub(super) fn objection(
+    checkouts: &mut [Checkout],
+    objects: &Objects,
+) -> Result<Option<String>, RefError> {
+    checkouts.iter_mut().find_map(|it| it.objection(objects).transpose()).transpose()
 }
 
 #[derive(Clone, Copy)]
@@ -47,12 +57,12 @@ pub(super) struct WorkTrees<'a> {
 }
 
 impl<'a> WorkTrees<'a> {
-    /// Locks and checks every `HEAD` that is on a changing branch. The inner error is a refusal.
+    /// Locks every `HEAD` that is on a changing branch. The inner error is a refusal.
     pub(super) fn enlist(
         self,
         owner: &mut Owner,
-        objects: &Objects,
         changes: &[Change],
+        mut successors: Vec<Successor>,
     ) -> Result<Result<Enlisted<'a>, String>, RefError> {
         let names = changes.iter().map(|change| change.name.as_str());
         let branches: Vec<_> = names.filter(|name| name::is_branch(name)).collect();
@@ -66,34 +76,31 @@ impl<'a> WorkTrees<'a> {
             let mut indexed = changes.iter().enumerate();
             let Some((index, change)) = indexed.find(|(_, c)| c.name == branch) else { continue };
             let work_tree = head.work_tree()?;
-            if !self.lock(owner, head, change, work_tree.is_some())? {
+            self.lock(owner, head, work_tree.is_some())?;
+            // Only now can it no longer leave.
+            if head.branch()?.as_ref() != Some(&branch) {
                 continue;
             }
             if let Some(refusal) = head.objection(&branch)? {
                 return Ok(Err(refusal));
             }
-            if let Some(work_tree) = work_tree {
-                let mut checkout = Checkout::start(work_tree, change, self.staging, slot)?;
-                if let Some(refusal) = checkout.objection(objects, change)? {
-                    return Ok(Err(refusal));
-                }
-                enlisted.checkouts.push(checkout);
-            }
+            let successor = match change.new.is_none() && work_tree.is_some() {
+                true => take_free(&mut successors, &heads)?,
+                false => None,
+            };
             let git_dir = head.git_dir.strip_prefix(self.location.common_dir());
             let git_dir = git_dir.unwrap_or(&head.git_dir).into();
-            enlisted.followers.push(Follower { git_dir, change: index });
+            let follower = Follower { git_dir, change: index, successor };
+            if let Some(work_tree) = work_tree {
+                let way = follower.way(changes);
+                enlisted.checkouts.push(Checkout::start(work_tree, way, self.staging, slot)?);
+            }
+            enlisted.followers.push(follower);
         }
         Ok(Ok(enlisted))
     }
 
-    /// Says whether `head` is still on the changing branch, now that it cannot leave.
-    fn lock(
-        self,
-        owner: &mut Owner,
-        head: &Head,
-        change: &Change,
-        has_files: bool,
-    ) -> Result<bool, RefError> {
+    fn lock(self, owner: &mut Owner, head: &Head, has_files: bool) -> Result<(), RefError> {
         if has_files {
             if self.settings.simulated {
                 return Err(RefError::Unsupported("a simulation cannot update a work tree".into()));
@@ -103,7 +110,7 @@ impl<'a> WorkTrees<'a> {
         if !self.location.is_reftable() {
             owner.lock(&head.git_dir.join("HEAD"))?;
         }
-        Ok(head.branch()?.as_ref() == Some(&change.name))
+        Ok(())
     }
 
     pub(super) fn head(self, follower: &Follower) -> Head<'a> {
@@ -111,7 +118,7 @@ impl<'a> WorkTrees<'a> {
         Head::of(self.location, git_dir.components().collect())
     }
 
-    /// Locks a recorded follower again. Says whether it is still on its branch.
+    /// Locks a recorded follower again. Says whether it is still on its branch, or on its successor.
     pub(super) fn relock(
         self,
         owner: &mut Owner,
@@ -119,8 +126,45 @@ impl<'a> WorkTrees<'a> {
         follower: &Follower,
     ) -> Result<bool, RefError> {
         let (head, change) = (self.head(follower), &intent.changes[follower.change]);
-        Ok(head.branch()?.as_ref() == Some(&change.name)
-            && self.lock(owner, &head, change, head.work_tree()?.is_some())?)
+        let is_there = || {
+            let branch = head.branch()?;
+            let has_switched = follower.successor.as_ref().is_some_and(|it| it.branch == branch);
+            Ok::<_, RefError>(has_switched || branch.as_ref() == Some(&change.name))
+        };
+        if is_there()? {
+            self.lock(owner, &head, head.work_tree()?.is_some())?;
+        }
+        is_there()
+    }
+
+    /// Points a locked follower's `HEAD` at its successor, if it has one and is not there yet.
+    pub(super) fn switch(self, intent: &Intent, follower: &Follower) -> Result<(), RefError> {
+        let (head, change) = (self.head(follower), &intent.changes[follower.change]);
+        let Some(successor @ Successor { branch, tip }) = &follower.successor else {
+            return Ok(());
+        };
+        if head.branch()?.as_ref() != Some(&change.name) {
+            return Ok(());
+        }
+        if self.location.is_reftable() {
+            let (tip, reason) = (tip.to_string(), successor.reason(change));
+            let mut command = self.location.of_git_dir(&head.git_dir).git(&match branch {
+                Some(branch) => vec!["symbolic-ref", "-m", &reason, "HEAD", branch],
+                None => vec!["update-ref", "--no-deref", "-m", &reason, "HEAD", &tip],
+            });
+            reftable::configure_writer(&mut command);
+            let output = self.staging.run(&mut command, b"")?;
+            return if output.status.success() {
+                Ok(())
+            } else {
+                Err(program::failure(&command, &output))
+            };
+        }
+        let text = branch.as_ref().map_or_else(|| format!("{tip}\n"), |it| format!("ref: {it}\n"));
+        let (disk, staged) = (self.settings.disk, self.staging.path("HEAD"));
+        disk.write_synced(&staged, text.as_bytes())?;
+        disk.replace(&staged, &head.git_dir.join("HEAD"))?;
+        disk.sync_folder(&head.git_dir)
     }
 
     /// Finishes the checkout of a follower that is locked, and whose branch has moved.
@@ -128,8 +172,27 @@ impl<'a> WorkTrees<'a> {
         let Some(work_tree) = self.head(follower).work_tree()? else { return Ok(()) };
         let path = work_tree.work_tree().map(Path::to_owned).unwrap_or_default();
         self.staging.clear(self.settings)?;
-        Checkout::start(work_tree, &intent.changes[follower.change], self.staging, 0)
+        self.switch(intent, follower)?;
+        Checkout::start(work_tree, follower.way(&intent.changes), self.staging, 0)
             .and_then(|checkout| checkout.resume())
             .map_err(|cause| RefError::WorkTreeBehind { path, cause: Box::new(cause) })
     }
+}
+
+/// The first successor that no work tree uses. A detached `HEAD` is free for any number.
+fn take_free(
+    successors: &mut Vec<Successor>,
+    heads: &[Head],
+) -> Result<Option<Successor>, RefError> {
+    while let Some(branch) = successors.first().and_then(|it| it.branch.clone()) {
+        let (successor, mut is_used) = (successors.remove(0), false);
+        for head in heads {
+            is_used |=
+                head.branch()?.as_ref() == Some(&branch) || head.claim_on(&[&branch])?.is_some();
+        }
+        if !is_used {
+            return Ok(Some(successor));
+        }
+    }
+    Ok(successors.first().cloned())
 }

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use stackwright_node::inline;
 
 use super::RefError;
+use super::name::{self, short};
 use crate::CommitId;
 
 const VERSION: u32 = 1;
 
 /// A ref whose value changes.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Change {
     pub(super) name: String,
     pub(super) old: Option<CommitId>,
@@ -28,6 +29,33 @@ pub(super) struct Follower {
     pub(super) git_dir: OsString,
     /// An index into the changes.
     pub(super) change: usize,
+    /// Where it goes, if that change deletes its branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) successor: Option<Successor>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Successor {
+    /// A full name. With none, `HEAD` is detached.
+    pub(super) branch: Option<String>,
+    pub(super) tip: CommitId,
+}
+
+impl Successor {
+    /// What `HEAD`'s reflog says, in the words by which git finds the previous branch.
+    pub(super) fn reason(&self, deleted: &Change) -> String {
+        let to =
+            self.branch.as_ref().map_or_else(|| self.tip.to_string(), |it| short(it).to_owned());
+        format!("checkout: moving from {} to {to}", short(&deleted.name))
+    }
+}
+
+impl Follower {
+    /// The move that its work tree makes.
+    pub(super) fn way(&self, changes: &[Change]) -> Change {
+        let change = changes[self.change].clone();
+        Change { new: self.successor.as_ref().map(|it| it.tip).or(change.new), ..change }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,8 +92,11 @@ impl Intent {
         }
         let intent: Self = serde_json::from_slice(text).map_err(|e| damaged(e.to_string()))?;
         for change in &intent.changes {
-            change.aliases.iter().chain([&change.name]).try_for_each(|n| super::name::check(n))?;
+            change.aliases.iter().chain([&change.name]).try_for_each(|n| name::check(n))?;
         }
+        let mut successors =
+            intent.followers.iter().filter_map(|it| it.successor.as_ref()?.branch.as_ref());
+        successors.try_for_each(|name| name::check(name))?;
         if intent.followers.iter().any(|follower| follower.change >= intent.changes.len()) {
             return Err(damaged("a work tree follows a ref that is not listed".into()));
         }

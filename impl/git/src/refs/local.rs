@@ -5,9 +5,10 @@ use std::sync::{Mutex, PoisonError};
 
 use super::objects::Database;
 use super::owner::{Flock, Owner};
+use super::pristine::Scan;
 use super::settings::Settings;
 use super::staging::Staging;
-use super::transaction::{Transaction, is_awaited};
+use super::transaction::{Order, Transaction, is_awaited};
 use super::{FaultPoint, Location, RefError, RefUpdate, Refs, Transacted};
 use super::{followers, loose, name, reflog, reftable};
 use crate::{CommitId, Reflog};
@@ -24,6 +25,7 @@ pub struct LocalRefs {
     settings: Settings,
     staging: Staging,
     database: Database,
+    scan: Scan,
     interrupt: Mutex<Option<FaultPoint>>,
 }
 
@@ -54,8 +56,8 @@ impl LocalRefs {
             // For the whole process. A cached commit would seem to be there after `git gc`.
             git2::opts::enable_caching(false);
         }
-        let database = Database::default();
-        Ok(Self { location, settings, staging, database, interrupt: Mutex::new(None) })
+        let (database, scan) = Default::default();
+        Ok(Self { location, settings, staging, database, scan, interrupt: Mutex::new(None) })
     }
 
     fn begin(&self) -> Result<Transaction<'_>, RefError> {
@@ -63,6 +65,25 @@ impl LocalRefs {
             return Err(RefError::InsideTransaction);
         }
         Transaction::begin(&self.location, &self.settings, &self.staging, &self.database)
+    }
+
+    pub(crate) fn run(&self, order: Order<'_>) -> Result<Transacted, RefError> {
+        let interrupt = self.interrupt.lock().unwrap_or_else(PoisonError::into_inner).take();
+        name::check_updates(order.updates)?;
+        let (outcome, announcement) = self.begin()?.run(order, interrupt);
+        // The `flock` is free by now, so the hook may run Stackwright.
+        if let Some(announcement) = announcement {
+            let (name, new) = announcement.witness.clone();
+            let committed = match &outcome {
+                Ok(outcome) => Some(*outcome == Transacted::Applied),
+                Err(RefError::Interrupted) => None,
+                Err(_) => self.read(&[name]).ok().map(|now| now == [new]),
+            };
+            if let Some(committed) = committed {
+                announcement.end(committed);
+            }
+        }
+        outcome
     }
 
     fn is_awaited(&self) -> bool {
@@ -113,7 +134,12 @@ impl LocalRefs {
     /// Call [`Refs::recover`] first, because a half-updated work tree looks changed.
     pub fn check_work_trees(&self, branches: &[String]) -> Result<Option<String>, RefError> {
         let branches = Vec::from_iter(branches.iter().map(String::as_str));
-        followers::check(&self.location, &self.database, &branches)
+        followers::check(&self.location, &self.database, &self.scan, &branches)
+    }
+
+    /// Begins that look at this work tree on another thread, for a caller that first has to rebase.
+    pub fn start_checking_work_tree(&self) {
+        self.scan.start(&self.location);
     }
 
     /// Makes the next transaction stop at `point` as a kill would, with its locks left behind, and
@@ -148,22 +174,7 @@ impl Refs for LocalRefs {
     }
 
     fn transact(&self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {
-        let interrupt = self.interrupt.lock().unwrap_or_else(PoisonError::into_inner).take();
-        name::check_updates(updates)?;
-        let (outcome, announcement) = self.begin()?.run(updates, reason, interrupt);
-        // The `flock` is free by now, so the hook may run Stackwright.
-        if let Some(announcement) = announcement {
-            let (name, new) = announcement.witness.clone();
-            let committed = match &outcome {
-                Ok(outcome) => Some(*outcome == Transacted::Applied),
-                Err(RefError::Interrupted) => None,
-                Err(_) => self.read(&[name]).ok().map(|now| now == [new]),
-            };
-            if let Some(committed) = committed {
-                announcement.end(committed);
-            }
-        }
-        outcome
+        self.run(Order { updates, successors: None, reason })
     }
 
     fn recover(&self) -> Result<(), RefError> {

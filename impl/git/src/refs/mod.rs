@@ -1,5 +1,6 @@
 //! Leased, all-or-nothing ref transactions.
 
+mod branch_settings;
 mod checkout;
 mod clash;
 mod config;
@@ -44,6 +45,7 @@ pub use location::Location;
 pub use name::check as check_name;
 pub use remote::RemoteRefs;
 pub use sharing::Sharing;
+pub(crate) use transaction::Order;
 
 use stackwright_node::{Lease, RefUpdate, Target, Transacted, inline};
 

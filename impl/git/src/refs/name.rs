@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use stackwright_node::OUTCOMES;
+
 use super::{RefError, RefUpdate};
 
 /// Each work tree has its own refs under these prefixes, and they are never packed.
@@ -79,7 +81,12 @@ pub(super) fn folders(name: &str) -> impl Iterator<Item = &str> {
     name.rmatch_indices('/').map(|(end, _)| &name[..end]).filter(|folder| *folder != "refs")
 }
 
-/// The folders of `name` that go when they are empty. git keeps `refs/heads` and its siblings.
+/// The folders of `name` that go when they are empty. git keeps `refs/heads` and its siblings, and
+/// every job needs that of the outcome refs.
 pub(super) fn prunable_folders(name: &str) -> impl Iterator<Item = &str> {
-    folders(name).filter(|folder| folder.starts_with("refs/") && folder.matches('/').count() > 1)
+    let stays = |folder: &str| {
+        folder.matches('/').count() < 2
+            || OUTCOMES.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+    };
+    folders(name).filter(move |folder| folder.starts_with("refs/") && !stays(folder))
 }

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use git2::{ErrorCode, ObjectType, Odb, Repository, Tree};
+use git2::{ErrorCode, ObjectType, Odb, Oid, Repository, Tree};
 use stackwright_node::inline;
 
 use super::{RefError, RefUpdate, Target};
@@ -70,6 +70,10 @@ impl Objects<'_> {
 
     pub(super) fn tree_of(&self, commit: CommitId) -> Result<Tree<'_>, git2::Error> {
         self.repository().find_commit(commit.oid())?.tree()
+    }
+
+    pub(super) fn has_tree(&self, commit: CommitId, tree: Oid) -> bool {
+        self.repository().find_commit(commit.oid()).is_ok_and(|it| it.tree_id() == tree)
     }
 
     fn kind(&self, id: CommitId) -> Result<Option<ObjectType>, RefError> {

@@ -14,6 +14,7 @@ use std::time::Duration;
 use stackwright_node::inline;
 
 use super::RefError;
+use super::branch_settings::CONFIG;
 use super::disk::{self, AtPath};
 use super::intent::Intent;
 use super::name::KEEPER;
@@ -148,7 +149,7 @@ impl<'a> Owner<'a> {
         disk::walk(&self.common_dir.join("refs"), &mut collect)?;
         disk::walk(&self.common_dir.join("worktrees"), &mut collect)?;
         let at_root = |file| self.common_dir.join(format!("{file}.lock"));
-        locks.extend(["HEAD", "index", KEEPER].map(at_root));
+        locks.extend(["HEAD", "index", CONFIG, KEEPER].map(at_root));
         locks.retain(|lock| self.owns(lock));
         locks.sort();
         Ok(locks)

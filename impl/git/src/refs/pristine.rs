@@ -11,15 +11,15 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
 
 use git2::{Index, IndexEntry, IndexTime, Odb, Oid, Repository};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, lstat, openat, statat};
 use sha1::{Digest, Sha1};
 
-use super::objects::Objects;
 use super::tree_diff::Difference;
 use super::{CONVERSIONS, Location, loose};
-use crate::CommitId;
 
 /// About 10,000 files. Beyond that git is faster, with its threads or a file system monitor.
 const MAX_INDEX_BYTES: u64 = 1 << 20;
@@ -33,32 +33,53 @@ const SUBMODULE: u32 = 0o160_000;
 /// and the bit that announces `skip-worktree` or `intent-to-add`.
 const SPECIAL: u16 = 0xf000;
 
-/// An index that holds one commit, and whose files were all as it recorded them. git would find no
+/// An index that holds one tree, and whose files were all as it recorded them. git would find no
 /// change, hidden or not, and no entry to refresh.
 pub(super) struct Pristine {
     pub(super) index: Index,
     /// Of the index's file.
     pub(super) written: Metadata,
+    pub(super) tree: Oid,
 }
 
 impl Pristine {
-    pub(super) fn prove(
-        work_tree: &Location,
-        path: &Path,
-        objects: &Objects,
-        commit: CommitId,
-    ) -> Option<Self> {
+    /// `path` is the index's.
+    pub(super) fn prove(work_tree: &Location, path: &Path) -> Option<Self> {
         // Taken first, because an earlier time puts more files in doubt.
         let written = fs::metadata(path).ok();
         let written =
             written.filter(|it| it.len() <= MAX_INDEX_BYTES && !work_tree.is_reftable())?;
         // libgit2 refuses a split or a sparse index.
         let mut index = Index::open(path).ok()?;
-        let holds = is_ordinary(work_tree)?
-            && cached_tree(&mut index)? == objects.tree_of(commit).ok()?.id()
-            && files_match(work_tree.top(), &index, &written);
-        holds.then_some(Self { index, written })
+        let tree = cached_tree(&mut index)?;
+        let holds = is_ordinary(work_tree)? && files_match(work_tree.top(), &index, &written);
+        holds.then_some(Self { index, written, tree })
     }
+}
+
+/// A proof that may have been started ahead of its use. It is used once.
+#[derive(Default)]
+pub(super) struct Scan(Mutex<Option<(Location, JoinHandle<Option<Oid>>)>>);
+
+impl Scan {
+    pub(super) fn start(&self, work_tree: &Location) {
+        let own = work_tree.clone();
+        let thread = thread::Builder::new().spawn(move || tree_in(&own)).ok();
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) =
+            thread.map(|it| (work_tree.clone(), it));
+    }
+
+    /// The tree that a work tree holds exactly, if that can be proved.
+    pub(super) fn tree_in(&self, work_tree: &Location) -> Option<Oid> {
+        let started =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).take_if(|it| it.0 == *work_tree);
+        started.map_or_else(|| tree_in(work_tree), |(_, thread)| thread.join().ok()?)
+    }
+}
+
+fn tree_in(work_tree: &Location) -> Option<Oid> {
+    work_tree.work_tree()?;
+    Some(Pristine::prove(work_tree, &work_tree.git_dir().join("index"))?.tree)
 }
 
 /// Whether git checks out every file, and from the objects that we read.

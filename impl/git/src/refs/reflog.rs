@@ -23,6 +23,11 @@ pub(super) fn entry(settings: &Settings, reason: &str) -> Result<String, RefErro
     Ok(format!("{}{separator}{reason}", settings.signature()?))
 }
 
+/// The same entry for another reason.
+pub(super) fn with_reason(entry: &str, reason: &str) -> String {
+    format!("{}\t{reason}", entry.split_once('\t').map_or(entry, |(signature, _)| signature))
+}
+
 pub(super) fn line(change: &Change, entry: &str) -> String {
     let [old, new] = [change.old, change.new].map(|id| id.unwrap_or(CommitId::ZERO));
     format!("{old} {new} {entry}\n")

@@ -127,9 +127,12 @@ pub(super) fn updater(location: &Location, reason: &str) -> Command {
     if !reason.is_empty() {
         command.args(["-m", reason]);
     }
-    // git does not sync refs unless asked to. The transaction runs the hook itself, because git
-    // would run it for our own refs too, and with our `flock` held to the end.
-    let settings = [("core.fsync", "reference"), ("core.hooksPath", "/dev/null")];
-    program::configure(&mut command, &settings);
+    configure_writer(&mut command);
     command
+}
+
+/// git does not sync refs unless asked to. The transaction runs the hook itself, because git
+/// would run it for our own refs too, and with our `flock` held to the end.
+pub(super) fn configure_writer(command: &mut Command) {
+    program::configure(command, &[("core.fsync", "reference"), ("core.hooksPath", "/dev/null")]);
 }

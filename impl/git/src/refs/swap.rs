@@ -29,12 +29,12 @@ pub(super) struct Swap<'a> {
 }
 
 impl Swap<'_> {
-    pub(super) fn pack_old_values(
-        self,
+    /// `packed-refs` with the loose files' values, unless it has them already.
+    pub(super) fn with_old_values(
         loose: &BTreeMap<String, CommitId>,
         packed: &Packed,
         objects: &Objects,
-    ) -> Result<(), RefError> {
+    ) -> Result<Option<Vec<u8>>, RefError> {
         let mut edits = BTreeMap::new();
         for (name, &id) in loose {
             if packed.get(name)? != Some(id) {
@@ -43,10 +43,11 @@ impl Swap<'_> {
                 edits.insert(name.as_str(), Some(Entry { id, peeled }));
             }
         }
-        if edits.is_empty() {
-            return Ok(());
-        }
-        self.disk.write_synced(&self.staging.path(PACKED), &packed.edited(&edits))?;
+        Ok((!edits.is_empty()).then(|| packed.edited(&edits)))
+    }
+
+    pub(super) fn pack_old_values(self, content: &[u8]) -> Result<(), RefError> {
+        self.disk.write_synced(&self.staging.path(PACKED), content)?;
         self.install_packed()?;
         self.disk.sync_folder(self.common_dir)
     }

@@ -8,7 +8,7 @@ use super::{Node, Platform, Refusal};
 use crate::layout::STAGING;
 use crate::{
     Claimed, Clock, CommitId, Git, JobId, JobSpec, RarePath, Side, Store, StoredJob, Timer,
-    Upstream, branch_ref,
+    branch_ref,
 };
 
 impl<P: Platform> Node<P> {
@@ -24,15 +24,6 @@ impl<P: Platform> Node<P> {
             Some(staging) => Err(Refusal::Staging(staging.clone())),
             None => Ok(branches),
         }
-    }
-
-    /// Where a branch is on its remote. If it `tracks`, the remote-tracking branch moves there.
-    pub async fn fetch_one(
-        &self,
-        branch: &Upstream,
-        tracks: bool,
-    ) -> Result<Option<CommitId>, Refusal> {
-        Ok(self.fetch([branch].into_iter(), tracks).await?[branch].tip)
     }
 
     /// The tips of branches that must exist, the first of which is a base.

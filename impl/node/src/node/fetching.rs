@@ -19,6 +19,15 @@ pub(super) struct Seen {
 pub(super) type Fetched = BTreeMap<Upstream, Seen>;
 
 impl<P: Platform> Node<P> {
+    /// Where a branch is on its remote. If it `tracks`, the remote-tracking branch moves there.
+    pub async fn fetch_one(
+        &self,
+        branch: &Upstream,
+        tracks: bool,
+    ) -> Result<Option<CommitId>, PortError> {
+        Ok(self.fetch([branch].into_iter(), tracks).await?[branch].tip)
+    }
+
     /// Asks each remote once. Unlike `git fetch`, it leaves no lock behind if it is killed.
     pub(super) async fn fetch(
         &self,

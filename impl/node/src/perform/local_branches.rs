@@ -1,11 +1,38 @@
-//! The request that moves the branches in the worker's own repository.
+//! Moving the branches in the worker's own repository.
 
 use stackwright_core::{Answer, Move, Raced, Stale};
 
 use super::{Performed, Task};
-use crate::{CommitId, Git, Lease, RefUpdate, Side, Target, Transacted, branch_ref};
+use crate::{
+    CommitId, Git, Lease, PortError, RefUpdate, Side, Successors, Target, Transacted, Verb,
+    branch_ref,
+};
 
 impl<G: Git, S, F, C> Task<'_, G, S, F, C> {
+    /// A sync takes a work tree off a layer that it deletes, to the lowest that is left or to the trunk.
+    pub(super) async fn move_branches(
+        &self,
+        side: Side<'_>,
+        updates: &[RefUpdate],
+    ) -> Result<Transacted, PortError> {
+        let (spec, reason) = (&self.job.spec, self.reason());
+        let given = self.job.restack().and_then(|row| row.given.as_ref());
+        let sync =
+            spec.reshaped.as_ref().filter(|it| it.verb == Verb::Sync && spec.undoes.is_none());
+        let deletes = updates
+            .iter()
+            .any(|it| it.target == Target::Delete && it.name.starts_with("refs/heads/"));
+        match sync.zip(given).filter(|_| deletes && !matches!(side, Side::Remote(_))) {
+            Some((sync, given)) => {
+                let layers = spec.plan.heads().iter().filter(|&it| *it != sync.trunk);
+                let branches = layers.chain([&sync.trunk]).map(|it| branch_ref(it)).collect();
+                let successors = Successors { branches, or_else: given.new[0] };
+                self.git.transact_and_switch(updates, &successors, &reason).await
+            }
+            None => self.git.transact(side, updates, &reason).await,
+        }
+    }
+
     pub(super) async fn follow(&self, moves: &[Move<CommitId>], ticket: CommitId) -> Performed {
         let mut updates = Vec::new();
         for one in moves {
@@ -13,7 +40,7 @@ impl<G: Git, S, F, C> Task<'_, G, S, F, C> {
         }
         let name = self.layout.ticket();
         updates.push(RefUpdate { name, lease: Lease::At(ticket), target: Target::Delete });
-        let failed = match self.git.transact(Side::Private, &updates, &self.reason()).await? {
+        let failed = match self.move_branches(Side::Private, &updates).await? {
             Transacted::Applied => return Ok(Answer::Done),
             Transacted::Refused(reason) => return Ok(Answer::Refused(reason)),
             Transacted::Stale(failed) => failed,

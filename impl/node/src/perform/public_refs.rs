@@ -29,7 +29,7 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
             updates
                 .push(self.mark_outcome(outcome.round, lease(outcome.lease), outcome.mark).await?);
         }
-        let failed = match self.git.transact(self.host(), &updates, &self.reason()).await? {
+        let failed = match self.move_branches(self.host(), &updates).await? {
             Transacted::Applied => {
                 return self.await_heads(transaction, None).await.map(|()| Answer::Done);
             }

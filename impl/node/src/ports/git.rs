@@ -4,7 +4,8 @@ use stackwright_core::batch::Standing;
 use stackwright_core::{Conflict, Defect, Member, Method, Millis, Plan, Position, Sibling};
 
 use crate::{
-    Arranged, Arrangement, CommitId, LongLived, Obstacle, PortError, RefUpdate, Transacted,
+    Arranged, Arrangement, CommitId, LongLived, Obstacle, PortError, RefUpdate, Successors,
+    Transacted,
 };
 
 /// Where a ref lives.
@@ -76,6 +77,16 @@ pub trait Git {
         updates: &[RefUpdate],
         reason: &str,
     ) -> Result<Transacted, PortError>;
+
+    /// The same on the node's own refs, where a deleted branch's work tree moves on with them.
+    async fn transact_and_switch(
+        &self,
+        updates: &[RefUpdate],
+        _successors: &Successors,
+        reason: &str,
+    ) -> Result<Transacted, PortError> {
+        self.transact(Side::Private, updates, reason).await
+    }
 
     /// Releases the locks that a killed transaction of ours left behind.
     async fn recover(&self) -> Result<(), PortError>;

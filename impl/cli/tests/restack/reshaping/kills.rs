@@ -18,7 +18,8 @@ fn survives(project: &Project, words: &str, exits: &[i32]) {
     let restore = || sandbox.sh("rm -rf repo origin.git .local; tar xf saved.tar").exits(0);
     let old = trees(project);
     project.run(words).exits(0);
-    let (new, mut seen) = (trees(project), [0, 0]);
+    let rest = || project.sh("git status --porcelain --branch; git config --local --list").stdout;
+    let (new, finished, mut seen) = (trees(project), rest(), [0, 0]);
     for step in 0.. {
         restore();
         let mut command = project.stackwright(words);
@@ -34,11 +35,8 @@ fn survives(project: &Project, words: &str, exits: &[i32]) {
         seen[usize::from(now == new)] += 1;
         let again = project.run(words);
         assert!(exits.contains(&again.code), "step {step}: {}", again.stderr);
-        assert_eq!(
-            (trees(project), project.git("status --porcelain")),
-            (new.clone(), String::new()),
-            "step {step}"
-        );
+        assert_eq!((trees(project), rest()), (new.clone(), finished.clone()), "step {step}");
+        assert_eq!(project.git("status --porcelain"), "", "step {step}");
         project.assert_tidy();
     }
     assert!(seen[0] > 5 && seen[1] > 5, "{seen:?} kills before and after the commit point");
@@ -49,9 +47,8 @@ fn survives(project: &Project, words: &str, exits: &[i32]) {
 fn nightly_a_sync_survives_every_kill() {
     let project = Project::in_memory().with_main("").with_stack();
     let mate = project.publish().clone_as("mate", "");
-    // Leaving a deleted branch and removing its settings are git's own steps, which a kill can stop
-    // half-way. The probe kills `sync --push`, whose remote must outlive it.
-    project.sh("git switch -q c; git branch --unset-upstream a").exits(0);
+    // The probe kills `sync --push`, whose remote must outlive it.
+    project.git("switch -q a");
     land(&mate, "--squash", "a");
     push_on(&mate, "b", "mate.txt", "mate");
     survives(&project, "sync", &[0]);

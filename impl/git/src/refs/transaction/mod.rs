@@ -10,17 +10,42 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use stackwright_node::Successors;
+
 use self::announcement::Announcement;
 pub(super) use self::announcement::is_awaited;
 use super::checkout::Checkout;
 use super::followers::WorkTrees;
-use super::intent::{Change, Follower, Intent};
+use super::intent::{Change, Follower, Intent, Successor};
 use super::objects::{Database, Objects};
 use super::owner::Owner;
 use super::settings::Settings;
 use super::staging::Staging;
 use super::swap::Swap;
-use super::{FaultPoint, Location, RefError, RefUpdate, Transacted, name, reflog};
+use super::{FaultPoint, Location, RefError, RefUpdate, Transacted, branch_settings, name, reflog};
+use crate::CommitId;
+
+/// What a transaction is to do.
+#[derive(Clone, Copy)]
+pub(crate) struct Order<'a> {
+    pub(crate) updates: &'a [RefUpdate],
+    /// Each of its branches is among the updates. With none, a checked-out branch cannot be deleted.
+    pub(crate) successors: Option<&'a Successors>,
+    pub(crate) reason: &'a str,
+}
+
+impl Order<'_> {
+    /// The successors that will exist, in order. `values` are the refs' present ones.
+    fn successors(&self, values: &[Option<CommitId>]) -> Vec<Successor> {
+        let Some(Successors { branches, or_else }) = self.successors else { return Vec::new() };
+        let left = branches.iter().filter_map(|name| {
+            let (update, &old) =
+                self.updates.iter().zip(values).find(|(it, _)| it.name == *name)?;
+            Some(Successor { branch: Some(name.clone()), tip: update.target.applied_to(old)? })
+        });
+        left.chain([Successor { branch: None, tip: *or_else }]).collect()
+    }
+}
 
 pub(super) struct Transaction<'a> {
     location: &'a Location,
@@ -62,19 +87,18 @@ impl<'a> Transaction<'a> {
     /// Also gives what the hook was asked about, whose end the caller must announce.
     pub(super) fn run(
         mut self,
-        updates: &[RefUpdate],
-        reason: &str,
+        order: Order<'_>,
         interrupt: Option<FaultPoint>,
     ) -> (Result<Transacted, RefError>, Option<Announcement>) {
         self.interrupt = interrupt;
-        (self.apply(updates, reason), self.announcement)
+        (self.apply(order), self.announcement)
     }
 
-    fn apply(&mut self, updates: &[RefUpdate], reason: &str) -> Result<Transacted, RefError> {
+    fn apply(&mut self, order: Order<'_>) -> Result<Transacted, RefError> {
         let outcome = if self.location.is_reftable() {
-            self.apply_to_reftable(updates, reason)
+            self.apply_to_reftable(order)
         } else {
-            self.apply_to_files(updates, reason)
+            self.apply_to_files(order)
         };
         match outcome {
             Ok(Transacted::Refused(_)) => self.recover()?,
@@ -98,7 +122,7 @@ impl<'a> Transaction<'a> {
     }
 
     fn pass(&self, point: FaultPoint) -> Result<(), RefError> {
-        if self.interrupt == Some(point) { Err(RefError::Interrupted) } else { Ok(()) }
+        point.pass(self.interrupt)
     }
 
     /// Writes the reflogs of these changes and followers. `again` is for recovery.
@@ -121,7 +145,11 @@ impl<'a> Transaction<'a> {
             }
         }
         for follower in followers {
-            let line = reflog::line(&intent.changes[follower.change], &intent.log_entry);
+            let (way, entry) = (follower.way(&intent.changes), &intent.log_entry);
+            let line = match &follower.successor {
+                Some(it) => reflog::line(&way, &reflog::with_reason(entry, &it.reason(&way))),
+                None => reflog::line(&way, entry),
+            };
             let git_dir = self.work_trees.head(follower).git_dir;
             reflog::append(self.settings, &git_dir, "HEAD", &line, again)?;
         }
@@ -129,7 +157,15 @@ impl<'a> Transaction<'a> {
         if intent.followers.is_empty() { Ok(()) } else { self.owner.mark_logged() }
     }
 
-    fn follow(&mut self, checkouts: Vec<Checkout>, objects: &Objects) -> Result<(), RefError> {
+    /// Does what is left once the refs have moved and their reflogs say so.
+    fn follow(
+        &mut self,
+        intent: &Intent,
+        checkouts: Vec<Checkout>,
+        objects: &Objects,
+    ) -> Result<(), RefError> {
+        intent.followers.iter().try_for_each(|it| self.work_trees.switch(intent, it))?;
+        self.remove_settings(intent.changes.iter())?;
         if checkouts.is_empty() {
             return Ok(());
         }
@@ -138,6 +174,20 @@ impl<'a> Transaction<'a> {
         // An intent that came back after a power cut would meet whatever was staged since.
         self.owner.clear_intent()?;
         self.owner.sync_intent()
+    }
+
+    fn remove_settings<'c>(
+        &mut self,
+        changes: impl Iterator<Item = &'c Change>,
+    ) -> Result<(), RefError> {
+        if self.settings.simulated {
+            return Ok(());
+        }
+        match branch_settings::remove(self.location, &mut self.owner, self.swap.staging, changes) {
+            // As in git, the branch is gone all the same.
+            Err(RefError::Locked(_)) => Ok(()),
+            removed => removed,
+        }
     }
 
     fn release(&mut self) -> Result<(), RefError> {

@@ -1,14 +1,16 @@
 //! A transaction on loose and packed refs, from its first lock to its last write.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::{panic, thread};
 
 use stackwright_node::{Lease, OUTCOMES};
 
-use super::Transaction;
-use crate::refs::followers::Enlisted;
+use super::{Order, Transaction};
+use crate::refs::followers::{self, Enlisted};
 use crate::refs::intent::{Change, Intent};
 use crate::refs::loose::{self, Resolved};
 use crate::refs::packed::Packed;
+use crate::refs::swap::Swap;
 use crate::refs::{FaultPoint, RefError, RefUpdate, Target, Transacted, clash, name, reflog};
 
 /// Whether a transaction writes only `packed-refs`, as one on private refs does unless it decides
@@ -27,11 +29,21 @@ fn is_packed_only(updates: &[RefUpdate]) -> bool {
     })
 }
 
+/// Runs `other` on a thread of its own, if the system has one to give.
+fn side_by_side<A: Send, B>(other: impl Fn() -> A + Sync, own: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let (thread, own) = (thread::Builder::new().spawn_scoped(scope, &other), own());
+        match thread {
+            Ok(thread) => (thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), own),
+            Err(_) => (other(), own),
+        }
+    })
+}
+
 impl Transaction<'_> {
     pub(super) fn apply_to_files(
         &mut self,
-        updates: &[RefUpdate],
-        reason: &str,
+        order @ Order { updates, reason, .. }: Order<'_>,
     ) -> Result<Transacted, RefError> {
         let (common_dir, packed_only) = (self.location.common_dir(), is_packed_only(updates));
         let mut unlockable = BTreeSet::new();
@@ -57,6 +69,7 @@ impl Transaction<'_> {
             return Ok(stale);
         }
 
+        let successors = order.successors(&values);
         let (mut changes, mut loose) = (Vec::new(), BTreeMap::new());
         for ((update, found), old) in updates.iter().zip(refs).zip(values) {
             let new = update.target.applied_to(old);
@@ -74,38 +87,51 @@ impl Transaction<'_> {
         if let Some(clash) = clash::find(common_dir, &changes, &packed, &unlockable)? {
             return Ok(Transacted::Refused(clash));
         }
-        let Enlisted { followers, checkouts } =
-            match self.work_trees.enlist(&mut self.owner, &objects, &changes)? {
+        let Enlisted { followers, mut checkouts } =
+            match self.work_trees.enlist(&mut self.owner, &changes, successors)? {
                 Ok(enlisted) => enlisted,
                 Err(refusal) => return Ok(Transacted::Refused(refusal)),
             };
-        if let Some(refusal) = self.ask_hook(&changes)? {
-            return Ok(Transacted::Refused(refusal));
-        }
         self.pass(FaultPoint::Locked)?;
 
         let intent = Intent::new(reflog::entry(self.settings, reason)?, changes, followers);
-
         if !packed_only {
             self.owner.write_intent(&intent)?;
         }
-        // After a power cut, only reflogs and work trees need the intent.
-        if intent.changes.iter().any(|change| !name::is_private(&change.name)) {
-            self.owner.sync_intent()?;
-        }
-        self.pass(FaultPoint::IntentWritten)?;
-        self.swap.pack_old_values(&loose, &packed, &objects)?;
-        self.pass(FaultPoint::OldValuesPacked)?;
-        self.swap.delete_loose(&loose)?;
-        // A loose file that came back after a power cut would hide its ref's new value.
-        if !packed_only || intent.changes.iter().any(|change| change.new.is_some()) {
-            self.swap.sync_folders_of(&loose)?;
-        }
-        self.pass(FaultPoint::LooseDeleted)?;
         let set = intent.changes.iter().filter_map(|c| Some((c.name.as_str(), c.new?)));
         let files = Vec::from_iter(set.filter(|_| !packed_only));
-        self.swap.stage_new_values(&intent.changes, &packed, &files)?;
-        self.pass(FaultPoint::NewValuesStaged)?;
+        let with_old_values = Swap::with_old_values(&loose, &packed, &objects)?;
+        let (owner, swap, interrupt) = (&self.owner, self.swap, self.interrupt);
+        // None of this changes a ref's value, so a refusal may still follow.
+        let prepare = || {
+            // After a power cut, only reflogs and work trees need the intent.
+            if intent.changes.iter().any(|change| !name::is_private(&change.name)) {
+                owner.sync_intent()?;
+            }
+            FaultPoint::IntentWritten.pass(interrupt)?;
+            with_old_values.iter().try_for_each(|content| swap.pack_old_values(content))?;
+            FaultPoint::OldValuesPacked.pass(interrupt)?;
+            swap.delete_loose(&loose)?;
+            // A loose file that came back after a power cut would hide its ref's new value.
+            if !packed_only || intent.changes.iter().any(|change| change.new.is_some()) {
+                swap.sync_folders_of(&loose)?;
+            }
+            FaultPoint::LooseDeleted.pass(interrupt)?;
+            swap.stage_new_values(&intent.changes, &packed, &files)?;
+            FaultPoint::NewValuesStaged.pass(interrupt)
+        };
+        // Waiting for the disk takes about as long as looking at a work tree.
+        let (prepared, refusal) = match checkouts.is_empty() {
+            true => (prepare(), Ok(None)),
+            false => side_by_side(prepare, || followers::objection(&mut checkouts, &objects)),
+        };
+        prepared?;
+        if let Some(refusal) = refusal? {
+            return Ok(Transacted::Refused(refusal));
+        }
+        if let Some(refusal) = self.ask_hook(&intent.changes)? {
+            return Ok(Transacted::Refused(refusal));
+        }
         self.swap.install_packed()?;
         if !packed_only {
             self.settings.disk.sync_folder(common_dir)?;
@@ -119,7 +145,7 @@ impl Transaction<'_> {
         }
         self.pass(FaultPoint::LooseRewritten)?;
         self.log(&intent, intent.changes.iter(), intent.followers.iter(), false)?;
-        self.follow(checkouts, &objects)?;
+        self.follow(&intent, checkouts, &objects)?;
         self.pass(FaultPoint::Finished)?;
         Ok(Transacted::Applied)
     }

@@ -1,11 +1,11 @@
 //! A transaction on reftables, in which git moves the refs and we see to the work trees.
 
-use super::Transaction;
+use super::{Order, Transaction};
 use crate::refs::checkout::Checkout;
-use crate::refs::followers::Enlisted;
+use crate::refs::followers::{self, Enlisted};
 use crate::refs::intent::{Change, Intent};
 use crate::refs::owner::Patience;
-use crate::refs::{FaultPoint, RefError, RefUpdate, Transacted, name, program, reflog, reftable};
+use crate::refs::{FaultPoint, RefError, Transacted, name, program, reflog, reftable};
 
 /// How often git is asked while other writers get in first.
 const ATTEMPTS: usize = 32;
@@ -19,8 +19,7 @@ const REFUSALS: [&str; 2] = ["exists; cannot create", "at the same time"];
 impl Transaction<'_> {
     pub(super) fn apply_to_reftable(
         &mut self,
-        updates: &[RefUpdate],
-        reason: &str,
+        order @ Order { updates, reason, .. }: Order<'_>,
     ) -> Result<Transacted, RefError> {
         let (location, names) = (self.location, name::of(updates));
         let resolved = reftable::resolve(location, &names)?;
@@ -46,11 +45,17 @@ impl Transaction<'_> {
             if changes.is_empty() {
                 return Ok(Transacted::Applied);
             }
-            let Enlisted { followers, checkouts } =
-                match self.work_trees.enlist(&mut self.owner, &objects, &changes)? {
-                    Ok(enlisted) => enlisted,
-                    Err(refusal) => return Ok(Transacted::Refused(refusal)),
-                };
+            let Enlisted { followers, mut checkouts } = match self.work_trees.enlist(
+                &mut self.owner,
+                &changes,
+                order.successors(&values),
+            )? {
+                Ok(enlisted) => enlisted,
+                Err(refusal) => return Ok(Transacted::Refused(refusal)),
+            };
+            if let Some(refusal) = followers::objection(&mut checkouts, &objects)? {
+                return Ok(Transacted::Refused(refusal));
+            }
             // git writes the reflog of `HEAD` only for the work tree that it runs in.
             let place = checkouts.first().map_or(location, Checkout::work_tree);
             while let Some(lock) = reftable::taken_lock(place) {
@@ -61,7 +66,8 @@ impl Transaction<'_> {
             if let Some(refusal) = self.ask_hook(&changes)? {
                 return Ok(Transacted::Refused(refusal));
             }
-            self.owner.write_intent(&Intent::new(String::new(), changes, followers))?;
+            let intent = Intent::new(String::new(), changes, followers);
+            self.owner.write_intent(&intent)?;
             self.owner.sync_intent()?;
             self.pass(FaultPoint::IntentWritten)?;
 
@@ -70,7 +76,7 @@ impl Transaction<'_> {
             let output = self.swap.staging.run(&mut command, input.as_bytes())?;
             if output.status.success() {
                 self.pass(FaultPoint::Committed)?;
-                self.follow(checkouts, &objects)?;
+                self.follow(&intent, checkouts, &objects)?;
                 return Ok(Transacted::Applied);
             }
             let (before, words) = (values, program::words(&output));

@@ -51,11 +51,12 @@ impl Transaction<'_> {
                 followers.push(follower);
             }
         }
+        let changes = (0..values.len()).filter(|index| moved(*index));
+        let changes = changes.map(|index| &intent.changes[index]);
         if !intent.logged && !self.location.is_reftable() {
-            let changes = (0..values.len()).filter(|index| moved(*index));
-            let changes = changes.map(|index| &intent.changes[index]);
-            self.log(intent, changes, followers.iter().copied(), true)?;
+            self.log(intent, changes.clone(), followers.iter().copied(), true)?;
         }
+        self.remove_settings(changes)?;
         let behind = followers.iter().filter_map(|follower| {
             let error = self.work_trees.resume(intent, follower).err()?;
             Some((self.work_trees.head(follower).git_dir.join(INDEX_LOCK), error))

@@ -1,0 +1,48 @@
+//! A deleted branch loses its settings, as with `git branch --delete`, or the next of its name
+//! would inherit them.
+
+use std::fs;
+
+use super::disk::AtPath;
+use super::intent::Change;
+use super::owner::Owner;
+use super::staging::Staging;
+use super::{Location, RefError, name};
+
+pub(super) const CONFIG: &str = "config";
+
+/// git edits a staged copy, so that the only lock which a kill can leave is provably ours.
+pub(super) fn remove<'c>(
+    location: &Location,
+    owner: &mut Owner,
+    staging: &Staging,
+    changes: impl Iterator<Item = &'c Change>,
+) -> Result<(), RefError> {
+    let deleted = changes.filter(|it| it.new.is_none() && name::is_branch(&it.name));
+    let mut sections =
+        Vec::from_iter(deleted.map(|it| format!("branch.{}", name::short(&it.name))));
+    let path = location.common_dir().join(CONFIG);
+    // git locks the file that a link leads to, which other repositories may share.
+    if sections.is_empty() || path.is_symlink() {
+        return Ok(());
+    }
+    let mut found = Vec::new();
+    git2::Config::open(&path)?.entries(None)?.for_each(|entry| {
+        let key = String::from_utf8_lossy(entry.name_bytes());
+        found.extend(key.rsplit_once('.').map(|(section, _)| section.to_owned()));
+    })?;
+    sections.retain(|it| found.contains(it));
+    if sections.is_empty() {
+        return Ok(());
+    }
+    owner.lock(&path)?;
+    let staged = staging.path(CONFIG);
+    staging.disk.with_folders(&staged, || fs::copy(&path, &staged)).at(&path)?;
+    for section in sections {
+        let mut command = location.git(&["config", "--file"]);
+        // It fails for a section that only an included file has.
+        staging.run(command.arg(&staged).args(["--remove-section", &section]), b"")?;
+    }
+    fs::File::open(&staged).and_then(|file| staging.disk.sync(&file)).at(&staged)?;
+    staging.disk.replace(&staged, &path)
+}
