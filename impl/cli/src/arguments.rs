@@ -1,8 +1,9 @@
 //! The command line, above the commands' own arguments.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, ValueHint};
+use stackwright_service::{Config, ConfigError};
 
 use crate::commands::Command;
 
@@ -35,6 +36,16 @@ pub(crate) struct Globals {
     /// Print one JSON document, also on failure
     #[arg(long, global = true)]
     pub(crate) json: bool,
+}
+
+impl Globals {
+    /// The service's configuration, over which these options take precedence.
+    pub(crate) fn config(&self, file: Option<&Path>) -> Result<Config, ConfigError> {
+        let mut config = Config::load(file)?;
+        config.repository = self.directory.clone().or(config.repository);
+        config.store = self.store.clone().map(Into::into).or(config.store);
+        Ok(config)
+    }
 }
 
 /// Whether a command line that could not be parsed has `--json` among its options.

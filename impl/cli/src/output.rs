@@ -7,7 +7,7 @@ use serde_json::Value;
 use stackwright_service::printable_json;
 
 use crate::error::{Error, Exit};
-use crate::style::{BAD, paint};
+use crate::style::{BAD, WARNING, paint};
 
 /// What a command that succeeded has to say.
 pub(crate) struct Output {
@@ -19,6 +19,12 @@ pub(crate) struct Output {
 
 fn print_json(document: &Value) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable_json(&format!("{document:#}")))
+}
+
+/// Says something on standard error that is no part of the result.
+pub(crate) fn warn(text: &str) {
+    crate::progress::end();
+    let _nowhere_to_say_it = writeln!(anstream::stderr(), "{} {text}", paint(WARNING, "warning:"));
 }
 
 /// Prints a result, and gives its exit code.

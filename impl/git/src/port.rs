@@ -10,7 +10,7 @@ use stackwright_node::{
     PortError, Prefixes, RefUpdate, Side, Successors, Target, Transacted, branch_ref,
 };
 
-use crate::history::{self, Cause, History, Layer, Trunk};
+use crate::history::{self, Cause, History, Layer, Storing, Trunk};
 use crate::refs::{LocalRefs, Order, RefError, Refs, RemoteRefs};
 use crate::{Action, Move, canonical_branch, placement, published};
 
@@ -128,6 +128,8 @@ pub struct Libgit2<R> {
     /// Each branch that has been read on a named remote, with that remote and the tip it had there.
     sighted: RefCell<BTreeMap<String, (String, CommitId)>>,
     rehearsed: RefCell<Option<(Vec<CommitId>, Built)>>,
+    /// The rehearsal's commits, which are stored while its job is admitted.
+    storing: RefCell<Storing>,
 }
 
 impl<R: OwnRefs> Libgit2<R> {
@@ -140,6 +142,7 @@ impl<R: OwnRefs> Libgit2<R> {
             remotes: RefCell::default(),
             sighted: RefCell::default(),
             rehearsed: RefCell::default(),
+            storing: RefCell::default(),
         }
     }
 
@@ -372,6 +375,7 @@ impl<R: OwnRefs> Git for Libgit2<R> {
     ) -> Result<Built, PortError> {
         // Used once only: a retry may be due to `git gc` having collected the commits.
         if let Some((_, built)) = self.rehearsed.take().filter(|(rehearsed, _)| rehearsed == tips) {
+            self.storing.take().wait()?;
             return Ok(built);
         }
         let (trunk, layers) = self.layers(plan, tips)?;
@@ -456,6 +460,7 @@ impl<R: OwnRefs> Git for Libgit2<R> {
     }
 
     async fn keep(&self, commits: &[CommitId], reason: &str) -> Result<(), PortError> {
+        self.storing.take().wait()?;
         Ok(self.refs.keep(commits, reason)?)
     }
 
@@ -466,7 +471,10 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         when: Millis,
     ) -> Result<Built, PortError> {
         self.rehearsed.take();
-        let built = self.restack(plan, tips, when).await?;
+        let (trunk, layers) = self.layers(plan, tips)?;
+        let (outcome, storing) = self.history.start_restack(&trunk, &layers, seconds(when))?;
+        let built = built(trunk.tip, outcome);
+        self.storing.replace(storing);
         self.rehearsed.replace(Some((tips.to_vec(), built.clone())));
         Ok(built)
     }

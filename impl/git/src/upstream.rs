@@ -1,20 +1,29 @@
 //! Where a local branch is published, according to git's settings.
 
-use stackwright_node::{LongLived, Upstream, branch_ref};
+use stackwright_node::{LongLived, PortError, Upstream, branch_ref};
 
+use crate::history::History;
 use crate::refs::{LocalRefs, RefError, Refs};
 
 /// Where a trunk comes from: the branch that it follows, or else its namesake on `upstream`, as
 /// in a fork, or on `usual`.
 pub fn of_trunk(
-    refs: &LocalRefs,
+    (history, refs): (&History, &LocalRefs),
     trunk: &str,
     usual: Option<&str>,
-) -> Result<Option<Upstream>, RefError> {
-    let is_fork = refs.location().config()?.text("remote.upstream.url").is_some();
-    let remote = if is_fork { Some("upstream") } else { usual };
+) -> Result<Option<Upstream>, PortError> {
+    let has_upstream = refs.location().config()?.text("remote.upstream.url").is_some();
+    let remote = if has_upstream { Some("upstream") } else { usual };
     let namesake = remote.map(|it| Upstream { remote: it.to_owned(), branch: trunk.to_owned() });
-    Ok(followed_by(refs, trunk)?.or(namesake))
+    let Some(followed) = followed_by(refs, trunk)?.or(namesake) else { return Ok(None) };
+    // A clone of a fork follows the fork, whose trunk is only an older copy.
+    let original = Upstream { remote: "upstream".into(), ..followed.clone() };
+    let is_fork = has_upstream
+        && match refs.read(&[original.tracking_ref(), followed.tracking_ref()])?[..] {
+            [Some(original), Some(copy)] => history.contains(original, copy)?,
+            _ => false,
+        };
+    Ok(Some(if is_fork { original } else { followed }))
 }
 
 /// Where a layer is pushed: to `remote` if that is given, and otherwise where `git push` would.

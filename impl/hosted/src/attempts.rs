@@ -13,7 +13,7 @@ use crate::required::Required;
 
 const CONTEXT: &str = "stackwright/v1/attempt";
 /// The only branches that are ours to delete and push again.
-pub(crate) const STAGING: &str = "mq/staging/";
+pub(crate) const STAGING: &str = stackwright_node::STAGING_BRANCHES;
 
 /// What a job asked for: its nonce, and its own count of attempts.
 type Ask = (u64, u32);

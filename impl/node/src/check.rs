@@ -16,6 +16,9 @@ pub struct Check {
 }
 
 impl Check {
+    /// How long a check may take, unless someone says otherwise.
+    pub const USUAL_TIMEOUT: Duration = Duration::from_secs(3600);
+
     /// A check that hides only the usual variables.
     pub fn new(command: impl Into<String>, timeout: Duration) -> Self {
         Self { command: command.into(), timeout, hidden: Vec::new() }

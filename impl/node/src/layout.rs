@@ -10,6 +10,9 @@ pub const PRIVATE: &str = "refs/stackwright/v1/jobs/";
 pub const OUTCOMES: &str = "refs/stackwright/v1/outcomes/";
 /// The prefix of every staging branch.
 pub const STAGING: &str = "refs/heads/mq/staging/";
+
+/// The same without `refs/heads/`.
+pub const STAGING_BRANCHES: &str = STAGING.split_at("refs/heads/".len()).1;
 /// The branches under this prefix are outcome refs that a remote would not take elsewhere.
 pub const RESERVED: &str = "refs/heads/_stackwright/";
 const STACK_SUFFIX: &str = "--stack-";
@@ -20,11 +23,16 @@ pub fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
 
+/// The full name of each.
+pub fn branch_refs(branches: &[String]) -> Vec<String> {
+    branches.iter().map(|branch| branch_ref(branch)).collect()
+}
+
 /// The branch on which the batch in one of a base's slots is checked.
 pub fn staging_branch(base: &str, slot: u8) -> String {
     match slot {
-        0 => format!("mq/staging/{base}"),
-        _ => format!("mq/staging/{base}{SLOT_SUFFIX}{}", u16::from(slot) + 1),
+        0 => format!("{STAGING_BRANCHES}{base}"),
+        _ => format!("{STAGING_BRANCHES}{base}{SLOT_SUFFIX}{}", u16::from(slot) + 1),
     }
 }
 
@@ -55,7 +63,7 @@ impl Layout {
         let base = job.spec.plan.base();
         let staging = match &job.record.row {
             Job::Restack(_) => None,
-            Job::Merge(_) => Some(format!("mq/staging/{base}{STACK_SUFFIX}{key}")),
+            Job::Merge(_) => Some(format!("{STAGING_BRANCHES}{base}{STACK_SUFFIX}{key}")),
             Job::Batch(row) => Some(staging_branch(base, row.slot_number())),
         };
         Self { key, staging }

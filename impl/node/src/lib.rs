@@ -27,14 +27,17 @@ mod worker;
 pub use check::{Check, Checking};
 pub use commit_id::{CommitId, InvalidCommitId};
 pub use explain::{explain_result, explain_result_on};
-pub use layout::{Layout, OUTCOMES, PRIVATE, RESERVED, STAGING, branch_ref, staging_branch};
+pub use layout::{
+    Layout, OUTCOMES, PRIVATE, RESERVED, STAGING, STAGING_BRANCHES, branch_ref, branch_refs,
+    staging_branch,
+};
 pub use long_lived::{InvalidPattern, LongLived};
 pub use node::{
     Asker, Event, Intake, Node, NodeConfig, Platform, Policy, Prepared, Queued, Refusal, Reshape,
     ReshapeLayer, Reshaping, Retry, Scheduler, Share, Survey, Undoing,
 };
 pub use opening::{Admitted, NewBatch, QueueRows};
-pub use perform::Ports;
+pub use perform::{Ports, staging_in_use};
 pub use ports::arrangement::{
     Arranged, Arrangement, Arranging, Clash, ConflictKind, Obstacle, Place, Resolution, Theirs,
 };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opening};
+use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opening, Standing};
 use stackwright_core::{Job, Millis, Plan, PlanError, Settings};
 
 use crate::{Checking, CommitId, Entry, EntryId, JobId, JobSpec, Membership, StoredJob};
@@ -41,12 +41,21 @@ pub trait QueueRows {
     fn members(&mut self, batch: JobId) -> Result<Vec<Entry>, Self::Error>;
     /// The number of a branch's newest entry that a batch has taken.
     fn member(&mut self, batch: JobId, branch: &str) -> Result<Option<u64>, Self::Error>;
-    /// The branch of an entry's first parent that has left the queue.
-    fn left_parent(&mut self, entry: &Entry) -> Result<Option<String>, Self::Error>;
     /// A base's first `Queued` entries, by priority and then by age.
     fn queued(&mut self, base: &str, limit: usize) -> Result<Vec<Entry>, Self::Error>;
     /// What a base's queue has learnt, and the number of its newest entry.
     fn queue(&mut self, base: &str) -> Result<(Lessons<CommitId>, u64), Self::Error>;
+
+    /// The branch of an entry's first parent that has left the queue.
+    fn left_parent(&mut self, entry: &Entry) -> Result<Option<String>, Self::Error> {
+        for &parent in &entry.range.parents {
+            let parent = self.entry(EntryId(parent))?;
+            if parent.state.standing() == Standing::Left {
+                return Ok(Some(parent.branch));
+            }
+        }
+        Ok(None)
+    }
 
     /// How a job stands to the batch ahead of it.
     fn link(&mut self, job: &StoredJob) -> Result<Link, Self::Error> {
@@ -71,19 +80,20 @@ pub trait QueueRows {
         })
     }
 
-    /// What a queue knows once this batch has ended and let go of its entries, and the entry, if any,
-    /// that has landed in spite of a flake. An idle queue keeps nothing.
+    /// What a queue knows once this batch has ended and let go of its entries, and the entries
+    /// that have landed in spite of a flake. An idle queue keeps nothing.
     fn learn(
         &mut self,
         job: &StoredJob,
         row: &Batch<CommitId>,
-    ) -> Result<(Lessons<CommitId>, Option<u64>), Self::Error> {
+    ) -> Result<(Lessons<CommitId>, Vec<u64>), Self::Error> {
         let (base, mut members) = (job.spec.plan.base(), Vec::new());
         for branch in job.spec.plan.heads() {
             members.extend(self.member(job.id, branch)?);
         }
         let (mut lessons, _) = self.queue(base)?;
-        let flaky = lessons.learn(row, &members, job.spec.retries);
+        let is_waiting = |entry| self.entry(EntryId(entry)).map(|it| it.state.is_active());
+        let flaky = lessons.learn((row, &members), job.spec.retries, is_waiting)?;
         let is_idle = self.chain(base)?.is_empty() && self.queued(base, 1)?.is_empty();
         Ok((if is_idle { Lessons::default() } else { lessons }, flaky))
     }
@@ -125,7 +135,7 @@ impl NewBatch<'_> {
         let Some(reach) = opening.reach() else { return Ok(None) };
 
         let queued = rows.queued(self.base, reach)?;
-        let order = numbers(&queued);
+        let order = Vec::from_iter(queued.iter().map(|entry| (entry.id.0, entry.priority)));
         let mut known = BTreeMap::from_iter(queued.into_iter().map(|entry| (entry.id.0, entry)));
         let opened = opening.open(&order, |number| {
             let entry = match known.get(&number) {

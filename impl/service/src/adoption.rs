@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use stackwright_git::refs::{LocalRefs, Location, Refs};
 use stackwright_node::{
     CommitId, Layout, Lease, OUTCOMES, PRIVATE, PortError, RefUpdate, STAGING, Store, Target,
-    Transacted, branch_ref,
+    Transacted, staging_in_use,
 };
 use stackwright_store::{Adoption, SqlStore};
 
@@ -55,11 +55,7 @@ pub async fn adopt_store(config: &Config) -> Result<Adopted, PortError> {
         let is_ours = id > adoption.last_job_elsewhere && pinned.contains(&owner);
         if is_ours { &mut lost } else { &mut doubtful }.insert(owner);
     }
-    let mut in_use = BTreeSet::new();
-    for id in adoption.store.active_jobs().await? {
-        let job = adoption.store.load(id).await?;
-        in_use.extend(job.and_then(|job| Layout::of(&job).staging().map(branch_ref)));
-    }
+    let in_use = staging_in_use(&adoption.store).await?;
 
     let mut done = Adopted { adoption, removed: Vec::new(), left: Vec::new() };
     // A batch's staging branch does not name its job.

@@ -4,14 +4,14 @@
 //! name too. Only the index on that name can then give the order. With `=`, Postgres may choose to
 //! walk every row in number order instead.
 
-use stackwright_core::batch::Standing;
 use stackwright_core::{EntryResult, QueuedRange, Removal};
 use stackwright_node::{
     Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, NewEntries, NewEntry,
-    TimedEntry, explain_result,
+    QueueRows, TimedEntry, explain_result,
 };
 
 use crate::error::Result;
+use crate::queues::Rows;
 use crate::sql::{Param, Row, Transaction};
 use crate::store::now;
 use crate::{StoreError, claims, counts, jobs};
@@ -92,17 +92,6 @@ pub(crate) fn current(sql: &mut Transaction<'_>, recent: usize) -> Result<Vec<En
     entries.sort_by_key(|entry| entry.id);
     entries.dedup_by_key(|entry| entry.id);
     Ok(entries)
-}
-
-/// The branch of an entry that this one is built on, and that has left the queue.
-pub(crate) fn left_parent(sql: &mut Transaction<'_>, entry: &Entry) -> Result<Option<String>> {
-    for &parent in &entry.range.parents {
-        let parent = by_id(sql, EntryId(parent))?;
-        if parent.state.standing() == Standing::Left {
-            return Ok(Some(parent.branch));
-        }
-    }
-    Ok(None)
 }
 
 pub(crate) fn all_active(sql: &mut Transaction<'_>, limit: usize) -> Result<Vec<TimedEntry>> {
@@ -240,7 +229,7 @@ fn move_to(
 }
 
 fn remove_as_withdrawn(sql: &mut Transaction<'_>, entry: &Entry) -> Result<()> {
-    let parent = left_parent(sql, entry)?;
+    let parent = Rows(sql).left_parent(entry)?;
     let how = if parent.is_some() { Removal::ParentLeft } else { Removal::Withdrawn };
     let reason = explain_result(&EntryResult::Removed(how), &entry.base, parent.as_deref());
     move_to(sql, entry, EntryState::Removed, &reason)

@@ -16,7 +16,7 @@ impl From<PlanError> for StoreError {
     }
 }
 
-struct Rows<'a, 'b>(&'a mut Transaction<'b>);
+pub(crate) struct Rows<'a, 'b>(pub(crate) &'a mut Transaction<'b>);
 
 impl QueueRows for Rows<'_, '_> {
     type Error = StoreError;
@@ -44,10 +44,6 @@ impl QueueRows for Rows<'_, '_> {
         let query = "SELECT id FROM entries WHERE branch BETWEEN $1 AND $1 AND batch = $2
                      ORDER BY branch DESC, id DESC LIMIT 1";
         self.0.one(query, &[branch.into(), batch.into()], Row::number)
-    }
-
-    fn left_parent(&mut self, entry: &Entry) -> Result<Option<String>> {
-        entries::left_parent(self.0, entry)
     }
 
     fn queued(&mut self, base: &str, limit: usize) -> Result<Vec<Entry>> {
@@ -93,7 +89,7 @@ pub(crate) fn close_batch(sql: &mut Transaction<'_>, id: JobId) -> Result<()> {
     let job = Rows(sql).job(id)?;
     let (Some(row), base) = (job.batch(), job.spec.plan.base()) else { return Ok(()) };
     let (lessons, flaky) = Rows(sql).learn(&job, row)?;
-    if let Some(entry) = flaky {
+    for entry in flaky {
         sql.execute("UPDATE entries SET flaky = 1 WHERE id = $1", &[entry.into()])?;
     }
     let update = "UPDATE queues SET lessons = $2 WHERE base = $1";

@@ -108,7 +108,7 @@ impl<'a, C: Commit> Decision<'a, C> {
                     phase:
                         batch::Phase::Checking {
                             trial,
-                            bisection: Bisection::Blaming { timed_out: was },
+                            bisection: Bisection::Blaming { timed_out: was, .. },
                             ..
                         },
                     ..

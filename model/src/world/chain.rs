@@ -86,8 +86,9 @@ impl World {
             newest_entry: self.newest_entry(base),
         };
         let reach = opening.reach()?;
-        let mut queued = Vec::from_iter(self.queued(base).map(|(number, _)| number));
-        queued.sort_by_key(|&number| std::cmp::Reverse(priority(setting, self.entry(number))));
+        let mut queued =
+            Vec::from_iter(self.queued(base).map(|(number, it)| (number, priority(setting, it))));
+        queued.sort_by_key(|&(_, priority)| std::cmp::Reverse(priority));
         queued.truncate(reach);
         let Ok(opened) = opening.open(&queued, |number| {
             let entry = self.entry(number);
@@ -164,7 +165,8 @@ impl Turn<'_> {
             entry.state = if entry.withdrawn { EntryState::Removed } else { EntryState::Queued };
         }
         let mut lessons = queue.lessons.remove(&base).unwrap_or_default();
-        lessons.learn(row, &entries, 0);
+        let is_waiting = |entry| Ok::<_, Infallible>(self.world.entry(entry).is_active());
+        let Ok(_flaky) = lessons.learn((row, &entries), 0, is_waiting);
         let is_busy =
             self.world.chain(base).next().is_some() || self.world.queued(base).next().is_some();
         if is_busy && lessons != Lessons::default() {

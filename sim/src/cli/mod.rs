@@ -61,7 +61,7 @@ enum Command {
     Shrink(shrink::Args),
     /// Serve stateright's explorer on localhost
     Explore(explore::Args),
-    /// Kill and race any restack tool, on copies of a repository
+    /// Kill and race any restack tool or merge queue, on copies of a repository
     Probe(probe::Args),
     /// Say how long changes would wait in the queue, for each number of slots
     Forecast(forecast::Args),

@@ -77,7 +77,7 @@ impl World {
             Reshape { verb: how.verb(), trunk: TRUNK.into(), source: None, layers, remote: None };
         let (fetches, pushes) = match *how {
             Reshaping::Move { ref branch, ref onto } => {
-                return Some(Reshape { layers: moved(ask.layers, branch, onto)?, ..ask });
+                return moved(ask, branch, onto);
             }
             Reshaping::Tree { .. } if ask.layers.is_empty() => return None,
             Reshaping::Tree { remote } => (remote, remote),
@@ -108,24 +108,8 @@ impl World {
     }
 }
 
-/// The layers that stay, and then `branch` and those above it.
-fn moved(mut layers: Vec<ReshapeLayer>, branch: &str, onto: &str) -> Option<Vec<ReshapeLayer>> {
-    let index = |name| layers.iter().position(|it| it.branch == name);
+fn moved(ask: Reshape, branch: &str, onto: &str) -> Option<Reshape> {
+    let index = |name| ask.layers.iter().position(|it| it.branch == name);
     let (lowest, parent) = (index(branch)?, index(onto));
-    let line = |top| std::iter::successors(Some(top), |&at: &usize| layers[at].place.was_on);
-    let moves = Vec::from_iter((0..layers.len()).map(|top| line(top).any(|at| at == lowest)));
-    if parent.map_or(onto != TRUNK, |at| moves[at]) {
-        return None;
-    }
-    layers[lowest].place.goes_on = parent;
-    let mut order = Vec::from_iter(0..layers.len());
-    order.sort_by_key(|&at| moves[at]);
-    let renumbered = |old| order.iter().position(|&at| Some(at) == old);
-    let layer = |&at: &usize| {
-        let Among { was_on, goes_on, .. } = layers[at].place;
-        let place =
-            Among { was_on: renumbered(was_on), goes_on: renumbered(goes_on), stays: !moves[at] };
-        ReshapeLayer { place, ..layers[at].clone() }
-    };
-    Some(order.iter().map(layer).collect())
+    if parent.is_none() && onto != TRUNK { None } else { ask.moving(lowest, parent) }
 }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use stackwright_core::batch::{Lessons, Standing};
+use stackwright_core::batch::Lessons;
 use stackwright_core::{Job, Record};
 use stackwright_node::{
     Amendment, Catalogue, Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, JobSpec,
@@ -55,12 +55,6 @@ impl QueueRows for Tables {
     fn member(&mut self, batch: JobId, branch: &str) -> Result<Option<u64>, PortError> {
         let taken = self.entries.iter().rfind(|it| it.branch == branch && it.batch == Some(batch));
         Ok(taken.map(|entry| entry.id.0))
-    }
-
-    fn left_parent(&mut self, entry: &Entry) -> Result<Option<String>, PortError> {
-        let mut parents = entry.range.parents.iter().map(|&parent| self.entry_at(EntryId(parent)));
-        let left = parents.find(|parent| parent.state.standing() == Standing::Left);
-        Ok(left.map(|parent| parent.branch.clone()))
     }
 
     fn queued(&mut self, base: &str, limit: usize) -> Result<Vec<Entry>, PortError> {
@@ -125,8 +119,8 @@ impl Tables {
         let (Some(row), base) = (job.batch(), job.spec.plan.base()) else { return Ok(()) };
         let (lessons, flaky) = self.learn(job, row)?;
         self.queues.entry(base.to_owned()).or_default().0 = lessons;
-        if let Some(flaky) = flaky {
-            self.entries[flaky as usize - 1].flaky = true;
+        for entry in flaky {
+            self.entries[entry as usize - 1].flaky = true;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use stackwright_core::JobState;
-use stackwright_node::{JobId, Store};
+use stackwright_node::{Catalogue, JobId, Store};
 
 use super::resume::finish;
 use crate::arguments::Globals;
@@ -42,18 +42,15 @@ impl Cancel {
                 let message =
                     format!("it is too late to cancel job {id}, which has ended as {state}");
                 let error = Error::new(Exit::Stopped, "job_ended", message).within(document(&job));
-                Err(match job.published() {
-                    Some(rewrite) => {
-                        let effects = local_effects(&repository, &job, rewrite)?;
-                        let error = if effects.is_empty() {
-                            error
-                        } else {
-                            error.untouched(effects.trim_end())
-                        };
-                        error.hint(format!("`stackwright undo {id}` puts its branches back"))
-                    }
-                    None => error,
-                })
+                let Some(rewrite) = job.published() else { return Err(error) };
+                // What is said of its branches holds only until another job moves them.
+                if node.ports.store.jobs(None, 1).await?.iter().any(|last| last.id != id) {
+                    return Err(error);
+                }
+                let effects = local_effects(&repository, &job, rewrite)?;
+                let error =
+                    if effects.is_empty() { error } else { error.untouched(effects.trim_end()) };
+                Err(error.hint(format!("`stackwright undo {id}` puts its branches back")))
             }
         }
     }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 use serde_json::json;
-use stackwright_service::Config;
 
 use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
@@ -19,9 +18,8 @@ pub(crate) struct Doctor {
 
 impl Doctor {
     pub(crate) fn run(self, globals: &Globals) -> Result<Output> {
-        let mut config = Config::load(self.config.as_deref())?;
-        config.repository = globals.directory.clone().or(config.repository);
-        config.store = globals.store.clone().map(Into::into).or(config.store);
+        let config = globals.config(self.config.as_deref())?;
+
         let checks = stackwright_service::examine(&config);
         let width = checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
         let mut text = String::new();

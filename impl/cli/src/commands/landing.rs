@@ -10,9 +10,6 @@ use stackwright_service::{Why, repository_check};
 use crate::error::{Error, Result};
 use crate::repository::Repository;
 
-/// How long a check may take, unless someone says otherwise.
-const CHECK_TIMEOUT: Duration = Duration::from_secs(3600);
-
 #[derive(Args)]
 pub(crate) struct Landing {
     /// Land only commits on which this passes, run by `sh -c` in a clean checkout
@@ -49,7 +46,7 @@ pub(crate) fn command(text: &str) -> Result<String, &'static str> {
 impl Landing {
     /// What the command line says of the check, or else what the repository does.
     pub(crate) fn checking(&self, repository: &Repository) -> Result<Option<Checking>> {
-        let timeout = self.check_timeout.unwrap_or(CHECK_TIMEOUT);
+        let timeout = self.check_timeout.unwrap_or(Check::USUAL_TIMEOUT);
         let check = match &self.check {
             _ if self.no_check => return Ok(Some(Checking::Waived)),
             Some(command) => Some(Check::new(command, timeout)),
@@ -74,7 +71,7 @@ impl Landing {
 
 /// The repository's check, for a job that has none.
 pub(crate) fn default_checking(repository: &Repository) -> Result<Option<Checking>> {
-    Ok(repository_check(repository.location(), CHECK_TIMEOUT)?.map(Checking::Command))
+    Ok(repository_check(repository.location(), Check::USUAL_TIMEOUT)?.map(Checking::Command))
 }
 
 /// Points to the log of the check behind an error, if there is one.

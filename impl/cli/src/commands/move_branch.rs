@@ -53,26 +53,10 @@ impl Move {
             Error::new(Exit::BadInput, "no_stack", message)
         };
         let moved = tree.find(&branch).ok_or_else(no_layer)?;
-        if tree.find(&parent).is_some_and(|at| tree.holds(at, moved)) {
-            return Err(above_itself(&tree, moved, &parent));
-        }
-
-        // The parent is only read, so it needs no stack of its own. It goes first.
+        let cycle = above_itself(&tree, moved, &parent);
+        // The parent is only read, so it needs no stack of its own.
         let goes_on = (parent != tree.trunk).then(|| tree.add(&parent, None));
-        let is_moved = Vec::from_iter((0..tree.layers.len()).map(|at| tree.holds(at, moved)));
-        let mut ask = Request::new(refs, Verb::Move, tree).ask;
-        ask.layers[moved].place.goes_on = goes_on;
-        let mut order = Vec::from_iter(0..is_moved.len());
-        order.sort_by_key(|&at| is_moved[at]);
-        let renumbered = |old: Option<usize>| order.iter().position(|&it| Some(it) == old);
-        let reordered = order.iter().map(|&at| {
-            let mut layer = ask.layers[at].clone();
-            let place = &mut layer.place;
-            (place.was_on, place.goes_on, place.stays) =
-                (renumbered(place.was_on), renumbered(place.goes_on), !is_moved[at]);
-            layer
-        });
-        Ok(Reshape { layers: reordered.collect(), ..ask })
+        Request::new(refs, Verb::Move, tree).ask.moving(moved, goes_on).ok_or(cycle)
     }
 }
 

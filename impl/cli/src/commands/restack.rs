@@ -9,7 +9,7 @@ use stackwright_git::history::Dropped;
 use stackwright_git::refs::{LocalRefs, Refs};
 use stackwright_node::{
     Asker, Clock, CommitId, Git, Refusal, Reshape, Side, Store, StoredJob, Survey, Upstream, Verb,
-    branch_ref,
+    branch_ref, branch_refs,
 };
 use stackwright_service::{RealNode, SystemClock};
 
@@ -24,7 +24,7 @@ use crate::reshaping::{self, Flags, Request, Tree, check_pulls, tracked};
 use crate::restacking::{
     self, Advice, Outcome, UNTOUCHED, finish, jobless, moves_table, name_dropped, without_job,
 };
-use crate::stack::{Forest, StackArguments, check_order, check_trunk, refs_of, trunk_tip};
+use crate::stack::{Forest, StackArguments, check_order, check_trunk, trunk_tip};
 use crate::style::printable;
 
 #[derive(Args)]
@@ -53,6 +53,11 @@ impl Restack {
         let listed =
             self.stack.listed(self.remote.as_deref()).map_err(|it| it.or_untouched(UNTOUCHED))?;
         let repository = Repository::open(globals)?;
+        // After a wait for a remote, the answer would be too old.
+        if self.remote.is_none() {
+            repository.location().start_reading_config();
+            repository.location().start_scanning();
+        }
         let by_own_names = async |node: &RealNode| match &listed {
             Some(plan) => Ok::<_, Error>(Some(Plan::stack(node.branches(plan.branches()).await?)?)),
             None => Ok(None),
@@ -301,7 +306,7 @@ async fn check_list(node: &RealNode, plan: &Plan, ask: &Reshape) -> Result<()> {
         }
         None => trunk_tip(refs, plan.base())?,
     };
-    let layers = plan.heads().iter().cloned().zip(refs.read(&refs_of(plan.heads()))?);
+    let layers = plan.heads().iter().cloned().zip(refs.read(&branch_refs(plan.heads()))?);
     let here = [(plan.base().to_owned(), trunk)].into_iter().chain(layers);
     let (names, tips): (Vec<_>, Vec<_>) = here.filter_map(|(name, tip)| Some((name, tip?))).unzip();
     let Some(plan) = Plan::stack(names).ok().filter(|_| trunk.is_some()) else { return Ok(()) };

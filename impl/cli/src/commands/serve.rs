@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 use serde_json::json;
-use stackwright_service::{Config, ConfigError, ServeError};
+use stackwright_service::{ConfigError, ServeError};
 
 use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
@@ -30,14 +30,13 @@ pub(crate) struct Serve {
 
 impl Serve {
     pub(crate) fn run(self, globals: &Globals) -> Result<Output> {
-        let mut config = Config::load(self.config.as_deref())?;
+        let mut config = globals.config(self.config.as_deref())?;
         if config.is_hosted() && (self.check.is_some() || self.no_check) {
             let message =
                 "a hosted forge runs its own checks, so `--check` and `--no-check` mean nothing";
             return Err(Error::new(Exit::BadInput, "usage", message));
         }
-        config.repository = globals.directory.clone().or(config.repository);
-        config.store = globals.store.clone().map(Into::into).or(config.store);
+
         config.listen = self.listen.unwrap_or(config.listen);
         config.check = self.check.or(config.check);
         config.no_check = self.no_check;

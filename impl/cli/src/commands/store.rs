@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueHint};
 use serde_json::{Value, json};
-use stackwright_service::{Adopted, Config, adopt_store};
+use stackwright_service::{Adopted, adopt_store};
 
 use crate::arguments::Globals;
 use crate::error::Result;
@@ -30,9 +30,8 @@ enum Action {
 impl Store {
     pub(crate) async fn run(self, globals: &Globals) -> Result<Output> {
         let Action::Adopt { config } = self.action;
-        let mut config = Config::load(config.as_deref())?;
-        config.repository = globals.directory.clone().or(config.repository);
-        config.store = globals.store.clone().map(Into::into).or(config.store);
+        let config = globals.config(config.as_deref())?;
+
         let Adopted { adoption, removed, left } = adopt_store(&config).await?;
 
         let mut text = match &adoption.loss {

@@ -10,7 +10,7 @@ use stackwright_service::{RealNode, SystemClock};
 use crate::arguments::Globals;
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
-use crate::output::Output;
+use crate::output::{Output, warn};
 use crate::reshaping::{self, Flags, Request, Tree, tracked};
 use crate::restacking::without_job;
 use crate::stack::{Forest, trunk_tip};
@@ -123,24 +123,23 @@ impl Sync {
             stacks.extend(is_wanted.then_some(stack));
         }
         let tree = Tree::of(&forest.trunk(), stacks);
-        Ok(if tree.layers.len() > MAX_LAYERS { Tree::of(&tree.trunk, []) } else { tree })
+        if tree.layers.len() <= MAX_LAYERS {
+            return Ok(tree);
+        }
+        let count = tree.layers.len();
+        warn(&format!(
+            "your stacks have {count} layers and a job takes {MAX_LAYERS}, so only the trunk is synced: run `sync` on each stack"
+        ));
+        Ok(Tree::of(&tree.trunk, []))
     }
 }
 
 /// Where a trunk comes from, if there is a remote.
 fn source(node: &RealNode, trunk: &str, usual: Option<&str>) -> Result<Option<Upstream>> {
-    let (history, refs) = node.ports.git.local();
-    if let Some(named) = tracked(refs, trunk)? {
-        return Ok(Some(named));
+    match tracked(&node.ports.git.refs, trunk)? {
+        Some(named) => Ok(Some(named)),
+        None => Ok(upstream::of_trunk(node.ports.git.local(), trunk, usual)?),
     }
-    let Some(followed) = upstream::of_trunk(refs, trunk, usual)? else { return Ok(None) };
-    // A clone of a fork follows the fork, whose trunk is only an older copy.
-    let original = Upstream { remote: "upstream".into(), ..followed.clone() };
-    let is_fork = match refs.read(&[original.tracking_ref(), followed.tracking_ref()])?[..] {
-        [Some(original), Some(copy)] => history.contains(original, copy)?,
-        _ => false,
-    };
-    Ok(Some(if is_fork { original } else { followed }))
 }
 
 /// Whether the main line has all the work of a topic that a stack was built on.

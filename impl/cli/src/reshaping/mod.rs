@@ -9,7 +9,7 @@ mod work_tree;
 use serde_json::{Value, json};
 use stackwright_git::refs::Refs;
 use stackwright_node::{
-    Clash, ConflictKind, Prepared, Refusal, Reshape, Reshaping, Resolution, Verb,
+    Clash, ConflictKind, Prepared, Refusal, Reshape, Reshaping, Resolution, Verb, branch_refs,
 };
 use stackwright_service::RealNode;
 
@@ -26,7 +26,6 @@ use crate::output::Output;
 use crate::progress::show;
 use crate::repository::Repository;
 use crate::restacking::{self, Outcome, UNTOUCHED, finish, name_dropped};
-use crate::stack::refs_of;
 use crate::style::printable;
 
 /// One command's work on a request.
@@ -123,7 +122,8 @@ impl Attempt<'_> {
     fn planned(&self, Prepared { spec, row }: &Prepared, note: &str) -> Result<Output> {
         let (given, reshaped) =
             row.given.as_ref().zip(spec.reshaped.as_ref()).expect("it is given its tips");
-        let text = printable(&restacking::heading(spec, "Would restack")) + ".\n";
+        let place = spec.remote.as_ref().map(|it| format!(" on {it}")).unwrap_or_default();
+        let text = printable(&(restacking::heading(spec, "Would restack") + &place)) + ".\n";
         let mut output = Output {
             text: text + &restacking::job_table(spec, row, given),
             json: self.document("planned")?,
@@ -139,7 +139,7 @@ impl Attempt<'_> {
         let names = Vec::from_iter(
             self.ask.layers.iter().filter(|it| !it.place.stays).map(|it| it.branch.clone()),
         );
-        let tips = self.node.ports.git.refs.read(&refs_of(&names))?;
+        let tips = self.node.ports.git.refs.read(&branch_refs(&names))?;
         let is_done = matches!(state, "completed" | "planned");
         let branch = |(name, old): (&String, Option<_>)| json!({ "name": name, "old": old, "new": old.filter(|_| is_done) });
         let branches = Vec::from_iter(names.iter().zip(tips).map(branch));

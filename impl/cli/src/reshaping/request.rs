@@ -43,11 +43,6 @@ impl Tree {
             self.layers.len() - 1
         })
     }
-
-    /// Whether a layer is `lower`, or sits above it.
-    pub(crate) fn holds(&self, layer: usize, lower: usize) -> bool {
-        std::iter::successors(Some(layer), |&at| self.layers[at].1).any(|at| at == lower)
-    }
 }
 
 /// A [`Reshape`] in the making.

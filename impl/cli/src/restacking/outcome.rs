@@ -57,7 +57,6 @@ pub(crate) async fn run(
                 // A half-updated work tree would look changed.
                 None => node.ports.git.recover().await?,
             }
-            node.ports.git.refs.start_checking_work_tree();
         }
         if let Some(job) = resumed.as_ref().filter(|job| job.has_diverged()) {
             return describe(repository, &node, job);

@@ -4,14 +4,13 @@ use serde_json::{Value, json};
 use stackwright_core::restack::{Ending, Failure, Restack, Rewrite};
 use stackwright_core::{Plan, Position, Sighting, Version};
 use stackwright_git::refs::Refs;
-use stackwright_node::{CommitId, JobSpec, StoredJob};
+use stackwright_node::{CommitId, JobSpec, StoredJob, branch_refs};
 use stackwright_service::versions;
 
 use crate::error::{Error, Exit, Result};
 use crate::output::Output;
 use crate::repository::Repository;
 use crate::shell::command_line;
-use crate::stack::refs_of;
 use crate::style::{NAME, inline, paint, printable};
 
 pub(crate) const UNTOUCHED: &str = "No branch was moved.";
@@ -161,7 +160,7 @@ pub(crate) fn local_effects(
     let tracking = refs.list("refs/remotes/")?;
     let (mut same, mut different, mut tracked) = (Vec::new(), Vec::new(), Vec::new());
     for ((name, local), layer) in
-        layers.iter().zip(refs.read(&refs_of(layers))?).zip(rewrite.layers())
+        layers.iter().zip(refs.read(&branch_refs(layers))?).zip(rewrite.layers())
     {
         match local {
             Some(local) if local == layer.new => same.push(name.as_str()),

@@ -4,11 +4,9 @@ use std::collections::HashMap;
 
 use stackwright_git::canonical_branch;
 use stackwright_git::refs::{LocalRefs, Refs};
-use stackwright_node::{CommitId, RESERVED, branch_ref};
+use stackwright_node::{CommitId, RESERVED, STAGING_BRANCHES, branch_ref};
 
 use crate::error::Result;
-
-const STAGING: &str = "mq/staging/";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Branch {
@@ -30,7 +28,8 @@ impl Branch {
                 (None, Some(name)) => (None, name),
                 (None, None) => continue,
             };
-            let is_ours = name.starts_with(STAGING) || branch_ref(name).starts_with(RESERVED);
+            let is_ours =
+                name.starts_with(STAGING_BRANCHES) || branch_ref(name).starts_with(RESERVED);
             if !is_ours && name != "HEAD" {
                 branches.push(Self { name: name.to_owned(), remote, tip });
             }

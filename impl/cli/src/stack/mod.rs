@@ -15,7 +15,7 @@ mod strangers;
 use clap::Args;
 use stackwright_core::Plan;
 use stackwright_git::refs::{LocalRefs, Refs};
-use stackwright_node::{CommitId, branch_ref, inline};
+use stackwright_node::{CommitId, branch_ref, branch_refs, inline};
 
 pub(crate) use discovery::{Forest, Found};
 pub(crate) use order::{check_order, check_trunk};
@@ -40,18 +40,15 @@ impl StackArguments {
         let mut branches: Vec<_> = self.branches.iter().map(short).collect();
         let Some(trunk) = branches.first_mut() else { return Ok(None) };
         *trunk = as_on_remote(trunk, remote).to_owned();
-        refs_of(&branches).iter().try_for_each(|name| stackwright_git::refs::check_name(name))?;
+        branch_refs(&branches)
+            .iter()
+            .try_for_each(|name| stackwright_git::refs::check_name(name))?;
         Ok(Some(Plan::stack(branches)?))
     }
 }
 
 fn as_on_remote<'a>(trunk: &'a str, remote: Option<&str>) -> &'a str {
     remote.and_then(|remote| trunk.strip_prefix(remote)?.strip_prefix('/')).unwrap_or(trunk)
-}
-
-/// The full names of a plan's branches.
-pub(crate) fn refs_of(branches: &[String]) -> Vec<String> {
-    branches.iter().map(|branch| branch_ref(branch)).collect()
 }
 
 /// A trunk's tip here. It is only ever read, so a remote-tracking branch will do.

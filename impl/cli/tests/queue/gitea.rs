@@ -180,6 +180,31 @@ fn a_stack_of_pull_requests_is_restacked_and_merged_by_number() {
 }
 
 #[test]
+#[ignore = "needs Gitea"]
+fn layers_that_have_changed_places_are_pushed_only_once_neither_would_look_merged() {
+    let gitea = Gitea::new();
+    let project = &gitea.project;
+    project.sh(
+        "for it in one two; do git switch -qc $it; touch $it; git add .; git commit -qm $it; done",
+    );
+    let numbers = [gitea.propose("one", "main"), gitea.propose("two", "one")];
+    let pull = |at: usize| gitea.get(&format!("pulls/{}", numbers[at]));
+    eventually("Gitea lists the heads", || {
+        project.sh("git ls-remote origin 'refs/pull/*/head'").lines().count() == 2
+    });
+    project.expect(0, &["move", "two", "--onto", "main"]);
+    project.expect(0, &["move", "one", "--onto", "two"]);
+    assert_eq!(project.expect(1, &["sync", "--push"])["failure"]["code"], "would_look_merged");
+
+    gitea.ask("PATCH", &format!("pulls/{}", numbers[1]), json!({ "base": "main" }));
+    project.expect(0, &["sync", "--push", "--retargeted"]);
+    for (at, branch) in ["one", "two"].into_iter().enumerate() {
+        eventually("Gitea sees the head", || pull(at)["head"]["sha"] == project.tip(branch));
+        assert_eq!((&pull(at)["state"], &pull(at)["merged"]), (&json!("open"), &json!(false)));
+    }
+}
+
+#[test]
 #[ignore = "needs Gitea and chromium"]
 fn the_dashboard_queues_a_pull_request_says_what_it_lacks_and_links_to_its_checks() {
     let gitea = Gitea::new();

@@ -115,6 +115,100 @@ fn a_green_commit_does_not_wait_for_slower_checks_ahead() {
 }
 
 #[test]
+fn a_child_that_was_queued_before_its_parent_overtakes_it_and_lands() {
+    let project = Project::new();
+    project.commits(&[("p", "main", "p", ""), ("q", "p", "q", ""), ("x", "main", "x", "")]);
+    ["q", "x", "p"].iter().for_each(|it| drop(project.expect(0, &["queue", "add", it])));
+    let running = project.spawn(&[
+        "queue",
+        "run",
+        "--until-empty",
+        "--slots",
+        "2",
+        "--batch",
+        "1",
+        "--check",
+        GATED,
+    ]);
+    await_runs(&project, &["p", "p+q"]);
+    project.sh("touch ../go-p+q");
+    eventually("both land", || project.states() == "q:merged x:testing p:merged");
+    finish(&project, running, "q:merged x:merged p:merged");
+    assert_eq!(started(&project).len(), 3);
+}
+
+#[test]
+fn a_green_commit_overtakes_after_an_entry_has_left_the_chain() {
+    let project = Project::queued(&["a", "b", "c"]);
+    let running = run(&project, "3");
+    await_runs(&project, &["a", "a+b", "a+b+c"]);
+    project.expect(0, &["queue", "remove", "b"]);
+    project.sh("touch ../go-a+c");
+    eventually("both land", || project.states() == "a:merged b:removed c:merged");
+    finish(&project, running, "a:merged b:removed c:merged");
+    assert_eq!(started(&project).len(), 4);
+}
+
+#[test]
+fn a_green_commit_behind_a_flake_does_not_wait_for_a_slow_check_before_that() {
+    let project = Project::queued(&["a", "b", "c", "d"]);
+    let running = run(&project, "4");
+    await_runs(&project, &["a", "a+b", "a+b+c", "a+b+c+d"]);
+    project.sh("touch ../go-a+b+c");
+    eventually("it has passed", || has_passed(&project, "c"));
+    project.sh("touch ../flake-a+b");
+    eventually("three land", || project.states() == "a:merged b:merged c:merged d:testing");
+    finish(&project, running, "a:merged b:merged c:merged d:merged");
+    assert_eq!(
+        Vec::from_iter(project.entries().iter().map(|it| it["flaky"] == true)),
+        [false, true, false, false]
+    );
+}
+
+#[test]
+fn what_was_built_without_a_suspect_makes_way_as_soon_as_that_passes() {
+    let project = Project::queued(&["a", "b", "c"]);
+    let running = run(&project, "3");
+    await_runs(&project, &["a", "a+b", "a+b+c"]);
+    project.sh("touch ../flake-a+b");
+    await_runs(&project, &["a+c"]);
+    project.sh("touch ../go-a+b ../go-a+b+c");
+    eventually("all land while the first check runs", || {
+        project.states() == "a:merged b:merged c:merged"
+    });
+    finish(&project, running, "a:merged b:merged c:merged");
+}
+
+#[test]
+fn an_outage_behind_a_slow_check_costs_two_ejections() {
+    let project = Project::queued(&["a", "b", "c", "d", "e", "f"]);
+    let outage = r#"name=$(ls | grep -v readme | paste -sd+ -)
+        test "$name" = a || test -e "$OUT/go" || { echo "$name" >> "$OUT/failed"; exit 1; }"#;
+    let check = format!("{outage}; {GATED}");
+    let running =
+        project.spawn(&["queue", "run", "--until-empty", "--slots", "8", "--check", &check]);
+    eventually("three behind the first have failed twice", || {
+        ["a+b", "a+c", "a+d"]
+            .iter()
+            .all(|name| project.read("failed").lines().filter(|it| it == name).count() == 2)
+    });
+    finish(&project, running, "a:merged b:ejected c:ejected d:merged e:merged f:merged");
+}
+
+#[test]
+fn the_fix_for_a_red_base_lands_while_entries_keep_arriving() {
+    let project = Project::queued(&["a", "bad", "fix"]);
+    project.branches(&Vec::from_iter((1..=40).map(|number| format!("n{number}"))));
+    let arrive =
+        r#"-C "$OUT/repo" queue add "n$(echo >> "$OUT/arrivals"; wc -l < "$OUT/arrivals")""#;
+    let program = env!("CARGO_BIN_EXE_stackwright");
+    let check = format!("test -e fix || {{ '{program}' {arrive}; exit 1; }}; {CHECK}");
+    project.expect(0, &["queue", "run", "--until-empty", "--check", &check]);
+    assert!(project.states().starts_with("a:merged bad:ejected fix:merged n1:merged"));
+    assert!(project.read("arrivals").lines().count() < 40, "it landed only once they had stopped");
+}
+
+#[test]
 fn a_base_that_has_passed_is_not_checked_again_for_a_second_culprit() {
     for slots in ["1", "4"] {
         let project = Project::queued(&["a", "bad1", "bad2", "b"]);

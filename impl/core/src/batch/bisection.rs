@@ -34,6 +34,8 @@ pub enum Bisection {
     Blaming {
         /// Whether its second attempt passed its deadline.
         timed_out: bool,
+        /// That attempt.
+        red_attempt: u32,
     },
 }
 

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Bisection, Ending, Phase};
-use crate::{Commit, Inputs, MAX_BATCH, Position, Verdict};
+use crate::{Commit, Inputs, Position, Verdict};
 
 /// The most batches that a base can have at once.
 pub const MAX_SLOTS: usize = 64;
@@ -77,8 +77,10 @@ pub struct Chained<'a, C> {
 /// Why a pass can give no verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Hold {
-    /// The batch is behind another, or paused.
+    /// The batch is behind another.
     Waiting,
+    /// Its queue is paused.
+    Paused,
     /// Its chain has broken, and it only looks at its checks for a last time.
     Leaving,
 }
@@ -110,12 +112,12 @@ impl<C: Commit> Batch<C> {
 
     /// Whether it waits for its turn with a commit that holds the work of the batch ahead.
     pub(super) fn may_overtake(&self) -> bool {
-        self.hold.is_some()
+        self.hold == Some(Hold::Waiting)
             && self.is_checking_all()
             && self.behind().is_some_and(|it| !it.is_suspect)
     }
 
-    fn is_checking_all(&self) -> bool {
+    pub(super) fn is_checking_all(&self) -> bool {
         matches!(self.phase, Phase::Checking { bisection: Bisection::Whole { .. }, .. })
     }
 
@@ -147,18 +149,6 @@ impl<C: Commit> Batch<C> {
         } else {
             Outlook::Lands(Inputs { base: candidate.commit(), ..candidate.inputs })
         })
-    }
-}
-
-impl<C: Commit> Chained<'_, C> {
-    /// The first batch, if the last has passed with the work of all. Cancelling it breaks the chain,
-    /// so a green one further up waits: the checks behind that one could still land.
-    pub(super) fn overtaken(chain: &[Self]) -> Option<&Self> {
-        let [first, .., last] = chain else { return None };
-        let is_overtaken = last.row.has_passed()
-            && chain.iter().all(|it| it.link != Link::Broken && it.row.is_checking_all())
-            && chain.iter().map(|it| it.row.heads.len()).sum::<usize>() <= MAX_BATCH;
-        is_overtaken.then_some(first)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::landing::land;
 use super::protocol::{Next, block, end, supersede};
-use super::{Batch, Bisection, Block, Ending, Finding, Link, Phase, Supersession, Trial};
+use super::{Batch, Bisection, Block, Ending, Finding, Hold, Link, Phase, Supersession, Trial};
 use crate::{Answer, Circumstances, Commit, Ejection, Request, Step, Verdict};
 
 pub(super) fn checking<C: Commit>(
@@ -43,7 +43,8 @@ pub(super) fn checking<C: Commit>(
     }
     let (is_green, base) = (verdict == Verdict::Green, candidate.inputs.base);
     let base_has_passed = row.slot.is_some_and(|it| it.passed == Some(candidate.inputs));
-    let finding = match bisection.observe(is_green, checks.latest_attempt().max(attempt)) {
+    let attempt = checks.latest_attempt().max(attempt);
+    let finding = match bisection.observe(is_green, attempt) {
         _ if is_green && commit != base && row.slot.is_some() => Finding::Green(count),
         Finding::Unknown(Bisection::Narrowing { green: None, red: 1, red_attempt })
             if base_has_passed || row.is_shared() =>
@@ -52,8 +53,15 @@ pub(super) fn checking<C: Commit>(
         }
         // Those behind a flake would wait for a check of the base too, so that comes last.
         Finding::Red(1) if row.is_shared() && !base_has_passed && count == 1 => {
-            Finding::Unknown(Bisection::Blaming { timed_out })
+            Finding::Unknown(Bisection::Blaming { timed_out, red_attempt: attempt })
         }
+        // Its failures may date from long before its turn, when the machine was broken.
+        Finding::Red(1) if row.behind().is_some() => match bisection {
+            Bisection::Blaming { red_attempt, .. } => {
+                Finding::Unknown(Bisection::Confirming { red: 1, red_attempt })
+            }
+            _ => Finding::Red(1),
+        },
         finding => finding,
     };
     match finding {
@@ -68,6 +76,10 @@ pub(super) fn checking<C: Commit>(
         Finding::Green(_) if row.may_overtake() && !row.has_passed() => {
             Step::Write(row.phase.clone())
         }
+        // It is no suspect any more, so what was built without it makes way at once.
+        Finding::Green(1) if row.hold == Some(Hold::Waiting) && !row.is_checking_all() => {
+            check(Bisection::Whole { members: 1 }, true)
+        }
         _ if row.hold.is_some() => Step::Wait,
         Finding::Green(_) if commit == base => supersede(row, Supersession::BaseRecovered),
         Finding::Green(count) => {
@@ -80,7 +92,8 @@ pub(super) fn checking<C: Commit>(
         }
         Finding::Red(red) => {
             let (culprit, commit) = candidate.prefix(red.into());
-            let timed_out = timed_out || bisection == Bisection::Blaming { timed_out: true };
+            let timed_out =
+                timed_out || matches!(bisection, Bisection::Blaming { timed_out: true, .. });
             end(Ending::Ejected(culprit, Ejection::Checks { commit, timed_out }))
         }
     }

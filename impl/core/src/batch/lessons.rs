@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::prefixes::Prefixes;
 use super::trust::Trust;
-use super::{Batch, Bisection, Chained, Ending, Phase, Supersession};
+use super::{Batch, Chained, Ending, Link, Phase, Supersession};
 use crate::{Commit, Ejection, Inputs, MAX_BATCH, Verdict};
 
 /// Entries that could not land together.
@@ -50,11 +50,32 @@ impl<C> Default for Lessons<C> {
 
 impl<C: Commit> Lessons<C> {
     /// Takes in a batch that has ended, with its members' numbers and its count of retries. Gives
-    /// the entry, if any, that has landed in spite of a failure which was therefore a flake.
-    pub fn learn(&mut self, row: &Batch<C>, entries: &[u64], retries: u8) -> Option<u64> {
+    /// the entries that have landed in spite of a failure, which was therefore a flake.
+    pub fn learn<E>(
+        &mut self,
+        (row, entries): (&Batch<C>, &[u64]),
+        retries: u8,
+        mut is_waiting: impl FnMut(u64) -> Result<bool, E>,
+    ) -> Result<Vec<u64>, E> {
+        let mut flaky = match row.ending() {
+            Some(Ending::Merged(landed)) => self.prefixes.forgiven(landed),
+            _ => Vec::new(),
+        };
+        flaky
+            .extend(self.learn_from_ending(row, entries, retries).filter(|it| !flaky.contains(it)));
+        // A green commit that holds such an entry would go on cancelling checks, and never land.
+        for entry in Vec::from_iter(self.prefixes.entries()) {
+            if !is_waiting(entry)? {
+                self.prefixes.forget(entry);
+            }
+        }
+        Ok(flaky)
+    }
+
+    fn learn_from_ending(&mut self, row: &Batch<C>, entries: &[u64], retries: u8) -> Option<u64> {
         let ending = row.ending()?;
         let is_cut_off = *ending == Ending::Superseded(Supersession::ChainBroken);
-        self.prefixes.replace(entries, row.tested.as_deref(), is_cut_off);
+        self.prefixes.replace(entries, row, is_cut_off);
         // It says nothing that the batch ahead will not.
         if is_cut_off {
             return None;
@@ -118,16 +139,33 @@ impl<C: Commit> Lessons<C> {
 
     /// The batches of a chain that are to be cancelled, because a commit built on theirs has passed.
     pub fn outrun(&self, chain: &[Chained<'_, C>]) -> Vec<u64> {
-        let suspects = chain.iter().filter(|it| self.has_outrun(it.row));
-        suspects.chain(Chained::overtaken(chain)).map(|it| it.job).collect()
+        let suspects = chain.iter().filter(|it| self.has_outrun(it));
+        suspects.chain(self.overtaken(chain)).map(|it| it.job).collect()
     }
 
     /// Whether a batch is confirming a failure although a commit built on its own has passed.
-    pub(super) fn has_outrun(&self, row: &Batch<C>) -> bool {
-        let Phase::Checking { trial, bisection, .. } = &row.phase else { return false };
-        !matches!(bisection, Bisection::Whole { .. })
-            && row.is_shared()
-            && self.prefixes.beyond(&trial.candidate, &[0]).is_some()
+    pub(super) fn has_outrun(&self, batch: &Chained<'_, C>) -> bool {
+        !batch.row.is_checking_all() && self.has_passed_beyond(batch.row, &batch.entries)
+    }
+
+    /// The first batch, if a commit with the work of all has passed. Cancelling it breaks the chain,
+    /// so a green one further up waits: the checks behind that one could still land.
+    fn overtaken<'c, 'r>(&self, chain: &'c [Chained<'r, C>]) -> Option<&'c Chained<'r, C>> {
+        let (first, last) = (chain.first()?, chain.last()?);
+        let entries = Vec::from_iter(chain.iter().flat_map(|it| &it.entries).copied());
+        let is_overtaken =
+            chain.iter().all(|it| it.link != Link::Broken && it.row.is_checking_all())
+                && entries.len() <= MAX_BATCH
+                && (chain.len() > 1 && last.row.has_passed()
+                    || self.has_passed_beyond(last.row, &entries));
+        is_overtaken.then_some(first)
+    }
+
+    fn has_passed_beyond(&self, row: &Batch<C>, entries: &[u64]) -> bool {
+        let Phase::Checking { trial, .. } = &row.phase else { return false };
+        row.is_shared()
+            && self.holds_a_result()
+            && !self.prefixes.beyond(&trial.candidate, entries, row.settings.method).is_empty()
     }
 
     /// Whether it holds a green commit that has not landed.

@@ -8,6 +8,8 @@ mod landing;
 mod lessons;
 mod line_up;
 mod opening;
+#[cfg(test)]
+mod overtaking;
 mod prefixes;
 mod protocol;
 mod rescue;

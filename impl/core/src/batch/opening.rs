@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use super::chain::Outlook;
 use super::lessons::Group;
 use super::line_up::line_up;
+use super::prefixes::Green;
 use super::trust::Trust;
 use super::{Batch, Behind, Chained, Lessons, Link, Phase, Slot, Standing, Tested};
 use crate::{Candidate, Commit, MAX_BATCH, QueuedRange, Range, Settings, Verdict};
+
+const WHOLE_QUEUE: usize = i32::MAX as usize;
 
 /// A base's queue, and how its batches are made.
 #[derive(Clone, Copy, Debug)]
@@ -42,18 +45,19 @@ impl<C: Commit> Opening<'_, C> {
                 && self
                     .chain
                     .iter()
-                    .all(|it| it.link != Link::Broken && !self.lessons.has_outrun(it.row))
+                    .all(|it| it.link != Link::Broken && !self.lessons.has_outrun(it))
                 && last.row.outlook().is_some()
         });
         let wanted = self.lessons.widened.map_or(size * self.slots.max(1), |it| it + MAX_BATCH);
-        is_open.then_some(wanted + 1)
+        // A green commit must not pass an older entry, wherever in the queue that is.
+        is_open.then_some(if self.lessons.holds_a_result() { WHOLE_QUEUE } else { wanted + 1 })
     }
 
-    /// The next batch, given the first waiting entries by priority and then by age. `look_up` reads
-    /// an entry's standing, head and range.
+    /// The next batch, given the first waiting entries with their priorities, by priority and then
+    /// by age. `look_up` reads an entry's standing, head and range.
     pub fn open<E>(
         &self,
-        queued: &[u64],
+        queued: &[(u64, i32)],
         mut look_up: impl FnMut(u64) -> Result<(Standing, C, QueuedRange<C>), E>,
     ) -> Result<Option<Opened<C>>, E> {
         let (mut ahead, mut suspects) = (BTreeSet::new(), BTreeSet::new());
@@ -69,13 +73,20 @@ impl<C: Commit> Opening<'_, C> {
             matches!(it.row.phase, Phase::Checking { .. })
                 || matches!(it.row.outlook(), Some(Outlook::Lands(_)))
         });
-        for &entry in &queued[tried..] {
+        for &(entry, _) in &queued[tried..] {
             if suspects.is_empty() || !is_built_on(entry, &suspects, &mut look_up)? {
                 ready.push(entry);
             } else if !may_pass {
                 break;
             }
         }
+        let mut greens = self.lessons.prefixes.greens(self.settings.method);
+        greens.retain(|_| self.lessons.widened.is_none());
+        let mut parents = BTreeSet::new();
+        for &(entry, _) in queued.iter().filter(|_| !greens.is_empty()) {
+            parents.extend(look_up(entry)?.2.parents);
+        }
+        greens.retain(|(_, own)| are_in_turn(own, queued, &parents));
         let mut line_up = |ready: &[u64], size| {
             line_up(ready, size, |entry| {
                 let (standing, _, range) = look_up(entry)?;
@@ -84,7 +95,7 @@ impl<C: Commit> Opening<'_, C> {
             })
         };
         let (size, ready) = self.share(&ready, &suspects);
-        let (tested, lined_up) = match self.inheritance(queued, &mut line_up)? {
+        let (tested, lined_up) = match inheritance(greens, &mut line_up)? {
             Some((candidate, all)) => (Some(Tested { candidate, verdict: Verdict::Green }), all),
             None => (None, line_up(ready, size)?),
         };
@@ -107,22 +118,6 @@ impl<C: Commit> Opening<'_, C> {
         let (slot, tested) = (self.slot(), tested.map(Into::into));
         let row = Batch { slot, tested, ..Batch::new(self.settings, members, accounts_for) };
         Ok((!entries.is_empty()).then_some((row, entries)))
-    }
-
-    /// The green commit that a broken chain has left, if its entries still line up as they did.
-    fn inheritance<E>(
-        &self,
-        queued: &[u64],
-        line_up: &mut impl FnMut(&[u64], usize) -> Result<LinedUp<C>, E>,
-    ) -> Result<Option<Inheritance<C>>, E> {
-        let green = self.lessons.prefixes.longest_green().filter(|(_, own)| {
-            // It has passed, so it goes ahead of a newer entry whatever that one's priority.
-            let mut before = queued.iter().take_while(|&&it| it != own[0]);
-            self.lessons.widened.is_none() && before.all(|it| *it > own[0] || own.contains(it))
-        });
-        let Some((candidate, own)) = green else { return Ok(None) };
-        let lined_up = line_up(&own, own.len())?;
-        Ok(lined_up.iter().map(|(entry, _)| entry).eq(&own).then_some((candidate, lined_up)))
     }
 
     /// How many entries the batch takes, and which come first. The free slots share what is waiting.
@@ -173,6 +168,31 @@ impl<C: Commit> Opening<'_, C> {
         let is_shared = self.slots > 1 && self.lessons.widened.is_none();
         Some(Slot { number, is_shared, behind, passed, failed: None, rescues: 0 })
     }
+}
+
+/// Whether these entries can land in this order and pass no older one of their priority. Those of
+/// an unbroken chain can, or its last batch would overtake the others again and again.
+fn are_in_turn(own: &[u64], queued: &[(u64, i32)], parents: &BTreeSet<u64>) -> bool {
+    own.iter().enumerate().all(|(count, entry)| {
+        let Some(place) = queued.iter().position(|(it, _)| it == entry) else { return false };
+        let mut older = queued[..place].iter().rev().take_while(|it| it.1 == queued[place].1);
+        // A parent goes ahead with its child.
+        parents.contains(entry) || older.all(|(it, _)| own[..count].contains(it))
+    })
+}
+
+/// The first of the green commits that a broken chain has left whose entries still line up as they did.
+fn inheritance<C, E>(
+    greens: Vec<Green<C>>,
+    line_up: &mut impl FnMut(&[u64], usize) -> Result<LinedUp<C>, E>,
+) -> Result<Option<Inheritance<C>>, E> {
+    for (candidate, own) in greens {
+        let lined_up = line_up(&own, own.len())?;
+        if lined_up.iter().map(|(entry, _)| entry).eq(&own) {
+            return Ok(Some((candidate, lined_up)));
+        }
+    }
+    Ok(None)
 }
 
 /// Whether an entry is built on one of these, however far down.

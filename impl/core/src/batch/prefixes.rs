@@ -1,12 +1,13 @@
 //! What a broken chain leaves behind. If a commit further along it had passed, the checks before
 //! that no longer matter, and that very commit can land with every entry that it holds.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Trial};
-use crate::{Candidate, Commit, MAX_BATCH, Position, Staged, Verdict};
+use crate::{Candidate, Commit, Inputs, MAX_BATCH, Method, Position, Staged, Verdict};
 
 /// A candidate, and what its checks have said.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -34,6 +35,7 @@ impl<C> Batch<C> {
 struct Prefix<C> {
     tested: Tested<C>,
     entries: Vec<u64>,
+    method: Method,
     /// Whether it failed or was cancelled, and did not merely lose the batch ahead.
     is_first: bool,
 }
@@ -47,51 +49,79 @@ impl<C> Default for Prefixes<C> {
     }
 }
 
+/// A commit that has passed, as one candidate of all the entries that it holds.
+pub(super) type Green<C> = (Candidate<C>, Vec<u64>);
+
 impl<C: Commit> Prefixes<C> {
     /// Puts what a batch leaves in place of all that was known of its entries.
-    pub(super) fn replace(&mut self, entries: &[u64], left: Option<&Tested<C>>, is_cut_off: bool) {
+    pub(super) fn replace(&mut self, entries: &[u64], row: &Batch<C>, is_cut_off: bool) {
         self.0.retain(|it| it.entries.iter().all(|entry| !entries.contains(entry)));
-        self.0.extend(left.map(|tested| Prefix {
+        self.0.extend(row.tested.as_deref().map(|tested| Prefix {
             tested: tested.clone(),
             entries: entries.to_vec(),
+            method: row.settings.method,
             is_first: !is_cut_off || tested.verdict == Verdict::Red,
         }));
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().flat_map(|it| &it.entries).copied()
+    }
+
+    pub(super) fn forget(&mut self, entry: u64) {
+        self.0.retain(|it| !it.entries.contains(&entry));
     }
 
     pub(super) fn any_passed(&self) -> bool {
         self.0.iter().any(|it| it.tested.verdict == Verdict::Green)
     }
 
-    /// The longest green commit that is built on this candidate, as one candidate with its entries.
+    /// The last entry of each prefix that failed, and has landed within this candidate all the same.
+    pub(super) fn forgiven(&self, landed: &Candidate<C>) -> Vec<u64> {
+        let has_landed = |commit| landed.members.iter().any(|it| it.commit == commit);
+        let red = self.0.iter().filter(|it| it.tested.verdict == Verdict::Red);
+        let forgiven = red.filter(|it| has_landed(it.tested.candidate.commit()));
+        forgiven.filter_map(|it| it.entries.last().copied()).collect()
+    }
+
+    /// Every green commit that is built on this candidate, and that one batch can hold.
     pub(super) fn beyond(
         &self,
         first: &Candidate<C>,
         entries: &[u64],
-    ) -> Option<(Candidate<C>, Vec<u64>)> {
-        let (mut whole, mut entries, mut green) = (first.clone(), entries.to_vec(), 0);
-        while let Some(Prefix { tested: next, entries: own, .. }) = self.0.iter().find(|it| {
-            let inputs = it.tested.candidate.inputs;
-            (inputs.base, inputs.rules) == (whole.commit(), whole.inputs.rules)
-                && entries.len() + it.entries.len() <= MAX_BATCH
-        }) {
-            let positions = (entries.len() as u8 + 1..).map(Position);
-            let members = positions.zip(&next.candidate.members);
-            whole.members.extend(members.map(|(position, &member)| Staged { position, ..member }));
-            entries.extend(own);
-            if next.verdict == Verdict::Green {
-                green = entries.len();
+        method: Method,
+    ) -> Vec<Green<C>> {
+        let (mut pending, mut greens) = (vec![(first.clone(), entries.to_vec())], Vec::new());
+        while let Some((lower, held)) = pending.pop() {
+            let inputs = Inputs { base: lower.commit(), ..lower.inputs };
+            for next in self.0.iter().filter(|it| {
+                (it.tested.candidate.inputs, it.method) == (inputs, method)
+                    && held.len() + it.entries.len() <= MAX_BATCH
+                    && it.entries.iter().all(|entry| !held.contains(entry))
+            }) {
+                let (mut whole, all) = (lower.clone(), [&held[..], &next.entries].concat());
+                let members =
+                    (held.len() as u8 + 1..).map(Position).zip(&next.tested.candidate.members);
+                whole
+                    .members
+                    .extend(members.map(|(position, &member)| Staged { position, ..member }));
+                if next.tested.verdict == Verdict::Green {
+                    greens.push((whole.clone(), all.clone()));
+                }
+                pending.push((whole, all));
             }
         }
-        whole.members.truncate(green);
-        entries.truncate(green);
-        (green > 0).then_some((whole, entries))
+        greens
     }
 
-    /// The longest green commit that is built on one which failed or was cancelled.
-    pub(super) fn longest_green(&self) -> Option<(Candidate<C>, Vec<u64>)> {
-        let first = self.0.iter().filter(|it| it.is_first && self.any_passed());
-        first
-            .filter_map(|it| self.beyond(&it.tested.candidate, &it.entries))
-            .max_by_key(|(_, all)| all.len())
+    /// The green commits that are built on one which failed or was cancelled, longest first.
+    pub(super) fn greens(&self, method: Method) -> Vec<Green<C>> {
+        let first =
+            self.0.iter().filter(|it| it.is_first && it.method == method && self.any_passed());
+        let mut all = Vec::from_iter(
+            first.flat_map(|it| self.beyond(&it.tested.candidate, &it.entries, method)),
+        );
+        all.sort_by_key(|(_, entries)| Reverse(entries.len()));
+        all
     }
 }

@@ -58,9 +58,10 @@ impl<C: Commit> Protocol<C> for BatchProtocol {
         let mut hold = row.hold;
         if let Answer::Facts(facts) = &mut answer {
             hold = match facts.link {
-                Link::First if !facts.paused => None,
-                Link::First | Link::Behind => Some(Hold::Waiting),
                 Link::Broken => Some(Hold::Leaving),
+                Link::First | Link::Behind if facts.paused => Some(Hold::Paused),
+                Link::Behind => Some(Hold::Waiting),
+                Link::First => None,
             };
             // Until its turn, its base is the one that it expects, wherever the branch is.
             if let Some(behind) = row.behind().filter(|_| facts.link != Link::First) {
@@ -167,6 +168,11 @@ fn advance<C: Commit>(row: &Batch<C>, phase: Phase<C>) -> Batch<C> {
         _ => {}
     }
     match (&mut next.slot, &row.phase, &next.phase) {
+        (
+            Some(slot),
+            Phase::Checking { trial, bisection: Bisection::Blaming { .. }, .. },
+            Phase::Checking { bisection: Bisection::Confirming { .. }, .. },
+        ) => slot.passed = Some(trial.candidate.inputs),
         (Some(slot), Phase::Blocked { .. }, Phase::Building(_)) => slot.rescues += 1,
         (
             Some(slot),

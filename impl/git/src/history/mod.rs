@@ -18,6 +18,7 @@ mod messages;
 mod objects;
 mod outline;
 mod pack;
+mod parcel;
 mod replay;
 mod restack;
 mod reverts;
@@ -48,6 +49,8 @@ pub use foreign::Foreign;
 pub use likeness::Likeness;
 use objects::{Objects, Remembered};
 pub use outline::Summary;
+use parcel::Parcel;
+pub(crate) use parcel::Storing;
 use settings::Settings;
 pub use stackwright_node::{Cause, ConflictKind, Dropped, Reason};
 
@@ -129,6 +132,9 @@ pub struct Conflict {
     pub kind: ConflictKind,
 }
 
+/// The layers' new tips, bottom first, or why there are none.
+type Rebased = Result<Vec<CommitId>, Conflict>;
+
 impl History {
     /// Opens the repository that holds `path`: a git directory, or anywhere in a work tree.
     pub fn open(path: &Path) -> Result<Self> {
@@ -196,9 +202,34 @@ impl History {
         layers: &[Layer],
         seconds: i64,
     ) -> Result<Result<Vec<CommitId>, Conflict>> {
+        let (outcome, parcel) = self.rebase(trunk, layers, seconds)?;
+        parcel.iter().try_for_each(Parcel::store).map(|()| outcome)
+    }
+
+    /// The same, with the new commits still on their way to the disk.
+    pub(crate) fn start_restack(
+        &self,
+        trunk: &Trunk,
+        layers: &[Layer],
+        seconds: i64,
+    ) -> Result<(Rebased, Storing)> {
+        let (outcome, parcel) = self.rebase(trunk, layers, seconds)?;
+        Ok((outcome, parcel.map(Parcel::start_storing).transpose()?.unwrap_or_default()))
+    }
+
+    fn rebase(
+        &self,
+        trunk: &Trunk,
+        layers: &[Layer],
+        seconds: i64,
+    ) -> Result<(Rebased, Option<Parcel>)> {
         let mut objects = Objects::new(self)?;
         let outcome = restack::restack(&mut objects, trunk, layers, seconds, None)?;
-        persist(objects, outcome)
+        let parcel = match &outcome {
+            Ok(tips) => objects.hand_over(tips.iter().map(|tip| tip.oid()))?,
+            Err(conflict) => objects.hand_over([conflict.onto.oid()])?,
+        };
+        Ok((outcome, parcel))
     }
 
     /// What [`History::restack`] would give, without signing the new commits or storing the tips.
@@ -316,16 +347,4 @@ impl History {
     pub fn read_marker(&self, id: CommitId) -> Result<String> {
         commit::read_marker(&mut Objects::new(self)?, id.oid())
     }
-}
-
-/// Stores every commit that `outcome` names.
-fn persist(
-    mut objects: Objects<'_>,
-    outcome: Result<Vec<CommitId>, Conflict>,
-) -> Result<Result<Vec<CommitId>, Conflict>> {
-    match &outcome {
-        Ok(tips) => objects.persist(tips.iter().map(|tip| tip.oid()))?,
-        Err(conflict) => objects.persist([conflict.onto.oid()])?,
-    }
-    Ok(outcome)
 }

@@ -3,22 +3,24 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use git2::{ErrorCode, ObjectType, Odb, Oid};
 
 use super::commit::Commit;
 use super::error::{HistoryError, Result};
 use super::loose::Flush;
+use super::parcel::Parcel;
 use super::settings::{self, Settings};
 use super::signing::Signer;
-use super::{History, loose, pack, tree};
+use super::{History, loose, tree};
 use crate::refs::Location;
 
 /// How many bytes are cached, and how many may wait to be stored.
 const MEMORY_BUDGET: usize = 32 << 20;
 
 /// An object's kind and content.
-pub(super) type Object = (ObjectType, Rc<[u8]>);
+pub(super) type Object = (ObjectType, Arc<[u8]>);
 
 /// How many commits are remembered from one call to the next, at about 150 bytes each.
 const REMEMBERED_COMMITS: usize = 100_000;
@@ -134,7 +136,7 @@ impl<'a> Objects<'a> {
         Commit::parse(id, &self.read(id, ObjectType::Commit)?)
     }
 
-    pub(super) fn read(&mut self, id: Oid, expected: ObjectType) -> Result<Rc<[u8]>> {
+    pub(super) fn read(&mut self, id: Oid, expected: ObjectType) -> Result<Arc<[u8]>> {
         let (kind, data) = match self.unsaved.get(&id).or_else(|| self.cached.get(&id)) {
             Some(object) => object.clone(),
             None => self.load(id)?,
@@ -197,6 +199,14 @@ impl<'a> Objects<'a> {
     /// An object is stored even if the database has it: that copy may be unsynced, or unreachable
     /// and about to be pruned.
     pub(super) fn persist(&mut self, tips: impl IntoIterator<Item = Oid>) -> Result<()> {
+        self.hand_over(tips)?.map_or(Ok(()), |parcel| parcel.store())
+    }
+
+    /// What [`persist`](Self::persist) has to put on disk. A simulation's objects are stored at once.
+    pub(super) fn hand_over(
+        &mut self,
+        tips: impl IntoIterator<Item = Oid>,
+    ) -> Result<Option<Parcel>> {
         let mut wanted: Vec<Oid> = tips.into_iter().collect();
         let mut reached = Vec::new();
         while let Some(id) = wanted.pop() {
@@ -213,25 +223,18 @@ impl<'a> Objects<'a> {
             reached.push((id, (kind, data)));
         }
         self.bytes_since_save = 0;
-        let sharing = self.settings().sharing;
-        match self.history.location.as_ref().map(Location::common_dir) {
-            Some(_) if reached.is_empty() => {}
-            Some(git_dir) if reached.len() <= self.loose_limit => {
-                let folder = git_dir.join("objects");
-                loose::write(&folder, &reached, sharing, self.flush)
-                    .map_err(HistoryError::io(&folder))?;
+        let Some(location) = &self.history.location else {
+            for (_, (kind, data)) in &reached {
+                self.odb.write(*kind, data)?;
             }
-            Some(git_dir) => {
-                let folder = git_dir.join("objects/pack");
-                pack::write(&folder, &reached, sharing).map_err(HistoryError::io(&folder))?;
-            }
-            None => {
-                for (_, (kind, data)) in &reached {
-                    self.odb.write(*kind, data)?;
-                }
-            }
-        }
-        Ok(())
+            return Ok(None);
+        };
+        Ok((!reached.is_empty()).then(|| Parcel {
+            folder: location.common_dir().join("objects"),
+            loose: (reached.len() <= self.loose_limit).then_some(self.flush),
+            objects: reached,
+            sharing: self.settings().sharing,
+        }))
     }
 }
 

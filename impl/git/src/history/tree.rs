@@ -1,7 +1,7 @@
 //! Tree objects, handled in their stored form so that untouched entries are only copied.
 
 use std::cmp::Ordering;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use git2::{ObjectType, Oid};
 
@@ -101,7 +101,7 @@ impl Row<'_> {
 }
 
 /// A tree's stored form. An absent tree reads as an empty one.
-pub(super) struct Tree(Option<(Oid, Rc<[u8]>)>);
+pub(super) struct Tree(Option<(Oid, Arc<[u8]>)>);
 
 impl Tree {
     pub(super) fn read(objects: &mut Objects<'_>, id: Option<Oid>) -> Result<Self> {

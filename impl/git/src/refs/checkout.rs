@@ -14,7 +14,7 @@ use super::direct::Direct;
 use super::disk::{self, AtPath};
 use super::intent::Change;
 use super::objects::{Database, Objects};
-use super::pristine::{self, Pristine, Scan};
+use super::pristine::{self, Pristine};
 use super::staging::Staging;
 use super::tree_diff::{self, Difference};
 use super::{Location, RefError, loose, name, program};
@@ -62,12 +62,12 @@ fn refusal_for_status(work_tree: &Location, branch: &str, status: &[u8]) -> Opti
 pub(super) fn uncommitted(
     work_tree: &Location,
     database: &Database,
-    scan: &Scan,
+
     branch: &str,
 ) -> Result<Option<String>, RefError> {
     let common_dir = work_tree.common_dir();
     if let Ok(&[Some(tip)]) = loose::read(common_dir, &[branch.to_owned()]).as_deref()
-        && let Some(tree) = scan.tree_in(work_tree)
+        && let Some(tree) = work_tree.pristine_tree()
         && database.objects(common_dir)?.has_tree(tip, tree)
     {
         return Ok(None);

@@ -7,7 +7,7 @@ use super::head::Head;
 use super::intent::{Change, Follower, Intent, Successor};
 use super::objects::{Database, Objects};
 use super::owner::Owner;
-use super::pristine::Scan;
+
 use super::settings::Settings;
 use super::staging::Staging;
 use super::{Location, RefError, name, program, reftable};
@@ -16,7 +16,7 @@ use super::{Location, RefError, name, program, reftable};
 pub(super) fn check(
     location: &Location,
     database: &Database,
-    scan: &Scan,
+
     branches: &[&str],
 ) -> Result<Option<String>, RefError> {
     for head in Head::all(location)? {
@@ -24,7 +24,7 @@ pub(super) fn check(
         if let Some(branch) = head.branch()?.filter(|b| branches.contains(&b.as_str())) {
             refusal = refusal.or(head.objection(&branch)?);
             if let (None, Some(work_tree)) = (&refusal, head.work_tree()?) {
-                refusal = checkout::uncommitted(&work_tree, database, scan, &branch)?;
+                refusal = checkout::uncommitted(&work_tree, database, &branch)?;
             }
         }
         if refusal.is_some() {

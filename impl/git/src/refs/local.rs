@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::objects::Database;
 use super::owner::{Flock, Owner};
-use super::pristine::Scan;
+
 use super::settings::Settings;
 use super::staging::Staging;
 use super::transaction::{Order, Transaction, is_awaited};
@@ -25,7 +25,7 @@ pub struct LocalRefs {
     settings: Settings,
     staging: Staging,
     database: Database,
-    scan: Scan,
+
     interrupt: Mutex<Option<FaultPoint>>,
 }
 
@@ -56,8 +56,8 @@ impl LocalRefs {
             // For the whole process. A cached commit would seem to be there after `git gc`.
             git2::opts::enable_caching(false);
         }
-        let (database, scan) = Default::default();
-        Ok(Self { location, settings, staging, database, scan, interrupt: Mutex::new(None) })
+        let database = Database::default();
+        Ok(Self { location, settings, staging, database, interrupt: Mutex::new(None) })
     }
 
     fn begin(&self) -> Result<Transaction<'_>, RefError> {
@@ -134,12 +134,7 @@ impl LocalRefs {
     /// Call [`Refs::recover`] first, because a half-updated work tree looks changed.
     pub fn check_work_trees(&self, branches: &[String]) -> Result<Option<String>, RefError> {
         let branches = Vec::from_iter(branches.iter().map(String::as_str));
-        followers::check(&self.location, &self.database, &self.scan, &branches)
-    }
-
-    /// Begins that look at this work tree on another thread, for a caller that first has to rebase.
-    pub fn start_checking_work_tree(&self) {
-        self.scan.start(&self.location);
+        followers::check(&self.location, &self.database, &branches)
     }
 
     /// Makes the next transaction stop at `point` as a kill would, with its locks left behind, and

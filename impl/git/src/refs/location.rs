@@ -6,12 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread::{self, JoinHandle};
 
+use git2::Oid;
 use stackwright_node::inline;
 
 use super::disk::AtPath;
 use super::head::Head;
-use super::{Config, Hook, RefError, Sharing, program};
+use super::{Config, Hook, RefError, Sharing, pristine, program};
 
 /// Where a repository is. Every path is absolute.
 #[derive(Clone, Debug)]
@@ -23,6 +25,8 @@ pub struct Location {
     /// Whether git must be told where the repository is.
     named: bool,
     config: Arc<LazyConfig>,
+    /// A look at the work tree that was started ahead of its use.
+    scan: Arc<Mutex<Option<JoinHandle<Option<Oid>>>>>,
 }
 
 #[derive(Debug, Default)]
@@ -77,6 +81,7 @@ impl Location {
             reftable,
             named: false,
             config: Arc::default(),
+            scan: Arc::default(),
         }))
     }
 
@@ -117,6 +122,19 @@ impl Location {
         if reading.is_none() && self.config.value.get().is_none() {
             *reading = Config::ask(self).ok();
         }
+    }
+
+    /// Has a thread start to look for uncommitted changes, for a caller that is about to ask. The
+    /// answer may be out of date by then, which is safe, since a transaction looks again.
+    pub fn start_scanning(&self) {
+        let own = self.clone();
+        let scan = thread::Builder::new().spawn(move || pristine::tree_in(&own)).ok();
+        *self.scan.lock().unwrap_or_else(PoisonError::into_inner) = scan;
+    }
+
+    pub(super) fn pristine_tree(&self) -> Option<Oid> {
+        let started = self.scan.lock().unwrap_or_else(PoisonError::into_inner).take();
+        started.map_or_else(|| pristine::tree_in(self), |scan| scan.join().ok()?)
     }
 
     /// What `core.sharedRepository` asks of new files in the git directory.
@@ -164,8 +182,8 @@ impl Location {
 
     /// Another git directory of this repository, without its work tree.
     pub(super) fn of_git_dir(&self, git_dir: &Path) -> Self {
-        let (git_dir, config) = (git_dir.to_owned(), Arc::default());
-        Self { git_dir, work_tree: None, named: true, config, ..self.clone() }
+        let (git_dir, (config, scan)) = (git_dir.to_owned(), Default::default());
+        Self { git_dir, work_tree: None, named: true, config, scan, ..self.clone() }
     }
 
     /// Whether refs are stored in reftables, in which case libgit2 cannot open the repository.

@@ -215,6 +215,15 @@ impl<'a> Owner<'a> {
         written.at(&self.path)
     }
 
+    /// Hands the intent to the disk, so that the next sync of a new file makes it durable too.
+    pub(super) fn write_out_intent(&self) -> Result<(), RefError> {
+        if self.settings.disk.durable {
+            disk::write_out(&self.flock.0, true).at(&self.path)
+        } else {
+            Ok(())
+        }
+    }
+
     pub(super) fn sync_intent(&self) -> Result<(), RefError> {
         self.settings.disk.sync(&self.flock.0).at(&self.path)
     }

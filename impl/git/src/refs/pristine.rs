@@ -11,8 +11,6 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
 
 use git2::{Index, IndexEntry, IndexTime, Odb, Oid, Repository};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, lstat, openat, statat};
@@ -52,32 +50,14 @@ impl Pristine {
         // libgit2 refuses a split or a sparse index.
         let mut index = Index::open(path).ok()?;
         let tree = cached_tree(&mut index)?;
-        let holds = is_ordinary(work_tree)? && files_match(work_tree.top(), &index, &written);
+        // The configuration comes last, because git may still be reading it.
+        let holds = files_match(work_tree.top(), &index, &written) && is_ordinary(work_tree)?;
         holds.then_some(Self { index, written, tree })
     }
 }
 
-/// A proof that may have been started ahead of its use. It is used once.
-#[derive(Default)]
-pub(super) struct Scan(Mutex<Option<(Location, JoinHandle<Option<Oid>>)>>);
-
-impl Scan {
-    pub(super) fn start(&self, work_tree: &Location) {
-        let own = work_tree.clone();
-        let thread = thread::Builder::new().spawn(move || tree_in(&own)).ok();
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) =
-            thread.map(|it| (work_tree.clone(), it));
-    }
-
-    /// The tree that a work tree holds exactly, if that can be proved.
-    pub(super) fn tree_in(&self, work_tree: &Location) -> Option<Oid> {
-        let started =
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).take_if(|it| it.0 == *work_tree);
-        started.map_or_else(|| tree_in(work_tree), |(_, thread)| thread.join().ok()?)
-    }
-}
-
-fn tree_in(work_tree: &Location) -> Option<Oid> {
+/// The tree that a work tree holds exactly, if that can be proved.
+pub(super) fn tree_in(work_tree: &Location) -> Option<Oid> {
     work_tree.work_tree()?;
     Some(Pristine::prove(work_tree, &work_tree.git_dir().join("index"))?.tree)
 }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::listing::Listing;
+use super::owner::Patience;
 use super::{Location, RefError, RefUpdate, Target, name, program};
 use crate::{Action, CommitId, Move, Reflog};
 
@@ -94,7 +95,7 @@ pub(super) fn reflogs(location: &Location, names: &[String]) -> Result<Vec<Reflo
 }
 
 /// git's lock on the shared refs or on this work tree's `HEAD`, if either is taken.
-pub(super) fn taken_lock(location: &Location) -> Option<PathBuf> {
+fn taken_lock(location: &Location) -> Option<PathBuf> {
     let locks =
         [location.common_dir(), location.git_dir()].map(|d| d.join("reftable/tables.list.lock"));
     locks.into_iter().find(|lock| lock.exists())
@@ -135,4 +136,14 @@ pub(super) fn updater(location: &Location, reason: &str) -> Command {
 /// would run it for our own refs too, and with our `flock` held to the end.
 pub(super) fn configure_writer(command: &mut Command) {
     program::configure(command, &[("core.fsync", "reference"), ("core.hooksPath", "/dev/null")]);
+}
+
+/// Waits until no other writer has the tables.
+pub(super) fn await_lock(location: &Location, patience: &mut Patience) -> Result<(), RefError> {
+    while let Some(lock) = taken_lock(location) {
+        if !patience.wait() {
+            return Err(RefError::Locked(lock));
+        }
+    }
+    Ok(())
 }

@@ -8,7 +8,7 @@ use super::{Node, Platform, Refusal};
 use crate::layout::STAGING;
 use crate::{
     Claimed, Clock, CommitId, Git, JobId, JobSpec, RarePath, Side, Store, StoredJob, Timer,
-    branch_ref,
+    branch_ref, branch_refs,
 };
 
 impl<P: Platform> Node<P> {
@@ -28,7 +28,7 @@ impl<P: Platform> Node<P> {
 
     /// The tips of branches that must exist, the first of which is a base.
     pub(super) async fn tips(&self, branches: &[String]) -> Result<Vec<CommitId>, Refusal> {
-        let names: Vec<_> = branches.iter().map(|branch| branch_ref(branch)).collect();
+        let names = branch_refs(branches);
         require_all(branches, self.ports.git.read(Side::Public, &names).await?, None)
     }
 
@@ -58,14 +58,13 @@ impl<P: Platform> Node<P> {
                 self.ports.clock.wake();
                 Ok(id)
             }
-            Err(Claimed::JobActive(job)) => {
-                let owner = self.load(job).await?;
-                let held = owner.spec.plan.heads();
+            Err(owner) => {
+                let held = match &owner {
+                    Claimed::JobActive(job) => self.load(*job).await?.spec.plan.heads().to_vec(),
+                    Claimed::Queued(_) => Vec::new(),
+                };
                 let branch = spec.plan.heads().iter().find(|layer| held.contains(layer));
-                Err(Refusal::JobActive { branch: branch.cloned().unwrap_or_default(), job })
-            }
-            Err(Claimed::Queued(entry)) => {
-                Err(Refusal::Queued { branch: entry.branch, base: entry.base })
+                Err(Refusal::claimed(branch.map_or("", String::as_str), owner))
             }
         }
     }

@@ -8,7 +8,7 @@ use stackwright_core::{Defect, Plan, Position, PullState, QueuedRange, Range, Si
 use super::{Node, Platform, Refusal};
 use crate::{
     Catalogue, CommitId, Entry, EntryId, EntryState, Forge, Git, Known, NewEntries, NewEntry,
-    Placement, PortError, Side, branch_ref,
+    Placement, PortError, Side, branch_ref, branch_refs,
 };
 
 /// How many finished entries count as evidence. Older ones are recognised by their content.
@@ -100,7 +100,7 @@ impl<P: Platform> Node<P> {
         if branches.is_empty() {
             return Ok(branches);
         }
-        let names: Vec<_> = branches.iter().map(|branch| branch_ref(branch)).collect();
+        let names = branch_refs(&branches);
         let tips = self.ports.git.read(Side::Public, &names).await?;
         let pulls = self.ports.forge.pulls(&branches).await?;
         let is_gone = tips

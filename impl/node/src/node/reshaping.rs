@@ -68,6 +68,31 @@ struct Moving {
 }
 
 impl Reshape {
+    /// Puts a layer, and all above it, on another or on the trunk. The rest stay, and come first.
+    /// `None` if the parent would move with it.
+    pub fn moving(mut self, lowest: usize, parent: Option<usize>) -> Option<Self> {
+        let layers = &mut self.layers;
+        let line = |top| std::iter::successors(Some(top), |&at: &usize| layers[at].place.was_on);
+        let moves = Vec::from_iter((0..layers.len()).map(|top| line(top).any(|at| at == lowest)));
+        if parent.is_some_and(|at| moves[at]) {
+            return None;
+        }
+        layers[lowest].place.goes_on = parent;
+        let mut order = Vec::from_iter(0..layers.len());
+        order.sort_by_key(|&at| moves[at]);
+        let renumbered = |old| order.iter().position(|&at| Some(at) == old);
+        let layer = |&at: &usize| {
+            let Place { was_on, goes_on, .. } = layers[at].place;
+            let place = Place {
+                was_on: renumbered(was_on),
+                goes_on: renumbered(goes_on),
+                stays: !moves[at],
+            };
+            ReshapeLayer { place, ..layers[at].clone() }
+        };
+        Some(Self { layers: order.iter().map(layer).collect(), ..self })
+    }
+
     /// The branch that a layer goes on.
     pub fn parent(&self, index: usize) -> &str {
         self.layers[index].place.goes_on.map_or(&self.trunk, |at| &self.layers[at].branch)

@@ -9,7 +9,9 @@ use stackwright_core::{Host, Job, Plan, Position};
 use super::admission::require_all;
 use super::{Node, Platform, Refusal};
 use crate::perform::read_stack;
-use crate::{Clock, CommitId, Forge, Git, JobId, JobSpec, Side, StoredJob, Verb, branch_ref};
+use crate::{
+    Clock, CommitId, Forge, Git, JobId, JobSpec, Side, StoredJob, Verb, branch_ref, branch_refs,
+};
 
 /// A stack as it is now.
 #[derive(Clone, Debug)]
@@ -93,7 +95,7 @@ impl<P: Platform> Node<P> {
         &self,
         plan: &Plan,
     ) -> Result<Vec<(Position, CommitId)>, Refusal> {
-        let names: Vec<_> = plan.heads().iter().map(|branch| branch_ref(branch)).collect();
+        let names = branch_refs(plan.heads());
         let tips = self.ports.git.read(Side::Private, &names).await?;
         let layers = Position::number([None].into_iter().chain(tips));
         Ok(layers.filter_map(|(position, tip)| Some((position, tip?))).collect())

@@ -11,6 +11,16 @@ use crate::{
     Store, Target, branch_ref,
 };
 
+/// The full names of the staging branches of the jobs that have not ended.
+pub async fn staging_in_use(store: &impl Store) -> Result<BTreeSet<String>, PortError> {
+    let mut in_use = BTreeSet::new();
+    for id in store.active_jobs().await? {
+        let job = store.load(id).await?;
+        in_use.extend(job.and_then(|job| Layout::of(&job).staging().map(branch_ref)));
+    }
+    Ok(in_use)
+}
+
 /// The outcome refs under a prefix, in either of their places.
 async fn list_outcomes(
     git: &impl Git,
@@ -97,15 +107,7 @@ impl<G: Git, S: Store, F: Forge, C: Clock> Ports<G, S, F, C> {
     /// A batch's staging branch is named for its base and its slot, and not for the batch. One that opens
     /// meanwhile loses nothing, because it makes the branch again when it finds it gone.
     async fn sweep_staging(&self, staging: &[(String, CommitId)]) -> Result<(), PortError> {
-        let (bases, mut in_use) = (self.store.bases().await?, Vec::new());
-        for id in self.store.active_jobs().await? {
-            in_use.extend(
-                self.store
-                    .load(id)
-                    .await?
-                    .and_then(|job| Layout::of(&job).staging().map(branch_ref)),
-            );
-        }
+        let (bases, in_use) = (self.store.bases().await?, staging_in_use(&self.store).await?);
         for (name, tip) in staging {
             if !in_use.contains(name) && bases.iter().any(|base| is_slot_of(base, name)) {
                 self.clock.mark(RarePath::SweptStagingBranch);

@@ -8,12 +8,14 @@ mod private_refs;
 mod public_refs;
 mod pulls;
 
+pub use clean_up::staging_in_use;
+
 use stackwright_core::restack::Rewrite;
 use stackwright_core::{self as core, Answer, Host, Job, Move, Plan, Position, Record, Request};
 
 use crate::{
     Backend, Clock, CommitId, Forge, Git, JobId, JobSpec, Layout, Lease, LongLived, PortError,
-    RefUpdate, Side, Store, StoredJob, Target, Verb, branch_ref,
+    RefUpdate, Side, Store, StoredJob, Target, Verb, branch_ref, branch_refs,
 };
 
 type Performed = Result<Answer<CommitId>, PortError>;
@@ -109,7 +111,7 @@ pub(crate) async fn read_stack(
     remote: Option<&str>,
     kind: Host,
 ) -> Result<Vec<Option<CommitId>>, PortError> {
-    let names: Vec<_> = plan.branches().iter().map(|branch| branch_ref(branch)).collect();
+    let names = branch_refs(plan.branches());
     let mut tips = git.read(host(remote), &names).await?;
     if tips[0].is_none() && remote.is_none() && kind == Host::Atomic {
         tips[0] = git.read(Side::Private, &[format!("refs/remotes/{}", plan.base())]).await?[0];
@@ -179,7 +181,7 @@ impl<G, S, F, C> Task<'_, G, S, F, C> {
     }
 
     fn branch_refs(&self) -> Vec<String> {
-        self.job.spec.plan.branches().iter().map(|branch| branch_ref(branch)).collect()
+        branch_refs(self.job.spec.plan.branches())
     }
 
     /// What the reflogs say.

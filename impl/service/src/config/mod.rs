@@ -84,7 +84,7 @@ impl Default for Queue {
             slots: None,
             method: Method::default(),
             check: None,
-            check_timeout: Time(Duration::from_secs(3600)),
+            check_timeout: Time(Check::USUAL_TIMEOUT),
             hide_env: Vec::new(),
             poll: Time(Duration::from_secs(30)),
         }

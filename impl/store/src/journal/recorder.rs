@@ -47,7 +47,9 @@ impl Recorder {
             answer,
             Answer::Authorized(_) | Answer::Pinned(_) | Answer::Armed(_) | Answer::Built(_)
         );
-        if !goes_on {
+        // A late clean-up has no next event.
+        let is_late = self.pass.as_ref().is_some_and(|pass| pass.read.row.has_ended());
+        if !goes_on && (*answer != Answer::Done || is_late) {
             // The event stays owed if this fails.
             let _ = self.append_owed(store);
         }
@@ -123,7 +125,8 @@ impl Recorder {
         self.join_pass(store, job)?;
         self.keep_pass_unless(|thinning| thinning.leaves_out(request));
         self.note(Happening::Sent(request.clone()));
-        self.append_owed(store)
+        // A question that is asked before each step changes nothing, so a kill may leave it untold.
+        if *request == Request::Authorize { Ok(()) } else { self.append_owed(store) }
     }
 
     pub(crate) fn save(

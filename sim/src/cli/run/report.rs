@@ -99,13 +99,14 @@ impl<S: Simulation> Report<'_, S> {
         let Self { args, summary, seconds, .. } = self;
         let digest = format!("{:016x}", summary.digest);
         let mut text = format!(
-            "{}\nDesign {}, git in {}, seeds {}..{}: {} runs and {} steps in {seconds:.1} s, digest {digest}\n",
+            "{}\nDesign {}, git in {}, seeds {}..{}: {} {} and {} steps in {seconds:.1} s, digest {digest}\n",
             self.headline(),
             args.design.name(),
             args.git,
             summary.first_seed,
             summary.next_seed,
             count(summary.runs),
+            if summary.runs == 1 { "run" } else { "runs" },
             count(summary.steps),
         );
         let go_on = seeds::command_to_go_on(&self.runs.seeds, summary.next_seed);

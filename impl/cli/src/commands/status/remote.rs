@@ -68,7 +68,8 @@ impl<'a> Remotes<'a> {
             // It is a remote-tracking branch itself.
             Ok(None)
         } else if self.long_lived.contains(name) {
-            let upstream = upstream::of_trunk(refs, name, default_remote(refs)?.as_deref())?;
+            let upstream =
+                upstream::of_trunk(self.git.local(), name, default_remote(refs)?.as_deref())?;
             self.compare(name, tip, upstream).await
         } else {
             self.of_layer(name, tip).await

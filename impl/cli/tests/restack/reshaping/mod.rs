@@ -4,6 +4,8 @@ mod autostash;
 #[cfg(target_os = "linux")]
 mod kills;
 mod moves;
+#[cfg(target_os = "linux")]
+mod progress;
 mod publishing;
 mod resolving;
 mod syncing;

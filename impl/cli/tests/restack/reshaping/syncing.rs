@@ -65,6 +65,43 @@ fn the_current_branch_gives_way_when_it_has_landed() {
 }
 
 #[test]
+fn the_work_tree_leaves_a_landed_layer_only_together_with_the_branches() {
+    for (storage, is_trunk_free) in
+        [("files", true), ("files", false), ("reftable", true), ("reftable", false)]
+    {
+        let project = Project::init(&format!("--ref-format={storage}"));
+        project.git("switch -qc a");
+        project.commit("a.txt", "a");
+        let mate = project.publish().clone_as("mate", "");
+        land(&mate, "--squash", "a");
+        push_on(&mate, "main", "new.txt", "new");
+        project.sh("git switch -q a; git config branch.a.description mine").exits(0);
+        if !is_trunk_free {
+            project.git("worktree add -q ../elsewhere main");
+        }
+
+        project.write("new.txt", "untracked");
+        assert_eq!(project.run("sync").code, 1);
+        assert_eq!(project.git("branch --show-current"), "a");
+        project.sh("rm new.txt").exits(0);
+
+        project.run("sync").exits(0);
+        let now = if is_trunk_free { "main".to_owned() } else { project.tip("main") };
+        assert_eq!(project.git("branch --show-current"), if is_trunk_free { "main" } else { "" });
+        assert_eq!(
+            project.git("reflog -1 --format=%gs"),
+            format!("checkout: moving from a to {now}")
+        );
+        assert_eq!(project.git("rev-parse HEAD"), project.tip("main"));
+        assert_eq!(
+            (project.git("status --porcelain"), project.read("new.txt")),
+            (String::new(), "new\n".into())
+        );
+        assert!(!project.git("config --list").contains("branch.a."));
+    }
+}
+
+#[test]
 fn unlanded_work_is_never_deleted() {
     let (project, _, mate) = team();
     project.git("branch fresh main");

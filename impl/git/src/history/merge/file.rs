@@ -1,6 +1,6 @@
 //! Merges three versions of one file.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use git2::{ObjectType, Oid};
 
@@ -106,7 +106,7 @@ impl FileMerger {
             && self.content(objects, path, base)? == self.content(objects, path, kept)?)
     }
 
-    fn content(self, objects: &mut Objects<'_>, path: &[u8], file: Entry) -> Result<Rc<[u8]>> {
+    fn content(self, objects: &mut Objects<'_>, path: &[u8], file: Entry) -> Result<Arc<[u8]>> {
         match objects.settings().renormalize {
             true => normalize::content(objects, self.rules, path, file.id),
             false => objects.read(file.id, ObjectType::Blob),

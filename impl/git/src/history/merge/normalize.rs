@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use git2::{ObjectType, Odb, Oid};
 
@@ -24,7 +24,7 @@ pub(super) fn content(
     rules: Oid,
     path: &[u8],
     id: Oid,
-) -> Result<Rc<[u8]>> {
+) -> Result<Arc<[u8]>> {
     let content = objects.read(id, ObjectType::Blob)?;
     let Some(location) = objects.location() else { return Ok(content) };
     if !content.contains(&b'\r') && !attributes::mention(objects, rules, path, &CONVERSIONS)? {
@@ -88,7 +88,7 @@ fn run(name: &str, git: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-fn read_blob(folder: &Path, id: Oid) -> Result<Rc<[u8]>> {
+fn read_blob(folder: &Path, id: Oid) -> Result<Arc<[u8]>> {
     let odb = Odb::new()?;
     odb.add_disk_alternate(folder.to_str().ok_or(HistoryError::PathNotUtf8(folder.into()))?)?;
     Ok(odb.read(id)?.data().into())

@@ -80,12 +80,7 @@ impl Transaction<'_> {
         }
         let mut command = reftable::updater(&main, &reflog::one_line(reason));
         command.args(["--create-reflog", "--no-deref"]);
-        let mut patience = Patience::for_foreign_lock();
-        while let Some(lock) = reftable::taken_lock(&main) {
-            if !patience.wait() {
-                return Err(RefError::Locked(lock));
-            }
-        }
+        reftable::await_lock(&main, &mut Patience::for_foreign_lock())?;
         run(command, &input).map(drop)
     }
 }

@@ -58,11 +58,7 @@ impl Transaction<'_> {
             }
             // git writes the reflog of `HEAD` only for the work tree that it runs in.
             let place = checkouts.first().map_or(location, Checkout::work_tree);
-            while let Some(lock) = reftable::taken_lock(place) {
-                if !patience.wait() {
-                    return Err(RefError::Locked(lock));
-                }
-            }
+            reftable::await_lock(place, &mut patience)?;
             if let Some(refusal) = self.ask_hook(&changes)? {
                 return Ok(Transacted::Refused(refusal));
             }
