@@ -3,6 +3,7 @@
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
 mod arranging;
+mod beside;
 pub mod history;
 pub mod lineage;
 mod oid;

@@ -48,8 +48,9 @@ fn rebuild<C: Commit>(
     row: &Batch<C>,
     step: &Next<C>,
 ) -> Option<Next<C>> {
-    // No sound row says that the base is the last of its members to have failed.
-    let is_rebuilt = row.slot?.failed == Some(Position::BASE);
+    // A sound row that is being built says that the base has failed only during a rescue.
+    let is_rebuilt = matches!(row.phase, Phase::Building(_))
+        && row.slot.is_some_and(|it| it.failed == Some(Position::BASE) && it.rescues == 0);
     match (&row.phase, decision.heard?.1, step) {
         (Phase::Checking { trial, started: true, .. }, Answer::Facts(facts), _)
             if facts.link == Link::Broken =>

@@ -2,8 +2,10 @@
 //! out, and `git replay | git update-ref --stdin` for a tall stack in a bare repository.
 //!
 //! `cargo bench -p stackwright --bench restack [-- ROUNDS]` needs git 2.44 or later. It works under
-//! the target folder, because a temporary one may be in memory, where syncing is free.
+//! the target folder, because a temporary one may be in memory, where syncing is free. With
+//! `-- REPOSITORY...`, as absolute paths, it rebases the topics that those have merged instead.
 
+mod real;
 mod stack;
 #[path = "../tools/mod.rs"]
 mod tools;
@@ -85,7 +87,24 @@ fn everyday(scratch: &Path, rounds: usize) -> io::Result<[Vec<Cost>; 2]> {
     Ok(costs)
 }
 
+fn real_topics(sources: &[String]) -> io::Result<()> {
+    println!("Medians; the peak is the highest.");
+    println!("{:>7}  {:20} {:>8} {:>8} {:>8}", "topics", "", "wall ms", "CPU ms", "peak MB");
+    for source in sources {
+        let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let costs = real::compare(Path::new(source), scratch.path())?;
+        print_rows(costs[0].len(), TOPIC_TOOLS, &costs);
+        let [ours, theirs] = costs.map(|runs| median(&runs, |cost| cost.wall));
+        println!("{source}: {:.2} times as long (target: at most 1)", ours / theirs);
+    }
+    Ok(())
+}
+
 fn main() -> io::Result<()> {
+    let sources = Vec::from_iter(std::env::args().skip(1).filter(|word| word.starts_with('/')));
+    if !sources.is_empty() {
+        return real_topics(&sources);
+    }
     let rounds = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(ROUNDS).max(1);
     let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let topic = everyday(scratch.path(), rounds)?;

@@ -53,11 +53,8 @@ impl Restack {
         let listed =
             self.stack.listed(self.remote.as_deref()).map_err(|it| it.or_untouched(UNTOUCHED))?;
         let repository = Repository::open(globals)?;
-        // After a wait for a remote, the answer would be too old.
-        if self.remote.is_none() {
-            repository.location().start_reading_config();
-            repository.location().start_scanning();
-        }
+        // After a wait for a remote, a look at the work tree would be too old.
+        repository.location().read_ahead(self.remote.is_none());
         let by_own_names = async |node: &RealNode| match &listed {
             Some(plan) => Ok::<_, Error>(Some(Plan::stack(node.branches(plan.branches()).await?)?)),
             None => Ok(None),

@@ -177,6 +177,7 @@ pub(crate) async fn command(
         return result;
     }
     let (repository, options) = (Repository::open(globals)?, flags.options());
+    repository.location().read_ahead(false);
     restacking::run(
         &repository,
         options.is_dry,

@@ -48,7 +48,6 @@ pub(crate) async fn run(
     left: impl AsyncFn(&RealNode) -> Result<Option<StoredJob>>,
     begin: impl AsyncFn(&mut RealNode) -> Result<Outcome>,
 ) -> Result<Output> {
-    repository.location().start_reading_config();
     let attempt = async || {
         let (mut node, mut resumed) = (repository.restacking_node()?, None);
         if !is_dry {

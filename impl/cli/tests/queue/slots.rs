@@ -185,14 +185,16 @@ fn an_outage_behind_a_slow_check_costs_two_ejections() {
     let outage = r#"name=$(ls | grep -v readme | paste -sd+ -)
         test "$name" = a || test -e "$OUT/go" || { echo "$name" >> "$OUT/failed"; exit 1; }"#;
     let check = format!("{outage}; {GATED}");
-    let running =
+    let mut running =
         project.spawn(&["queue", "run", "--until-empty", "--slots", "8", "--check", &check]);
     eventually("three behind the first have failed twice", || {
         ["a+b", "a+c", "a+d"]
             .iter()
             .all(|name| project.read("failed").lines().filter(|it| it == name).count() == 2)
     });
-    finish(&project, running, "a:merged b:ejected c:ejected d:merged e:merged f:merged");
+    project.sh("touch ../go");
+    assert!(running.0.wait().unwrap().success());
+    assert_eq!(project.states(), "a:merged b:ejected c:ejected d:merged e:merged f:merged");
 }
 
 #[test]

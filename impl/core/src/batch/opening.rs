@@ -170,14 +170,14 @@ impl<C: Commit> Opening<'_, C> {
     }
 }
 
-/// Whether these entries can land in this order and pass no older one of their priority. Those of
+/// Whether these entries can land and pass no older one of their priority. Those of
 /// an unbroken chain can, or its last batch would overtake the others again and again.
 fn are_in_turn(own: &[u64], queued: &[(u64, i32)], parents: &BTreeSet<u64>) -> bool {
-    own.iter().enumerate().all(|(count, entry)| {
+    own.iter().all(|entry| {
         let Some(place) = queued.iter().position(|(it, _)| it == entry) else { return false };
         let mut older = queued[..place].iter().rev().take_while(|it| it.1 == queued[place].1);
         // A parent goes ahead with its child.
-        parents.contains(entry) || older.all(|(it, _)| own[..count].contains(it))
+        parents.contains(entry) || older.all(|(it, _)| own.contains(it))
     })
 }
 

@@ -171,7 +171,7 @@ fn advance<C: Commit>(row: &Batch<C>, phase: Phase<C>) -> Batch<C> {
         (
             Some(slot),
             Phase::Checking { trial, bisection: Bisection::Blaming { .. }, .. },
-            Phase::Checking { bisection: Bisection::Confirming { .. }, .. },
+            Phase::Checking { bisection: Bisection::Confirming { red: 1, .. }, .. },
         ) => slot.passed = Some(trial.candidate.inputs),
         (Some(slot), Phase::Blocked { .. }, Phase::Building(_)) => slot.rescues += 1,
         (

@@ -3,7 +3,7 @@
 use std::panic;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use git2::Oid;
 
@@ -11,6 +11,7 @@ use super::error::{HistoryError, Result};
 use super::loose::{self, Flush};
 use super::objects::Object;
 use super::pack;
+use crate::beside;
 use crate::refs::Sharing;
 
 pub(super) struct Parcel {
@@ -36,9 +37,9 @@ impl Parcel {
     pub(super) fn start_storing(self) -> Result<Storing> {
         let parcel = Arc::new(self);
         let shared = parcel.clone();
-        match thread::Builder::new().spawn(move || shared.store()) {
-            Ok(thread) => Ok(Storing(Some(thread))),
-            Err(_) => parcel.store().map(|()| Storing::default()),
+        match beside::spawn(move || shared.store()) {
+            Some(thread) => Ok(Storing(Some(thread))),
+            None => parcel.store().map(|()| Storing::default()),
         }
     }
 }

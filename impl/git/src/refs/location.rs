@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use git2::Oid;
 use stackwright_node::inline;
@@ -14,6 +14,7 @@ use stackwright_node::inline;
 use super::disk::AtPath;
 use super::head::Head;
 use super::{Config, Hook, RefError, Sharing, pristine, program};
+use crate::beside;
 
 /// Where a repository is. Every path is absolute.
 #[derive(Clone, Debug)]
@@ -32,7 +33,7 @@ pub struct Location {
 #[derive(Debug, Default)]
 struct LazyConfig {
     value: OnceLock<Config>,
-    reading: Mutex<Option<Child>>,
+    reading: Mutex<()>,
 }
 
 impl PartialEq for Location {
@@ -107,29 +108,25 @@ impl Location {
 
     /// git's configuration for this work tree. It is read once, for this value and its clones.
     pub fn config(&self) -> Result<&Config, RefError> {
-        let mut reading = self.config.reading.lock().unwrap_or_else(PoisonError::into_inner);
+        let _only_reader = self.config.reading.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(config) = self.config.value.get() {
             return Ok(config);
         }
-        let config = Config::printed_by(reading.take().map_or_else(|| Config::ask(self), Ok)?)?;
+        let config = Config::read(self)?;
         Ok(self.config.value.get_or_init(|| config))
     }
 
-    /// Has git start to read its configuration, for a caller with something else to do first. A
-    /// failure shows when the configuration is asked for.
-    pub fn start_reading_config(&self) {
-        let mut reading = self.config.reading.lock().unwrap_or_else(PoisonError::into_inner);
-        if reading.is_none() && self.config.value.get().is_none() {
-            *reading = Config::ask(self).ok();
-        }
-    }
-
-    /// Has a thread start to look for uncommitted changes, for a caller that is about to ask. The
-    /// answer may be out of date by then, which is safe, since a transaction looks again.
-    pub fn start_scanning(&self) {
+    /// Has a thread read the configuration, for a caller with something else to do first. A failure
+    /// shows when it is asked for.
+    ///
+    /// If it `scans`, it then looks for uncommitted changes. That answer may be out of date when it
+    /// is used, which is safe, since a transaction looks again.
+    pub fn read_ahead(&self, scans: bool) {
         let own = self.clone();
-        let scan = thread::Builder::new().spawn(move || pristine::tree_in(&own)).ok();
-        *self.scan.lock().unwrap_or_else(PoisonError::into_inner) = scan;
+        let read =
+            move || own.config().ok().filter(|_| scans).and_then(|_| pristine::tree_in(&own));
+        let thread = beside::spawn(read);
+        *self.scan.lock().unwrap_or_else(PoisonError::into_inner) = thread.filter(|_| scans);
     }
 
     pub(super) fn pristine_tree(&self) -> Option<Oid> {

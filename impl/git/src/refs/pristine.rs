@@ -50,8 +50,7 @@ impl Pristine {
         // libgit2 refuses a split or a sparse index.
         let mut index = Index::open(path).ok()?;
         let tree = cached_tree(&mut index)?;
-        // The configuration comes last, because git may still be reading it.
-        let holds = files_match(work_tree.top(), &index, &written) && is_ordinary(work_tree)?;
+        let holds = is_ordinary(work_tree)? && files_match(work_tree.top(), &index, &written);
         holds.then_some(Self { index, written, tree })
     }
 }

@@ -7,7 +7,7 @@ use stackwright_git::history::{
 use crate::sandbox::{NOW, Sandbox, lines};
 
 #[test]
-fn restacked_commits_arrive_in_one_pack_that_git_verifies() {
+fn a_few_new_objects_are_loose_and_more_arrive_in_one_pack_that_git_verifies() {
     let repo = Sandbox::new().with_stack();
     let refs = repo.git("for-each-ref");
     let tips = repo.restack("a b");
@@ -17,9 +17,16 @@ fn restacked_commits_arrive_in_one_pack_that_git_verifies() {
         [tips[0], repo.id("main")]
     );
     assert_eq!(repo.restack("a b"), tips);
-    assert_eq!(repo.path(".git/objects/pack").read_dir().unwrap().count(), 2);
-    assert_eq!(repo.git("for-each-ref"), refs);
-    repo.git(&format!("fsck --strict --full {}", tips[1]));
+    let packs = || repo.path(".git/objects/pack").read_dir().unwrap().count();
+    assert_eq!((packs(), repo.git("for-each-ref")), (0, refs));
+
+    repo.git("switch b");
+    for name in ["1", "2", "3"] {
+        repo.commit(name, name, "text\n");
+    }
+    let longer = repo.restack("a b");
+    assert_eq!(packs(), 2);
+    repo.git(&format!("fsck --strict --full {} {}", tips[1], longer[1]));
 }
 
 #[test]

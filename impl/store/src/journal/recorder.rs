@@ -125,8 +125,7 @@ impl Recorder {
         self.join_pass(store, job)?;
         self.keep_pass_unless(|thinning| thinning.leaves_out(request));
         self.note(Happening::Sent(request.clone()));
-        // A question that is asked before each step changes nothing, so a kill may leave it untold.
-        if *request == Request::Authorize { Ok(()) } else { self.append_owed(store) }
+        self.append_owed(store)
     }
 
     pub(crate) fn save(

@@ -69,7 +69,11 @@ fn the_work_tree_leaves_a_landed_layer_only_together_with_the_branches() {
     for (storage, is_trunk_free) in
         [("files", true), ("files", false), ("reftable", true), ("reftable", false)]
     {
-        let project = Project::init(&format!("--ref-format={storage}"));
+        let flags = if storage == "files" { "" } else { "--ref-format=reftable" };
+        if Project::nowhere().beside("").sh(&format!("git init {flags} probe")).code != 0 {
+            return eprintln!("skipped: reftables need git 2.45");
+        }
+        let project = Project::init(flags);
         project.git("switch -qc a");
         project.commit("a.txt", "a");
         let mate = project.publish().clone_as("mate", "");

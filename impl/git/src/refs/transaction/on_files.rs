@@ -1,11 +1,11 @@
 //! A transaction on loose and packed refs, from its first lock to its last write.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::{panic, thread};
 
 use stackwright_node::{Lease, OUTCOMES};
 
 use super::{Order, Transaction};
+use crate::beside;
 use crate::refs::followers::{self, Enlisted};
 use crate::refs::intent::{Change, Intent};
 use crate::refs::loose::{self, Resolved};
@@ -26,17 +26,6 @@ fn is_packed_only(updates: &[RefUpdate]) -> bool {
         Target::Keep => true,
         Target::Set(_) if name.starts_with(OUTCOMES) => *lease == Lease::Absent,
         Target::Set(_) | Target::Delete => name::is_private(name),
-    })
-}
-
-/// Runs `other` on a thread of its own, if the system has one to give.
-fn side_by_side<A: Send, B>(other: impl Fn() -> A + Sync, own: impl FnOnce() -> B) -> (A, B) {
-    thread::scope(|scope| {
-        let (thread, own) = (thread::Builder::new().spawn_scoped(scope, &other), own());
-        match thread {
-            Ok(thread) => (thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), own),
-            Err(_) => (other(), own),
-        }
     })
 }
 
@@ -124,7 +113,7 @@ impl Transaction<'_> {
         // Waiting for the disk takes about as long as looking at a work tree.
         let (prepared, refusal) = match checkouts.is_empty() {
             true => (prepare(), Ok(None)),
-            false => side_by_side(prepare, || followers::objection(&mut checkouts, &objects)),
+            false => beside::both(prepare, || followers::objection(&mut checkouts, &objects)),
         };
         prepared?;
         if let Some(refusal) = refusal? {
