@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opening, Standing};
+use stackwright_core::batch::{Batch, Chained, Ended, Lessons, Link, Opening, Standing};
 use stackwright_core::{Job, Millis, Plan, PlanError, Settings};
 
 use crate::{Checking, CommitId, Entry, EntryId, JobId, JobSpec, Membership, StoredJob};
@@ -93,7 +93,11 @@ pub trait QueueRows {
         }
         let (mut lessons, _) = self.queue(base)?;
         let is_waiting = |entry| self.entry(EntryId(entry)).map(|it| it.state.is_active());
-        let flaky = lessons.learn((row, &members), job.spec.retries, is_waiting)?;
+        let flaky = lessons.learn(
+            Ended { job: job.id.0, row, entries: &members },
+            job.spec.retries,
+            is_waiting,
+        )?;
         let is_idle = self.chain(base)?.is_empty() && self.queued(base, 1)?.is_empty();
         Ok((if is_idle { Lessons::default() } else { lessons }, flaky))
     }

@@ -2,7 +2,9 @@
 
 use std::convert::Infallible;
 
-use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opened, Opening, Phase, Standing};
+use stackwright_core::batch::{
+    Batch, Chained, Ended, Lessons, Link, Opened, Opening, Phase, Standing,
+};
 use stackwright_core::{Job, Position};
 
 use super::jobs::MAX_JOBS;
@@ -166,7 +168,8 @@ impl Turn<'_> {
         }
         let mut lessons = queue.lessons.remove(&base).unwrap_or_default();
         let is_waiting = |entry| Ok::<_, Infallible>(self.world.entry(entry).is_active());
-        let Ok(_flaky) = lessons.learn((row, &entries), 0, is_waiting);
+        let ended = Ended { job: u64::from(number.0) + 1, row, entries: &entries };
+        let Ok(_flaky) = lessons.learn(ended, 0, is_waiting);
         let is_busy =
             self.world.chain(base).next().is_some() || self.world.queued(base).next().is_some();
         if is_busy && lessons != Lessons::default() {

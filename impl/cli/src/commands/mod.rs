@@ -25,7 +25,7 @@ use crate::error::Result;
 use crate::output::Output;
 
 #[derive(Subcommand)]
-#[command(defer = true)]
+
 pub(crate) enum Command {
     /// Rebase a stack of branches onto its trunk, and move all of them or none
     Restack(restack::Restack),

@@ -95,6 +95,9 @@ impl Attempt<'_> {
         }
         let approved = self.node.approve(&prepared, self.options.verifies).await;
         approved.map_err(|refusal| self.stopped(refusal.into()))?;
+        if let Some(source) = &self.ask.source {
+            self.node.note_trunk(source, onto).await?;
+        }
         if self.node.ports.store.is_in_memory() {
             self.node.ports.store = self.repository.store()?;
         }

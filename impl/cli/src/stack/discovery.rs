@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use stackwright_core::Plan;
-use stackwright_git::history::History;
+use stackwright_git::history::{History, Summary};
 use stackwright_git::refs::LocalRefs;
-use stackwright_git::{canonical_branch, find_trunk, long_lived};
+use stackwright_git::{OwnRefs, canonical_branch, find_trunk, long_lived};
 use stackwright_node::{CommitId, LongLived};
 
 use super::authors::Me;
@@ -330,13 +330,40 @@ impl<'a> Forest<'a> {
 
     fn lineage_on(&self, trunk: &Branch) -> Result<Lineage<'a>> {
         let hidden = self.versions(trunk).chain(self.versions(&self.trunk));
-        let hidden = Vec::from_iter(hidden.map(|branch| branch.tip));
+        let mut hidden = Vec::from_iter(hidden.map(|branch| branch.tip));
         let topics = self.topics().filter(|&(name, _)| name != trunk.name);
         let tips = Vec::from_iter(topics.map(|(name, tip)| (name.to_owned(), tip)));
-        let commits =
-            self.history.outline(&hidden, &Vec::from_iter(tips.iter().map(|tip| tip.1)))?;
+        let ids = Vec::from_iter(tips.iter().map(|tip| tip.1));
+        let mut commits = self.history.outline(&hidden, &ids)?;
+        let purged = self.purged(trunk, &hidden, &commits)?;
+        if !purged.is_empty() {
+            hidden.extend(purged);
+            commits = self.history.outline(&hidden, &ids)?;
+        }
         let current = self.current.as_deref();
         Ok(Lineage::new((self.history, self.refs), trunk.tip, commits, tips, current)?)
+    }
+
+    /// Those of others' `commits` that the trunk once had on a remote. A layer that still holds one
+    /// would otherwise look like someone else's.
+    fn purged(
+        &self,
+        trunk: &Branch,
+        hidden: &[CommitId],
+        commits: &HashMap<CommitId, Summary>,
+    ) -> Result<Vec<CommitId>> {
+        let me = Me::new(self.history.committer(), &[]);
+        let mut others =
+            Vec::from_iter(commits.iter().filter(|(_, it)| !me.wrote(it)).map(|(&id, _)| id));
+        if !others.is_empty() && self.long_lived.contains(&trunk.name) {
+            let mut former = self.refs.published_tips(&trunk.name)?;
+            // A former tip may have been collected.
+            former.retain(|&tip| matches!(self.history.contains(tip, tip), Ok(true)));
+            let lost = self.history.outline(hidden, &former)?;
+            others.retain(|id| lost.contains_key(id));
+            return Ok(others);
+        }
+        Ok(Vec::new())
     }
 
     /// A trunk and its namesakes. The local one may lag behind what the layers were rebased on.

@@ -177,6 +177,38 @@ fn what_was_built_without_a_suspect_makes_way_as_soon_as_that_passes() {
         project.states() == "a:merged b:merged c:merged"
     });
     finish(&project, running, "a:merged b:merged c:merged");
+    assert_eq!(project.entries()[1]["flaky"], true);
+}
+
+#[test]
+fn a_green_commit_that_may_not_land_does_not_keep_a_suspect_from_being_ejected() {
+    let project = Project::new();
+    project.commits(&[
+        ("a", "main", "a", ""),
+        ("p", "main", "p", ""),
+        ("q", "p", "q", ""),
+        ("x", "main", "x", ""),
+    ]);
+    ["a", "q", "x", "p"].iter().for_each(|it| drop(project.expect(0, &["queue", "add", it])));
+    let check = format!(r#"{GATED} && {{ test -e p || ! test -e a; }}"#);
+    let mut running = project.spawn(&[
+        "queue",
+        "run",
+        "--until-empty",
+        "--slots",
+        "2",
+        "--batch",
+        "1",
+        "--check",
+        &check,
+    ]);
+    await_runs(&project, &["a", "a+p"]);
+    project.expect(0, &["queue", "remove", "q"]);
+    project.sh("touch ../go-a+p");
+    eventually("a is built again", || started(&project).iter().any(|it| it == "a+x"));
+    project.sh("touch ../go");
+    eventually("the queue is empty", || running.0.try_wait().unwrap().is_some());
+    assert_eq!(project.states(), "a:ejected q:removed x:merged p:merged");
 }
 
 #[test]

@@ -18,6 +18,17 @@ pub(super) struct Group {
     is_red: bool,
 }
 
+/// A batch that has ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Ended<'a, C> {
+    /// Its number.
+    pub job: u64,
+    /// Its row.
+    pub row: &'a Batch<C>,
+    /// The numbers of all its members.
+    pub entries: &'a [u64],
+}
+
 /// What one base's next batches go by.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lessons<C> {
@@ -49,20 +60,23 @@ impl<C> Default for Lessons<C> {
 }
 
 impl<C: Commit> Lessons<C> {
-    /// Takes in a batch that has ended, with its members' numbers and its count of retries. Gives
-    /// the entries that have landed in spite of a failure, which was therefore a flake.
+    /// Takes in a batch that has ended, with its count of retries. Gives the entries that
+    /// have landed in spite of a failure, which was therefore a flake.
     pub fn learn<E>(
         &mut self,
-        (row, entries): (&Batch<C>, &[u64]),
+        ended: Ended<'_, C>,
         retries: u8,
         mut is_waiting: impl FnMut(u64) -> Result<bool, E>,
     ) -> Result<Vec<u64>, E> {
-        let mut flaky = match row.ending() {
-            Some(Ending::Merged(landed)) => self.prefixes.forgiven(landed),
-            _ => Vec::new(),
-        };
-        flaky
-            .extend(self.learn_from_ending(row, entries, retries).filter(|it| !flaky.contains(it)));
+        let mut flaky = Vec::new();
+        if let Some(Ending::Merged(landed)) = ended.row.ending()
+            && !landed.is_on_base_already()
+        {
+            flaky = self.prefixes.forgiven(landed);
+            // Their base has moved on.
+            self.prefixes.forget_before(ended.job);
+        }
+        flaky.extend(self.learn_from_ending(ended, retries).filter(|it| !flaky.contains(it)));
         // A green commit that holds such an entry would go on cancelling checks, and never land.
         for entry in Vec::from_iter(self.prefixes.entries()) {
             if !is_waiting(entry)? {
@@ -72,10 +86,11 @@ impl<C: Commit> Lessons<C> {
         Ok(flaky)
     }
 
-    fn learn_from_ending(&mut self, row: &Batch<C>, entries: &[u64], retries: u8) -> Option<u64> {
+    fn learn_from_ending(&mut self, ended: Ended<'_, C>, retries: u8) -> Option<u64> {
+        let Ended { row, entries, .. } = ended;
         let ending = row.ending()?;
         let is_cut_off = *ending == Ending::Superseded(Supersession::ChainBroken);
-        self.prefixes.replace(entries, row, is_cut_off);
+        self.prefixes.replace(ended, is_cut_off);
         // It says nothing that the batch ahead will not.
         if is_cut_off {
             return None;
@@ -145,7 +160,7 @@ impl<C: Commit> Lessons<C> {
 
     /// Whether a batch is confirming a failure although a commit built on its own has passed.
     pub(super) fn has_outrun(&self, batch: &Chained<'_, C>) -> bool {
-        !batch.row.is_checking_all() && self.has_passed_beyond(batch.row, &batch.entries)
+        !batch.row.is_checking_all() && self.has_passed_beyond(batch, &batch.entries)
     }
 
     /// The first batch, if a commit with the work of all has passed. Cancelling it breaks the chain,
@@ -153,19 +168,27 @@ impl<C: Commit> Lessons<C> {
     fn overtaken<'c, 'r>(&self, chain: &'c [Chained<'r, C>]) -> Option<&'c Chained<'r, C>> {
         let (first, last) = (chain.first()?, chain.last()?);
         let entries = Vec::from_iter(chain.iter().flat_map(|it| &it.entries).copied());
-        let is_overtaken =
-            chain.iter().all(|it| it.link != Link::Broken && it.row.is_checking_all())
-                && entries.len() <= MAX_BATCH
-                && (chain.len() > 1 && last.row.has_passed()
-                    || self.has_passed_beyond(last.row, &entries));
+        let is_overtaken = chain
+            .iter()
+            .all(|it| it.link != Link::Broken && it.row.is_checking_all())
+            && chain.iter().all(|it| it.row.settings.method == first.row.settings.method)
+            && entries.len() <= MAX_BATCH
+            && (chain.len() > 1 && last.row.has_passed() || self.has_passed_beyond(last, &entries));
         is_overtaken.then_some(first)
     }
 
-    fn has_passed_beyond(&self, row: &Batch<C>, entries: &[u64]) -> bool {
+    fn has_passed_beyond(
+        &self,
+        &Chained { job, row, .. }: &Chained<'_, C>,
+        entries: &[u64],
+    ) -> bool {
         let Phase::Checking { trial, .. } = &row.phase else { return false };
         row.is_shared()
             && self.holds_a_result()
-            && !self.prefixes.beyond(&trial.candidate, entries, row.settings.method).is_empty()
+            && !self
+                .prefixes
+                .beyond((job, &trial.candidate), entries, row.settings.method)
+                .is_empty()
     }
 
     /// Whether it holds a green commit that has not landed.

@@ -80,7 +80,10 @@ impl<C: Commit> Opening<'_, C> {
                 break;
             }
         }
-        let mut greens = self.lessons.prefixes.greens(self.settings.method);
+        let mut greens = self
+            .lessons
+            .prefixes
+            .greens(self.chain.first().map_or(0, |it| it.job), self.settings.method);
         greens.retain(|_| self.lessons.widened.is_none());
         let mut parents = BTreeSet::new();
         for &(entry, _) in queued.iter().filter(|_| !greens.is_empty()) {

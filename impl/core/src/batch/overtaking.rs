@@ -66,7 +66,11 @@ impl Queue {
             self.jobs += 1;
             let inputs = Inputs { base: row.behind().map_or(0, |it| it.onto), rules: 0 };
             let staged = |(position, head): (crate::Position, _)| {
-                let commit = self.jobs as u32 * 100 + u32::from(position.0);
+                // The same entries on the same base give the same commit, as those that need no rebase do.
+                let members = own[..position.index()].iter();
+                let commit = members.fold(inputs.base, |on: u32, &it| {
+                    on.wrapping_mul(31).wrapping_add(it as u32 + 1)
+                });
                 Staged { position, head, commit, follows: false, leads: false }
             };
             let trial = Trial {
@@ -94,11 +98,12 @@ impl Queue {
                 self.set_verdict(at, Verdict::Pending);
             }
         });
-        for (count, (_, (row, own))) in self.chain.split_off(at).into_iter().enumerate() {
+        for (count, (job, (row, own))) in self.chain.split_off(at).into_iter().enumerate() {
             let why = if count == 0 { Supersession::Cancelled } else { Supersession::ChainBroken };
             let ended = row.at(Phase::Ended(Ending::Superseded(why)));
             let is_waiting = |entry| Ok::<_, Infallible>(!self.entries[entry as usize].has_left);
-            let Ok(_flaky) = self.lessons.learn((&ended, &own), 0, is_waiting);
+            let Ok(_flaky) =
+                self.lessons.learn(Ended { job, row: &ended, entries: &own }, 0, is_waiting);
         }
     }
 }
@@ -158,6 +163,10 @@ proptest! {
         if !queue.entries.iter().any(has_lost_its_child) || row.verdict().is_some() {
             prop_assert_eq!(row.verdict(), Some(Verdict::Green));
             prop_assert_eq!(own, all);
+        } else {
+            queue.fill(size, 2);
+            queue.chain.truncate(1);
+            prop_assert_eq!(queue.lessons.outrun(&queue.chained()), [0; 0], "it would cancel for ever");
         }
     }
 }

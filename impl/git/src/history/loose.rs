@@ -27,6 +27,8 @@ pub(super) const FEW: usize = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flush {
     Now,
+    /// Like `Now`, and as sure as a pack on a file system that has no one journal.
+    EachFolder,
     /// The sync that comes before any ref transaction's commit point. It serves for an object
     /// that nothing needs until a ref points at it.
     WithItsRef,
@@ -60,19 +62,28 @@ pub(super) fn write(
         staged.push((file, path));
     }
     // Like git with `core.fsyncMethod=batch`, this counts on one sync to commit the file system's
-    // journal. A commit flushes the disk's cache first, so no name outlasts its content.
-    let mut files = present.iter().chain(staged.iter().map(|(file, _)| file.as_file()));
-    files.try_for_each(|file| write_out(file, true))?;
-    let mut last_folder = root.to_owned();
+    // journal: first for the contents, then for the names.
+    let files = || present.iter().chain(staged.iter().map(|(file, _)| file.as_file()));
+    files().try_for_each(|file| write_out(file, true))?;
+    files().last().filter(|_| flush != Flush::WithItsRef).map_or(Ok(()), File::sync_all)?;
+    let mut folders = vec![root.to_owned()];
     for (file, path) in staged {
-        last_folder = path.parent().unwrap_or(root).to_owned();
+        let folder = path.parent().unwrap_or(root).to_owned();
         if let Err(failed) = file.persist(&path) {
             // `git gc` may have removed the folder, which was still empty.
-            sharing.create_dir_all(&last_folder)?;
+            sharing.create_dir_all(&folder)?;
             failed.file.persist(&path)?;
         }
+        folders.push(folder);
     }
-    if flush == Flush::Now { File::open(last_folder)?.sync_all() } else { Ok(()) }
+    let Some((last, others)) = folders.split_last().filter(|_| flush != Flush::WithItsRef) else {
+        return Ok(());
+    };
+    if flush == Flush::EachFolder {
+        // On macOS this leaves the slow flush of the disk's cache to the last.
+        others.iter().try_for_each(|it| Ok::<_, io::Error>(rustix::fs::fsync(File::open(it)?)?))?;
+    }
+    File::open(last)?.sync_all()
 }
 
 /// The file at `path`, if it holds `content` and now counts as new to `git prune`. Every marker

@@ -79,7 +79,7 @@ impl<'a> Objects<'a> {
             unsaved: HashMap::new(),
             bytes_since_save: 0,
             loose_limit: loose::FEW,
-            flush: Flush::Now,
+            flush: Flush::EachFolder,
             // A command walks the same commits in several calls. A simulation must see at once
             // that one has been collected.
             remembered: history.location.as_ref().map(|_| &history.remembered),
@@ -90,7 +90,7 @@ impl<'a> Objects<'a> {
     /// commits that the last one did.
     pub(super) fn frequent(history: &'a History) -> Result<Self> {
         let remembered = Some(&history.remembered);
-        Ok(Self { loose_limit: loose::LIMIT, remembered, ..Self::new(history)? })
+        Ok(Self { loose_limit: loose::LIMIT, flush: Flush::Now, remembered, ..Self::new(history)? })
     }
 
     /// For a marker, which means nothing until a ref holds it.

@@ -43,8 +43,9 @@ pub(super) fn write(folder: &Path, objects: &[(Oid, Object)], sharing: Sharing) 
     };
     let pack = written_file("tmp_pack_", &pack)?;
     let index = written_file("tmp_idx_", &index)?;
-    // The folder's sync serves both, as for loose objects.
-    [&pack, &index].iter().try_for_each(|file| write_out(file.as_file(), true))?;
+    // One flush serves both, as for loose objects.
+    write_out(pack.as_file(), true)?;
+    index.as_file().sync_all()?;
     // Readers find a pack through its index, so the index appears last.
     pack.persist(folder.join(format!("pack-{checksum}.pack")))?;
     index.persist(folder.join(format!("pack-{checksum}.idx")))?;

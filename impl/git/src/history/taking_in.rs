@@ -47,6 +47,18 @@ pub(super) fn join(
             return Ok(None);
         }
     }
+    // They have merged newer commits of a layer that this one has since been moved off.
+    if !they_edited && !we_grew {
+        let agreed_line = [agreed.foreign(height), agreed.own(height)].concat();
+        let given_up = lacking(objects, &mine, &agreed_line)?;
+        for commit in lacking(objects, &agreed_line, &others)? {
+            if given_up.iter().any(|it| it.id != agreed_tip && commit.parents.contains(&it.id))
+                && !commit.is_merge()
+            {
+                return Ok(None);
+            }
+        }
+    }
     // Published commits keep their ids where they can.
     let (first, second) = if they_edited || we_grew { (others, mine) } else { (mine, others) };
     let added = lacking(objects, &[&base[..], &first].concat(), &second)?;

@@ -2,6 +2,7 @@
 //! would inherit them.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::disk::AtPath;
 use super::intent::Change;
@@ -9,7 +10,13 @@ use super::owner::Owner;
 use super::staging::Staging;
 use super::{Location, RefError, name};
 
-pub(super) const CONFIG: &str = "config";
+const CONFIG: &str = "config";
+
+/// git locks and replaces the file that a link leads to.
+pub(super) fn file(common_dir: &Path) -> PathBuf {
+    let path = common_dir.join(CONFIG);
+    path.canonicalize().unwrap_or(path)
+}
 
 /// git edits a staged copy, so that the only lock which a kill can leave is provably ours.
 pub(super) fn remove<'c>(
@@ -21,11 +28,10 @@ pub(super) fn remove<'c>(
     let deleted = changes.filter(|it| it.new.is_none() && name::is_branch(&it.name));
     let mut sections =
         Vec::from_iter(deleted.map(|it| format!("branch.{}", name::short(&it.name))));
-    let path = location.common_dir().join(CONFIG);
-    // git locks the file that a link leads to, which other repositories may share.
-    if sections.is_empty() || path.is_symlink() {
+    if sections.is_empty() {
         return Ok(());
     }
+    let path = file(location.common_dir());
     let mut found = Vec::new();
     git2::Config::open(&path)?.entries(None)?.for_each(|entry| {
         let key = String::from_utf8_lossy(entry.name_bytes());

@@ -10,7 +10,8 @@ use super::owner::Owner;
 
 use super::settings::Settings;
 use super::staging::Staging;
-use super::{Location, RefError, name, program, reftable};
+use super::{Location, RefError, loose, name, program, reftable};
+use crate::CommitId;
 
 /// Why one of `branches` cannot move, as far as that shows without locks or their new values.
 pub(super) fn check(
@@ -128,7 +129,11 @@ impl<'a> WorkTrees<'a> {
         let (head, change) = (self.head(follower), &intent.changes[follower.change]);
         let is_there = || {
             let branch = head.branch()?;
-            let has_switched = follower.successor.as_ref().is_some_and(|it| it.branch == branch);
+            let has_switched = match &follower.successor {
+                Some(it) if branch.is_none() => head.detached_at()? == Some(it.tip),
+                Some(it) => it.branch == branch,
+                None => false,
+            };
             Ok::<_, RefError>(has_switched || branch.as_ref() == Some(&change.name))
         };
         if is_there()? {
@@ -140,12 +145,18 @@ impl<'a> WorkTrees<'a> {
     /// Points a locked follower's `HEAD` at its successor, if it has one and is not there yet.
     pub(super) fn switch(self, intent: &Intent, follower: &Follower) -> Result<(), RefError> {
         let (head, change) = (self.head(follower), &intent.changes[follower.change]);
-        let Some(successor @ Successor { branch, tip }) = &follower.successor else {
-            return Ok(());
-        };
+        let Some(mut successor) = follower.successor.clone() else { return Ok(()) };
         if head.branch()?.as_ref() != Some(&change.name) {
             return Ok(());
         }
+        // Since a kill, someone may have moved it or checked it out.
+        if let Some(branch) = &successor.branch
+            && (self.tip(branch)? != Some(successor.tip)
+                || is_used(branch, &Head::all(self.location)?)?)
+        {
+            successor.branch = None;
+        }
+        let Successor { branch, tip } = &successor;
         if self.location.is_reftable() {
             let (tip, reason) = (tip.to_string(), successor.reason(change));
             let mut command = self.location.of_git_dir(&head.git_dir).git(&match branch {
@@ -167,6 +178,15 @@ impl<'a> WorkTrees<'a> {
         disk.sync_folder(&head.git_dir)
     }
 
+    fn tip(self, branch: &str) -> Result<Option<CommitId>, RefError> {
+        let names = [branch.to_owned()];
+        let mut tips = match self.location.is_reftable() {
+            true => reftable::read(self.location, &names)?,
+            false => loose::read(self.location.common_dir(), &names)?,
+        };
+        Ok(tips.pop().flatten())
+    }
+
     /// Finishes the checkout of a follower that is locked, and whose branch has moved.
     pub(super) fn resume(self, intent: &Intent, follower: &Follower) -> Result<(), RefError> {
         let Some(work_tree) = self.head(follower).work_tree()? else { return Ok(()) };
@@ -185,14 +205,19 @@ fn take_free(
     heads: &[Head],
 ) -> Result<Option<Successor>, RefError> {
     while let Some(branch) = successors.first().and_then(|it| it.branch.clone()) {
-        let (successor, mut is_used) = (successors.remove(0), false);
-        for head in heads {
-            is_used |=
-                head.branch()?.as_ref() == Some(&branch) || head.claim_on(&[&branch])?.is_some();
-        }
-        if !is_used {
+        let successor = successors.remove(0);
+        if !is_used(&branch, heads)? {
             return Ok(Some(successor));
         }
     }
     Ok(successors.first().cloned())
+}
+
+fn is_used(branch: &str, heads: &[Head]) -> Result<bool, RefError> {
+    for head in heads {
+        if head.branch()?.as_deref() == Some(branch) || head.claim_on(&[branch])?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

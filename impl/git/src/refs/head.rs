@@ -7,7 +7,8 @@ use stackwright_node::inline;
 
 use super::disk::AtPath;
 use super::loose::{self, Loose};
-use super::{Location, RefError, name, reftable};
+use super::{Location, RefError, name, program, reftable};
+use crate::CommitId;
 
 /// Files in a git directory that name branches which an operation will come back to.
 const CLAIMS: [(&str, &str); 4] = [
@@ -64,6 +65,20 @@ impl<'a> Head<'a> {
             }
             Some(Loose::Symbolic(_) | Loose::Direct(_)) | None => Ok(None),
         }
+    }
+
+    /// Its commit, when it is on no branch.
+    pub(super) fn detached_at(&self) -> Result<Option<CommitId>, RefError> {
+        if self.repository.is_reftable() {
+            let found = program::output(
+                &mut self.repository.of_git_dir(&self.git_dir).git(&["rev-parse", "HEAD"]),
+            )?;
+            return Ok(String::from_utf8_lossy(found.stdout.trim_ascii()).parse().ok());
+        }
+        Ok(match loose::read_file(&self.git_dir.join("HEAD"))? {
+            Some(Loose::Direct(id)) => Some(id),
+            Some(Loose::Symbolic(_)) | None => None,
+        })
     }
 
     /// Its work tree, unless the repository is bare or the folder has gone.

@@ -14,7 +14,7 @@ use std::time::Duration;
 use stackwright_node::inline;
 
 use super::RefError;
-use super::branch_settings::CONFIG;
+use super::branch_settings;
 use super::disk::{self, AtPath};
 use super::intent::Intent;
 use super::name::KEEPER;
@@ -149,7 +149,8 @@ impl<'a> Owner<'a> {
         disk::walk(&self.common_dir.join("refs"), &mut collect)?;
         disk::walk(&self.common_dir.join("worktrees"), &mut collect)?;
         let at_root = |file| self.common_dir.join(format!("{file}.lock"));
-        locks.extend(["HEAD", "index", CONFIG, KEEPER].map(at_root));
+        locks.extend(["HEAD", "index", KEEPER].map(at_root));
+        locks.push(lock_of(&branch_settings::file(self.common_dir)));
         locks.retain(|lock| self.owns(lock));
         locks.sort();
         Ok(locks)
@@ -164,8 +165,7 @@ impl<'a> Owner<'a> {
     /// Locks `file` as git would. Gives `false` if a file stands where its folder should be, in
     /// which case it cannot exist.
     pub(super) fn lock(&mut self, file: &Path) -> Result<bool, RefError> {
-        let mut lock = file.to_owned();
-        lock.as_mut_os_string().push(".lock");
+        let lock = lock_of(file);
         let mut patience = Patience::for_foreign_lock();
         loop {
             let link = || fs::hard_link(&self.path, &lock);
@@ -215,15 +215,6 @@ impl<'a> Owner<'a> {
         written.at(&self.path)
     }
 
-    /// Hands the intent to the disk, so that the next sync of a new file makes it durable too.
-    pub(super) fn write_out_intent(&self) -> Result<(), RefError> {
-        if self.settings.disk.durable {
-            disk::write_out(&self.flock.0, true).at(&self.path)
-        } else {
-            Ok(())
-        }
-    }
-
     pub(super) fn sync_intent(&self) -> Result<(), RefError> {
         self.settings.disk.sync(&self.flock.0).at(&self.path)
     }
@@ -239,6 +230,12 @@ impl<'a> Owner<'a> {
         self.intent = 0;
         Ok(())
     }
+}
+
+fn lock_of(file: &Path) -> PathBuf {
+    let mut lock = file.to_owned();
+    lock.as_mut_os_string().push(".lock");
+    lock
 }
 
 fn without_padding(content: &[u8]) -> &[u8] {

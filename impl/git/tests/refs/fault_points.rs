@@ -1,7 +1,8 @@
 //! Transactions stopped at each fault point.
 
+use stackwright_git::OwnRefs;
 use stackwright_git::refs::{FaultPoint, LocalRefs, RefError, Refs};
-use stackwright_node::{Lease, Target, Transacted};
+use stackwright_node::{Lease, Successors, Target, Transacted};
 
 use crate::repository::{Repository, creating, moving, named, update};
 
@@ -53,5 +54,48 @@ fn every_fault_point_leaves_all_old_or_all_new_and_recovery_leaves_no_lock() {
         assert_eq!(repository.seen(), after);
         assert_eq!(repository.git(&["reflog", "--format=%gs", "loose"]), "restack");
         assert!(!repository.path.join("refs/heads/old").exists());
+    }
+}
+
+#[test]
+fn recovery_takes_a_work_tree_to_its_successor_unless_that_has_been_taken_since() {
+    for is_taken in [false, true] {
+        for repository in Repository::of_each_storage(&[]) {
+            repository.write("file", "successor");
+            let tip = repository.commit_all();
+            repository.git(&["branch", "next"]);
+            repository.git(&["switch", "--quiet", "--create", "landed"]);
+            repository.write("file", "landed");
+            let old = repository.commit_all();
+            let updates = [update("refs/heads/landed", Lease::At(old), Target::Delete)];
+            let successors = Successors { branches: vec!["refs/heads/next".into()], or_else: old };
+
+            let refs = repository.refs();
+            refs.interrupt_at(FaultPoint::Committed);
+            let outcome = refs.transact_and_switch(&updates, &successors, "sync");
+            assert!(matches!(outcome, Err(RefError::Interrupted)));
+            if is_taken {
+                let other = repository.beside("other");
+                // With loose files, the branch's lock stops only what would write it.
+                repository.git(&[
+                    "worktree",
+                    "add",
+                    "--quiet",
+                    "--no-checkout",
+                    other.to_str().unwrap(),
+                    "next",
+                ]);
+            }
+            repository.refs().recover().unwrap();
+            assert_eq!(
+                repository.git(&["branch", "--show-current"]),
+                if is_taken { "" } else { "next" }
+            );
+            assert_eq!(repository.git(&["rev-parse", "HEAD"]), tip.to_string());
+            assert_eq!(
+                (repository.status(), repository.content("file")),
+                (String::new(), "successor".into())
+            );
+        }
     }
 }

@@ -28,6 +28,19 @@ impl<P: Platform> Node<P> {
         Ok(self.fetch([branch].into_iter(), tracks).await?[branch].tip)
     }
 
+    /// Moves a trunk's remote-tracking branch on to a commit that a stack is put on. With no record
+    /// that this was the trunk's, it would later pass for the lowest layer's own.
+    pub async fn note_trunk(&self, trunk: &Upstream, tip: CommitId) -> Result<(), PortError> {
+        let git = &self.ports.git;
+        match git.read(Side::Private, &[trunk.tracking_ref()]).await?[0] {
+            Some(tracked) if !git.contains(tracked, tip).await? => {
+                self.track([(trunk, &Seen { tip: Some(tip), tracked: Some(tracked) })].into_iter())
+                    .await
+            }
+            Some(_) | None => Ok(()),
+        }
+    }
+
     /// Asks each remote once. Unlike `git fetch`, it leaves no lock behind if it is killed.
     pub(super) async fn fetch(
         &self,
@@ -72,7 +85,7 @@ impl<P: Platform> Node<P> {
         let updates = Vec::from_iter(branches.filter(|(_, it)| it.tip != it.tracked).map(update));
         if !updates.is_empty() {
             // If this is stale, another fetch has just done the same.
-            self.ports.git.transact(Side::Private, &updates, "fetch: stackwright sync").await?;
+            self.ports.git.transact(Side::Private, &updates, "fetch: stackwright").await?;
         }
         Ok(())
     }

@@ -106,6 +106,23 @@ fn the_work_tree_leaves_a_landed_layer_only_together_with_the_branches() {
 }
 
 #[test]
+fn settings_go_through_a_link_and_a_locked_file_stops_nothing() {
+    for is_locked in [false, true] {
+        let (project, _, mate) = team();
+        project.sh("git config branch.a.description mine; mv .git/config ../real; ln -s ../../real .git/config").exits(0);
+        if is_locked {
+            project.write("../real.lock", "");
+        }
+        land(&mate, "--squash", "a");
+        project.run("sync").exits(0);
+        assert_eq!(
+            (names(&project), project.read("../real").contains("mine")),
+            ("b c main".into(), is_locked)
+        );
+    }
+}
+
+#[test]
 fn unlanded_work_is_never_deleted() {
     let (project, _, mate) = team();
     project.git("branch fresh main");

@@ -115,3 +115,32 @@ fn a_clone_of_a_fork_takes_its_trunk_from_the_original() {
         (String::new(), upstream.tip("main"))
     );
 }
+
+#[test]
+fn a_trunk_commit_that_only_a_restack_has_fetched_never_becomes_a_layer_s() {
+    for (is_purged, again) in [
+        (false, "restack --remote origin"),
+        (true, "restack --remote origin"),
+        (true, "restack --remote origin main a b c"),
+        (true, "sync --push"),
+    ] {
+        let (project, origin, mate) = team();
+        push_on(&mate, "main", "first.txt", "first");
+        project.run("restack --remote origin").exits(0);
+        if is_purged {
+            mate.sh("git reset -q --hard HEAD~; git push -qf").exits(0);
+        }
+        push_on(&mate, "main", "second.txt", "second");
+        project.run(again).exits(0);
+        origin.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c")]);
+    }
+}
+
+#[test]
+fn a_merge_of_the_parent_that_a_layer_was_moved_off_is_for_a_person_to_judge() {
+    let (project, _, mate) = team();
+    project.run("move b --onto main").exits(0);
+    push_on(&mate, "a", "more.txt", "more");
+    mate.sh("git switch -q b; git merge -q --no-edit a; git push -q").exits(0);
+    project.assert_refused("sync", 1, "stale_refs");
+}

@@ -165,7 +165,7 @@ impl<'a> Transaction<'a> {
         objects: &Objects,
     ) -> Result<(), RefError> {
         intent.followers.iter().try_for_each(|it| self.work_trees.switch(intent, it))?;
-        self.remove_settings(intent.changes.iter())?;
+        self.remove_settings(intent.changes.iter());
         if checkouts.is_empty() {
             return Ok(());
         }
@@ -176,17 +176,11 @@ impl<'a> Transaction<'a> {
         self.owner.sync_intent()
     }
 
-    fn remove_settings<'c>(
-        &mut self,
-        changes: impl Iterator<Item = &'c Change>,
-    ) -> Result<(), RefError> {
-        if self.settings.simulated {
-            return Ok(());
-        }
-        match branch_settings::remove(self.location, &mut self.owner, self.swap.staging, changes) {
-            // As in git, the branch is gone all the same.
-            Err(RefError::Locked(_)) => Ok(()),
-            removed => removed,
+    fn remove_settings<'c>(&mut self, changes: impl Iterator<Item = &'c Change>) {
+        if !self.settings.simulated {
+            // As in git, the branch is gone even if the configuration cannot be written.
+            let _left_over =
+                branch_settings::remove(self.location, &mut self.owner, self.swap.staging, changes);
         }
     }
 

@@ -93,10 +93,9 @@ impl Transaction<'_> {
         let (owner, swap, interrupt) = (&self.owner, self.swap, self.interrupt);
         // None of this changes a ref's value, so a refusal may still follow.
         let prepare = || {
-            // After a power cut, only reflogs and work trees need the intent, and only past the
-            // commit point. The sync of the new values comes before that.
+            // After a power cut, only reflogs and work trees need the intent.
             if intent.changes.iter().any(|change| !name::is_private(&change.name)) {
-                owner.write_out_intent()?;
+                owner.sync_intent()?;
             }
             FaultPoint::IntentWritten.pass(interrupt)?;
             with_old_values.iter().try_for_each(|content| swap.pack_old_values(content))?;

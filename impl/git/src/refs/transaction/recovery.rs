@@ -56,7 +56,7 @@ impl Transaction<'_> {
         if !intent.logged && !self.location.is_reftable() {
             self.log(intent, changes.clone(), followers.iter().copied(), true)?;
         }
-        self.remove_settings(changes)?;
+        self.remove_settings(changes);
         let behind = followers.iter().filter_map(|follower| {
             let error = self.work_trees.resume(intent, follower).err()?;
             Some((self.work_trees.head(follower).git_dir.join(INDEX_LOCK), error))
