@@ -184,14 +184,14 @@ pub(crate) fn local_effects(
     }
     let trunk = job.spec.plan.base();
     let updated = match tracked.len() {
-        0 => "No remote-tracking ref was updated".to_owned(),
+        0 => "No layer's remote-tracking ref was updated".to_owned(),
         all if all == layers.len() => "The layers' remote-tracking refs were updated".to_owned(),
         _ => format!(
-            "Of the remote-tracking refs, only those of {} were updated",
+            "Of the layers' remote-tracking refs, only those of {} were updated",
             tracked.join(", ")
         ),
     };
-    Ok(format!("{text}{updated}, and no ref of {trunk}.\n"))
+    Ok(format!("{text}{updated}. The local {trunk} stays where it is.\n"))
 }
 
 /// The start of a conflict's error: which layer, commit and files.
