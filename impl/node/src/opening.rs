@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stackwright_core::batch::{Batch, Chained, Ended, Lessons, Link, Opening, Standing};
+use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opening, Standing};
 use stackwright_core::{Job, Millis, Plan, PlanError, Settings};
 
 use crate::{Checking, CommitId, Entry, EntryId, JobId, JobSpec, Membership, StoredJob};
@@ -45,6 +45,8 @@ pub trait QueueRows {
     fn queued(&mut self, base: &str, limit: usize) -> Result<Vec<Entry>, Self::Error>;
     /// What a base's queue has learnt, and the number of its newest entry.
     fn queue(&mut self, base: &str) -> Result<(Lessons<CommitId>, u64), Self::Error>;
+    /// Replaces what it has learnt.
+    fn set_lessons(&mut self, base: &str, lessons: Lessons<CommitId>) -> Result<(), Self::Error>;
 
     /// The branch of an entry's first parent that has left the queue.
     fn left_parent(&mut self, entry: &Entry) -> Result<Option<String>, Self::Error> {
@@ -80,26 +82,19 @@ pub trait QueueRows {
         })
     }
 
-    /// What a queue knows once this batch has ended and let go of its entries, and the entries
+    /// Has a queue learn from a batch that has ended and let go of its entries. Gives the entries
     /// that have landed in spite of a flake. An idle queue keeps nothing.
-    fn learn(
-        &mut self,
-        job: &StoredJob,
-        row: &Batch<CommitId>,
-    ) -> Result<(Lessons<CommitId>, Vec<u64>), Self::Error> {
+    fn learn(&mut self, job: &StoredJob, row: &Batch<CommitId>) -> Result<Vec<u64>, Self::Error> {
         let (base, mut members) = (job.spec.plan.base(), Vec::new());
         for branch in job.spec.plan.heads() {
             members.extend(self.member(job.id, branch)?);
         }
         let (mut lessons, _) = self.queue(base)?;
         let is_waiting = |entry| self.entry(EntryId(entry)).map(|it| it.state.is_active());
-        let flaky = lessons.learn(
-            Ended { job: job.id.0, row, entries: &members },
-            job.spec.retries,
-            is_waiting,
-        )?;
+        let flaky = lessons.learn((row, &members), job.spec.retries, is_waiting)?;
         let is_idle = self.chain(base)?.is_empty() && self.queued(base, 1)?.is_empty();
-        Ok((if is_idle { Lessons::default() } else { lessons }, flaky))
+        self.set_lessons(base, if is_idle { Lessons::default() } else { lessons })?;
+        Ok(flaky)
     }
 
     /// The batches to cancel, now that one of a base's has ended or passed.
@@ -130,7 +125,7 @@ fn numbers(entries: &[Entry]) -> Vec<u64> {
 }
 
 impl NewBatch<'_> {
-    /// The base's next batch, if one can open now.
+    /// The base's next batch, if one can open now. The caller admits it in the same transaction.
     pub fn plan<R: QueueRows>(&self, rows: &mut R) -> Result<Option<Admitted>, R::Error> {
         let jobs = rows.chain(self.base)?;
         let (Self { size, slots, settings, .. }, chain) = (*self, &chained(rows, &jobs)?);
@@ -149,6 +144,9 @@ impl NewBatch<'_> {
             Ok::<_, R::Error>((entry.state.standing(), entry.head, entry.range.clone()))
         })?;
         let Some((row, members)) = opened else { return Ok(None) };
+        if let Some(left) = lessons.after_opening(&row) {
+            rows.set_lessons(self.base, left)?;
+        }
         let branches = members.iter().map(|number| known[number].branch.clone());
         let plan = Plan::batch([self.base.to_owned()].into_iter().chain(branches).collect())?;
         let spec = JobSpec {

@@ -50,6 +50,11 @@ impl QueueRows for Rows<'_, '_> {
         entries::first_queued(self.0, base, limit)
     }
 
+    fn set_lessons(&mut self, base: &str, lessons: Lessons<CommitId>) -> Result<()> {
+        let update = "UPDATE queues SET lessons = $2 WHERE base = $1";
+        self.0.execute(update, &[base.into(), (&serde_json::to_string(&lessons)?).into()]).map(drop)
+    }
+
     fn queue(&mut self, base: &str) -> Result<(Lessons<CommitId>, u64)> {
         let query = "SELECT lessons, newest_entry FROM queues WHERE base = $1";
         let found = self.0.one(query, &[base.into()], |row| Ok((row.json()?, row.number()?)))?;
@@ -87,13 +92,11 @@ pub(crate) fn membership(sql: &mut Transaction<'_>, batch: JobId) -> Result<Memb
 pub(crate) fn close_batch(sql: &mut Transaction<'_>, id: JobId) -> Result<()> {
     entries::leave_batch(sql, id)?;
     let job = Rows(sql).job(id)?;
-    let (Some(row), base) = (job.batch(), job.spec.plan.base()) else { return Ok(()) };
-    let (lessons, flaky) = Rows(sql).learn(&job, row)?;
-    for entry in flaky {
+    let Some(row) = job.batch() else { return Ok(()) };
+    for entry in Rows(sql).learn(&job, row)? {
         sql.execute("UPDATE entries SET flaky = 1 WHERE id = $1", &[entry.into()])?;
     }
-    let update = "UPDATE queues SET lessons = $2 WHERE base = $1";
-    sql.execute(update, &[base.into(), (&serde_json::to_string(&lessons)?).into()]).map(drop)
+    Ok(())
 }
 
 /// Cancels the batches that no longer matter, now that this one has ended or passed.

@@ -2,9 +2,7 @@
 
 use std::convert::Infallible;
 
-use stackwright_core::batch::{
-    Batch, Chained, Ended, Lessons, Link, Opened, Opening, Phase, Standing,
-};
+use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opened, Opening, Phase, Standing};
 use stackwright_core::{Job, Position};
 
 use super::jobs::MAX_JOBS;
@@ -148,8 +146,10 @@ impl Turn<'_> {
         let entries = numbers.iter().map(|&number| self.world.entry(number));
         let plan = Vec::from_iter([base].into_iter().chain(entries.clone().map(|it| it.branch)));
         let ranges = entries.map(|entry| (*entry.range).clone()).collect();
+        let left = self.world.queue.lessons.get(&base).and_then(|it| it.after_opening(&row));
         let job = self.insert(&plan, &numbers, ranges, Job::Batch(row));
         let queue = self.world.queue.edit();
+        queue.lessons.extend(left.map(|it| (base, it)));
         queue.batches.push(job);
         for number in numbers {
             queue.entries[number as usize - 1].state = EntryState::Testing(job);
@@ -168,8 +168,7 @@ impl Turn<'_> {
         }
         let mut lessons = queue.lessons.remove(&base).unwrap_or_default();
         let is_waiting = |entry| Ok::<_, Infallible>(self.world.entry(entry).is_active());
-        let ended = Ended { job: u64::from(number.0) + 1, row, entries: &entries };
-        let Ok(_flaky) = lessons.learn(ended, 0, is_waiting);
+        let Ok(_flaky) = lessons.learn((row, &entries), 0, is_waiting);
         let is_busy =
             self.world.chain(base).next().is_some() || self.world.queued(base).next().is_some();
         if is_busy && lessons != Lessons::default() {

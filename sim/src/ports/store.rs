@@ -63,6 +63,11 @@ impl QueueRows for Tables {
         Ok(queued.into_iter().take(limit).cloned().collect())
     }
 
+    fn set_lessons(&mut self, base: &str, lessons: Lessons<CommitId>) -> Result<(), PortError> {
+        self.queues.entry(base.to_owned()).or_default().0 = lessons;
+        Ok(())
+    }
+
     fn queue(&mut self, base: &str) -> Result<(Lessons<CommitId>, u64), PortError> {
         Ok(self.queues.get(base).cloned().unwrap_or_default())
     }
@@ -116,10 +121,8 @@ impl Tables {
             self.jobs[self.past.0..].iter().take_while(|it| it.record.row.has_ended()).count();
         self.past.1 +=
             self.entries[self.past.1..].iter().take_while(|it| !it.state.is_active()).count();
-        let (Some(row), base) = (job.batch(), job.spec.plan.base()) else { return Ok(()) };
-        let (lessons, flaky) = self.learn(job, row)?;
-        self.queues.entry(base.to_owned()).or_default().0 = lessons;
-        for entry in flaky {
+        let Some(row) = job.batch() else { return Ok(()) };
+        for entry in self.learn(job, row)? {
             self.entries[entry as usize - 1].flaky = true;
         }
         Ok(())

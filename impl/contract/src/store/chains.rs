@@ -110,6 +110,18 @@ pub(super) async fn a_fix_is_looked_for_beyond_the_largest_batch(store: &impl St
     );
 }
 
+pub(super) async fn the_search_for_a_fix_outlasts_a_batch_that_was_behind_the_blocked_one(
+    store: &impl Store,
+) {
+    enqueue(store, "main", &["a", "b", "c"]).await;
+    let first = open_shared(store).await.unwrap();
+    start_checks(store, first).await;
+    let second = open_shared(store).await.unwrap();
+    end_because(store, first, Supersession::NewEntry).await;
+    end_because(store, second, Supersession::Cancelled).await;
+    assert_eq!(members(store, open_shared(store).await.unwrap()).await, ["a", "b", "c"]);
+}
+
 pub(super) async fn priority_orders_the_queue_and_a_pause_opens_nothing(store: &impl Store) {
     enqueue(store, "main", &["a", "b", "c", "d"]).await;
     for (branch, priority) in [("a", i32::MIN), ("d", 1), ("none", 1)] {

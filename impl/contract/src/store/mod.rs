@@ -40,6 +40,7 @@ pub async fn check<S: Store>(mut make: impl FnMut() -> S) {
         chains::a_batch_opens_behind_one_that_is_being_checked_and_follows_its_fate,
         chains::entries_that_failed_together_are_halved_and_the_last_to_pass_was_flaky,
         chains::a_fix_is_looked_for_beyond_the_largest_batch,
+        chains::the_search_for_a_fix_outlasts_a_batch_that_was_behind_the_blocked_one,
         chains::priority_orders_the_queue_and_a_pause_opens_nothing,
         pulls::a_version_is_added_once,
     ];

@@ -18,17 +18,6 @@ pub(super) struct Group {
     is_red: bool,
 }
 
-/// A batch that has ended.
-#[derive(Clone, Copy, Debug)]
-pub struct Ended<'a, C> {
-    /// Its number.
-    pub job: u64,
-    /// Its row.
-    pub row: &'a Batch<C>,
-    /// The numbers of all its members.
-    pub entries: &'a [u64],
-}
-
 /// What one base's next batches go by.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lessons<C> {
@@ -60,23 +49,20 @@ impl<C> Default for Lessons<C> {
 }
 
 impl<C: Commit> Lessons<C> {
-    /// Takes in a batch that has ended, with its count of retries. Gives the entries that
-    /// have landed in spite of a failure, which was therefore a flake.
+    /// Takes in a batch that has ended, with its members' numbers and its count of retries. Gives
+    /// the entries that have landed in spite of a failure, which was therefore a flake.
     pub fn learn<E>(
         &mut self,
-        ended: Ended<'_, C>,
+        (row, entries): (&Batch<C>, &[u64]),
         retries: u8,
         mut is_waiting: impl FnMut(u64) -> Result<bool, E>,
     ) -> Result<Vec<u64>, E> {
-        let mut flaky = Vec::new();
-        if let Some(Ending::Merged(landed)) = ended.row.ending()
-            && !landed.is_on_base_already()
-        {
-            flaky = self.prefixes.forgiven(landed);
-            // Their base has moved on.
-            self.prefixes.forget_before(ended.job);
-        }
-        flaky.extend(self.learn_from_ending(ended, retries).filter(|it| !flaky.contains(it)));
+        let mut flaky = match row.ending() {
+            Some(Ending::Merged(landed)) => self.prefixes.forgiven(landed),
+            _ => Vec::new(),
+        };
+        flaky
+            .extend(self.learn_from_ending(row, entries, retries).filter(|it| !flaky.contains(it)));
         // A green commit that holds such an entry would go on cancelling checks, and never land.
         for entry in Vec::from_iter(self.prefixes.entries()) {
             if !is_waiting(entry)? {
@@ -86,16 +72,16 @@ impl<C: Commit> Lessons<C> {
         Ok(flaky)
     }
 
-    fn learn_from_ending(&mut self, ended: Ended<'_, C>, retries: u8) -> Option<u64> {
-        let Ended { row, entries, .. } = ended;
+    fn learn_from_ending(&mut self, row: &Batch<C>, entries: &[u64], retries: u8) -> Option<u64> {
         let ending = row.ending()?;
         let is_cut_off = *ending == Ending::Superseded(Supersession::ChainBroken);
-        self.prefixes.replace(ended, is_cut_off);
+        self.prefixes.replace(entries, row, is_cut_off);
         // It says nothing that the batch ahead will not.
         if is_cut_off {
             return None;
         }
-        let tried = self.widened.take().unwrap_or(0);
+        // One that was behind a blocked batch may end after it, and has not tried the rest.
+        let tried = self.widened.take_if(|_| !row.is_shared()).unwrap_or(0);
         self.retries = 0;
         match ending {
             Ending::Merged(_) if row.slot.is_none() => {}
@@ -152,6 +138,16 @@ impl<C: Commit> Lessons<C> {
         flaky
     }
 
+    /// What is left once this batch has opened, if that differs. A green commit that it could not
+    /// inherit would otherwise cancel it, and each one after it.
+    pub fn after_opening(&self, row: &Batch<C>) -> Option<Self> {
+        (row.tested.is_none() && self.holds_a_result()).then(|| {
+            let mut left = self.clone();
+            left.prefixes.give_up_greens();
+            left
+        })
+    }
+
     /// The batches of a chain that are to be cancelled, because a commit built on theirs has passed.
     pub fn outrun(&self, chain: &[Chained<'_, C>]) -> Vec<u64> {
         let suspects = chain.iter().filter(|it| self.has_outrun(it));
@@ -160,35 +156,31 @@ impl<C: Commit> Lessons<C> {
 
     /// Whether a batch is confirming a failure although a commit built on its own has passed.
     pub(super) fn has_outrun(&self, batch: &Chained<'_, C>) -> bool {
-        !batch.row.is_checking_all() && self.has_passed_beyond(batch, &batch.entries)
+        !batch.row.is_checking_all() && self.has_passed_beyond(batch.row, &batch.entries)
     }
 
     /// The first batch, if a commit with the work of all has passed. Cancelling it breaks the chain,
     /// so a green one further up waits: the checks behind that one could still land.
-    fn overtaken<'c, 'r>(&self, chain: &'c [Chained<'r, C>]) -> Option<&'c Chained<'r, C>> {
+    pub(super) fn overtaken<'c, 'r>(
+        &self,
+        chain: &'c [Chained<'r, C>],
+    ) -> Option<&'c Chained<'r, C>> {
         let (first, last) = (chain.first()?, chain.last()?);
         let entries = Vec::from_iter(chain.iter().flat_map(|it| &it.entries).copied());
-        let is_overtaken = chain
-            .iter()
-            .all(|it| it.link != Link::Broken && it.row.is_checking_all())
-            && chain.iter().all(|it| it.row.settings.method == first.row.settings.method)
-            && entries.len() <= MAX_BATCH
-            && (chain.len() > 1 && last.row.has_passed() || self.has_passed_beyond(last, &entries));
+        let is_overtaken =
+            chain.iter().all(|it| it.link != Link::Broken && it.row.is_checking_all())
+                && chain.iter().all(|it| it.row.settings.method == first.row.settings.method)
+                && entries.len() <= MAX_BATCH
+                && (chain.len() > 1 && last.row.has_passed()
+                    || self.has_passed_beyond(last.row, &entries));
         is_overtaken.then_some(first)
     }
 
-    fn has_passed_beyond(
-        &self,
-        &Chained { job, row, .. }: &Chained<'_, C>,
-        entries: &[u64],
-    ) -> bool {
+    fn has_passed_beyond(&self, row: &Batch<C>, entries: &[u64]) -> bool {
         let Phase::Checking { trial, .. } = &row.phase else { return false };
         row.is_shared()
             && self.holds_a_result()
-            && !self
-                .prefixes
-                .beyond((job, &trial.candidate), entries, row.settings.method)
-                .is_empty()
+            && !self.prefixes.beyond(&trial.candidate, entries, row.settings.method).is_empty()
     }
 
     /// Whether it holds a green commit that has not landed.

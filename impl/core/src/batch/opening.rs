@@ -46,6 +46,7 @@ impl<C: Commit> Opening<'_, C> {
                     .chain
                     .iter()
                     .all(|it| it.link != Link::Broken && !self.lessons.has_outrun(it))
+                && self.lessons.overtaken(self.chain).is_none()
                 && last.row.outlook().is_some()
         });
         let wanted = self.lessons.widened.map_or(size * self.slots.max(1), |it| it + MAX_BATCH);
@@ -80,10 +81,7 @@ impl<C: Commit> Opening<'_, C> {
                 break;
             }
         }
-        let mut greens = self
-            .lessons
-            .prefixes
-            .greens(self.chain.first().map_or(0, |it| it.job), self.settings.method);
+        let mut greens = self.lessons.prefixes.greens(self.settings.method);
         greens.retain(|_| self.lessons.widened.is_none());
         let mut parents = BTreeSet::new();
         for &(entry, _) in queued.iter().filter(|_| !greens.is_empty()) {

@@ -64,6 +64,9 @@ impl Queue {
     fn fill(&mut self, size: usize, slots: usize) {
         while let Some((row, own)) = self.next(size, slots) {
             self.jobs += 1;
+            if let Some(left) = self.lessons.after_opening(&row) {
+                self.lessons = left;
+            }
             let inputs = Inputs { base: row.behind().map_or(0, |it| it.onto), rules: 0 };
             let staged = |(position, head): (crate::Position, _)| {
                 // The same entries on the same base give the same commit, as those that need no rebase do.
@@ -98,12 +101,11 @@ impl Queue {
                 self.set_verdict(at, Verdict::Pending);
             }
         });
-        for (count, (job, (row, own))) in self.chain.split_off(at).into_iter().enumerate() {
+        for (count, (_, (row, own))) in self.chain.split_off(at).into_iter().enumerate() {
             let why = if count == 0 { Supersession::Cancelled } else { Supersession::ChainBroken };
             let ended = row.at(Phase::Ended(Ending::Superseded(why)));
             let is_waiting = |entry| Ok::<_, Infallible>(!self.entries[entry as usize].has_left);
-            let Ok(_flaky) =
-                self.lessons.learn(Ended { job, row: &ended, entries: &own }, 0, is_waiting);
+            let Ok(_flaky) = self.lessons.learn((&ended, &own), 0, is_waiting);
         }
     }
 }

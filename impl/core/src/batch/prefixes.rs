@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Ended, Trial};
+use super::{Batch, Trial};
 use crate::{Candidate, Commit, Inputs, MAX_BATCH, Method, Position, Staged, Verdict};
 
 /// A candidate, and what its checks have said.
@@ -36,8 +36,6 @@ struct Prefix<C> {
     tested: Tested<C>,
     entries: Vec<u64>,
     method: Method,
-    /// The batch's number. A batch that opened later has had its chance to inherit this.
-    job: u64,
     /// Whether a check of it has failed, though a later one may have passed.
     has_failed: bool,
     /// Whether it failed or was cancelled, and did not merely lose the batch ahead.
@@ -58,13 +56,12 @@ pub(super) type Green<C> = (Candidate<C>, Vec<u64>);
 
 impl<C: Commit> Prefixes<C> {
     /// Puts what a batch leaves in place of all that was known of its entries.
-    pub(super) fn replace(&mut self, Ended { job, row, entries }: Ended<'_, C>, is_cut_off: bool) {
+    pub(super) fn replace(&mut self, entries: &[u64], row: &Batch<C>, is_cut_off: bool) {
         self.0.retain(|it| it.entries.iter().all(|entry| !entries.contains(entry)));
         self.0.extend(row.tested.as_deref().map(|tested| Prefix {
             tested: tested.clone(),
             entries: entries.to_vec(),
             method: row.settings.method,
-            job,
             has_failed: tested.verdict == Verdict::Red
                 || row.slot.is_some_and(|it| it.failed.is_some()),
             is_first: !is_cut_off || tested.verdict == Verdict::Red,
@@ -79,8 +76,11 @@ impl<C: Commit> Prefixes<C> {
         self.0.retain(|it| !it.entries.contains(&entry));
     }
 
-    pub(super) fn forget_before(&mut self, job: u64) {
-        self.0.retain(|it| it.job > job);
+    /// What is known of the entries' failures stays.
+    pub(super) fn give_up_greens(&mut self) {
+        for it in self.0.iter_mut().filter(|it| it.tested.verdict == Verdict::Green) {
+            it.tested.verdict = Verdict::Pending;
+        }
     }
 
     pub(super) fn any_passed(&self) -> bool {
@@ -95,10 +95,10 @@ impl<C: Commit> Prefixes<C> {
         forgiven.filter_map(|it| it.entries.last().copied()).collect()
     }
 
-    /// Every green commit that later batches have built on a job's candidate, and that one batch can hold.
+    /// Every green commit that is built on this candidate, and that one batch can hold.
     pub(super) fn beyond(
         &self,
-        (job, first): (u64, &Candidate<C>),
+        first: &Candidate<C>,
         entries: &[u64],
         method: Method,
     ) -> Vec<Green<C>> {
@@ -107,7 +107,6 @@ impl<C: Commit> Prefixes<C> {
             let inputs = Inputs { base: lower.commit(), ..lower.inputs };
             for next in self.0.iter().filter(|it| {
                 (it.tested.candidate.inputs, it.method) == (inputs, method)
-                    && it.job > job
                     && held.len() + it.entries.len() <= MAX_BATCH
                     && it.entries.iter().all(|entry| !held.contains(entry))
             }) {
@@ -126,15 +125,12 @@ impl<C: Commit> Prefixes<C> {
         greens
     }
 
-    /// The green commits that are built on one which failed or was cancelled, and had opened after
-    /// the job `since`. The longest comes first.
-    pub(super) fn greens(&self, since: u64, method: Method) -> Vec<Green<C>> {
-        let first = self
-            .0
-            .iter()
-            .filter(|it| it.is_first && it.job > since && it.method == method && self.any_passed());
+    /// The green commits that are built on one which failed or was cancelled, longest first.
+    pub(super) fn greens(&self, method: Method) -> Vec<Green<C>> {
+        let first =
+            self.0.iter().filter(|it| it.is_first && it.method == method && self.any_passed());
         let mut all = Vec::from_iter(
-            first.flat_map(|it| self.beyond((it.job, &it.tested.candidate), &it.entries, method)),
+            first.flat_map(|it| self.beyond(&it.tested.candidate, &it.entries, method)),
         );
         all.sort_by_key(|(_, entries)| Reverse(entries.len()));
         all
