@@ -112,10 +112,22 @@ impl World {
                     && !places[..count].contains(&at)
                     && older.is_waiting()
                     && !self.is_doomed(older)
+                    && !self.lost_its_turn(older, number)
             };
             // A parent goes ahead with its child.
             self.entries().iter().any(|child| child.range.parents.contains(&number))
                 || !self.entries()[..place].iter().enumerate().any(is_passed)
+        })
+    }
+
+    /// Whether an entry's parent has left the queue, and come back only after the entry `number`.
+    fn lost_its_turn(&self, entry: &Entry, number: u64) -> bool {
+        entry.range.parents.iter().any(|&at| {
+            let parent = self.entry(at);
+            let has_left =
+                |it: &Entry| it.branch == parent.branch && it.standing() == Standing::Left;
+            at > number && self.entries().iter().any(has_left)
+                || parent.is_active() && self.lost_its_turn(parent, number)
         })
     }
 
