@@ -123,6 +123,19 @@ fn settings_go_through_a_link_and_a_locked_file_stops_nothing() {
 }
 
 #[test]
+fn a_trunk_that_is_ahead_never_passes_for_published() {
+    let (project, origin, _) = team();
+    project.commit_on("main", "own.txt", "unpushed");
+    let own = project.tip("main");
+    project.git("switch -q c");
+    for _ in 0..2 {
+        project.run("sync").exits(0);
+        assert_eq!(project.git("rev-parse origin/main"), origin.tip("main"));
+        assert_eq!(project.tip("main"), own);
+    }
+}
+
+#[test]
 fn unlanded_work_is_never_deleted() {
     let (project, _, mate) = team();
     project.git("branch fresh main");
