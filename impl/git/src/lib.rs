@@ -7,6 +7,7 @@ mod beside;
 pub mod history;
 pub mod lineage;
 mod oid;
+mod own_refs;
 mod placement;
 mod port;
 mod published;
@@ -19,7 +20,8 @@ pub mod upstream;
 use stackwright_node::CommitId;
 
 pub use oid::{ToOid, commit_id};
-pub use port::{Libgit2, OwnRefs};
+pub use own_refs::OwnRefs;
+pub use port::Libgit2;
 pub use reflog::{Action, Move, Reflog};
 
 pub use trunk::{Trunk, TrunkError, canonical_branch, find_trunk, long_lived};

@@ -25,7 +25,6 @@ use crate::error::Result;
 use crate::output::Output;
 
 #[derive(Subcommand)]
-
 pub(crate) enum Command {
     /// Rebase a stack of branches onto its trunk, and move all of them or none
     Restack(restack::Restack),

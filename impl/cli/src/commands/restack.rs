@@ -14,7 +14,6 @@ use stackwright_node::{
 use stackwright_service::{RealNode, SystemClock};
 
 use crate::arguments::Globals;
-
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::output::Output;

@@ -19,7 +19,6 @@ pub(crate) use request::{Request, Tree, tracked};
 pub(crate) use work_tree::folder as resolving_folder;
 
 use crate::arguments::Globals;
-
 use crate::error::{Error, Exit, Result};
 use crate::git_program;
 use crate::output::Output;

@@ -8,7 +8,7 @@ use super::disk::AtPath;
 use super::intent::Change;
 use super::owner::Owner;
 use super::staging::Staging;
-use super::{Location, RefError, name};
+use super::{Config, Location, RefError, name};
 
 const CONFIG: &str = "config";
 
@@ -32,12 +32,9 @@ pub(super) fn remove<'c>(
         return Ok(());
     }
     let path = file(location.common_dir());
-    let mut found = Vec::new();
-    git2::Config::open(&path)?.entries(None)?.for_each(|entry| {
-        let key = String::from_utf8_lossy(entry.name_bytes());
-        found.extend(key.rsplit_once('.').map(|(section, _)| section.to_owned()));
-    })?;
-    sections.retain(|it| found.contains(it));
+    let config = Config::of_file(&path)?;
+    let found = Vec::from_iter(config.keys().filter_map(|key| Some(key.rsplit_once('.')?.0)));
+    sections.retain(|it| found.contains(&it.as_str()));
     if sections.is_empty() {
         return Ok(());
     }

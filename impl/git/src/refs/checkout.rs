@@ -62,7 +62,6 @@ fn refusal_for_status(work_tree: &Location, branch: &str, status: &[u8]) -> Opti
 pub(super) fn uncommitted(
     work_tree: &Location,
     database: &Database,
-
     branch: &str,
 ) -> Result<Option<String>, RefError> {
     let common_dir = work_tree.common_dir();

@@ -7,7 +7,6 @@ use super::head::Head;
 use super::intent::{Change, Follower, Intent, Successor};
 use super::objects::{Database, Objects};
 use super::owner::Owner;
-
 use super::settings::Settings;
 use super::staging::Staging;
 use super::{Location, RefError, loose, name, program, reftable};
@@ -17,7 +16,6 @@ use crate::CommitId;
 pub(super) fn check(
     location: &Location,
     database: &Database,
-
     branches: &[&str],
 ) -> Result<Option<String>, RefError> {
     for head in Head::all(location)? {

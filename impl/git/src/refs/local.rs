@@ -5,7 +5,6 @@ use std::sync::{Mutex, PoisonError};
 
 use super::objects::Database;
 use super::owner::{Flock, Owner};
-
 use super::settings::Settings;
 use super::staging::Staging;
 use super::transaction::{Order, Transaction, is_awaited};
@@ -25,7 +24,6 @@ pub struct LocalRefs {
     settings: Settings,
     staging: Staging,
     database: Database,
-
     interrupt: Mutex<Option<FaultPoint>>,
 }
 
