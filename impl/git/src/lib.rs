@@ -13,6 +13,7 @@ mod port;
 mod published;
 mod reflog;
 pub mod refs;
+mod rehearsal;
 
 mod trunk;
 pub mod upstream;

@@ -6,12 +6,13 @@ use std::collections::{BTreeMap, HashSet};
 
 use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
 use stackwright_node::{
-    Arranged, Arrangement, Built, CommitId, Git, Known, LongLived, Obstacle, Placement, PortError,
-    Prefixes, RefUpdate, Side, Successors, Transacted, branch_ref,
+    Arranged, Arrangement, Built, CommitId, Git, Known, LongLived, Marker, Obstacle, Placement,
+    PortError, Prefixes, RefUpdate, Side, Successors, Transacted, branch_ref,
 };
 
-use crate::history::{self, Cause, History, Layer, Storing, Trunk};
+use crate::history::{self, Cause, History, Layer, Trunk};
 use crate::refs::{RefError, Refs};
+use crate::rehearsal::Rehearsal;
 use crate::{Action, OwnRefs, placement, published};
 
 /// The [`Git`] port on a real repository, whose own refs are in an `R`.
@@ -25,9 +26,7 @@ pub struct Libgit2<R> {
     remotes: RefCell<BTreeMap<String, Box<dyn Refs + Send>>>,
     /// Each branch that has been read on a named remote, with that remote and the tip it had there.
     sighted: RefCell<BTreeMap<String, (String, CommitId)>>,
-    rehearsed: RefCell<Option<(Vec<CommitId>, Built)>>,
-    /// The rehearsal's commits, which are stored while its job is admitted.
-    storing: RefCell<Storing>,
+    rehearsal: RefCell<Rehearsal>,
 }
 
 impl<R: OwnRefs> Libgit2<R> {
@@ -39,8 +38,7 @@ impl<R: OwnRefs> Libgit2<R> {
             host,
             remotes: RefCell::default(),
             sighted: RefCell::default(),
-            rehearsed: RefCell::default(),
-            storing: RefCell::default(),
+            rehearsal: RefCell::default(),
         }
     }
 
@@ -271,9 +269,7 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         tips: &[CommitId],
         when: Millis,
     ) -> Result<Built, PortError> {
-        // Used once only: a retry may be due to `git gc` having collected the commits.
-        if let Some((_, built)) = self.rehearsed.take().filter(|(rehearsed, _)| rehearsed == tips) {
-            self.storing.take().wait()?;
+        if let Some(built) = self.rehearsal.borrow_mut().take_restack(tips)? {
             return Ok(built);
         }
         let (trunk, layers) = self.layers(plan, tips)?;
@@ -346,11 +342,16 @@ impl<R: OwnRefs> Git for Libgit2<R> {
 
     async fn write_marker(
         &self,
-        text: &str,
+        marker: &Marker,
         parent: Option<CommitId>,
         when: Millis,
     ) -> Result<CommitId, PortError> {
-        Ok(self.history.write_marker(text, parent, seconds(when))?)
+        if parent.is_none()
+            && let Some(made) = self.rehearsal.borrow_mut().take_marker(&marker.label)?
+        {
+            return Ok(made);
+        }
+        Ok(self.history.write_marker(&marker.text(), parent, seconds(when))?)
     }
 
     async fn read_marker(&self, marker: CommitId) -> Result<String, PortError> {
@@ -358,7 +359,7 @@ impl<R: OwnRefs> Git for Libgit2<R> {
     }
 
     async fn keep(&self, commits: &[CommitId], reason: &str) -> Result<(), PortError> {
-        self.storing.take().wait()?;
+        self.rehearsal.borrow_mut().await_commits()?;
         Ok(self.refs.keep(commits, reason)?)
     }
 
@@ -366,14 +367,21 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         &self,
         plan: &Plan,
         tips: &[CommitId],
+        markers: &[Marker],
         when: Millis,
     ) -> Result<Built, PortError> {
-        self.rehearsed.take();
+        self.rehearsal.take();
         let (trunk, layers) = self.layers(plan, tips)?;
-        let (outcome, storing) = self.history.start_restack(&trunk, &layers, seconds(when))?;
+        let texts = Vec::from_iter(markers.iter().map(Marker::text));
+        let ((outcome, storing_commits), (made, storing_markers)) =
+            self.history.start_restack((&trunk, &layers), &texts, seconds(when))?;
         let built = built(trunk.tip, outcome);
-        self.storing.replace(storing);
-        self.rehearsed.replace(Some((tips.to_vec(), built.clone())));
+        self.rehearsal.replace(Rehearsal {
+            restack: Some((tips.to_vec(), built.clone())),
+            storing_commits,
+            markers: markers.iter().map(|it| it.label.clone()).zip(made).collect(),
+            storing_markers,
+        });
         Ok(built)
     }
 

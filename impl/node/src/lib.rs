@@ -14,6 +14,7 @@ mod commit_id;
 mod explain;
 mod layout;
 mod long_lived;
+mod marker;
 mod node;
 mod opening;
 mod perform;
@@ -32,6 +33,7 @@ pub use layout::{
     staging_branch,
 };
 pub use long_lived::{InvalidPattern, LongLived};
+pub use marker::Marker;
 pub use node::{
     Asker, Event, Intake, Node, NodeConfig, Platform, Policy, Prepared, Queued, Refusal, Reshape,
     ReshapeLayer, Reshaping, Retry, Scheduler, Share, Survey, Undoing,

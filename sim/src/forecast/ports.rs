@@ -11,8 +11,9 @@ use stackwright_core::{
     Checks, EntryResult, Member, Method, Millis, Plan, Position, PullState, Report, Status,
 };
 use stackwright_node::{
-    Arranged, Arrangement, Built, Clock, CommitId, Forge, Git, JobSpec, Known, LongLived, Notice,
-    Obstacle, Placement, PortError, Prefixes, Pull, RefUpdate, Side, Timer, Transacted, branch_ref,
+    Arranged, Arrangement, Built, Clock, CommitId, Forge, Git, JobSpec, Known, LongLived, Marker,
+    Notice, Obstacle, Placement, PortError, Prefixes, Pull, RefUpdate, Side, Timer, Transacted,
+    branch_ref,
 };
 
 use super::{Forecast, Tally};
@@ -277,8 +278,13 @@ impl Git for &World {
         Ok(at == index(commit))
     }
 
-    async fn write_marker(&self, text: &str, _: Option<CommitId>, _: Millis) -> Answered<CommitId> {
-        Ok(self.commit(0, false, text))
+    async fn write_marker(
+        &self,
+        marker: &Marker,
+        _: Option<CommitId>,
+        _: Millis,
+    ) -> Answered<CommitId> {
+        Ok(self.commit(0, false, &marker.text()))
     }
 
     async fn read_marker(&self, marker: CommitId) -> Answered<String> {
@@ -306,7 +312,7 @@ impl Git for &World {
         unneeded()
     }
 
-    async fn rehearse(&self, _: &Plan, _: &[CommitId], _: Millis) -> Answered<Built> {
+    async fn rehearse(&self, _: &Plan, _: &[CommitId], _: &[Marker], _: Millis) -> Answered<Built> {
         unneeded()
     }
 

@@ -206,15 +206,22 @@ impl History {
         parcel.iter().try_for_each(Parcel::store).map(|()| outcome)
     }
 
-    /// The same, with the new commits still on their way to the disk.
+    /// The same, with the new commits still on their way to the disk. If a layer moves, a marker
+    /// with each of these texts goes ahead of them.
     pub(crate) fn start_restack(
         &self,
-        trunk: &Trunk,
-        layers: &[Layer],
+        (trunk, layers): (&Trunk, &[Layer]),
+        markers: &[String],
         seconds: i64,
-    ) -> Result<(Rebased, Storing)> {
+    ) -> Result<((Rebased, Storing), (Vec<CommitId>, Storing))> {
         let (outcome, parcel) = self.rebase(trunk, layers, seconds)?;
-        Ok((outcome, parcel.map(Parcel::start_storing).transpose()?.unwrap_or_default()))
+        let moves =
+            outcome.as_ref().is_ok_and(|new| new.iter().ne(layers.iter().map(|it| &it.tip)));
+        let mut objects = Objects::for_marker(self)?;
+        let write = |text: &String| commit::write_marker(&mut objects, text, None, seconds);
+        let markers = markers.iter().filter(|_| moves).map(write).collect::<Result<Vec<_>>>()?;
+        let [first, then] = parcel::start_storing([objects.hand_over(markers.clone())?, parcel]);
+        Ok(((outcome, then), (markers.into_iter().map(commit_id).collect(), first)))
     }
 
     fn rebase(

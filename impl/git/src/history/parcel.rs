@@ -1,9 +1,7 @@
 //! New objects on their way to the disk.
 
-use std::panic;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::thread::JoinHandle;
+use std::sync::{Arc, mpsc};
 
 use git2::Oid;
 
@@ -33,32 +31,41 @@ impl Parcel {
             None => pack::write(&packs, objects, *sharing).map_err(HistoryError::io(&packs)),
         }
     }
+}
 
-    pub(super) fn start_storing(self) -> Result<Storing> {
-        let parcel = Arc::new(self);
-        let shared = parcel.clone();
-        match beside::spawn(move || shared.store()) {
-            Some(thread) => Ok(Storing(Some(thread))),
-            None => parcel.store().map(|()| Storing::default()),
-        }
+/// Has another thread store the parcels, in this order.
+pub(super) fn start_storing<const N: usize>(parcels: [Option<Parcel>; N]) -> [Storing; N] {
+    let mut queue = Vec::new();
+    let storing = parcels.map(|parcel| {
+        Storing(parcel.map(|parcel| {
+            let (done, outcome) = mpsc::channel();
+            queue.push((parcel, done));
+            outcome
+        }))
+    });
+    let queue = Arc::new(queue);
+    let (is_empty, store) = (queue.is_empty(), move || {
+        queue.iter().for_each(|(parcel, done)| drop(done.send(parcel.store())));
+    });
+    if !is_empty && beside::spawn(store.clone()).is_none() {
+        store();
     }
+    storing
 }
 
 /// Objects that another thread is storing. Dropping it waits too, so that an exit leaves no litter.
 #[derive(Default)]
-pub(crate) struct Storing(Option<JoinHandle<Result<()>>>);
+pub(crate) struct Storing(Option<mpsc::Receiver<Result<()>>>);
 
 impl Storing {
     /// Returns once they are on disk.
-    pub(crate) fn wait(&mut self) -> Result<()> {
-        self.0
-            .take()
-            .map_or(Ok(()), |it| it.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+    pub(crate) fn wait(mut self) -> Result<()> {
+        self.0.take().map_or(Ok(()), |it| it.recv().expect("storing objects does not panic"))
     }
 }
 
 impl Drop for Storing {
     fn drop(&mut self) {
-        let _nobody_needs_them = self.0.take().map(JoinHandle::join);
+        let _nobody_needs_them = self.0.take().map(|it| it.recv());
     }
 }

@@ -10,7 +10,8 @@ use super::admission::require_all;
 use super::{Node, Platform, Refusal};
 use crate::perform::read_stack;
 use crate::{
-    Clock, CommitId, Forge, Git, JobId, JobSpec, Side, StoredJob, Verb, branch_ref, branch_refs,
+    Clock, CommitId, Forge, Git, JobId, JobSpec, Marker, Side, StoredJob, Verb, branch_ref,
+    branch_refs,
 };
 
 /// A stack as it is now.
@@ -167,10 +168,14 @@ impl<P: Platform> Node<P> {
         };
         let mut row = self.restack_row(remote.as_deref());
         row.local.clone_from(local);
+        let spec = JobSpec { remote: remote.clone(), ..self.spec(plan.clone(), requester) };
 
         // A hosted forge has neither work trees nor hooks, and a worker of the service rebases.
         if self.config.host == Host::Atomic {
-            match git.rehearse(plan, starts, self.ports.clock.now()).await? {
+            // Only a person's job runs at once, and on this node. `git gc` may collect what waits.
+            let is_next = matches!(asker, Asker::Person { .. }) && remote.is_none();
+            let markers = if is_next { &Marker::for_restack(spec.nonce)[..] } else { &[] };
+            match git.rehearse(plan, starts, markers, self.ports.clock.now()).await? {
                 Err(conflict) if has_local_work => return Err(Refusal::Conflict(conflict)),
                 // The job meets the same conflict, and is the record of it.
                 Err(_) => {}
@@ -196,8 +201,8 @@ impl<P: Platform> Node<P> {
                 }
             }
         }
-        let spec = JobSpec { remote: remote.clone(), ..self.spec(plan.clone(), requester) };
-        Ok(Some(Prepared { spec, row }))
+
+        Ok(Some(Prepared { spec: JobSpec { admitted: self.ports.clock.now(), ..spec }, row }))
     }
 
     pub(super) fn restack_row(&self, remote: Option<&str>) -> Restack<CommitId> {

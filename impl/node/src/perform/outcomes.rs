@@ -1,4 +1,4 @@
-//! A job's outcome refs: their values, and where a remote lets them live.
+//! A job's outcome refs: arming and marking them, and where a remote lets them live.
 //!
 //! If a remote refuses or hides an outcome ref, it is kept among the branches instead. Any worker
 //! finds it in either place.
@@ -8,30 +8,19 @@ use stackwright_core::{Answer, Mark, Outcome};
 
 use super::{Performed, Task};
 use crate::layout::among_branches;
-use crate::{Clock, CommitId, Git, Lease, PortError, RarePath, RefUpdate, Target, Transacted};
-
-const MARKER_PREFIX: &str = "stackwright v1 ";
-
-fn word(mark: Mark) -> &'static str {
-    match mark {
-        Mark::Armed => "armed",
-        Mark::Published => "published",
-        Mark::Sealed => "sealed",
-        Mark::Closed => "closed",
-    }
-}
+use crate::marker::{mark_in, word};
+use crate::{
+    Clock, CommitId, Git, Lease, Marker, PortError, RarePath, RefUpdate, Target, Transacted,
+};
 
 impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
-    /// An object that no ref has ever held. `git push` drops a ref that is at its target already,
-    /// and its lease with it, so a value that could recur would fence nothing.
     pub(super) async fn fresh_marker(
         &self,
         word: &str,
         parent: Option<CommitId>,
     ) -> Result<CommitId, PortError> {
-        let text =
-            format!("{MARKER_PREFIX}{word} {} {:016x}\n", self.layout.key(), self.clock.nonce());
-        self.git.write_marker(&text, parent, self.clock.now()).await
+        let serial = format!("{} {:016x}", self.layout.key(), self.clock.nonce());
+        self.git.write_marker(&Marker::new(word, serial), parent, self.clock.now()).await
     }
 
     /// The names that an outcome ref may have, the usual one first.
@@ -51,10 +40,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         let mut found = Vec::new();
         for (name, object) in places.into_iter().zip(objects) {
             let Some(object) = object else { continue };
-            let text = self.git.read_marker(object).await?;
-            let said = text.strip_prefix(MARKER_PREFIX).and_then(|rest| rest.split(' ').next());
-            let marks = [Mark::Armed, Mark::Published, Mark::Sealed, Mark::Closed];
-            let mark = marks.into_iter().find(|&mark| said == Some(word(mark)));
+            let mark = mark_in(&self.git.read_marker(object).await?);
             let unknown =
                 || PortError::new(format!("{name} points at {object}, which is no outcome"));
             found.push((Outcome { mark: mark.ok_or_else(unknown)?, object }, name));

@@ -3,6 +3,7 @@
 use stackwright_core::{Answer, Member, Method, Pins, Position, Version};
 
 use super::{Performed, Task, read_job, read_stack};
+use crate::marker::TICKET;
 use crate::{Clock, CommitId, Git, Lease, PortError, RefUpdate, Side, Target, Transacted};
 
 impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
@@ -78,7 +79,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
             let Some(tip) = tip else { return Ok(Answer::Missing(position)) };
             tips.push(tip);
         }
-        let ticket = self.fresh_marker("ticket", None).await?;
+        let ticket = self.fresh_marker(TICKET, None).await?;
         // A branch that does not exist is pinned at the ticket.
         let pins = tips.iter().map(|&tip| if self.job.spec.is_absent(tip) { ticket } else { tip });
         let values = std::iter::once(ticket).chain(pins);

@@ -4,7 +4,7 @@ use stackwright_core::batch::Standing;
 use stackwright_core::{Conflict, Defect, Member, Method, Millis, Plan, Position, Sibling};
 
 use crate::{
-    Arranged, Arrangement, CommitId, LongLived, Obstacle, PortError, RefUpdate, Successors,
+    Arranged, Arrangement, CommitId, LongLived, Marker, Obstacle, PortError, RefUpdate, Successors,
     Transacted,
 };
 
@@ -131,10 +131,10 @@ pub trait Git {
     /// Whether `tip` is `commit` or descends from it.
     async fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool, PortError>;
 
-    /// Writes a commit that has no files, and `text` as its message.
+    /// Writes a marker, or gives one with the same label that a rehearsal has made.
     async fn write_marker(
         &self,
-        text: &str,
+        marker: &Marker,
         parent: Option<CommitId>,
         when: Millis,
     ) -> Result<CommitId, PortError>;
@@ -146,11 +146,12 @@ pub trait Git {
     async fn keep(&self, commits: &[CommitId], reason: &str) -> Result<(), PortError>;
 
     /// Like [`restack`](Self::restack), whose next call gives this result if it has the same tips.
-    /// No commit is then written or signed twice.
+    /// No commit is then written or signed twice. If a layer moves, these markers are made too.
     async fn rehearse(
         &self,
         plan: &Plan,
         tips: &[CommitId],
+        markers: &[Marker],
         when: Millis,
     ) -> Result<Built, PortError>;
 

@@ -3,7 +3,7 @@
 use stackwright_core::{Member, Method, Millis, Plan, Position};
 use stackwright_git::refs::Refs;
 use stackwright_node::{
-    Arranged, Arrangement, Built, CommitId, Git, JobId, Known, Lease, LongLived, OUTCOMES,
+    Arranged, Arrangement, Built, CommitId, Git, JobId, Known, Lease, LongLived, Marker, OUTCOMES,
     Obstacle, PRIVATE, Placement, PortError, Prefixes, RESERVED, RefUpdate, Side, Target,
     Transacted, branch_ref,
 };
@@ -45,14 +45,14 @@ impl Link {
         plan: &Plan,
         tips: &[CommitId],
         when: Millis,
-        rehearses: bool,
+        rehearsal: Option<Vec<Marker>>,
     ) -> Result<Built, PortError> {
         let (plan, tips) = (plan.clone(), tips.to_vec());
         self.call(Call::Commits, "rebase", move |at| {
             let git = &at.world.repository(Place::Local).git;
-            let built = match rehearses {
-                true => at_once(git.rehearse(&plan, &tips, when)),
-                false => at_once(git.restack(&plan, &tips, when)),
+            let built = match &rehearsal {
+                Some(markers) => at_once(git.rehearse(&plan, &tips, markers, when)),
+                None => at_once(git.restack(&plan, &tips, when)),
             }?;
             built
                 .iter()
@@ -192,16 +192,17 @@ impl Git for Link {
         tips: &[CommitId],
         when: Millis,
     ) -> Result<Built, PortError> {
-        self.rebase(plan, tips, when, false).await
+        self.rebase(plan, tips, when, None).await
     }
 
     async fn rehearse(
         &self,
         plan: &Plan,
         tips: &[CommitId],
+        markers: &[Marker],
         when: Millis,
     ) -> Result<Built, PortError> {
-        self.rebase(plan, tips, when, true).await
+        self.rebase(plan, tips, when, Some(markers.to_vec())).await
     }
 
     async fn arrange(
@@ -261,12 +262,12 @@ impl Git for Link {
 
     async fn write_marker(
         &self,
-        text: &str,
+        marker: &Marker,
         parent: Option<CommitId>,
         when: Millis,
     ) -> Result<CommitId, PortError> {
-        let text = text.to_owned();
-        locally!(self, "write a marker", |git| git.write_marker(&text, parent, when))
+        let marker = marker.clone();
+        locally!(self, "write a marker", |git| git.write_marker(&marker, parent, when))
     }
 
     async fn read_marker(&self, marker: CommitId) -> Result<String, PortError> {
