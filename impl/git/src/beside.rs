@@ -1,40 +1,57 @@
 //! Work that takes about a millisecond, on a second core.
 //!
-//! Linux often queues a new thread behind its parent, and looks for an idle core only when it wakes
-//! one. So the parent waits for each thread to start.
+//! Each thread has one helper, because waking a thread costs far less than starting one. With no
+//! thread to be had, the work is done on the spot.
 
-use std::panic::resume_unwind;
 use std::sync::mpsc;
-use std::thread::{self, Builder, JoinHandle};
 
-/// `None` if the system has no thread to give.
-pub(crate) fn spawn<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Option<JoinHandle<T>> {
-    started(work, |work| Builder::new().spawn(work).ok())
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+thread_local! {
+    static HELPER: Option<ThreadPool> = start();
 }
 
-/// Runs both at once, or else one after the other.
-pub(crate) fn both<A: Send, B>(other: impl Fn() -> A + Sync, own: impl FnOnce() -> B) -> (A, B) {
-    thread::scope(|scope| {
-        let (thread, own) =
-            (started(&other, |work| Builder::new().spawn_scoped(scope, work).ok()), own());
-        (
-            thread.map_or_else(&other, |it| it.join().unwrap_or_else(|cause| resume_unwind(cause))),
-            own,
-        )
+/// Linux often queues a new thread behind its parent, and looks for an idle core only when it wakes
+/// one. So the parent waits for it to start.
+fn start() -> Option<ThreadPool> {
+    let helper = ThreadPoolBuilder::new().num_threads(1).build().ok()?;
+    helper.install(|| ());
+    Some(helper)
+}
+
+/// The result of work that may still be going on.
+#[derive(Debug)]
+pub(crate) struct Pending<T>(mpsc::Receiver<T>);
+
+impl<T> Pending<T> {
+    pub(crate) fn wait(self) -> T {
+        self.0.recv().expect("a helper that panics ends the process")
+    }
+}
+
+/// Starts `work` after whatever this thread has started before.
+pub(crate) fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Pending<T> {
+    let (sender, receiver) = mpsc::channel();
+    let work = move || drop(sender.send(work()));
+    HELPER.with(|helper| match helper {
+        Some(helper) => helper.spawn_fifo(work),
+        None => work(),
+    });
+    Pending(receiver)
+}
+
+/// Runs both at once.
+pub(crate) fn both<A: Send, B>(
+    other: impl FnOnce() -> A + Send,
+    own: impl FnOnce() -> B,
+) -> (A, B) {
+    HELPER.with(|helper| {
+        let Some(helper) = helper else { return (other(), own()) };
+        let mut theirs = None;
+        let own = helper.in_place_scope(|scope| {
+            scope.spawn(|_| theirs = Some(other()));
+            own()
+        });
+        (theirs.expect("a scope waits for its work"), own)
     })
-}
-
-fn started<'a, T, H>(
-    work: impl FnOnce() -> T + Send + 'a,
-    spawn: impl FnOnce(Box<dyn FnOnce() -> T + Send + 'a>) -> H,
-) -> H {
-    let (starting, start) = mpsc::channel::<()>();
-    let handle = spawn(Box::new(move || {
-        drop(starting);
-        work()
-    }));
-    let _closed = start.recv();
-    handle
 }

@@ -220,7 +220,8 @@ impl History {
         let mut objects = Objects::for_marker(self)?;
         let write = |text: &String| commit::write_marker(&mut objects, text, None, seconds);
         let markers = markers.iter().filter(|_| moves).map(write).collect::<Result<Vec<_>>>()?;
-        let [first, then] = parcel::start_storing([objects.hand_over(markers.clone())?, parcel]);
+        let [first, then] = [objects.hand_over(markers.clone())?, parcel]
+            .map(|it| it.map(Parcel::start_storing).unwrap_or_default());
         Ok(((outcome, then), (markers.into_iter().map(commit_id).collect(), first)))
     }
 

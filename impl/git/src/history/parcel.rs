@@ -1,7 +1,6 @@
 //! New objects on their way to the disk.
 
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
 
 use git2::Oid;
 
@@ -9,7 +8,7 @@ use super::error::{HistoryError, Result};
 use super::loose::{self, Flush};
 use super::objects::Object;
 use super::pack;
-use crate::beside;
+use crate::beside::{self, Pending};
 use crate::refs::Sharing;
 
 pub(super) struct Parcel {
@@ -31,41 +30,25 @@ impl Parcel {
             None => pack::write(&packs, objects, *sharing).map_err(HistoryError::io(&packs)),
         }
     }
-}
 
-/// Has another thread store the parcels, in this order.
-pub(super) fn start_storing<const N: usize>(parcels: [Option<Parcel>; N]) -> [Storing; N] {
-    let mut queue = Vec::new();
-    let storing = parcels.map(|parcel| {
-        Storing(parcel.map(|parcel| {
-            let (done, outcome) = mpsc::channel();
-            queue.push((parcel, done));
-            outcome
-        }))
-    });
-    let queue = Arc::new(queue);
-    let (is_empty, store) = (queue.is_empty(), move || {
-        queue.iter().for_each(|(parcel, done)| drop(done.send(parcel.store())));
-    });
-    if !is_empty && beside::spawn(store.clone()).is_none() {
-        store();
+    pub(super) fn start_storing(self) -> Storing {
+        Storing(Some(beside::spawn(move || self.store())))
     }
-    storing
 }
 
 /// Objects that another thread is storing. Dropping it waits too, so that an exit leaves no litter.
 #[derive(Default)]
-pub(crate) struct Storing(Option<mpsc::Receiver<Result<()>>>);
+pub(crate) struct Storing(Option<Pending<Result<()>>>);
 
 impl Storing {
     /// Returns once they are on disk.
     pub(crate) fn wait(mut self) -> Result<()> {
-        self.0.take().map_or(Ok(()), |it| it.recv().expect("storing objects does not panic"))
+        self.0.take().map_or(Ok(()), Pending::wait)
     }
 }
 
 impl Drop for Storing {
     fn drop(&mut self) {
-        let _nobody_needs_them = self.0.take().map(|it| it.recv());
+        let _nobody_needs_them = self.0.take().map(Pending::wait);
     }
 }

@@ -13,7 +13,7 @@ use stackwright_node::inline;
 use super::direct::Direct;
 use super::disk::{self, AtPath};
 use super::intent::Change;
-use super::objects::{Database, Objects};
+use super::objects::Objects;
 use super::pristine::{self, Pristine};
 use super::staging::Staging;
 use super::tree_diff::{self, Difference};
@@ -59,15 +59,10 @@ fn refusal_for_status(work_tree: &Location, branch: &str, status: &[u8]) -> Opti
 }
 
 /// Why `branch` must not move, if its work tree has uncommitted changes. Writes nothing.
-pub(super) fn uncommitted(
-    work_tree: &Location,
-    database: &Database,
-    branch: &str,
-) -> Result<Option<String>, RefError> {
-    let common_dir = work_tree.common_dir();
-    if let Ok(&[Some(tip)]) = loose::read(common_dir, &[branch.to_owned()]).as_deref()
-        && let Some(tree) = work_tree.pristine_tree()
-        && database.objects(common_dir)?.has_tree(tip, tree)
+pub(super) fn uncommitted(work_tree: &Location, branch: &str) -> Result<Option<String>, RefError> {
+    if let Some(held) = work_tree.pristine_commit()
+        && loose::read(work_tree.common_dir(), &[branch.to_owned()])
+            .is_ok_and(|tips| tips == [Some(held)])
     {
         return Ok(None);
     }

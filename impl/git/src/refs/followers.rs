@@ -5,7 +5,7 @@ use std::path::Path;
 use super::checkout::{self, Checkout};
 use super::head::Head;
 use super::intent::{Change, Follower, Intent, Successor};
-use super::objects::{Database, Objects};
+use super::objects::Objects;
 use super::owner::Owner;
 use super::settings::Settings;
 use super::staging::Staging;
@@ -13,17 +13,13 @@ use super::{Location, RefError, loose, name, program, reftable};
 use crate::CommitId;
 
 /// Why one of `branches` cannot move, as far as that shows without locks or their new values.
-pub(super) fn check(
-    location: &Location,
-    database: &Database,
-    branches: &[&str],
-) -> Result<Option<String>, RefError> {
+pub(super) fn check(location: &Location, branches: &[&str]) -> Result<Option<String>, RefError> {
     for head in Head::all(location)? {
         let mut refusal = head.claim_on(branches)?;
         if let Some(branch) = head.branch()?.filter(|b| branches.contains(&b.as_str())) {
             refusal = refusal.or(head.objection(&branch)?);
             if let (None, Some(work_tree)) = (&refusal, head.work_tree()?) {
-                refusal = checkout::uncommitted(&work_tree, database, &branch)?;
+                refusal = checkout::uncommitted(&work_tree, &branch)?;
             }
         }
         if refusal.is_some() {

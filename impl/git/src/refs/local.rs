@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use super::objects::Database;
 use super::owner::{Flock, Owner};
 use super::settings::Settings;
 use super::staging::Staging;
@@ -23,7 +22,7 @@ pub struct LocalRefs {
     location: Location,
     settings: Settings,
     staging: Staging,
-    database: Database,
+
     interrupt: Mutex<Option<FaultPoint>>,
 }
 
@@ -54,15 +53,15 @@ impl LocalRefs {
             // For the whole process. A cached commit would seem to be there after `git gc`.
             git2::opts::enable_caching(false);
         }
-        let database = Database::default();
-        Ok(Self { location, settings, staging, database, interrupt: Mutex::new(None) })
+
+        Ok(Self { location, settings, staging, interrupt: Mutex::new(None) })
     }
 
     fn begin(&self) -> Result<Transaction<'_>, RefError> {
         if self.is_awaited() {
             return Err(RefError::InsideTransaction);
         }
-        Transaction::begin(&self.location, &self.settings, &self.staging, &self.database)
+        Transaction::begin(&self.location, &self.settings, &self.staging)
     }
 
     pub(crate) fn run(&self, order: Order<'_>) -> Result<Transacted, RefError> {
@@ -132,7 +131,7 @@ impl LocalRefs {
     /// Call [`Refs::recover`] first, because a half-updated work tree looks changed.
     pub fn check_work_trees(&self, branches: &[String]) -> Result<Option<String>, RefError> {
         let branches = Vec::from_iter(branches.iter().map(String::as_str));
-        followers::check(&self.location, &self.database, &branches)
+        followers::check(&self.location, &branches)
     }
 
     /// Makes the next transaction stop at `point` as a kill would, with its locks left behind, and

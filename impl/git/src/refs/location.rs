@@ -6,15 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::thread::JoinHandle;
 
-use git2::Oid;
 use stackwright_node::inline;
 
 use super::disk::AtPath;
 use super::head::Head;
+use super::objects::{Database, Objects};
 use super::{Config, Hook, RefError, Sharing, pristine, program};
-use crate::beside;
+use crate::CommitId;
+use crate::beside::{self, Pending};
 
 /// Where a repository is. Every path is absolute.
 #[derive(Clone, Debug)]
@@ -27,7 +27,8 @@ pub struct Location {
     named: bool,
     config: Arc<LazyConfig>,
     /// A look at the work tree that was started ahead of its use.
-    scan: Arc<Mutex<Option<JoinHandle<Option<Oid>>>>>,
+    scan: Arc<Mutex<Option<Pending<Option<CommitId>>>>>,
+    database: Arc<Database>,
 }
 
 #[derive(Debug, Default)]
@@ -83,6 +84,7 @@ impl Location {
             named: false,
             config: Arc::default(),
             scan: Arc::default(),
+            database: Arc::default(),
         }))
     }
 
@@ -123,15 +125,20 @@ impl Location {
     /// is used, which is safe, since a transaction looks again.
     pub fn read_ahead(&self, scans: bool) {
         let own = self.clone();
-        let read =
-            move || own.config().ok().filter(|_| scans).and_then(|_| pristine::tree_in(&own));
-        let thread = beside::spawn(read);
-        *self.scan.lock().unwrap_or_else(PoisonError::into_inner) = thread.filter(|_| scans);
+        let read = beside::spawn(move || {
+            own.config().ok().filter(|_| scans).and_then(|_| pristine::commit_in(&own))
+        });
+        *self.scan.lock().unwrap_or_else(PoisonError::into_inner) = scans.then_some(read);
     }
 
-    pub(super) fn pristine_tree(&self) -> Option<Oid> {
+    /// The commit that the work tree holds exactly, if that can be proved without git.
+    pub(super) fn pristine_commit(&self) -> Option<CommitId> {
         let started = self.scan.lock().unwrap_or_else(PoisonError::into_inner).take();
-        started.map_or_else(|| pristine::tree_in(self), |scan| scan.join().ok()?)
+        started.map_or_else(|| pristine::commit_in(self), Pending::wait)
+    }
+
+    pub(super) fn objects(&self) -> Result<Objects<'_>, RefError> {
+        self.database.objects(&self.common_dir)
     }
 
     /// What `core.sharedRepository` asks of new files in the git directory.

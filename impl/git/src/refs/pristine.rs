@@ -18,6 +18,7 @@ use sha1::{Digest, Sha1};
 
 use super::tree_diff::Difference;
 use super::{CONVERSIONS, Location, loose};
+use crate::{CommitId, ToOid};
 
 /// About 10,000 files. Beyond that git is faster, with its threads or a file system monitor.
 const MAX_INDEX_BYTES: u64 = 1 << 20;
@@ -55,10 +56,14 @@ impl Pristine {
     }
 }
 
-/// The tree that a work tree holds exactly, if that can be proved.
-pub(super) fn tree_in(work_tree: &Location) -> Option<Oid> {
-    work_tree.work_tree()?;
-    Some(Pristine::prove(work_tree, &work_tree.git_dir().join("index"))?.tree)
+/// The tip of a work tree's branch, if it can be proved to hold exactly that.
+pub(super) fn commit_in(work_tree: &Location) -> Option<CommitId> {
+    work_tree.work_tree().filter(|_| !work_tree.is_reftable())?;
+    let branch = work_tree.current_branch().ok()??;
+    let tip = loose::read(work_tree.common_dir(), &[branch]).ok()?.pop()??;
+    let tree = work_tree.objects().ok()?.repository().find_commit(tip.oid()).ok()?.tree_id();
+    let index = Pristine::prove(work_tree, &work_tree.git_dir().join("index"))?;
+    (index.tree == tree).then_some(tip)
 }
 
 /// Whether git checks out every file, and from the objects that we read.

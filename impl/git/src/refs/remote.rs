@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 use std::time::Duration;
 
 use super::listing::Listing;
-use super::objects::Database;
+
 use super::program;
 use super::push_report::{PushReport, Status};
 use super::{Config, Lease, Location, RefError, RefUpdate, Refs, Target, Transacted, name};
@@ -290,7 +290,7 @@ impl Refs for RemoteRefs {
             if changing.is_empty() {
                 return Ok(Transacted::Applied);
             }
-            Database::default().objects(self.location.common_dir())?.require_targets(updates)?;
+            self.location.objects()?.require_targets(updates)?;
             let report = self.push(&changing)?;
             match self.judge(updates, &before, &report)? {
                 Some(outcome) => return Ok(outcome),

@@ -7,7 +7,7 @@
 //! to write the old values back.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use super::disk::{self, AtPath, Disk};
@@ -19,6 +19,7 @@ use super::{RefError, name};
 use crate::CommitId;
 
 const PACKED: &str = "packed-refs";
+const OLD_VALUES: &str = "old-packed-refs";
 
 /// The steps, in order. The caller holds the locks.
 #[derive(Clone, Copy)]
@@ -46,9 +47,16 @@ impl Swap<'_> {
         Ok((!edits.is_empty()).then(|| packed.edited(&edits)))
     }
 
-    pub(super) fn pack_old_values(self, content: &[u8]) -> Result<(), RefError> {
-        self.disk.write_synced(&self.staging.path(PACKED), content)?;
-        self.install_packed()?;
+    pub(super) fn stage_old_values(self, content: &[u8]) -> Result<File, RefError> {
+        let path = self.staging.path(OLD_VALUES);
+        let file = self.disk.write(&path, content)?;
+        self.disk.start_syncing(&file).at(&path).map(|()| file)
+    }
+
+    pub(super) fn pack_old_values(self, staged: &File) -> Result<(), RefError> {
+        let path = self.staging.path(OLD_VALUES);
+        self.disk.sync(staged).at(&path)?;
+        self.disk.replace(&path, &self.common_dir.join(PACKED))?;
         self.disk.sync_folder(self.common_dir)
     }
 

@@ -21,6 +21,10 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a closing connection waits for readers. One that stays longer folds the log itself.
 const CLOSING_PATIENCE: Duration = Duration::from_secs(2);
 
+/// Values of `cache_size`, which is in KiB if it is negative.
+const FEW_PAGES: i64 = 24;
+const DEFAULT_CACHE: i64 = -2000;
+
 pub(crate) struct Sqlite {
     database: rusqlite::Connection,
     path: PathBuf,
@@ -124,8 +128,15 @@ impl Sqlite {
 
     /// Reads every page, and fails unless they fit together.
     pub(crate) fn verify(&self) -> Result<()> {
+        let cache = |size: i64| {
+            let set = self.database.pragma_update(None, "cache_size", size);
+            set.map_err(|error| self.failed(failure(&self.path, &error)))
+        };
+        // Fresh memory for each page would cost more than the reading.
+        cache(FEW_PAGES)?;
         let verdict: String =
             self.run("PRAGMA quick_check(1)", |check| check.query_row([], |row| row.get(0)))?;
+        cache(DEFAULT_CACHE)?;
         if verdict == "ok" {
             return Ok(());
         }

@@ -30,7 +30,7 @@ impl Transaction<'_> {
         commits: &[CommitId],
         reason: &str,
     ) -> Result<(), RefError> {
-        let objects = self.database.objects(self.location.common_dir())?;
+        let objects = self.location.objects()?;
         commits.iter().try_for_each(|&commit| objects.require_commit(KEEPER, commit))?;
         if self.location.is_reftable() {
             return self.keep_in_reftable(commits, reason);

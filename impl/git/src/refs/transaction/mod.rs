@@ -17,7 +17,7 @@ pub(super) use self::announcement::is_awaited;
 use super::checkout::Checkout;
 use super::followers::WorkTrees;
 use super::intent::{Change, Follower, Intent, Successor};
-use super::objects::{Database, Objects};
+use super::objects::Objects;
 use super::owner::Owner;
 use super::settings::Settings;
 use super::staging::Staging;
@@ -50,7 +50,7 @@ impl Order<'_> {
 pub(super) struct Transaction<'a> {
     location: &'a Location,
     settings: &'a Settings,
-    database: &'a Database,
+
     swap: Swap<'a>,
     work_trees: WorkTrees<'a>,
     owner: Owner<'a>,
@@ -64,13 +64,11 @@ impl<'a> Transaction<'a> {
         location: &'a Location,
         settings: &'a Settings,
         staging: &'a Staging,
-        database: &'a Database,
     ) -> Result<Self, RefError> {
         let common_dir = location.common_dir();
         let mut transaction = Self {
             location,
             settings,
-            database,
             swap: Swap { common_dir, staging, disk: settings.disk },
             work_trees: WorkTrees { location, settings, staging },
             owner: Owner::acquire(common_dir, settings)?,

@@ -71,7 +71,7 @@ impl Transaction<'_> {
         if changes.is_empty() {
             return Ok(Transacted::Applied);
         }
-        let objects = self.database.objects(common_dir)?;
+        let objects = self.location.objects()?;
         objects.require_targets(updates)?;
         if let Some(clash) = clash::find(common_dir, &changes, &packed, &unlockable)? {
             return Ok(Transacted::Refused(clash));
@@ -94,20 +94,27 @@ impl Transaction<'_> {
         // None of this changes a ref's value, so a refusal may still follow.
         let prepare = || {
             // After a power cut, only reflogs and work trees need the intent.
-            if intent.changes.iter().any(|change| !name::is_private(&change.name)) {
+            let needs_intent = intent.changes.iter().any(|change| !name::is_private(&change.name));
+            FaultPoint::IntentWritten.pass(interrupt)?;
+            // The disk takes all the files at once, which leaves little for each later sync to do.
+            if needs_intent {
+                owner.start_syncing_intent()?;
+            }
+            let old_values =
+                with_old_values.as_deref().map(|it| swap.stage_old_values(it)).transpose()?;
+            swap.stage_new_values(&intent.changes, &packed, &files)?;
+            if needs_intent {
                 owner.sync_intent()?;
             }
-            FaultPoint::IntentWritten.pass(interrupt)?;
-            with_old_values.iter().try_for_each(|content| swap.pack_old_values(content))?;
+            FaultPoint::NewValuesStaged.pass(interrupt)?;
+            old_values.map_or(Ok(()), |staged| swap.pack_old_values(&staged))?;
             FaultPoint::OldValuesPacked.pass(interrupt)?;
             swap.delete_loose(&loose)?;
             // A loose file that came back after a power cut would hide its ref's new value.
             if !packed_only || intent.changes.iter().any(|change| change.new.is_some()) {
                 swap.sync_folders_of(&loose)?;
             }
-            FaultPoint::LooseDeleted.pass(interrupt)?;
-            swap.stage_new_values(&intent.changes, &packed, &files)?;
-            FaultPoint::NewValuesStaged.pass(interrupt)
+            FaultPoint::LooseDeleted.pass(interrupt)
         };
         // Waiting for the disk takes about as long as looking at a work tree.
         let (prepared, refusal) = match checkouts.is_empty() {

@@ -32,7 +32,7 @@ impl Transaction<'_> {
             if let Some(stale) = Transacted::if_stale(updates, &values) {
                 return Ok(stale);
             }
-            let objects = self.database.objects(location.common_dir())?;
+            let objects = location.objects()?;
             objects.require_targets(updates)?;
             let changes =
                 updates.iter().zip(&resolved).zip(&values).map(|((update, name), &old)| {
