@@ -8,19 +8,37 @@ use std::sync::mpsc;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 thread_local! {
-    static HELPER: Option<ThreadPool> = start();
+    static HELPER: Option<Helper> = Helper::start();
 }
 
-/// Linux often queues a new thread behind its parent, and looks for an idle core only when it wakes
-/// one. So the parent waits for it to start.
-fn start() -> Option<ThreadPool> {
-    let helper = ThreadPoolBuilder::new().num_threads(1).build().ok()?;
-    helper.install(|| ());
-    Some(helper)
+struct Helper {
+    pool: ThreadPool,
+    #[cfg(target_os = "linux")]
+    id: rustix::thread::Pid,
+}
+
+impl Helper {
+    fn start() -> Option<Self> {
+        let pool = ThreadPoolBuilder::new().num_threads(1).build().ok()?;
+        Some(Self {
+            #[cfg(target_os = "linux")]
+            id: pool.install(rustix::thread::gettid),
+            pool,
+        })
+    }
+
+    /// Linux tends to wake a thread on the core of the one that wakes it, though another is idle.
+    fn elsewhere(&self) -> &ThreadPool {
+        #[cfg(target_os = "linux")]
+        if let Ok(mut cores) = rustix::thread::sched_getaffinity(None) {
+            cores.unset(rustix::thread::sched_getcpu());
+            let _only_core = rustix::thread::sched_setaffinity(Some(self.id), &cores);
+        }
+        &self.pool
+    }
 }
 
 /// The result of work that may still be going on.
-#[derive(Debug)]
 pub(crate) struct Pending<T>(mpsc::Receiver<T>);
 
 impl<T> Pending<T> {
@@ -34,7 +52,7 @@ pub(crate) fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static
     let (sender, receiver) = mpsc::channel();
     let work = move || drop(sender.send(work()));
     HELPER.with(|helper| match helper {
-        Some(helper) => helper.spawn_fifo(work),
+        Some(helper) => helper.elsewhere().spawn_fifo(work),
         None => work(),
     });
     Pending(receiver)
@@ -48,7 +66,7 @@ pub(crate) fn both<A: Send, B>(
     HELPER.with(|helper| {
         let Some(helper) = helper else { return (other(), own()) };
         let mut theirs = None;
-        let own = helper.in_place_scope(|scope| {
+        let own = helper.elsewhere().in_place_scope(|scope| {
             scope.spawn(|_| theirs = Some(other()));
             own()
         });

@@ -17,8 +17,8 @@ pub trait OwnRefs: Refs {
         Ok(name.to_owned())
     }
 
-    /// Why a work tree could not follow if these refs moved.
-    fn objection(&self, _names: &[String]) -> Result<Option<String>, RefError> {
+    /// Why a work tree could not follow these updates, which are about to be asked for.
+    fn objection(&self, _updates: &[RefUpdate]) -> Result<Option<String>, RefError> {
         Ok(None)
     }
 
@@ -55,8 +55,13 @@ impl OwnRefs for LocalRefs {
         }
     }
 
-    fn objection(&self, names: &[String]) -> Result<Option<String>, RefError> {
-        self.check_work_trees(names)
+    fn objection(&self, updates: &[RefUpdate]) -> Result<Option<String>, RefError> {
+        let objection =
+            self.check_work_trees(&Vec::from_iter(updates.iter().map(|it| it.name.clone())))?;
+        if objection.is_none() {
+            self.expect(updates)?;
+        }
+        Ok(objection)
     }
 
     fn published_tips(&self, trunk: &str) -> Result<Vec<CommitId>, RefError> {

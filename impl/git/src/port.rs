@@ -406,7 +406,7 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         Ok(names.iter().map(|name| self.refs.own_name(name)).collect::<Result<_, _>>()?)
     }
 
-    async fn objection(&self, names: &[String]) -> Result<Option<String>, PortError> {
-        Ok(self.refs.objection(names)?)
+    async fn objection(&self, updates: &[RefUpdate]) -> Result<Option<String>, PortError> {
+        Ok(self.refs.objection(updates)?)
     }
 }

@@ -295,7 +295,7 @@ impl Git for &World {
         Ok(names.to_vec())
     }
 
-    async fn objection(&self, _: &[String]) -> Answered<Option<String>> {
+    async fn objection(&self, _: &[RefUpdate]) -> Answered<Option<String>> {
         Ok(None)
     }
 

@@ -10,7 +10,7 @@ use std::process::Command;
 
 use stackwright_node::inline;
 
-use super::direct::Direct;
+use super::direct::{Direct, Version};
 use super::disk::{self, AtPath};
 use super::intent::Change;
 use super::objects::Objects;
@@ -18,7 +18,6 @@ use super::pristine::{self, Pristine};
 use super::staging::Staging;
 use super::tree_diff::{self, Difference};
 use super::{Location, RefError, loose, name, program};
-use crate::CommitId;
 
 /// git knows this tree without storing it. An unborn branch has it checked out.
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -76,8 +75,6 @@ pub(super) struct Checkout<'a> {
     staging: &'a Staging,
     index: PathBuf,
     change: Change,
-    old: String,
-    new: String,
     direct: Option<Direct>,
 }
 
@@ -89,11 +86,16 @@ impl<'a> Checkout<'a> {
         staging: &'a Staging,
         slot: usize,
     ) -> Result<Self, RefError> {
-        let tree = |id: Option<CommitId>| id.map_or(EMPTY_TREE.to_owned(), |id| id.to_string());
         // A link keeps the index's timestamp, by which git knows whose cached stat data to doubt.
         let index = staging.link(&work_tree.git_dir().join("index"), &format!("index-{slot}"))?;
-        let (old, new) = (tree(change.old), tree(change.new));
-        Ok(Self { work_tree, staging, index, change, old, new, direct: None })
+
+        Ok(Self { work_tree, staging, index, change, direct: None })
+    }
+
+    /// The old and the new tree, as git is told them.
+    fn trees(&self) -> [String; 2] {
+        [self.change.old, self.change.new]
+            .map(|id| id.map_or(EMPTY_TREE.to_owned(), |id| id.to_string()))
     }
 
     pub(super) fn work_tree(&self) -> &Location {
@@ -122,12 +124,15 @@ impl<'a> Checkout<'a> {
 
     fn differences(&self) -> Result<Vec<Difference>, RefError> {
         let args = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
-        Ok(Difference::parse_all(&self.git(&[&args[..], &[&self.old, &self.new]].concat())?))
+        let [old, new] = self.trees();
+        Ok(Difference::parse_all(&self.git(&[&args[..], &[&old, &new]].concat())?))
     }
 
-    fn read_tree(&self, from: &str, flags: &[&str]) -> Result<(), RefError> {
+    /// Goes from the old tree, unless it is given another.
+    fn read_tree(&self, from: Option<&str>, flags: &[&str]) -> Result<(), RefError> {
         let args = ["read-tree", "-m", "-u", "--no-recurse-submodules"];
-        self.git(&[&args, flags, &[from, &self.new]].concat()).map(drop)
+        let [old, new] = self.trees();
+        self.git(&[&args, flags, &[from.unwrap_or(&old), &new]].concat()).map(drop)
     }
 
     /// The differences, if the work tree is provably clean and `read-tree` would accept them all.
@@ -135,11 +140,13 @@ impl<'a> Checkout<'a> {
         let (old, new) = (self.change.old?, self.change.new?);
         let index = Pristine::prove(&self.work_tree, &self.index)
             .filter(|it| objects.has_tree(old, it.tree))?;
-        let found = Difference::if_all_plain(objects, old, new)?;
+        let (found, versions) = self.work_tree.expected_checkout((old, new)).unzip();
+        let found = found.or_else(|| Difference::if_all_plain(objects, old, new))?;
         if !pristine::survives_rereading(&self.work_tree, &self.index, &found) {
             return None;
         }
-        self.direct = Direct::prepare(&self.work_tree, index, objects, &found, new);
+        let versions = || versions.or_else(|| Version::read_all(objects, &found));
+        self.direct = Direct::prepare(&self.work_tree, index, &found, versions, new);
         Some(found)
     }
 
@@ -171,7 +178,7 @@ impl<'a> Checkout<'a> {
             return Ok(None);
         }
         // Only this sees edits that `assume-unchanged` or `skip-worktree` hide from `status`.
-        match self.read_tree(&self.old, &["--dry-run"]) {
+        match self.read_tree(None, &["--dry-run"]) {
             Err(RefError::Git { message, .. }) => {
                 refuse(&format!("which cannot follow: {message}"))
             }
@@ -186,7 +193,7 @@ impl<'a> Checkout<'a> {
                 direct.write(objects)?;
                 self.staging.disk.sharing.apply(&self.index).at(&self.index)?;
             }
-            None => self.read_tree(&self.old, &[])?,
+            None => self.read_tree(None, &[])?,
         }
         self.install_index()
     }
@@ -197,12 +204,12 @@ impl<'a> Checkout<'a> {
     /// A file is written only if it is unchanged from the old commit, missing, or cut short. Any
     /// other is either new already or somebody's edit, and neither must be touched.
     pub(super) fn resume(&self) -> Result<(), RefError> {
-        let root = self.work_tree.top();
+        let (root, [old, _]) = (self.work_tree.top(), self.trees());
         let names = |args: &[&str]| -> Result<BTreeSet<PathBuf>, RefError> {
             Ok(tree_diff::fields(&self.git(args)?).map(tree_diff::path).collect())
         };
         self.refresh()?;
-        let staged = names(&["diff-index", "--cached", "--name-only", "-z", &self.old, "--"])?;
+        let staged = names(&["diff-index", "--cached", "--name-only", "-z", &old, "--"])?;
         let modified = names(&["diff-files", "--name-only", "-z", "--ignore-submodules=all"])?;
 
         let differences = self.differences()?;
@@ -225,12 +232,12 @@ impl<'a> Checkout<'a> {
             self.git_on(index, &["update-index", "-z", "--index-info"], &input)
         };
         let scratch = self.index.with_extension("start");
-        self.git_on(&scratch, &["read-tree", &self.old], b"")?;
+        self.git_on(&scratch, &["read-tree", &old], b"")?;
         set_entries(&scratch, &[restaged.as_slice(), &edited].concat())?;
         let start = self.git_on(&scratch, &["write-tree", "--missing-ok"], b"")?;
         disk::remove_file(&scratch)?;
         set_entries(&self.index, &edited)?;
-        self.read_tree(String::from_utf8_lossy(&start).trim(), &[])?;
+        self.read_tree(Some(String::from_utf8_lossy(&start).trim()), &[])?;
         self.refresh()?;
         self.install_index()
     }

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
 
 use super::{Location, RefError, program};
 
@@ -17,10 +18,16 @@ pub(crate) const CONVERSIONS: [&str; 3] = ["filter", "ident", "working-tree-enco
 pub struct Config(BTreeMap<String, Vec<String>>);
 
 impl Config {
-    pub(super) fn read(location: &Location) -> Result<Self, RefError> {
+    /// Starts git, whose answer is for [`read`](Self::read).
+    pub(super) fn ask(location: &Location) -> Result<Child, RefError> {
         let mut command = location.git(&["config", "--null", "--list"]);
         // This variable redirects `git config` and no other command.
-        let output = program::output(command.env_remove("GIT_CONFIG"))?;
+        command.env_remove("GIT_CONFIG").stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.spawn().map_err(RefError::GitUnavailable)
+    }
+
+    pub(super) fn read(git: Child) -> Result<Self, RefError> {
+        let output = git.wait_with_output().map_err(RefError::GitUnavailable)?;
         if !output.status.success() {
             return Err(RefError::Config(program::words(&output)));
         }

@@ -43,7 +43,7 @@ const SETTINGS: [&str; 6] = [
 ];
 
 /// A file that is to be written.
-struct Version {
+pub(super) struct Version {
     path: PathBuf,
     id: Oid,
     is_executable: bool,
@@ -61,40 +61,34 @@ pub(super) struct Direct {
 }
 
 impl Direct {
-    /// Reads all that is to be written, unless git might write it otherwise.
+    /// `None` if git might write the files otherwise.
     pub(super) fn prepare(
         work_tree: &Location,
         pristine: Pristine,
-        objects: &Objects,
         differences: &[Difference],
+        versions: impl FnOnce() -> Option<Vec<Version>>,
         new: CommitId,
     ) -> Option<Self> {
-        if pristine.written.len() > MAX_INDEX_BYTES
-            || has_foreign_extension(pristine.index.path()?)?
+        let index = pristine.index.path()?;
+        if !suits(index)
+            || has_foreign_extension(index)?
             || !is_written_as_stored(work_tree, differences)?
         {
             return None;
         }
-        // A write past `ulimit -f` kills the writer, which must not be the one to explain it.
-        let limit = getrlimit(Resource::Fsize).current.and_then(|it| usize::try_from(it).ok());
-        let (odb, mut room) =
-            (objects.repository().odb().ok()?, MAX_BYTES.min(limit.unwrap_or(MAX_BYTES)));
-        let (mut outdated, mut deleted, mut versions) = (BTreeSet::new(), Vec::new(), Vec::new());
-        for difference in differences {
-            let path = difference.path.clone();
-            outdated.extend((!difference.is_addition()).then(|| path.clone()));
-            if difference.is_deletion() {
-                deleted.push(path);
-                continue;
-            }
-            let id = difference.new_id.parse().ok()?;
-            let (size, ObjectType::Blob) = odb.read_header(id).ok()? else { return None };
-            room = room.checked_sub(size)?;
-            let content = odb.read(id).ok()?.data().to_vec();
-            let is_executable = difference.becomes_executable();
-            versions.push(Version { path, id, is_executable, content });
-        }
-        Some(Self { top: work_tree.top().into(), pristine, outdated, deleted, versions, new })
+        let paths = |wanted: fn(&&Difference) -> bool| {
+            differences.iter().filter(wanted).map(|it| it.path.clone())
+        };
+        let (outdated, deleted) =
+            (paths(|it| !it.is_addition()).collect(), paths(|it| it.is_deletion()).collect());
+        Some(Self {
+            top: work_tree.top().into(),
+            pristine,
+            outdated,
+            deleted,
+            versions: versions()?,
+            new,
+        })
     }
 
     /// Whether nobody has since edited a file that is to go.
@@ -150,6 +144,23 @@ fn keep_doubt(top: &Path, index: &Index, before: &Metadata) -> Result<(), RefErr
 }
 
 impl Version {
+    /// `None` if they are too large.
+    pub(super) fn read_all(objects: &Objects, differences: &[Difference]) -> Option<Vec<Self>> {
+        // A write past `ulimit -f` kills the writer, which must not be the one to explain it.
+        let limit = getrlimit(Resource::Fsize).current.and_then(|it| usize::try_from(it).ok());
+        let (odb, mut room) =
+            (objects.repository().odb().ok()?, MAX_BYTES.min(limit.unwrap_or(MAX_BYTES)));
+        let read = |difference: &Difference| {
+            let id = difference.new_id.parse().ok()?;
+            let (size, ObjectType::Blob) = odb.read_header(id).ok()? else { return None };
+            room = room.checked_sub(size)?;
+            let content = odb.read(id).ok()?.data().to_vec();
+            let (path, is_executable) = (difference.path.clone(), difference.becomes_executable());
+            Some(Self { path, id, is_executable, content })
+        };
+        differences.iter().filter(|difference| !difference.is_deletion()).map(read).collect()
+    }
+
     /// Never overwrites: whatever is there has appeared since the look for obstructions.
     fn create(&self, path: &Path) -> io::Result<Metadata> {
         let mut options = File::options();
@@ -181,6 +192,11 @@ impl Version {
             path: self.path.as_os_str().as_bytes().to_vec(),
         }
     }
+}
+
+/// Whether an index is small enough to be written here.
+pub(super) fn suits(index: &Path) -> bool {
+    fs::metadata(index).is_ok_and(|file| file.len() <= MAX_INDEX_BYTES)
 }
 
 /// A path or an id that happens to hold such a name only sends the work to git.

@@ -9,13 +9,12 @@ pub enum FaultPoint {
     Locked,
     /// The intent is recorded.
     IntentWritten,
-    /// The new `packed-refs` is written but not in place.
-    NewValuesStaged,
     /// `packed-refs` holds the old values.
     OldValuesPacked,
     /// The loose files are gone.
     LooseDeleted,
-
+    /// The new `packed-refs` is written but not in place.
+    NewValuesStaged,
     /// The new `packed-refs` is in place.
     Committed,
     /// The loose files are back.
@@ -29,9 +28,9 @@ impl FaultPoint {
     pub const ALL: [Self; 8] = [
         Self::Locked,
         Self::IntentWritten,
-        Self::NewValuesStaged,
         Self::OldValuesPacked,
         Self::LooseDeleted,
+        Self::NewValuesStaged,
         Self::Committed,
         Self::LooseRewritten,
         Self::Finished,

@@ -7,7 +7,7 @@ use super::owner::{Flock, Owner};
 use super::settings::Settings;
 use super::staging::Staging;
 use super::transaction::{Order, Transaction, is_awaited};
-use super::{FaultPoint, Location, RefError, RefUpdate, Refs, Transacted};
+use super::{FaultPoint, Lease, Location, RefError, RefUpdate, Refs, Target, Transacted};
 use super::{followers, loose, name, reflog, reftable};
 use crate::{CommitId, Reflog};
 
@@ -132,6 +132,20 @@ impl LocalRefs {
     pub fn check_work_trees(&self, branches: &[String]) -> Result<Option<String>, RefError> {
         let branches = Vec::from_iter(branches.iter().map(String::as_str));
         followers::check(&self.location, &branches)
+    }
+
+    /// Gets ready for a transaction that this work tree may have to follow.
+    pub(crate) fn expect(&self, updates: &[RefUpdate]) -> Result<(), RefError> {
+        if self.settings.simulated || self.location.is_reftable() {
+            return Ok(());
+        }
+        let branch = self.location.current_branch()?;
+        if let Some(RefUpdate { lease: Lease::At(old), target: Target::Set(new), .. }) =
+            updates.iter().find(|update| Some(&update.name) == branch.as_ref())
+        {
+            self.location.expect_checkout((*old, *new));
+        }
+        Ok(())
     }
 
     /// Makes the next transaction stop at `point` as a kill would, with its locks left behind, and

@@ -4,20 +4,19 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use stackwright_node::inline;
 
+use super::ahead::Ahead;
 use super::disk::AtPath;
 use super::head::Head;
 use super::objects::{Database, Objects};
-use super::{Config, Hook, RefError, Sharing, pristine, program};
-use crate::CommitId;
-use crate::beside::{self, Pending};
+use super::{Config, Hook, RefError, Sharing, program};
 
 /// Where a repository is. Every path is absolute.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Location {
     git_dir: PathBuf,
     common_dir: PathBuf,
@@ -26,15 +25,21 @@ pub struct Location {
     /// Whether git must be told where the repository is.
     named: bool,
     config: Arc<LazyConfig>,
-    /// A look at the work tree that was started ahead of its use.
-    scan: Arc<Mutex<Option<Pending<Option<CommitId>>>>>,
+    pub(super) ahead: Arc<Ahead>,
     database: Arc<Database>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct LazyConfig {
     value: OnceLock<Config>,
-    reading: Mutex<()>,
+    /// The git that has been asked. Whoever holds the lock is the only reader.
+    reading: Mutex<Option<Child>>,
+}
+
+impl std::fmt::Debug for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Location").field(&self.git_dir).field(&self.work_tree).finish()
+    }
 }
 
 impl PartialEq for Location {
@@ -83,7 +88,7 @@ impl Location {
             reftable,
             named: false,
             config: Arc::default(),
-            scan: Arc::default(),
+            ahead: Arc::default(),
             database: Arc::default(),
         }))
     }
@@ -110,31 +115,19 @@ impl Location {
 
     /// git's configuration for this work tree. It is read once, for this value and its clones.
     pub fn config(&self) -> Result<&Config, RefError> {
-        let _only_reader = self.config.reading.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut reading = self.config.reading.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(config) = self.config.value.get() {
             return Ok(config);
         }
-        let config = Config::read(self)?;
+        let config = Config::read(reading.take().map_or_else(|| Config::ask(self), Ok)?)?;
         Ok(self.config.value.get_or_init(|| config))
     }
 
-    /// Has a thread read the configuration, for a caller with something else to do first. A failure
-    /// shows when it is asked for.
-    ///
-    /// If it `scans`, it then looks for uncommitted changes. That answer may be out of date when it
-    /// is used, which is safe, since a transaction looks again.
-    pub fn read_ahead(&self, scans: bool) {
-        let own = self.clone();
-        let read = beside::spawn(move || {
-            own.config().ok().filter(|_| scans).and_then(|_| pristine::commit_in(&own))
-        });
-        *self.scan.lock().unwrap_or_else(PoisonError::into_inner) = scans.then_some(read);
-    }
-
-    /// The commit that the work tree holds exactly, if that can be proved without git.
-    pub(super) fn pristine_commit(&self) -> Option<CommitId> {
-        let started = self.scan.lock().unwrap_or_else(PoisonError::into_inner).take();
-        started.map_or_else(|| pristine::commit_in(self), Pending::wait)
+    pub(super) fn start_reading_config(&self) {
+        let mut reading = self.config.reading.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.config.value.get().is_none() && reading.is_none() {
+            *reading = Config::ask(self).ok();
+        }
     }
 
     pub(super) fn objects(&self) -> Result<Objects<'_>, RefError> {
@@ -186,8 +179,8 @@ impl Location {
 
     /// Another git directory of this repository, without its work tree.
     pub(super) fn of_git_dir(&self, git_dir: &Path) -> Self {
-        let (git_dir, (config, scan)) = (git_dir.to_owned(), Default::default());
-        Self { git_dir, work_tree: None, named: true, config, scan, ..self.clone() }
+        let (git_dir, (config, ahead)) = (git_dir.to_owned(), Default::default());
+        Self { git_dir, work_tree: None, named: true, config, ahead, ..self.clone() }
     }
 
     /// Whether refs are stored in reftables, in which case libgit2 cannot open the repository.

@@ -1,5 +1,6 @@
 //! Leased, all-or-nothing ref transactions.
 
+mod ahead;
 mod branch_settings;
 mod checkout;
 mod clash;

@@ -16,12 +16,6 @@ use crate::{CommitId, ToOid};
 #[derive(Default)]
 pub(super) struct Database(Mutex<Option<Opened>>);
 
-impl std::fmt::Debug for Database {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Database").finish_non_exhaustive()
-    }
-}
-
 struct Opened {
     repository: Repository,
     /// The files that `objects/pack` has held since.

@@ -215,10 +215,6 @@ impl<'a> Owner<'a> {
         written.at(&self.path)
     }
 
-    pub(super) fn start_syncing_intent(&self) -> Result<(), RefError> {
-        self.settings.disk.start_syncing(&self.flock.0).at(&self.path)
-    }
-
     pub(super) fn sync_intent(&self) -> Result<(), RefError> {
         self.settings.disk.sync(&self.flock.0).at(&self.path)
     }

@@ -10,8 +10,8 @@ use super::admission::require_all;
 use super::{Node, Platform, Refusal};
 use crate::perform::read_stack;
 use crate::{
-    Clock, CommitId, Forge, Git, JobId, JobSpec, Marker, Side, StoredJob, Verb, branch_ref,
-    branch_refs,
+    Clock, CommitId, Forge, Git, JobId, JobSpec, Lease, Marker, RefUpdate, Side, StoredJob, Target,
+    Verb, branch_ref, branch_refs,
 };
 
 /// A stack as it is now.
@@ -218,7 +218,11 @@ impl<P: Platform> Node<P> {
     ) -> Result<(), Refusal> {
         let branches = plan.branches().iter().zip(rewrite.old.iter().zip(&rewrite.new));
         let moving = branches.filter(|(_, (old, new))| old != new);
-        let names: Vec<_> = moving.map(|(name, _)| branch_ref(name)).collect();
-        self.ports.git.objection(&names).await?.map_or(Ok(()), |why| Err(Refusal::WorkTree(why)))
+        let updates = Vec::from_iter(moving.map(|(name, (&old, &new))| RefUpdate {
+            name: branch_ref(name),
+            lease: Lease::At(old),
+            target: Target::Set(new),
+        }));
+        self.ports.git.objection(&updates).await?.map_or(Ok(()), |why| Err(Refusal::WorkTree(why)))
     }
 }

@@ -169,6 +169,6 @@ pub trait Git {
     /// The branches that these names stand for, aliases followed.
     async fn own_names(&self, names: &[String]) -> Result<Vec<String>, PortError>;
 
-    /// Why a work tree could not follow if these local refs moved.
-    async fn objection(&self, names: &[String]) -> Result<Option<String>, PortError>;
+    /// Why a work tree could not follow these updates of local refs.
+    async fn objection(&self, updates: &[RefUpdate]) -> Result<Option<String>, PortError>;
 }

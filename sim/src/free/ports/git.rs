@@ -303,8 +303,8 @@ impl Git for Link {
     }
 
     /// A local branch that is protected stands for one with uncommitted changes in its work tree.
-    async fn objection(&self, names: &[String]) -> Result<Option<String>, PortError> {
-        let names = names.to_vec();
+    async fn objection(&self, updates: &[RefUpdate]) -> Result<Option<String>, PortError> {
+        let names = Vec::from_iter(updates.iter().map(|update| update.name.clone()));
         self.call(Call::Commits, "look at work trees", move |at| {
             let protected = at.world.protected.borrow();
             let is_dirty = |name: &String| {

@@ -92,21 +92,14 @@ impl Transaction<'_> {
         let with_old_values = Swap::with_old_values(&loose, &packed, &objects)?;
         let (owner, swap, interrupt) = (&self.owner, self.swap, self.interrupt);
         // None of this changes a ref's value, so a refusal may still follow.
-        let prepare = || {
-            // After a power cut, only reflogs and work trees need the intent.
-            let needs_intent = intent.changes.iter().any(|change| !name::is_private(&change.name));
-            FaultPoint::IntentWritten.pass(interrupt)?;
-            // The disk takes all the files at once, which leaves little for each later sync to do.
-            if needs_intent {
-                owner.start_syncing_intent()?;
-            }
+        let uncover = || {
             let old_values =
                 with_old_values.as_deref().map(|it| swap.stage_old_values(it)).transpose()?;
-            swap.stage_new_values(&intent.changes, &packed, &files)?;
-            if needs_intent {
+            // After a power cut, only reflogs and work trees need the intent.
+            if intent.changes.iter().any(|change| !name::is_private(&change.name)) {
                 owner.sync_intent()?;
             }
-            FaultPoint::NewValuesStaged.pass(interrupt)?;
+            FaultPoint::IntentWritten.pass(interrupt)?;
             old_values.map_or(Ok(()), |staged| swap.pack_old_values(&staged))?;
             FaultPoint::OldValuesPacked.pass(interrupt)?;
             swap.delete_loose(&loose)?;
@@ -116,13 +109,19 @@ impl Transaction<'_> {
             }
             FaultPoint::LooseDeleted.pass(interrupt)
         };
-        // Waiting for the disk takes about as long as looking at a work tree.
-        let (prepared, refusal) = match checkouts.is_empty() {
-            true => (prepare(), Ok(None)),
-            false => beside::both(prepare, || followers::objection(&mut checkouts, &objects)),
+        let mut stage = || {
+            swap.stage_new_values(&intent.changes, &packed, &files)?;
+            followers::objection(&mut checkouts, &objects)
         };
-        prepared?;
-        if let Some(refusal) = refusal? {
+        // Each mostly waits for the disk. A simulation starts no thread.
+        let (uncovered, refusal) = match packed_only || self.settings.simulated {
+            true => (Ok(uncover()?), stage()),
+            false => beside::both(uncover, stage),
+        };
+        uncovered?;
+        let refusal = refusal?;
+        self.pass(FaultPoint::NewValuesStaged)?;
+        if let Some(refusal) = refusal {
             return Ok(Transacted::Refused(refusal));
         }
         if let Some(refusal) = self.ask_hook(&intent.changes)? {
