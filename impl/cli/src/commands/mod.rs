@@ -24,9 +24,7 @@ use crate::arguments::Globals;
 use crate::error::Result;
 use crate::output::Output;
 
-// Building every command's arguments would show in the time of a restack.
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub(crate) enum Command {
     /// Rebase a stack of branches onto its trunk, and move all of them or none
     Restack(restack::Restack),

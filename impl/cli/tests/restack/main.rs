@@ -31,6 +31,11 @@ mod splits;
 mod stacks;
 mod status;
 mod stuck_work_trees;
+#[cfg(target_os = "linux")]
+mod syncs;
+#[cfg(target_os = "linux")]
+#[path = "../../../git/tests/refs/system_calls.rs"]
+mod system_calls;
 mod trunks_commits;
 mod upgrade;
 mod work_trees;

@@ -31,3 +31,17 @@ fn a_restack_on_a_remote_can_be_undone_after_a_plain_gc_with_no_local_branch() {
     clone.run("undo").exits(0);
     assert_eq!(origin.branches(), before);
 }
+
+#[test]
+fn what_gc_collects_before_the_job_begins_is_made_again() {
+    let project = Project::stack();
+    project.git("switch -q c");
+    // Three markers, and a commit for each layer.
+    let stored = "[ $(git fsck --unreachable 2>/dev/null | grep -c commit) = 6 ]";
+    let wait = format!("for try in $(seq 200); do {stored} && break; sleep 0.05; done; {stored}");
+    let hook = format!("[ $2 = a ] || exit 0\n{wait} && git gc -q --prune=now");
+    project.script(".git/hooks/pre-rebase", &hook);
+    project.run("restack main a b c").exits(0);
+    project.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c")]);
+    assert_eq!(project.git("status --porcelain") + &project.git("fsck --no-dangling"), "");
+}

@@ -29,6 +29,8 @@ pub(super) struct Graph {
     everyone: Marks,
     /// How many queued nodes some group has not reached.
     unsettled: usize,
+    /// Whether a line of history has ended, in a root or at the edge of a shallow clone.
+    has_ended: bool,
 }
 
 impl Graph {
@@ -43,12 +45,20 @@ impl Graph {
         if partly_marked().any(|node| node.commit.is_merge()) {
             let oldest = partly_marked().map(|node| node.commit.seconds).min().unwrap_or(i64::MAX);
             let mut spare = SKEW_ALLOWANCE;
-            while let Some(&(seconds, _)) = graph.queue.peek().filter(|_| spare > 0) {
+            while let Some(&(seconds, _)) =
+                graph.queue.peek().filter(|_| spare > 0 && !graph.has_narrowed())
+            {
                 spare -= usize::from(seconds < oldest);
                 graph.expand_newest(objects)?;
             }
         }
         Ok(graph)
+    }
+
+    /// Whether every line has led to one queued commit. All that was walked descends from it, so it
+    /// can lead back to none of that, whatever the dates.
+    fn has_narrowed(&self) -> bool {
+        self.queue.len() == 1 && !self.has_ended
     }
 
     /// A walk from one tip that stops after `count` commits.
@@ -66,6 +76,7 @@ impl Graph {
             queue: BinaryHeap::new(),
             everyone,
             unsettled: 0,
+            has_ended: false,
         };
         for &(tip, marks) in tips {
             graph.mark(objects, vec![tip], marks)?;
@@ -78,7 +89,8 @@ impl Graph {
         let node = &mut self.nodes[position];
         self.unsettled -= usize::from(node.marks != self.everyone);
         node.expanded = true;
-        if objects.is_shallow(node.commit.id) {
+        if node.commit.parents.is_empty() || objects.is_shallow(node.commit.id) {
+            self.has_ended = true;
             return Ok(());
         }
         let (parents, marks) = (node.commit.parents.clone(), node.marks);

@@ -266,6 +266,8 @@ impl<'a> Checkout<'a> {
     fn install_index(&self) -> Result<(), RefError> {
         let index = self.work_tree.git_dir().join("index");
         File::open(&self.index).and_then(|staged| staged.sync_data()).at(&self.index)?;
-        self.staging.disk.replace(&self.index, &index)
+        self.staging.disk.replace(&self.index, &index)?;
+        // The intent is cleared next, by a write that does not take the rename to disk with it.
+        self.staging.disk.sync_folder(self.work_tree.git_dir())
     }
 }

@@ -201,7 +201,8 @@ pub(super) fn suits(index: &Path) -> bool {
 
 /// A path or an id that happens to hold such a name only sends the work to git.
 fn has_foreign_extension(index: &Path) -> Option<bool> {
-    Some(fs::read(index).ok()?.windows(4).any(|word| FOREIGN_EXTENSIONS.contains(&word)))
+    let content = fs::read(index).ok()?;
+    Some(FOREIGN_EXTENSIONS.iter().any(|name| memchr::memmem::find(&content, name).is_some()))
 }
 
 /// Whether git would write each blob as it is, add nothing to the index, and tell no hook.

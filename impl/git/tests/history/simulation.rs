@@ -1,6 +1,10 @@
 //! The simulator's way in: no configuration, and the same ids on disk as in memory.
 
+use std::collections::BTreeSet;
+
 use git2::{Odb, Repository, Signature, Time};
+use proptest::collection::vec;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use stackwright_git::history::{History, HistoryError, Layer, Limit, Member, Method, Trunk};
 use stackwright_git::{ToOid, commit_id};
 use stackwright_node::CommitId;
@@ -76,4 +80,43 @@ fn ids_are_the_same_on_disk_and_in_memory() {
     let folder = tempfile::tempdir().unwrap();
     let on_disk = History::for_simulation(Repository::init_bare(folder.path()).unwrap()).unwrap();
     assert_eq!(exercise(&on_disk), exercise(&in_memory()));
+}
+
+#[test]
+fn a_walk_is_exact_whatever_the_dates() {
+    let commit = (0..40_i64, vec(0..5_usize, 0..=2), 0..12_u8);
+    let mut runner = TestRunner::new_with_rng(
+        Config::with_cases(1500),
+        TestRng::deterministic_rng(RngAlgorithm::ChaCha),
+    );
+    let outcome = runner.run(&vec(commit, 4..24), |commits| {
+        let history = in_memory();
+        let repository = history.repository();
+        let tree = repository.find_tree(repository.treebuilder(None)?.write()?)?;
+        // Each commit, with all that it reaches.
+        let mut made: Vec<(git2::Commit<'_>, BTreeSet<CommitId>)> = Vec::new();
+        for (seconds, mut steps_back, chance) in commits {
+            // Few commits are roots.
+            steps_back.extend((steps_back.is_empty() && chance > 2).then_some(0));
+            steps_back.dedup();
+            let parents =
+                Vec::from_iter(steps_back.iter().filter_map(|&back| made.iter().nth_back(back)));
+            let author = Signature::new("Author", "author@example.com", &Time::new(seconds, 0))?;
+            let own = Vec::from_iter(parents.iter().map(|it| &it.0));
+            let id =
+                repository.commit(None, &author, &author, &made.len().to_string(), &tree, &own)?;
+            let reached =
+                parents.iter().flat_map(|it| &it.1).copied().chain([commit_id(id)]).collect();
+            made.push((repository.find_commit(id)?, reached));
+        }
+        for pair in made.windows(2).rev().take(3) {
+            for (hidden, shown) in [(&pair[0], &pair[1]), (&pair[1], &pair[0])] {
+                let found =
+                    history.outline(&[commit_id(hidden.0.id())], &[commit_id(shown.0.id())])?;
+                assert_eq!(BTreeSet::from_iter(found.into_keys()), &shown.1 - &hidden.1);
+            }
+        }
+        Ok(())
+    });
+    outcome.unwrap();
 }

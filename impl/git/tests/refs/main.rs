@@ -13,4 +13,6 @@ mod races;
 mod reflogs;
 mod remote;
 mod repository;
+#[cfg(target_os = "linux")]
+mod system_calls;
 mod work_trees;
