@@ -70,8 +70,16 @@ impl<R: OwnRefs> Libgit2<R> {
         let line = self.history.lines(&[onto], &[theirs.tip])?;
         let on_line =
             line.iter().copied().find(|&commit| held.iter().any(|&tip| contains(tip, commit)));
-        let Some(agreed) =
-            on_line.filter(|&it| former.is_none_or(|former| contains(it, former))).or(former)
+        // The copy may have grown from a commit that was written here, and has since landed.
+        let fork =
+            line.last().map(|&lowest| self.history.first_parent(lowest)).transpose()?.flatten();
+        let is_ours = |&it: &_| {
+            ours.reflog.moves.iter().any(|step| step.to == it && step.action.makes_a_commit())
+        };
+        let Some(agreed) = on_line
+            .filter(|&it| former.is_none_or(|former| contains(it, former)))
+            .or(former)
+            .or(fork.filter(is_ours))
         else {
             let is_related = line.is_empty()
                 || contains(theirs.tip, ours.tip) && contains(onto, ours.tip)
@@ -113,7 +121,8 @@ impl<R: OwnRefs> Libgit2<R> {
             let commits = self.history.outline(&[onto], tips)?.into_values();
             Ok::<_, PortError>(HashSet::<_>::from_iter(commits.map(|it| (it.author, it.subject))))
         };
-        let beneath = lower[parent].place.goes_on.map(|at| tips(&lower[at])).unwrap_or_default();
+        // The parent may itself have been moved off a layer, whose work it still holds here.
+        let beneath = lower[parent].place.was_on.map(|at| tips(&lower[at])).unwrap_or_default();
         let own = &work(&tips(&lower[parent]))? - &work(&beneath)?;
         let mut had = self.history.outline(&[onto], &[agreed.tip])?;
         // After a swap here, the parent's copy still holds this layer's own commits.

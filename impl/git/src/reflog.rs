@@ -136,9 +136,13 @@ impl Reflog {
     pub(crate) fn held(&self) -> Vec<CommitId> {
         let (mut held, mut undone) = (Vec::new(), Vec::new());
         for step in &self.moves {
-            if undone.pop_if(|tip| *tip == step.to).is_none() {
-                held.push(step.to);
-                undone.extend(step.from.filter(|_| step.action == Action::Undo));
+            let is_undone = undone.last() == Some(&step.to);
+            held.extend((!is_undone).then_some(step.to));
+            // An undo may return to a tip that a later one takes back, from the job that first went there.
+            if step.action == Action::Undo {
+                undone.extend(step.from);
+            } else if is_undone {
+                undone.pop();
             }
         }
         held

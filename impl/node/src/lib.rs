@@ -23,6 +23,7 @@ mod rare;
 mod ref_update;
 mod reshaped;
 mod text;
+mod tracking;
 mod worker;
 
 pub use check::{Check, Checking};

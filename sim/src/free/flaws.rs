@@ -69,6 +69,8 @@ pub enum NodeFlaw {
     UndoUnmarked,
     /// Moves a layer together with the commits of the one that it was on.
     ParentComesAlong,
+    /// Keeps no record of the commit of a remote's trunk that it puts a stack on.
+    TrunkUnnoted,
 }
 
 impl NodeFlaw {
@@ -79,7 +81,9 @@ impl NodeFlaw {
             Self::LocalTipsLate | Self::FollowOneByOne => Property::LocalBranchesFollow,
             Self::InferredUndo | Self::KeepsNothing => Property::UndoRestores,
             Self::NoReflogCheck | Self::NothingTakenIn | Self::UndoUnmarked => Property::NoLostPush,
-            Self::GoneMeansLanded | Self::ParentComesAlong => Property::RestackKeepsChanges,
+            Self::GoneMeansLanded | Self::ParentComesAlong | Self::TrunkUnnoted => {
+                Property::RestackKeepsChanges
+            }
             Self::RewritesLongLived => Property::SparesLongLived,
             Self::CheckOfTheProcess => Property::LandsOnlyGreen,
             Self::StaleIntake | Self::BlindRequeue => Property::EntriesAreCurrent,

@@ -11,6 +11,7 @@ use stackwright_git::{Libgit2, OwnRefs, Reflog, ToOid, commit_id};
 use stackwright_model::Design;
 use stackwright_node::{CommitId, PortError, RefUpdate, Transacted, branch_ref};
 
+use super::reshaping::upstream;
 use super::script::TRUNK;
 use crate::ports::objects::{copy, in_memory, init};
 
@@ -36,7 +37,8 @@ pub(super) struct Storage {
     tips: RefCell<BTreeMap<String, Vec<(CommitId, String)>>>,
     /// How many of those a branch had when it was last deleted, which deletes its reflog.
     forgotten: RefCell<BTreeMap<String, usize>>,
-    /// Every tip that the remote's trunk has had, oldest first, as if each had been fetched.
+    /// Every tip that the remote's trunk has had, oldest first, as if each had been fetched. A clone with
+    /// remote-tracking branches has none, and knows only what it has really fetched.
     pub(super) published: RefCell<Vec<CommitId>>,
     /// The design, whose flaws may hide or distort the reflogs.
     design: Design,
@@ -45,8 +47,10 @@ pub(super) struct Storage {
 
 impl OwnRefs for Storage {
     fn published_tips(&self, _trunk: &str) -> Result<Vec<CommitId>, RefError> {
+        let tracked = self.reflog(&upstream(TRUNK).tracking_ref())?.tips;
         let published = self.published.borrow();
-        Ok(published.iter().rev().copied().filter(|_| self.design.reads_reflogs(true)).collect())
+        let tips = published.iter().rev().copied().chain(tracked);
+        Ok(tips.filter(|_| self.design.reads_reflogs(true)).collect())
     }
 }
 

@@ -257,7 +257,7 @@ impl World {
             }
         }
         let outcome = refs.transact(&applied, reason)?;
-        if place == Place::Remote && !self.trace.setting.hosted {
+        if place == Place::Remote && !self.trace.setting.hosted && !self.trace.setting.tracks {
             let trunk = applied.iter().filter(|update| update.name == branch_ref(TRUNK));
             self.local
                 .git

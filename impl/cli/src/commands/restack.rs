@@ -241,10 +241,6 @@ impl Restack {
         if !options.is_retargeted {
             check_pulls(node, &prepared).await.map_err(stopped)?;
         }
-        if let Some(remote) = remote {
-            let trunk = Upstream { remote: remote.into(), branch: plan.base().into() };
-            node.note_trunk(&trunk, old[0]).await?;
-        }
         // Only now is there anything to store.
         if node.ports.store.is_in_memory() {
             node.ports.store = repository.store()?;

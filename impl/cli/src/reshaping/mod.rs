@@ -94,10 +94,6 @@ impl Attempt<'_> {
         }
         let approved = self.node.approve(&prepared, self.options.verifies).await;
         approved.map_err(|refusal| self.stopped(refusal.into()))?;
-        // A sync has fetched the trunk itself, and may build on a local one that is ahead.
-        if let Some(source) = self.ask.source.as_ref().filter(|_| self.ask.verb != Verb::Sync) {
-            self.node.note_trunk(source, onto).await?;
-        }
         if self.node.ports.store.is_in_memory() {
             self.node.ports.store = self.repository.store()?;
         }

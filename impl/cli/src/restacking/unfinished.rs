@@ -1,7 +1,7 @@
 //! Running a restack to its end, and saying what is known of one that could not get there.
 
 use stackwright_core::restack::{Ending, Failure, Phase};
-use stackwright_node::{Git, JobId, Refused, Side, StoredJob, Upstream, branch_ref};
+use stackwright_node::{Git, JobId, Refused, Side, StoredJob, branch_ref};
 use stackwright_service::RealNode;
 
 use super::{UNTOUCHED, document};
@@ -21,16 +21,7 @@ pub(crate) async fn finish(node: &RealNode, id: JobId) -> Result<StoredJob> {
         let _tip_or_down = node.ports.git.read(Side::Remote(remote), &trunk).await;
     }
     let cause = match node.finish(id).await {
-        Ok(job) => {
-            if let (Some(remote), Some(rewrite), None, None) =
-                (&job.spec.remote, job.published(), &job.spec.reshaped, job.spec.undoes)
-            {
-                let trunk =
-                    Upstream { remote: remote.clone(), branch: job.spec.plan.base().into() };
-                let _too_late_to_fail = node.note_trunk(&trunk, rewrite.old[0]).await;
-            }
-            return Ok(job);
-        }
+        Ok(job) => return Ok(job),
         Err(cause) => cause,
     };
     let Ok(job) = node.load(id).await else { return Err(Error::from(cause).with_key("job", id.0)) };

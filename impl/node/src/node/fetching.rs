@@ -3,18 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Node, Platform};
-use crate::{
-    CommitId, Git, Lease, PortError, RefUpdate, Side, Store, Target, Upstream, branch_ref,
-};
-
-/// A branch on a remote.
-#[derive(Clone, Copy)]
-pub(super) struct Seen {
-    /// Where it is.
-    pub(super) tip: Option<CommitId>,
-    /// Where its remote-tracking branch was.
-    pub(super) tracked: Option<CommitId>,
-}
+use crate::tracking::{Seen, track};
+use crate::{CommitId, Git, PortError, Side, Store, Upstream, branch_ref};
 
 pub(super) type Fetched = BTreeMap<Upstream, Seen>;
 
@@ -26,19 +16,6 @@ impl<P: Platform> Node<P> {
         tracks: bool,
     ) -> Result<Option<CommitId>, PortError> {
         Ok(self.fetch([branch].into_iter(), tracks).await?[branch].tip)
-    }
-
-    /// Moves a trunk's remote-tracking branch on to a commit that a stack is put on. With no record
-    /// that this was the trunk's, it would later pass for the lowest layer's own.
-    pub async fn note_trunk(&self, trunk: &Upstream, tip: CommitId) -> Result<(), PortError> {
-        let git = &self.ports.git;
-        match git.read(Side::Private, &[trunk.tracking_ref()]).await?[0] {
-            Some(tracked) if !git.contains(tracked, tip).await? => {
-                self.track([(trunk, &Seen { tip: Some(tip), tracked: Some(tracked) })].into_iter())
-                    .await
-            }
-            Some(_) | None => Ok(()),
-        }
     }
 
     /// Asks each remote once. Unlike `git fetch`, it leaves no lock behind if it is killed.
@@ -63,31 +40,14 @@ impl<P: Platform> Node<P> {
                     .map(|(&it, (tip, tracked))| (it.clone(), Seen { tip, tracked })),
             );
         }
-        self.track(fetched.iter().filter(|(_, seen)| tracks && seen.tip.is_some())).await?;
+        track(git, fetched.iter().filter(|(_, seen)| tracks && seen.tip.is_some())).await?;
         Ok(fetched)
     }
 
     /// Deletes the remote-tracking branches of those that are gone. Until it is known what has
     /// landed, they are the evidence that a branch was ever pushed.
     pub(super) async fn prune(&self, fetched: &Fetched) -> Result<(), PortError> {
-        self.track(fetched.iter().filter(|(_, seen)| seen.tip.is_none())).await
-    }
-
-    async fn track(
-        &self,
-        branches: impl Iterator<Item = (&Upstream, &Seen)>,
-    ) -> Result<(), PortError> {
-        let update = |(branch, seen): (&Upstream, &Seen)| RefUpdate {
-            name: branch.tracking_ref(),
-            lease: seen.tracked.map_or(Lease::Absent, Lease::At),
-            target: seen.tip.map_or(Target::Delete, Target::Set),
-        };
-        let updates = Vec::from_iter(branches.filter(|(_, it)| it.tip != it.tracked).map(update));
-        if !updates.is_empty() {
-            // If this is stale, another fetch has just done the same.
-            self.ports.git.transact(Side::Private, &updates, "fetch: stackwright").await?;
-        }
-        Ok(())
+        track(&self.ports.git, fetched.iter().filter(|(_, seen)| seen.tip.is_none())).await
     }
 
     /// The last tip of its copy whose commits a branch has taken in. They were copied, so no reflog

@@ -12,6 +12,7 @@ use stackwright_core::{Plan, Position};
 use super::fetching::Fetched;
 use super::restacking::Prepared;
 use super::{Node, Platform, Refusal};
+use crate::tracking::note_trunk;
 use crate::{
     Arranged, Arrangement, Arranging, Clock, CommitId, Forge, Git, JobSpec, Obstacle, Place,
     Placed, Reshaped, Resolution, Side, Theirs, Upstream, Verb, branch_ref,
@@ -178,6 +179,10 @@ impl<P: Platform> Node<P> {
         }
         let trunk = local[0].filter(|&it| trunk_follows && it != onto);
         let job = self.job_for(ask, trunk, &arrangement, arranged, (&local[1..], &fetched))?;
+        // A sync has fetched the trunk itself, and may build on a local one that is ahead.
+        if let Some(source) = ask.source.as_ref().filter(|_| stores && !is_sync && job.is_some()) {
+            note_trunk(git, source, onto).await?;
+        }
         Ok(Reshaping { onto, has_trunk_diverged, job })
     }
 

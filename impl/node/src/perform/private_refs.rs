@@ -4,7 +4,10 @@ use stackwright_core::{Answer, Member, Method, Pins, Position, Version};
 
 use super::{Performed, Task, read_job, read_stack};
 use crate::marker::TICKET;
-use crate::{Clock, CommitId, Git, Lease, PortError, RefUpdate, Side, Target, Transacted};
+use crate::tracking::note_trunk;
+use crate::{
+    Clock, CommitId, Git, JobSpec, Lease, PortError, RefUpdate, Side, Target, Transacted, Upstream,
+};
 
 impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
     /// The ticket's ref, then each pin's.
@@ -79,6 +82,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
             let Some(tip) = tip else { return Ok(Answer::Missing(position)) };
             tips.push(tip);
         }
+        self.note_trunk(tips[0]).await?;
         let ticket = self.fresh_marker(TICKET, None).await?;
         // A branch that does not exist is pinned at the ticket.
         let pins = tips.iter().map(|&tip| if self.job.spec.is_absent(tip) { ticket } else { tip });
@@ -87,6 +91,18 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
             |(name, value)| RefUpdate { name, lease: Lease::Absent, target: Target::Set(value) };
         let updates: Vec<_> = self.pin_refs().into_iter().zip(values).map(create).collect();
         self.update(&updates, Answer::Pinned(Pins { ticket, tips }), Answer::PinsExist).await
+    }
+
+    /// Only a plain restack's trunk is on its remote for certain. Any other was noted as it was read.
+    async fn note_trunk(&self, pinned: CommitId) -> Result<(), PortError> {
+        let JobSpec { plan, remote: Some(remote), reshaped: None, undoes: None, .. } =
+            &self.job.spec
+        else {
+            return Ok(());
+        };
+        let given = self.job.restack().and_then(|row| row.given.as_ref());
+        let trunk = Upstream { remote: remote.clone(), branch: plan.base().into() };
+        note_trunk(self.git, &trunk, given.map_or(pinned, |given| given.new[0])).await
     }
 
     pub(super) async fn read_back(&self) -> Performed {

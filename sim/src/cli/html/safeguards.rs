@@ -84,6 +84,9 @@ fn node_safeguard(flaw: NodeFlaw) -> Option<&'static str> {
         WaitUnshown => "intake gives each labelled pull request a status",
         GoneMeansLanded => "a sync deletes a layer only if the trunk has all of its work",
         NothingTakenIn => "a sync joins a layer with its copy, from where the two last agreed",
+        TrunkUnnoted => {
+            "the trunk's remote-tracking branch moves to the commit that a stack is put on"
+        }
         UndoUnmarked => "an undo is marked in the reflog, and what it took back counts as unseen",
         ParentComesAlong => "a layer's own commits are found in the stack that it was built in",
         _ => return None,

@@ -85,17 +85,25 @@ impl Judge {
         self.moves.iter().filter(move |it| it.by.is_none() && is_of(file, &it.branch))
     }
 
-    /// Whether someone has taken a file's commit off its branch, or has deleted that branch here.
+    /// Whether someone has taken a file's commit off its branch, or that branch has been deleted here.
     fn was_taken_off(&self, world: &World, file: &str) -> bool {
-        self.edits_of(file).any(|it| {
+        let loses = |it: &Move| {
             version(world, it.from, file).is_some() && version(world, it.to, file).is_none()
-                || it.place == Place::Local && it.to.is_none()
-        })
+        };
+        let deletes =
+            |it: &Move| is_of(file, &it.branch) && it.place == Place::Local && it.to.is_none();
+        self.edits_of(file).any(loses) || self.moves.iter().any(deletes)
+    }
+
+    /// Whether a file was written on the trunk, and a job has put a stack on a trunk that had it.
+    fn was_built_on(&self, world: &World, file: &str) -> bool {
+        let mut trunks = self.jobs.values().filter_map(|it| it.job.published());
+        is_of(file, TRUNK) && trunks.any(|it| version(world, Some(it.new[0]), file).is_some())
     }
 
     /// A piece of a branch's work that `from` has and `to` lacks, though it has not landed and nobody
     /// has given it up.
-    /// Someone else may replace a version, but only the branch's owner may drop it.
+    /// Someone else may replace a version, but only the branch's owner may drop it, or purge it from the trunk.
     pub(super) fn lost(
         &self,
         world: &World,
@@ -108,7 +116,9 @@ impl Judge {
                 let next = version(world, it.to, file);
                 version(world, it.from, file) == Some(*blob)
                     && next != Some(*blob)
-                    && (it.place == Place::Local || next.is_some() && kept.contains_key(file))
+                    && (it.place == Place::Local
+                        || branch == TRUNK
+                        || next.is_some() && kept.contains_key(file))
             };
             is_of(file, branch)
                 && kept.get(file) != Some(blob)
@@ -203,7 +213,10 @@ impl Judge {
         let undone = |words: String| Some((RequestsAreHonoured, words));
         let (is_current, due) = (since == self.moves.len(), self.trunk_for(world, ask)?);
         let trunk = trunk.unwrap_or(due);
-        let is_behind = |ours| ours != trunk && commits.contains(trunk, ours);
+        // What the remote's trunk has had and lost was purged.
+        let published = self.tips_since(Place::Remote, TRUNK, 0);
+        let is_behind =
+            |ours| ours != trunk && published.iter().any(|&it| commits.contains(it, ours));
         let follows = here.get(TRUNK).is_some_and(|it| it.1 == Some(trunk));
         if is_current
             && (trunk != due || is_sync && commits.tip(TRUNK).is_some_and(is_behind) != follows)
@@ -232,13 +245,18 @@ impl Judge {
                 if is_sync { self.tips_since(Place::Remote, branch, since) } else { Vec::new() };
             let is_left = |&at: &usize| {
                 let earlier = self.tips_since(Place::Remote, branch, 0).into_iter();
-                let mut had = Vec::from_iter(earlier.flat_map(|it| commits.tree(it).into_keys()));
-                had.retain(|it| {
-                    is_of(it, &ask.layers[at].branch) && version(world, Some(trunk), it).is_none()
+                let mut had = Vec::from_iter(earlier.flat_map(|it| commits.tree(it)));
+                let landed = |file: &str| version(world, Some(trunk), file);
+                // The trunk may have an earlier version of what the parent has amended.
+                had.retain(|(file, blob)| {
+                    let is_amended =
+                        |old| old != *blob && version(world, Some(tips[at]), file) == Some(*blob);
+                    is_of(file, &ask.layers[at].branch) && landed(file).is_none_or(is_amended)
                 });
                 let is_empty = tips[at] == parents[at].map_or(trunk, |lower| tips[lower]);
-                let is_off =
-                    |&copy: &_| had.iter().any(|it| version(world, Some(copy), it).is_none());
+                let is_off = |&copy: &_| {
+                    had.iter().any(|(file, _)| version(world, Some(copy), file) == landed(file))
+                };
                 new.is_some_and(|new| !commits.contains(new, tips[at]))
                     && (is_empty || copies.iter().any(is_off))
             };
@@ -299,7 +317,8 @@ impl Judge {
             let has = |&tip: &_| version(world, Some(tip), file) == after.get(file).copied();
             // What has been taken off its branch belongs to whichever still holds it.
             let is_orphan = self.was_taken_off(world, file)
-                && version(world, Some(layer.trunk), file).is_none();
+                && version(world, Some(layer.trunk), file).is_none()
+                && !self.was_built_on(world, file);
             // A layer that needs no move goes on holding what only the trunk's other copy has.
             let is_beneath = layer.lower.iter().any(|it| is_of(file, it))
                 || is_of(file, TRUNK) && !layer.sources.contains(&layer.new);

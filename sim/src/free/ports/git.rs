@@ -11,7 +11,8 @@ use stackwright_node::{
 use crate::free::NodeFlaw;
 use crate::free::judge::Sender;
 use crate::free::process::Link;
-use crate::free::script::{Call, Place};
+use crate::free::reshaping::upstream;
+use crate::free::script::{Call, Place, TRUNK};
 use crate::free::world::at_once;
 
 /// Makes a call on the shipped port of the process's own repository.
@@ -163,6 +164,10 @@ impl Git for Link {
         reason: &str,
     ) -> Result<Transacted, PortError> {
         if self.has(NodeFlaw::StagingUnswept) && reason.ends_with("tidy") {
+            return Ok(Transacted::Applied);
+        }
+        let is_trunks = |it: &RefUpdate| it.name == upstream(TRUNK).tracking_ref();
+        if self.has(NodeFlaw::TrunkUnnoted) && updates.iter().all(is_trunks) {
             return Ok(Transacted::Applied);
         }
         if self.has(NodeFlaw::FollowOneByOne) && side == Side::Private {

@@ -9,6 +9,9 @@ impl People<'_> {
         for _ in 0..self.rng.u8(..4) {
             self.change_something();
         }
+        if self.rng.u8(..10) == 0 {
+            self.publish_on_a_secret();
+        }
         let command = self.reshape();
         self.does(command.clone());
         match self.rng.u8(..12) {
@@ -36,6 +39,16 @@ impl People<'_> {
         }
     }
 
+    /// The stack goes on a commit that nobody has fetched, and that the trunk then loses.
+    fn publish_on_a_secret(&mut self) {
+        let (place, how) = (Place::Remote, Reshaping::Tree { remote: true });
+        self.does(Deed::Push { branch: TRUNK.into(), place, edit: Edit::Plain });
+        let resolves = self.rng.bool();
+        self.does(Deed::Run(Command::Reshape { how, resolves }));
+        self.pause();
+        self.does(Deed::Purge { place });
+    }
+
     /// The lower a layer, the likelier.
     fn layer(&mut self) -> String {
         let layers = &self.setting.layers;
@@ -56,6 +69,7 @@ impl People<'_> {
             20 => Deed::Delete { branch, place },
             21 if rng.bool() => Deed::Split { branch, place: Place::Remote },
             21 => Deed::Protect { branch, place, seconds: rng.u16(1..30) },
+            22 if rng.bool() => Deed::Purge { place: Place::Remote },
             _ => Deed::Fetch,
         };
         self.does(deed);

@@ -1,0 +1,45 @@
+//! Remote-tracking branches, whose reflogs are the record of what a remote has had.
+
+use crate::{CommitId, Git, Lease, PortError, RefUpdate, Side, Target, Upstream};
+
+/// A branch on a remote.
+#[derive(Clone, Copy)]
+pub(crate) struct Seen {
+    /// Where it is.
+    pub(crate) tip: Option<CommitId>,
+    /// Where its remote-tracking branch was.
+    pub(crate) tracked: Option<CommitId>,
+}
+
+pub(crate) async fn track(
+    git: &impl Git,
+    branches: impl Iterator<Item = (&Upstream, &Seen)>,
+) -> Result<(), PortError> {
+    let update = |(branch, seen): (&Upstream, &Seen)| RefUpdate {
+        name: branch.tracking_ref(),
+        lease: seen.tracked.map_or(Lease::Absent, Lease::At),
+        target: seen.tip.map_or(Target::Delete, Target::Set),
+    };
+    let updates = Vec::from_iter(branches.filter(|(_, it)| it.tip != it.tracked).map(update));
+    if !updates.is_empty() {
+        // If this is stale, another fetch has just done the same.
+        git.transact(Side::Private, &updates, "fetch: stackwright").await?;
+    }
+    Ok(())
+}
+
+/// Moves a trunk's remote-tracking branch on to a commit that a stack is put on. With no record
+/// that this was the trunk's, it would later pass for the lowest layer's own.
+pub(crate) async fn note_trunk(
+    git: &impl Git,
+    trunk: &Upstream,
+    tip: CommitId,
+) -> Result<(), PortError> {
+    match git.read(Side::Private, &[trunk.tracking_ref()]).await?[0] {
+        Some(tracked) if !git.contains(tracked, tip).await? => {
+            track(git, [(trunk, &Seen { tip: Some(tip), tracked: Some(tracked) })].into_iter())
+                .await
+        }
+        Some(_) | None => Ok(()),
+    }
+}
