@@ -372,16 +372,18 @@ impl<R: OwnRefs> Git for Libgit2<R> {
     ) -> Result<Built, PortError> {
         self.rehearsal.take();
         let (trunk, layers) = self.layers(plan, tips)?;
-        let texts = Vec::from_iter(markers.iter().map(Marker::text));
-        let ((outcome, storing_commits), (made, storing_markers)) =
-            self.history.start_restack((&trunk, &layers), &texts, seconds(when))?;
+        let (outcome, commits) = self.history.rebase(&trunk, &layers, seconds(when))?;
         let built = built(trunk.tip, outcome);
-        self.rehearsal.replace(Rehearsal {
-            restack: Some((tips.to_vec(), built.clone())),
-            storing_commits,
-            markers: markers.iter().map(|it| it.label.clone()).zip(made).collect(),
-            storing_markers,
-        });
+        let markers = if built.as_ref().is_ok_and(|new| new != tips) { markers } else { &[] };
+        let (ids, parcel) =
+            self.history.markers(markers.iter().map(Marker::text), seconds(when))?;
+        let labelled = markers.iter().map(|it| it.label.clone()).zip(ids).collect();
+        self.rehearsal.replace(Rehearsal::new(
+            (tips.to_vec(), built.clone()),
+            commits,
+            labelled,
+            parcel,
+        ));
         Ok(built)
     }
 

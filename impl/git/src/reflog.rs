@@ -134,18 +134,15 @@ impl Reflog {
 
     /// The tips, less those that an undo has taken back. Their work was not given up, but unseen.
     pub(crate) fn held(&self) -> Vec<CommitId> {
-        let (mut held, mut undone) = (Vec::new(), Vec::new());
-        for step in &self.moves {
-            let is_undone = undone.last() == Some(&step.to);
-            held.extend((!is_undone).then_some(step.to));
-            // An undo may return to a tip that a later one takes back, from the job that first went there.
-            if step.action == Action::Undo {
-                undone.extend(step.from);
-            } else if is_undone {
-                undone.pop();
+        let mut standing: Vec<&Move> = Vec::new();
+        for step in self.moves.iter().rev() {
+            let is_reversed =
+                |last: &mut &Move| (last.from, Some(last.to)) == (Some(step.to), step.from);
+            if step.action != Action::Undo || standing.pop_if(is_reversed).is_none() {
+                standing.push(step);
             }
         }
-        held
+        standing.iter().rev().map(|step| step.to).collect()
     }
 
     pub(crate) fn has(&self, action: Action) -> bool {

@@ -7,19 +7,31 @@ use std::mem;
 
 use stackwright_node::{Built, CommitId};
 
-use crate::history::{HistoryError, Storing};
+use crate::history::{HistoryError, Parcel, Storing};
 
 #[derive(Default)]
 pub(crate) struct Rehearsal {
     /// The tips that it started from, and what became of them.
-    pub(crate) restack: Option<(Vec<CommitId>, Built)>,
-    pub(crate) storing_commits: Storing,
+    restack: Option<(Vec<CommitId>, Built)>,
+    storing_commits: Storing,
     /// Each with its label.
-    pub(crate) markers: Vec<(String, CommitId)>,
-    pub(crate) storing_markers: Storing,
+    markers: Vec<(String, CommitId)>,
+    storing_markers: Storing,
 }
 
 impl Rehearsal {
+    pub(crate) fn new(
+        restack: (Vec<CommitId>, Built),
+        of_commits: Option<Parcel>,
+        markers: Vec<(String, CommitId)>,
+        of_markers: Option<Parcel>,
+    ) -> Self {
+        // The job needs its first marker before its commits.
+        let [storing_markers, storing_commits] =
+            [of_markers, of_commits].map(|it| it.map(Parcel::start_storing).unwrap_or_default());
+        Self { restack: Some(restack), storing_commits, markers, storing_markers }
+    }
+
     pub(crate) fn take_restack(
         &mut self,
         tips: &[CommitId],

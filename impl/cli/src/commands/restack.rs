@@ -53,7 +53,7 @@ impl Restack {
             self.stack.listed(self.remote.as_deref()).map_err(|it| it.or_untouched(UNTOUCHED))?;
         let repository = Repository::open(globals)?;
         // After a wait for a remote, a look at the work tree would be too old.
-        repository.location().read_ahead(self.remote.is_none());
+        repository.location().read_ahead(self.remote.is_none() && !self.flags.options().is_dry);
         let by_own_names = async |node: &RealNode| match &listed {
             Some(plan) => Ok::<_, Error>(Some(Plan::stack(node.branches(plan.branches()).await?)?)),
             None => Ok(None),

@@ -94,7 +94,8 @@ pub(super) fn find(
     }
 
     let (mut runs, mut next, mut after_landed) = (Vec::new(), 0, false);
-    let mut pending = HashSet::new();
+    // The versions of each file that a layer's pending commits have replaced.
+    let mut pending: HashMap<_, Vec<Option<Entry>>> = HashMap::new();
     while next < own.len() {
         // A squash starts where a branch did, or where its last landing ended.
         let starts_layer = next == 0 || own[next - 1].layer != own[next].layer;
@@ -103,11 +104,21 @@ pub(super) fn find(
         let run = trunk.match_run(objects, candidates, after_landed && !starts_layer)?;
         // Part of a trunk commit cannot stand for one that must come after pending work on its files.
         let follows_pending =
-            |it: &Own<'_>| it.changes.keys().any(|path| pending.contains(&(it.layer, path)));
-        let run = run.filter(|run| run.cherry_picked || !run.commits.iter().any(follows_pending));
+            |it: &Own<'_>| it.changes.keys().any(|path| pending.contains_key(&(it.layer, path)));
+        // Nor can a whole one, if that would bring back pending work that the layer has reverted.
+        let reverts_pending = |it: &Own<'_>| {
+            let restores = |(path, change): (_, &Change)| {
+                pending.get(&(it.layer, path)).is_some_and(|old| old.contains(&change.new))
+            };
+            it.changes.iter().all(restores)
+        };
+        let run = run.filter(|run| match run.cherry_picked {
+            true => !reverts_pending(&run.commits[0]),
+            false => !run.commits.iter().any(follows_pending),
+        });
         after_landed = run.is_some();
-        if !after_landed {
-            pending.extend(own[next].changes.keys().map(|path| (own[next].layer, path)));
+        for (path, change) in own[next].changes.iter().filter(|_| !after_landed) {
+            pending.entry((own[next].layer, path)).or_default().push(change.old);
         }
         next += run.as_ref().map_or(1, |run| run.commits.len());
         runs.extend(run);

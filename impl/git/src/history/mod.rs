@@ -49,8 +49,7 @@ pub use foreign::Foreign;
 pub use likeness::Likeness;
 use objects::{Objects, Remembered};
 pub use outline::Summary;
-use parcel::Parcel;
-pub(crate) use parcel::Storing;
+pub(crate) use parcel::{Parcel, Storing};
 use settings::Settings;
 pub use stackwright_node::{Cause, ConflictKind, Dropped, Reason};
 
@@ -206,26 +205,8 @@ impl History {
         parcel.iter().try_for_each(Parcel::store).map(|()| outcome)
     }
 
-    /// The same, with the new commits still on their way to the disk. If a layer moves, a marker
-    /// with each of these texts goes ahead of them.
-    pub(crate) fn start_restack(
-        &self,
-        (trunk, layers): (&Trunk, &[Layer]),
-        markers: &[String],
-        seconds: i64,
-    ) -> Result<((Rebased, Storing), (Vec<CommitId>, Storing))> {
-        let (outcome, parcel) = self.rebase(trunk, layers, seconds)?;
-        let moves =
-            outcome.as_ref().is_ok_and(|new| new.iter().ne(layers.iter().map(|it| &it.tip)));
-        let mut objects = Objects::for_marker(self)?;
-        let write = |text: &String| commit::write_marker(&mut objects, text, None, seconds);
-        let markers = markers.iter().filter(|_| moves).map(write).collect::<Result<Vec<_>>>()?;
-        let [first, then] = [objects.hand_over(markers.clone())?, parcel]
-            .map(|it| it.map(Parcel::start_storing).unwrap_or_default());
-        Ok(((outcome, then), (markers.into_iter().map(commit_id).collect(), first)))
-    }
-
-    fn rebase(
+    /// The same, with the new commits yet to be stored.
+    pub(crate) fn rebase(
         &self,
         trunk: &Trunk,
         layers: &[Layer],
@@ -353,6 +334,19 @@ impl History {
         let id = commit::write_marker(&mut objects, text, parent.map(|id| id.oid()), seconds)?;
         objects.persist([id])?;
         Ok(commit_id(id))
+    }
+
+    /// Such commits with no parent, which are yet to be stored.
+    pub(crate) fn markers(
+        &self,
+        texts: impl Iterator<Item = String>,
+        seconds: i64,
+    ) -> Result<(Vec<CommitId>, Option<Parcel>)> {
+        let mut objects = Objects::for_marker(self)?;
+        let ids = texts
+            .map(|text| commit::write_marker(&mut objects, &text, None, seconds))
+            .collect::<Result<Vec<_>>>()?;
+        Ok((ids.iter().copied().map(commit_id).collect(), objects.hand_over(ids)?))
     }
 
     /// The text given to [`History::write_marker`].

@@ -11,7 +11,7 @@ use super::pack;
 use crate::beside::{self, Pending};
 use crate::refs::Sharing;
 
-pub(super) struct Parcel {
+pub(crate) struct Parcel {
     pub(super) folder: PathBuf,
     pub(super) objects: Vec<(Oid, Object)>,
     /// Set unless they go in a pack.
@@ -31,7 +31,7 @@ impl Parcel {
         }
     }
 
-    pub(super) fn start_storing(self) -> Storing {
+    pub(crate) fn start_storing(self) -> Storing {
         Storing(Some(beside::spawn(move || self.store())))
     }
 }

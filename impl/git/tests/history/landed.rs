@@ -113,6 +113,19 @@ fn reverted_landing_is_treated_as_git_rebase_treats_it() {
 }
 
 #[test]
+fn revert_stays_with_the_pending_commit_that_it_reverts() {
+    let repo = Sandbox::new();
+    repo.git("switch -c a");
+    repo.commit("first", "one", "first\n");
+    repo.commit("second", "two", "second\n");
+    repo.git("switch main; merge --no-ff a -m merge; revert -m 1 HEAD");
+    repo.git("switch a; reset --soft HEAD~2; commit -m squash; revert HEAD; switch main");
+    // The trunk's revert is the same patch, so git drops only the layer's, and both files return.
+    let tip = repo.restack("a")[0];
+    assert_eq!(repo.git(&format!("diff --name-only main {tip}")), "");
+}
+
+#[test]
 fn squashed_layer_has_landed_whatever_merges_and_empty_commits_it_holds() {
     for inside in ["merge -X ours main", "commit --allow-empty -m trigger"] {
         let repo = Sandbox::new();

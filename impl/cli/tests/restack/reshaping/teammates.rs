@@ -144,3 +144,29 @@ fn a_merge_of_the_parent_that_a_layer_was_moved_off_is_for_a_person_to_judge() {
     mate.sh("git switch -q b; git merge -q --no-edit a; git push -q").exits(0);
     project.assert_refused("sync", 1, "stale_refs");
 }
+
+#[test]
+fn a_commit_that_an_undo_took_back_is_taken_in_again_after_any_further_undo() {
+    // Jobs 1 and 2 are the syncs, and 3 undoes the second.
+    for undos in ["undo 2; stackwright undo 1", "undo 2; stackwright undo 3; stackwright undo 4"] {
+        let (project, origin, mate) = team();
+        push_on(&mate, "main", "first.txt", "first");
+        project.run("sync").exits(0);
+        push_on(&mate, "c", "mate.txt", "mate");
+        project
+            .sh(&format!("stackwright sync; stackwright {undos}; stackwright sync --push"))
+            .exits(0);
+        origin.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c, mate")]);
+    }
+}
+
+#[test]
+fn a_restack_that_is_undone_and_redone_can_be_published() {
+    let (project, origin, _) = team();
+    project.commit_on("main", "own.txt", "own");
+    project
+        .sh("git push -q; stackwright restack main a b c; stackwright undo 1; stackwright undo 2")
+        .exits(0);
+    project.run("restack main a b c --remote origin").exits(0);
+    origin.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c")]);
+}
