@@ -29,7 +29,7 @@ impl<R: OwnRefs> Libgit2<R> {
                 while let Some(parent) = branch.place.goes_on
                     && self.was_moved_off(*onto, &branch, &branches, parent)?
                 {
-                    branch.place.goes_on = branches[parent].place.goes_on;
+                    branch.place.goes_on = branches[parent].place.was_on;
                 }
             }
             branches.push(branch);
@@ -56,7 +56,9 @@ impl<R: OwnRefs> Libgit2<R> {
         // The highest that the branch's latest tip holds, so that a copy which was rewound shows as that.
         let highest = held.iter().filter_map(|&tip| {
             // Any tip may hold one that the trunk has merged, so that counts only if it was this one.
-            let was_there = |it| it == tip && ours.reflog.tips.last() != Some(&tip);
+            let was_there = |it| {
+                it == tip && (ours.reflog.tips.last() != Some(&tip) || ours.reflog.has_returned())
+            };
             let counts = |&it: &_| was_there(it) || contains(tip, it) && !contains(onto, it);
             let beneath = published.iter().copied().filter(counts);
             beneath.reduce(|best, it| if contains(it, best) { it } else { best })
@@ -70,16 +72,8 @@ impl<R: OwnRefs> Libgit2<R> {
         let line = self.history.lines(&[onto], &[theirs.tip])?;
         let on_line =
             line.iter().copied().find(|&commit| held.iter().any(|&tip| contains(tip, commit)));
-        // The copy may have grown from a commit that was written here, and has since landed.
-        let fork =
-            line.last().map(|&lowest| self.history.first_parent(lowest)).transpose()?.flatten();
-        let is_ours = |&it: &_| {
-            ours.reflog.moves.iter().any(|step| step.to == it && step.action.makes_a_commit())
-        };
-        let Some(agreed) = on_line
-            .filter(|&it| former.is_none_or(|former| contains(it, former)))
-            .or(former)
-            .or(fork.filter(is_ours))
+        let Some(agreed) =
+            on_line.filter(|&it| former.is_none_or(|former| contains(it, former))).or(former)
         else {
             let is_related = line.is_empty()
                 || contains(theirs.tip, ours.tip) && contains(onto, ours.tip)

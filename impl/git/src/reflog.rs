@@ -134,13 +134,19 @@ impl Reflog {
 
     /// The tips, less those that an undo has taken back. Their work was not given up, but unseen.
     pub(crate) fn held(&self) -> Vec<CommitId> {
-        let mut standing: Vec<&Move> = Vec::new();
+        let (mut standing, mut undos) = (Vec::<&Move>::new(), Vec::new());
         for step in self.moves.iter().rev() {
-            let is_reversed =
-                |last: &mut &Move| (last.from, Some(last.to)) == (Some(step.to), step.from);
-            if step.action != Action::Undo || standing.pop_if(is_reversed).is_none() {
-                standing.push(step);
+            // The undo of an undo is a move like the first.
+            if let (Action::Undo, Some(undone)) = (step.action, step.from)
+                && undos.extract_if(.., |it| *it == (step.to, undone)).next().is_none()
+            {
+                undos.push((undone, step.to));
+                // The job's own entry may have expired, or gone with an earlier branch of this name.
+                let left = standing.iter().rposition(|it| it.from == Some(step.to));
+                let arrived = standing.iter().position(|it| it.to == undone);
+                standing.truncate(left.or(arrived).unwrap_or(standing.len()));
             }
+            standing.push(step);
         }
         standing.iter().rev().map(|step| step.to).collect()
     }

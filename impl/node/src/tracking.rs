@@ -35,11 +35,32 @@ pub(crate) async fn note_trunk(
     trunk: &Upstream,
     tip: CommitId,
 ) -> Result<(), PortError> {
-    match git.read(Side::Private, &[trunk.tracking_ref()]).await?[0] {
-        Some(tracked) if !git.contains(tracked, tip).await? => {
+    let name = [trunk.tracking_ref()];
+    match git.read(Side::Private, &name).await?[0] {
+        // A fetch since `tip` was read may have found it purged.
+        Some(tracked)
+            if !(git.contains(tracked, tip).await? || git.has_held(&name[0], tip).await?) =>
+        {
             track(git, [(trunk, &Seen { tip: Some(tip), tracked: Some(tracked) })].into_iter())
                 .await
         }
         Some(_) | None => Ok(()),
+    }
+}
+
+/// Gives a branch that a job has created on a remote its remote-tracking branch, which git leaves out
+/// if it never hears the end of the push. Nothing else would say that the two belong together.
+pub(crate) async fn note_creation(
+    git: &impl Git,
+    trunk: &Upstream,
+    branch: &Upstream,
+    tip: CommitId,
+) -> Result<(), PortError> {
+    match git.read(Side::Private, &[trunk.tracking_ref(), branch.tracking_ref()]).await?[..] {
+        [Some(_), None] => {
+            track(git, [(branch, &Seen { tip: Some(tip), tracked: None })].into_iter()).await
+        }
+        // It has one, or this remote has none at all, as in a mirror.
+        _ => Ok(()),
     }
 }

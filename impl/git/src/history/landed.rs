@@ -13,10 +13,14 @@ use super::diff::{self, Change, Changes, Paths};
 use super::error::Result;
 use super::footprints::{self, Footprints};
 use super::graph::Marks;
+use super::likeness::has_change;
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
 use super::tree::Entry;
 use super::{merge, squashed};
+
+/// A revert is compared with this many pending changes to its files, at a merge each.
+const FURTHEST_REVERT: usize = 100;
 
 /// A commit of the stack.
 struct Own<'a> {
@@ -94,31 +98,34 @@ pub(super) fn find(
     }
 
     let (mut runs, mut next, mut after_landed) = (Vec::new(), 0, false);
-    // The versions of each file that a layer's pending commits have replaced.
-    let mut pending: HashMap<_, Vec<Option<Entry>>> = HashMap::new();
+    // The pending commits that change each file.
+    let mut pending: HashMap<&[u8], Vec<&Own<'_>>> = HashMap::new();
     while next < own.len() {
         // A squash starts where a branch did, or where its last landing ended.
         let starts_layer = next == 0 || own[next - 1].layer != own[next].layer;
         let candidates =
             if starts_layer || after_landed { &own[next..] } else { &own[next..=next] };
         let run = trunk.match_run(objects, candidates, after_landed && !starts_layer)?;
-        // Part of a trunk commit cannot stand for one that must come after pending work on its files.
-        let follows_pending =
-            |it: &Own<'_>| it.changes.keys().any(|path| pending.contains_key(&(it.layer, path)));
-        // Nor can a whole one, if that would bring back pending work that the layer has reverted.
-        let reverts_pending = |it: &Own<'_>| {
-            let restores = |(path, change): (_, &Change)| {
-                pending.get(&(it.layer, path)).is_some_and(|old| old.contains(&change.new))
-            };
-            it.changes.iter().all(restores)
+        let run = match run {
+            Some(run) if run.cherry_picked => {
+                let earlier =
+                    run.commits[0].changes.keys().filter_map(|it| pending.get(&it[..])).flatten();
+                (!reverts_any(objects, stack.trunk, &run.commits[0], earlier.copied())?)
+                    .then_some(run)
+            }
+            // Part of a trunk commit cannot stand for one that must come after pending work on its files.
+            run => run.filter(|run| {
+                let follows_pending = |it: &Own<'_>| {
+                    let mut last =
+                        it.changes.keys().filter_map(|path| pending.get(&path[..])?.last());
+                    last.any(|other| other.layer == it.layer)
+                };
+                !run.commits.iter().any(follows_pending)
+            }),
         };
-        let run = run.filter(|run| match run.cherry_picked {
-            true => !reverts_pending(&run.commits[0]),
-            false => !run.commits.iter().any(follows_pending),
-        });
         after_landed = run.is_some();
-        for (path, change) in own[next].changes.iter().filter(|_| !after_landed) {
-            pending.entry((own[next].layer, path)).or_default().push(change.old);
+        for path in own[next].changes.keys().filter(|_| !after_landed) {
+            pending.entry(path).or_default().push(&own[next]);
         }
         next += run.as_ref().map_or(1, |run| run.commits.len());
         runs.extend(run);
@@ -152,6 +159,25 @@ pub(super) fn find(
         }
     }
     Ok(landed)
+}
+
+/// Whether a commit takes its lines back to how they were before one of the `pending` commits, and
+/// as the trunk has them now. Dropped for its copy on the trunk, it would let that work return.
+fn reverts_any<'a>(
+    objects: &mut Objects<'_>,
+    trunk: Oid,
+    own: &Own<'_>,
+    pending: impl DoubleEndedIterator<Item = &'a Own<'a>>,
+) -> Result<bool> {
+    let (before, after) = (own.commit.parent_tree(objects)?, own.commit.tree);
+    for earlier in pending.rev().take(FURTHEST_REVERT) {
+        let tree = earlier.commit.parent_tree(objects)?;
+        if has_change(objects, tree, before, after)? {
+            let now = objects.commit(trunk)?.tree;
+            return has_change(objects, now, before, after);
+        }
+    }
+    Ok(false)
 }
 
 /// The commits of `runs`, less those that trunk has reverted and that `git rebase` would replay.

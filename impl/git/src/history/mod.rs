@@ -270,10 +270,6 @@ impl History {
         rewritten::pairs(&mut Objects::new(self)?, trunk.oid(), old_tips, new_tips)
     }
 
-    pub(crate) fn first_parent(&self, commit: CommitId) -> Result<Option<CommitId>> {
-        Ok(Objects::new(self)?.commit(commit.oid())?.parents.first().copied().map(commit_id))
-    }
-
     /// The first line of a commit's message.
     pub fn subject(&self, commit: CommitId) -> Result<String> {
         foreign::subject(&mut Objects::new(self)?, commit.oid())
@@ -336,7 +332,7 @@ impl History {
         Ok(commit_id(id))
     }
 
-    /// Such commits with no parent, which are yet to be stored.
+    /// Markers with no parent, which are yet to be stored.
     pub(crate) fn markers(
         &self,
         texts: impl Iterator<Item = String>,

@@ -3,6 +3,7 @@
 use git2::Oid;
 
 use super::error::Result;
+use super::likeness::has_change;
 use super::objects::Objects;
 use super::{History, merge};
 use crate::{CommitId, ToOid};
@@ -19,6 +20,22 @@ impl History {
             Vec::from_iter(starts.iter().chain(starts.is_empty().then_some(&base)).map(ToOid::oid));
         let before = merge::base_tree(objects, &starts, head.oid())?;
         is_undone(objects, base.oid(), before, head.oid())
+    }
+
+    /// Whether `head` has plainly undone some of a commit's change, which `base` has.
+    pub(crate) fn takes_back(
+        &self,
+        head: CommitId,
+        commit: CommitId,
+        base: CommitId,
+    ) -> Result<bool> {
+        let objects = &mut Objects::new(self)?;
+        let (ours, theirs) = (objects.commit(head.oid())?.tree, objects.commit(base.oid())?.tree);
+        let commit = objects.commit(commit.oid())?;
+        let before = commit.parent_tree(objects)?;
+        let again = merge::trees(objects, before, ours, commit.tree)?.outcome();
+        Ok(again.is_ok_and(|tree| tree != ours)
+            && has_change(objects, theirs, before, commit.tree)?)
     }
 
     /// Whether a merge commit brought `commit` into `base`, and was undone afterwards.

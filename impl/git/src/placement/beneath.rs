@@ -19,7 +19,9 @@ impl Survey<'_> {
         let mut found = Vec::new();
         for (&entry, &upper) in &candidates {
             let line = &self.lineage.branches[upper].line;
-            for (height, &id) in (1..line.len()).zip(line) {
+            // It needs a commit of its own above that one, which a merge is not.
+            let last = line.iter().rposition(|id| self.lineage.commits[id].parents.len() < 2);
+            for (height, &id) in (1..=last.unwrap_or(0)).zip(line) {
                 for other in self.namesakes_of(id).filter(|it| !line.contains(&it.commit)) {
                     let Some(&on) = candidates.get(&other.entry) else { continue };
                     let is_on = match self.history.likeness(id, other.commit)? {

@@ -104,13 +104,19 @@ impl Survey<'_> {
         // the new version of work that it is built on.
         let mut unqueued = lower.iter().rev().take_while(|at| !parents.contains(at));
         let is_behind = unqueued.any(|&at| !held.contains(&tip_of(at)) && has_work(at));
+        // Within one range, a commit that has landed and its removal would cancel out.
+        let mut taken_back = Commits::new();
+        for &id in own.iter().filter(|id| matches!(foreign.get(id), Some(Cause::Landed { .. }))) {
+            taken_back
+                .extend(self.history.takes_back(tip_of(upper), id, self.trunk.tip)?.then_some(id));
+        }
         let is_outdated = |id: &&CommitId| match foreign.get(id) {
             Some(Cause::Replaced { .. }) => own.contains(id) || is_behind,
             Some(Cause::Trunks) => own.contains(id),
             Some(Cause::Unclear | Cause::Landed { reverted: true }) => {
                 !(hidden.contains(id) || theirs.contains(id) || self.merged.contains(id))
             }
-            Some(Cause::Landed { reverted: false }) => false,
+            Some(Cause::Landed { reverted: false }) => taken_back.contains(id),
             None => own.contains(id) && self.merged.contains(id),
         };
         let defect = match held.iter().filter(is_outdated).min() {

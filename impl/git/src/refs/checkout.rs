@@ -88,7 +88,6 @@ impl<'a> Checkout<'a> {
     ) -> Result<Self, RefError> {
         // A link keeps the index's timestamp, by which git knows whose cached stat data to doubt.
         let index = staging.link(&work_tree.git_dir().join("index"), &format!("index-{slot}"))?;
-
         Ok(Self { work_tree, staging, index, change, direct: None })
     }
 

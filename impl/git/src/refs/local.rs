@@ -22,7 +22,6 @@ pub struct LocalRefs {
     location: Location,
     settings: Settings,
     staging: Staging,
-
     interrupt: Mutex<Option<FaultPoint>>,
 }
 
@@ -53,7 +52,6 @@ impl LocalRefs {
             // For the whole process. A cached commit would seem to be there after `git gc`.
             git2::opts::enable_caching(false);
         }
-
         Ok(Self { location, settings, staging, interrupt: Mutex::new(None) })
     }
 

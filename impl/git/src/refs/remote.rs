@@ -7,7 +7,6 @@ use std::process::{Command, Output};
 use std::time::Duration;
 
 use super::listing::Listing;
-
 use super::program;
 use super::push_report::{PushReport, Status};
 use super::{Config, Lease, Location, RefError, RefUpdate, Refs, Target, Transacted, name};

@@ -126,6 +126,38 @@ fn revert_stays_with_the_pending_commit_that_it_reverts() {
 }
 
 #[test]
+fn revert_is_dropped_only_if_that_keeps_the_trunk_s_lines() {
+    for (between, trunk_goes_on, expected) in [
+        ("", "", lines(&[])),
+        ("switch -c b", "", lines(&[])),
+        ("another edit", "", lines(&[(15, "other")])),
+        ("", "; revert HEAD", lines(&[(5, "on")])),
+    ] {
+        let repo = Sandbox::new();
+        let other = &[(15, "other")][..usize::from(between == "another edit")];
+        repo.git("switch -c a");
+        repo.commit("feature", "feature", "feature\n");
+        repo.commit("on", "file", &lines(&[(5, "on")]));
+        repo.git("reset --soft HEAD~2; commit -m both");
+        match between {
+            "" => {}
+            "switch -c b" => _ = repo.git(between),
+            _ => repo.commit("other", "file", &lines(&[(5, "on"), (15, "other")])),
+        }
+        repo.commit("off", "file", &lines(other));
+        repo.git("switch main");
+        repo.commit("enable", "file", &lines(&[(5, "on")]));
+        repo.git(&format!("revert HEAD{trunk_goes_on}"));
+        let tip = repo.restack(if between == "switch -c b" { "a b" } else { "a" }).pop().unwrap();
+        assert_eq!(
+            repo.git(&format!("show {tip}:file")).trim_end(),
+            expected.trim_end(),
+            "{between}"
+        );
+    }
+}
+
+#[test]
 fn squashed_layer_has_landed_whatever_merges_and_empty_commits_it_holds() {
     for inside in ["merge -X ours main", "commit --allow-empty -m trigger"] {
         let repo = Sandbox::new();

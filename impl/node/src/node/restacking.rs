@@ -9,9 +9,10 @@ use stackwright_core::{Host, Job, Plan, Position};
 use super::admission::require_all;
 use super::{Node, Platform, Refusal};
 use crate::perform::read_stack;
+use crate::tracking::note_trunk;
 use crate::{
     Clock, CommitId, Forge, Git, JobId, JobSpec, Lease, Marker, RefUpdate, Side, StoredJob, Target,
-    Verb, branch_ref, branch_refs,
+    Upstream, Verb, branch_ref, branch_refs,
 };
 
 /// A stack as it is now.
@@ -202,6 +203,15 @@ impl<P: Platform> Node<P> {
             }
         }
 
+        // A job that rebases notes the tip that it pins, which may be newer.
+        if let Some(remote) = remote {
+            note_trunk(
+                git,
+                &Upstream { remote: remote.clone(), branch: plan.base().into() },
+                old[0],
+            )
+            .await?;
+        }
         Ok(Some(Prepared { spec: JobSpec { admitted: self.ports.clock.now(), ..spec }, row }))
     }
 

@@ -4,7 +4,7 @@ use stackwright_core::{Answer, Member, Method, Pins, Position, Version};
 
 use super::{Performed, Task, read_job, read_stack};
 use crate::marker::TICKET;
-use crate::tracking::note_trunk;
+use crate::tracking::{note_creation, note_trunk};
 use crate::{
     Clock, CommitId, Git, JobSpec, Lease, PortError, RefUpdate, Side, Target, Transacted, Upstream,
 };
@@ -82,7 +82,9 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
             let Some(tip) = tip else { return Ok(Answer::Missing(position)) };
             tips.push(tip);
         }
-        self.note_trunk(tips[0]).await?;
+        if let Some(trunk) = self.remote_trunk() {
+            note_trunk(self.git, &trunk, tips[0]).await?;
+        }
         let ticket = self.fresh_marker(TICKET, None).await?;
         // A branch that does not exist is pinned at the ticket.
         let pins = tips.iter().map(|&tip| if self.job.spec.is_absent(tip) { ticket } else { tip });
@@ -93,16 +95,11 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         self.update(&updates, Answer::Pinned(Pins { ticket, tips }), Answer::PinsExist).await
     }
 
-    /// Only a plain restack's trunk is on its remote for certain. Any other was noted as it was read.
-    async fn note_trunk(&self, pinned: CommitId) -> Result<(), PortError> {
-        let JobSpec { plan, remote: Some(remote), reshaped: None, undoes: None, .. } =
-            &self.job.spec
-        else {
-            return Ok(());
-        };
-        let given = self.job.restack().and_then(|row| row.given.as_ref());
-        let trunk = Upstream { remote: remote.clone(), branch: plan.base().into() };
-        note_trunk(self.git, &trunk, given.map_or(pinned, |given| given.new[0])).await
+    /// The trunk on a remote, if the job is to rebase on whatever tip it finds there.
+    fn remote_trunk(&self) -> Option<Upstream> {
+        self.job.restack().filter(|row| row.given.is_none())?;
+        let JobSpec { plan, remote, .. } = &self.job.spec;
+        Some(Upstream { remote: remote.clone()?, branch: plan.base().into() })
     }
 
     pub(super) async fn read_back(&self) -> Performed {
@@ -185,6 +182,15 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         let mut chain: Vec<_> = old.chain(versions.iter().map(|version| version.new)).collect();
         chain.retain(|&tip| !self.job.spec.is_absent(tip));
         self.git.keep(&self.tops(&chain).await?, &self.reason()).await?;
+        let spec = &self.job.spec;
+        if let Some(remote) = &spec.remote {
+            let there =
+                |at| Upstream { remote: remote.clone(), branch: spec.name_on_host(at).into() };
+            for Version { position, new, .. } in versions.iter().filter(|it| spec.is_absent(it.old))
+            {
+                note_creation(self.git, &there(0), &there(position.index()), *new).await?;
+            }
+        }
         Ok(Answer::Done)
     }
 }

@@ -92,13 +92,15 @@ impl Judge {
         };
         let deletes =
             |it: &Move| is_of(file, &it.branch) && it.place == Place::Local && it.to.is_none();
-        self.edits_of(file).any(loses) || self.moves.iter().any(deletes)
+        // Nothing is left of a branch that a job has deleted, unless an undo has brought it back.
+        let is_gone = |it: &Move| it.by.is_none() || world.commits().tip(&it.branch).is_none();
+        self.edits_of(file).any(loses) || self.moves.iter().any(|it| deletes(it) && is_gone(it))
     }
 
-    /// Whether a file was written on the trunk, and a job has put a stack on a trunk that had it.
+    /// Whether a job has put a stack on a trunk that had this file.
     fn was_built_on(&self, world: &World, file: &str) -> bool {
         let mut trunks = self.jobs.values().filter_map(|it| it.job.published());
-        is_of(file, TRUNK) && trunks.any(|it| version(world, Some(it.new[0]), file).is_some())
+        trunks.any(|it| version(world, Some(it.new[0]), file).is_some())
     }
 
     /// A piece of a branch's work that `from` has and `to` lacks, though it has not landed and nobody
@@ -160,7 +162,20 @@ impl Judge {
             |it: &Move| it.to.is_some() && self.tip_at(it.place, &it.branch, *since).is_none();
         let moves =
             self.moves.iter().filter(|it| it.by.is_some() && it.by == undone && !is_left(it));
-        let mut astray = moves.filter(|it| !self.has_been(it.place, &it.branch, *since, it.from));
+        // A push that builds on that tip is the same as one that came just after the undo.
+        let is_overtaken = |it: &Move| {
+            let mut pushes =
+                self.moves_of(it.place, &it.branch, *since).filter(|it| it.by.is_none());
+            it.place == Place::Remote
+                && pushes.any(|push| {
+                    push.to
+                        .zip(it.from)
+                        .is_some_and(|(tip, old)| world.commits().contains(tip, old))
+                })
+        };
+        let mut astray = moves.filter(|it| {
+            !self.has_been(it.place, &it.branch, *since, it.from) && !is_overtaken(it)
+        });
         if let Some(Move { place, branch, .. }) = astray.next().cloned() {
             let wrong = format_args!("job {id} never puts {place} {branch} back");
             self.require(world, UndoRestores, false, wrong);

@@ -170,3 +170,41 @@ fn a_restack_that_is_undone_and_redone_can_be_published() {
     project.run("restack main a b c --remote origin").exits(0);
     origin.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c")]);
 }
+
+#[test]
+fn an_undo_takes_back_what_a_sync_took_in_whatever_the_reflog_says_in_between() {
+    for between in [
+        "git commit -q --allow-empty -m wip; git reset -q --hard HEAD~",
+        "git reflog expire --expire=now refs/heads/c",
+        "git switch -q main; git branch -qD c; git switch -q c",
+    ] {
+        let (project, origin, mate) = team();
+        push_on(&mate, "c", "mate.txt", "mate");
+        project.commit("more.txt", "more");
+        project
+            .sh(&format!(
+                "stackwright sync --push; {between}; stackwright undo; stackwright sync --push"
+            ))
+            .exits(0);
+        origin.assert_stack("b", &[("c", "c, mate, more")]);
+    }
+}
+
+#[test]
+fn a_layer_follows_its_copy_onto_its_grandparent() {
+    let (project, origin, mate) = team();
+    mate.sh("git switch -qC b main; git cherry-pick origin/b; git switch -qC c origin/a; git cherry-pick origin/c; git push -qf origin b c").exits(0);
+    project.run("sync --push").exits(0);
+    origin.assert_stack("main", &[("a", "a"), ("c", "c")]);
+    origin.assert_stack("main", &[("b", "b")]);
+}
+
+#[test]
+fn a_locked_tracking_branch_stops_a_restack_before_it_has_a_job() {
+    let (project, _, mate) = team();
+    push_on(&mate, "main", "first.txt", "first");
+    project.commit("more.txt", "more");
+    project.write(".git/refs/remotes/origin/main.lock", "");
+    assert_ne!(project.run("restack --remote origin main a b c").code, 0);
+    assert_eq!(project.json("jobs", 0), serde_json::json!([]));
+}

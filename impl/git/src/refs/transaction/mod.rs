@@ -50,7 +50,6 @@ impl Order<'_> {
 pub(super) struct Transaction<'a> {
     location: &'a Location,
     settings: &'a Settings,
-
     swap: Swap<'a>,
     work_trees: WorkTrees<'a>,
     owner: Owner<'a>,
