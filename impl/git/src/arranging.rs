@@ -48,11 +48,13 @@ impl<R: OwnRefs> Libgit2<R> {
     ) -> Result<Option<CommitId>, PortError> {
         let contains = |tip, commit| matches!(self.history.contains(tip, commit), Ok(true));
         if theirs.taken == Some(theirs.tip) {
-            return Ok(theirs.taken);
+            return self.within_own(onto, ours.tip, theirs.tip).map(Some);
         }
         let held =
             Vec::from_iter([ours.tip].into_iter().chain(ours.reflog.held()).chain(theirs.taken));
-        let published = Vec::from_iter([theirs.tip].into_iter().chain(reflog.tips.iter().copied()));
+        // Going back from one's own push is no edit of the copy, to be taken in.
+        let earlier = reflog.tips.iter().copied().filter(|&it| !reflog.has_withdrawn(it));
+        let published = Vec::from_iter([theirs.tip].into_iter().chain(earlier));
         // The highest that the branch's latest tip holds, so that a copy which was rewound shows as that.
         let highest = held.iter().filter_map(|&tip| {
             // Any tip may hold one that the trunk has merged, so that counts only if it was this one.
@@ -77,19 +79,29 @@ impl<R: OwnRefs> Libgit2<R> {
         else {
             let is_related = line.is_empty()
                 || contains(theirs.tip, ours.tip) && contains(onto, ours.tip)
-                || published.contains(&ours.tip)
+                || theirs.tip == ours.tip
+                || reflog.tips.contains(&ours.tip)
                 || ours.reflog.has_returned();
             return Ok(is_related.then_some(onto));
         };
-        // A reset gives up one's own commits. It is no reason to take someone else's off the remote.
-        if contains(agreed, ours.tip) {
-            let (given_up, me) =
-                (self.history.outline(&[ours.tip, onto], &[agreed])?, self.history.committer());
-            if !given_up.values().all(|it| me.is_some_and(|me| it.author.starts_with(me))) {
-                return Ok(Some(ours.tip));
-            }
+        self.within_own(onto, ours.tip, agreed).map(Some)
+    }
+
+    /// A reset gives up one's own commits. It is no reason to take someone else's off the remote, so
+    /// the two then agree only as far as `ours`.
+    fn within_own(
+        &self,
+        onto: CommitId,
+        ours: CommitId,
+        agreed: CommitId,
+    ) -> Result<CommitId, PortError> {
+        if !matches!(self.history.contains(agreed, ours), Ok(true)) {
+            return Ok(agreed);
         }
-        Ok(Some(agreed))
+        let (given_up, me) =
+            (self.history.outline(&[ours, onto], &[agreed])?, self.history.committer());
+        let is_mine = given_up.values().all(|it| me.is_some_and(|me| it.author.starts_with(me)));
+        Ok(if is_mine { agreed } else { ours })
     }
 
     /// Whether someone has taken a branch's copy off the layer that it sat on.

@@ -25,7 +25,7 @@ pub fn explain_result(result: &EntryResult<CommitId>, base: &str, parent: Option
             format!("the checks timed out on {commit}, and pass without this change")
         }
         EntryResult::Ejected(Ejection::Defect(Defect::Outdated(commit))) => format!(
-            "it still holds {commit:.10}, which a branch beneath it has landed, replaced or dropped: restack it"
+            "it still holds {commit:.10}, which has landed, or been replaced or dropped beneath it: restack it"
         ),
         EntryResult::Ejected(Ejection::Defect(Defect::Reverted)) => {
             format!(

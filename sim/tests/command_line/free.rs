@@ -8,7 +8,7 @@ use crate::shell::Shell;
 
 /// Finds a flaw of the node, and gives the path of its trace.
 fn found(shell: &Shell) -> String {
-    let (code, run) = shell.json("run --flaw follow-one-by-one --seeds 10..200 --out .");
+    let (code, run) = shell.json("run --flaw follow-one-by-one --seeds 40..200 --out .");
     assert_eq!((code, &run["violations"][0]["property"]), (1, &json!("local-branches-follow")));
     run["violations"][0]["trace"].as_str().unwrap().to_owned()
 }

@@ -24,6 +24,11 @@ impl Identity {
         Ok(Self { subject: description.subject().to_vec(), author: description.author })
     }
 
+    /// When it was written.
+    pub(super) fn seconds(&self) -> Option<i64> {
+        str::from_utf8(self.author.rsplit(|&byte| byte == b' ').nth(1)?).ok()?.parse().ok()
+    }
+
     /// The author's name and address, without the date.
     pub(super) fn person(&self) -> &[u8] {
         self.author.split(|&byte| byte == b'>').next().unwrap_or_default()

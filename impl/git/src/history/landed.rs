@@ -3,11 +3,12 @@
 //! A run of commits has landed if making its change on a trunk commit's parent gives that trunk
 //! commit's version of each file. Trunk may have edited the same lines since.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use git2::Oid;
 
+use super::chronology::Identity;
 use super::commit::Commit;
 use super::diff::{self, Change, Changes, Paths};
 use super::error::Result;
@@ -19,7 +20,7 @@ use super::restack::{Stack, TRUNK, layer_mark};
 use super::tree::Entry;
 use super::{merge, squashed};
 
-/// A revert is compared with this many pending changes to its files, at a merge each.
+/// A revert is compared with this many pending commits that change its files, at a merge each.
 const FURTHEST_REVERT: usize = 100;
 
 /// A commit of the stack.
@@ -43,6 +44,8 @@ struct Run<'a> {
     commits: &'a [Own<'a>],
     /// One commit landed as one commit, with nothing else. `git rebase` recognises just these.
     cherry_picked: bool,
+    /// When the trunk's commit was made, if there is one.
+    arrived: Option<i64>,
 }
 
 #[derive(Default)]
@@ -99,7 +102,7 @@ pub(super) fn find(
 
     let (mut runs, mut next, mut after_landed) = (Vec::new(), 0, false);
     // The pending commits that change each file.
-    let mut pending: HashMap<&[u8], Vec<&Own<'_>>> = HashMap::new();
+    let mut pending: HashMap<&[u8], Vec<usize>> = HashMap::new();
     while next < own.len() {
         // A squash starts where a branch did, or where its last landing ended.
         let starts_layer = next == 0 || own[next - 1].layer != own[next].layer;
@@ -108,24 +111,28 @@ pub(super) fn find(
         let run = trunk.match_run(objects, candidates, after_landed && !starts_layer)?;
         let run = match run {
             Some(run) if run.cherry_picked => {
+                let places = own[next].changes.keys().filter_map(|it| pending.get(&it[..]));
+                let earlier = BTreeSet::from_iter(
+                    places.flat_map(|it| it.iter().rev().take(FURTHEST_REVERT)),
+                );
                 let earlier =
-                    run.commits[0].changes.keys().filter_map(|it| pending.get(&it[..])).flatten();
-                (!reverts_any(objects, stack.trunk, &run.commits[0], earlier.copied())?)
-                    .then_some(run)
+                    earlier.into_iter().rev().take(FURTHEST_REVERT).map(|&at| own[at].commit);
+                (!reverts_any(objects, stack.trunk, own[next].commit, earlier)?).then_some(run)
             }
+            Some(run) if is_coincidence(objects, stack.trunk, &run)? => None,
             // Part of a trunk commit cannot stand for one that must come after pending work on its files.
             run => run.filter(|run| {
                 let follows_pending = |it: &Own<'_>| {
                     let mut last =
                         it.changes.keys().filter_map(|path| pending.get(&path[..])?.last());
-                    last.any(|other| other.layer == it.layer)
+                    last.any(|&at| own[at].layer == it.layer)
                 };
                 !run.commits.iter().any(follows_pending)
             }),
         };
         after_landed = run.is_some();
         for path in own[next].changes.keys().filter(|_| !after_landed) {
-            pending.entry(path).or_default().push(&own[next]);
+            pending.entry(path).or_default().push(next);
         }
         next += run.as_ref().map_or(1, |run| run.commits.len());
         runs.extend(run);
@@ -161,17 +168,28 @@ pub(super) fn find(
     Ok(landed)
 }
 
+/// Whether a run was written after the trunk commit that makes its change among others, and the
+/// trunk has that change no longer.
+fn is_coincidence(objects: &mut Objects<'_>, trunk: Oid, run: &Run<'_>) -> Result<bool> {
+    let written = Identity::of(objects, run.commits[0].commit.id)?.seconds();
+    if run.arrived.zip(written).is_none_or(|(arrived, written)| written <= arrived) {
+        return Ok(false);
+    }
+    let ((before, after), now) = (ends(objects, run.commits)?, objects.commit(trunk)?.tree);
+    Ok(!has_change(objects, now, before, after)?)
+}
+
 /// Whether a commit takes its lines back to how they were before one of the `pending` commits, and
 /// as the trunk has them now. Dropped for its copy on the trunk, it would let that work return.
 fn reverts_any<'a>(
     objects: &mut Objects<'_>,
     trunk: Oid,
-    own: &Own<'_>,
-    pending: impl DoubleEndedIterator<Item = &'a Own<'a>>,
+    commit: &Commit,
+    pending: impl Iterator<Item = &'a Commit>,
 ) -> Result<bool> {
-    let (before, after) = (own.commit.parent_tree(objects)?, own.commit.tree);
-    for earlier in pending.rev().take(FURTHEST_REVERT) {
-        let tree = earlier.commit.parent_tree(objects)?;
+    let (before, after) = (commit.parent_tree(objects)?, commit.tree);
+    for earlier in pending {
+        let tree = earlier.parent_tree(objects)?;
         if has_change(objects, tree, before, after)? {
             let now = objects.commit(trunk)?.tree;
             return has_change(objects, now, before, after);
@@ -253,13 +271,17 @@ impl Trunk {
                 arrival.unmatched.retain(|path, _| !net.contains_key(path.as_slice()));
                 let cherry_picked = position == 0
                     && diff::of_commit(objects, &arrival.commit, None)?.len() == net.len();
-                return Ok(Some(Run { commits: run, cherry_picked }));
+                return Ok(Some(Run {
+                    commits: run,
+                    cherry_picked,
+                    arrived: Some(arrival.commit.seconds),
+                }));
             }
             // The rest of a landed layer cancels out, so its squash shows no trace of it.
             let ends_layer = commits.get(position + 1).is_none_or(|next| next.layer != last.layer);
             if layer_has_landings && net.is_empty() && ends_layer && last.layer == commits[0].layer
             {
-                return Ok(Some(Run { commits: run, cherry_picked: false }));
+                return Ok(Some(Run { commits: run, cherry_picked: false, arrived: None }));
             }
         }
         Ok(None)

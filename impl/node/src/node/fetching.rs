@@ -53,15 +53,10 @@ impl<P: Platform> Node<P> {
     /// The last tip of its copy whose commits a branch has taken in. They were copied, so no reflog
     /// shows that. A sync that was undone does not count.
     pub(super) async fn last_taken(&self, branch: &str) -> Result<Option<CommitId>, PortError> {
-        let mut is_last_push = true;
         for version in self.ports.store.versions(branch).await?.iter().rev() {
             let spec = self.load(version.job).await?.spec;
             let index = spec.plan.heads().iter().position(|it| it == branch);
-            let mut taken = spec.reshaped.zip(index).and_then(|(it, index)| it.layers[index].taken);
-            // A tip that an undo has put back there is nobody's edit, to be taken in.
-            if spec.remote.is_some() && std::mem::take(&mut is_last_push) && spec.undoes.is_some() {
-                taken = Some(version.new);
-            }
+            let taken = spec.reshaped.zip(index).and_then(|(it, index)| it.layers[index].taken);
             if taken.is_some() && self.ports.git.has_held(&branch_ref(branch), version.new).await? {
                 return Ok(taken);
             }

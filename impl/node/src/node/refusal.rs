@@ -38,7 +38,7 @@ pub enum Refusal {
     },
     /// A layer to land holds a commit that a lower one, or the base, has replaced or dropped.
     #[error(
-        "`{branch}` still holds {commit:.10}, which a branch beneath it has replaced or dropped"
+        "`{branch}` still holds {commit:.10}, which has landed, or been replaced or dropped beneath it"
     )]
     Outdated {
         /// The layer.

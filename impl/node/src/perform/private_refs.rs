@@ -4,7 +4,7 @@ use stackwright_core::{Answer, Member, Method, Pins, Position, Version};
 
 use super::{Performed, Task, read_job, read_stack};
 use crate::marker::TICKET;
-use crate::tracking::{note_creation, note_trunk};
+use crate::tracking::note_trunk;
 use crate::{
     Clock, CommitId, Git, JobSpec, Lease, PortError, RefUpdate, Side, Target, Transacted, Upstream,
 };
@@ -182,15 +182,6 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         let mut chain: Vec<_> = old.chain(versions.iter().map(|version| version.new)).collect();
         chain.retain(|&tip| !self.job.spec.is_absent(tip));
         self.git.keep(&self.tops(&chain).await?, &self.reason()).await?;
-        let spec = &self.job.spec;
-        if let Some(remote) = &spec.remote {
-            let there =
-                |at| Upstream { remote: remote.clone(), branch: spec.name_on_host(at).into() };
-            for Version { position, new, .. } in versions.iter().filter(|it| spec.is_absent(it.old))
-            {
-                note_creation(self.git, &there(0), &there(position.index()), *new).await?;
-            }
-        }
         Ok(Answer::Done)
     }
 }

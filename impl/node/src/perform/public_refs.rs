@@ -5,7 +5,8 @@ use stackwright_core::{
 };
 
 use super::{Performed, Task};
-use crate::{Clock, CommitId, Forge, Git, Lease, PortError, Transacted};
+use crate::tracking::note_creation;
+use crate::{Clock, CommitId, Forge, Git, Lease, PortError, Transacted, Upstream};
 
 pub(super) fn lease(lease: core::Lease<CommitId>) -> Lease {
     match lease {
@@ -40,6 +41,9 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
         for (index, actual) in failed {
             if let Some(one) = transaction.moves.get(index) {
                 let actual = self.tip_or_absence(one.position, actual);
+                if actual == Some(one.to) {
+                    self.note_arrival(one.position, one.to).await?;
+                }
                 stale.branches.push(Raced { position: one.position, actual });
             } else if let Some(outcome) = transaction.outcome {
                 stale.outcome = self.read_outcome(outcome.round).await?.map(|outcome| outcome.mark);
@@ -47,6 +51,21 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
         }
         self.await_heads(transaction, Some(&stale)).await?;
         Ok(Answer::Stale(stale))
+    }
+
+    /// A branch is found to have its new tip, so git may never have heard the end of that push.
+    async fn note_arrival(&self, position: Position, tip: CommitId) -> Result<(), PortError> {
+        let spec = &self.job.spec;
+        let (Some(remote), Some(rewrite)) =
+            (&spec.remote, self.job.restack().and_then(|row| row.rewrite()))
+        else {
+            return Ok(());
+        };
+        if !spec.is_absent(rewrite.old[position.index()]) || spec.is_absent(tip) {
+            return Ok(());
+        }
+        let there = |at| Upstream { remote: remote.clone(), branch: spec.name_on_host(at).into() };
+        note_creation(self.git, &there(0), &there(position.index()), tip).await
     }
 
     /// A pull request follows its branch after a moment, and what comes next must find it there.
@@ -88,6 +107,9 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
                 Some(tip) => self.git.contains(tip, commit).await?,
                 None => false,
             };
+            if carries {
+                self.note_arrival(position, commit).await?;
+            }
             branches.push(Sighting { position, tip, carries });
         }
         Ok(Answer::Refs(Refs { outcome, branches }))

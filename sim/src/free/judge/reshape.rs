@@ -162,15 +162,18 @@ impl Judge {
             |it: &Move| it.to.is_some() && self.tip_at(it.place, &it.branch, *since).is_none();
         let moves =
             self.moves.iter().filter(|it| it.by.is_some() && it.by == undone && !is_left(it));
-        // A push that builds on that tip is the same as one that came just after the undo.
+        // A push that builds on the old tip alone is the same as one that came just after the undo.
         let is_overtaken = |it: &Move| {
             let mut pushes =
                 self.moves_of(it.place, &it.branch, *since).filter(|it| it.by.is_none());
             it.place == Place::Remote
                 && pushes.any(|push| {
-                    push.to
-                        .zip(it.from)
-                        .is_some_and(|(tip, old)| world.commits().contains(tip, old))
+                    let has = |commit| {
+                        push.to
+                            .zip(commit)
+                            .is_some_and(|(tip, it)| world.commits().contains(tip, it))
+                    };
+                    has(it.from) && !has(it.to)
                 })
         };
         let mut astray = moves.filter(|it| {

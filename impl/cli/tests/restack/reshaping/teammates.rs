@@ -175,6 +175,7 @@ fn a_restack_that_is_undone_and_redone_can_be_published() {
 fn an_undo_takes_back_what_a_sync_took_in_whatever_the_reflog_says_in_between() {
     for between in [
         "git commit -q --allow-empty -m wip; git reset -q --hard HEAD~",
+        "git reset -q --hard c@{1}; git reset -q --hard c@{1}",
         "git reflog expire --expire=now refs/heads/c",
         "git switch -q main; git branch -qD c; git switch -q c",
     ] {
@@ -207,4 +208,31 @@ fn a_locked_tracking_branch_stops_a_restack_before_it_has_a_job() {
     project.write(".git/refs/remotes/origin/main.lock", "");
     assert_ne!(project.run("restack --remote origin main a b c").code, 0);
     assert_eq!(project.json("jobs", 0), serde_json::json!([]));
+}
+
+#[test]
+fn an_undo_on_the_remote_hides_nobody_s_work_from_a_later_sync() {
+    let undone = |change: fn(&Project, &Project)| {
+        let (project, origin, mate) = team();
+        change(&project, &mate);
+        push_on(&mate, "main", "first.txt", "first");
+        project.sh("stackwright restack --remote origin main a b c; stackwright undo").exits(0);
+        (project, origin, mate)
+    };
+    let (project, origin, _) = undone(|project, _| project.amend("c", "c.txt", "amended"));
+    project.run("sync --push").exits(0);
+    assert_eq!(origin.git("show c:c.txt"), "amended");
+
+    let (project, origin, _) = undone(|project, mate| {
+        push_on(mate, "c", "mate.txt", "mate");
+        project.git("pull -q");
+    });
+    project.sh("git reset -q --hard HEAD~; stackwright sync --push").exits(0);
+    origin.assert_stack("b", &[("c", "c, mate")]);
+
+    let (project, _, mate) = undone(|_, _| {});
+    project.commit("secret.txt", "secret");
+    project.git("push -q");
+    mate.sh("git fetch -q; git push -qf origin origin/c~:refs/heads/c").exits(0);
+    project.assert_refused("sync --push", 1, "stale_refs");
 }
