@@ -1,6 +1,6 @@
 //! A Postgres URL, the `PG*` variables and libpq's files mean what they mean to `psql`.
 
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::process::Output;
 
 use serde_json::Value;
@@ -56,6 +56,8 @@ const ENCRYPTION: &str = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid
 struct Server {
     project: Project,
     port: u16,
+    /// A connection on the port, so that the system gives it to no one else while the server is down.
+    _held: [TcpStream; 2],
 }
 
 impl Drop for Server {
@@ -66,8 +68,13 @@ impl Drop for Server {
 
 impl Server {
     fn start(certificate: &str) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let server = Self { project: Project::new(), port };
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let held = [TcpStream::connect(address).unwrap(), listener.accept().unwrap().0];
+        drop(listener);
+        let port = address.port();
+        let server = Self { project: Project::new(), port, _held: held };
+
         server.project.branches(&["a"]);
         server.sh(&format!("chmod 755 .; mkdir pg .postgresql; cd pg; {CERTIFICATES}"));
         server.sh(&format!("[ -z \"$OWNER\" ] || chown -R postgres .; {SET_UP}"));
