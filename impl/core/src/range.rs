@@ -27,8 +27,8 @@ pub struct Range<C> {
 pub enum Defect<C> {
     /// The base has had its work and has undone it, so merging it would not bring that back.
     Reverted,
-    /// It holds this commit, which a branch beneath it has replaced or dropped, and only a restack
-    /// can take that out.
+    /// It holds this commit, which has landed or which a branch beneath it has replaced or dropped,
+    /// and only a restack can take that out.
     Outdated(C),
     /// A child that was landing as it was queued has brought an earlier version of it.
     Overtaken,

@@ -31,7 +31,9 @@ impl Helper {
     fn elsewhere(&self) -> &ThreadPool {
         #[cfg(target_os = "linux")]
         if let Ok(mut cores) = rustix::thread::sched_getaffinity(None) {
-            cores.unset(rustix::thread::sched_getcpu());
+            // SAFETY: the call takes no pointer. rustix's own would crash under valgrind.
+            let own = unsafe { libc::sched_getcpu() };
+            own.try_into().into_iter().for_each(|own| cores.unset(own));
             let _only_core = rustix::thread::sched_setaffinity(Some(self.id), &cores);
         }
         &self.pool

@@ -22,6 +22,9 @@ pub trait OwnRefs: Refs {
         Ok(None)
     }
 
+    /// Gets ready for the transactions that are likely to come next.
+    fn expect(&self, _transactions: Vec<Vec<RefUpdate>>) {}
+
     /// Every tip that this trunk has or had on a remote, as far as is known here, newest first.
     fn published_tips(&self, _trunk: &str) -> Result<Vec<CommitId>, RefError> {
         Ok(Vec::new())
@@ -59,9 +62,13 @@ impl OwnRefs for LocalRefs {
         let objection =
             self.check_work_trees(&Vec::from_iter(updates.iter().map(|it| it.name.clone())))?;
         if objection.is_none() {
-            self.expect(updates)?;
+            self.expect_checkout(updates)?;
         }
         Ok(objection)
+    }
+
+    fn expect(&self, transactions: Vec<Vec<RefUpdate>>) {
+        self.start_drafting(transactions);
     }
 
     fn published_tips(&self, trunk: &str) -> Result<Vec<CommitId>, RefError> {

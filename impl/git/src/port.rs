@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
 use stackwright_node::{
-    Arranged, Arrangement, Built, CommitId, Git, Known, LongLived, Marker, Obstacle, Placement,
-    PortError, Prefixes, RefUpdate, Side, Successors, Transacted, branch_ref,
+    Arranged, Arrangement, Built, CommitId, Course, Git, Known, LongLived, Marker, Obstacle,
+    Placement, PortError, Prefixes, RefUpdate, Side, Successors, Transacted, branch_ref,
 };
 
 use crate::history::{self, Cause, History, Layer, Trunk};
@@ -385,6 +385,12 @@ impl<R: OwnRefs> Git for Libgit2<R> {
             parcel,
         ));
         Ok(built)
+    }
+
+    fn expect(&self, course: &Course) {
+        if let Some(markers) = self.rehearsal.borrow().markers() {
+            self.refs.expect(course.transactions(markers));
+        }
     }
 
     async fn outdated(

@@ -44,6 +44,11 @@ impl Rehearsal {
         mem::take(&mut self.storing_commits).wait().inspect_err(|_| self.restack = None)
     }
 
+    /// The markers, in the order in which they were asked for, if none has been handed out.
+    pub(crate) fn markers(&self) -> Option<[CommitId; 3]> {
+        Vec::from_iter(self.markers.iter().map(|&(_, id)| id)).try_into().ok()
+    }
+
     pub(crate) fn take_marker(&mut self, label: &str) -> Result<Option<CommitId>, HistoryError> {
         mem::take(&mut self.storing_markers).wait().inspect_err(|_| self.markers.clear())?;
         let place = self.markers.iter().position(|(own, _)| own == label);

@@ -59,7 +59,8 @@ pub struct Layout {
 impl Layout {
     /// The names that this job uses.
     pub fn of(job: &StoredJob) -> Self {
-        let key = format!("{}-{:016x}", job.id, job.spec.nonce);
+        let Self { key, .. } = Self::of_restack(job.id, job.spec.nonce);
+
         let base = job.spec.plan.base();
         let staging = match &job.record.row {
             Job::Restack(_) => None,
@@ -67,6 +68,10 @@ impl Layout {
             Job::Batch(row) => Some(staging_branch(base, row.slot_number())),
         };
         Self { key, staging }
+    }
+
+    pub(crate) fn of_restack(id: JobId, nonce: u64) -> Self {
+        Self { key: format!("{id}-{nonce:016x}"), staging: None }
     }
 
     /// The number and the key of the job that a private, outcome or staging ref belongs to.

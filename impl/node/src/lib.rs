@@ -11,6 +11,7 @@
 
 mod check;
 mod commit_id;
+mod course;
 mod explain;
 mod layout;
 mod long_lived;
@@ -28,6 +29,7 @@ mod worker;
 
 pub use check::{Check, Checking};
 pub use commit_id::{CommitId, InvalidCommitId};
+pub use course::Course;
 pub use explain::{explain_result, explain_result_on};
 pub use layout::{
     Layout, OUTCOMES, PRIVATE, RESERVED, STAGING, STAGING_BRANCHES, branch_ref, branch_refs,

@@ -65,16 +65,17 @@ fn trees(repository: &Path) -> io::Result<Vec<u8>> {
     succeed(git(repository).args(["for-each-ref", "--format=%(refname) %(tree)", "refs/heads"]))
 }
 
-/// Each tool keeps one repository for all rounds, as a person does.
+/// The repositories last for all rounds, as a person's does. The tools take turns in each, because
+/// where one lies on the disk bears on how fast files are created in it.
 fn everyday(scratch: &Path, rounds: usize) -> io::Result<[Vec<Cost>; 2]> {
-    let repositories = ["ours", "git"].map(|name| scratch.join(name));
-    repositories.iter().try_for_each(|path| topic::generate(path))?;
+    let repositories = ["one", "other"].map(|name| scratch.join(name));
+    repositories.iter().try_for_each(|path| topic::generate(path, rounds))?;
     let mut costs: [Vec<Cost>; 2] = Default::default();
     for round in 0..rounds {
         let mut results = Vec::new();
         for which in [round % 2, 1 - round % 2] {
-            let repository = &repositories[which];
-            topic::check_out(repository)?;
+            let repository = &repositories[(which + round / 2) % 2];
+            topic::check_out(repository, round)?;
             let before = trees(repository)?;
             costs[which].push(measure(TOPIC_TOOLS[which].1, repository)?);
             let changes = succeed(git(repository).args(["status", "--porcelain"]))?;

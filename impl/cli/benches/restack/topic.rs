@@ -11,23 +11,27 @@ const FILES_PER_FOLDER: usize = 15;
 const OWN_COMMITS: usize = 3;
 const NEW_ON_TRUNK: usize = 10;
 
-/// Makes `main`, and `start` at the topic's old tip.
-pub(crate) fn generate(path: &Path) -> io::Result<()> {
+/// Makes `main`, and a topic for each round. git would not write an object that an earlier round left.
+pub(crate) fn generate(path: &Path, rounds: usize) -> io::Result<()> {
     crate::init(path, &[])?;
     // Housekeeping would be charged to whichever command set it off.
     succeed(git(path).args(["config", "maintenance.auto", "false"]))?;
-    crate::import(path, write_history)
+    crate::import(path, |input| write_history(input, rounds))
+}
+
+fn start(round: usize) -> String {
+    format!("start-{round}")
 }
 
 /// Checks out `topic` at its old tip, with no reflog from an earlier round.
-pub(crate) fn check_out(path: &Path) -> io::Result<()> {
-    succeed(git(path).args(["checkout", "--quiet", "--force", "--detach", "start"]))?;
+pub(crate) fn check_out(path: &Path, round: usize) -> io::Result<()> {
+    succeed(git(path).args(["checkout", "--quiet", "--force", "--detach", &start(round)]))?;
     succeed(git(path).args(["update-ref", "-d", "refs/heads/topic"]))?;
     succeed(git(path).args(["checkout", "--quiet", "-b", "topic"])).map(drop)
 }
 
 /// Each commit edits two files. The first of either branch shares one, which needs a merge.
-fn write_history(mut input: impl Write) -> io::Result<()> {
+fn write_history(mut input: impl Write, rounds: usize) -> io::Result<()> {
     let mut time = 1_700_000_000;
     let mut commit = |branch: &str, from: &str, files: &[usize], edited: Option<usize>| {
         time += 1;
@@ -45,9 +49,11 @@ fn write_history(mut input: impl Write) -> io::Result<()> {
         })
     };
     commit("main", "", &Vec::from_iter(0..FILES), None)?;
-    for nth in 0..OWN_COMMITS {
-        let from = if nth == 0 { "from refs/heads/main\n" } else { "" };
-        commit("start", from, &[nth * 20, nth * 20 + 1], Some(10))?;
+    for round in 0..rounds {
+        for nth in 0..OWN_COMMITS {
+            let from = if nth == 0 { "from refs/heads/main\n" } else { "" };
+            commit(&start(round), from, &[nth * 20, nth * 20 + 1], Some(10))?;
+        }
     }
     for nth in 0..NEW_ON_TRUNK {
         commit("main", "", &[nth * 22, nth * 22 + 5], Some(100))?;

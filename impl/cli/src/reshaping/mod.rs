@@ -118,7 +118,7 @@ impl Attempt<'_> {
         Ok(Outcome::Ended(Box::new(job), note))
     }
 
-    fn planned(&self, Prepared { spec, row }: &Prepared, note: &str) -> Result<Output> {
+    fn planned(&self, Prepared { spec, row, .. }: &Prepared, note: &str) -> Result<Output> {
         let (given, reshaped) =
             row.given.as_ref().zip(spec.reshaped.as_ref()).expect("it is given its tips");
         let place = spec.remote.as_ref().map(|it| format!(" on {it}")).unwrap_or_default();

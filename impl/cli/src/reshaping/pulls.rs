@@ -11,7 +11,10 @@ use crate::error::{Error, Exit, Result};
 /// Where GitHub, Gitea and GitLab keep the heads of pull requests.
 const HEADS: [&str; 2] = ["refs/pull/", "refs/merge-requests/"];
 
-pub(crate) async fn check_pulls(node: &RealNode, Prepared { spec, row }: &Prepared) -> Result<()> {
+pub(crate) async fn check_pulls(
+    node: &RealNode,
+    Prepared { spec, row, .. }: &Prepared,
+) -> Result<()> {
     let (git, Some(remote), Some(given)) = (&node.ports.git, &spec.remote, &row.given) else {
         return Ok(());
     };

@@ -54,57 +54,89 @@ fn deed(pid: Pid, (number, args): Call) -> Option<String> {
     })
 }
 
-/// A topic that is checked out, on a trunk that has edited `base.txt`.
-fn restack_topic(commits: usize) -> Vec<String> {
+/// A topic that is checked out, on a trunk that has edited `base.txt`. Unless `is_drafted`, there
+/// are so many tags that each transaction writes its own files.
+fn restack_topic(commits: usize, is_drafted: bool) -> Vec<String> {
     let project = Project::init("");
     project.git("switch -qc topic");
     (0..commits).for_each(|number| project.commit("topic.txt", &number.to_string()));
     project.commit_on("main", "base.txt", "edited");
     project.git("switch -q topic");
+    if !is_drafted {
+        let tags = r#"seq -f "$(git rev-parse main) refs/tags/%05g" 20000 > .git/packed-refs"#;
+        project.sh(tags).exits(0);
+    }
     deeds(&project, "restack main topic")
+}
+
+/// The staged file and the place of a rename that puts one in its place.
+fn installation(deed: &str) -> Option<(&str, &str)> {
+    deed.strip_prefix("rename ")?.split_once(" to ").filter(|(_, to)| !to.starts_with(STAGING))
 }
 
 #[test]
 fn each_step_of_a_restack_is_on_disk_before_the_next() {
-    let row = "sync .git/stackwright/jobs.sqlite-wal";
-    let transaction = &*format!("rename {STAGING}/packed-refs to .git/packed-refs");
+    let (row, transaction) = ("sync .git/stackwright/jobs.sqlite-wal", "install .git/packed-refs");
+    // Admitted, pinned, armed, rewritten, and about to publish.
+    let preparation = [row, transaction, transaction, row, transaction, row];
     let expected = [
-        // Admitted, pinned, armed, rewritten, and about to publish.
-        &[row, transaction, transaction, row, transaction, row][..],
-        &["sync .git/stackwright/refs.owner"],
-        &[&format!("rename {STAGING}/old-packed-refs to .git/packed-refs"), "sync .git"],
+        &preparation[..],
+        &["write .git/stackwright/refs.owner", transaction, "sync .git"],
         &["remove .git/refs/heads/topic", "sync .git/refs/heads"],
         &[transaction, "sync .git"],
-        &[&format!("rename {STAGING}/0 to .git/refs/heads/topic"), "remove base.txt"],
-        &[&format!("rename {STAGING}/index-0 to .git/index"), "sync .git"],
+        &["install .git/refs/heads/topic", "remove base.txt"],
+        &["install .git/index", "sync .git"],
         // With no intent, nothing would mend an index that went back to the old commit.
         &["write .git/stackwright/refs.owner", "sync .git/stackwright/refs.owner"],
         &["remove .git/index.lock"],
         &["sync .git/logs/STACKWRIGHT_HEAD", row, transaction, row],
     ];
-    let deeds = restack_topic(1);
-    let mut rest = deeds.iter();
-    for step in expected.concat() {
-        assert!(
-            rest.any(|deed| deed == step),
-            "`{step}` is missing or early:\n{}",
-            deeds.join("\n")
-        );
+    // The intent is synced beside the steps that change no value, and before the commit point.
+    let intent = ["write .git/stackwright/refs.owner", "sync .git/stackwright/refs.owner"];
+    let commit = [transaction, "sync .git", "install .git/refs/heads/topic"];
+    let intended = [&preparation[..], &intent, &commit].concat();
+    for is_drafted in [true, false] {
+        let plainly = |deed: &String| installation(deed).map(|(_, to)| format!("install {to}"));
+        let deeds = restack_topic(1, is_drafted);
+        for steps in [&expected.concat(), &intended] {
+            let mut rest = deeds.iter().map(|deed| plainly(deed).unwrap_or(deed.clone()));
+            for step in steps {
+                assert!(
+                    rest.any(|deed| deed == *step),
+                    "`{step}` is missing or early:\n{}",
+                    deeds.join("\n")
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn every_transaction_of_an_undisturbed_restack_finds_its_files_drafted() {
+    for is_drafted in [true, false] {
+        let deeds = restack_topic(1, is_drafted);
+        let of_refs =
+            |(_, to): &(_, &str)| *to == ".git/packed-refs" || to.starts_with(".git/refs/");
+        let staged = deeds.iter().filter_map(|deed| installation(deed)).filter(of_refs);
+        let drafted = Vec::from_iter(staged.map(|(from, _)| from.contains("/draft-")));
+        assert_eq!(drafted, [is_drafted; 8], "{}", deeds.join("\n"));
     }
 }
 
 #[test]
 fn nothing_gets_its_name_before_its_content_is_on_disk() {
     // The new commits are stored loose, and as a pack.
-    for (commits, packs) in [(1, 0), (6, 1)] {
-        let deeds = restack_topic(commits);
+    for (commits, packs, is_drafted) in [(1, 0, true), (6, 1, true), (1, 0, false)] {
+        let deeds = restack_topic(commits, is_drafted);
         let last = |before: usize, wanted: &[String]| {
             deeds[..before].iter().rposition(|it| wanted.contains(it))
         };
-        let renames = Vec::from_iter(deeds.iter().enumerate().filter_map(|(at, deed)| {
-            let (from, to) = deed.strip_prefix("rename ")?.split_once(" to ")?;
-            (!to.starts_with(STAGING)).then_some((at, from, to))
-        }));
+        let renames = Vec::from_iter(
+            deeds
+                .iter()
+                .enumerate()
+                .filter_map(|(at, deed)| installation(deed).map(|(from, to)| (at, from, to))),
+        );
         for &(at, from, to) in &renames {
             let mut syncs = vec![format!("sync {from}")];
             // These share the flush of another file.

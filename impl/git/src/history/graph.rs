@@ -1,9 +1,10 @@
 //! Which commits each of several tips reaches, found in one walk that ends where they all meet.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::collections::{BinaryHeap, HashSet};
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use git2::Oid;
 
 use super::commit::Commit;
@@ -72,7 +73,7 @@ impl Graph {
         let everyone = tips.iter().fold(0, |all, (_, marks)| all | marks);
         let mut graph = Self {
             nodes: Vec::new(),
-            positions: HashMap::new(),
+            positions: HashMap::default(),
             queue: BinaryHeap::new(),
             everyone,
             unsettled: 0,

@@ -48,6 +48,9 @@ struct Run<'a> {
     arrived: Option<i64>,
 }
 
+/// For each file, the places of the commits that change it and have not landed.
+type Pending<'a> = HashMap<&'a [u8], Vec<usize>>;
+
 #[derive(Default)]
 struct Trunk {
     arrivals: Vec<Arrival>,
@@ -101,34 +104,15 @@ pub(super) fn find(
     }
 
     let (mut runs, mut next, mut after_landed) = (Vec::new(), 0, false);
-    // The pending commits that change each file.
-    let mut pending: HashMap<&[u8], Vec<usize>> = HashMap::new();
+    let (now, mut pending) = (objects.commit(stack.trunk)?.tree, Pending::new());
     while next < own.len() {
         // A squash starts where a branch did, or where its last landing ended.
         let starts_layer = next == 0 || own[next - 1].layer != own[next].layer;
         let candidates =
             if starts_layer || after_landed { &own[next..] } else { &own[next..=next] };
-        let run = trunk.match_run(objects, candidates, after_landed && !starts_layer)?;
-        let run = match run {
-            Some(run) if run.cherry_picked => {
-                let places = own[next].changes.keys().filter_map(|it| pending.get(&it[..]));
-                let earlier = BTreeSet::from_iter(
-                    places.flat_map(|it| it.iter().rev().take(FURTHEST_REVERT)),
-                );
-                let earlier =
-                    earlier.into_iter().rev().take(FURTHEST_REVERT).map(|&at| own[at].commit);
-                (!reverts_any(objects, stack.trunk, own[next].commit, earlier)?).then_some(run)
-            }
-            Some(run) if is_coincidence(objects, stack.trunk, &run)? => None,
-            // Part of a trunk commit cannot stand for one that must come after pending work on its files.
-            run => run.filter(|run| {
-                let follows_pending = |it: &Own<'_>| {
-                    let mut last =
-                        it.changes.keys().filter_map(|path| pending.get(&path[..])?.last());
-                    last.any(|&at| own[at].layer == it.layer)
-                };
-                !run.commits.iter().any(follows_pending)
-            }),
+        let run = match trunk.match_run(objects, candidates, after_landed && !starts_layer)? {
+            Some(run) if only_looks_landed(objects, now, &run, &own, &pending)? => None,
+            run => run,
         };
         after_landed = run.is_some();
         for path in own[next].changes.keys().filter(|_| !after_landed) {
@@ -137,7 +121,7 @@ pub(super) fn find(
         next += run.as_ref().map_or(1, |run| run.commits.len());
         runs.extend(run);
     }
-    let mut landed = still_landed(objects, stack.trunk, &runs)?;
+    let mut landed = still_landed(objects, now, &runs)?;
     for (index, commits) in stack.commits.iter().enumerate().rev() {
         let is_pending = |id: &Oid| !landed.contains_key(id) && !others.contains(id);
         let pending =
@@ -168,6 +152,30 @@ pub(super) fn find(
     Ok(landed)
 }
 
+/// Whether a run must stay though a trunk commit makes its change. `trunk` is the trunk's tree.
+fn only_looks_landed(
+    objects: &mut Objects<'_>,
+    trunk: Oid,
+    run: &Run<'_>,
+    own: &[Own<'_>],
+    pending: &Pending<'_>,
+) -> Result<bool> {
+    if run.cherry_picked {
+        let Own { commit, changes, .. } = &run.commits[0];
+        let places = changes.keys().filter_map(|it| pending.get(&it[..]));
+        let earlier =
+            BTreeSet::from_iter(places.flat_map(|it| it.iter().rev().take(FURTHEST_REVERT)));
+        let earlier = earlier.into_iter().rev().take(FURTHEST_REVERT).map(|&at| own[at].commit);
+        return reverts_any(objects, trunk, commit, earlier);
+    }
+    // Part of a trunk commit cannot stand for one that must come after pending work on its files.
+    let follows_pending = |it: &Own<'_>| {
+        let mut last = it.changes.keys().filter_map(|path| pending.get(&path[..])?.last());
+        last.any(|&at| own[at].layer == it.layer)
+    };
+    Ok(run.commits.iter().any(follows_pending) || is_coincidence(objects, trunk, run)?)
+}
+
 /// Whether a run was written after the trunk commit that makes its change among others, and the
 /// trunk has that change no longer.
 fn is_coincidence(objects: &mut Objects<'_>, trunk: Oid, run: &Run<'_>) -> Result<bool> {
@@ -175,8 +183,8 @@ fn is_coincidence(objects: &mut Objects<'_>, trunk: Oid, run: &Run<'_>) -> Resul
     if run.arrived.zip(written).is_none_or(|(arrived, written)| written <= arrived) {
         return Ok(false);
     }
-    let ((before, after), now) = (ends(objects, run.commits)?, objects.commit(trunk)?.tree);
-    Ok(!has_change(objects, now, before, after)?)
+    let (before, after) = ends(objects, run.commits)?;
+    Ok(!has_change(objects, trunk, before, after)?)
 }
 
 /// Whether a commit takes its lines back to how they were before one of the `pending` commits, and
@@ -191,20 +199,18 @@ fn reverts_any<'a>(
     for earlier in pending {
         let tree = earlier.parent_tree(objects)?;
         if has_change(objects, tree, before, after)? {
-            let now = objects.commit(trunk)?.tree;
-            return has_change(objects, now, before, after);
+            return has_change(objects, trunk, before, after);
         }
     }
     Ok(false)
 }
 
-/// The commits of `runs`, less those that trunk has reverted and that `git rebase` would replay.
+/// The commits of `runs`, less those that the tree `trunk` has reverted and that `git rebase` would replay.
 fn still_landed(
     objects: &mut Objects<'_>,
     trunk: Oid,
     runs: &[Run<'_>],
 ) -> Result<HashMap<Oid, bool>> {
-    let tree = objects.commit(trunk)?.tree;
     let (mut landed, mut changed_later) = (HashMap::new(), HashSet::new());
     for run in runs.iter().rev() {
         let paths = || run.commits.iter().flat_map(|own| own.changes.keys());
@@ -213,7 +219,7 @@ fn still_landed(
         if before != after {
             // A run that a later one undid only looks reverted.
             reverted = !paths().any(|path| changed_later.contains(path))
-                && merge::trees(objects, after, tree, before)?.outcome() == Ok(tree);
+                && has_change(objects, trunk, after, before)?;
             if reverted && !run.cherry_picked {
                 continue;
             }

@@ -1,10 +1,11 @@
 //! One call's view of the object database: new objects stay in memory until a result needs them.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+
 use std::rc::Rc;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use git2::{ErrorCode, ObjectType, Odb, Oid};
 
 use super::commit::Commit;
@@ -70,13 +71,13 @@ impl<'a> Objects<'a> {
             history,
             odb: history.repository.odb()?,
             signer: history.settings.signer.as_ref(),
-            resolutions: HashMap::new(),
+            resolutions: HashMap::default(),
             shallow: shallow_commits(history)?,
-            commits: HashMap::new(),
-            cached: HashMap::new(),
+            commits: HashMap::default(),
+            cached: HashMap::default(),
             cached_bytes: 0,
-            sizes: HashMap::new(),
-            unsaved: HashMap::new(),
+            sizes: HashMap::default(),
+            unsaved: HashMap::default(),
             bytes_since_save: 0,
             loose_limit: loose::FEW,
             flush: Flush::EachFolder,
@@ -240,7 +241,7 @@ impl<'a> Objects<'a> {
 
 /// Read for each call, because a fetch can deepen the clone at any time.
 fn shallow_commits(history: &History) -> Result<HashSet<Oid>> {
-    let Some(location) = &history.location else { return Ok(HashSet::new()) };
+    let Some(location) = &history.location else { return Ok(HashSet::default()) };
     let list = settings::read_if_present(&location.common_dir().join("shallow"))?;
     String::from_utf8_lossy(&list).split_whitespace().map(|id| Ok(id.parse()?)).collect()
 }

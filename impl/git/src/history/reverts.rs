@@ -73,5 +73,5 @@ impl History {
 /// Whether taking back the change from the tree `before` to the commit `after` leaves `base` as it is.
 fn is_undone(objects: &mut Objects<'_>, base: Oid, before: Oid, after: Oid) -> Result<bool> {
     let (now, after) = (objects.commit(base)?.tree, objects.commit(after)?.tree);
-    Ok(before != after && merge::trees(objects, after, now, before)?.outcome() == Ok(now))
+    Ok(before != after && has_change(objects, now, after, before)?)
 }

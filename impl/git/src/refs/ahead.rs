@@ -1,6 +1,7 @@
 //! Reading that is done ahead of its use, while the caller has something else to do.
 
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use super::direct::{self, Version};
 use super::objects::Database;
@@ -15,9 +16,17 @@ type Way = (CommitId, CommitId);
 /// What a plain checkout changes, and the files that it writes. Its two commits settle both.
 type Reading = (Vec<Difference>, Vec<Version>);
 
+/// The commit that a work tree held exactly, and when.
+type Look = (CommitId, Instant);
+
+/// For so long, a look stands for the files that a checkout leaves alone. An edit of one of those
+/// that comes later is kept, as it is if it comes during the checkout.
+const FRESH: Duration = Duration::from_millis(250);
+
 #[derive(Default)]
 pub(super) struct Ahead {
-    scan: Mutex<Option<Pending<Option<CommitId>>>>,
+    scan: Mutex<Option<Pending<Option<Look>>>>,
+    last_look: Mutex<Option<Look>>,
     checkout: Mutex<Option<(Way, Pending<Option<Reading>>)>>,
 }
 
@@ -34,13 +43,26 @@ impl Location {
         self.start_reading_config();
         let own = self.clone();
         // It waits for git first, to have the second core to itself.
-        let scan = move || own.config().ok().and_then(|_| pristine::commit_in(&own));
+        let scan = move || own.config().ok().and_then(|_| own.look());
         replace(&self.ahead.scan, scans.then(|| beside::spawn(scan)));
+    }
+
+    fn look(&self) -> Option<Look> {
+        let began = Instant::now();
+        pristine::commit_in(self).map(|commit| (commit, began))
     }
 
     /// The commit that the work tree holds exactly, if that can be proved without git.
     pub(super) fn pristine_commit(&self) -> Option<CommitId> {
-        replace(&self.ahead.scan, None).map_or_else(|| pristine::commit_in(self), Pending::wait)
+        let look = replace(&self.ahead.scan, None).map_or_else(|| self.look(), Pending::wait);
+        replace(&self.ahead.last_look, look);
+        look.map(|(commit, _)| commit)
+    }
+
+    /// Uses up the last look, and gives what it found if that was just now.
+    pub(super) fn take_fresh_look(&self) -> Option<CommitId> {
+        let (commit, began) = replace(&self.ahead.last_look, None)?;
+        (began.elapsed() < FRESH).then_some(commit)
     }
 
     /// Starts reading what this work tree needs for a checkout.

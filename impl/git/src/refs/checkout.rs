@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -137,10 +138,13 @@ impl<'a> Checkout<'a> {
     /// The differences, if the work tree is provably clean and `read-tree` would accept them all.
     fn plain_differences(&mut self, objects: &Objects) -> Option<Vec<Difference>> {
         let (old, new) = (self.change.old?, self.change.new?);
-        let index = Pristine::prove(&self.work_tree, &self.index)
-            .filter(|it| objects.has_tree(old, it.tree))?;
         let (found, versions) = self.work_tree.expected_checkout((old, new)).unzip();
         let found = found.or_else(|| Difference::if_all_plain(objects, old, new))?;
+        let changed = BTreeSet::from_iter(found.iter().map(|it| it.path.as_os_str().as_bytes()));
+        let was_pristine = self.work_tree.take_fresh_look() == Some(old);
+        let is_wanted = |path: &[u8]| !was_pristine || changed.contains(path);
+        let index = Pristine::prove(&self.work_tree, &self.index, is_wanted)
+            .filter(|it| objects.has_tree(old, it.tree))?;
         if !pristine::survives_rereading(&self.work_tree, &self.index, &found) {
             return None;
         }

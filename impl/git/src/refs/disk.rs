@@ -81,10 +81,6 @@ impl Disk {
         Ok(())
     }
 
-    pub(super) fn start_syncing(self, file: &File) -> io::Result<()> {
-        if self.durable { write_out(file, false) } else { Ok(()) }
-    }
-
     pub(super) fn sync(self, file: &File) -> io::Result<()> {
         if self.durable { file.sync_data() } else { Ok(()) }
     }

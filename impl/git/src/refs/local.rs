@@ -133,7 +133,7 @@ impl LocalRefs {
     }
 
     /// Gets ready for a transaction that this work tree may have to follow.
-    pub(crate) fn expect(&self, updates: &[RefUpdate]) -> Result<(), RefError> {
+    pub(crate) fn expect_checkout(&self, updates: &[RefUpdate]) -> Result<(), RefError> {
         if self.settings.simulated || self.location.is_reftable() {
             return Ok(());
         }
@@ -144,6 +144,13 @@ impl LocalRefs {
             self.location.expect_checkout((*old, *new));
         }
         Ok(())
+    }
+
+    /// Starts writing the files of the transactions that are likely to come next.
+    pub(crate) fn start_drafting(&self, transactions: Vec<Vec<RefUpdate>>) {
+        if !self.settings.simulated && !self.location.is_reftable() {
+            self.staging.drafter.start(self.location.common_dir(), transactions);
+        }
     }
 
     /// Makes the next transaction stop at `point` as a kill would, with its locks left behind, and
@@ -186,7 +193,8 @@ impl Refs for LocalRefs {
         if self.is_awaited() || !Owner::has_existed(self.location.common_dir()) {
             return Ok(());
         }
-        self.begin().map(drop)
+        let _owner = self.begin()?;
+        self.staging.drafter.sweep()
     }
 
     fn keep(&self, commits: &[CommitId], reason: &str) -> Result<(), RefError> {

@@ -8,6 +8,7 @@ mod config;
 mod direct;
 mod discovery;
 mod disk;
+mod drafts;
 mod fault;
 mod followers;
 mod head;

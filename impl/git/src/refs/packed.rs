@@ -37,9 +37,18 @@ pub(super) struct Packed {
 }
 
 impl Packed {
+    pub(super) fn path(common_dir: &Path) -> PathBuf {
+        common_dir.join("packed-refs")
+    }
+
     pub(super) fn read(common_dir: &Path) -> Result<Self, RefError> {
-        let path = common_dir.join("packed-refs");
-        let text = fs::read(&path).if_present(&path)?.unwrap_or_default();
+        let path = Self::path(common_dir);
+        Self::parse(common_dir, fs::read(&path).if_present(&path)?.unwrap_or_default())
+    }
+
+    pub(super) fn parse(common_dir: &Path, text: Vec<u8>) -> Result<Self, RefError> {
+        let path = Self::path(common_dir);
+
         let mut records: Vec<Record> = Vec::new();
         let mut traits = Vec::new();
         let mut end = 0;

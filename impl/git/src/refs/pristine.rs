@@ -42,8 +42,12 @@ pub(super) struct Pristine {
 }
 
 impl Pristine {
-    /// `path` is the index's.
-    pub(super) fn prove(work_tree: &Location, path: &Path) -> Option<Self> {
+    /// `path` is the index's. The files that are not `is_wanted` have been looked at already.
+    pub(super) fn prove(
+        work_tree: &Location,
+        path: &Path,
+        is_wanted: impl Fn(&[u8]) -> bool,
+    ) -> Option<Self> {
         // Taken first, because an earlier time puts more files in doubt.
         let written = fs::metadata(path).ok();
         let written =
@@ -51,7 +55,8 @@ impl Pristine {
         // libgit2 refuses a split or a sparse index.
         let mut index = Index::open(path).ok()?;
         let tree = cached_tree(&mut index)?;
-        let holds = is_ordinary(work_tree)? && files_match(work_tree.top(), &index, &written);
+        let entries = index.iter().filter(|it| it.flags & SPECIAL != 0 || is_wanted(&it.path));
+        let holds = is_ordinary(work_tree)? && files_match(work_tree.top(), entries, &written);
         holds.then_some(Self { index, written, tree })
     }
 }
@@ -62,7 +67,7 @@ pub(super) fn commit_in(work_tree: &Location) -> Option<CommitId> {
     let branch = work_tree.current_branch().ok()??;
     let tip = loose::read(work_tree.common_dir(), &[branch]).ok()?.pop()??;
     let tree = work_tree.objects().ok()?.repository().find_commit(tip.oid()).ok()?.tree_id();
-    let index = Pristine::prove(work_tree, &work_tree.git_dir().join("index"))?;
+    let index = Pristine::prove(work_tree, &work_tree.git_dir().join("index"), |_| true)?;
     (index.tree == tree).then_some(tip)
 }
 
@@ -81,11 +86,15 @@ fn cached_tree(index: &mut Index) -> Option<Oid> {
     index.write_tree_to(&Repository::from_odb(Odb::new().ok()?).ok()?).ok()
 }
 
-fn files_match(top: &Path, index: &Index, written: &Metadata) -> bool {
+fn files_match(
+    top: &Path,
+    mut entries: impl Iterator<Item = IndexEntry>,
+    written: &Metadata,
+) -> bool {
     // Each folder on the way to the last file. Looking from there spares walking each whole path.
     let mut open: Vec<(Vec<u8>, OwnedFd)> = Vec::new();
     let Ok(root) = File::open(top) else { return false };
-    index.iter().all(|entry| {
+    entries.all(|entry| {
         let mut folders = entry.path.split(|byte| *byte == b'/');
         let name = folders.next_back().unwrap_or_default();
         let known = open.iter().zip(folders.clone()).take_while(|(open, name)| open.0 == *name);

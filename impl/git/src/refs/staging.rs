@@ -1,4 +1,4 @@
-//! The folder for a transaction's temporary files. Only the owner uses it.
+//! The folder for a transaction's temporary files. Only the owner takes or deletes what is there.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -7,6 +7,7 @@ use std::process::{Command, Output};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::disk::{self, AtPath, Disk};
+use super::drafts::Drafter;
 use super::owner::Flock;
 use super::settings::Settings;
 use super::{RefError, program};
@@ -16,11 +17,13 @@ const INPUT: &str = "input";
 pub(super) struct Staging {
     folder: PathBuf,
     pub(super) disk: Disk,
+    pub(super) drafter: Drafter,
 }
 
 impl Staging {
     pub(super) fn new(common_dir: &Path, disk: Disk) -> Self {
-        Self { folder: common_dir.join("stackwright/staging"), disk }
+        let folder = common_dir.join("stackwright/staging");
+        Self { drafter: Drafter::new(folder.clone(), disk), folder, disk }
     }
 
     pub(super) fn path(&self, name: &str) -> PathBuf {

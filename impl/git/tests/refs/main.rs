@@ -1,6 +1,7 @@
 //! Ref transactions on real repositories, judged by plain git.
 
 mod fault_points;
+mod forecasts;
 mod hooks;
 mod keeping;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -293,14 +293,15 @@ impl<P: Platform> Node<P> {
         let reshaped =
             Some(Reshaped { verb: ask.verb, trunk: ask.trunk.clone(), layers, dropped }.into());
         let plan = Plan::try_from([vec![base], names].concat())?;
-        Ok(Some(Prepared { spec: JobSpec { remote, reshaped, ..self.spec(plan, "") }, row }))
+        let spec = JobSpec { remote, reshaped, ..self.spec(plan, "") };
+        Ok(Some(Prepared { spec, row, rehearsed: None }))
     }
 
     /// Refuses the job if a work tree could not follow it, or the `pre-rebase` hook objects.
     /// Otherwise keeps its commits, which no ref has yet.
     pub async fn approve(
         &self,
-        Prepared { spec, row }: &Prepared,
+        Prepared { spec, row, .. }: &Prepared,
         verify: bool,
     ) -> Result<(), Refusal> {
         let (Some(given), Some(reshaped)) = (&row.given, &spec.reshaped) else { return Ok(()) };

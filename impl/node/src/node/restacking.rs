@@ -8,11 +8,11 @@ use stackwright_core::{Host, Job, Plan, Position};
 
 use super::admission::require_all;
 use super::{Node, Platform, Refusal};
-use crate::perform::read_stack;
+use crate::perform::{read_stack, tops};
 use crate::tracking::note_trunk;
 use crate::{
-    Clock, CommitId, Forge, Git, JobId, JobSpec, Lease, Marker, RefUpdate, Side, StoredJob, Target,
-    Upstream, Verb, branch_ref, branch_refs,
+    Clock, CommitId, Course, Forge, Git, JobId, JobSpec, Layout, Lease, Marker, RefUpdate, Side,
+    StoredJob, Target, Upstream, Verb, branch_ref, branch_refs,
 };
 
 /// A stack as it is now.
@@ -49,6 +49,8 @@ pub struct Prepared {
     pub spec: JobSpec,
     /// Its first row.
     pub row: Restack<CommitId>,
+    /// The rebase that its job is to repeat, if this node is about to run it.
+    pub(super) rehearsed: Option<Rewrite<CommitId>>,
 }
 
 impl<P: Platform> Node<P> {
@@ -109,7 +111,7 @@ impl<P: Platform> Node<P> {
         for ((branch, &theirs), &ours) in
             survey.plan.branches().iter().zip(&survey.old).zip(&survey.starts)
         {
-            if !self.supersedes(branch, ours, theirs).await? {
+            if ours != theirs && !self.supersedes(branch, ours, theirs).await? {
                 branches.push(branch.clone());
             }
         }
@@ -149,8 +151,15 @@ impl<P: Platform> Node<P> {
     }
 
     /// Admits the job, which gets the commits that were prepared if it pins the same tips.
-    pub async fn admit_restack(&self, Prepared { spec, row }: Prepared) -> Result<JobId, Refusal> {
-        self.admit(spec, Job::Restack(row)).await
+    pub async fn admit_restack(&self, prepared: Prepared) -> Result<JobId, Refusal> {
+        let Prepared { spec, row, rehearsed } = prepared;
+        let Some(rewrite) = rehearsed else { return self.admit(spec, Job::Restack(row)).await };
+        let (git, nonce, branches) =
+            (&self.ports.git, spec.nonce, branch_refs(spec.plan.branches()));
+        let kept = tops(git, &rewrite.old[1..]).await?;
+        let id = self.admit(spec, Job::Restack(row)).await?;
+        git.expect(&Course { layout: Layout::of_restack(id, nonce), branches, rewrite, kept });
+        Ok(id)
     }
 
     /// Rebases the stack, so that it can be refused with nothing changed and with no store. Gives
@@ -167,7 +176,7 @@ impl<P: Platform> Node<P> {
             Asker::Person { verify } => ("", verify),
             Asker::Token(name) => (name, true),
         };
-        let mut row = self.restack_row(remote.as_deref());
+        let (mut row, mut rehearsed) = (self.restack_row(remote.as_deref()), None);
         row.local.clone_from(local);
         let spec = JobSpec { remote: remote.clone(), ..self.spec(plan.clone(), requester) };
 
@@ -198,6 +207,8 @@ impl<P: Platform> Node<P> {
                         let kept = [&starts[1..], &rebase.new[rebase.new.len() - 1..]].concat();
                         git.keep(&kept, "stackwright: restack").await?;
                         row.given = Some(Rewrite { old: old.clone(), new: rebase.new });
+                    } else if is_next {
+                        rehearsed = Some(rebase);
                     }
                 }
             }
@@ -212,7 +223,8 @@ impl<P: Platform> Node<P> {
             )
             .await?;
         }
-        Ok(Some(Prepared { spec: JobSpec { admitted: self.ports.clock.now(), ..spec }, row }))
+        let spec = JobSpec { admitted: self.ports.clock.now(), ..spec };
+        Ok(Some(Prepared { spec, row, rehearsed }))
     }
 
     pub(super) fn restack_row(&self, remote: Option<&str>) -> Restack<CommitId> {

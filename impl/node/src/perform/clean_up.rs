@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use stackwright_core::{Answer, Host};
 
-use super::{Performed, Ports, Task, host};
+use super::{Performed, Ports, Task, host, tops};
 use crate::layout::{OUTCOMES, PRIVATE, STAGING, among_branches, is_slot_of};
 use crate::{
     Backend, Clock, CommitId, Forge, Git, Layout, Lease, PortError, RarePath, RefUpdate, Side,
@@ -52,7 +52,7 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
         let private = self.git.list(Side::Private, &self.layout.private()).await?;
         if keep_pins {
             let commits = Vec::from_iter(private.iter().map(|&(_, commit)| commit));
-            self.git.keep(&self.tops(&commits).await?, &self.reason()).await?;
+            self.git.keep(&tops(self.git, &commits).await?, &self.reason()).await?;
         }
         names.extend(private.into_iter().map(|(name, _)| name));
         self.delete(Side::Private, names.into_iter()).await?;

@@ -9,6 +9,7 @@ mod public_refs;
 mod pulls;
 
 pub use clean_up::staging_in_use;
+pub(crate) use private_refs::tops;
 
 use stackwright_core::restack::Rewrite;
 use stackwright_core::{self as core, Answer, Host, Job, Move, Plan, Position, Record, Request};

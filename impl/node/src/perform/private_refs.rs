@@ -9,6 +9,21 @@ use crate::{
     Clock, CommitId, Git, JobSpec, Lease, PortError, RefUpdate, Side, Target, Transacted, Upstream,
 };
 
+/// The commits that keep a chain alive. One that the next contains needs no keeping of its own.
+pub(crate) async fn tops(git: &impl Git, chain: &[CommitId]) -> Result<Vec<CommitId>, PortError> {
+    let mut tops = Vec::new();
+    for (index, &commit) in chain.iter().enumerate() {
+        let covered = match chain.get(index + 1) {
+            Some(&next) => git.contains(next, commit).await?,
+            None => false,
+        };
+        if !covered && !tops.contains(&commit) {
+            tops.push(commit);
+        }
+    }
+    Ok(tops)
+}
+
 impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
     /// The ticket's ref, then each pin's.
     fn pin_refs(&self) -> Vec<String> {
@@ -43,21 +58,6 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         })
     }
 
-    /// The commits that keep a chain alive. One that the next contains needs no keeping of its own.
-    pub(super) async fn tops(&self, chain: &[CommitId]) -> Result<Vec<CommitId>, PortError> {
-        let mut tops = Vec::new();
-        for (index, &commit) in chain.iter().enumerate() {
-            let covered = match chain.get(index + 1) {
-                Some(&next) => self.git.contains(next, commit).await?,
-                None => false,
-            };
-            if !covered && !tops.contains(&commit) {
-                tops.push(commit);
-            }
-        }
-        Ok(tops)
-    }
-
     /// Private refs that keep a chain alive while the job runs.
     async fn hold(&self, chain: &[CommitId]) -> Result<Vec<RefUpdate>, PortError> {
         let hold = |top| RefUpdate {
@@ -65,7 +65,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
             lease: Lease::Any,
             target: Target::Set(top),
         };
-        Ok(self.tops(chain).await?.into_iter().map(hold).collect())
+        Ok(tops(self.git, chain).await?.into_iter().map(hold).collect())
     }
 
     async fn read_branches(&self) -> Result<Vec<Option<CommitId>>, PortError> {
@@ -181,7 +181,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         let old = versions.iter().map(|version| version.old);
         let mut chain: Vec<_> = old.chain(versions.iter().map(|version| version.new)).collect();
         chain.retain(|&tip| !self.job.spec.is_absent(tip));
-        self.git.keep(&self.tops(&chain).await?, &self.reason()).await?;
+        self.git.keep(&tops(self.git, &chain).await?, &self.reason()).await?;
         Ok(Answer::Done)
     }
 }

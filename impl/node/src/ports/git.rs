@@ -4,8 +4,8 @@ use stackwright_core::batch::Standing;
 use stackwright_core::{Conflict, Defect, Member, Method, Millis, Plan, Position, Sibling};
 
 use crate::{
-    Arranged, Arrangement, CommitId, LongLived, Marker, Obstacle, PortError, RefUpdate, Successors,
-    Transacted,
+    Arranged, Arrangement, CommitId, Course, LongLived, Marker, Obstacle, PortError, RefUpdate,
+    Successors, Transacted,
 };
 
 /// Where a ref lives.
@@ -154,6 +154,9 @@ pub trait Git {
         markers: &[Marker],
         when: Millis,
     ) -> Result<Built, PortError>;
+
+    /// Hears what the job of the last rehearsal is likely to ask for. This changes no answer.
+    fn expect(&self, _course: &Course) {}
 
     /// The first commit in these layers that a lower one has replaced or dropped.
     async fn outdated(

@@ -2,32 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use stackwright_node::{Lease, OUTCOMES};
-
 use super::{Order, Transaction};
 use crate::beside;
 use crate::refs::followers::{self, Enlisted};
 use crate::refs::intent::{Change, Intent};
 use crate::refs::loose::{self, Resolved};
 use crate::refs::packed::Packed;
-use crate::refs::swap::Swap;
-use crate::refs::{FaultPoint, RefError, RefUpdate, Target, Transacted, clash, name, reflog};
-
-/// Whether a transaction writes only `packed-refs`, as one on private refs does unless it decides
-/// an outcome.
-///
-/// It then costs the same few files and syncs for any number of refs. It needs no lock per ref,
-/// because our writers exclude each other and whoever packs refs needs `packed-refs.lock`. The
-/// price is that libgit2, packing at the same instant, can undo it whole, which the next lease on
-/// one of its refs reveals. So can a power cut, until something else is synced. A branch's move and
-/// a seal are exposed to neither.
-fn is_packed_only(updates: &[RefUpdate]) -> bool {
-    updates.iter().all(|RefUpdate { name, lease, target }| match target {
-        Target::Keep => true,
-        Target::Set(_) if name.starts_with(OUTCOMES) => *lease == Lease::Absent,
-        Target::Set(_) | Target::Delete => name::is_private(name),
-    })
-}
+use crate::refs::swap::{self, is_packed_only};
+use crate::refs::{FaultPoint, RefError, Target, Transacted, clash, name, reflog};
 
 impl Transaction<'_> {
     pub(super) fn apply_to_files(
@@ -49,7 +31,7 @@ impl Transaction<'_> {
         name::check_distinct(refs.iter().map(|found| found.name.as_str()))?;
         // git also takes this lock after those of the refs, so neither waits for the other in vain.
         if updates.iter().any(|update| update.target != Target::Keep) {
-            self.owner.lock(&common_dir.join("packed-refs"))?;
+            self.owner.lock(&Packed::path(common_dir))?;
         }
         let packed = Packed::read(common_dir)?;
         let values = refs.iter().map(|found| found.value(&packed));
@@ -87,20 +69,20 @@ impl Transaction<'_> {
         if !packed_only {
             self.owner.write_intent(&intent)?;
         }
+        self.pass(FaultPoint::IntentWritten)?;
         let set = intent.changes.iter().filter_map(|c| Some((c.name.as_str(), c.new?)));
         let files = Vec::from_iter(set.filter(|_| !packed_only));
-        let with_old_values = Swap::with_old_values(&loose, &packed, &objects)?;
+        let with_old_values = swap::with_old_values(&loose, &packed, |id| objects.peel(id))?;
         let (owner, swap, interrupt) = (&self.owner, self.swap, self.interrupt);
+        let mut drafts = swap.staging.drafter.next();
+        let drafted = with_old_values.as_deref().and_then(|content| drafts.take(content));
         // None of this changes a ref's value, so a refusal may still follow.
         let uncover = || {
-            let old_values =
-                with_old_values.as_deref().map(|it| swap.stage_old_values(it)).transpose()?;
-            // After a power cut, only reflogs and work trees need the intent.
-            if intent.changes.iter().any(|change| !name::is_private(&change.name)) {
-                owner.sync_intent()?;
+            if let Some(content) = with_old_values {
+                swap.pack_old_values(
+                    &drafted.map_or_else(|| swap.stage_old_values(&content), Ok)?,
+                )?;
             }
-            FaultPoint::IntentWritten.pass(interrupt)?;
-            old_values.map_or(Ok(()), |staged| swap.pack_old_values(&staged))?;
             FaultPoint::OldValuesPacked.pass(interrupt)?;
             swap.delete_loose(&loose)?;
             // A loose file that came back after a power cut would hide its ref's new value.
@@ -110,16 +92,20 @@ impl Transaction<'_> {
             FaultPoint::LooseDeleted.pass(interrupt)
         };
         let mut stage = || {
-            swap.stage_new_values(&intent.changes, &packed, &files)?;
-            followers::objection(&mut checkouts, &objects)
+            let staged = swap.stage_new_values(&intent.changes, &packed, &files, &mut drafts)?;
+            // After a power cut, only reflogs and work trees need the intent.
+            if intent.changes.iter().any(|change| !name::is_private(&change.name)) {
+                owner.sync_intent()?;
+            }
+            followers::objection(&mut checkouts, &objects).map(|refusal| (staged, refusal))
         };
         // Each mostly waits for the disk. A simulation starts no thread.
-        let (uncovered, refusal) = match packed_only || self.settings.simulated {
+        let (uncovered, staged) = match packed_only || self.settings.simulated {
             true => (Ok(uncover()?), stage()),
             false => beside::both(uncover, stage),
         };
         uncovered?;
-        let refusal = refusal?;
+        let (staged, refusal) = staged?;
         self.pass(FaultPoint::NewValuesStaged)?;
         if let Some(refusal) = refusal {
             return Ok(Transacted::Refused(refusal));
@@ -127,7 +113,7 @@ impl Transaction<'_> {
         if let Some(refusal) = self.ask_hook(&intent.changes)? {
             return Ok(Transacted::Refused(refusal));
         }
-        self.swap.install_packed()?;
+        self.swap.install_packed(&staged.packed)?;
         if !packed_only {
             self.settings.disk.sync_folder(common_dir)?;
         }
@@ -136,7 +122,7 @@ impl Transaction<'_> {
         if packed_only {
             self.prune_folders(loose.keys().map(String::as_str));
         } else {
-            self.swap.install_loose(&files)?;
+            self.swap.install_loose(&files, &staged.loose)?;
         }
         self.pass(FaultPoint::LooseRewritten)?;
         self.log(&intent, intent.changes.iter(), intent.followers.iter(), false)?;
