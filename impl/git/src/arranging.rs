@@ -48,12 +48,12 @@ impl<R: OwnRefs> Libgit2<R> {
     ) -> Result<Option<CommitId>, PortError> {
         let contains = |tip, commit| matches!(self.history.contains(tip, commit), Ok(true));
         if theirs.taken == Some(theirs.tip) {
-            return self.within_own(onto, ours.tip, theirs.tip).map(Some);
+            return self.despite_resets(onto, ours, (theirs, reflog), theirs.tip);
         }
         let held =
             Vec::from_iter([ours.tip].into_iter().chain(ours.reflog.held()).chain(theirs.taken));
-        // Going back from one's own push is no edit of the copy, to be taken in.
-        let earlier = reflog.tips.iter().copied().filter(|&it| !reflog.has_withdrawn(it));
+        // An undo is no edit of the copy, to be taken in.
+        let earlier = reflog.tips.iter().copied().filter(|&it| !is_withdrawn(it, theirs, reflog));
         let published = Vec::from_iter([theirs.tip].into_iter().chain(earlier));
         // The highest that the branch's latest tip holds, so that a copy which was rewound shows as that.
         let highest = held.iter().filter_map(|&tip| {
@@ -84,24 +84,34 @@ impl<R: OwnRefs> Libgit2<R> {
                 || ours.reflog.has_returned();
             return Ok(is_related.then_some(onto));
         };
-        self.within_own(onto, ours.tip, agreed).map(Some)
+        self.despite_resets(onto, ours, (theirs, reflog), agreed)
     }
 
     /// A reset gives up one's own commits. It is no reason to take someone else's off the remote, so
-    /// the two then agree only as far as `ours`.
-    fn within_own(
+    /// the two then agree only as far as they did before the branch had those.
+    fn despite_resets(
         &self,
         onto: CommitId,
-        ours: CommitId,
+        ours: &Layer,
+        (theirs, reflog): (&Theirs, &Reflog),
         agreed: CommitId,
-    ) -> Result<CommitId, PortError> {
-        if !matches!(self.history.contains(agreed, ours), Ok(true)) {
-            return Ok(agreed);
+    ) -> Result<Option<CommitId>, PortError> {
+        if matches!(self.history.contains(agreed, ours.tip), Ok(true)) {
+            let given_up = self.history.outline(&[ours.tip, onto], &[agreed])?;
+            let is_mine = given_up.values().all(|it| self.history.is_mine(it));
+            return Ok(Some(if is_mine { agreed } else { ours.tip }));
         }
-        let (given_up, me) =
-            (self.history.outline(&[ours, onto], &[agreed])?, self.history.committer());
-        let is_mine = given_up.values().all(|it| me.is_some_and(|me| it.author.starts_with(me)));
-        Ok(if is_mine { agreed } else { ours })
+        let Some(reset) = self.history.reset_past_another(onto, ours, agreed)? else {
+            return Ok(Some(agreed));
+        };
+        // If it went back to where the branch had been, it is as if the moves between were never made.
+        let (since, [reset, before @ ..]) = ours.reflog.moves.split_at(reset) else {
+            return Ok(None);
+        };
+        let Some(back) = before.iter().position(|it| it.to == reset.to) else { return Ok(None) };
+        let ours =
+            Layer { tip: ours.tip, reflog: Reflog::of_moves([since, &before[back..]].concat()) };
+        self.agreed(onto, &ours, &Theirs { taken: None, ..theirs.clone() }, reflog)
     }
 
     /// Whether someone has taken a branch's copy off the layer that it sat on.
@@ -144,4 +154,11 @@ impl<R: OwnRefs> Libgit2<R> {
         let parent = [Layer { tip, reflog: Reflog::default() }];
         Ok(self.history.preview(&Trunk::at(onto), &parent, 0)?.is_ok_and(|new| new != [onto]))
     }
+}
+
+/// Whether undos have taken a copy off this tip as often as it has come there.
+fn is_withdrawn(tip: CommitId, Theirs { undos, .. }: &Theirs, reflog: &Reflog) -> bool {
+    let seen = reflog.moves.iter().filter(|it| it.to == tip).count();
+    let redone = undos.iter().filter(|(_, to)| *to == tip).count();
+    undos.iter().filter(|(from, _)| *from == tip).count() >= seen.max(1 + redone)
 }

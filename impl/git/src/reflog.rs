@@ -46,8 +46,6 @@ pub enum Action {
     Rebase,
     /// It took another repository's tip, by a clone, a fetch, a push or a pull that fast-forwarded.
     Transfer,
-    /// It is a remote-tracking branch, and followed a push from here.
-    OwnPush,
     /// `git reset`, or `git branch --force` and the like.
     Reset,
     /// `stackwright undo`, of a job that may have taken in a remote's commits.
@@ -68,7 +66,6 @@ impl Action {
             "merge" | "pull" if rest.starts_with("Merge made") => Self::Commit,
             "clone" | "fetch" | "pull" | "push" => Self::Transfer,
             "stackwright" if rest.starts_with("undo ") => Self::Undo,
-            _ if command == "update by push" => Self::OwnPush,
             "reset" => Self::Reset,
             "branch" if rest.starts_with("Reset") => Self::Reset,
             _ => Self::Other,
@@ -151,15 +148,6 @@ impl Reflog {
             standing.push(step);
         }
         standing.iter().rev().map(|step| step.to).collect()
-    }
-
-    /// Whether a push from here last took the branch off this tip and back to an earlier one, as an
-    /// undo does.
-    pub(crate) fn has_withdrawn(&self, tip: CommitId) -> bool {
-        let mut since = self.moves.iter().skip_while(|it| it.to != tip && it.from != Some(tip));
-        since.next().is_some_and(|last| {
-            last.action == Action::OwnPush && last.to != tip && since.any(|it| it.to == last.to)
-        })
     }
 
     pub(crate) fn has(&self, action: Action) -> bool {

@@ -49,6 +49,10 @@ pub(crate) fn among_branches(name: &str) -> Option<String> {
     name.strip_prefix(OUTCOMES).map(|rest| format!("{RESERVED}v1/outcomes/{rest}"))
 }
 
+fn key(id: JobId, nonce: u64) -> String {
+    format!("{id}-{nonce:016x}")
+}
+
 /// The names of one job's refs.
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -59,8 +63,7 @@ pub struct Layout {
 impl Layout {
     /// The names that this job uses.
     pub fn of(job: &StoredJob) -> Self {
-        let Self { key, .. } = Self::of_restack(job.id, job.spec.nonce);
-
+        let key = key(job.id, job.spec.nonce);
         let base = job.spec.plan.base();
         let staging = match &job.record.row {
             Job::Restack(_) => None,
@@ -71,7 +74,7 @@ impl Layout {
     }
 
     pub(crate) fn of_restack(id: JobId, nonce: u64) -> Self {
-        Self { key: format!("{id}-{nonce:016x}"), staging: None }
+        Self { key: key(id, nonce), staging: None }
     }
 
     /// The number and the key of the job that a private, outcome or staging ref belongs to.

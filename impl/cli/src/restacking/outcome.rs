@@ -64,7 +64,7 @@ pub(crate) async fn run(
         let outcome = begin(&mut node).await;
         let output = conclude(repository, &node, outcome, resumed);
         // The exit unmaps every pack at once, which is much faster.
-        std::mem::forget((node.ports.git.history, node.ports.git.refs));
+        std::mem::forget((node.ports.git.history, repository.location().clone()));
         output
     };
     if is_dry { attempt().await } else { with_autostash(repository, attempt).await }

@@ -216,15 +216,18 @@ impl Project {
         dropped(&self.json(words, 0))
     }
 
-    /// Asserts that there is no lock, and no ref of a job.
+    /// Asserts that there is no lock, no draft, and no ref of a job.
     #[track_caller]
     pub(crate) fn assert_tidy(&self) {
         let refs = self.git("for-each-ref '--format=%(refname)'");
         let is_litter = |name: &&str| name.contains("stackwright");
         assert_eq!(Vec::from_iter(refs.lines().filter(is_litter)), [""; 0]);
-        let mut locks = files(&self.path);
-        locks.retain(|file| file.extension().is_some_and(|end| end == "lock"));
-        assert_eq!(locks, Vec::<PathBuf>::new());
+        let mut left = files(&self.path);
+        left.retain(|file| {
+            file.extension().is_some_and(|end| end == "lock")
+                || file.to_string_lossy().contains("/staging/draft-")
+        });
+        assert_eq!(left, Vec::<PathBuf>::new());
     }
 
     /// Runs a command that must stop with this exit code and failure code, and move no branch.

@@ -13,6 +13,35 @@ fn pre_rebase_can_stop_a_restack_unless_it_is_not_asked() {
 }
 
 #[test]
+fn a_job_that_ends_before_its_first_transaction_leaves_no_drafts() {
+    let project = Project::stack();
+    project.script(".git/hooks/pre-rebase", "git update-ref -d refs/heads/a");
+    assert!(project.json(RESTACK, 1)["job"].is_number());
+    project.assert_tidy();
+}
+
+#[test]
+fn an_edit_by_a_hook_stops_the_restack_that_follows() {
+    let edited = |hook: &str, before: fn(&Project)| {
+        let project = Project::stack();
+        before(&project);
+        project.git("switch -q c");
+        project.script(&format!(".git/hooks/{hook}"), "echo edited >> a.txt");
+        let tips = project.branches();
+        let document = project.json(RESTACK, 1);
+        assert!(document["failure"]["message"].as_str().unwrap().contains("a.txt"), "{document:#}");
+        assert_eq!(project.branches(), tips);
+    };
+    edited("pre-rebase", |_| {});
+    // The command first finishes a job that was killed in that hook.
+    edited("post-rewrite", |project| {
+        project.script(".git/hooks/post-rewrite", "kill -9 $PPID");
+        project.sh(&format!("stackwright {RESTACK} || true")).exits(0);
+        project.commit_on("main", "later.txt", "later");
+    });
+}
+
+#[test]
 fn post_rewrite_hears_of_each_commit_once_and_of_no_undo() {
     let project = Project::stack();
     project.script(".git/hooks/post-rewrite", "{ echo $1; cat; } >> \"$HOME/heard\"");

@@ -44,15 +44,14 @@ struct Run<'a> {
     commits: &'a [Own<'a>],
     /// One commit landed as one commit, with nothing else. `git rebase` recognises just these.
     cherry_picked: bool,
-    /// When the trunk's commit was made, if there is one.
-    arrived: Option<i64>,
 }
 
 /// For each file, the places of the commits that change it and have not landed.
 type Pending<'a> = HashMap<&'a [u8], Vec<usize>>;
 
-#[derive(Default)]
 struct Trunk {
+    /// Its files now.
+    tree: Oid,
     arrivals: Vec<Arrival>,
     /// The arrivals that touch each path, oldest first.
     by_path: HashMap<Vec<u8>, Vec<usize>>,
@@ -85,7 +84,8 @@ pub(super) fn find(
             });
         }
     }
-    let mut trunk = Trunk::default();
+    let now = objects.commit(stack.trunk)?.tree;
+    let mut trunk = Trunk { tree: now, arrivals: Vec::new(), by_path: HashMap::new() };
     let paths = Paths::new(own.iter().flat_map(|own| own.changes.keys()).map(Vec::as_slice));
     let files = own.iter().flat_map(|own| own.changes.keys());
     let mut hashes = Vec::from_iter(files.map(|path| footprints::hash(path)));
@@ -104,7 +104,7 @@ pub(super) fn find(
     }
 
     let (mut runs, mut next, mut after_landed) = (Vec::new(), 0, false);
-    let (now, mut pending) = (objects.commit(stack.trunk)?.tree, Pending::new());
+    let mut pending = Pending::new();
     while next < own.len() {
         // A squash starts where a branch did, or where its last landing ended.
         let starts_layer = next == 0 || own[next - 1].layer != own[next].layer;
@@ -173,17 +173,22 @@ fn only_looks_landed(
         let mut last = it.changes.keys().filter_map(|path| pending.get(&path[..])?.last());
         last.any(|&at| own[at].layer == it.layer)
     };
-    Ok(run.commits.iter().any(follows_pending) || is_coincidence(objects, trunk, run)?)
+    Ok(run.commits.iter().any(follows_pending))
 }
 
-/// Whether a run was written after the trunk commit that makes its change among others, and the
-/// trunk has that change no longer.
-fn is_coincidence(objects: &mut Objects<'_>, trunk: Oid, run: &Run<'_>) -> Result<bool> {
-    let written = Identity::of(objects, run.commits[0].commit.id)?.seconds();
-    if run.arrived.zip(written).is_none_or(|(arrived, written)| written <= arrived) {
+/// Whether a run was written after a trunk commit that makes its change among others, and the tree
+/// `trunk` has that change no longer.
+fn is_coincidence(
+    objects: &mut Objects<'_>,
+    trunk: Oid,
+    run: &[Own<'_>],
+    arrival: &Commit,
+) -> Result<bool> {
+    let written = Identity::of(objects, run[0].commit.id)?.seconds();
+    if written.is_none_or(|written| written <= arrival.seconds) {
         return Ok(false);
     }
-    let (before, after) = ends(objects, run.commits)?;
+    let (before, after) = ends(objects, run)?;
     Ok(!has_change(objects, trunk, before, after)?)
 }
 
@@ -272,34 +277,28 @@ impl Trunk {
                 }
             }
             let run = &commits[..=position];
-            if let Some(copy) = self.copy_of(objects, run, &net)? {
-                let arrival = &mut self.arrivals[copy];
-                arrival.unmatched.retain(|path, _| !net.contains_key(path.as_slice()));
-                let cherry_picked = position == 0
-                    && diff::of_commit(objects, &arrival.commit, None)?.len() == net.len();
-                return Ok(Some(Run {
-                    commits: run,
-                    cherry_picked,
-                    arrived: Some(arrival.commit.seconds),
-                }));
+            if let Some((copy, cherry_picked)) = self.copy_of(objects, run, &net)? {
+                self.arrivals[copy].unmatched.retain(|path, _| !net.contains_key(path.as_slice()));
+                return Ok(Some(Run { commits: run, cherry_picked }));
             }
             // The rest of a landed layer cancels out, so its squash shows no trace of it.
             let ends_layer = commits.get(position + 1).is_none_or(|next| next.layer != last.layer);
             if layer_has_landings && net.is_empty() && ends_layer && last.layer == commits[0].layer
             {
-                return Ok(Some(Run { commits: run, cherry_picked: false, arrived: None }));
+                return Ok(Some(Run { commits: run, cherry_picked: false }));
             }
         }
         Ok(None)
     }
 
-    /// The arrival that makes the change `net`, which is the sum of `run`.
+    /// The arrival that makes the change `net`, which is the sum of `run`, and whether it is a
+    /// cherry-pick. Such a one comes before an older one that makes the change among others.
     fn copy_of(
         &self,
         objects: &mut Objects<'_>,
         run: &[Own<'_>],
         net: &BTreeMap<&[u8], Change>,
-    ) -> Result<Option<usize>> {
+    ) -> Result<Option<(usize, bool)>> {
         let touching: Option<Vec<_>> = net.keys().map(|&path| self.by_path.get(path)).collect();
         let (Some(rarest), Some(last)) = (
             touching.and_then(|lists| lists.into_iter().min_by_key(|list| list.len())),
@@ -309,20 +308,31 @@ impl Trunk {
         };
         let Some(growth) = growth_of(objects, net.values()) else { return Ok(None) };
         let (base, after) = ends(objects, run)?;
+        let mut among_others = None;
         for &position in rarest {
             let arrival = &self.arrivals[position];
             let theirs: Option<Vec<_>> =
                 net.keys().map(|&path| arrival.unmatched.get(path)).collect();
             // A layer that holds the trunk commit makes the change again on purpose. Comparing
             // sizes spares a merge with every commit to a busy file.
-            if arrival.marks & last.layer == 0
-                && theirs.and_then(|theirs| growth_of(objects, theirs)) == Some(growth)
+            if arrival.marks & last.layer != 0
+                || theirs.and_then(|theirs| growth_of(objects, theirs)) != Some(growth)
+            {
+                continue;
+            }
+            let is_whole = run.len() == 1
+                && diff::of_commit(objects, &arrival.commit, None)?.len() == net.len();
+            if (is_whole || among_others.is_none())
                 && makes_change(objects, &arrival.commit, base, after)?
             {
-                return Ok(Some(position));
+                if is_whole {
+                    return Ok(Some((position, true)));
+                }
+                let is_landing = !is_coincidence(objects, self.tree, run, &arrival.commit)?;
+                among_others = is_landing.then_some((position, false));
             }
         }
-        Ok(None)
+        Ok(among_others)
     }
 }
 

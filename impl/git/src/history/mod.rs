@@ -20,6 +20,7 @@ mod outline;
 mod pack;
 mod parcel;
 mod replay;
+mod resets;
 mod restack;
 mod reverts;
 mod rewritten;

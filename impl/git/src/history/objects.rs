@@ -1,7 +1,6 @@
 //! One call's view of the object database: new objects stay in memory until a result needs them.
 
 use std::cell::RefCell;
-
 use std::rc::Rc;
 use std::sync::Arc;
 

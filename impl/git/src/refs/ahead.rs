@@ -38,7 +38,7 @@ impl Location {
     /// Starts reading the configuration. A failure shows when it is asked for.
     ///
     /// If it `scans`, it also looks for uncommitted changes. That answer may be out of date when it
-    /// is used, which is safe, since a transaction looks again.
+    /// is used, which is safe, since a transaction looks again at the files that it replaces.
     pub fn read_ahead(&self, scans: bool) {
         self.start_reading_config();
         let own = self.clone();
@@ -63,6 +63,11 @@ impl Location {
     pub(super) fn take_fresh_look(&self) -> Option<CommitId> {
         let (commit, began) = replace(&self.ahead.last_look, None)?;
         (began.elapsed() < FRESH).then_some(commit)
+    }
+
+    pub(super) fn forget_looks(&self) {
+        replace(&self.ahead.scan, None);
+        replace(&self.ahead.last_look, None);
     }
 
     /// Starts reading what this work tree needs for a checkout.

@@ -135,7 +135,7 @@ fn keep_doubt(top: &Path, index: &Index, before: &Metadata) -> Result<(), RefErr
     let now = file.metadata().at(path)?;
     let is_hidden = |entry: IndexEntry| {
         (before.mtime()..now.mtime()).contains(&entry.mtime.seconds().into())
-            && !pristine::file_matches(top, &entry, &now)
+            && !pristine::file_matches(top, &entry, before)
     };
     if index.iter().any(is_hidden) {
         before.modified().and_then(|time| file.set_modified(time)).at(path)?;

@@ -47,14 +47,16 @@ impl Drop for Drafts {
 type Running = Option<(Receiver<Drafts>, JoinHandle<()>)>;
 
 pub(super) struct Drafter {
-    folder: PathBuf,
+    /// What the paths of its drafts start with. No other process, in whatever container, has the same.
+    stem: PathBuf,
     disk: Disk,
     running: Mutex<Running>,
 }
 
 impl Drafter {
-    pub(super) fn new(folder: PathBuf, disk: Disk) -> Self {
-        Self { folder, disk, running: Mutex::default() }
+    pub(super) fn new(folder: &Path, disk: Disk) -> Self {
+        let stem = folder.join(format!("{PREFIX}{:016x}", RandomState::new().hash_one(())));
+        Self { stem, disk, running: Mutex::default() }
     }
 
     fn running(&self) -> MutexGuard<'_, Running> {
@@ -66,8 +68,7 @@ impl Drafter {
         if fs::metadata(Packed::path(common_dir)).is_ok_and(|it| it.len() > MAX_PACKED_BYTES) {
             return;
         }
-        // No other process, in whatever container, may write a file of the same name.
-        let stem = self.folder.join(format!("{PREFIX}{:016x}", RandomState::new().hash_one(())));
+        let stem = self.stem.clone();
         let (common_dir, disk, (sender, receiver)) =
             (common_dir.to_owned(), self.disk, mpsc::channel());
         // A transaction that gets no drafts writes its own files, and reports what goes wrong.
@@ -88,17 +89,10 @@ impl Drafter {
         }
     }
 
-    /// Deletes the drafts that a kill left, unless ours are among them. Only for the owner.
-    pub(super) fn sweep(&self) -> Result<(), RefError> {
-        if self.running().is_some() {
-            return Ok(());
-        }
-        disk::walk(&self.folder, &mut |file| match file.file_name() {
-            Some(name) if name.as_bytes().starts_with(PREFIX.as_bytes()) => {
-                disk::remove_file(&file).map(drop)
-            }
-            _ => Ok(()),
-        })
+    /// Whether a file is a draft of another process, which may have been killed.
+    pub(super) fn is_foreign(&self, file: &Path) -> bool {
+        let name = file.file_name().unwrap_or_default();
+        name.as_bytes().starts_with(PREFIX.as_bytes()) && file.with_extension("") != self.stem
     }
 }
 

@@ -66,7 +66,7 @@ impl Hook {
     /// Runs the hook and waits for it, but not for what it leaves running in the background.
     pub fn run(&self, args: &[&str], stdin: &[u8]) -> Result<HookOutcome, RefError> {
         // It may change any file.
-        self.location.take_fresh_look();
+        self.location.forget_looks();
         let git_programs = PathBuf::from(printed(&self.location, &["--exec-path"])?);
         self.run_with(&git_programs, args, stdin).at(&std::env::temp_dir())
     }

@@ -194,7 +194,7 @@ impl Refs for LocalRefs {
             return Ok(());
         }
         let _owner = self.begin()?;
-        self.staging.drafter.sweep()
+        self.staging.sweep()
     }
 
     fn keep(&self, commits: &[CommitId], reason: &str) -> Result<(), RefError> {

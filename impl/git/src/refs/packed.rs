@@ -48,7 +48,6 @@ impl Packed {
 
     pub(super) fn parse(common_dir: &Path, text: Vec<u8>) -> Result<Self, RefError> {
         let path = Self::path(common_dir);
-
         let mut records: Vec<Record> = Vec::new();
         let mut traits = Vec::new();
         let mut end = 0;

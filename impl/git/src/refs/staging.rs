@@ -23,7 +23,7 @@ pub(super) struct Staging {
 impl Staging {
     pub(super) fn new(common_dir: &Path, disk: Disk) -> Self {
         let folder = common_dir.join("stackwright/staging");
-        Self { drafter: Drafter::new(folder.clone(), disk), folder, disk }
+        Self { drafter: Drafter::new(&folder, disk), folder, disk }
     }
 
     pub(super) fn path(&self, name: &str) -> PathBuf {
@@ -54,6 +54,14 @@ impl Staging {
         let output = program::output(command.stdin(stdin));
         disk::remove_file(&path)?;
         output
+    }
+
+    /// Deletes the drafts of other processes. One that is still running does without them.
+    pub(super) fn sweep(&self) -> Result<(), RefError> {
+        disk::walk(&self.folder, &mut |file| match self.drafter.is_foreign(&file) {
+            true => disk::remove_file(&file).map(drop),
+            false => Ok(()),
+        })
     }
 
     /// Waits for a command that outlived the last owner, then deletes every staged file.

@@ -113,6 +113,33 @@ fn reverted_landing_is_treated_as_git_rebase_treats_it() {
 }
 
 #[test]
+fn cherry_pick_is_found_though_an_older_commit_made_the_same_change_among_others() {
+    let both = lines(&[(5, "five"), (15, "fifteen")]);
+    for is_written_first in [true, false] {
+        for later in [&[(5, "five")][..], &[(5, "FIVE"), (15, "fifteen")], &[]] {
+            let repo = Sandbox::new();
+            let write = || {
+                repo.git("switch a");
+                repo.commit("fix", "file", &both);
+                repo.commit("more", "more", "more\n");
+                repo.git("switch main");
+            };
+            repo.git("branch a");
+            is_written_first.then(write);
+            repo.commit("other", "other", "other\n");
+            repo.commit("early", "file", &both);
+            repo.git("reset --soft HEAD~2; commit -m big");
+            repo.commit("back", "file", &lines(&[]));
+            (!is_written_first).then(write);
+            repo.git("cherry-pick a~");
+            repo.commit("later", "file", &lines(later));
+            assert_eq!(repo.subjects(repo.restack("a")[0]), "more", "{later:?}");
+            assert!(repo.agrees_with_rebase());
+        }
+    }
+}
+
+#[test]
 fn revert_stays_with_the_pending_commit_that_it_reverts() {
     let repo = Sandbox::new();
     repo.git("switch -c a");

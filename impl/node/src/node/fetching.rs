@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use stackwright_core::restack::Rewrite;
+
 use super::{Node, Platform};
 use crate::tracking::{Seen, track};
-use crate::{CommitId, Git, PortError, Side, Store, Upstream, branch_ref};
+use crate::{CommitId, Git, PortError, PullVersion, Side, Store, StoredJob, Upstream, branch_ref};
 
 pub(super) type Fetched = BTreeMap<Upstream, Seen>;
 
@@ -62,5 +64,31 @@ impl<P: Platform> Node<P> {
             }
         }
         Ok(None)
+    }
+
+    /// How undos have moved a branch's copy, or may be moving it. No reflog need show that: git may
+    /// not have heard the end of the push, or may not track the branch.
+    ///
+    /// `unfinished` must be read first, so that an undo which ends meanwhile is in the versions.
+    pub(super) async fn undos(
+        &self,
+        branch: &str,
+        copy: &Upstream,
+        unfinished: &[StoredJob],
+    ) -> Result<Vec<(CommitId, CommitId)>, PortError> {
+        let (mut jobs, mut earlier) = (unfinished.to_vec(), BTreeSet::new());
+        for PullVersion { job, old, new, .. } in self.ports.store.versions(branch).await? {
+            if earlier.contains(&(new, old)) && jobs.iter().all(|it| it.id != job) {
+                jobs.push(self.load(job).await?);
+            }
+            earlier.insert((old, new));
+        }
+        let undo = |job: &StoredJob| {
+            job.spec.undoes.and(job.spec.remote.as_ref()).filter(|&it| *it == copy.remote)?;
+            let index = job.spec.plan.heads().iter().position(|it| it == branch)? + 1;
+            let Rewrite { old, new } = job.restack()?.given.as_ref()?;
+            Some((old[index], new[index]))
+        };
+        Ok(jobs.iter().filter_map(undo).collect())
     }
 }

@@ -137,6 +137,7 @@ impl<P: Platform> Node<P> {
         let (onto, trunk_follows, has_trunk_diverged) =
             self.trunk_for(ask, local[0], &fetched).await?;
 
+        let unfinished = if is_sync { self.unfinished().await? } else { Vec::new() };
         let (mut layers, mut behind) = (Vec::new(), Vec::new());
         for (layer, &here) in ask.layers.iter().zip(&local[1..]) {
             let (branch, seen) =
@@ -149,7 +150,8 @@ impl<P: Platform> Node<P> {
                 if is_sync {
                     let (tracking, taken) =
                         (upstream.tracking_ref(), self.last_taken(&branch).await?);
-                    theirs = Some(Theirs { tracking, tip: there, taken });
+                    let undos = self.undos(&branch, upstream, &unfinished).await?;
+                    theirs = Some(Theirs { tracking, tip: there, taken, undos });
                 } else if !self.supersedes(&branch, tip, there).await? {
                     behind.push(branch.clone());
                 }

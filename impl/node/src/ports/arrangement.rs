@@ -52,6 +52,8 @@ pub struct Theirs {
     pub tip: CommitId,
     /// An earlier tip whose work the local branch has taken in as copies.
     pub taken: Option<CommitId>,
+    /// The tips that each undo has moved it from and to.
+    pub undos: Vec<(CommitId, CommitId)>,
 }
 
 /// What a commit is to give on certain files, where it conflicts with them.

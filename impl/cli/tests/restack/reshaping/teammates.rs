@@ -236,3 +236,69 @@ fn an_undo_on_the_remote_hides_nobody_s_work_from_a_later_sync() {
     mate.sh("git fetch -q; git push -qf origin origin/c~:refs/heads/c").exits(0);
     project.assert_refused("sync --push", 1, "stale_refs");
 }
+
+#[test]
+fn an_undo_is_no_edit_of_a_copy_that_git_does_not_track() {
+    let (project, origin, mate) = team();
+    project.git("config remote.origin.fetch +refs/heads/main:refs/remotes/origin/main");
+    project.amend("c", "c.txt", "amended");
+    push_on(&mate, "main", "first.txt", "first");
+    project.run("restack --remote origin main a b c").exits(0);
+    project.sh("stackwright sync; stackwright undo 1; stackwright sync --push").exits(0);
+    assert_eq!(origin.git("show c:c.txt"), "amended");
+}
+
+#[test]
+fn a_commit_that_one_has_taken_off_the_remote_by_hand_is_not_pushed_back() {
+    let (project, ..) = team();
+    project.commit("secret.txt", "secret");
+    project.sh("git push -q; git push -qf origin HEAD~:c").exits(0);
+    project.assert_refused("sync --push", 1, "stale_refs");
+}
+
+/// Runs a script after a teammate has pushed to `c`.
+fn after_a_teammate(script: &str) -> (Project, Project) {
+    let (project, origin, mate) = team();
+    push_on(&mate, "c", "mate.txt", "mate");
+    let commit = "own() { echo own > own.txt; git add own.txt; git commit -qm own; }";
+    project.sh(&format!("{commit}; {script}")).exits(0);
+    (project, origin)
+}
+
+#[test]
+fn a_reset_to_an_earlier_tip_leaves_a_teammate_s_commit_to_be_taken_in_again() {
+    for script in [
+        "own; stackwright sync; git reset -q --hard c@{1}",
+        "own; git pull -q --rebase; git reset -q --hard ORIG_HEAD",
+        "git pull -q; git reset -q --hard HEAD~; own",
+    ] {
+        let (project, origin) = after_a_teammate(script);
+        project.run("sync --push").exits(0);
+        assert_eq!(origin.git("show c:mate.txt c:own.txt"), "mate\nown", "{script}");
+    }
+}
+
+#[test]
+fn any_other_reset_past_a_teammate_s_commit_stops_a_sync() {
+    let (project, _) = after_a_teammate(
+        "git switch -q main; own; git push -q origin main; git switch -q c
+         stackwright sync; git reset -q --hard HEAD~",
+    );
+    project.assert_refused("sync --push", 1, "stale_refs");
+}
+
+#[test]
+fn a_teammate_s_commit_can_be_squashed_or_dropped_on_purpose() {
+    let (project, origin) = after_a_teammate(
+        "git pull -q; echo edited > mate.txt; git commit -qam edit
+         git reset -q --soft b; git commit -qm squash",
+    );
+    project.run("sync --push").exits(0);
+    origin.assert_stack("b", &[("c", "squash")]);
+
+    let (project, origin) = after_a_teammate(
+        "git pull -q; git reset -q --hard HEAD~; git pull -q; own; git rebase -q --onto HEAD~2 HEAD~",
+    );
+    project.run("sync --push").exits(0);
+    origin.assert_stack("b", &[("c", "c, own")]);
+}
