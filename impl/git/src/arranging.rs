@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use stackwright_node::{Arrangement, Arranging, CommitId, Obstacle, PortError, Theirs, branch_ref};
+use stackwright_node::{Arranging, CommitId, Obstacle, PortError, Theirs, branch_ref};
 
 use crate::history::{Branch, Layer, Trunk};
 use crate::{Libgit2, OwnRefs, Reflog};
@@ -10,7 +10,8 @@ use crate::{Libgit2, OwnRefs, Reflog};
 impl<R: OwnRefs> Libgit2<R> {
     pub(crate) fn branches(
         &self,
-        Arrangement { onto, layers, .. }: &Arrangement,
+        trunk: &Trunk,
+        layers: &[Arranging],
     ) -> Result<Result<Vec<Branch>, Obstacle>, PortError> {
         let mut branches = Vec::new();
         for (index, Arranging { branch, tip, place, theirs, is_gone }) in layers.iter().enumerate()
@@ -20,14 +21,14 @@ impl<R: OwnRefs> Libgit2<R> {
                 Branch { ours, place: *place, theirs: None, agreed: None, is_gone: *is_gone };
             if let Some(theirs) = theirs {
                 let reflog = self.refs.reflog(&theirs.tracking)?;
-                let Some(agreed) = self.agreed(*onto, &branch.ours, theirs, &reflog)? else {
+                let Some(agreed) = self.agreed(trunk.tip, &branch.ours, theirs, &reflog)? else {
                     return Ok(Err(Obstacle::Diverged(index)));
                 };
                 let layer = |tip| Layer { tip, reflog: reflog.clone() };
                 (branch.theirs, branch.agreed) =
                     ((agreed != theirs.tip).then(|| layer(theirs.tip)), Some(layer(agreed)));
                 while let Some(parent) = branch.place.goes_on
-                    && self.was_moved_off(*onto, &branch, &branches, parent)?
+                    && self.was_moved_off(trunk, &branch, &branches, parent)?
                 {
                     branch.place.goes_on = branches[parent].place.was_on;
                 }
@@ -117,7 +118,7 @@ impl<R: OwnRefs> Libgit2<R> {
     /// Whether someone has taken a branch's copy off the layer that it sat on.
     fn was_moved_off(
         &self,
-        onto: CommitId,
+        trunk @ &Trunk { tip: onto, .. }: &Trunk,
         branch: &Branch,
         lower: &[Branch],
         parent: usize,
@@ -152,7 +153,7 @@ impl<R: OwnRefs> Libgit2<R> {
         // A copy also loses that layer's commits when they have landed, and it is rebased. If they
         // conflict with the trunk, another version of them may have.
         let parent = [Layer { tip, reflog: Reflog::default() }];
-        Ok(self.history.preview(&Trunk::at(onto), &parent, 0)?.is_ok_and(|new| new != [onto]))
+        Ok(self.history.preview(trunk, &parent, 0)?.is_ok_and(|new| new != [onto]))
     }
 }
 

@@ -282,13 +282,13 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         when: Millis,
         stores: bool,
     ) -> Result<Result<Arranged, Obstacle>, PortError> {
-        let Arrangement { trunk, onto, resolutions, .. } = arrangement;
-        let branches = match self.branches(arrangement)? {
+        let Arrangement { trunk, onto, layers, resolutions } = arrangement;
+        let mut trunk = self.trunk(trunk, *onto)?;
+        trunk.reflog.head = self.refs.head_moves()?;
+        let branches = match self.branches(&trunk, layers)? {
             Ok(branches) => branches,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
-        let mut trunk = self.trunk(trunk, *onto)?;
-        trunk.reflog.head = self.refs.head_moves()?;
         Ok(self.history.arrange(&trunk, &branches, resolutions, (seconds(when), stores))?)
     }
 

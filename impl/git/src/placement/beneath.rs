@@ -1,6 +1,6 @@
 //! Which branches a change is built on.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use stackwright_node::{CommitId, PortError};
 
@@ -39,8 +39,8 @@ impl Survey<'_> {
         }
         found.sort_unstable();
         for (upper, on, height) in found.into_iter().rev() {
-            let sits = |upper: usize, on| self.footings[upper].iter().any(|it| it.on == on);
-            if upper != on && !sits(upper, on) && !sits(on, upper) {
+            let sits = self.footings[upper].iter().any(|it| it.on == on);
+            if !sits && !self.rests_on(on, upper, &candidates) {
                 self.footings[upper].push(Footing {
                     on,
                     height,
@@ -50,6 +50,20 @@ impl Survey<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a branch is the other or comes after it, by any footings or by what it was queued on.
+    /// `candidates` has each entry's.
+    fn rests_on(&self, upper: usize, lower: usize, candidates: &HashMap<usize, usize>) -> bool {
+        let (mut seen, mut pending) = (HashSet::new(), vec![upper]);
+        while let Some(at) = pending.pop() {
+            if seen.insert(at) {
+                let queued_on = self.waiting(at).into_iter().flat_map(|it| &it.parents);
+                pending.extend(queued_on.filter_map(|entry| candidates.get(entry)));
+                pending.extend(self.footings[at].iter().map(|it| it.on));
+            }
+        }
+        seen.contains(&lower)
     }
 
     /// The branches beneath a change that holds these commits, bottom first. One that `is_copy` of
