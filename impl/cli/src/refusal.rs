@@ -76,6 +76,7 @@ impl From<Refusal> for Error {
                 stopped.detail("branches", vec![branch])
                     .hint(format!("`{compare}` shows how they differ"))
                     .hint(format!("on that branch, run `{take}`, make again what you still want of your own, and sync"))
+.hint("to drop or squash a commit of someone else's, use `git rebase -i` and not a reset")
  .hint("if the two only share a name, rename yours")
             }
             Refusal::Conflict(_) | Refusal::Clash(_) => stopped,

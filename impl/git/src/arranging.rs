@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use stackwright_node::{Arranging, CommitId, Obstacle, PortError, Theirs, branch_ref};
 
 use crate::history::{Branch, Layer, Trunk};
-use crate::{Libgit2, OwnRefs, Reflog};
+use crate::{Action, Libgit2, OwnRefs, Reflog};
 
 impl<R: OwnRefs> Libgit2<R> {
     pub(crate) fn branches(
@@ -21,7 +21,9 @@ impl<R: OwnRefs> Libgit2<R> {
                 Branch { ours, place: *place, theirs: None, agreed: None, is_gone: *is_gone };
             if let Some(theirs) = theirs {
                 let reflog = self.refs.reflog(&theirs.tracking)?;
-                let Some(agreed) = self.agreed(trunk.tip, &branch.ours, theirs, &reflog)? else {
+                let agreed = self.agreed(trunk, &branch.ours, theirs, &reflog)?;
+                // Whoever has rolled a copy back by hand may or may not want the same here.
+                let Some(agreed) = agreed.filter(|&it| !reflog.has_rolled_back(it)) else {
                     return Ok(Err(Obstacle::Diverged(index)));
                 };
                 let layer = |tip| Layer { tip, reflog: reflog.clone() };
@@ -42,14 +44,14 @@ impl<R: OwnRefs> Libgit2<R> {
     /// only a name in common.
     fn agreed(
         &self,
-        onto: CommitId,
+        trunk @ &Trunk { tip: onto, .. }: &Trunk,
         ours: &Layer,
         theirs: &Theirs,
         reflog: &Reflog,
     ) -> Result<Option<CommitId>, PortError> {
         let contains = |tip, commit| matches!(self.history.contains(tip, commit), Ok(true));
         if theirs.taken == Some(theirs.tip) {
-            return self.despite_resets(onto, ours, (theirs, reflog), theirs.tip);
+            return self.despite_resets(trunk, ours, (theirs, reflog), theirs.tip);
         }
         let held =
             Vec::from_iter([ours.tip].into_iter().chain(ours.reflog.held()).chain(theirs.taken));
@@ -85,34 +87,55 @@ impl<R: OwnRefs> Libgit2<R> {
                 || ours.reflog.has_returned();
             return Ok(is_related.then_some(onto));
         };
-        self.despite_resets(onto, ours, (theirs, reflog), agreed)
+        self.despite_resets(trunk, ours, (theirs, reflog), agreed)
     }
 
     /// A reset gives up one's own commits. It is no reason to take someone else's off the remote, so
-    /// the two then agree only as far as they did before the branch had those.
+    /// the two then agree only as far as they did before the branch had those. They do not agree if
+    /// that would bring one's own back too.
     fn despite_resets(
         &self,
-        onto: CommitId,
+        trunk: &Trunk,
         ours: &Layer,
         (theirs, reflog): (&Theirs, &Reflog),
         agreed: CommitId,
     ) -> Result<Option<CommitId>, PortError> {
-        if matches!(self.history.contains(agreed, ours.tip), Ok(true)) {
-            let given_up = self.history.outline(&[ours.tip, onto], &[agreed])?;
-            let is_mine = given_up.values().all(|it| self.history.is_mine(it));
-            return Ok(Some(if is_mine { agreed } else { ours.tip }));
-        }
-        let Some(reset) = self.history.reset_past_another(onto, ours, agreed)? else {
+        let is_cut = matches!(self.history.contains(agreed, ours.tip), Ok(true));
+        if agreed == ours.tip || !(is_cut || ours.reflog.has(Action::Reset)) {
             return Ok(Some(agreed));
+        }
+        let copy = Layer { tip: agreed, reflog: reflog.clone() };
+        let (own, others) =
+            self.history.given_up(trunk, ours.tip, &copy, &self.other_copies(theirs, reflog)?)?;
+        let earlier = match is_cut {
+            _ if others.is_empty() => return Ok(Some(agreed)),
+            true => Some(ours.tip),
+            false => {
+                let Some(reset) = self.history.reset_past(trunk.tip, ours, others)? else {
+                    return Ok(Some(agreed));
+                };
+                let Some(moves) = ours.reflog.without_detour(reset) else { return Ok(None) };
+                let (ours, theirs) = (
+                    Layer { tip: ours.tip, reflog: moves },
+                    Theirs { taken: None, ..theirs.clone() },
+                );
+                self.agreed(trunk, &ours, &theirs, reflog)?
+            }
         };
-        // If it went back to where the branch had been, it is as if the moves between were never made.
-        let (since, [reset, before @ ..]) = ours.reflog.moves.split_at(reset) else {
-            return Ok(None);
-        };
-        let Some(back) = before.iter().position(|it| it.to == reset.to) else { return Ok(None) };
-        let ours =
-            Layer { tip: ours.tip, reflog: Reflog::of_moves([since, &before[back..]].concat()) };
-        self.agreed(onto, &ours, &Theirs { taken: None, ..theirs.clone() }, reflog)
+        Ok(earlier.filter(|&it| {
+            own.iter().all(|&commit| matches!(self.history.contains(it, commit), Ok(true)))
+        }))
+    }
+
+    /// Every tip that other branches have had on remotes, and this copy has not.
+    fn other_copies(&self, theirs: &Theirs, own: &Reflog) -> Result<HashSet<CommitId>, PortError> {
+        let (mut names, tips): (Vec<_>, Vec<_>) =
+            self.refs.list("refs/remotes/")?.into_iter().unzip();
+        names.retain(|it| *it != theirs.tracking);
+        let former = self.refs.reflogs(&names)?.into_iter().flat_map(|it| it.tips);
+        let mut tips = HashSet::from_iter(former.chain(tips));
+        own.tips.iter().chain([&theirs.tip]).for_each(|it| _ = tips.remove(it));
+        Ok(tips)
     }
 
     /// Whether someone has taken a branch's copy off the layer that it sat on.

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use stackwright_node::PUSHED;
+
 use crate::CommitId;
 
 /// A branch's reflog. It may be empty, or name commits that are gone.
@@ -46,6 +48,8 @@ pub enum Action {
     Rebase,
     /// It took another repository's tip, by a clone, a fetch, a push or a pull that fast-forwarded.
     Transfer,
+    /// It is a remote-tracking branch, and followed a push from here.
+    OwnPush,
     /// `git reset`, or `git branch --force` and the like.
     Reset,
     /// `stackwright undo`, of a job that may have taken in a remote's commits.
@@ -66,6 +70,7 @@ impl Action {
             "merge" | "pull" if rest.starts_with("Merge made") => Self::Commit,
             "clone" | "fetch" | "pull" | "push" => Self::Transfer,
             "stackwright" if rest.starts_with("undo ") => Self::Undo,
+            _ if command == PUSHED => Self::OwnPush,
             "reset" => Self::Reset,
             "branch" if rest.starts_with("Reset") => Self::Reset,
             _ => Self::Other,
@@ -148,6 +153,21 @@ impl Reflog {
             standing.push(step);
         }
         standing.iter().rev().map(|step| step.to).collect()
+    }
+
+    /// The reflog as if the branch had never left the tip that this move returned to, if it did.
+    pub(crate) fn without_detour(&self, back: usize) -> Option<Self> {
+        let (since, [back, before @ ..]) = self.moves.split_at(back) else { return None };
+        let left = before.iter().position(|it| it.to == back.to)?;
+        Some(Self::of_moves([since, &before[left..]].concat()))
+    }
+
+    /// Whether a push from here last took the branch off this tip and back to an earlier one.
+    pub(crate) fn has_rolled_back(&self, tip: CommitId) -> bool {
+        let mut since = self.moves.iter().skip_while(|it| it.to != tip && it.from != Some(tip));
+        since.next().is_some_and(|last| {
+            last.action == Action::OwnPush && last.to != tip && since.any(|it| it.to == last.to)
+        })
     }
 
     pub(crate) fn has(&self, action: Action) -> bool {

@@ -60,6 +60,7 @@ pub use rare::RarePath;
 pub use ref_update::{Lease, RefUpdate, Successors, Target, Transacted};
 pub use reshaped::{Placed, Reshaped, Upstream, Verb};
 pub use text::{inline, printable, steers};
+pub use tracking::PUSHED;
 pub use worker::{Backend, Progress, Refused, Worker};
 
 /// The names that a repository's main line usually has.

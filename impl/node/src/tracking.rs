@@ -2,6 +2,9 @@
 
 use crate::{CommitId, Git, Lease, PortError, RefUpdate, Side, Target, Upstream};
 
+/// What git writes in the reflog of a remote-tracking branch that follows a push.
+pub const PUSHED: &str = "update by push";
+
 /// A branch on a remote.
 #[derive(Clone, Copy)]
 pub(crate) struct Seen {
@@ -48,19 +51,24 @@ pub(crate) async fn note_trunk(
     }
 }
 
-/// Gives a branch that a job has created on a remote its remote-tracking branch, which git leaves out
-/// if it never hears the end of the push. Nothing else would say that the two belong together.
-pub(crate) async fn note_creation(
+/// Notes that a job has pushed a branch from `old`, if it existed, to `new`. git leaves that out if
+/// it never hears the end of the push, and nothing else would say that the copy has been there.
+pub(crate) async fn note_push(
     git: &impl Git,
-    trunk: &Upstream,
-    branch: &Upstream,
-    tip: CommitId,
+    (trunk, branch): (&Upstream, &Upstream),
+    old: Option<CommitId>,
+    new: CommitId,
 ) -> Result<(), PortError> {
-    match git.read(Side::Private, &[trunk.tracking_ref(), branch.tracking_ref()]).await?[..] {
-        [Some(_), None] => {
-            track(git, [(branch, &Seen { tip: Some(tip), tracked: None })].into_iter()).await
-        }
-        // It has one, or this remote has none at all, as in a mirror.
-        _ => Ok(()),
+    let name = branch.tracking_ref();
+    let tracked = git.read(Side::Private, &[trunk.tracking_ref(), name.clone()]).await?;
+    // Otherwise git or a fetch has noted it, or this remote has no such branches, as in a mirror.
+    if tracked[0].is_some() && tracked[1] == old {
+        let update = RefUpdate {
+            name,
+            lease: old.map_or(Lease::Absent, Lease::At),
+            target: Target::Set(new),
+        };
+        git.transact(Side::Private, &[update], PUSHED).await?;
     }
+    Ok(())
 }

@@ -176,20 +176,17 @@ fn only_looks_landed(
     Ok(run.commits.iter().any(follows_pending))
 }
 
-/// Whether a run was written after a trunk commit that makes its change among others, and the tree
-/// `trunk` has that change no longer.
-fn is_coincidence(
+/// Whether the change from `before` to `after` was written, in the commit `own`, after a trunk commit
+/// that makes it, and the tree `trunk` has it no longer.
+pub(super) fn is_coincidence(
     objects: &mut Objects<'_>,
     trunk: Oid,
-    run: &[Own<'_>],
-    arrival: &Commit,
+    (own, arrival): (&Commit, &Commit),
+    (before, after): (Oid, Oid),
 ) -> Result<bool> {
-    let written = Identity::of(objects, run[0].commit.id)?.seconds();
-    if written.is_none_or(|written| written <= arrival.seconds) {
-        return Ok(false);
-    }
-    let (before, after) = ends(objects, run)?;
-    Ok(!has_change(objects, trunk, before, after)?)
+    let written = Identity::of(objects, own.id)?.seconds();
+    Ok(written.is_some_and(|it| it > arrival.seconds)
+        && !has_change(objects, trunk, before, after)?)
 }
 
 /// Whether a commit takes its lines back to how they were before one of the `pending` commits, and
@@ -291,8 +288,8 @@ impl Trunk {
         Ok(None)
     }
 
-    /// The arrival that makes the change `net`, which is the sum of `run`, and whether it is a
-    /// cherry-pick. Such a one comes before an older one that makes the change among others.
+    /// The arrival that makes the change `net`, which is the sum of `run`, and whether the trunk
+    /// has a cherry-pick of it, there or later.
     fn copy_of(
         &self,
         objects: &mut Objects<'_>,
@@ -308,7 +305,7 @@ impl Trunk {
         };
         let Some(growth) = growth_of(objects, net.values()) else { return Ok(None) };
         let (base, after) = ends(objects, run)?;
-        let mut among_others = None;
+        let (mut copy, mut is_first) = (None, true);
         for &position in rarest {
             let arrival = &self.arrivals[position];
             let theirs: Option<Vec<_>> =
@@ -322,17 +319,20 @@ impl Trunk {
             }
             let is_whole = run.len() == 1
                 && diff::of_commit(objects, &arrival.commit, None)?.len() == net.len();
-            if (is_whole || among_others.is_none())
-                && makes_change(objects, &arrival.commit, base, after)?
+            if copy.is_some() && !is_whole || !makes_change(objects, &arrival.commit, base, after)?
             {
-                if is_whole {
-                    return Ok(Some((position, true)));
-                }
-                let is_landing = !is_coincidence(objects, self.tree, run, &arrival.commit)?;
-                among_others = is_landing.then_some((position, false));
+                continue;
             }
+            let pair = (run[0].commit, &*arrival.commit);
+            if is_whole && is_first || !is_coincidence(objects, self.tree, pair, (base, after))? {
+                let copy = *copy.get_or_insert(position);
+                if is_whole {
+                    return Ok(Some((copy, true)));
+                }
+            }
+            is_first = false;
         }
-        Ok(among_others)
+        Ok(copy.map(|position| (position, false)))
     }
 }
 

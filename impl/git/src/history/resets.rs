@@ -1,58 +1,74 @@
-//! Whether a reset has taken someone else's work off a layer.
+//! What a layer has given up of its copy's work, and whether a reset did that.
 
 use std::collections::HashSet;
 
+use super::chronology::Identity;
 use super::error::Result;
 use super::likeness::has_change;
 use super::objects::Objects;
 use super::outline::outline;
-use super::{History, Layer, Summary};
-use crate::{Action, CommitId, ToOid};
+use super::restack::Examined;
+use super::{History, Layer, Trunk};
+use crate::{Action, CommitId, ToOid, commit_id};
 
 impl History {
-    /// Whether the person who works here wrote a commit.
-    pub(crate) fn is_mine(&self, commit: &Summary) -> bool {
-        self.committer().is_some_and(|me| commit.author.starts_with(me))
+    /// The commits of `copy` of which `tip` has neither a version nor the change: those of the person
+    /// who works here, and those of others. What has landed does not count, nor what lies beneath
+    /// a tip of another branch.
+    pub(crate) fn given_up(
+        &self,
+        trunk: &Trunk,
+        tip: CommitId,
+        copy: &Layer,
+        other_tips: &HashSet<CommitId>,
+    ) -> Result<(Vec<CommitId>, Vec<CommitId>)> {
+        let objects = &mut Objects::new(self)?;
+        let held = outline(objects, &[trunk.tip], &[copy.tip])?.into_keys();
+        let hidden =
+            Vec::from_iter(held.filter(|it| other_tips.contains(it)).chain([trunk.tip, tip]));
+        let lacking = outline(objects, &hidden, &[copy.tip])?;
+        let (kept, files) = (work(objects, trunk.tip, tip)?, objects.commit(tip.oid())?.tree);
+        let mut gone = Vec::new();
+        for commit in Examined::read(objects, trunk, std::slice::from_ref(copy))?.own(0) {
+            let (id, before) = (commit_id(commit.id), commit.parent_tree(objects)?);
+            if lacking.contains_key(&id)
+                && !commit.is_merge()
+                && !kept.contains(&Identity::of(objects, commit.id)?)
+                && (before == commit.tree || !has_change(objects, files, before, commit.tree)?)
+            {
+                gone.push(id);
+            }
+        }
+        let is_mine =
+            |id: &_| self.committer().is_some_and(|me| lacking[id].author.starts_with(me));
+        Ok(gone.into_iter().partition(is_mine))
     }
 
-    /// Where in a layer's reflog a reset last took off a commit of `had` that someone else wrote, if
-    /// the layer still lacks its change. A rebase or an amendment that did so was meant.
-    pub(crate) fn reset_past_another(
+    /// Where in a layer's reflog a reset last took off a version of one of these commits. A rebase
+    /// or an amendment that did so was meant, and an undo only went back to how things were.
+    pub(crate) fn reset_past(
         &self,
         trunk: CommitId,
         layer: &Layer,
-        had: CommitId,
+        commits: Vec<CommitId>,
     ) -> Result<Option<usize>> {
-        if !layer.reflog.has(Action::Reset) {
-            return Ok(None);
-        }
-        let objects = &mut Objects::new(self)?;
-        let (kept, files) =
-            (work(objects, trunk, layer.tip)?, objects.commit(layer.tip.oid())?.tree);
-        let mut lacking = HashSet::new();
-        for (id, summary) in outline(objects, &[trunk, layer.tip], &[had])? {
-            let (commit, is_mine) = (objects.commit(id.oid())?, self.is_mine(&summary));
-            let identity = (summary.author, summary.subject);
-            if !(is_mine || commit.is_merge() || kept.contains(&identity)) {
-                let before = commit.parent_tree(objects)?;
-                lacking.extend(
-                    (!has_change(objects, files, before, commit.tree)?).then_some(identity),
-                );
-            }
-        }
-        let moves = &layer.reflog.moves;
-        for (place, step) in moves.iter().enumerate() {
-            let from = step.from.filter(|it| !lacking.is_empty() && objects.exists(it.oid()));
+        let (objects, moves) = (&mut Objects::new(self)?, &layer.reflog.moves);
+        let lacking = commits.into_iter().map(|id| Identity::of(objects, id.oid()));
+        let mut lacking = lacking.collect::<Result<Vec<_>>>()?;
+        for (place, step) in moves.iter().enumerate().filter(|(_, it)| it.action != Action::Undo) {
+            let is_stored = |id: CommitId| objects.exists(id.oid());
+            let from =
+                step.from.filter(|&it| !lacking.is_empty() && is_stored(it) && is_stored(step.to));
             let Some(from) = from else { continue };
-            let (held, count) = (work(objects, trunk, from)?, lacking.len());
-            lacking.retain(|it| !held.contains(it));
+            let (lost, count) =
+                (&work(objects, trunk, from)? - &work(objects, trunk, step.to)?, lacking.len());
+            lacking.retain(|it| !lost.contains(it));
             let mut tree = |id: CommitId| objects.commit(id.oid()).ok().map(|it| it.tree);
             // `git reset --soft` and a commit make a squash.
-            let (old, mut later) = (tree(from), moves[..place].iter().map(|it| it.to));
-            if lacking.len() < count
-                && step.action == Action::Reset
-                && later.all(|it| tree(it) != old)
-            {
+            let (old, later) = (tree(from), moves[..place].iter());
+            let is_squash =
+                later.filter(|it| it.action.makes_a_commit()).any(|it| tree(it.to) == old);
+            if lacking.len() < count && step.action == Action::Reset && !is_squash {
                 return Ok(Some(place));
             }
         }
@@ -60,14 +76,8 @@ impl History {
     }
 }
 
-/// The author line and the subject of each commit that `tip` has and `trunk` lacks.
-fn work(
-    objects: &mut Objects<'_>,
-    trunk: CommitId,
-    tip: CommitId,
-) -> Result<HashSet<(Vec<u8>, Vec<u8>)>> {
-    Ok(outline(objects, &[trunk], &[tip])?
-        .into_values()
-        .map(|it| (it.author, it.subject))
-        .collect())
+/// The commits that `tip` has and `trunk` lacks.
+fn work(objects: &mut Objects<'_>, trunk: CommitId, tip: CommitId) -> Result<HashSet<Identity>> {
+    let commits = outline(objects, &[trunk], &[tip])?.into_values();
+    Ok(commits.map(|it| Identity { author: it.author, subject: it.subject }).collect())
 }

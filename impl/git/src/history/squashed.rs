@@ -9,7 +9,7 @@ use git2::Oid;
 use super::commit::Commit;
 use super::diff::{self, Changes, Paths};
 use super::error::Result;
-use super::landed::{growth_of, makes_change};
+use super::landed::{growth_of, is_coincidence, makes_change};
 use super::likeness::has_change;
 use super::merge;
 use super::objects::Objects;
@@ -44,7 +44,7 @@ pub(super) fn find(
         // The squash is of this layer alone, or of the whole stack up to here.
         for beneath in [&lower[..], &[]].into_iter().take(1 + usize::from(index > 0)) {
             let base = merge::base_tree(objects, &[beneath, &[stack.trunk]].concat(), last.id)?;
-            if has_squash(objects, stack.trunk, &news, &wholes, base, last.tree)? {
+            if has_squash(objects, stack.trunk, &news, &wholes, base, &last)? {
                 let reached = stack.graph.range(last.id, TRUNK).into_iter().map(|it| it.id);
                 return Ok(reached.filter(|id| beneath.is_empty() || held.contains(id)).collect());
             }
@@ -54,7 +54,7 @@ pub(super) fn find(
     Ok(Vec::new())
 }
 
-/// Whether one of `news` makes the change from `base` to `after`, and `trunk` has not reverted it.
+/// Whether one of `news` makes the change from `base` to `last`, and `trunk` has not reverted it.
 /// `wholes` has each one's changes if they may be under other names, and is empty otherwise.
 fn has_squash(
     objects: &mut Objects<'_>,
@@ -62,8 +62,9 @@ fn has_squash(
     news: &[Rc<Commit>],
     wholes: &[Changes],
     base: Oid,
-    after: Oid,
+    last: &Commit,
 ) -> Result<bool> {
+    let after = last.tree;
     let net = diff::changes(objects, base, after, None)?;
     let Some(growth) = growth_of(objects, net.values()).filter(|_| !net.is_empty()) else {
         return Ok(false);
@@ -78,7 +79,9 @@ fn has_squash(
             || covers(objects, commit, base, &net, &paths)?;
         if is_likely && makes_change(objects, commit, base, after)? {
             let (before, now) = (commit.parent_tree(objects)?, objects.commit(trunk)?.tree);
-            if !has_change(objects, now, commit.tree, before)? {
+            if !has_change(objects, now, commit.tree, before)?
+                && !is_coincidence(objects, now, (last, commit), (base, after))?
+            {
                 return Ok(true);
             }
         }

@@ -140,6 +140,19 @@ fn cherry_pick_is_found_though_an_older_commit_made_the_same_change_among_others
 }
 
 #[test]
+fn change_that_both_sides_made_twice_is_matched_in_order() {
+    let (repo, on, off) = (Sandbox::new(), lines(&[(5, "on")]), lines(&[]));
+    repo.git("switch -c a");
+    [&on, &off, &on].into_iter().for_each(|text| repo.commit("own", "file", text));
+    repo.git("switch main");
+    repo.write("other", "other\n");
+    repo.git("add other");
+    [&on, &off, &on, &off].into_iter().for_each(|text| repo.commit("trunk", "file", text));
+    assert_eq!(repo.restack("a"), [repo.id("main")]);
+    assert!(repo.agrees_with_rebase());
+}
+
+#[test]
 fn revert_stays_with_the_pending_commit_that_it_reverts() {
     let repo = Sandbox::new();
     repo.git("switch -c a");

@@ -77,15 +77,19 @@ impl<P: Platform> Node<P> {
         unfinished: &[StoredJob],
     ) -> Result<Vec<(CommitId, CommitId)>, PortError> {
         let (mut jobs, mut earlier) = (unfinished.to_vec(), BTreeSet::new());
-        for PullVersion { job, old, new, .. } in self.ports.store.versions(branch).await? {
-            if earlier.contains(&(new, old)) && jobs.iter().all(|it| it.id != job) {
-                jobs.push(self.load(job).await?);
+        // A branch that has been renamed here was most likely called as its copy is.
+        for name in BTreeSet::from([branch, &copy.branch]) {
+            for PullVersion { job, old, new, .. } in self.ports.store.versions(name).await? {
+                if earlier.contains(&(new, old)) && jobs.iter().all(|it| it.id != job) {
+                    jobs.push(self.load(job).await?);
+                }
+                earlier.insert((old, new));
             }
-            earlier.insert((old, new));
         }
         let undo = |job: &StoredJob| {
             job.spec.undoes.and(job.spec.remote.as_ref()).filter(|&it| *it == copy.remote)?;
-            let index = job.spec.plan.heads().iter().position(|it| it == branch)? + 1;
+            let index = (1..=job.spec.plan.heads().len())
+                .find(|&at| job.spec.name_on_host(at) == copy.branch)?;
             let Rewrite { old, new } = job.restack()?.given.as_ref()?;
             Some((old[index], new[index]))
         };

@@ -5,7 +5,7 @@ use stackwright_core::{
 };
 
 use super::{Performed, Task};
-use crate::tracking::note_creation;
+use crate::tracking::note_push;
 use crate::{Clock, CommitId, Forge, Git, Lease, PortError, Transacted, Upstream};
 
 pub(super) fn lease(lease: core::Lease<CommitId>) -> Lease {
@@ -61,11 +61,12 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
         else {
             return Ok(());
         };
-        if !spec.is_absent(rewrite.old[position.index()]) || spec.is_absent(tip) {
+        let old = Some(rewrite.old[position.index()]).filter(|&it| !spec.is_absent(it));
+        if old == Some(tip) || spec.is_absent(tip) {
             return Ok(());
         }
         let there = |at| Upstream { remote: remote.clone(), branch: spec.name_on_host(at).into() };
-        note_creation(self.git, &there(0), &there(position.index()), tip).await
+        note_push(self.git, (&there(0), &there(position.index())), old, tip).await
     }
 
     /// A pull request follows its branch after a moment, and what comes next must find it there.

@@ -254,6 +254,11 @@ fn a_commit_that_one_has_taken_off_the_remote_by_hand_is_not_pushed_back() {
     project.commit("secret.txt", "secret");
     project.sh("git push -q; git push -qf origin HEAD~:c").exits(0);
     project.assert_refused("sync --push", 1, "stale_refs");
+
+    let (project, ..) = team();
+    project.amend("c", "c.txt", "amended");
+    project.sh("git push -qf; git push -qf origin origin/c@{1}:c").exits(0);
+    project.assert_refused("sync --push", 1, "stale_refs");
 }
 
 /// Runs a script after a teammate has pushed to `c`.
@@ -271,6 +276,7 @@ fn a_reset_to_an_earlier_tip_leaves_a_teammate_s_commit_to_be_taken_in_again() {
         "own; stackwright sync; git reset -q --hard c@{1}",
         "own; git pull -q --rebase; git reset -q --hard ORIG_HEAD",
         "git pull -q; git reset -q --hard HEAD~; own",
+        "git pull -q; git reset -q --hard HEAD~; own; stackwright sync; stackwright undo",
     ] {
         let (project, origin) = after_a_teammate(script);
         project.run("sync --push").exits(0);
@@ -285,6 +291,12 @@ fn any_other_reset_past_a_teammate_s_commit_stops_a_sync() {
          stackwright sync; git reset -q --hard HEAD~",
     );
     project.assert_refused("sync --push", 1, "stale_refs");
+
+    // Taking it in again would bring back one's own commit too.
+    for since in ["", "; git commit -q --allow-empty -m more"] {
+        let script = format!("git pull -q; own; git push -q; git reset -q --hard HEAD~2{since}");
+        after_a_teammate(&script).0.assert_refused("sync --push", 1, "stale_refs");
+    }
 }
 
 #[test]
@@ -301,4 +313,34 @@ fn a_teammate_s_commit_can_be_squashed_or_dropped_on_purpose() {
     );
     project.run("sync --push").exits(0);
     origin.assert_stack("b", &[("c", "c, own")]);
+}
+
+#[test]
+fn an_undo_is_remembered_when_its_branch_is_renamed() {
+    let (project, ..) = team();
+    project.amend("c", "c.txt", "amended");
+    project
+        .sh("stackwright sync --push; stackwright undo; git branch -m z; stackwright sync")
+        .exits(0);
+    assert_eq!(project.read("c.txt").trim(), "amended");
+}
+
+#[test]
+fn a_reset_may_take_a_layer_off_a_teammate_s_branch() {
+    for lands in [false, true] {
+        let (project, origin, mate) = team();
+        their_branch(&project, &mate);
+        project.git("switch -q --no-track -c mine origin/feat");
+        project.commit("mine.txt", "mine");
+        project.git("push -qu origin mine");
+        if lands {
+            land(&mate, "--squash", "feat");
+            push_on(&mate, "main", "feat.txt", "edited");
+        }
+        project
+            .sh("git fetch -qp; git reset -q --hard origin/main; git cherry-pick mine@{1}")
+            .exits(0);
+        project.run("sync --push").exits(0);
+        origin.assert_stack("main", &[("mine", "mine")]);
+    }
 }
