@@ -100,7 +100,8 @@ impl<R: OwnRefs> Libgit2<R> {
         (theirs, reflog): (&Theirs, &Reflog),
         agreed: CommitId,
     ) -> Result<Option<CommitId>, PortError> {
-        let is_cut = matches!(self.history.contains(agreed, ours.tip), Ok(true));
+        let was_rebased = ours.reflog.moves.first().is_some_and(|it| it.action == Action::Rebase);
+        let is_cut = !was_rebased && matches!(self.history.contains(agreed, ours.tip), Ok(true));
         if agreed == ours.tip || !(is_cut || ours.reflog.has(Action::Reset)) {
             return Ok(Some(agreed));
         }

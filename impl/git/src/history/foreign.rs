@@ -48,10 +48,16 @@ pub(super) fn find(
     let certain = claims.iter().filter(|(_, claim)| claim.is_certain).map(|(&id, _)| id);
     let others: HashSet<Oid> = certain.chain(superseded.iter().copied()).collect();
     let mut landed = landed::find(objects, stack, &others, footprints)?;
-    if !superseded.is_empty() {
-        // An old version that has landed brings nothing back.
-        let all = landed::find(objects, stack, &HashSet::new(), footprints)?;
-        landed.extend(all.into_iter().filter(|(id, _)| superseded.contains(id)));
+    if !others.is_empty() {
+        // An old version that has landed brings nothing back. A squash also shows no trace of a purged
+        // commit that the layer took out itself, so it matches only the sum of both.
+        let counts = |id: &Oid| {
+            superseded.contains(id)
+                || superseded.is_empty() && !others.contains(id) && !landed.contains_key(id)
+        };
+        let mut all = landed::find(objects, stack, &HashSet::new(), footprints)?;
+        all.retain(|id, _| counts(id));
+        landed.extend(all);
     }
 
     let (mut causes, mut harmless, mut kept) = (HashMap::new(), HashSet::new(), HashSet::new());

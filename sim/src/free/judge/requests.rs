@@ -9,8 +9,8 @@ use stackwright_core::{Defect, Job};
 use stackwright_model::Property::RequestsAreHonoured;
 use stackwright_node::{CommitId, Entry, EntryId, JobId, Queued, Refusal, StoredJob};
 
-use super::Judge;
 use super::undo::Undo;
+use super::{Judge, Move};
 use crate::free::script::{Command, MergeCheck, Place, ProcessId, TRUNK};
 use crate::free::world::World;
 
@@ -332,7 +332,11 @@ impl Judge {
         for layer in layers {
             let theirs = world.repository(place).tip(layer)?;
             let ours = local.tip(layer).unwrap_or(theirs);
-            let held = self.tips_since(Place::Local, layer, 0);
+            // A branch that is deleted loses its reflog.
+            let deletes =
+                |it: &Move| it.place == Place::Local && it.branch == *layer && it.to.is_none();
+            let made = self.moves.iter().rposition(deletes).map_or(0, |at| at + 1);
+            let held = self.tips_since(Place::Local, layer, made);
             // A sync copies what it takes in.
             let has_held = held.into_iter().any(|tip| local.contains(tip, theirs))
                 || world.trace.setting.tracks && self.lost(world, layer, [theirs, ours]).is_none();

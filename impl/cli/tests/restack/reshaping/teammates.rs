@@ -313,6 +313,10 @@ fn a_teammate_s_commit_can_be_squashed_or_dropped_on_purpose() {
     );
     project.run("sync --push").exits(0);
     origin.assert_stack("b", &[("c", "c, own")]);
+
+    let (project, origin) = after_a_teammate("git pull -q; git rebase -q --onto HEAD~ c c");
+    project.run("sync --push").exits(0);
+    origin.assert_stack("b", &[("c", "c")]);
 }
 
 #[test]
