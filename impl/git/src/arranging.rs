@@ -101,13 +101,18 @@ impl<R: OwnRefs> Libgit2<R> {
         agreed: CommitId,
     ) -> Result<Option<CommitId>, PortError> {
         let was_rebased = ours.reflog.moves.first().is_some_and(|it| it.action == Action::Rebase);
-        let is_cut = !was_rebased && matches!(self.history.contains(agreed, ours.tip), Ok(true));
-        if agreed == ours.tip || !(is_cut || ours.reflog.has(Action::Reset)) {
+        let contains = |tip, commit| matches!(self.history.contains(tip, commit), Ok(true));
+        let is_cut = !was_rebased && contains(agreed, ours.tip);
+        if contains(ours.tip, agreed) || !(is_cut || ours.reflog.has(Action::Reset)) {
             return Ok(Some(agreed));
         }
         let copy = Layer { tip: agreed, reflog: reflog.clone() };
-        let (own, others) =
-            self.history.given_up(trunk, ours.tip, &copy, &self.other_copies(theirs, reflog)?)?;
+        let given_up = |other_tips| self.history.given_up(trunk, ours.tip, &copy, &other_tips);
+        // Reading every other branch's reflog is seldom needed.
+        let (own, others) = match given_up(HashSet::new())? {
+            (own, others) if others.is_empty() => (own, others),
+            _ => given_up(self.other_copies(theirs, reflog)?)?,
+        };
         let earlier = match is_cut {
             _ if others.is_empty() => return Ok(Some(agreed)),
             true => Some(ours.tip),
@@ -123,9 +128,7 @@ impl<R: OwnRefs> Libgit2<R> {
                 self.agreed(trunk, &ours, &theirs, reflog)?
             }
         };
-        Ok(earlier.filter(|&it| {
-            own.iter().all(|&commit| matches!(self.history.contains(it, commit), Ok(true)))
-        }))
+        Ok(earlier.filter(|&it| own.iter().all(|&commit| contains(it, commit))))
     }
 
     /// Every tip that other branches have had on remotes, and this copy has not.

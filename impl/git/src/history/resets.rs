@@ -32,7 +32,6 @@ impl History {
         for commit in Examined::read(objects, trunk, std::slice::from_ref(copy))?.own(0) {
             let (id, before) = (commit_id(commit.id), commit.parent_tree(objects)?);
             if lacking.contains_key(&id)
-                && !commit.is_merge()
                 && !kept.contains(&Identity::of(objects, commit.id)?)
                 && (before == commit.tree || !has_change(objects, files, before, commit.tree)?)
             {

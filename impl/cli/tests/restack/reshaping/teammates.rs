@@ -348,3 +348,14 @@ fn a_reset_may_take_a_layer_off_a_teammate_s_branch() {
         origin.assert_stack("main", &[("mine", "mine")]);
     }
 }
+
+#[test]
+fn a_reset_past_a_teammate_s_merge_keeps_the_edit_in_it() {
+    let (project, origin, mate) = team();
+    push_on(&mate, "main", "first.txt", "first");
+    mate.sh("git switch -q c; git merge -q --no-commit main; echo fix > fix.txt; git add fix.txt
+         git commit -qm merge; git push -q")
+        .exits(0);
+    project.sh("git pull -q; git reset -q --hard HEAD~; stackwright sync --push").exits(0);
+    assert_eq!(origin.git("show c:fix.txt"), "fix");
+}
