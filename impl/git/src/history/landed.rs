@@ -49,6 +49,9 @@ struct Run<'a> {
 /// For each file, the places of the commits that change it and have not landed.
 type Pending<'a> = HashMap<&'a [u8], Vec<usize>>;
 
+/// For each file, the last of the stack's commits that changes it.
+type LastChanges<'a> = HashMap<&'a [u8], Oid>;
+
 struct Trunk {
     /// Its files now.
     tree: Oid,
@@ -105,12 +108,16 @@ pub(super) fn find(
 
     let (mut runs, mut next, mut after_landed) = (Vec::new(), 0, false);
     let mut pending = Pending::new();
+    let last_changes = LastChanges::from_iter(
+        own.iter().flat_map(|own| own.changes.keys().map(|path| (&path[..], own.commit.id))),
+    );
     while next < own.len() {
         // A squash starts where a branch did, or where its last landing ended.
         let starts_layer = next == 0 || own[next - 1].layer != own[next].layer;
         let candidates =
             if starts_layer || after_landed { &own[next..] } else { &own[next..=next] };
-        let run = match trunk.match_run(objects, candidates, after_landed && !starts_layer)? {
+        let layer_has_landings = after_landed && !starts_layer;
+        let run = match trunk.match_run(objects, candidates, &last_changes, layer_has_landings)? {
             Some(run) if only_looks_landed(objects, now, &run, &own, &pending)? => None,
             run => run,
         };
@@ -260,6 +267,7 @@ impl Trunk {
         &mut self,
         objects: &mut Objects<'_>,
         commits: &'a [Own<'a>],
+        last_changes: &LastChanges<'_>,
         layer_has_landings: bool,
     ) -> Result<Option<Run<'a>>> {
         let mut net: BTreeMap<&[u8], Change> = BTreeMap::new();
@@ -269,9 +277,14 @@ impl Trunk {
             }
             for (path, change) in &last.changes {
                 let old = net.remove(path.as_slice()).map_or(change.old, |earlier| earlier.old);
-                if old != change.new {
-                    net.insert(path, Change { old, new: change.new });
+                if old == change.new {
+                    continue;
                 }
+                // Every longer run has this change too, and no trunk commit does.
+                if !self.by_path.contains_key(path) && last_changes[&path[..]] == last.commit.id {
+                    return Ok(None);
+                }
+                net.insert(path, Change { old, new: change.new });
             }
             let run = &commits[..=position];
             if let Some((copy, cherry_picked)) = self.copy_of(objects, run, &net)? {

@@ -1,5 +1,7 @@
 //! The schema: its versions, and what it enforces without the store's help.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, to_value};
 use stackwright_contract::store::sample::{admit, commit, end, enqueue, entry, open, try_enqueue};
 use stackwright_node::{Catalogue, EntryId, JobId, Store};
@@ -11,6 +13,7 @@ on_both_databases![
     the_database_refuses_a_second_owner_of_a_branch,
     a_newer_schema_is_refused_and_left_alone,
     a_version_1_database_opens_whole,
+    a_new_store_has_the_schema_of_a_migrated_one,
 ];
 
 fn assert_duplicate(result: Result<(), String>) {
@@ -41,13 +44,39 @@ async fn a_newer_schema_is_refused_and_left_alone(database: &Database) {
 }
 
 /// The fixtures are dumps of what version 1 wrote. They are never made again.
-async fn a_version_1_database_opens_whole(database: &Database) {
+fn restore_version_1(database: &Database) {
     let dump = if database.is_postgres() {
         include_str!("../fixtures/version-1.postgres.sql")
     } else {
         include_str!("../fixtures/version-1.sqlite.sql")
     };
     database.run(dump).unwrap();
+}
+
+/// Every table, column, constraint and index, whatever its spacing.
+fn schema(database: &Database) -> BTreeSet<String> {
+    let on_postgres = "
+        SELECT concat_ws(' ', table_name, column_name, data_type, collation_name, is_nullable, column_default)
+        FROM information_schema.columns WHERE table_schema = 'stackwright'
+        UNION SELECT indexdef FROM pg_indexes WHERE schemaname = 'stackwright'
+        UNION SELECT concat_ws(' ', conrelid::regclass, pg_get_constraintdef(oid))
+        FROM pg_constraint WHERE connamespace = 'stackwright'::regnamespace";
+    let on_sqlite = "SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL";
+    let mut items = database.column(if database.is_postgres() { on_postgres } else { on_sqlite });
+    items.extend(database.column("SELECT CAST(version AS TEXT) FROM schema_version"));
+    items.iter().map(|item| item.split_whitespace().collect()).collect()
+}
+
+async fn a_new_store_has_the_schema_of_a_migrated_one(new: &Database) {
+    let migrated = &if new.is_postgres() { Database::postgres() } else { Database::sqlite() };
+    restore_version_1(migrated);
+    let (_, _) = (new.open(), migrated.open());
+    assert!(schema(new).len() > 20);
+    assert_eq!(schema(new), schema(migrated));
+}
+
+async fn a_version_1_database_opens_whole(database: &Database) {
+    restore_version_1(database);
     let dumped = |query| -> Value {
         let column = database.column(query);
         column.iter().map(|json| serde_json::from_str::<Value>(json).unwrap()).collect()
