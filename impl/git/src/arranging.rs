@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use stackwright_node::{Arranging, CommitId, Obstacle, PortError, Theirs, branch_ref};
+use stackwright_node::{Arranging, CommitId, Obstacle, PortError, Taken, Theirs, branch_ref};
 
-use crate::history::{Branch, Layer, Trunk};
+use crate::history::{Branch, Layer, Loss, Trunk};
 use crate::{Action, Libgit2, OwnRefs, Reflog};
 
 impl<R: OwnRefs> Libgit2<R> {
@@ -40,6 +40,47 @@ impl<R: OwnRefs> Libgit2<R> {
         Ok(Ok(branches))
     }
 
+    /// See [`Git::reverses`](stackwright_node::Git::reverses).
+    pub(crate) fn would_reverse(
+        &self,
+        trunk: &Trunk,
+        ours: &Layer,
+        theirs: &Theirs,
+    ) -> Result<bool, PortError> {
+        let reflog = &self.refs.reflog(&theirs.tracking)?;
+        if self.despite_resets(trunk, ours, (theirs, reflog), theirs.tip)? != Some(theirs.tip) {
+            return Ok(true);
+        }
+        let agreed = self.agreed(trunk, ours, theirs, reflog)?;
+        Ok(agreed.filter(|&it| it != theirs.tip && !self.holds(trunk.tip, it)).is_some_and(|it| {
+            self.holds(it, theirs.tip) || rolled_back_to(theirs.tip, theirs, reflog).contains(&it)
+        }))
+    }
+
+    /// A former tip may have been collected.
+    fn holds(&self, tip: CommitId, commit: CommitId) -> bool {
+        matches!(self.history.contains(tip, commit), Ok(true))
+    }
+
+    /// The tip of its copy that a branch last took in, unless either has since gone back: the copy
+    /// to that tip, from one that the branch has had, or the branch to commits that the sync replaced.
+    fn still_taken(&self, ours: &Layer, theirs: &Theirs, reflog: &Reflog) -> Option<CommitId> {
+        let Taken { tip, result } = theirs.taken?;
+        let moves = &ours.reflog.moves;
+        let arrival = moves.iter().position(|it| it.to == result).unwrap_or(moves.len());
+        let (since, before) = moves.split_at(arrival);
+        let is_reset = since.iter().any(|step| {
+            step.action == Action::Reset
+                && before.iter().any(|it| it.to == step.to)
+                && !self.holds(result, step.to)
+        });
+        let held = || since.iter().map(|it| it.to).chain([result, ours.tip]);
+        let is_rolled_back = rolled_back_to(tip, theirs, reflog)
+            .into_iter()
+            .any(|left| !self.holds(tip, left) && held().any(|it| self.holds(it, left)));
+        (!is_reset && !is_rolled_back).then_some(tip)
+    }
+
     /// The last tip of a branch's copy whose work the branch has had. There is none if the two have
     /// only a name in common.
     fn agreed(
@@ -49,12 +90,12 @@ impl<R: OwnRefs> Libgit2<R> {
         theirs: &Theirs,
         reflog: &Reflog,
     ) -> Result<Option<CommitId>, PortError> {
-        let contains = |tip, commit| matches!(self.history.contains(tip, commit), Ok(true));
-        if theirs.taken == Some(theirs.tip) {
+        let contains = |tip, commit| self.holds(tip, commit);
+        let taken = self.still_taken(ours, theirs, reflog);
+        if taken == Some(theirs.tip) {
             return self.despite_resets(trunk, ours, (theirs, reflog), theirs.tip);
         }
-        let held =
-            Vec::from_iter([ours.tip].into_iter().chain(ours.reflog.held()).chain(theirs.taken));
+        let held = Vec::from_iter([ours.tip].into_iter().chain(ours.reflog.held()).chain(taken));
         // An undo is no edit of the copy, to be taken in.
         let earlier = reflog.tips.iter().copied().filter(|&it| !is_withdrawn(it, theirs, reflog));
         let published = Vec::from_iter([theirs.tip].into_iter().chain(earlier));
@@ -72,8 +113,7 @@ impl<R: OwnRefs> Libgit2<R> {
         let age = |tip| published.iter().position(|&it| it == tip);
         let former = highest
             .reduce(|best, it| if age(it) < age(best) && contains(it, best) { it } else { best });
-        let former =
-            published.iter().copied().find(|&it| [former, theirs.taken].contains(&Some(it)));
+        let former = published.iter().copied().find(|&it| [former, taken].contains(&Some(it)));
         let line = self.history.lines(&[onto], &[theirs.tip])?;
         let on_line =
             line.iter().copied().find(|&commit| held.iter().any(|&tip| contains(tip, commit)));
@@ -100,9 +140,8 @@ impl<R: OwnRefs> Libgit2<R> {
         (theirs, reflog): (&Theirs, &Reflog),
         agreed: CommitId,
     ) -> Result<Option<CommitId>, PortError> {
-        let was_rebased = ours.reflog.moves.first().is_some_and(|it| it.action == Action::Rebase);
-        let contains = |tip, commit| matches!(self.history.contains(tip, commit), Ok(true));
-        let is_cut = !was_rebased && contains(agreed, ours.tip);
+        let contains = |tip, commit| self.holds(tip, commit);
+        let is_cut = contains(agreed, ours.tip);
         if contains(ours.tip, agreed) || !(is_cut || ours.reflog.has(Action::Reset)) {
             return Ok(Some(agreed));
         }
@@ -111,15 +150,15 @@ impl<R: OwnRefs> Libgit2<R> {
         // Reading every other branch's reflog is seldom needed.
         let (own, others) = match given_up(HashSet::new())? {
             (own, others) if others.is_empty() => (own, others),
-            _ => given_up(self.other_copies(theirs, reflog)?)?,
+            _ => given_up(self.footings(trunk, &copy, theirs)?)?,
         };
-        let earlier = match is_cut {
-            _ if others.is_empty() => return Ok(Some(agreed)),
-            true => Some(ours.tip),
-            false => {
-                let Some(reset) = self.history.reset_past(trunk.tip, ours, others)? else {
-                    return Ok(Some(agreed));
-                };
+        if others.is_empty() {
+            return Ok(Some(agreed));
+        }
+        let earlier = match (self.history.loss(trunk.tip, ours, others)?, is_cut) {
+            (Loss::Rebased, _) | (Loss::Other, false) => return Ok(Some(agreed)),
+            (Loss::Reset(_) | Loss::Other, true) => Some(ours.tip),
+            (Loss::Reset(reset), false) => {
                 let Some(moves) = ours.reflog.without_detour(reset) else { return Ok(None) };
                 let (ours, theirs) = (
                     Layer { tip: ours.tip, reflog: moves },
@@ -131,15 +170,22 @@ impl<R: OwnRefs> Libgit2<R> {
         Ok(earlier.filter(|&it| own.iter().all(|&commit| contains(it, commit))))
     }
 
-    /// Every tip that other branches have had on remotes, and this copy has not.
-    fn other_copies(&self, theirs: &Theirs, own: &Reflog) -> Result<HashSet<CommitId>, PortError> {
+    /// The commits that a copy was built on, and that other branches on remotes have had as their tips.
+    /// One that was merged into it is part of its work.
+    fn footings(
+        &self,
+        trunk: &Trunk,
+        copy: &Layer,
+        theirs: &Theirs,
+    ) -> Result<HashSet<CommitId>, PortError> {
         let (mut names, tips): (Vec<_>, Vec<_>) =
             self.refs.list("refs/remotes/")?.into_iter().unzip();
         names.retain(|it| *it != theirs.tracking);
         let former = self.refs.reflogs(&names)?.into_iter().flat_map(|it| it.tips);
-        let mut tips = HashSet::from_iter(former.chain(tips));
-        own.tips.iter().chain([&theirs.tip]).for_each(|it| _ = tips.remove(it));
-        Ok(tips)
+        let tips = HashSet::<_>::from_iter(former.chain(tips));
+        let line = self.history.lines(&[trunk.tip], &[copy.tip])?.into_iter().rev();
+        let beneath = line.take_while(|it| *it != theirs.tip && !copy.reflog.tips.contains(it));
+        Ok(beneath.filter(|it| tips.contains(it)).collect())
     }
 
     /// Whether someone has taken a branch's copy off the layer that it sat on.
@@ -184,9 +230,22 @@ impl<R: OwnRefs> Libgit2<R> {
     }
 }
 
-/// Whether undos have taken a copy off this tip as often as it has come there.
+/// The tips that a copy has had between two times at `tip`, and that no undo took it off.
+fn rolled_back_to(tip: CommitId, theirs: &Theirs, reflog: &Reflog) -> Vec<CommitId> {
+    let stops = [theirs.tip].into_iter().chain(reflog.moves.iter().map(|it| it.to));
+    let mut between = Vec::from_iter(stops.skip_while(|&it| it != tip));
+    between.truncate(between.iter().rposition(|&it| it == tip).unwrap_or(0));
+    between.retain(|&it| it != tip && !is_withdrawn(it, theirs, reflog));
+    between
+}
+
+/// Whether undos have taken back each push that brought a copy to this tip.
 fn is_withdrawn(tip: CommitId, Theirs { undos, .. }: &Theirs, reflog: &Reflog) -> bool {
+    let count = |way| undos.iter().filter(|&&it| it == way).count();
     let seen = reflog.moves.iter().filter(|it| it.to == tip).count();
-    let redone = undos.iter().filter(|(_, to)| *to == tip).count();
-    undos.iter().filter(|(from, _)| *from == tip).count() >= seen.max(1 + redone)
+    let pushes = seen.saturating_sub(undos.iter().filter(|(_, to)| *to == tip).count()).max(1);
+    // An undo that came back from a later tip redoes nothing.
+    let earlier = HashSet::<_>::from_iter(undos.iter().filter(|it| it.0 == tip).map(|it| it.1));
+    let undone = earlier.into_iter().map(|it| count((tip, it)).saturating_sub(count((it, tip))));
+    undone.sum::<usize>() >= pushes
 }

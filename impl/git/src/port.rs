@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use stackwright_core::{Conflict, Member, Method, Millis, Plan, Position};
 use stackwright_node::{
     Arranged, Arrangement, Built, CommitId, Course, Git, Known, LongLived, Marker, Obstacle,
-    Placement, PortError, Prefixes, RefUpdate, Side, Successors, Transacted, branch_ref,
+    Placement, PortError, Prefixes, RefUpdate, Side, Successors, Theirs, Transacted, branch_ref,
 };
 
 use crate::history::{self, Cause, History, Layer, Trunk};
@@ -408,6 +408,16 @@ impl<R: OwnRefs> Git for Libgit2<R> {
         // A former tip may have been collected.
         let held = |&former: &CommitId| matches!(self.history.contains(former, commit), Ok(true));
         Ok(self.refs.reflog(name)?.held().iter().any(held))
+    }
+
+    async fn reverses(
+        &self,
+        (trunk, onto): (&str, CommitId),
+        (branch, tip): (&str, CommitId),
+        theirs: &Theirs,
+    ) -> Result<bool, PortError> {
+        let ours = Layer { tip, reflog: self.refs.reflog(&branch_ref(branch))? };
+        self.would_reverse(&self.trunk(trunk, onto)?, &ours, theirs)
     }
 
     async fn own_names(&self, names: &[String]) -> Result<Vec<String>, PortError> {

@@ -46,6 +46,8 @@ pub enum Action {
     Amend,
     /// `git rebase`, or `git pull --rebase`.
     Rebase,
+    /// `git rebase --update-refs` of a branch above it, which may only have handed its commits up.
+    UpdateRefs,
     /// It took another repository's tip, by a clone, a fetch, a push or a pull that fast-forwarded.
     Transfer,
     /// It is a remote-tracking branch, and followed a push from here.
@@ -65,6 +67,7 @@ impl Action {
         let (command, rest) = message.split_once(": ").unwrap_or((&message, ""));
         match command.split(' ').next().unwrap_or_default() {
             _ if command.ends_with(" (finish)") => Self::Rebase,
+            _ if command.trim_end() == "rewritten during rebase" => Self::UpdateRefs,
             _ if command == "commit (amend)" => Self::Amend,
             "commit" | "cherry-pick" | "revert" | "am" => Self::Commit,
             "merge" | "pull" if rest.starts_with("Merge made") => Self::Commit,

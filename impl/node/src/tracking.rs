@@ -51,24 +51,42 @@ pub(crate) async fn note_trunk(
     }
 }
 
-/// Notes that a job has pushed a branch from `old`, if it existed, to `new`. git leaves that out if
-/// it never hears the end of the push, and nothing else would say that the copy has been there.
-pub(crate) async fn note_push(
-    git: &impl Git,
-    (trunk, branch): (&Upstream, &Upstream),
-    old: Option<CommitId>,
-    new: CommitId,
-) -> Result<(), PortError> {
-    let name = branch.tracking_ref();
-    let tracked = git.read(Side::Private, &[trunk.tracking_ref(), name.clone()]).await?;
-    // Otherwise git or a fetch has noted it, or this remote has no such branches, as in a mirror.
-    if tracked[0].is_some() && tracked[1] == old {
-        let update = RefUpdate {
-            name,
-            lease: old.map_or(Lease::Absent, Lease::At),
-            target: Target::Set(new),
-        };
-        git.transact(Side::Private, &[update], PUSHED).await?;
+/// A job's push of one branch. git does not note it if it never hears the end of it, and nothing else
+/// would say that the copy has been there.
+pub(crate) struct Push {
+    pub(crate) trunk: Upstream,
+    pub(crate) branch: Upstream,
+    /// Where the copy was, if it existed.
+    pub(crate) old: Option<CommitId>,
+    pub(crate) new: CommitId,
+}
+
+impl Push {
+    /// For a copy that has just been seen with the new tip.
+    pub(crate) async fn note_if_unheard(&self, git: &impl Git) -> Result<(), PortError> {
+        if self.is_unheard(git).await? { self.note(git).await } else { Ok(()) }
     }
-    Ok(())
+
+    /// For a push that is known to have arrived some time ago. The copy may be back at its old tip.
+    pub(crate) async fn note_if_never_seen(&self, git: &impl Git) -> Result<(), PortError> {
+        let is_due = self.is_unheard(git).await?
+            && !git.has_held(&self.branch.tracking_ref(), self.new).await?;
+        if is_due { self.note(git).await } else { Ok(()) }
+    }
+
+    /// Otherwise git or a fetch has noted it, or this remote has no such branches, as in a mirror.
+    async fn is_unheard(&self, git: &impl Git) -> Result<bool, PortError> {
+        let names = [self.trunk.tracking_ref(), self.branch.tracking_ref()];
+        let tracked = git.read(Side::Private, &names).await?;
+        Ok(tracked[0].is_some() && tracked[1] == self.old)
+    }
+
+    async fn note(&self, git: &impl Git) -> Result<(), PortError> {
+        let update = RefUpdate {
+            name: self.branch.tracking_ref(),
+            lease: self.old.map_or(Lease::Absent, Lease::At),
+            target: Target::Set(self.new),
+        };
+        git.transact(Side::Private, &[update], PUSHED).await.map(drop)
+    }
 }

@@ -12,8 +12,8 @@ use stackwright_core::{
 };
 use stackwright_node::{
     Arranged, Arrangement, Built, Clock, CommitId, Forge, Git, JobSpec, Known, LongLived, Marker,
-    Notice, Obstacle, Placement, PortError, Prefixes, Pull, RefUpdate, Side, Timer, Transacted,
-    branch_ref,
+    Notice, Obstacle, Placement, PortError, Prefixes, Pull, RefUpdate, Side, Theirs, Timer,
+    Transacted, branch_ref,
 };
 
 use super::{Forecast, Tally};
@@ -330,6 +330,15 @@ impl Git for &World {
     }
 
     async fn outdated(&self, _: &Plan, _: &[CommitId]) -> Answered<Option<(Position, CommitId)>> {
+        unneeded()
+    }
+
+    async fn reverses(
+        &self,
+        _: (&str, CommitId),
+        _: (&str, CommitId),
+        _: &Theirs,
+    ) -> Answered<bool> {
         unneeded()
     }
 

@@ -1,7 +1,7 @@
 //! Rebuilds a tree of branches in a new shape. A layer's own commits are found in the stack that it
 //! was built in, and are replayed wherever it is going.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use git2::Oid;
@@ -130,9 +130,9 @@ fn arrange(
             (branch.place.goes_on.map_or(trunk.tip, |at| done.tips[at]), ours.own(height));
         let mut source = Some(ours);
         if branch.theirs.is_some() {
-            let joined = taking_in::join(objects, [ours, theirs, agreed], height)?;
-            let Some(joined) = joined.filter(|it| !holds_another(branches, index, it, &own)) else {
-                return Ok(Err(Obstacle::Diverged(index)));
+            let joined = match taking_in::join(objects, [ours, theirs, agreed], height)? {
+                Some(joined) if !holds_another(objects, branches, index, &joined, &own)? => joined,
+                Some(_) | None => return Ok(Err(Obstacle::Diverged(index))),
             };
             let ids = |commits: &[Rc<Commit>]| Vec::from_iter(commits.iter().map(|it| it.id));
             source = [ours, theirs].into_iter().find(|it| ids(&it.own(height)) == ids(&joined));
@@ -180,20 +180,31 @@ fn arrange(
     Ok(Ok(done))
 }
 
-/// Whether a layer would take in the tip of another's copy, as when it sits on that one on the remote
+/// Whether a layer would take in a commit of another's copy, as when it sits on that one on the remote
 /// and not here. A layer above it may have been merged down.
 fn holds_another(
+    objects: &mut Objects<'_>,
     branches: &[Branch],
     index: usize,
     joined: &[Rc<Commit>],
     own: &[Rc<Commit>],
-) -> bool {
-    let has =
-        |commits: &[Rc<Commit>], copy: &Layer| commits.iter().any(|it| it.id == copy.tip.oid());
+) -> Result<bool> {
+    let own = HashSet::<_>::from_iter(own.iter().map(|it| it.id));
+    let new = HashSet::<_>::from_iter(joined.iter().map(|it| it.id).filter(|it| !own.contains(it)));
+    // Whatever reaches a new commit reaches one of these.
+    let is_lowest =
+        |it: &&Rc<Commit>| new.contains(&it.id) && !it.parents.iter().any(|it| new.contains(it));
+    let lowest = Vec::from_iter(joined.iter().filter(is_lowest));
     let is_beside = |&at: &usize| !line(at, |at| branches[at].place.was_on).contains(&index);
     let others = (0..branches.len()).filter(is_beside).map(|at| &branches[at]);
-    let mut copies = others.filter_map(|it| it.theirs.as_ref().or(it.agreed.as_ref()));
-    copies.any(|copy| has(joined, copy) && !has(own, copy))
+    for copy in others.filter_map(|it| it.theirs.as_ref().or(it.agreed.as_ref())) {
+        for commit in &lowest {
+            if graph::reaches(objects, copy.tip.oid(), commit.id)? {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// The commits that a layer held or took in, and of which it has no copy between `onto` and `new`.

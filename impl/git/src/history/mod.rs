@@ -51,6 +51,7 @@ pub use likeness::Likeness;
 use objects::{Objects, Remembered};
 pub use outline::Summary;
 pub(crate) use parcel::{Parcel, Storing};
+pub(crate) use resets::Loss;
 use settings::Settings;
 pub use stackwright_node::{Cause, ConflictKind, Dropped, Reason};
 

@@ -11,6 +11,16 @@ use super::restack::Examined;
 use super::{History, Layer, Trunk};
 use crate::{Action, CommitId, ToOid, commit_id};
 
+/// How a layer came to lack some commits.
+pub(crate) enum Loss {
+    /// The move at this place in its reflog took one off.
+    Reset(usize),
+    /// Rebases dropped them all, which was meant.
+    Rebased,
+    /// They were amended or squashed away, or the reflog does not say.
+    Other,
+}
+
 impl History {
     /// The commits of `copy` of which `tip` has neither a version nor the change: those of the person
     /// who works here, and those of others. What has landed does not count, nor what lies beneath
@@ -43,17 +53,18 @@ impl History {
         Ok(gone.into_iter().partition(is_mine))
     }
 
-    /// Where in a layer's reflog a reset last took off a version of one of these commits. A rebase
-    /// or an amendment that did so was meant, and an undo only went back to how things were.
-    pub(crate) fn reset_past(
+    /// What last took a version of each of these commits off a layer. An undo only went back to how
+    /// things were.
+    pub(crate) fn loss(
         &self,
         trunk: CommitId,
         layer: &Layer,
         commits: Vec<CommitId>,
-    ) -> Result<Option<usize>> {
+    ) -> Result<Loss> {
         let (objects, moves) = (&mut Objects::new(self)?, &layer.reflog.moves);
         let lacking = commits.into_iter().map(|id| Identity::of(objects, id.oid()));
         let mut lacking = lacking.collect::<Result<Vec<_>>>()?;
+        let mut are_rebases = true;
         for (place, step) in moves.iter().enumerate().filter(|(_, it)| it.action != Action::Undo) {
             let is_stored = |id: CommitId| objects.exists(id.oid());
             let from =
@@ -62,17 +73,34 @@ impl History {
             let (lost, count) =
                 (&work(objects, trunk, from)? - &work(objects, trunk, step.to)?, lacking.len());
             lacking.retain(|it| !lost.contains(it));
-            let mut tree = |id: CommitId| objects.commit(id.oid()).ok().map(|it| it.tree);
-            // `git reset --soft` and a commit make a squash.
-            let (old, later) = (tree(from), moves[..place].iter());
-            let is_squash =
-                later.filter(|it| it.action.makes_a_commit()).any(|it| tree(it.to) == old);
-            if lacking.len() < count && step.action == Action::Reset && !is_squash {
-                return Ok(Some(place));
+            if lacking.len() == count {
+                continue;
             }
+            if step.action == Action::Reset && !is_squash(objects, trunk, layer, (place, from))? {
+                return Ok(Loss::Reset(place));
+            }
+            are_rebases &= matches!(step.action, Action::Rebase | Action::UpdateRefs);
         }
-        Ok(None)
+        Ok(if are_rebases && lacking.is_empty() { Loss::Rebased } else { Loss::Other })
     }
+}
+
+/// Whether the reset at `place` in a layer's reflog was followed by a commit with the files of `from`,
+/// as after `git reset --soft`, and no later reset has lost that commit.
+fn is_squash(
+    objects: &mut Objects<'_>,
+    trunk: CommitId,
+    layer: &Layer,
+    (place, from): (usize, CommitId),
+) -> Result<bool> {
+    let later = &layer.reflog.moves[..place];
+    let mut tree = |id: CommitId| objects.commit(id.oid()).ok().map(|it| it.tree);
+    let old = tree(from);
+    let squash = later.iter().position(|it| it.action.makes_a_commit() && tree(it.to) == old);
+    let Some(squash) = squash else { return Ok(false) };
+    Ok(later[..squash].iter().all(|it| it.action != Action::Reset)
+        || work(objects, trunk, layer.tip)?
+            .contains(&Identity::of(objects, later[squash].to.oid())?))
 }
 
 /// The commits that `tip` has and `trunk` lacks.

@@ -64,8 +64,12 @@ pub(super) fn join(
     let added = lacking(objects, &[&base[..], &first].concat(), &second)?;
     // Neither of two versions of one commit goes on top of the other.
     let rivals = lacking(objects, &[&base[..], &second].concat(), &first)?;
+    let named = identities(objects, &rivals)?;
     for commit in &added {
-        if has_version(objects, &rivals, commit)? {
+        // Once a part of it has landed, two versions may have no file in common.
+        if named.contains(&Identity::of(objects, commit.id)?)
+            || has_version(objects, &rivals, commit)?
+        {
             return Ok(None);
         }
     }

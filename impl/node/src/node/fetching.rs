@@ -6,7 +6,10 @@ use stackwright_core::restack::Rewrite;
 
 use super::{Node, Platform};
 use crate::tracking::{Seen, track};
-use crate::{CommitId, Git, PortError, PullVersion, Side, Store, StoredJob, Upstream, branch_ref};
+use crate::{
+    CommitId, Git, PortError, PullVersion, Side, Store, StoredJob, Taken, Theirs, Upstream,
+    branch_ref,
+};
 
 pub(super) type Fetched = BTreeMap<Upstream, Seen>;
 
@@ -52,15 +55,29 @@ impl<P: Platform> Node<P> {
         track(&self.ports.git, fetched.iter().filter(|(_, seen)| seen.tip.is_none())).await
     }
 
-    /// The last tip of its copy whose commits a branch has taken in. They were copied, so no reflog
-    /// shows that. A sync that was undone does not count.
-    pub(super) async fn last_taken(&self, branch: &str) -> Result<Option<CommitId>, PortError> {
+    /// What is known here of a branch's copy, which is at `tip`. `unfinished` are the jobs that had
+    /// not ended before this call.
+    pub(super) async fn theirs(
+        &self,
+        branch: &str,
+        (copy, tip): (&Upstream, CommitId),
+        unfinished: &[StoredJob],
+    ) -> Result<Theirs, PortError> {
+        let (taken, undos) =
+            (self.last_taken(branch).await?, self.undos(branch, copy, unfinished).await?);
+        Ok(Theirs { tracking: copy.tracking_ref(), tip, taken, undos })
+    }
+
+    /// A sync that was undone does not count.
+    pub(super) async fn last_taken(&self, branch: &str) -> Result<Option<Taken>, PortError> {
         for version in self.ports.store.versions(branch).await?.iter().rev() {
             let spec = self.load(version.job).await?.spec;
             let index = spec.plan.heads().iter().position(|it| it == branch);
             let taken = spec.reshaped.zip(index).and_then(|(it, index)| it.layers[index].taken);
-            if taken.is_some() && self.ports.git.has_held(&branch_ref(branch), version.new).await? {
-                return Ok(taken);
+            if let Some(tip) = taken
+                && self.ports.git.has_held(&branch_ref(branch), version.new).await?
+            {
+                return Ok(Some(Taken { tip, result: version.new }));
             }
         }
         Ok(None)
@@ -70,7 +87,7 @@ impl<P: Platform> Node<P> {
     /// not have heard the end of the push, or may not track the branch.
     ///
     /// `unfinished` must be read first, so that an undo which ends meanwhile is in the versions.
-    pub(super) async fn undos(
+    async fn undos(
         &self,
         branch: &str,
         copy: &Upstream,

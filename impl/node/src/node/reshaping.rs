@@ -15,7 +15,7 @@ use super::{Node, Platform, Refusal};
 use crate::tracking::note_trunk;
 use crate::{
     Arranged, Arrangement, Arranging, Clock, CommitId, Forge, Git, JobSpec, Obstacle, Place,
-    Placed, Reshaped, Resolution, Side, Theirs, Upstream, Verb, branch_ref,
+    Placed, Reshaped, Resolution, Side, Upstream, Verb, branch_ref,
 };
 
 const ABSENT: CommitId = CommitId::ZERO;
@@ -148,11 +148,10 @@ impl<P: Platform> Node<P> {
             let (tip, mut theirs) = (here.or(there).ok_or_else(unknown)?, None);
             if let (Some((upstream, _)), Some(there), false) = (seen, there, layer.place.stays) {
                 if is_sync {
-                    let (tracking, taken) =
-                        (upstream.tracking_ref(), self.last_taken(&branch).await?);
-                    let undos = self.undos(&branch, upstream, &unfinished).await?;
-                    theirs = Some(Theirs { tracking, tip: there, taken, undos });
-                } else if !self.supersedes(&branch, tip, there).await? {
+                    theirs = Some(self.theirs(&branch, (upstream, there), &unfinished).await?);
+                } else if self.supersedes(&branch, tip, there).await? {
+                    self.check_copy((&ask.trunk, onto), (&branch, tip), (upstream, there)).await?;
+                } else {
                     behind.push(branch.clone());
                 }
             }

@@ -107,18 +107,40 @@ impl<P: Platform> Node<P> {
 
     /// Refuses a stack whose remote has work that a local branch lacks.
     pub async fn check_local_branches(&self, survey: &Survey) -> Result<(), Refusal> {
+        let Survey { plan, remote: Some(remote), old, starts, .. } = survey else { return Ok(()) };
         let mut branches = Vec::new();
-        for ((branch, &theirs), &ours) in
-            survey.plan.branches().iter().zip(&survey.old).zip(&survey.starts)
-        {
-            if ours != theirs && !self.supersedes(branch, ours, theirs).await? {
+        for ((branch, &theirs), &ours) in plan.branches().iter().zip(old).zip(starts) {
+            if ours == theirs {
+                continue;
+            }
+            if self.supersedes(branch, ours, theirs).await? {
+                let copy = Upstream { remote: remote.clone(), branch: branch.clone() };
+                self.check_copy((plan.base(), old[0]), (branch, ours), (&copy, theirs)).await?;
+            } else {
                 branches.push(branch.clone());
             }
         }
         if branches.is_empty() {
             return Ok(());
         }
-        Err(Refusal::Behind { remote: survey.remote.clone().unwrap_or_default(), branches })
+        Err(Refusal::Behind { remote: remote.clone(), branches })
+    }
+
+    /// Refuses to put a branch in place of a copy that it supersedes, if nobody may have meant that.
+    pub(super) async fn check_copy(
+        &self,
+        trunk: (&str, CommitId),
+        layer @ (branch, ours): (&str, CommitId),
+        copy @ (upstream, tip): (&Upstream, CommitId),
+    ) -> Result<(), Refusal> {
+        if ours != tip {
+            let theirs = self.theirs(branch, copy, &self.unfinished().await?).await?;
+            if self.ports.git.reverses(trunk, layer, &theirs).await? {
+                let (branch, copy) = (branch.to_owned(), upstream.short_name());
+                return Err(Refusal::Diverged { branch, copy });
+            }
+        }
+        Ok(())
     }
 
     /// As with `git push --force-if-includes`, the reflog shows that the remote's work was rewritten
@@ -133,7 +155,7 @@ impl<P: Platform> Node<P> {
         Ok(git.contains(ours, theirs).await?
             || !git.contains(theirs, ours).await?
                 && (git.has_held(&name[0], theirs).await?
-                    || self.last_taken(branch).await? == Some(theirs))
+                    || self.last_taken(branch).await?.is_some_and(|it| it.tip == theirs))
                 // If the branch has moved since, its past says nothing of this tip.
                 && git.read(Side::Private, &name).await? == [Some(ours)])
     }

@@ -5,7 +5,7 @@ use stackwright_core::{
 };
 
 use super::{Performed, Task};
-use crate::tracking::note_push;
+use crate::tracking::Push;
 use crate::{Clock, CommitId, Forge, Git, Lease, PortError, Transacted, Upstream};
 
 pub(super) fn lease(lease: core::Lease<CommitId>) -> Lease {
@@ -13,6 +13,17 @@ pub(super) fn lease(lease: core::Lease<CommitId>) -> Lease {
         core::Lease::Any => Lease::Any,
         core::Lease::Absent => Lease::Absent,
         core::Lease::At(commit) => Lease::At(commit),
+    }
+}
+
+impl<G, S, F, C> Task<'_, G, S, F, C> {
+    /// The push that gives a branch this tip, unless the job creates no such tip on a remote.
+    pub(super) fn push_of(&self, position: Position, new: CommitId) -> Option<Push> {
+        let (spec, rewrite) = (&self.job.spec, self.job.restack()?.rewrite()?);
+        let old = Some(rewrite.old[position.index()]).filter(|&it| !spec.is_absent(it));
+        let remote = spec.remote.as_ref().filter(|_| old != Some(new) && !spec.is_absent(new))?;
+        let there = |at| Upstream { remote: remote.clone(), branch: spec.name_on_host(at).into() };
+        Some(Push { trunk: there(0), branch: there(position.index()), old, new })
     }
 }
 
@@ -55,18 +66,8 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
 
     /// A branch is found to have its new tip, so git may never have heard the end of that push.
     async fn note_arrival(&self, position: Position, tip: CommitId) -> Result<(), PortError> {
-        let spec = &self.job.spec;
-        let (Some(remote), Some(rewrite)) =
-            (&spec.remote, self.job.restack().and_then(|row| row.rewrite()))
-        else {
-            return Ok(());
-        };
-        let old = Some(rewrite.old[position.index()]).filter(|&it| !spec.is_absent(it));
-        if old == Some(tip) || spec.is_absent(tip) {
-            return Ok(());
-        }
-        let there = |at| Upstream { remote: remote.clone(), branch: spec.name_on_host(at).into() };
-        note_push(self.git, (&there(0), &there(position.index())), old, tip).await
+        let Some(push) = self.push_of(position, tip) else { return Ok(()) };
+        push.note_if_unheard(self.git).await
     }
 
     /// A pull request follows its branch after a moment, and what comes next must find it there.

@@ -174,6 +174,9 @@ impl<G: Git, S: Store, F: Forge, C> Task<'_, G, S, F, C> {
     pub(super) async fn reconcile(&self, changed: &[Version<CommitId>]) -> Performed {
         let mut versions = Vec::new();
         for &Version { position, old, new, base } in changed {
+            if let Some(push) = self.push_of(position, new) {
+                push.note_if_never_seen(self.git).await?;
+            }
             let (branch, spec) = (self.branch(position)?.to_owned(), &self.job.spec);
             if spec.is_absent(old) || spec.is_absent(new) {
                 continue;

@@ -50,10 +50,19 @@ pub struct Theirs {
     pub tracking: String,
     /// Where it is.
     pub tip: CommitId,
-    /// An earlier tip whose work the local branch has taken in as copies.
-    pub taken: Option<CommitId>,
+    /// The last sync that took its work in.
+    pub taken: Option<Taken>,
     /// The tips that each undo has moved it from and to.
     pub undos: Vec<(CommitId, CommitId)>,
+}
+
+/// A sync that gave a branch the work of its copy. It copied the commits, so no reflog shows that.
+#[derive(Clone, Copy, Debug)]
+pub struct Taken {
+    /// Where the copy was.
+    pub tip: CommitId,
+    /// Where the sync put the branch.
+    pub result: CommitId,
 }
 
 /// What a commit is to give on certain files, where it conflicts with them.

@@ -5,7 +5,7 @@ use stackwright_core::{Conflict, Defect, Member, Method, Millis, Plan, Position,
 
 use crate::{
     Arranged, Arrangement, CommitId, Course, LongLived, Marker, Obstacle, PortError, RefUpdate,
-    Successors, Transacted,
+    Successors, Theirs, Transacted,
 };
 
 /// Where a ref lives.
@@ -168,6 +168,15 @@ pub trait Git {
     /// Whether the reflog of a local ref, by its full name, shows a tip that contained this commit.
     /// One that an undo has taken back does not count.
     async fn has_held(&self, name: &str, commit: CommitId) -> Result<bool, PortError>;
+
+    /// Whether pushing a branch over its copy would bring back what was rolled back there, or take
+    /// off someone else's commit that only a reset has dropped here. Each name comes with its tip.
+    async fn reverses(
+        &self,
+        trunk: (&str, CommitId),
+        layer: (&str, CommitId),
+        theirs: &Theirs,
+    ) -> Result<bool, PortError>;
 
     /// The branches that these names stand for, aliases followed.
     async fn own_names(&self, names: &[String]) -> Result<Vec<String>, PortError>;

@@ -279,6 +279,9 @@ impl Judge {
                     self.stack(world, layers, *remote).is_some_and(|it| it.has_local_work);
                 is_old || has_local_work && self.may_conflict(world, conflict)
             }
+            (Refusal::Diverged { branch, .. }, Command::Restack { .. }) => {
+                self.stops_reshape(world, refusal, is_old) || self.was_reset(world, branch)
+            }
             (Refusal::Hook(_), Command::Restack { verify, .. }) => *verify && setting.hook,
             (Refusal::NoRestack, _) => undo_is(Undo::FindsNone),
             (Refusal::Unfinished(job), _) => undo_is(Undo::Unfinished(*job)),
@@ -290,6 +293,14 @@ impl Judge {
             (_, Command::Reshape { .. }) => self.stops_reshape(world, refusal, is_old),
             _ => false,
         }
+    }
+
+    /// Whether a person has moved a local branch other than forwards.
+    fn was_reset(&self, world: &World, branch: &str) -> bool {
+        self.moves_of(Place::Local, branch, 0).any(|it| {
+            it.by.is_none()
+                && it.from.zip(it.to).is_some_and(|(from, to)| !world.commits().contains(to, from))
+        })
     }
 
     /// Whether a stack merge has no check, and may yet land.

@@ -131,6 +131,32 @@ impl Judge {
         world.commits().tree(from).into_iter().find(is_lost).map(|(file, _)| file)
     }
 
+    /// A piece of a branch's work that a push from `from` to `to` brings back, though a job had
+    /// published it before, the local branch had followed, and someone has rolled that back.
+    fn revived(
+        &self,
+        world: &World,
+        branch: &str,
+        [trunk, from, to]: [CommitId; 3],
+    ) -> Option<String> {
+        let moves = Vec::from_iter(self.moves_of(Place::Remote, branch, 0));
+        let is_revived = |(file, blob): &(String, Oid)| {
+            let has = |tip| version(world, tip, file) == Some(*blob);
+            let last_loss = moves.windows(2).rfind(|it| has(it[1].from) && !has(it[1].to));
+            is_of(file, branch)
+                && !has(Some(from))
+                && !has(Some(trunk))
+                && last_loss.is_some_and(|pair| {
+                    let (push, back) = (pair[0], pair[1]);
+                    push.by.is_some()
+                        && back.by.is_none()
+                        && back.to == push.from
+                        && self.has_been(Place::Local, branch, 0, push.to)
+                })
+        };
+        world.commits().tree(to).into_iter().find(is_revived).map(|(file, _)| file)
+    }
+
     /// Judges the moves that a restack, or its undo, has really made in a clone that is synced.
     pub(super) fn reshaped(&mut self, world: &World, id: JobId, moves: &[Move]) {
         let job = self.job(id).clone();
@@ -149,6 +175,11 @@ impl Judge {
                     if place == Place::Remote { NoLostPush } else { RestackKeepsChanges };
                 let wrong = format_args!("job {id} has lost {file}, which {place} {branch} had");
                 self.require(world, property, false, wrong);
+            } else if let (Place::Remote, Some(from), Some(to)) = (place, from, to)
+                && let Some(file) = self.revived(world, branch, [rewrite.new[0], from, to])
+            {
+                let wrong = format_args!("job {id} pushes {file} again, which was rolled back");
+                self.require(world, NoLostPush, false, wrong);
             }
         }
     }
@@ -414,6 +445,9 @@ impl Judge {
                 // A job's own push counts if the local branch has not kept up with it.
                 let is_foreign = |it: &Move| {
                     it.by.is_none_or(|id| self.jobs[&id].is_undo) && rewrites(it)
+                        || it.by.is_none()
+                            && it.from.is_none()
+                            && self.was_deleted(Place::Remote, branch)
                         || it.by.is_some() && !self.has_been(Place::Local, branch, 0, it.to)
                 };
                 is_old || self.moves_of(Place::Remote, branch, 0).any(is_foreign)

@@ -4,7 +4,7 @@ use stackwright_core::{Member, Method, Millis, Plan, Position};
 use stackwright_git::refs::Refs;
 use stackwright_node::{
     Arranged, Arrangement, Built, CommitId, Git, JobId, Known, Lease, LongLived, Marker, OUTCOMES,
-    Obstacle, PRIVATE, Placement, PortError, Prefixes, RESERVED, RefUpdate, Side, Target,
+    Obstacle, PRIVATE, Placement, PortError, Prefixes, RESERVED, RefUpdate, Side, Target, Theirs,
     Transacted, branch_ref,
 };
 
@@ -300,6 +300,16 @@ impl Git for Link {
         let name = name.to_owned();
         Ok(locally!(self, "read a reflog", |git| git.has_held(&name, commit))?
             || self.has(NodeFlaw::NoReflogCheck))
+    }
+
+    async fn reverses(
+        &self,
+        (trunk, onto): (&str, CommitId),
+        (branch, tip): (&str, CommitId),
+        theirs: &Theirs,
+    ) -> Result<bool, PortError> {
+        let (trunk, branch, theirs) = (trunk.to_owned(), branch.to_owned(), theirs.clone());
+        locally!(self, "read a reflog", |git| git.reverses((&trunk, onto), (&branch, tip), &theirs))
     }
 
     async fn own_names(&self, names: &[String]) -> Result<Vec<String>, PortError> {

@@ -9,8 +9,10 @@ impl People<'_> {
         for _ in 0..self.rng.u8(..4) {
             self.change_something();
         }
-        if self.rng.u8(..10) == 0 {
-            self.publish_on_a_secret();
+        match self.rng.u8(..10) {
+            0 => self.publish_on_a_secret(),
+            1 => self.publish_and_roll_back(),
+            _ => {}
         }
         let command = self.reshape();
         self.does(command.clone());
@@ -47,6 +49,15 @@ impl People<'_> {
         self.does(Deed::Run(Command::Reshape { how, resolves }));
         self.pause();
         self.does(Deed::Purge { place });
+    }
+
+    /// New work is published, and a teammate puts the branch back where it was.
+    fn publish_and_roll_back(&mut self) {
+        let (branch, how) = (self.layer(), Reshaping::Sync { push: true });
+        self.does(Deed::Push { branch: branch.clone(), place: Place::Local, edit: Edit::Plain });
+        self.does(Deed::Run(Command::Reshape { how, resolves: true }));
+        self.pause();
+        self.does(Deed::Reset { branch, place: Place::Remote, back: 1 });
     }
 
     /// The lower a layer, the likelier.

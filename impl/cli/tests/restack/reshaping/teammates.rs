@@ -359,3 +359,110 @@ fn a_reset_past_a_teammate_s_merge_keeps_the_edit_in_it() {
     project.sh("git pull -q; git reset -q --hard HEAD~; stackwright sync --push").exits(0);
     assert_eq!(origin.git("show c:fix.txt"), "fix");
 }
+
+#[test]
+fn a_rollback_to_the_tip_before_a_push_is_not_reversed() {
+    for publish in ["stackwright sync --push", "stackwright restack --remote origin", "git push -q"]
+    {
+        for by_mate in [false, true] {
+            let (project, origin, mate) = team();
+            push_on(&mate, "c", "mate.txt", "mate");
+            project.run("sync --push").exits(0);
+            project.commit("secret.txt", "secret");
+            project.sh(publish).exits(0);
+            let who = if by_mate { &mate } else { &project };
+            who.sh("git fetch -q; git push -qf origin origin/c~:refs/heads/c").exits(0);
+            for command in
+                ["restack --remote origin", "restack --remote origin --resolve", "sync --push"]
+            {
+                project.assert_refused(command, 1, "stale_refs");
+            }
+            project.git("reset -q --keep origin/c");
+            project.commit("more.txt", "more");
+            project.sh(publish).exits(0);
+            origin.assert_stack("b", &[("c", "c, mate, more")]);
+        }
+    }
+}
+
+#[test]
+fn a_restack_takes_no_teammate_s_commit_off_the_remote_after_a_reset() {
+    let (project, _) = after_a_teammate("git pull -q; git reset -q --hard HEAD~; own");
+    project.assert_refused("restack --remote origin", 1, "stale_refs");
+}
+
+#[test]
+fn a_reset_keeps_a_teammate_s_branch_that_was_merged_into_the_layer() {
+    for merge in ["--no-ff -m merge", "--ff-only"] {
+        let (project, _, mate) = team();
+        mate.git("switch -qc fix origin/c");
+        mate.commit("fix.txt", "fix");
+        mate.git("push -q origin fix");
+        project.sh(&format!("git fetch -q; git merge -q {merge} origin/fix")).exits(0);
+        project.commit("own.txt", "own");
+        project.sh("git push -q; git reset -q --hard HEAD~2").exits(0);
+        project.assert_refused("sync --push", 1, "stale_refs");
+    }
+}
+
+#[test]
+fn a_reset_to_before_a_sync_leaves_a_teammate_s_amendment_to_be_taken_in_again() {
+    let (project, origin, mate) = team();
+    mate.amend("c", "c.txt", "amended");
+    mate.git("push -qf origin c");
+    project.sh("stackwright sync; git reset -q --hard c@{1}; stackwright sync --push").exits(0);
+    assert_eq!(origin.git("show c:c.txt"), "amended");
+}
+
+#[test]
+fn a_reset_past_a_squash_is_a_reset_past_what_was_squashed() {
+    let (project, _) = after_a_teammate(
+        "git pull -q; git reset -q --soft b; git commit -qm squash; git reset -q --hard b; own",
+    );
+    project.assert_refused("sync --push", 1, "stale_refs");
+}
+
+#[test]
+fn a_teammate_s_commit_that_a_rebase_has_dropped_stays_dropped() {
+    let (project, origin) = after_a_teammate(
+        "git pull -q; git rebase -q --onto HEAD~ c c; own; git reset -q --hard HEAD~",
+    );
+    project.run("sync --push").exits(0);
+    origin.assert_stack("b", &[("c", "c")]);
+
+    let (project, origin, mate) = team();
+    push_on(&mate, "b", "mate.txt", "mate");
+    project.run("sync --push").exits(0);
+    let drop = r#"grep -v " mate$" "$1" > "$1.new"; mv "$1.new" "$1""#;
+    project
+        .sh(&format!("git -c sequence.editor='f() {{ {drop}; }}; f' rebase -qi --update-refs main"))
+        .exits(0);
+    project.run("sync --push").exits(0);
+    origin.assert_stack("a", &[("b", "b"), ("c", "c")]);
+}
+
+#[test]
+fn a_push_is_noted_though_the_remote_dies_before_it_answers() {
+    let (project, origin, _) = team();
+    origin.script(
+        "hooks/reference-transaction",
+        "if grep -q refs/heads/c && [ $1 = committed ]; then kill -9 $PPID; fi",
+    );
+    project.amend("c", "c.txt", "amended");
+    project.run("sync --push").exits(0);
+    assert_eq!(project.tip("origin/c"), origin.tip("c"));
+}
+
+#[test]
+fn two_pushes_that_are_undone_in_turn_are_no_rollback() {
+    for publish in ["sync --push", "restack --remote origin"] {
+        let (project, origin, mate) = team();
+        project.amend("c", "c.txt", "amended");
+        project.run(publish).exits(0);
+        push_on(&mate, "main", "news.txt", "news");
+        for command in [publish, "undo 2", "undo 1", publish] {
+            project.run(command).exits(0);
+        }
+        assert_eq!(origin.git("show c:c.txt"), "amended");
+    }
+}
