@@ -61,8 +61,7 @@ impl From<Refusal> for Error {
                 stopped.hint(hint).hint(by_hand).detail("branches", branches)
             }
             Refusal::MovedSince(branches) => stopped.detail("branches", branches).hint(
-                "an undo would leave those commits behind, so move them to another \
-   branch first",
+                "an undo would leave those commits behind, so move them to another branch first",
             ),
             Refusal::WorkTree(_) => {
                 stopped.hint("commit, stash or finish that work, then run this again")
@@ -70,14 +69,20 @@ impl From<Refusal> for Error {
             Refusal::Hook(_) => stopped.hint("`--no-verify` restacks without asking the hook"),
             Refusal::Paused => stopped.hint("`stackwright queue unpause` lets them go on"),
             Refusal::Diverged { branch, copy } => {
-                let (ours, theirs) = (branch_ref(&branch), format!("refs/remotes/{copy}"));
+                let (ours, theirs) = (branch_ref(&branch), copy.tracking_ref());
+                // A restack and a dry run leave the remote-tracking branch where it was.
+                let fetch = command_line(&["git", "fetch"], &[&copy.remote]);
                 let compare = command_line(&["git", "range-diff"], &[format!("{ours}...{theirs}")]);
                 let take = command_line(&["git", "reset", "--keep"], &[&theirs]);
-                stopped.detail("branches", vec![branch])
-                    .hint(format!("`{compare}` shows how they differ"))
-                    .hint(format!("on that branch, run `{take}`, make again what you still want of your own, and sync"))
-.hint("to drop or squash a commit of someone else's, use `git rebase -i` and not a reset")
- .hint("if the two only share a name, rename yours")
+                let redo = "make again what you still want of your own, and sync";
+                stopped
+                    .detail("branches", vec![branch])
+                    .hint(format!("`{fetch} && {compare}` shows how they differ"))
+                    .hint(format!("then, on that branch, run `{take}`, {redo}"))
+                    .hint(
+                        "to drop or squash someone else's commit, use `git rebase -i`, not a reset",
+                    )
+                    .hint("if the two only share a name, rename yours")
             }
             Refusal::Conflict(_) | Refusal::Clash(_) => stopped,
             Refusal::Plan(_)

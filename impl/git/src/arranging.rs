@@ -51,10 +51,12 @@ impl<R: OwnRefs> Libgit2<R> {
         if self.despite_resets(trunk, ours, (theirs, reflog), theirs.tip)? != Some(theirs.tip) {
             return Ok(true);
         }
-        let agreed = self.agreed(trunk, ours, theirs, reflog)?;
-        Ok(agreed.filter(|&it| it != theirs.tip && !self.holds(trunk.tip, it)).is_some_and(|it| {
-            self.holds(it, theirs.tip) || rolled_back_to(theirs.tip, theirs, reflog).contains(&it)
-        }))
+        match self.agreed(trunk, ours, theirs, reflog)? {
+            Some(agreed) if agreed != theirs.tip && !self.holds(trunk.tip, agreed) => {
+                Ok(self.history.lacks_an_edit(trunk, [ours.tip, theirs.tip, agreed])?)
+            }
+            Some(_) | None => Ok(false),
+        }
     }
 
     /// A former tip may have been collected.

@@ -203,8 +203,13 @@ impl<'a> Lineage<'a> {
             return None;
         }
         let started = branch.reflog.tips.last() == Some(&id) && !branch.shared_at.contains(&id);
-        let has_new_version =
-            || self.is_same_work(&branch.line, line) || by_files && self.replaced(branch, id);
+        // A branch that was moved off its parent still has the commits beneath that one.
+        let same =
+            branch.line.iter().zip(line).take_while(|(new, old)| started && new == old).count();
+        let has_new_version = || {
+            self.is_same_work(&branch.line[same..], &line[same..])
+                || by_files && self.replaced(branch, id)
+        };
         match (branch.line.get(line.len() - 1) == Some(&id), started) {
             (true, true) => Some(Claim::StartedAt),
             (true, false) => Some(Claim::GrewFrom),

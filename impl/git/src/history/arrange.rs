@@ -197,7 +197,17 @@ fn holds_another(
     let lowest = Vec::from_iter(joined.iter().filter(is_lowest));
     let is_beside = |&at: &usize| !line(at, |at| branches[at].place.was_on).contains(&index);
     let others = (0..branches.len()).filter(is_beside).map(|at| &branches[at]);
-    for copy in others.filter_map(|it| it.theirs.as_ref().or(it.agreed.as_ref())) {
+    let agreed = |it: &Branch| it.agreed.as_ref().map(|it| it.tip.oid());
+    for other in others {
+        let Some(copy) = other.theirs.as_ref().or(other.agreed.as_ref()) else { continue };
+        // A copy that sat on this one is bound to reach what this one has gained.
+        if let (Some(upper), Some(lower)) = (agreed(other), agreed(&branches[index]))
+            && upper != lower
+            && !new.contains(&copy.tip.oid())
+            && graph::reaches(objects, upper, lower)?
+        {
+            continue;
+        }
         for commit in &lowest {
             if graph::reaches(objects, copy.tip.oid(), commit.id)? {
                 return Ok(true);

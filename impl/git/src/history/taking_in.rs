@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::Cause;
 use super::chronology::Identity;
 use super::commit::Commit;
 use super::error::Result;
@@ -11,7 +10,8 @@ use super::graph::reaches;
 use super::likeness::{same_change, share_a_file};
 use super::objects::Objects;
 use super::restack::Examined;
-use crate::ToOid;
+use super::{Cause, History, Layer, Trunk};
+use crate::{CommitId, Reflog, ToOid};
 
 type Commits = Vec<Rc<Commit>>;
 
@@ -74,6 +74,30 @@ pub(super) fn join(
         }
     }
     Ok(Some([first, added].concat()))
+}
+
+impl History {
+    /// Whether a copy has been edited since it was at the agreed tip, and the branch has not made
+    /// the same edit. The tips are the branch's, the copy's and the agreed one.
+    pub(crate) fn lacks_an_edit(&self, trunk: &Trunk, tips: [CommitId; 3]) -> Result<bool> {
+        let objects = &mut Objects::new(self)?;
+        let [mine, others, base] = tips.map(|tip| -> Result<Commits> {
+            Ok(Examined::read(objects, trunk, &[Layer { tip, reflog: Reflog::default() }])?.own(0))
+        });
+        let (mine, others, base) = (mine?, others?, base?);
+        let gone = lacking(objects, &others, &base)?;
+        if gone.is_empty() && lacking(objects, &base, &others)?.is_empty() {
+            return Ok(false);
+        }
+        let only_here = lacking(objects, &others, &mine)?;
+        for commit in &gone {
+            if has_version(objects, &only_here, commit)? {
+                return Ok(true);
+            }
+        }
+        // What is gone there may also have been squashed into another commit here.
+        Ok(!lacking(objects, &mine, &others)?.is_empty())
+    }
 }
 
 /// Whether `commits` have a copy of each of `base`, and nothing new beneath one. What is new down

@@ -2,7 +2,7 @@
 
 use stackwright_core::{Conflict, PlanError};
 
-use crate::{Claimed, Clash, CommitId, JobId, PortError, inline};
+use crate::{Claimed, Clash, CommitId, JobId, PortError, Upstream, inline};
 
 /// Why a request to queue, merge, restack or undo was not taken up. No branch was moved.
 #[derive(Debug, thiserror::Error)]
@@ -105,12 +105,15 @@ pub enum Refusal {
     #[error("commit {:.10} conflicts", .0.commit)]
     Clash(Clash),
     /// A branch and its copy on a remote cannot be joined without guessing.
-    #[error("`{branch}` and `{copy}` cannot be joined without guessing whose commits count")]
+    #[error(
+        "`{branch}` and `{}` cannot be joined without guessing whose commits count",
+        copy.short_name()
+    )]
     Diverged {
         /// The branch.
         branch: String,
-        /// The copy, as in `origin/topic`.
-        copy: String,
+        /// Its copy.
+        copy: Upstream,
     },
     /// A work tree could not follow its branch.
     #[error("{0}")]

@@ -171,7 +171,7 @@ impl<P: Platform> Node<P> {
             Err(Obstacle::Conflict(clash)) => return Err(Refusal::Clash(clash)),
             Err(Obstacle::Diverged(index)) => {
                 let ReshapeLayer { branch, upstream, .. } = &ask.layers[index];
-                let copy = upstream.as_ref().map(Upstream::short_name).unwrap_or_default();
+                let copy = upstream.clone().expect("only a layer with a copy can diverge from it");
                 return Err(Refusal::Diverged { branch: branch.clone(), copy });
             }
         };

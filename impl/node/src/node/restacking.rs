@@ -136,8 +136,7 @@ impl<P: Platform> Node<P> {
         if ours != tip {
             let theirs = self.theirs(branch, copy, &self.unfinished().await?).await?;
             if self.ports.git.reverses(trunk, layer, &theirs).await? {
-                let (branch, copy) = (branch.to_owned(), upstream.short_name());
-                return Err(Refusal::Diverged { branch, copy });
+                return Err(Refusal::Diverged { branch: branch.into(), copy: upstream.clone() });
             }
         }
         Ok(())

@@ -169,8 +169,9 @@ pub trait Git {
     /// One that an undo has taken back does not count.
     async fn has_held(&self, name: &str, commit: CommitId) -> Result<bool, PortError>;
 
-    /// Whether pushing a branch over its copy would bring back what was rolled back there, or take
-    /// off someone else's commit that only a reset has dropped here. Each name comes with its tip.
+    /// Whether pushing a branch over its copy would reverse an edit that was made there, such as a
+    /// rollback, or take off someone else's commit that only a reset has dropped here. Each name
+    /// comes with its tip.
     async fn reverses(
         &self,
         trunk: (&str, CommitId),

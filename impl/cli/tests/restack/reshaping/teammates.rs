@@ -466,3 +466,52 @@ fn two_pushes_that_are_undone_in_turn_are_no_rollback() {
         assert_eq!(origin.git("show c:c.txt"), "amended");
     }
 }
+
+#[test]
+fn a_restack_keeps_a_teammate_s_amendment_after_a_reset() {
+    for take_in in ["stackwright sync", "git pull -q --rebase"] {
+        let (project, _, mate) = team();
+        mate.amend("c", "c.txt", "amended");
+        mate.git("push -qf origin c");
+        project.sh(&format!("{take_in}; git reset -q --hard c@{{1}}")).exits(0);
+        project.assert_refused("restack --remote origin", 1, "stale_refs");
+    }
+}
+
+#[test]
+fn a_rollback_from_a_clone_that_has_not_fetched_is_not_reversed() {
+    let (project, origin, mate) = team();
+    project.commit("secret.txt", "secret");
+    project.git("push -q");
+    push_on(&mate, "main", "news.txt", "news");
+    mate.git("fetch -q");
+    project.run("restack --remote origin").exits(0);
+    mate.git("push -qf origin origin/c~:refs/heads/c");
+    project.assert_refused("restack --remote origin", 1, "stale_refs");
+    assert_eq!(origin.git("log -1 --format=%s c"), "c");
+}
+
+#[test]
+fn a_restack_goes_on_once_what_was_rolled_back_is_dropped_here_too() {
+    let (project, origin, mate) = team();
+    project.commit("secret.txt", "secret");
+    project.run("restack --remote origin").exits(0);
+    mate.sh("git fetch -q; git push -qf origin origin/c~:refs/heads/c").exits(0);
+    push_on(&mate, "main", "news.txt", "news");
+    project.sh("git fetch -q; git rebase -q --update-refs origin/main").exits(0);
+    project.sh("git reset -q --soft HEAD~2; git commit -qC c@{1}~").exits(0);
+    project.assert_refused("restack --remote origin", 1, "stale_refs");
+    project.sh("git reset -q --hard c@{2}~; stackwright restack --remote origin").exits(0);
+    origin.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c")]);
+}
+
+#[test]
+fn a_layer_grows_after_the_one_above_has_been_moved_off_it() {
+    let (project, origin, mate) = team();
+    project.sh("stackwright move c --onto a; git switch -q b").exits(0);
+    push_on(&mate, "b", "mate.txt", "mate");
+    project.run("sync --push").exits(0);
+    project.commit("own.txt", "own");
+    project.run("sync --push").exits(0);
+    origin.assert_stack("main", &[("a", "a"), ("b", "b, mate, own")]);
+}
