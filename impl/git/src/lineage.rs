@@ -203,7 +203,7 @@ impl<'a> Lineage<'a> {
             return None;
         }
         let started = branch.reflog.tips.last() == Some(&id) && !branch.shared_at.contains(&id);
-        // A branch that was moved off its parent still has the commits beneath that one.
+        // A branch that has left the one it started from still has the commits beneath that one.
         let same =
             branch.line.iter().zip(line).take_while(|(new, old)| started && new == old).count();
         let has_new_version = || {
@@ -215,9 +215,28 @@ impl<'a> Lineage<'a> {
             (true, false) => Some(Claim::GrewFrom),
             // Otherwise the name was reused for other work.
             (false, _) if !has_new_version() => None,
+            (false, true) if by_files && self.has_moved_off(branch, id) => None,
             (false, true) => Some(Claim::StartedAtAndRewrote),
             (false, false) => Some(Claim::Rewrote),
         }
+    }
+
+    /// Whether a branch grew from the commit that it was created at, and has nothing of that one left.
+    fn has_moved_off(&self, branch: &Branch, start: CommitId) -> bool {
+        let old = &self.commits[&start];
+        let is_version = |&id: &CommitId| {
+            let new = &self.commits[&id];
+            match (new.author == old.author, new.subject == old.subject) {
+                (false, false) => false,
+                (true, true) => true,
+                // A script gives different commits one author and second, and people reuse subjects.
+                _ => !matches!(self.history.likeness(start, id), Ok(Likeness::None)),
+            }
+        };
+        let second = branch.reflog.tips.iter().rev().nth(1);
+        second.is_some_and(|&it| matches!(self.history.contains(it, start), Ok(true)))
+            && !branch.line.iter().any(is_version)
+            && matches!(self.history.has_change_of(branch.tip, start), Ok(false))
     }
 
     /// With no reflog to go by, a later version of a commit, as a tip, claims the earlier one.

@@ -30,6 +30,14 @@ impl History {
             false => Likeness::None,
         })
     }
+
+    /// Whether the files of `tip` already have the change that `commit` makes.
+    pub(crate) fn has_change_of(&self, tip: CommitId, commit: CommitId) -> Result<bool> {
+        let objects = &mut Objects::frequent(self)?;
+        let (files, commit) = (objects.commit(tip.oid())?.tree, objects.commit(commit.oid())?);
+        let before = commit.parent_tree(objects)?;
+        has_change(objects, files, before, commit.tree)
+    }
 }
 
 /// Whether replaying `earlier` on the parent of `later` gives the files of `later`.

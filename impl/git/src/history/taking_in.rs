@@ -73,7 +73,12 @@ pub(super) fn join(
             return Ok(None);
         }
     }
-    Ok(Some([first, added].concat()))
+    // What a lower layer has handed up stays at the bottom.
+    let mut handed = 0;
+    while handed < added.len() && reaches(objects, agreed_tip, added[handed].id)? {
+        handed += 1;
+    }
+    Ok(Some([&added[..handed], &first, &added[handed..]].concat()))
 }
 
 impl History {

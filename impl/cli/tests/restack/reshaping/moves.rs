@@ -94,3 +94,26 @@ fn hooks_hear_of_each_moved_layer_and_commit() {
     let told = format!("{} {}\n{} {}\n", old[0], project.tip("b"), old[1], project.tip("c"));
     assert_eq!(project.read("../told"), told);
 }
+
+#[test]
+fn a_layer_stays_where_it_is_when_it_grows_after_the_one_above_has_left_it() {
+    let leave = [
+        "own; stackwright move c --onto a",
+        "own; stackwright move c --onto main",
+        "own; git rebase -q --onto a b c",
+        "own; stackwright move c --onto a; git switch -q main; new news; stackwright restack main a c",
+        "git reset -q --hard a; own",
+    ];
+    for script in leave {
+        let project = Project::stack();
+        project.git("switch -q b");
+        project.git("branch -qD c");
+        project.git("switch -qc c");
+        let new = "new() { echo $1 > $1.txt; git add $1.txt; git commit -qm $1; }";
+        project.sh(&format!("set -e; {new}; own() {{ new c; }}; {script}")).exits(0);
+        project.git("switch -q b");
+        project.commit("more.txt", "more");
+        project.run("restack --tree").exits(0);
+        project.assert_stack("main", &[("a", "a"), ("b", "b, more")]);
+    }
+}

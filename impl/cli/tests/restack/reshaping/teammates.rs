@@ -481,6 +481,7 @@ fn a_restack_keeps_a_teammate_s_amendment_after_a_reset() {
 #[test]
 fn a_rollback_from_a_clone_that_has_not_fetched_is_not_reversed() {
     let (project, origin, mate) = team();
+    project.commit("kept.txt", "kept");
     project.commit("secret.txt", "secret");
     project.git("push -q");
     push_on(&mate, "main", "news.txt", "news");
@@ -488,7 +489,7 @@ fn a_rollback_from_a_clone_that_has_not_fetched_is_not_reversed() {
     project.run("restack --remote origin").exits(0);
     mate.git("push -qf origin origin/c~:refs/heads/c");
     project.assert_refused("restack --remote origin", 1, "stale_refs");
-    assert_eq!(origin.git("log -1 --format=%s c"), "c");
+    assert_eq!(origin.git("log -1 --format=%s c"), "kept");
 }
 
 #[test]
@@ -506,12 +507,11 @@ fn a_restack_goes_on_once_what_was_rolled_back_is_dropped_here_too() {
 }
 
 #[test]
-fn a_layer_grows_after_the_one_above_has_been_moved_off_it() {
+fn a_commit_that_is_handed_up_to_the_next_layer_keeps_its_place() {
     let (project, origin, mate) = team();
-    project.sh("stackwright move c --onto a; git switch -q b").exits(0);
-    push_on(&mate, "b", "mate.txt", "mate");
+    project.commit_on("b", "handed.txt", "handed");
+    project.sh("git switch -q c; stackwright sync --push; git branch -f b b~").exits(0);
+    push_on(&mate, "c", "mate.txt", "mate");
     project.run("sync --push").exits(0);
-    project.commit("own.txt", "own");
-    project.run("sync --push").exits(0);
-    origin.assert_stack("main", &[("a", "a"), ("b", "b, mate, own")]);
+    origin.assert_stack("a", &[("b", "b"), ("c", "handed, c, mate")]);
 }
