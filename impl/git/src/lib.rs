@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Stackwright's binaries, and no part of the stable API.
 
+mod agreement;
 mod arranging;
 mod beside;
 pub mod history;
@@ -14,7 +15,6 @@ mod published;
 mod reflog;
 pub mod refs;
 mod rehearsal;
-
 mod trunk;
 pub mod upstream;
 
@@ -24,5 +24,4 @@ pub use oid::{ToOid, commit_id};
 pub use own_refs::OwnRefs;
 pub use port::Libgit2;
 pub use reflog::{Action, Move, Reflog};
-
 pub use trunk::{Trunk, TrunkError, canonical_branch, find_trunk, long_lived};

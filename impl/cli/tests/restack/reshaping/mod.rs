@@ -7,7 +7,9 @@ mod moves;
 #[cfg(target_os = "linux")]
 mod progress;
 mod publishing;
+mod resets;
 mod resolving;
+mod rollbacks;
 mod syncing;
 mod teammates;
 mod week;
@@ -30,6 +32,14 @@ fn push_on(mate: &Project, branch: &str, file: &str, line: &str) {
     mate.sh(&format!("git fetch -q; git switch -q {branch}; git reset -q --hard @{{u}}")).exits(0);
     mate.commit(file, line);
     mate.git("push -q");
+}
+
+/// A teammate's branch `feat` on `origin`, fetched here.
+fn their_branch(project: &Project, mate: &Project) {
+    mate.git("switch -qc feat main");
+    mate.commit("feat.txt", "theirs");
+    mate.git("push -qu origin feat");
+    project.git("fetch -q");
 }
 
 /// Lands a layer as a forge does, and deletes its branch there.
