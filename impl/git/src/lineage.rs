@@ -203,40 +203,36 @@ impl<'a> Lineage<'a> {
             return None;
         }
         let started = branch.reflog.tips.last() == Some(&id) && !branch.shared_at.contains(&id);
-        // A branch that has left the one it started from still has the commits beneath that one.
-        let same =
-            branch.line.iter().zip(line).take_while(|(new, old)| started && new == old).count();
-        let has_new_version = || {
-            self.is_same_work(&branch.line[same..], &line[same..])
-                || by_files && self.replaced(branch, id)
-        };
+        let has_new_version =
+            || self.is_same_work(&branch.line, line) || by_files && self.replaced(branch, id);
         match (branch.line.get(line.len() - 1) == Some(&id), started) {
             (true, true) => Some(Claim::StartedAt),
             (true, false) => Some(Claim::GrewFrom),
             // Otherwise the name was reused for other work.
             (false, _) if !has_new_version() => None,
-            (false, true) if by_files && self.has_moved_off(branch, id) => None,
+            (false, true) if by_files && self.has_moved_off(index, line) => None,
             (false, true) => Some(Claim::StartedAtAndRewrote),
             (false, false) => Some(Claim::Rewrote),
         }
     }
 
-    /// Whether a branch grew from the commit that it was created at, and has nothing of that one left.
-    fn has_moved_off(&self, branch: &Branch, start: CommitId) -> bool {
-        let old = &self.commits[&start];
-        let is_version = |&id: &CommitId| {
-            let new = &self.commits[&id];
-            match (new.author == old.author, new.subject == old.subject) {
-                (false, false) => false,
-                (true, true) => true,
-                // A script gives different commits one author and second, and people reuse subjects.
-                _ => !matches!(self.history.likeness(start, id), Ok(Likeness::None)),
-            }
-        };
-        let second = branch.reflog.tips.iter().rev().nth(1);
-        second.is_some_and(|&it| matches!(self.history.contains(it, start), Ok(true)))
-            && !branch.line.iter().any(is_version)
-            && matches!(self.history.has_change_of(branch.tip, start), Ok(false))
+    /// Whether a branch was created on another, at the end of `line`, and has none of that one's work left.
+    fn has_moved_off(&self, index: usize, line: &[CommitId]) -> bool {
+        let (branch, start) = (&self.branches[index], line[line.len() - 1]);
+        let visitors = |id| self.visitors.get(id).map_or(&[][..], Vec::as_slice);
+        let created = branch.reflog.moves.last().and_then(|it| it.seconds);
+        let is_parent = |&at: &usize| at != index && self.branches[at].was_at(start, created);
+        if !visitors(&start).iter().any(is_parent) {
+            return false;
+        }
+        // That work begins where a third branch has been.
+        let is_third = |at: &usize| !visitors(&start).contains(at);
+        let beneath = line.iter().rposition(|id| visitors(id).iter().any(is_third));
+        let work = &line[beneath.map_or(0, |it| it + 1)..];
+        let name = |id| (&self.commits[id].author, &self.commits[id].subject);
+        let kept = HashSet::<_>::from_iter(branch.line.iter().map(name));
+        !work.iter().any(|id| kept.contains(&name(id)))
+            && matches!(self.history.has_none_of(branch.tip, work[0], start), Ok(true))
     }
 
     /// With no reflog to go by, a later version of a commit, as a tip, claims the earlier one.
@@ -282,6 +278,14 @@ impl Branch {
     /// Whether it is still where it was created, and on no remote.
     pub fn is_new(&self) -> bool {
         !self.has_moved() && self.shared_at.is_empty()
+    }
+
+    /// Whether it may have been at a commit in this second.
+    fn was_at(&self, commit: CommitId, seconds: Option<i64>) -> bool {
+        let moves = || self.reflog.moves.iter();
+        moves().any(|it| it.to == commit && it.seconds <= seconds)
+            && (self.tip == commit
+                || moves().any(|it| it.from == Some(commit) && it.seconds >= seconds))
     }
 
     fn has_moved(&self) -> bool {

@@ -31,12 +31,22 @@ impl History {
         })
     }
 
-    /// Whether the files of `tip` already have the change that `commit` makes.
-    pub(crate) fn has_change_of(&self, tip: CommitId, commit: CommitId) -> Result<bool> {
+    /// Whether the commits from `first` to `last` apply to `tip`, and change there every file that
+    /// they change at all.
+    pub(crate) fn has_none_of(
+        &self,
+        tip: CommitId,
+        first: CommitId,
+        last: CommitId,
+    ) -> Result<bool> {
         let objects = &mut Objects::frequent(self)?;
-        let (files, commit) = (objects.commit(tip.oid())?.tree, objects.commit(commit.oid())?);
-        let before = commit.parent_tree(objects)?;
-        has_change(objects, files, before, commit.tree)
+        let (files, after) = (objects.commit(tip.oid())?.tree, objects.commit(last.oid())?.tree);
+        let before = objects.commit(first.oid())?.parent_tree(objects)?;
+        let Ok(merged) = merge::trees(objects, before, files, after)?.outcome() else {
+            return Ok(false);
+        };
+        let mut count = |from, to| diff::changes(objects, from, to, None).map(|it| it.len());
+        Ok(count(files, merged)? == count(before, after)?)
     }
 }
 

@@ -74,10 +74,8 @@ pub(super) fn join(
         }
     }
     // What a lower layer has handed up stays at the bottom.
-    let mut handed = 0;
-    while handed < added.len() && reaches(objects, agreed_tip, added[handed].id)? {
-        handed += 1;
-    }
+    let lower = identities(objects, &Vec::from_iter((0..height).flat_map(|it| agreed.own(it))))?;
+    let handed = identities(objects, &added)?.iter().take_while(|it| lower.contains(it)).count();
     Ok(Some([&added[..handed], &first, &added[handed..]].concat()))
 }
 

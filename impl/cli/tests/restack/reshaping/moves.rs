@@ -117,3 +117,23 @@ fn a_layer_stays_where_it_is_when_it_grows_after_the_one_above_has_left_it() {
         project.assert_stack("main", &[("a", "a"), ("b", "b, more")]);
     }
 }
+
+#[test]
+fn a_layer_that_was_split_off_the_bottom_stays_there_however_it_is_rewritten() {
+    let rewrites = [
+        ("fix; git commit -qam fix; git reset -q --soft main; git commit -qC a@{2}~", "b"),
+        ("fix; git reset -q --soft main; git commit -qam squash", "b"),
+        // It was made on `b`, so it stays there.
+        ("new three; git rebase -q --onto HEAD~2 HEAD~", "two, b"),
+    ];
+    for (rewrite, upper) in rewrites {
+        let project = Project::init("");
+        let new = "new() { echo $1 > $1.txt; git add $1.txt; git commit -qm $1; }";
+        let split = "git switch -qc b; new one; new two; new b; git switch -qc a HEAD~";
+        let fix = "fix() { echo fixed > two.txt; }";
+        project.sh(&format!("set -e; {new}; {fix}; {split}; {rewrite}")).exits(0);
+        let lower = project.subjects("main..a");
+        project.sh("git switch -q b; stackwright restack").exits(0);
+        project.assert_stack("main", &[("a", &lower), ("b", upper)]);
+    }
+}

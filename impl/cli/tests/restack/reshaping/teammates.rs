@@ -238,10 +238,21 @@ fn a_push_is_noted_though_the_remote_dies_before_it_answers() {
 
 #[test]
 fn a_commit_that_is_handed_up_to_the_next_layer_keeps_its_place() {
-    let (project, origin, mate) = team();
-    project.commit_on("b", "handed.txt", "handed");
-    project.sh("git switch -q c; stackwright sync --push; git branch -f b b~").exits(0);
-    push_on(&mate, "c", "mate.txt", "mate");
-    project.run("sync --push").exits(0);
-    origin.assert_stack("a", &[("b", "b"), ("c", "handed, c, mate")]);
+    for is_restacked in [false, true] {
+        let (project, origin, mate) = team();
+        project.commit_on("b", "handed.txt", "handed");
+        project.sh("git switch -q c; stackwright sync --push; git branch -f b b~").exits(0);
+        if is_restacked {
+            push_on(&mate, "main", "news.txt", "news");
+            project.run("sync").exits(0);
+        }
+        push_on(&mate, "c", "mate.txt", "mate");
+        if is_restacked {
+            mate.sh("git reset -q --soft HEAD~; git commit -q --amend --no-edit").exits(0);
+            mate.commit("later.txt", "mate");
+            mate.git("push -qf origin c");
+        }
+        project.run("sync --push").exits(0);
+        origin.assert_stack("a", &[("b", "b"), ("c", "handed, c, mate")]);
+    }
 }
