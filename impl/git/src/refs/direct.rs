@@ -20,7 +20,7 @@ use super::disk::{self, AtPath};
 use super::objects::Objects;
 use super::pristine::{self, Pristine};
 use super::tree_diff::Difference;
-use super::{CONVERSIONS, Location, RefError};
+use super::{CONVERSIONS, Location, RefError, attributes};
 use crate::CommitId;
 
 /// About 2,500 files. libgit2 reads every tree to fill the index's cache of them, and git does not.
@@ -209,20 +209,15 @@ fn has_foreign_extension(index: &Path) -> Option<bool> {
 fn is_written_as_stored(work_tree: &Location, differences: &[Difference]) -> Option<bool> {
     let config = work_tree.config().ok()?;
     let is_off = |key: &str| matches!(config.flag(key), Ok(None | Some(false)));
-    let paths = || differences.iter().map(|difference| &difference.path);
-    let folders = paths().flat_map(|path| path.ancestors().skip(1)).collect();
+    let paths = Vec::from_iter(differences.iter().map(|difference| difference.path.as_path()));
     Some(
         SETTINGS.into_iter().all(is_off)
             && (is_off("core.autocrlf") || config.text("core.autocrlf") == Some("input"))
             && matches!(config.text("core.eol"), None | Some("lf" | "native"))
             && env::var_os("GIT_ATTR_SOURCE").is_none()
             && work_tree.hook("post-index-change").ok()?.is_none()
-            && !paths().any(|path| path.file_name().is_some_and(is_attributes_file))
-            && !pristine::may_have_attribute(
-                work_tree,
-                &folders,
-                &[&CONVERSIONS[..], &["crlf"]].concat(),
-            ),
+            && !paths.iter().any(|path| path.file_name().is_some_and(is_attributes_file))
+            && !attributes::may_be_set(work_tree, &paths, &[&CONVERSIONS[..], &["crlf"]].concat()),
     )
 }
 

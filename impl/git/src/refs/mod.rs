@@ -1,6 +1,7 @@
 //! Leased, all-or-nothing ref transactions.
 
 mod ahead;
+mod attributes;
 mod branch_settings;
 mod checkout;
 mod clash;

@@ -3,7 +3,6 @@
 //! This is the usual case, in which starting git would take longer than the look itself. Whatever
 //! is unusual or in doubt gives no proof, and git is asked instead.
 
-use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
@@ -17,7 +16,7 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, lstat, openat, statat};
 use sha1::{Digest, Sha1};
 
 use super::tree_diff::Difference;
-use super::{CONVERSIONS, Location, loose};
+use super::{CONVERSIONS, Location, attributes, loose};
 use crate::{CommitId, ToOid};
 
 /// About 10,000 files. Beyond that git is faster, with its threads or a file system monitor.
@@ -153,38 +152,24 @@ pub(super) fn survives_rereading(
     differences: &[Difference],
 ) -> bool {
     let (top, Ok(written)) = (work_tree.top(), fs::metadata(index)) else { return false };
-    let mut folders = BTreeSet::new();
+    let (mut reread, mut with_crlf) = (Vec::new(), Vec::new());
     for difference in differences.iter().filter(|difference| !difference.is_addition()) {
         let path = top.join(&difference.path);
         let Ok(file) = path.symlink_metadata() else { return false };
         if file.mtime() >= written.mtime() {
             let Some(content) = content(&path, &file) else { return false };
-            if content.contains(&b'\r') || blob_id(&content).to_string() != difference.old_id {
+            if blob_id(&content).to_string() != difference.old_id {
                 return false;
             }
-            folders.extend(difference.path.ancestors().skip(1));
+            reread.push(difference.path.as_path());
+            if memchr::memmem::find(&content, b"\r\n").is_some() {
+                with_crlf.push(difference.path.as_path());
+            }
         }
     }
-    folders.is_empty() || !may_have_attribute(work_tree, &folders, &CONVERSIONS)
-}
-
-/// Whether any rules for these folders' files hold one of `words`.
-pub(super) fn may_have_attribute(
-    work_tree: &Location,
-    folders: &BTreeSet<&Path>,
-    words: &[&str],
-) -> bool {
-    let Ok(config) = work_tree.config() else { return true };
-    let info = work_tree.common_dir().join("info/attributes");
-    let general = [info, config.attributes_file(), "/etc/gitattributes".into()];
-    // The system's rules are under git's prefix, unless that is `/usr`.
-    let programs = env::var_os("PATH").unwrap_or_default();
-    let prefixed = env::split_paths(&programs).map(|bin| bin.join("../etc/gitattributes"));
-    let rules = folders.iter().map(|folder| work_tree.top().join(folder).join(".gitattributes"));
-    rules.chain(general).chain(prefixed).flat_map(fs::read).any(|rules| {
-        let rules = String::from_utf8_lossy(&rules);
-        words.iter().any(|word| rules.contains(word))
-    })
+    // `core.autocrlf`, like `text=auto`, leaves alone a file that is stored with CRLF.
+    !attributes::may_be_set(work_tree, &reread, &CONVERSIONS)
+        && !attributes::may_be_set(work_tree, &with_crlf, &["text", "eol", "crlf"])
 }
 
 /// What git would store for a file that needs no conversion.

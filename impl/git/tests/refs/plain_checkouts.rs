@@ -1,11 +1,11 @@
 //! A change of regular files alone is written without git, and must come out as git's would.
 
-use std::fs;
+use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use stackwright_git::refs::Refs;
-use stackwright_node::{CommitId, Transacted};
+use stackwright_node::{CommitId, RefUpdate, Transacted};
 
 use crate::repository::{Repository, files_below, moving};
 
@@ -69,6 +69,64 @@ fn files_modes_and_the_index_are_as_git_leaves_them() {
         repository.git(&["update-index", "--index-version", "4"]);
         forbid_git(repository);
     });
+}
+
+const IMAGE: &str = "a.b.Png";
+
+/// Leaves `main` checked out at the first commit, with an `IMAGE` of this content that is no older
+/// than the index. The second commit replaces it.
+fn change_in_doubt(repository: &Repository, content: &str) -> RefUpdate {
+    repository.write(IMAGE, content);
+    let old = repository.commit_all();
+    repository.write(IMAGE, "new\n");
+    let new = repository.commit_all();
+    repository.git(&["reset", "-q", "--hard", &old.to_string()]);
+    let written = repository.path.join(IMAGE).metadata().unwrap().modified().unwrap();
+    File::open(repository.git_dir().join("index")).unwrap().set_modified(written).unwrap();
+    moving("refs/heads/main", old, new)
+}
+
+#[test]
+fn a_file_that_nothing_converts_is_replaced_without_git() {
+    let rules = [
+        "",
+        "# Detect text files\n* text=auto\n",
+        "* text=auto\r\n*.Png -text -filter\r\n",
+        "*.bat text eol=crlf\n*.psd filter=lfs\n",
+    ];
+    for (content, autocrlf) in [("PNG\r\n\0", "false"), ("old\r\n", "input")] {
+        for rules in rules {
+            let repository = Repository::init(&[]);
+            let update = change_in_doubt(&repository, content);
+            repository.configure(&format!("[core]\nautocrlf = {autocrlf}"));
+            repository.write(".git/info/attributes", rules);
+            assert_eq!(repository.git(&["diff-files", "--name-only"]), "", "{rules}");
+            forbid_git(&repository);
+            let outcome = repository.refs().transact(&[update], "restack");
+            assert_eq!(outcome.unwrap(), Transacted::Applied, "{rules}");
+            assert_eq!([repository.content(IMAGE), repository.status()], ["new\n", ""]);
+        }
+    }
+}
+
+#[test]
+fn a_rule_is_obeyed_however_it_names_the_file() {
+    let rules = [
+        "*.Png eol=crlf",
+        "*.pNG eol=crlf",
+        "*.P?g eol=crlf",
+        "*.b.Png eol=crlf",
+        " \"*.Png\"\teol=crlf",
+        "[attr]dos eol=crlf\n*.Png dos",
+    ];
+    for rule in rules {
+        let repository = Repository::init(&[]);
+        let update = change_in_doubt(&repository, "old\n");
+        repository.configure("[core]\nignoreCase = true");
+        repository.write(".git/info/attributes", rule);
+        assert_eq!(repository.refs().transact(&[update], "restack").unwrap(), Transacted::Applied);
+        assert_eq!(repository.content(IMAGE), "new\r\n", "{rule}");
+    }
 }
 
 #[test]

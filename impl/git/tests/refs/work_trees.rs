@@ -163,7 +163,9 @@ fn every_kind_of_change_to_a_tracked_file_stops_the_branch() {
 
 #[test]
 fn a_file_that_only_looks_changed_through_its_attributes_stops_the_branch() {
-    for (content, rules) in [("old\r\n", "odd text"), ("$Id: stale $\n", "odd ident")] {
+    let line_ends = ["odd text", "odd eol=lf", "odd crlf", "* text=auto\nodd text"];
+    let line_ends = line_ends.map(|rules| ("old\r\n", rules)).into_iter();
+    for (content, rules) in line_ends.chain([("$Id: stale $\n", "odd ident")]) {
         let repository = Repository::init(&[]);
         repository.write("odd", content);
         let tips = two_commits(&repository, |repository| repository.write("odd", "new\n"));
