@@ -128,6 +128,17 @@ fn a_squash_has_landed_though_the_trunk_renamed_its_file_before_and_changed_its_
 }
 
 #[test]
+fn a_squash_has_landed_though_its_repeated_lines_would_merge_a_second_time() {
+    let project = Project::init("");
+    let lines = r"lines() { printf '%s\n' $1 >list; git add list; git commit -qm $2; }";
+    let history = "lines 'a c b' list; git switch -c a; lines 'a a a c b' a1; git switch main
+        lines 'y y a c b' other; git merge --squash a; git commit -m squash";
+    project.sh(&format!("set -e; {lines}; {history}")).exits(0);
+    assert_eq!(project.dropped_by("restack main a"), ["a: a1 (landed)"]);
+    assert_eq!(project.tip("a"), project.tip("main"));
+}
+
+#[test]
 fn merging_an_amended_layer_in_does_not_keep_what_it_took_out() {
     let project = two_commits();
     project.git("switch -qc b");

@@ -369,14 +369,14 @@ pub(super) fn makes_change(
     after: Oid,
 ) -> Result<bool> {
     let before = copy.parent_tree(objects)?;
-    // This tells a deletion from half of a rename.
-    if merge::trees(objects, base, copy.tree, after)?.outcome() != Ok(copy.tree) {
-        return Ok(false);
-    }
     let Ok(expected) = merge::trees(objects, base, before, after)?.outcome() else {
         return Ok(false);
     };
     let made = diff::changes(objects, before, expected, None)?;
     let paths = Paths::new(made.keys().map(Vec::as_slice));
-    Ok(!made.is_empty() && diff::changes(objects, expected, copy.tree, Some(&paths))?.is_empty())
+    if made.is_empty() || !diff::changes(objects, expected, copy.tree, Some(&paths))?.is_empty() {
+        return Ok(false);
+    }
+    // Among changes to other files, a deletion may be half of a rename.
+    Ok(expected == copy.tree || has_change(objects, copy.tree, base, after)?)
 }
