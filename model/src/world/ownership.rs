@@ -27,7 +27,7 @@ impl Graph {
         let news = self.parts(&self.range(base, &[holder]));
         if own.parts.is_empty() || !own.parts.iter().all(|part| news.contains(part)) {
             Arrival::Pending
-        } else if self.is_undone(commit, base) {
+        } else if self.was_reverted(commit, base) {
             Arrival::Reverted
         } else {
             Arrival::Landed
@@ -38,6 +38,20 @@ impl Graph {
         let (own, now) = (&self.node(commit).definition, self.files(base));
         let before = self.files(own.parent);
         before != own.files && merge(&own.files, &now, &before) == (now, true)
+    }
+
+    /// Whether `base` has undone a commit that it had, whatever has become of its lines since.
+    fn was_reverted(&self, commit: Commit, mut base: Commit) -> bool {
+        let own = &self.node(commit).definition;
+        let before = self.files(own.parent);
+        while !merge(&own.files, &self.files(base), &before).1 {
+            base = self.node(base).definition.parent;
+            let had = self.parts(&self.range(base, &[]));
+            if own.parts.is_empty() || !own.parts.iter().all(|part| had.contains(part)) {
+                return false;
+            }
+        }
+        self.is_undone(commit, base)
     }
 
     /// Whether two commits are versions of one.
@@ -247,7 +261,7 @@ impl World {
         range.starts = graph.boundary(&own, head);
         if graph.contains(tip, head)
             && graph.writer(head) == Some(branch)
-            && graph.is_undone(head, tip)
+            && graph.was_reverted(head, tip)
         {
             range.defect = Some(Defect::Reverted);
         }

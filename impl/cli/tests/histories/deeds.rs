@@ -1,11 +1,13 @@
 //! What people do to a stack and its trunk, and what each deed means for a branch's own work.
 
+use std::collections::BTreeSet;
+
 use super::{Branch, Edits, RandomHistory, TrunkCommit, Work};
 
 /// Does something with the branch at this position, which is checked out. `None` if it cannot.
 type Deed = fn(&mut RandomHistory, usize) -> Option<()>;
 
-const DEEDS: [(&str, Deed); 17] = [
+const DEEDS: [(&str, Deed); 18] = [
     ("commit", RandomHistory::commit),
     ("amend", RandomHistory::amend),
     ("split", RandomHistory::split),
@@ -17,6 +19,7 @@ const DEEDS: [(&str, Deed); 17] = [
     ("rebase", RandomHistory::rebase),
     ("merge the trunk", RandomHistory::merge_trunk),
     ("land", RandomHistory::land),
+    ("land and revert", RandomHistory::land_and_revert),
     ("commit on main", RandomHistory::commit_on_trunk),
     ("amend main", RandomHistory::amend_trunk),
     ("a colleague pushes", RandomHistory::colleague_pushes),
@@ -242,6 +245,29 @@ impl RandomHistory {
         self.branches[0].plain = 0;
         if self.below(2) == 0 {
             self.push(0);
+        }
+        Some(())
+    }
+
+    /// Squashes the bottom branch into the local trunk and reverts that, so its work is pending again.
+    /// The trunk may then give one of its keys another value.
+    fn land_and_revert(&mut self, _: usize) -> Option<()> {
+        let Branch { name, work, plain } = self.branches[0].clone();
+        let keys = Vec::from_iter(work.iter().flat_map(|work| work.edits.keys()));
+        // A squash that amounts to one commit is a cherry-pick, which a revert does not bring back.
+        let is_distinct = BTreeSet::from_iter(&keys).len() == keys.len();
+        let only_adds = work.iter().flat_map(|work| work.edits.values()).all(Option::is_some);
+        (plain == work.len() && plain > 1 && is_distinct && only_adds).then_some(())?;
+        self.git("switch -q main");
+        self.attempt(&format!("merge -q --squash {name}"), "reset -q --hard")?;
+        self.attempt("commit -qm landed", "reset -q --hard")?;
+        self.git("revert HEAD");
+        self.branches[0].plain = 0;
+        if self.below(2) == 0 {
+            let key = keys[self.below(keys.len())].clone();
+            let rival = Edits::from([(key, Some(self.fresh("value")))]);
+            self.stage(&rival);
+            self.trunk_commit("", rival);
         }
         Some(())
     }

@@ -185,6 +185,20 @@ fn a_change_that_was_reverted_is_not_called_merged() {
 }
 
 #[test]
+fn a_reverted_change_is_not_called_merged_once_the_base_has_changed_its_lines() {
+    for (method, revert) in [("merge", "-m 1 HEAD"), ("rebase", "HEAD~2..HEAD"), ("squash", "HEAD")]
+    {
+        let project = Project::with("on a main; c a 1; c a 2; on main; c trunk");
+        project.add(0, "a");
+        project.land(method, "8");
+        project.work(&format!("git revert --no-edit {revert}; c a rival"));
+        project.add(0, "a");
+        project.land(method, "8");
+        assert_eq!(project.states(), "a:merged a:ejected", "{method}");
+    }
+}
+
+#[test]
 fn a_branch_that_still_has_its_own_commits_lands_again_after_a_revert() {
     let project = Project::with("on develop main; c a; c b");
     for _ in 0..2 {

@@ -14,11 +14,10 @@ use super::diff::{self, Change, Changes, Paths};
 use super::error::Result;
 use super::footprints::{self, Footprints};
 use super::graph::Marks;
-use super::likeness::has_change;
+use super::likeness::{as_made_by, growth_of, has_change};
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
-use super::tree::Entry;
-use super::{merge, squashed};
+use super::{reverts, squashed};
 
 /// A revert is compared with this many pending commits that change its files, at a merge each.
 const FURTHEST_REVERT: usize = 100;
@@ -42,8 +41,19 @@ struct Arrival {
 /// Consecutive commits that landed together.
 struct Run<'a> {
     commits: &'a [Own<'a>],
+    /// `None` if they cancel out.
+    landing: Option<Landing>,
     /// One commit landed as one commit, with nothing else. `git rebase` recognises just these.
     cherry_picked: bool,
+}
+
+/// Where a run landed.
+#[derive(Clone, Copy)]
+struct Landing {
+    /// The arrival's place.
+    position: usize,
+    /// The trunk's trees before the run's change and after it, without the arrival's other changes.
+    trees: (Oid, Oid),
 }
 
 /// For each file, the places of the commits that change it and have not landed.
@@ -75,6 +85,7 @@ pub(super) fn find(
     if news.is_empty() {
         return Ok(HashMap::new());
     }
+    news.reverse();
     let mut own = Vec::new();
     for (index, commits) in stack.commits.iter().enumerate() {
         for commit in
@@ -94,7 +105,7 @@ pub(super) fn find(
     let mut hashes = Vec::from_iter(files.map(|path| footprints::hash(path)));
     hashes.sort_unstable();
     let footprints = footprints.filter(|known| known.pay_off());
-    for commit in news.iter().rev() {
+    for commit in &news {
         if footprints.is_some_and(|known| !known.may_touch(objects, commit, &hashes)) {
             continue;
         }
@@ -128,7 +139,7 @@ pub(super) fn find(
         next += run.as_ref().map_or(1, |run| run.commits.len());
         runs.extend(run);
     }
-    let mut landed = still_landed(objects, now, &runs)?;
+    let mut landed = trunk.still_landed(objects, &runs)?;
     for (index, commits) in stack.commits.iter().enumerate().rev() {
         let is_pending = |id: &Oid| !landed.contains_key(id) && !others.contains(id);
         let pending =
@@ -214,37 +225,6 @@ fn reverts_any<'a>(
     Ok(false)
 }
 
-/// The commits of `runs`, less those that the tree `trunk` has reverted and that `git rebase` would replay.
-fn still_landed(
-    objects: &mut Objects<'_>,
-    trunk: Oid,
-    runs: &[Run<'_>],
-) -> Result<HashMap<Oid, bool>> {
-    let (mut landed, mut changed_later) = (HashMap::new(), HashSet::new());
-    for run in runs.iter().rev() {
-        let paths = || run.commits.iter().flat_map(|own| own.changes.keys());
-        let (before, after) = ends(objects, run.commits)?;
-        let mut reverted = false;
-        if before != after {
-            // A run that a later one undid only looks reverted.
-            reverted = !paths().any(|path| changed_later.contains(path))
-                && has_change(objects, trunk, after, before)?;
-            if reverted && !run.cherry_picked {
-                continue;
-            }
-            changed_later.extend(paths());
-        }
-        let changing = run.commits.iter().filter(|own| !own.changes.is_empty());
-        landed.extend(changing.map(|own| (own.commit.id, reverted)));
-    }
-    Ok(landed)
-}
-
-/// The trees before and after `run`, which is not empty.
-fn ends(objects: &mut Objects<'_>, run: &[Own<'_>]) -> Result<(Oid, Oid)> {
-    Ok((run[0].commit.parent_tree(objects)?, run[run.len() - 1].commit.tree))
-}
-
 impl Trunk {
     fn add(&mut self, arrival: Arrival) {
         if arrival.unmatched.is_empty() {
@@ -287,15 +267,16 @@ impl Trunk {
                 net.insert(path, Change { old, new: change.new });
             }
             let run = &commits[..=position];
-            if let Some((copy, cherry_picked)) = self.copy_of(objects, run, &net)? {
-                self.arrivals[copy].unmatched.retain(|path, _| !net.contains_key(path.as_slice()));
-                return Ok(Some(Run { commits: run, cherry_picked }));
+            if let Some((landing, cherry_picked)) = self.copy_of(objects, run, &net)? {
+                let unmatched = &mut self.arrivals[landing.position].unmatched;
+                unmatched.retain(|path, _| !net.contains_key(path.as_slice()));
+                return Ok(Some(Run { commits: run, landing: Some(landing), cherry_picked }));
             }
             // The rest of a landed layer cancels out, so its squash shows no trace of it.
             let ends_layer = commits.get(position + 1).is_none_or(|next| next.layer != last.layer);
             if layer_has_landings && net.is_empty() && ends_layer && last.layer == commits[0].layer
             {
-                return Ok(Some(Run { commits: run, cherry_picked: false }));
+                return Ok(Some(Run { commits: run, landing: None, cherry_picked: false }));
             }
         }
         Ok(None)
@@ -308,7 +289,7 @@ impl Trunk {
         objects: &mut Objects<'_>,
         run: &[Own<'_>],
         net: &BTreeMap<&[u8], Change>,
-    ) -> Result<Option<(usize, bool)>> {
+    ) -> Result<Option<(Landing, bool)>> {
         let touching: Option<Vec<_>> = net.keys().map(|&path| self.by_path.get(path)).collect();
         let (Some(rarest), Some(last)) = (
             touching.and_then(|lists| lists.into_iter().min_by_key(|list| list.len())),
@@ -317,7 +298,7 @@ impl Trunk {
             return Ok(None);
         };
         let Some(growth) = growth_of(objects, net.values()) else { return Ok(None) };
-        let (base, after) = ends(objects, run)?;
+        let (base, after) = (run[0].commit.parent_tree(objects)?, last.commit.tree);
         let (mut copy, mut is_first) = (None, true);
         for &position in rarest {
             let arrival = &self.arrivals[position];
@@ -332,51 +313,54 @@ impl Trunk {
             }
             let is_whole = run.len() == 1
                 && diff::of_commit(objects, &arrival.commit, None)?.len() == net.len();
-            if copy.is_some() && !is_whole || !makes_change(objects, &arrival.commit, base, after)?
-            {
+            if copy.is_some() && !is_whole {
                 continue;
             }
+            let Some(made) = as_made_by(objects, &arrival.commit, base, after)? else { continue };
             let pair = (run[0].commit, &*arrival.commit);
             if is_whole && is_first || !is_coincidence(objects, self.tree, pair, (base, after))? {
-                let copy = *copy.get_or_insert(position);
+                let trees = (arrival.commit.parent_tree(objects)?, made);
+                let copy = *copy.get_or_insert(Landing { position, trees });
                 if is_whole {
                     return Ok(Some((copy, true)));
                 }
             }
             is_first = false;
         }
-        Ok(copy.map(|position| (position, false)))
+        Ok(copy.map(|landing| (landing, false)))
     }
-}
 
-/// How many bytes `changes` add. Unknown if a partial clone lacks a file, which is not worth a fetch.
-pub(super) fn growth_of<'a>(
-    objects: &mut Objects<'_>,
-    changes: impl IntoIterator<Item = &'a Change>,
-) -> Option<i64> {
-    let mut size = |entry: Option<Entry>| match entry.filter(|entry| entry.is_regular()) {
-        Some(file) => objects.stored_size(file.id),
-        None => Some(0),
-    };
-    changes.into_iter().map(|change| Some(size(change.new)? - size(change.old)?)).sum()
-}
-
-/// Whether `copy` makes the change from `base` to `after`. It may change other files too.
-pub(super) fn makes_change(
-    objects: &mut Objects<'_>,
-    copy: &Commit,
-    base: Oid,
-    after: Oid,
-) -> Result<bool> {
-    let before = copy.parent_tree(objects)?;
-    let Ok(expected) = merge::trees(objects, base, before, after)?.outcome() else {
-        return Ok(false);
-    };
-    let made = diff::changes(objects, before, expected, None)?;
-    let paths = Paths::new(made.keys().map(Vec::as_slice));
-    if made.is_empty() || !diff::changes(objects, expected, copy.tree, Some(&paths))?.is_empty() {
-        return Ok(false);
+    /// The commits of `runs`, less those that have been reverted and that `git rebase` would replay.
+    fn still_landed(
+        &self,
+        objects: &mut Objects<'_>,
+        runs: &[Run<'_>],
+    ) -> Result<HashMap<Oid, bool>> {
+        let (mut landed, mut changed_later) = (HashMap::new(), HashSet::new());
+        for run in runs.iter().rev() {
+            let paths = || run.commits.iter().flat_map(|own| own.changes.keys());
+            let mut reverted = false;
+            if let Some(Landing { position, trees: trees @ (before, after) }) = run.landing {
+                // A run that a later one undid only looks reverted. So that one's copy is left out.
+                let places = paths().filter_map(|path| Some((path, self.by_path.get(path)?)));
+                let later = places.flat_map(|(path, places)| {
+                    let is_free =
+                        move |at: &&usize| self.arrivals[**at].unmatched.contains_key(path);
+                    places.iter().filter(|&&at| at > position).filter(is_free)
+                });
+                let later = BTreeSet::from_iter(later).into_iter();
+                let later = later.map(|&at| &*self.arrivals[at].commit);
+                reverted = !paths().any(|path| changed_later.contains(path))
+                    && has_change(objects, self.tree, after, before)?
+                    || reverts::was_taken_back(objects, self.tree, trees, later)?;
+                if reverted && !run.cherry_picked {
+                    continue;
+                }
+                changed_later.extend(paths());
+            }
+            let changing = run.commits.iter().filter(|own| !own.changes.is_empty());
+            landed.extend(changing.map(|own| (own.commit.id, reverted)));
+        }
+        Ok(landed)
     }
-    // Among changes to other files, a deletion may be half of a rename.
-    Ok(expected == copy.tree || has_change(objects, copy.tree, base, after)?)
 }

@@ -3,9 +3,11 @@
 use git2::Oid;
 
 use super::commit::Commit;
+use super::diff::{self, Change, Paths};
 use super::error::Result;
 use super::objects::Objects;
-use super::{History, diff, merge};
+use super::tree::Entry;
+use super::{History, merge};
 use crate::{CommitId, ToOid};
 
 /// How one commit's change compares with another's.
@@ -92,4 +94,37 @@ pub(super) fn has_change(
     after: Oid,
 ) -> Result<bool> {
     Ok(merge::trees(objects, before, tree, after)?.outcome() == Ok(tree))
+}
+
+/// How many bytes `changes` add. Unknown if a partial clone lacks a file, which is not worth a fetch.
+pub(super) fn growth_of<'a>(
+    objects: &mut Objects<'_>,
+    changes: impl IntoIterator<Item = &'a Change>,
+) -> Option<i64> {
+    let mut size = |entry: Option<Entry>| match entry.filter(|entry| entry.is_regular()) {
+        Some(file) => objects.stored_size(file.id),
+        None => Some(0),
+    };
+    changes.into_iter().map(|change| Some(size(change.new)? - size(change.old)?)).sum()
+}
+
+/// If `copy` makes the change from `base` to `after`, its parent's tree with that change alone. It
+/// may change other files too.
+pub(super) fn as_made_by(
+    objects: &mut Objects<'_>,
+    copy: &Commit,
+    base: Oid,
+    after: Oid,
+) -> Result<Option<Oid>> {
+    let before = copy.parent_tree(objects)?;
+    let Ok(expected) = merge::trees(objects, base, before, after)?.outcome() else {
+        return Ok(None);
+    };
+    let made = diff::changes(objects, before, expected, None)?;
+    let paths = Paths::new(made.keys().map(Vec::as_slice));
+    if made.is_empty() || !diff::changes(objects, expected, copy.tree, Some(&paths))?.is_empty() {
+        return Ok(None);
+    }
+    // Among changes to other files, a deletion may be half of a rename.
+    Ok((expected == copy.tree || has_change(objects, copy.tree, base, after)?).then_some(expected))
 }

@@ -1,12 +1,16 @@
 //! Whether a base has undone work that it once had.
 
+use std::rc::Rc;
+
 use git2::Oid;
 
+use super::commit::Commit;
+use super::diff::{self, Paths};
 use super::error::Result;
-use super::likeness::has_change;
+use super::likeness::{as_made_by, growth_of, has_change};
 use super::objects::Objects;
 use super::{History, merge};
-use crate::{CommitId, ToOid};
+use crate::{CommitId, ToOid, commit_id};
 
 /// How many of a fast-forwarded branch's last commits may have been reverted as one.
 const LONGEST_RUN: usize = 50;
@@ -19,7 +23,9 @@ impl History {
         let starts =
             Vec::from_iter(starts.iter().chain(starts.is_empty().then_some(&base)).map(ToOid::oid));
         let before = merge::base_tree(objects, &starts, head.oid())?;
-        is_undone(objects, base.oid(), before, head.oid())
+        let (now, head) = (objects.commit(base.oid())?.tree, objects.commit(head.oid())?);
+        let later = self.since(objects, &head, base)?;
+        is_undone(objects, now, (before, head.tree), &later)
     }
 
     /// Whether `head` has plainly undone some of a commit's change, which `base` has.
@@ -49,29 +55,82 @@ impl History {
         if arrival.parents.first() == Some(&commit.oid()) {
             return Ok(false);
         }
-        let before = arrival.parent_tree(objects)?;
-        is_undone(objects, base.oid(), before, arrival.id)
+        let (before, now) = (arrival.parent_tree(objects)?, objects.commit(base.oid())?.tree);
+        let later = self.since(objects, &arrival, base)?;
+        is_undone(objects, now, (before, arrival.tree), &later)
     }
 
     /// Whether `base` has undone the last commits of `head`. Nothing says where those began.
     pub fn has_reverted_tip(&self, base: CommitId, head: CommitId) -> Result<bool> {
         let objects = &mut Objects::new(self)?;
-        let mut first = objects.commit(head.oid())?;
+        let (now, head) = (objects.commit(base.oid())?.tree, objects.commit(head.oid())?);
+        let (later, mut first) = (self.since(objects, &head, base)?, head.clone());
         for _ in 0..LONGEST_RUN {
             let (&[parent], false) = (&first.parents[..], objects.is_shallow(first.id)) else {
                 break;
             };
             first = objects.commit(parent)?;
-            if is_undone(objects, base.oid(), first.tree, head.oid())? {
+            if is_undone(objects, now, (first.tree, head.tree), &later)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
+
+    /// The commits of `base`'s own line that could revert work which ends at `last`, oldest first.
+    fn since(
+        &self,
+        objects: &mut Objects<'_>,
+        last: &Commit,
+        base: CommitId,
+    ) -> Result<Vec<Rc<Commit>>> {
+        let files = diff::of_commit(objects, last, None)?;
+        let (paths, mut later) = (Paths::new(files.keys().map(Vec::as_slice)), Vec::new());
+        for id in self.lines(&[commit_id(last.id)], &[base])?.into_iter().rev() {
+            let commit = objects.commit(id.oid())?;
+            if files.is_empty() || !diff::of_commit(objects, &commit, Some(&paths))?.is_empty() {
+                later.push(commit);
+            }
+        }
+        Ok(later)
+    }
 }
 
-/// Whether taking back the change from the tree `before` to the commit `after` leaves `base` as it is.
-fn is_undone(objects: &mut Objects<'_>, base: Oid, before: Oid, after: Oid) -> Result<bool> {
-    let (now, after) = (objects.commit(base)?.tree, objects.commit(after)?.tree);
-    Ok(before != after && has_change(objects, now, after, before)?)
+/// Whether the tree `now` has undone the change between two `trees`. `later` are the commits that
+/// led from that change to `now`, oldest first.
+pub(super) fn is_undone(
+    objects: &mut Objects<'_>,
+    now: Oid,
+    trees @ (before, after): (Oid, Oid),
+    later: &[Rc<Commit>],
+) -> Result<bool> {
+    Ok(before != after
+        && (has_change(objects, now, after, before)?
+            || was_taken_back(objects, now, trees, later.iter().map(Rc::as_ref))?))
+}
+
+/// Whether one of the `later` commits reverts the change between two trees, and none makes it again.
+/// The tree `now` cannot show that once the same lines, or those beside them, have changed again.
+pub(super) fn was_taken_back<'a>(
+    objects: &mut Objects<'_>,
+    now: Oid,
+    (before, after): (Oid, Oid),
+    later: impl Iterator<Item = &'a Commit>,
+) -> Result<bool> {
+    let net = diff::changes(objects, before, after, None)?;
+    let Some(mut growth) = growth_of(objects, net.values()) else { return Ok(false) };
+    let paths = Paths::new(net.keys().map(Vec::as_slice));
+    // The change that stands, or its revert.
+    let (mut from, mut to) = (before, after);
+    for commit in later {
+        // Counting files and bytes spares a merge with every commit.
+        let theirs = diff::of_commit(objects, commit, Some(&paths))?;
+        if theirs.len() == net.len()
+            && growth_of(objects, theirs.values()) == Some(-growth)
+            && as_made_by(objects, commit, to, from)?.is_some()
+        {
+            (from, to, growth) = (to, from, -growth);
+        }
+    }
+    Ok(to != after && !has_change(objects, now, before, after)?)
 }

@@ -9,18 +9,19 @@ use git2::Oid;
 use super::commit::Commit;
 use super::diff::{self, Changes, Paths};
 use super::error::Result;
-use super::landed::{growth_of, is_coincidence, makes_change};
-use super::likeness::has_change;
-use super::merge;
+use super::landed::is_coincidence;
+use super::likeness::{as_made_by, growth_of};
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
+use super::{merge, reverts};
 use crate::ToOid;
 
 /// How many of a layer's last commits may have been made since its squash.
 const MAX_SINCE: usize = 20;
 
 /// The commits that landed in one squash with the last of layer `index` that did. `news` are the
-/// trunk's commits since the stack began. `renamed` is whether they may have renamed its files.
+/// trunk's commits since the stack began, oldest first. `renamed` is whether they may have renamed
+/// its files.
 pub(super) fn find(
     objects: &mut Objects<'_>,
     stack: &Stack<'_>,
@@ -77,9 +78,9 @@ fn has_squash(
         };
         let is_likely = wholes.get(position).is_some_and(&mut fits)
             || covers(objects, commit, base, &net, &paths)?;
-        if is_likely && makes_change(objects, commit, base, after)? {
+        if is_likely && let Some(made) = as_made_by(objects, commit, base, after)? {
             let (before, now) = (commit.parent_tree(objects)?, objects.commit(trunk)?.tree);
-            if !has_change(objects, now, commit.tree, before)?
+            if !reverts::is_undone(objects, now, (before, made), &news[position + 1..])?
                 && !is_coincidence(objects, now, (last, commit), (base, after))?
             {
                 return Ok(true);

@@ -113,6 +113,48 @@ fn reverted_landing_is_treated_as_git_rebase_treats_it() {
 }
 
 #[test]
+fn reverted_squash_is_kept_whatever_the_trunk_does_to_its_lines_afterwards() {
+    for holds_a_merge in [false, true] {
+        for (line, is_landed_again) in [(3, false), (4, false), (3, true)] {
+            let repo = overlapping_stack();
+            holds_a_merge.then(|| repo.git("switch a; merge main -m merge; switch main"));
+            repo.git("merge --squash a; commit -m squash; revert HEAD");
+            is_landed_again.then(|| repo.git("revert HEAD"));
+            repo.commit("later", "file", &lines(&[(line, "later"), (15, "trunk")]));
+            match is_landed_again {
+                true => assert_eq!(repo.restack("a"), [repo.id("main")]),
+                false => assert_eq!(repo.subjects(repo.conflict("a").commit), "a1"),
+            }
+        }
+    }
+}
+
+#[test]
+fn reverted_squash_is_kept_though_another_has_landed_in_its_file() {
+    let repo = Sandbox::new();
+    repo.git("switch -c a");
+    repo.commit("a1", "file", &lines(&[(3, "first")]));
+    repo.commit("a2", "file", &lines(&[(3, "second")]));
+    repo.git("switch -c b");
+    repo.commit("b1", "file", &lines(&[(3, "second"), (15, "b")]));
+    repo.git("switch main; merge --squash a; commit -m squash; cherry-pick b; revert HEAD~");
+    assert_eq!(repo.subjects(repo.restack("a b")[1]), "a1 a2");
+}
+
+#[test]
+fn reverted_squash_of_repeated_lines_is_kept() {
+    let repo = Sandbox::new();
+    repo.commit("base", "file", "connect\nretry\nretry\nclose\n");
+    repo.git("switch -c a");
+    repo.commit("a1", "file", "connect\nretry\nretry\nretry\nclose\n");
+    repo.commit("a2", "feature", "feature\n");
+    repo.git("switch main");
+    repo.commit("trunk", "file", "connect\nlog\nretry\nretry\nclose\n");
+    repo.git("merge --squash a; commit -m squash; revert HEAD");
+    assert_eq!(repo.subjects(repo.restack("a")[0]), "a1 a2");
+}
+
+#[test]
 fn cherry_pick_is_found_though_an_older_commit_made_the_same_change_among_others() {
     let both = lines(&[(5, "five"), (15, "fifteen")]);
     for is_written_first in [true, false] {
