@@ -178,20 +178,21 @@ fn only_looks_landed(
     own: &[Own<'_>],
     pending: &Pending<'_>,
 ) -> Result<bool> {
-    if run.cherry_picked {
-        let Own { commit, changes, .. } = &run.commits[0];
-        let places = changes.keys().filter_map(|it| pending.get(&it[..]));
-        let earlier =
-            BTreeSet::from_iter(places.flat_map(|it| it.iter().rev().take(FURTHEST_REVERT)));
-        let earlier = earlier.into_iter().rev().take(FURTHEST_REVERT).map(|&at| own[at].commit);
-        return reverts_any(objects, trunk, commit, earlier);
-    }
     // Part of a trunk commit cannot stand for one that must come after pending work on its files.
     let follows_pending = |it: &Own<'_>| {
         let mut last = it.changes.keys().filter_map(|path| pending.get(&path[..])?.last());
         last.any(|&at| own[at].layer == it.layer)
     };
-    Ok(run.commits.iter().any(follows_pending))
+    if !run.cherry_picked && run.commits.iter().any(follows_pending) {
+        return Ok(true);
+    }
+    let ([first, .., last] | [first @ last]) = run.commits else { return Ok(false) };
+    let paths = run.commits.iter().flat_map(|it| it.changes.keys());
+    let places = paths.filter_map(|it| pending.get(&it[..]));
+    let earlier = BTreeSet::from_iter(places.flat_map(|it| it.iter().rev().take(FURTHEST_REVERT)));
+    let earlier = earlier.into_iter().rev().take(FURTHEST_REVERT).map(|&at| own[at].commit);
+    let trees = (first.commit.parent_tree(objects)?, last.commit.tree);
+    Ok(trees.0 != trees.1 && reverts_any(objects, trunk, trees, earlier)?)
 }
 
 /// Whether the change from `before` to `after` was written, in the commit `own`, after a trunk commit
@@ -207,15 +208,14 @@ pub(super) fn is_coincidence(
         && !has_change(objects, trunk, before, after)?)
 }
 
-/// Whether a commit takes its lines back to how they were before one of the `pending` commits, and
+/// Whether a change takes its lines back to how they were before one of the `pending` commits, and
 /// as the trunk has them now. Dropped for its copy on the trunk, it would let that work return.
 fn reverts_any<'a>(
     objects: &mut Objects<'_>,
     trunk: Oid,
-    commit: &Commit,
+    (before, after): (Oid, Oid),
     pending: impl Iterator<Item = &'a Commit>,
 ) -> Result<bool> {
-    let (before, after) = (commit.parent_tree(objects)?, commit.tree);
     for earlier in pending {
         let tree = earlier.parent_tree(objects)?;
         if has_change(objects, tree, before, after)? {

@@ -208,6 +208,19 @@ fn revert_stays_with_the_pending_commit_that_it_reverts() {
 }
 
 #[test]
+fn layer_that_restores_what_the_one_beneath_deletes_is_no_part_of_a_squash() {
+    let repo = Sandbox::new();
+    repo.git("switch -c a");
+    repo.commit("first", "one", "first\n");
+    repo.commit("second", "two", "second\n");
+    repo.git("switch -c b; rm one; commit -m delete; switch -c c; revert HEAD");
+    repo.git("switch a; reset --soft HEAD~2; commit -m squash; switch main; merge a");
+    let tips = repo.restack("a b c");
+    assert_eq!(repo.git(&format!("diff --name-only main {}", tips[1])), "one");
+    assert_eq!(repo.git(&format!("diff --name-only main {}", tips[2])), "");
+}
+
+#[test]
 fn revert_is_dropped_only_if_that_keeps_the_trunk_s_lines() {
     for (between, trunk_goes_on, expected) in [
         ("", "", lines(&[])),
