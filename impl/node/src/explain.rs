@@ -29,7 +29,8 @@ pub fn explain_result(result: &EntryResult<CommitId>, base: &str, parent: Option
         ),
         EntryResult::Ejected(Ejection::Defect(Defect::Reverted)) => {
             format!(
-                "it has landed before, and {base} has reverted it: revert that to land it again"
+                "it has landed before, and {base} has reverted it: revert that to land it again, \
+                 or restack it if {base} has redone it"
             )
         }
         EntryResult::Ejected(Ejection::Defect(Defect::Overtaken)) => format!(

@@ -14,7 +14,7 @@ use super::diff::{self, Change, Changes, Paths};
 use super::error::Result;
 use super::footprints::{self, Footprints};
 use super::graph::Marks;
-use super::likeness::{as_made_by, growth_of, has_change};
+use super::likeness::{as_made_by, growth_of, has_change, same_patch};
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
 use super::{reverts, squashed};
@@ -43,8 +43,8 @@ struct Run<'a> {
     commits: &'a [Own<'a>],
     /// `None` if they cancel out.
     landing: Option<Landing>,
-    /// One commit landed as one commit, with nothing else. `git rebase` recognises just these.
-    cherry_picked: bool,
+    /// The arrival's place, if one commit landed as one commit, with nothing else.
+    cherry_pick: Option<usize>,
 }
 
 /// Where a run landed.
@@ -183,16 +183,19 @@ fn only_looks_landed(
         let mut last = it.changes.keys().filter_map(|path| pending.get(&path[..])?.last());
         last.any(|&at| own[at].layer == it.layer)
     };
-    if !run.cherry_picked && run.commits.iter().any(follows_pending) {
+    if run.cherry_pick.is_none() && run.commits.iter().any(follows_pending) {
         return Ok(true);
     }
     let ([first, .., last] | [first @ last]) = run.commits else { return Ok(false) };
     let paths = run.commits.iter().flat_map(|it| it.changes.keys());
     let places = paths.filter_map(|it| pending.get(&it[..]));
     let earlier = BTreeSet::from_iter(places.flat_map(|it| it.iter().rev().take(FURTHEST_REVERT)));
+    let Some(landing) = run.landing.filter(|_| !earlier.is_empty()) else { return Ok(false) };
     let earlier = earlier.into_iter().rev().take(FURTHEST_REVERT).map(|&at| own[at].commit);
-    let trees = (first.commit.parent_tree(objects)?, last.commit.tree);
-    Ok(trees.0 != trees.1 && reverts_any(objects, trunk, trees, earlier)?)
+    let (before, after) = (first.commit.parent_tree(objects)?, last.commit.tree);
+    // Without the pending work beneath it, a change among repeated lines may fit in the wrong place.
+    Ok(!has_change(objects, landing.trees.1, before, after)?
+        || reverts_any(objects, trunk, (before, after), earlier)?)
 }
 
 /// Whether the change from `before` to `after` was written, in the commit `own`, after a trunk commit
@@ -267,29 +270,29 @@ impl Trunk {
                 net.insert(path, Change { old, new: change.new });
             }
             let run = &commits[..=position];
-            if let Some((landing, cherry_picked)) = self.copy_of(objects, run, &net)? {
+            if let Some((landing, cherry_pick)) = self.copy_of(objects, run, &net)? {
                 let unmatched = &mut self.arrivals[landing.position].unmatched;
                 unmatched.retain(|path, _| !net.contains_key(path.as_slice()));
-                return Ok(Some(Run { commits: run, landing: Some(landing), cherry_picked }));
+                return Ok(Some(Run { commits: run, landing: Some(landing), cherry_pick }));
             }
             // The rest of a landed layer cancels out, so its squash shows no trace of it.
             let ends_layer = commits.get(position + 1).is_none_or(|next| next.layer != last.layer);
             if layer_has_landings && net.is_empty() && ends_layer && last.layer == commits[0].layer
             {
-                return Ok(Some(Run { commits: run, landing: None, cherry_picked: false }));
+                return Ok(Some(Run { commits: run, landing: None, cherry_pick: None }));
             }
         }
         Ok(None)
     }
 
-    /// The arrival that makes the change `net`, which is the sum of `run`, and whether the trunk
-    /// has a cherry-pick of it, there or later.
+    /// The arrival that makes the change `net`, which is the sum of `run`, and the place of any
+    /// cherry-pick of it, there or later.
     fn copy_of(
         &self,
         objects: &mut Objects<'_>,
         run: &[Own<'_>],
         net: &BTreeMap<&[u8], Change>,
-    ) -> Result<Option<(Landing, bool)>> {
+    ) -> Result<Option<(Landing, Option<usize>)>> {
         let touching: Option<Vec<_>> = net.keys().map(|&path| self.by_path.get(path)).collect();
         let (Some(rarest), Some(last)) = (
             touching.and_then(|lists| lists.into_iter().min_by_key(|list| list.len())),
@@ -322,12 +325,12 @@ impl Trunk {
                 let trees = (arrival.commit.parent_tree(objects)?, made);
                 let copy = *copy.get_or_insert(Landing { position, trees });
                 if is_whole {
-                    return Ok(Some((copy, true)));
+                    return Ok(Some((copy, Some(position))));
                 }
             }
             is_first = false;
         }
-        Ok(copy.map(|landing| (landing, false)))
+        Ok(copy.map(|landing| (landing, None)))
     }
 
     /// The commits of `runs`, less those that have been reverted and that `git rebase` would replay.
@@ -353,7 +356,9 @@ impl Trunk {
                 reverted = !paths().any(|path| changed_later.contains(path))
                     && has_change(objects, self.tree, after, before)?
                     || reverts::was_taken_back(objects, self.tree, trees, later)?;
-                if reverted && !run.cherry_picked {
+                let pick = run.cherry_pick.map(|at| &self.arrivals[at].commit);
+                let git_drops = |pick: &Rc<_>| same_patch(objects, run.commits[0].commit, pick);
+                if reverted && !pick.map_or(Ok(false), git_drops)? {
                     continue;
                 }
                 changed_later.extend(paths());

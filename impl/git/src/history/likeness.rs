@@ -1,6 +1,6 @@
 //! Compares the changes that commits make.
 
-use git2::Oid;
+use git2::{ObjectType, Oid, Patch};
 
 use super::commit::Commit;
 use super::diff::{self, Change, Paths};
@@ -60,6 +60,30 @@ pub(super) fn same_change(
 ) -> Result<bool> {
     let (base, onto) = (earlier.parent_tree(objects)?, later.parent_tree(objects)?);
     Ok(merge::trees(objects, base, onto, earlier.tree)?.outcome() == Ok(later.tree))
+}
+
+/// Whether `git rebase` takes two commits that make the same change for copies. It compares their
+/// patches, context included and white space left out.
+pub(super) fn same_patch(objects: &mut Objects<'_>, one: &Commit, other: &Commit) -> Result<bool> {
+    let mut patch_of = |commit| -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        for change in diff::of_commit(objects, commit, None)?.values() {
+            let [old, new] = [change.old, change.new].map(|entry| {
+                let file = entry.filter(|it| it.is_regular());
+                file.map(|it| objects.read(it.id, ObjectType::Blob)).transpose()
+            });
+            let (old, new) = (old?.unwrap_or_default(), new?.unwrap_or_default());
+            Patch::from_buffers(&old, None, &new, None, None)?.print(&mut |_, _, line| {
+                if let Ok(sign @ (b' ' | b'+' | b'-')) = u8::try_from(line.origin()) {
+                    let bytes = [&sign].into_iter().chain(line.content());
+                    text.extend(bytes.filter(|byte| !byte.is_ascii_whitespace()));
+                }
+                true
+            })?;
+        }
+        Ok(text)
+    };
+    Ok(patch_of(one)? == patch_of(other)?)
 }
 
 /// Whether the commits change a file in common, or `old` changes none.

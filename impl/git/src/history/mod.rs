@@ -12,6 +12,7 @@ mod foreign;
 mod graph;
 mod landed;
 mod likeness;
+mod line_counts;
 mod loose;
 mod merge;
 mod messages;

@@ -50,6 +50,8 @@ pub(super) struct Objects<'a> {
     pub(super) signer: Option<&'a Signer>,
     /// The tree that a commit is to give on another tree, where a person has said.
     pub(super) resolutions: HashMap<(Oid, Oid), Oid>,
+    /// The sum of the hashes of each file's lines, where it has been needed.
+    pub(super) line_sums: HashMap<Oid, i64>,
     /// Commits whose parents a shallow clone left out.
     shallow: HashSet<Oid>,
     commits: HashMap<Oid, Rc<Commit>>,
@@ -71,6 +73,7 @@ impl<'a> Objects<'a> {
             odb: history.repository.odb()?,
             signer: history.settings.signer.as_ref(),
             resolutions: HashMap::default(),
+            line_sums: HashMap::default(),
             shallow: shallow_commits(history)?,
             commits: HashMap::default(),
             cached: HashMap::default(),

@@ -8,6 +8,7 @@ use super::commit::Commit;
 use super::diff::{self, Paths};
 use super::error::Result;
 use super::likeness::{as_made_by, growth_of, has_change};
+use super::line_counts::{checksum, includes};
 use super::objects::Objects;
 use super::{History, merge};
 use crate::{CommitId, ToOid, commit_id};
@@ -118,19 +119,27 @@ pub(super) fn was_taken_back<'a>(
     later: impl Iterator<Item = &'a Commit>,
 ) -> Result<bool> {
     let net = diff::changes(objects, before, after, None)?;
-    let Some(mut growth) = growth_of(objects, net.values()) else { return Ok(false) };
+    let Some(growth) = growth_of(objects, net.values()) else { return Ok(false) };
     let paths = Paths::new(net.keys().map(Vec::as_slice));
-    // The change that stands, or its revert.
-    let (mut from, mut to) = (before, after);
+    // The tree that the revert left, for as long as that stands.
+    let mut reverted = None;
     for commit in later {
-        // Counting files and bytes spares a merge with every commit.
+        let (sign, from, to) = reverted.map_or((-1, after, before), |_| (1, before, after));
+        // Counting files, bytes and lines spares a merge with every commit.
         let theirs = diff::of_commit(objects, commit, Some(&paths))?;
         if theirs.len() == net.len()
-            && growth_of(objects, theirs.values()) == Some(-growth)
-            && as_made_by(objects, commit, to, from)?.is_some()
+            && growth_of(objects, theirs.values()) == Some(sign * growth)
+            && checksum(objects, &theirs)? == checksum(objects, &net)?.wrapping_mul(sign)
+            && as_made_by(objects, commit, from, to)?.is_some()
         {
-            (from, to, growth) = (to, from, -growth);
+            reverted = reverted.is_none().then_some(commit.tree);
+        } else if let Some(tree) = reverted.filter(|_| !theirs.is_empty()) {
+            // It may come back bit by bit, or among other edits.
+            let since = diff::changes(objects, tree, commit.tree, Some(&paths))?;
+            if growth_of(objects, since.values()).is_some() && includes(objects, &since, &net)? {
+                reverted = None;
+            }
         }
     }
-    Ok(to != after && !has_change(objects, now, before, after)?)
+    Ok(reverted.is_some() && !has_change(objects, now, before, after)?)
 }

@@ -130,6 +130,58 @@ fn reverted_squash_is_kept_whatever_the_trunk_does_to_its_lines_afterwards() {
 }
 
 #[test]
+fn reverted_squash_has_landed_again_once_all_of_its_lines_are_back() {
+    let (first, second, trunk) = ((3, "first"), (7, "second"), (15, "trunk"));
+    let among_others = [lines(&[first, (4, "beside"), second, trunk])];
+    let bit_by_bit = [lines(&[first, trunk]), lines(&[first, second, trunk])];
+    let in_part = [lines(&[first, trunk])];
+    for (versions, is_back) in [(&among_others[..], true), (&bit_by_bit, true), (&in_part, false)] {
+        let repo = Sandbox::new();
+        repo.git("switch -c a");
+        repo.commit("a1", "file", &lines(&[first]));
+        repo.commit("a2", "file", &lines(&[(3, "first"), (7, "draft")]));
+        repo.commit("a3", "file", &lines(&[first, second]));
+        repo.git("switch main");
+        repo.commit("trunk", "file", &lines(&[trunk]));
+        repo.git("merge --squash a; commit -m squash; revert HEAD");
+        versions.iter().for_each(|text| repo.commit("again", "file", text));
+        repo.commit("later", "file", &lines(&[(3, "later"), (7, "later")]));
+        match is_back {
+            true => assert_eq!(repo.restack("a"), [repo.id("main")]),
+            false => assert_eq!(repo.conflict("a").commit, repo.id("a~")),
+        }
+    }
+}
+
+#[test]
+fn reverted_cherry_pick_is_dropped_only_if_its_context_is_the_same() {
+    for (line, kept) in [(8, "a1"), (9, "")] {
+        let repo = Sandbox::new();
+        repo.git("switch -c a");
+        repo.commit("a1", "file", &lines(&[(5, "five")]));
+        repo.git("switch main");
+        repo.commit("trunk", "file", &lines(&[(line, "trunk")]));
+        repo.git("cherry-pick a; revert HEAD");
+        let tip = repo.restack("a")[0];
+        assert_eq!(repo.git(&format!("log --format=%s main..{tip}")), kept);
+        assert!(repo.agrees_with_rebase());
+    }
+}
+
+#[test]
+fn line_added_elsewhere_among_its_like_has_not_landed() {
+    let (repo, text) = (Sandbox::new(), |letters: &str| letters.replace("", "\n")[1..].to_owned());
+    repo.commit("base", "file", &text("aababab"));
+    repo.git("switch -c a");
+    repo.commit("a1", "file", &text("aaabab"));
+    repo.commit("a2", "file", &text("aaaabab"));
+    repo.git("switch main");
+    repo.commit("trunk", "file", &text("aabaabab"));
+    assert_eq!(repo.subjects(repo.restack("a")[0]), "a1 a2");
+    assert!(repo.agrees_with_rebase());
+}
+
+#[test]
 fn reverted_squash_is_kept_though_another_has_landed_in_its_file() {
     let repo = Sandbox::new();
     repo.git("switch -c a");
