@@ -7,9 +7,9 @@ use std::collections::{HashMap, HashSet};
 
 use stackwright_node::{CommitId, branch_ref};
 
-use crate::Reflog;
 use crate::history::{Cause, History, Layer, Likeness, Summary, Trunk};
 use crate::refs::{RefError, Refs};
+use crate::{Action, Reflog};
 
 /// How strong a branch's claim to a commit is, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -203,8 +203,10 @@ impl<'a> Lineage<'a> {
             return None;
         }
         let started = branch.reflog.tips.last() == Some(&id) && !branch.shared_at.contains(&id);
-        let has_new_version =
-            || self.is_same_work(&branch.line, line) || by_files && self.replaced(branch, id);
+        let has_new_version = || {
+            self.is_same_work(&branch.line, line)
+                || by_files && (branch.was_emptied_from(id) || self.replaced(branch, id))
+        };
         match (branch.line.get(line.len() - 1) == Some(&id), started) {
             (true, true) => Some(Claim::StartedAt),
             (true, false) => Some(Claim::GrewFrom),
@@ -286,6 +288,13 @@ impl Branch {
         moves().any(|it| it.to == commit && it.seconds <= seconds)
             && (self.tip == commit
                 || moves().any(|it| it.from == Some(commit) && it.seconds >= seconds))
+    }
+
+    /// Whether a rebase took it off a commit, and the trunk has all that is left to compare that with.
+    fn was_emptied_from(&self, commit: CommitId) -> bool {
+        let mut moves = self.reflog.moves.iter();
+        self.line.is_empty()
+            && moves.any(|it| it.from == Some(commit) && it.action == Action::Rebase)
     }
 
     fn has_moved(&self) -> bool {

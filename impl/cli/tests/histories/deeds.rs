@@ -39,7 +39,7 @@ impl RandomHistory {
         for at in 0..2 + self.below(2) {
             let name = self.fresh("branch");
             self.git(&format!("switch -qc {name}"));
-            self.branches.push(Branch { name, work: Vec::new(), plain: 0 });
+            self.branches.push(Branch::new(name, Vec::new()));
             for _ in 0..=self.below(3) {
                 self.commit(at);
             }
@@ -136,7 +136,7 @@ impl RandomHistory {
         self.git(&format!("branch {name}"));
         self.git(&format!("push -q origin {name}"));
         self.git("reset -q --hard HEAD~");
-        self.branches.insert(at + 1, Branch { name, work: vec![work], plain: 1 });
+        self.branches.insert(at + 1, Branch::new(name, vec![work]));
         Some(())
     }
 
@@ -188,7 +188,12 @@ impl RandomHistory {
     fn revert(&mut self, at: usize) -> Option<()> {
         let last = self.branches[at].work.last().filter(|_| self.branches[at].plain > 0)?;
         let before = self.content("HEAD~");
-        let edits = last.edits.keys().map(|key| (key.clone(), before.get(key).cloned())).collect();
+        let edits =
+            Edits::from_iter(last.edits.keys().map(|it| (it.clone(), before.get(it).cloned())));
+        // To make a change again that it has left to the branch above is to take that change back.
+        let above = self.branches.get(at + 1).and_then(|upper| upper.work.first());
+        above.is_none_or(|work| work.edits != edits).then_some(())?;
+        self.branches[at].restored.extend(edits.clone());
         self.git("revert HEAD");
         self.add_work(at, self.git("log -1 --format=%s"), edits);
         Some(())
@@ -211,6 +216,12 @@ impl RandomHistory {
 
     fn merge_trunk(&mut self, at: usize) -> Option<()> {
         let trunk = Some(self.either_trunk()).filter(|trunk| !self.reaches("HEAD", trunk))?;
+        // git's merge undoes the removal of a key that has landed as a copy.
+        let work = || self.branches[..=at].iter().flat_map(|branch| &branch.work);
+        let mut edits = work().filter(|it| it.landed_in.is_none()).flat_map(|it| &it.edits);
+        let has_landed =
+            |key| work().any(|it| it.landed_in.is_some() && it.edits.contains_key(key));
+        edits.all(|(key, value)| value.is_some() || !has_landed(key)).then_some(())?;
         self.attempt(&format!("merge -q --no-ff {trunk}"), "merge --abort")?;
         self.branches[at].plain = 0;
         Some(())
@@ -218,7 +229,7 @@ impl RandomHistory {
 
     /// Lands the bottom branch on the local trunk.
     fn land(&mut self, _: usize) -> Option<()> {
-        let Branch { name, work, plain } = self.branches[0].clone();
+        let Branch { name, work, plain, .. } = self.branches[0].clone();
         work.iter().all(|work| work.landed_in.is_none()).then_some(())?;
         self.git("switch -q main");
         let way = match self.below(3) {
@@ -252,7 +263,7 @@ impl RandomHistory {
     /// Squashes the bottom branch into the local trunk and reverts that, so its work is pending again.
     /// The trunk may then give one of its keys another value.
     fn land_and_revert(&mut self, _: usize) -> Option<()> {
-        let Branch { name, work, plain } = self.branches[0].clone();
+        let Branch { name, work, plain, .. } = self.branches[0].clone();
         let keys = Vec::from_iter(work.iter().flat_map(|work| work.edits.keys()));
         // A squash that amounts to one commit is a cherry-pick, which a revert does not bring back.
         let is_distinct = BTreeSet::from_iter(&keys).len() == keys.len();

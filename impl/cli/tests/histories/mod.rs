@@ -37,6 +37,30 @@ pub(crate) struct Branch {
     pub(crate) work: Vec<Work>,
     /// How many of its last commits are its last pieces of work, one for one, and may be rewritten.
     plain: usize,
+    /// The values that its reverts have brought back.
+    restored: Edits,
+}
+
+impl Branch {
+    fn new(name: String, work: Vec<Work>) -> Self {
+        Self { name, plain: work.len(), work, restored: Edits::new() }
+    }
+
+    /// Makes the edits of the work that `is_pending`. A key that the branch has only changed and
+    /// changed back keeps whatever value it has by now.
+    pub(crate) fn apply(&self, content: &mut Content, is_pending: impl Fn(&Work) -> bool) {
+        let mut values = BTreeMap::<_, Vec<_>>::new();
+        for (key, value) in self.work.iter().filter(|it| is_pending(it)).flat_map(|it| &it.edits) {
+            values.entry(key).or_default().push(value);
+        }
+        for (key, values) in values {
+            let (&last, earlier) = values.split_last().unwrap();
+            let is_back = self.restored.get(key) == Some(last) && last.is_some();
+            if !is_back || earlier.is_empty() || earlier.contains(&last) {
+                apply(content, &Edits::from([(key.clone(), last.clone())]));
+            }
+        }
+    }
 }
 
 /// A commit that was made on either copy of the trunk.

@@ -68,10 +68,10 @@ fn land_and_judge(history: &RandomHistory) -> Result<bool, String> {
             return Err(format!("{method} brought the trunk's own {} back", commit.id));
         }
     }
-    for work in layers.iter().filter(|it| merged.contains(&it.name)).flat_map(|it| &it.work) {
-        if !work.landed_in.as_ref().is_some_and(|it| history.reaches(&base, it)) {
-            apply(&mut expected, &work.edits);
-        }
+    for branch in layers.iter().filter(|it| merged.contains(&it.name)) {
+        branch.apply(&mut expected, |work| {
+            !work.landed_in.as_ref().is_some_and(|it| history.reaches(&base, it))
+        });
     }
     let found = history.content("main");
     if found != expected {

@@ -166,6 +166,15 @@ fn a_branch_that_was_split_off_is_built_on_the_rest_and_a_backup_is_not() {
 }
 
 #[test]
+fn a_commit_that_was_dropped_before_its_branch_was_fast_forwarded_does_not_land() {
+    let project = Project::with("on a main; c a; c dropped; on b a; c b");
+    project.work("on a; git rebase -q --onto HEAD~ HEAD; on main; git merge -q a");
+    project.add(0, "b");
+    project.land("rebase", "8");
+    assert_eq!([project.states(), project.files()], ["b:merged", "a b readme"]);
+}
+
+#[test]
 fn a_change_that_was_reverted_is_not_called_merged() {
     for (method, revert) in [("merge", "-m 1 HEAD"), ("rebase", "HEAD~2..HEAD"), ("squash", "HEAD")]
     {

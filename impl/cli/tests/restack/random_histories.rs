@@ -88,11 +88,9 @@ impl Run<'_> {
                 require(old == new && is_on_other_copy, || format!("{name} holds {}", commit.id))?;
                 apply(&mut expected, &commit.edits);
             }
-            for work in &branch.work {
-                if !work.landed_in.as_ref().is_some_and(|it| history.reaches(&self.trunk, it)) {
-                    apply(&mut expected, &work.edits);
-                }
-            }
+            branch.apply(&mut expected, |work| {
+                !work.landed_in.as_ref().is_some_and(|it| history.reaches(&self.trunk, it))
+            });
             let found = history.content(new);
             require(found == expected, || {
                 let lacks = expected.iter().filter(|(key, value)| found.get(*key) != Some(value));

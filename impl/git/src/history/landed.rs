@@ -302,6 +302,8 @@ impl Trunk {
         };
         let Some(growth) = growth_of(objects, net.values()) else { return Ok(None) };
         let (base, after) = (run[0].commit.parent_tree(objects)?, last.commit.tree);
+        let touched = run.iter().flat_map(|own| own.changes.keys());
+        let cancelled = Vec::from_iter(touched.filter(|path| !net.contains_key(path.as_slice())));
         let (mut copy, mut is_first) = (None, true);
         for &position in rarest {
             let arrival = &self.arrivals[position];
@@ -312,6 +314,10 @@ impl Trunk {
             if arrival.marks & last.layer != 0
                 || theirs.and_then(|theirs| growth_of(objects, theirs)) != Some(growth)
             {
+                continue;
+            }
+            // What the run takes back has landed, and so the taking back has not.
+            if cancelled.iter().any(|&path| arrival.unmatched.contains_key(path)) {
                 continue;
             }
             let is_whole = run.len() == 1

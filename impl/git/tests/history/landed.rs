@@ -78,6 +78,19 @@ fn squashed_layer_that_adds_and_removes_a_file_leaves_nothing() {
 }
 
 #[test]
+fn removal_of_a_file_that_has_landed_is_no_part_of_that_landing() {
+    let repo = Sandbox::new();
+    repo.git("switch -c a");
+    repo.write("two", "second\n");
+    repo.git("add two");
+    repo.commit("both", "one", "first\n");
+    repo.git("switch -c b; rm two; commit -m delete; switch main");
+    repo.commit("trunk", "other", "other\n");
+    repo.git("cherry-pick a; switch a; merge main -m merge; switch main");
+    assert_eq!(repo.git(&format!("diff --name-only main {}", repo.restack("a b")[1])), "two");
+}
+
+#[test]
 fn different_edit_of_the_same_size_has_not_landed() {
     let repo = overlapping_stack();
     repo.commit("rival", "file", &lines(&[(3, "second TRY"), (15, "trunk")]));
