@@ -131,12 +131,13 @@ impl Judge {
         world.commits().tree(from).into_iter().find(is_lost).map(|(file, _)| file)
     }
 
-    /// A piece of a branch's work that a push from `from` to `to` brings back, though a job had
-    /// published it before, the local branch had followed, and someone has rolled that back.
+    /// A piece of a branch's work that a push from `from` to `to` brings back, though another job had
+    /// published it before, the local branch had followed, and someone has rolled that back. To the
+    /// job that published it, a rollback can look like a tear.
     fn revived(
         &self,
         world: &World,
-        branch: &str,
+        (id, branch): (JobId, &str),
         [trunk, from, to]: [CommitId; 3],
     ) -> Option<String> {
         let moves = Vec::from_iter(self.moves_of(Place::Remote, branch, 0));
@@ -148,7 +149,7 @@ impl Judge {
                 && !has(Some(trunk))
                 && last_loss.is_some_and(|pair| {
                     let (push, back) = (pair[0], pair[1]);
-                    push.by.is_some()
+                    push.by.is_some_and(|by| by != id)
                         && back.by.is_none()
                         && back.to == push.from
                         && self.has_been(Place::Local, branch, 0, push.to)
@@ -176,7 +177,7 @@ impl Judge {
                 let wrong = format_args!("job {id} has lost {file}, which {place} {branch} had");
                 self.require(world, property, false, wrong);
             } else if let (Place::Remote, Some(from), Some(to)) = (place, from, to)
-                && let Some(file) = self.revived(world, branch, [rewrite.new[0], from, to])
+                && let Some(file) = self.revived(world, (id, branch), [rewrite.new[0], from, to])
             {
                 let wrong = format_args!("job {id} pushes {file} again, which was rolled back");
                 self.require(world, NoLostPush, false, wrong);
