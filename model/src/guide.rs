@@ -24,7 +24,7 @@ const LOOKAHEAD: usize = 60;
 const FAULT_LOOKAHEAD: usize = 5_000;
 
 /// How many steps the system has to come to rest once it is left alone.
-const REST_BOUND: usize = 40_000;
+pub(crate) const REST_BOUND: usize = 40_000;
 
 /// A trace, fitted to another design.
 #[derive(Clone, Debug)]

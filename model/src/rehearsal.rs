@@ -3,6 +3,7 @@
 use crate::Branch;
 use crate::action::Action;
 use crate::design::Design;
+use crate::guide::REST_BOUND;
 use crate::own::{Observed, Observer, Reads};
 use crate::property::Property;
 use crate::trace::{Trace, TraceError};
@@ -61,8 +62,12 @@ impl Trace {
         }
 
         let (mut world, mut observer) = (start.clone(), Observer::new(&setting, Reads::ALL));
-        let (mut loop_start, mut unknown) = (None, None);
+        let (mut loop_start, mut unknown, mut alone) = (None, None, 0);
         for (index, step) in steps.iter().enumerate() {
+            // A circle that leaves something new behind each time never repeats a state.
+            if self.violates == Some(Property::ComesToRest) && index + REST_BOUND >= steps.len() {
+                alone += usize::from(world.is_progress(&setting, step));
+            }
             if self.loop_from == Some(index) {
                 world.forget_finished_jobs(&setting);
                 loop_start = Some(world.fingerprint());
@@ -104,6 +109,7 @@ impl Trace {
         let unmet = unmet.map_err(TraceError::Expectation)?.unwrap_or_default();
         let violates = self.violates.or((!unmet.is_empty()).then_some(Property::AsExpected));
         let looped = self.loop_from.map(|from| from..steps.len());
+        let is_restless = || alone >= REST_BOUND && !world.is_at_rest(&setting);
         match (self.violates, &looped) {
             (Some(Property::ComesToRest), Some(round)) => {
                 if loop_start != Some(world.fingerprint()) {
@@ -116,7 +122,7 @@ impl Trace {
             (_, Some(_)) => {
                 return untrue("only a violation of comes-to-rest can have `loop-after`");
             }
-            (Some(Property::ComesToRest), None) if world.is_stuck(&setting) => {}
+            (Some(Property::ComesToRest), None) if world.is_stuck(&setting) || is_restless() => {}
             (Some(Property::AsExpected), None) if !unmet.is_empty() => {}
             (Some(claimed), None) => {
                 return untrue(&format!(

@@ -4,7 +4,7 @@
 use crate::action::{Action, InjectedFault, WorkerId};
 use crate::content::Edit;
 use crate::design::Design;
-use crate::guide::Guide;
+use crate::guide::{Guide, REST_BOUND};
 use crate::property::Property;
 use crate::scenario::Scenario;
 use crate::trace::{Trace, TraceError};
@@ -194,6 +194,10 @@ impl Trace {
         if property == Property::AsExpected {
             let why = "only its `expect` fails, which any shorter trace would fail too";
             return Err(TraceError::Untrue(why.into()));
+        }
+        // Each attempt would have to run for as long again.
+        if property == Property::ComesToRest && rehearsal.steps.len() >= REST_BOUND {
+            return Ok(self.clone());
         }
         let mut shrinker = Shrinker {
             spent: 0,

@@ -72,3 +72,18 @@ fn a_trace_is_written_as_it_is_read() {
     let text = std::fs::read_to_string(folder().join("bisect-halves.json")).unwrap();
     assert_eq!(text.parse::<Trace>().unwrap().to_string(), text.replace('\r', ""));
 }
+
+#[test]
+fn a_run_that_never_repeats_a_state_is_restless_once_it_has_used_up_its_steps() {
+    let mut trace = named("bisect-halves");
+    let round = trace.steps[trace.loop_from.take().unwrap()..].to_vec();
+    trace.steps.extend(round.iter().cycle().take(1000).cloned());
+    assert!(Story::new(&trace, &trace.design()).is_err());
+
+    let mut trace = named("bisect-halves");
+    trace.loop_from = None;
+    trace.steps.extend(round.iter().cycle().take(40_000).cloned());
+    let story = Story::new(&trace, &trace.design()).unwrap().to_string();
+    assert!(story.contains("The system takes 39600 more steps, and is not at rest."), "{story}");
+    assert_eq!(trace.shrunk_for(&trace.design()).unwrap().steps.len(), trace.steps.len());
+}

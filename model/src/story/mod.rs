@@ -13,6 +13,7 @@ use crate::action::{Action, Label, WorkerId};
 use crate::content::{Change, Path};
 use crate::design::Design;
 use crate::graph::{Commit, Origin, Stamp};
+use crate::guide::REST_BOUND;
 use crate::property::Property;
 use crate::rehearsal::Rehearsal;
 use crate::trace::{Trace, TraceError};
@@ -161,6 +162,9 @@ impl<'a> Narrator<'a> {
     }
 }
 
+/// How many steps are told of a system that is left alone, and never comes to rest.
+const TOLD_OF_NO_REST: usize = 400;
+
 /// One numbered line of a story.
 #[derive(Clone, Debug)]
 pub(crate) struct Line {
@@ -289,10 +293,20 @@ fn table(f: &mut fmt::Formatter<'_>, rows: &[(String, String)]) -> fmt::Result {
 impl fmt::Display for Story {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let digits = self.steps.last().map_or(0, |last| last.number).to_string().len() + 2;
-        for Line { number, text, is_routine } in &self.steps {
+        let is_endless = self.violates == Some(Property::ComesToRest) && self.looped.is_none();
+        let alone_from = self.steps.len().checked_sub(REST_BOUND).filter(|_| is_endless);
+        let told = alone_from.map_or(self.steps.len(), |from| from + TOLD_OF_NO_REST);
+        for Line { number, text, is_routine } in &self.steps[..told] {
             if f.alternate() || !is_routine {
                 writeln!(f, "{number:>digits$}. {text}")?;
             }
+        }
+        if let untold @ 1.. = self.steps.len() - told {
+            writeln!(
+                f,
+                "{:digits$}  The system takes {untold} more steps, and is not at rest.",
+                ""
+            )?;
         }
         if let Some(decision) = &self.decision {
             writeln!(f, "{:digits$}  {decision}", "")?;
