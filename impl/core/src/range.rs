@@ -16,7 +16,8 @@ pub struct Range<C> {
     /// Why it cannot land at all.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub defect: Option<Defect<C>>,
-    /// The base's tip, if that held all of its work when it was queued.
+    /// A commit that the base must still hold: its tip, if that had all of the work when it was
+    /// queued, or the landing of a sibling that has brought some of it.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub landed_in: Option<C>,
 }
@@ -32,7 +33,7 @@ pub enum Defect<C> {
     Outdated(C),
     /// A child that was landing as it was queued has brought an earlier version of it.
     Overtaken,
-    /// The base had its work when it was queued, and has been rewound since.
+    /// The base has had some of its work, and has been rewound since.
     Rewound,
 }
 
@@ -63,7 +64,7 @@ pub struct QueuedRange<C> {
     /// As in [`Range`].
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub defect: Option<Defect<C>>,
-    /// As in [`Range`].
+    /// As in [`Range`]. When a batch opens, a merged entry is given with the commit that it landed in.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub landed_in: Option<C>,
 }

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opening, Standing};
 use stackwright_core::{Job, Millis, Plan, PlanError, Settings};
 
-use crate::{Checking, CommitId, Entry, EntryId, JobId, JobSpec, Membership, StoredJob};
+use crate::{
+    Checking, CommitId, Entry, EntryId, EntryState, JobId, JobSpec, Membership, StoredJob,
+};
 
 /// How to open a batch.
 #[derive(Clone, Copy, Debug)]
@@ -139,7 +141,13 @@ impl NewBatch<'_> {
         let opened = opening.open(&order, |number| {
             let entry = match known.get(&number) {
                 Some(entry) => entry,
-                None => &*known.entry(number).or_insert(rows.entry(EntryId(number))?),
+                None => {
+                    let mut entry = rows.entry(EntryId(number))?;
+                    if let Some(batch) = entry.batch.filter(|_| entry.state == EntryState::Merged) {
+                        entry.range.landed_in = rows.job(batch)?.batch().and_then(Batch::merged_in);
+                    }
+                    &*known.entry(number).or_insert(entry)
+                }
             };
             Ok::<_, R::Error>((entry.state.standing(), entry.head, entry.range.clone()))
         })?;

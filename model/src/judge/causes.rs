@@ -4,7 +4,7 @@ use stackwright_core::batch::{self, Batch, Bisection, Block, Retreat, Supersessi
 use stackwright_core::merge::{self, Merge, Stop};
 use stackwright_core::restack::{self, Ending, Failure, Restack};
 use stackwright_core::{
-    Answer, Commit, Conflict, Ejection, InputChange, Job, Mark, Position, Removal, Request,
+    Answer, Commit, Conflict, Defect, Ejection, InputChange, Job, Mark, Position, Removal, Request,
 };
 
 use super::reading::{self, Basis, Results};
@@ -124,6 +124,9 @@ impl<'a, C: Commit> Decision<'a, C> {
             (Reason::Ejected(position, Ejection::Conflict(named)), Job::Batch(row)) => {
                 return findings
                     .require(Property::EjectIsJustified, self.conflicts(row, position, named));
+            }
+            (Reason::Ejected(position, Ejection::Defect(Defect::Rewound)), _) => {
+                self.answer() == Some(&Answer::Rewritten(position))
             }
             (Reason::Ejected(position, &Ejection::Defect(defect)), Job::Batch(row)) => row
                 .ranges

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opened, Opening, Phase, Standing};
-use stackwright_core::{Job, Position};
+use stackwright_core::{Job, Position, QueuedRange};
 
 use super::jobs::MAX_JOBS;
 use super::{Entry, EntryState, JobNumber, ModelJob, Refusal, Setting, Turn, World, require};
@@ -92,7 +92,8 @@ impl World {
         queued.truncate(reach);
         let Ok(opened) = opening.open(&queued, |number| {
             let entry = self.entry(number);
-            Ok::<_, Infallible>((entry.standing(), entry.head, (*entry.range).clone()))
+            let range = QueuedRange { landed_in: entry.merged_in, ..(*entry.range).clone() };
+            Ok::<_, Infallible>((entry.standing(), entry.head, range))
         });
         opened
     }

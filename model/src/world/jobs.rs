@@ -51,6 +51,8 @@ pub struct Entry {
     pub withdrawn: bool,
     /// Whether a landing has really put it on the base.
     landed: bool,
+    /// The commit that its batch left on the base, once it is recorded as merged.
+    pub(super) merged_in: Option<Commit>,
 }
 
 impl Entry {
@@ -273,7 +275,8 @@ impl Turn<'_> {
             let head = self.world.tip(branch);
             let range = Shared::new(self.world.range_of(self.setting, (branch, head), base, &[]));
             let (state, withdrawn, landed) = (EntryState::Queued, false, false);
-            let entry = Entry { base, branch, head, range, state, withdrawn, landed };
+            let entry =
+                Entry { base, branch, head, range, state, withdrawn, landed, merged_in: None };
             self.world.queue.edit().entries.push(entry);
             self.world.adopt_children(self.setting);
             self.judge_claims();

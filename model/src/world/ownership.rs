@@ -129,11 +129,14 @@ impl World {
         at: Position,
         commit: Commit,
     ) -> Owner {
-        let holder = tips[at.index()];
+        let (holder, beneath) = (tips[at.index()], &tips[..at.index()]);
         match graph.arrival(commit, holder, tips[0]) {
             _ if graph.contains(trunk, commit) => Owner::Trunk,
             _ if has_lost(graph, &former[0], tips[0], commit) => Owner::Purged,
-            _ if is_replaced(graph, &tips[..at.index()], former, holder, commit) => Owner::Nobody,
+            _ if is_replaced(graph, beneath, former, holder, commit) => Owner::Nobody,
+            Arrival::Pending if graph.cancels_after_a_landing(commit, holder, beneath) => {
+                Owner::Nobody
+            }
             Arrival::Reverted if !graph.was_picked(commit, holder, tips[0]) => Owner::Layer,
             Arrival::Pending => Owner::Layer,
             Arrival::Landed | Arrival::Reverted => Owner::Nobody,
@@ -183,9 +186,17 @@ impl World {
             range.siblings.iter().filter(|it| self.entry(it.entry).state == EntryState::Merged);
         let shared = merged.flat_map(|sibling| &sibling.shared);
         let hidden = Vec::from_iter(range.starts.iter().chain(shared).copied().chain([base]));
+        let is_back = |commit| {
+            graph.arrival(commit, head, base) == Arrival::Reverted
+                && graph.writer(commit) == Some(job.plan[at.index()])
+        };
         let own = |commit| match graph.arrival(commit, head, base) {
             Arrival::Reverted if graph.writer(commit) != Some(job.plan[at.index()]) => {
                 piece(commit, Arrival::Landed)
+            }
+            // A squash is reverted as a whole, which a commit that undid part of it does not show.
+            Arrival::Landed if graph.range(commit, &hidden).into_iter().any(is_back) => {
+                Piece { commit, duty: Duty::Optional }
             }
             // Merging the base in has settled what is left of a commit that had landed there.
             Arrival::Pending if graph.arrival(commit, commit, base) != Arrival::Pending => {
@@ -280,7 +291,9 @@ impl World {
             } else if child.head == parent.head {
                 let (entry, shared) = (index as u64 + 1, vec![child.head]);
                 let twin = Sibling { entry, shared, is_older: false };
-                self.queue.edit().entries[number - 1].range.edit().siblings.push(twin);
+                // One that has nothing to land brings nothing.
+                let twin = (!child.range.starts.contains(&child.head)).then_some(twin);
+                self.queue.edit().entries[number - 1].range.edit().siblings.extend(twin);
                 continue;
             }
             let mut range = self.range_of(setting, (child.branch, child.head), child.base, &[]);
@@ -291,7 +304,10 @@ impl World {
                 continue;
             }
             range.siblings.clone_from(&child.range.siblings);
-            let shared = graph.boundary(&graph.range(child.head, &[parent.head]), child.head);
+            let mut shared = graph.boundary(&graph.range(child.head, &[parent.head]), child.head);
+            // It was queued without what had landed before.
+            let merged = || self.entries().iter().filter(|it| it.state == EntryState::Merged);
+            shared.retain(|&commit| !merged().any(|it| graph.contains(it.head, commit)));
             let beyond = graph.range(parent.head, &[child.head]);
             let is_old = |commit| self.is_old(graph, (parent.branch, parent.head), &beyond, commit);
             let is_older = graph.range(child.head, &[parent.head]).into_iter().any(is_old);
@@ -314,6 +330,15 @@ impl World {
 }
 
 impl Graph {
+    /// Whether a commit is among a layer's last, which cancel out and follow one that has landed. A
+    /// squash of them all would look the same.
+    fn cancels_after_a_landing(&self, commit: Commit, holder: Commit, beneath: &[Commit]) -> bool {
+        let held = self.range(holder, beneath);
+        let mut line = held.iter().rev().take_while(|&&it| self.node(it).parents().count() == 1);
+        let landed = line.find(|&&it| self.arrival(it, holder, beneath[0]) != Arrival::Pending);
+        landed.is_some_and(|&it| self.files(it) == self.files(holder) && !self.contains(it, commit))
+    }
+
     /// Whether a commit landed by itself, which `git rebase` recognises even after a revert.
     fn was_picked(&self, commit: Commit, holder: Commit, base: Commit) -> bool {
         let parts = &self.node(commit).definition.parts;
@@ -348,12 +373,22 @@ fn is_replaced(
         beneath.iter().zip(former).any(|(&tip, former)| has_lost(graph, former, tip, commit))
     };
     let revision = |it: Commit| graph.node(it).definition.parts.last().map(|part| part.revision);
+    // The holder's own former tips show what a restack has made this a copy of.
+    let earlier =
+        former[beneath.len()].iter().flat_map(|&it| graph.range(it, &[beneath[0], holder]));
+    let earlier = Vec::from_iter(earlier.filter(|&it| graph.are_versions(it, commit)));
+    let is_original = |&it: &Commit| revision(it) == revision(commit);
     let has_version = |&lower: &Commit| {
         let mut theirs = graph.range(lower, &[beneath[0], holder]).into_iter();
         // A version that was rewritten in its turn replaces only those before it.
         theirs.any(|it| {
-            graph.are_versions(it, commit) && (!is_lost(it) || revision(it) > revision(commit))
+            graph.are_versions(it, commit)
+                && (!is_lost(it) || revision(it) > revision(commit))
+                // One that the holder has had in another version may have been amended there.
+                && (is_original(&it) || earlier.iter().all(is_original))
         })
     };
-    is_lost(commit) || beneath[1..].iter().any(has_version)
+    is_lost(commit)
+        || earlier.iter().any(|it| is_original(it) && is_lost(*it))
+        || beneath[1..].iter().any(has_version)
 }

@@ -300,8 +300,10 @@ impl Turn<'_> {
                 _ => Answer::NoReply,
             };
         }
-        let is_rewritten =
-            |it: &&Member<_>| it.grown_from.is_some_and(|was| !graph.contains(it.head, was));
+        let has_lost = |tip, was: Option<Commit>| was.is_some_and(|was| !graph.contains(tip, was));
+        let is_rewritten = |it: &&Member<_>| {
+            has_lost(it.head, it.grown_from) || has_lost(base, it.range.landed_in)
+        };
         if let Some(member) = members.iter().find(is_rewritten) {
             return Answer::Rewritten(member.position);
         }
@@ -390,7 +392,9 @@ impl Turn<'_> {
                 entry.branch == branch && entry.state == EntryState::Testing(job)
             });
             if let (Some(index), None) = (own, hitch) {
-                self.world.queue.edit().entries[index].state = state;
+                let merged_in = self.world.job(job).batch().and_then(|row| row.merged_in());
+                let entry = &mut self.world.queue.edit().entries[index];
+                (entry.state, entry.merged_in) = (state, merged_in);
             }
         }
         if hitch.is_some() { Answer::NoReply } else { Answer::Done }

@@ -26,7 +26,7 @@ pub(super) fn line_up<C: Commit, E>(
     // An entry comes up twice: to be read, and with its range once its parents have their places.
     let mut pending: Vec<_> = oldest.iter().rev().map(|&number| (number, None)).collect();
     while let Some((number, read)) = pending.pop().filter(|_| members.len() < size) {
-        let Some(QueuedRange { mut starts, parents, siblings, mut defect, landed_in }) = read
+        let Some(QueuedRange { mut starts, parents, siblings, mut defect, mut landed_in }) = read
         else {
             if met.insert(number)
                 && let (Standing::Waiting, range) = look_up(number)?
@@ -43,12 +43,16 @@ pub(super) fn line_up<C: Commit, E>(
         };
         let mut needs: Vec<_> = parents.into_iter().filter_map(position).collect();
         for sibling in siblings {
-            let earlier = position(sibling.entry);
-            if earlier.is_some() || look_up(sibling.entry)?.0 == Standing::Merged {
-                needs.extend(earlier);
-                starts.extend(sibling.shared);
-                defect = defect.or(sibling.is_older.then_some(Defect::Overtaken));
+            match position(sibling.entry) {
+                Some(earlier) => needs.push(earlier),
+                None => {
+                    let (Standing::Merged, theirs) = look_up(sibling.entry)? else { continue };
+                    landed_in =
+                        theirs.landed_in.filter(|_| !sibling.shared.is_empty()).or(landed_in);
+                }
             }
+            starts.extend(sibling.shared);
+            defect = defect.or(sibling.is_older.then_some(Defect::Overtaken));
         }
         members.push((number, Range { starts, needs, defect, landed_in }));
     }

@@ -1,6 +1,6 @@
 //! Whether a base's next batch can open, and with which entries.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::chain::Outlook;
 use super::lessons::Group;
@@ -61,10 +61,14 @@ impl<C: Commit> Opening<'_, C> {
         queued: &[(u64, i32)],
         mut look_up: impl FnMut(u64) -> Result<(Standing, C, QueuedRange<C>), E>,
     ) -> Result<Option<Opened<C>>, E> {
-        let (mut ahead, mut suspects) = (BTreeSet::new(), BTreeSet::new());
+        let (mut ahead, mut suspects) = (BTreeMap::new(), BTreeSet::new());
         for Chained { row, entries, .. } in self.chain {
-            let lands = matches!(row.outlook(), Some(Outlook::Lands(_)));
-            if lands { &mut ahead } else { &mut suspects }.extend(entries.iter().copied());
+            match row.outlook() {
+                Some(Outlook::Lands(next)) => {
+                    ahead.extend(entries.iter().map(|&it| (it, next.base)))
+                }
+                Some(Outlook::Leaves(_)) | None => suspects.extend(entries.iter().copied()),
+            }
         }
         let last_window = queued.len().saturating_sub(1) / MAX_BATCH * MAX_BATCH;
         let tried = self.lessons.widened.map_or(0, |tried| tried.min(last_window));
@@ -92,10 +96,21 @@ impl<C: Commit> Opening<'_, C> {
             line_up(ready, size, |entry| {
                 let (standing, _, range) = look_up(entry)?;
                 // This batch has its turn only if those have landed.
-                Ok((if ahead.contains(&entry) { Standing::Merged } else { standing }, range))
+                Ok(match ahead.get(&entry).copied() {
+                    None => (standing, range),
+                    landed_in => (Standing::Merged, QueuedRange { landed_in, ..range }),
+                })
             })
         };
-        let (size, ready) = self.share(&ready, &suspects);
+        // A group may be of parents that go ahead with a child, and so are not the first to wait.
+        let size = match self.lessons.groups.is_empty() {
+            true => self.share(&ready, &suspects),
+            false => {
+                let in_turn = line_up(&ready, ready.len())?.into_iter().map(|(entry, _)| entry);
+                self.share(&Vec::from_iter(in_turn), &suspects)
+            }
+        };
+        let ready = &ready[..size.min(ready.len())];
         let (tested, lined_up) = match inheritance(greens, &mut line_up)? {
             Some((candidate, all)) => (Some(Tested { candidate, verdict: Verdict::Green }), all),
             None => (None, line_up(ready, size)?),
@@ -121,10 +136,10 @@ impl<C: Commit> Opening<'_, C> {
         Ok((!entries.is_empty()).then_some((row, entries)))
     }
 
-    /// How many entries the batch takes, and which come first. The free slots share what is waiting.
-    fn share<'e>(&self, ready: &'e [u64], suspects: &BTreeSet<u64>) -> (usize, &'e [u64]) {
+    /// How many entries the batch takes. The free slots share what is waiting.
+    fn share(&self, ready: &[u64], suspects: &BTreeSet<u64>) -> usize {
         if self.lessons.widened.is_some() {
-            return (MAX_BATCH, &ready[..MAX_BATCH.min(ready.len())]);
+            return MAX_BATCH;
         }
         let free = self.slots.saturating_sub(self.chain.len()).max(1);
         let most = self.size.clamp(1, MAX_BATCH);
@@ -133,15 +148,14 @@ impl<C: Commit> Opening<'_, C> {
         let group_of = |entry| self.lessons.group_of(entry).filter(is_open);
         let group = ready.first().copied().and_then(group_of);
         let alike = ready.iter().take_while(|&&it| group_of(it) == group).count();
-        let size = match group {
+        match group {
             _ if self.slots == 0 => most,
             // Half at most, or the same batch would fail for ever.
             Some(group) => (alike / free).min(group.entries.len() / 2).clamp(1, most),
             // A failure among several costs all behind them a round, so it takes only what
             // the later slots have no room for.
             None => alike.saturating_sub((free - 1) * most).clamp(1, most),
-        };
-        (size, &ready[..size.min(ready.len())])
+        }
     }
 
     fn slot(&self) -> Option<Slot<C>> {

@@ -189,6 +189,14 @@ impl<C> Batch<C> {
 }
 
 impl<C: Commit> Batch<C> {
+    /// The commit that it has left on its base, if it has merged.
+    pub fn merged_in(&self) -> Option<C> {
+        match self.ending()? {
+            Ending::Merged(candidate) => Some(candidate.commit()),
+            Ending::Ejected(..) | Ending::Superseded(_) => None,
+        }
+    }
+
     /// The same batch in another phase.
     pub fn at(&self, phase: Phase<C>) -> Self {
         let (heads, ranges, tested) =

@@ -53,6 +53,8 @@ struct Survey<'a> {
     footings: Vec<Vec<Footing>>,
     /// The commits that merged entries have landed as copies.
     merged: Commits,
+    /// Those that had landed so, and are queued again because the base lacks them after all.
+    returned: Commits,
     /// The commits of merged entries and of the entries' branches, by author, date and subject.
     namesakes: Namesakes,
 }
@@ -91,7 +93,7 @@ pub(crate) fn place(
     for (index, candidate) in candidates.iter().enumerate() {
         at.entry(candidate.tip).or_default().push(index);
     }
-    let (footings, (merged, namesakes)) = (lineage.footings(), Default::default());
+    let (footings, (merged, returned, namesakes)) = (lineage.footings(), Default::default());
     let mut survey = Survey {
         history,
         trunk,
@@ -102,9 +104,10 @@ pub(crate) fn place(
         lineage,
         footings,
         merged,
+        returned,
         namesakes,
     };
-    survey.merged = survey.merged_commits()?;
+    (survey.merged, survey.returned) = survey.merged_commits()?;
     survey.namesakes = survey.index_namesakes(&stored)?;
     survey.add_footings_on_versions()?;
     survey.placements()
@@ -272,11 +275,13 @@ impl Survey<'_> {
                 }
                 owners.push(entry);
             }
-            // A child that was landing when its parent was queued takes the parent's commits along.
+            // A child that was landing when its parent was queued takes the parent's commits along,
+            // but for those that had landed before.
             for (&parent, theirs) in
                 placement.parents.iter().filter_map(|it| placed.get_key_value(it))
             {
-                links.insert((parent, entry), (&theirs.own & held, *holds_replaced));
+                let taken = &(&theirs.own & held) - &self.returned;
+                links.insert((parent, entry), (taken, *holds_replaced));
             }
         }
         // Only a whole change can be recognised in a squash, as when it has just landed.

@@ -10,14 +10,17 @@ use super::{Commits, Placed, Survey};
 use crate::history::{Cause, Foreign, Layer, Likeness};
 
 impl Survey<'_> {
-    /// Work that the base lacks after all lands again if its own branch is queued again with it.
-    pub(super) fn merged_commits(&self) -> Result<Commits, PortError> {
+    /// The commits of merged entries: those that are done with, and those that land again. Work that
+    /// the base lacks after all does that if its own branch is queued again with it.
+    pub(super) fn merged_commits(&self) -> Result<(Commits, Commits), PortError> {
         let new = Vec::from_iter(self.known.iter().filter(|it| it.standing == Standing::Waiting));
         let held = self.reach(new.iter().map(|it| it.head));
-        let mut merged = Commits::new();
+        let (mut merged, mut returned) = (Commits::new(), Commits::new());
         for Known { branch, head, starts, .. } in
             self.known.iter().filter(|it| it.standing == Standing::Merged)
         {
+            // One that was found to have landed already vouches for all that it holds.
+            let starts = if starts[..] == [*head] { &[] } else { &starts[..] };
             let own = &self.reach([*head]) - &self.reach(starts.iter().copied());
             if own.is_disjoint(&held) {
                 continue;
@@ -28,11 +31,9 @@ impl Survey<'_> {
                 is_back |= self.history.lacks(self.trunk.tip, starts, last)?
                     || self.history.lacks(*head, starts, last)?;
             }
-            if !is_back {
-                merged.extend(own);
-            }
+            if is_back { &mut returned } else { &mut merged }.extend(own);
         }
-        Ok(merged)
+        Ok((merged, returned))
     }
 
     fn foreign(&self, lower: &[usize], upper: usize) -> Result<Vec<Foreign>, PortError> {

@@ -74,7 +74,7 @@ impl Judge {
     pub(in crate::free) fn offered(&mut self, world: &World, base: CommitId, known: &[Known]) {
         let (commits, host) = (world.commits(), world.repository(world.trace.setting.host()));
         for Known { branch, head, .. } in known.iter().filter(|it| it.starts.is_empty()) {
-            let news = self.names(world, &commits.range(base, &[*head]));
+            let news = |since| self.names(world, &commits.range(base, &[since]));
             let is_parent = |lower: &&Known| {
                 lower.standing != Standing::Merged
                     && !lower.starts.is_empty()
@@ -86,7 +86,7 @@ impl Judge {
                         .split_last()
                         .is_some_and(|it| it.1.contains(&lower.head))
                     && world.parent_if_own(lower.head, &lower.branch).is_some()
-                    && !self.is_in_doubt(world, lower.head, &news)
+                    && !self.is_in_doubt(world, lower.head, &news(lower.head))
             };
             let parents = known.iter().filter(is_parent).map(|it| it.branch.clone()).collect();
             let is_reverted = commits.contains(base, *head)
@@ -202,7 +202,12 @@ impl Judge {
             .iter()
             .any(|it| it.rsplit_once('.').is_some_and(|it| it.0 != to.branch));
         for commit in commits.range(head, &to.beneath[..1]) {
-            let has_merged = to.landed.iter().any(|&it| commits.contains(it, commit));
+            // Another's landing stands for none of its own work that a rewound trunk lacks.
+            let is_rewound = self.was_rewound(world, Some(TRUNK))
+                && world.parent_if_own(commit, to.branch).is_some()
+                && commits.names(commit).is_disjoint(&beneath);
+            let has_merged =
+                !is_rewound && to.landed.iter().any(|&it| commits.contains(it, commit));
             // A change may bring back its own work, if that has been reverted.
             let is_done = has_merged
                 && commits.names(commit).is_subset(&beneath)
@@ -337,6 +342,11 @@ impl Judge {
             let is_missing = |parent: &&String| {
                 !(branches.contains(parent)
                     || self.has_merged(parent)
+                    || self
+                        .jobs
+                        .values()
+                        .flat_map(|it| &it.landings)
+                        .any(|it| it.1.contains(parent))
                     || self.moves_of(host, parent, offer.at).next().is_some())
             };
             if let Some(parent) = offer.parents.iter().find(is_missing) {
