@@ -68,7 +68,8 @@ pub enum Origin {
     Root,
     /// One change.
     Change(Change),
-    /// A branch, squashed, and how many commits the message lists. A person's lists none.
+    /// A branch, squashed, and how many commits the message lists. A person's lists none, nor does
+    /// that of a lone commit.
     Squash(Branch, u16),
     /// A merge of this branch at this commit, which is the second parent.
     Merge(Branch, Commit),

@@ -206,6 +206,7 @@ impl Graph {
             }
             (_, Some(files)) => {
                 let listed = own.iter().filter(|&&it| self.node(it).parents().count() == 1).count();
+                let listed = if own.len() > 1 { listed } else { 0 };
                 commit(Origin::Squash(branch, listed as u16), self.parts(&own), files)
             }
         };

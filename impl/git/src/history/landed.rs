@@ -26,6 +26,8 @@ const FURTHEST_REVERT: usize = 100;
 struct Own<'a> {
     commit: &'a Commit,
     layer: Marks,
+    /// The layers that hold it.
+    marks: Marks,
     changes: Changes,
 }
 
@@ -94,6 +96,7 @@ pub(super) fn find(
             own.push(Own {
                 commit,
                 layer: layer_mark(index),
+                marks: stack.graph.marks(commit.id),
                 changes: diff::of_commit(objects, commit, None)?,
             });
         }
@@ -129,7 +132,7 @@ pub(super) fn find(
             if starts_layer || after_landed { &own[next..] } else { &own[next..=next] };
         let layer_has_landings = after_landed && !starts_layer;
         let run = match trunk.match_run(objects, candidates, &last_changes, layer_has_landings)? {
-            Some(run) if only_looks_landed(objects, now, &run, &own, &pending)? => None,
+            Some(run) if trunk.only_looks_landed(objects, &run, &own, &pending)? => None,
             run => run,
         };
         after_landed = run.is_some();
@@ -168,34 +171,6 @@ pub(super) fn find(
         }
     }
     Ok(landed)
-}
-
-/// Whether a run must stay though a trunk commit makes its change. `trunk` is the trunk's tree.
-fn only_looks_landed(
-    objects: &mut Objects<'_>,
-    trunk: Oid,
-    run: &Run<'_>,
-    own: &[Own<'_>],
-    pending: &Pending<'_>,
-) -> Result<bool> {
-    // Part of a trunk commit cannot stand for one that must come after pending work on its files.
-    let follows_pending = |it: &Own<'_>| {
-        let mut last = it.changes.keys().filter_map(|path| pending.get(&path[..])?.last());
-        last.any(|&at| own[at].layer == it.layer)
-    };
-    if run.cherry_pick.is_none() && run.commits.iter().any(follows_pending) {
-        return Ok(true);
-    }
-    let ([first, .., last] | [first @ last]) = run.commits else { return Ok(false) };
-    let paths = run.commits.iter().flat_map(|it| it.changes.keys());
-    let places = paths.filter_map(|it| pending.get(&it[..]));
-    let earlier = BTreeSet::from_iter(places.flat_map(|it| it.iter().rev().take(FURTHEST_REVERT)));
-    let Some(landing) = run.landing.filter(|_| !earlier.is_empty()) else { return Ok(false) };
-    let earlier = earlier.into_iter().rev().take(FURTHEST_REVERT).map(|&at| own[at].commit);
-    let (before, after) = (first.commit.parent_tree(objects)?, last.commit.tree);
-    // Without the pending work beneath it, a change among repeated lines may fit in the wrong place.
-    Ok(!has_change(objects, landing.trees.1, before, after)?
-        || reverts_any(objects, trunk, (before, after), earlier)?)
 }
 
 /// Whether the change from `before` to `after` was written, in the commit `own`, after a trunk commit
@@ -243,6 +218,42 @@ impl Trunk {
     fn has_removed(&self, path: &[u8]) -> bool {
         let mut arrivals = self.by_path.get(path).into_iter().flatten();
         arrivals.any(|&at| self.arrivals[at].unmatched.get(path).is_some_and(|it| it.new.is_none()))
+    }
+
+    /// Whether a run must stay though a trunk commit makes its change.
+    fn only_looks_landed(
+        &self,
+        objects: &mut Objects<'_>,
+        run: &Run<'_>,
+        own: &[Own<'_>],
+        pending: &Pending<'_>,
+    ) -> Result<bool> {
+        // Part of a trunk commit cannot stand for one that must come after pending work on its files.
+        let follows_pending = |it: &Own<'_>| {
+            let mut last = it.changes.keys().filter_map(|path| pending.get(&path[..])?.last());
+            last.any(|&at| own[at].layer == it.layer)
+        };
+        if run.cherry_pick.is_none() && run.commits.iter().any(follows_pending) {
+            return Ok(true);
+        }
+        let ([first, .., last] | [first @ last]) = run.commits else { return Ok(false) };
+        let Some(landing) = run.landing else { return Ok(false) };
+        let paths = run.commits.iter().flat_map(|it| it.changes.keys());
+        let places = paths.filter_map(|it| pending.get(&it[..]));
+        let mut earlier =
+            BTreeSet::from_iter(places.flat_map(|it| it.iter().rev().take(FURTHEST_REVERT)));
+        // What a lower layer has built on the landing comes after the run, and not beneath it.
+        let arrival = &self.arrivals[landing.position];
+        earlier
+            .retain(|&&at| own[at].marks & last.layer != 0 || arrival.marks & own[at].layer == 0);
+        if earlier.is_empty() {
+            return Ok(false);
+        }
+        let earlier = earlier.into_iter().rev().take(FURTHEST_REVERT).map(|&at| own[at].commit);
+        let (before, after) = (first.commit.parent_tree(objects)?, last.commit.tree);
+        // Without the pending work beneath it, a change among repeated lines may fit in the wrong place.
+        Ok(!has_change(objects, landing.trees.1, before, after)?
+            || reverts_any(objects, self.tree, (before, after), earlier)?)
     }
 
     /// The shortest run at the start of `commits` that landed as one commit.

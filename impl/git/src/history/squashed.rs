@@ -1,4 +1,4 @@
-//! Finds a layer's squash by merging, where no run of its commits can be matched path by path: the
+//! Finds a layer's squashes by merging, where no run of its commits can be matched path by path: the
 //! layer holds merges, or the trunk has renamed its files.
 
 use std::collections::HashSet;
@@ -19,9 +19,9 @@ use crate::ToOid;
 /// How many of a layer's last commits may have been made since its squash.
 const MAX_SINCE: usize = 20;
 
-/// The commits that landed in one squash with the last of layer `index` that did. `news` are the
-/// trunk's commits since the stack began, oldest first. `renamed` is whether they may have renamed
-/// its files.
+/// The first commits of layer `index`, as far as they have landed in a squash or, under other names,
+/// in several commits. `news` are the trunk's commits since the stack began, oldest first. `renamed`
+/// is whether they may have renamed its files.
 pub(super) fn find(
     objects: &mut Objects<'_>,
     stack: &Stack<'_>,
@@ -37,7 +37,7 @@ pub(super) fn find(
     for commit in news.iter().filter(|_| renamed) {
         wholes.push(diff::of_commit(objects, commit, None)?);
     }
-    let mut end = stack.commits[index].last().cloned();
+    let (mut end, mut since) = (stack.commits[index].last().cloned(), Vec::<Rc<Commit>>::new());
     for _ in 0..=MAX_SINCE {
         let Some(last) = end.filter(|last| held.contains(&last.id) && !news.is_empty()) else {
             break;
@@ -45,30 +45,41 @@ pub(super) fn find(
         // The squash is of this layer alone, or of the whole stack up to here.
         for beneath in [&lower[..], &[]].into_iter().take(1 + usize::from(index > 0)) {
             let base = merge::base_tree(objects, &[beneath, &[stack.trunk]].concat(), last.id)?;
-            if has_squash(objects, stack.trunk, &news, &wholes, base, &last)? {
+            if let Some(mut at) = squash_of(objects, stack.trunk, &news, &wholes, base, &last)? {
+                // Its later commits may have landed too, each after those before it.
+                let mut last = &last;
+                for next in since.iter().rev().take_while(|it| renamed && !it.is_merge()) {
+                    let (news, wholes) = (&news[at + 1..], &wholes[at + 1..]);
+                    if let Some(later) =
+                        squash_of(objects, stack.trunk, news, wholes, last.tree, next)?
+                    {
+                        (at, last) = (at + 1 + later, next);
+                    }
+                }
                 let reached = stack.graph.range(last.id, TRUNK).into_iter().map(|it| it.id);
                 return Ok(reached.filter(|id| beneath.is_empty() || held.contains(id)).collect());
             }
         }
         end = last.parents.first().map(|&parent| objects.commit(parent)).transpose()?;
+        since.push(last);
     }
     Ok(Vec::new())
 }
 
-/// Whether one of `news` makes the change from `base` to `last`, and `trunk` has not reverted it.
+/// Which of `news` makes the change from `base` to `last`, if `trunk` has not reverted it.
 /// `wholes` has each one's changes if they may be under other names, and is empty otherwise.
-fn has_squash(
+fn squash_of(
     objects: &mut Objects<'_>,
     trunk: Oid,
     news: &[Rc<Commit>],
     wholes: &[Changes],
     base: Oid,
     last: &Commit,
-) -> Result<bool> {
+) -> Result<Option<usize>> {
     let after = last.tree;
     let net = diff::changes(objects, base, after, None)?;
     let Some(growth) = growth_of(objects, net.values()).filter(|_| !net.is_empty()) else {
-        return Ok(false);
+        return Ok(None);
     };
     let paths = Paths::new(net.keys().map(Vec::as_slice));
     for (position, commit) in news.iter().enumerate() {
@@ -83,11 +94,11 @@ fn has_squash(
             if !reverts::is_undone(objects, now, (before, made), &news[position + 1..])?
                 && !is_coincidence(objects, now, (last, commit), (base, after))?
             {
-                return Ok(true);
+                return Ok(Some(position));
             }
         }
     }
-    Ok(false)
+    Ok(None)
 }
 
 /// Whether `commit` touches at least half the files of `net`, and the trunk had changed the rest

@@ -34,7 +34,8 @@ pub(super) fn add(
                 // A layer that holds both commits holds two different ones.
                 && !stack.graph.has(twin.id, layer_mark(index))
                 && is_same_work(objects, twin, commit, has_own)?
-                && !amended_here(objects, &losses[index], &identity, commit)?
+                && (!amended_here(objects, &losses[index], &identity, commit)?
+                    || same_change(objects, commit, twin)?)
                 && is_no_newer(objects, [&losses[lower], &losses[index]], commit, twin)?
             {
                 superseded.insert(commit.id);
