@@ -76,13 +76,15 @@ impl<R: OwnRefs> Libgit2<R> {
         let kept = &own & &work(&[lower[parent].ours.tip])?;
         had.retain(|_, it| kept.contains(&(it.author.clone(), it.subject.clone())));
         let line = self.history.lines(&[onto], &[agreed.tip])?;
-        let Some(tip) = line.into_iter().find(|it| had.contains_key(it)) else { return Ok(false) };
+        let mut line = line.into_iter().skip_while(|it| !had.contains_key(it));
+        let Some(tip) = line.next() else { return Ok(false) };
         if !own.is_disjoint(&work(&[theirs.tip])?) {
             return Ok(false);
         }
         // A copy also loses that layer's commits when they have landed, and it is rebased. If they
         // conflict with the trunk, another version of them may have.
-        let parent = [Layer { tip, reflog: Reflog::default() }];
-        Ok(self.history.preview(trunk, &parent, 0)?.is_ok_and(|new| new != [onto]))
+        let start = line.find(|it| !had.contains_key(it)).unwrap_or(onto);
+        let stack = [start, tip].map(|tip| Layer { tip, reflog: Reflog::default() });
+        Ok(self.history.preview(trunk, &stack, 0)?.is_ok_and(|new| new[0] != new[1]))
     }
 }

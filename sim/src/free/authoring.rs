@@ -7,6 +7,7 @@ use stackwright_node::{CommitId, PortError};
 
 use super::repository::{BROKEN, FIX, Repository, Tree};
 use super::script::Edit;
+use super::teammates::merge_of;
 use super::world::World;
 
 /// When the first commit was made, in seconds.
@@ -124,13 +125,10 @@ impl World {
         trunk: CommitId,
     ) -> Result<Option<CommitId>, PortError> {
         let commits = self.commits();
-        let fork = commits.merge_base(tip, trunk)?;
-        if fork == tip || fork == trunk {
+        if commits.contains(trunk, tip) || commits.contains(tip, trunk) {
             return Ok(None);
         }
-        let (before, ours, mut tree) = (commits.tree(fork), commits.tree(tip), commits.tree(trunk));
-        tree.retain(|file, _| ours.contains_key(file) || !before.contains_key(file));
-        tree.extend(ours.into_iter().filter(|(file, blob)| before.get(file) != Some(blob)));
+        let tree = merge_of(commits, &[trunk, tip])?;
         Ok(Some(commits.write(&[tip, trunk], &tree, "Merge the trunk", self.date())?))
     }
 }

@@ -233,12 +233,14 @@ impl Repository {
         }
     }
 
-    pub(super) fn merge_base(
+    /// The last commits that both `one` and a merge of `others` would hold.
+    pub(super) fn merge_bases(
         &self,
         one: CommitId,
-        other: CommitId,
-    ) -> Result<CommitId, git2::Error> {
-        self.objects().merge_base(one.oid(), other.oid()).map(commit_id)
+        others: &[CommitId],
+    ) -> Result<Vec<CommitId>, git2::Error> {
+        let all = Vec::from_iter([one].iter().chain(others).map(ToOid::oid));
+        Ok(self.objects().merge_bases_many(&all)?.iter().copied().map(commit_id).collect())
     }
 
     /// Whether a commit deserves to pass the check.

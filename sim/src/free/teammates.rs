@@ -4,7 +4,7 @@ use stackwright_core::Method;
 use stackwright_git::refs::Refs;
 use stackwright_node::{CommitId, Lease, PortError, RefUpdate, Target};
 
-use super::repository::{COMMIT, REBASE, Tree};
+use super::repository::{COMMIT, REBASE, Repository, Tree};
 use super::reshaping::upstream;
 use super::script::{Place, TRUNK};
 use super::world::World;
@@ -21,6 +21,17 @@ fn merged(base: &Tree, mut ours: Tree, theirs: &Tree) -> (Tree, bool) {
         };
     }
     (ours, conflicts)
+}
+
+/// The files of a merge, in which a later tip wins any conflict.
+pub(super) fn merge_of(commits: &Repository, tips: &[CommitId]) -> Result<Tree, PortError> {
+    let mut tree = commits.tree(tips[0]);
+    for (count, &next) in tips.iter().enumerate().skip(1) {
+        // As in git, several merge bases are merged into one.
+        let base = merge_of(commits, &commits.merge_bases(next, &tips[..count])?)?;
+        tree = merged(&base, tree, &commits.tree(next)).0;
+    }
+    Ok(tree)
 }
 
 impl World {
@@ -60,9 +71,9 @@ impl World {
     ) -> Result<(), PortError> {
         let (remote, commits) = (self.repository(Place::Remote), self.commits());
         let Some((tip, trunk)) = remote.tip(branch).zip(remote.tip(TRUNK)) else { return Ok(()) };
-        let (fork, range) = (commits.merge_base(tip, trunk)?, commits.range(tip, &[trunk]));
-        let (tree, conflicts) =
-            merged(&commits.tree(fork), commits.tree(trunk), &commits.tree(tip));
+        let fork = merge_of(commits, &commits.merge_bases(tip, &[trunk])?)?;
+        let range = commits.range(tip, &[trunk]);
+        let (tree, conflicts) = merged(&fork, commits.tree(trunk), &commits.tree(tip));
         if conflicts || tree == commits.tree(trunk) {
             return Ok(());
         }

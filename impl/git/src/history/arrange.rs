@@ -128,17 +128,24 @@ fn arrange(
         let [ours, theirs, agreed] = &examined[stack];
         let (onto, mut own) =
             (branch.place.goes_on.map_or(trunk.tip, |at| done.tips[at]), ours.own(height));
-        let mut source = Some(ours);
+        let (mut source, beneath) = (Some(ours), line(index, |at| branches[at].place.goes_on));
         if branch.theirs.is_some() {
             let joined = match taking_in::join(objects, [ours, theirs, agreed], height)? {
                 Some(joined) if !holds_another(objects, branches, index, &joined, &own)? => joined,
                 Some(_) | None => return Ok(Err(Obstacle::Diverged(index))),
             };
+            // Its copy may also sit on commits of another layer that no other copy has.
+            let is_apart =
+                |at: &usize| !beneath.contains(at) && !stacks[stack].members.contains(at);
+            for (stack, height) in (0..branches.len()).filter(is_apart).map(|at| homes[&at]) {
+                if taking_in::sits_on(objects, (&joined, &own), &examined[stack][0].own(height))? {
+                    return Ok(Err(Obstacle::Diverged(index)));
+                }
+            }
             let ids = |commits: &[Rc<Commit>]| Vec::from_iter(commits.iter().map(|it| it.id));
             source = [ours, theirs].into_iter().find(|it| ids(&it.own(height)) == ids(&joined));
             own = joined;
         }
-        let beneath = line(index, |at| branches[at].place.goes_on);
         let outcome = match source {
             Some(source) => {
                 let has_moved = |lower: usize| {

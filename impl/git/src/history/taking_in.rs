@@ -79,6 +79,16 @@ pub(super) fn join(
     Ok(Some([&added[..handed], &first, &added[handed..]].concat()))
 }
 
+/// Whether a layer's `joined` commits start with a version of one of `others`, beneath its `own`.
+pub(super) fn sits_on(
+    objects: &mut Objects<'_>,
+    (joined, own): (&[Rc<Commit>], &[Rc<Commit>]),
+    others: &[Rc<Commit>],
+) -> Result<bool> {
+    let ([lowest, ..], false) = (joined, own.is_empty()) else { return Ok(false) };
+    Ok(has_version(objects, others, lowest)? && !has_version(objects, own, lowest)?)
+}
+
 impl History {
     /// Whether a copy has been edited since it was at the agreed tip, and the branch has not made
     /// the same edit. The tips are the branch's, the copy's and the agreed one.

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use stackwright_core::restack::Rewrite;
-
-use super::{Node, Platform};
+use super::{Node, Platform, Refusal};
 use crate::tracking::{Seen, track};
 use crate::{
     CommitId, Git, PortError, PullVersion, Side, Store, StoredJob, Taken, Theirs, Upstream,
@@ -62,7 +60,7 @@ impl<P: Platform> Node<P> {
         branch: &str,
         (copy, tip): (&Upstream, CommitId),
         unfinished: &[StoredJob],
-    ) -> Result<Theirs, PortError> {
+    ) -> Result<Theirs, Refusal> {
         let (taken, undos) =
             (self.last_taken(branch).await?, self.undos(branch, copy, unfinished).await?);
         Ok(Theirs { tracking: copy.tracking_ref(), tip, taken, undos })
@@ -83,8 +81,9 @@ impl<P: Platform> Node<P> {
         Ok(None)
     }
 
-    /// How undos have moved a branch's copy, or may be moving it. No reflog need show that: git may
-    /// not have heard the end of the push, or may not track the branch.
+    /// How undos have moved a branch's copy. No reflog need show that: git may not have heard the end
+    /// of the push, or may not track the branch. While one is undecided, nothing tells its push from
+    /// a teammate's rollback.
     ///
     /// `unfinished` must be read first, so that an undo which ends meanwhile is in the versions.
     async fn undos(
@@ -92,7 +91,7 @@ impl<P: Platform> Node<P> {
         branch: &str,
         copy: &Upstream,
         unfinished: &[StoredJob],
-    ) -> Result<Vec<(CommitId, CommitId)>, PortError> {
+    ) -> Result<Vec<(CommitId, CommitId)>, Refusal> {
         let (mut jobs, mut earlier) = (unfinished.to_vec(), BTreeSet::new());
         // A branch that has been renamed here was most likely called as its copy is.
         for name in BTreeSet::from([branch, &copy.branch]) {
@@ -103,13 +102,17 @@ impl<P: Platform> Node<P> {
                 earlier.insert((old, new));
             }
         }
-        let undo = |job: &StoredJob| {
-            job.spec.undoes.and(job.spec.remote.as_ref()).filter(|&it| *it == copy.remote)?;
-            let index = (1..=job.spec.plan.heads().len())
-                .find(|&at| job.spec.name_on_host(at) == copy.branch)?;
-            let Rewrite { old, new } = job.restack()?.given.as_ref()?;
-            Some((old[index], new[index]))
-        };
-        Ok(jobs.iter().filter_map(undo).collect())
+        let mut undos = Vec::new();
+        for job @ StoredJob { spec, .. } in &jobs {
+            let is_undo = spec.undoes.is_some() && spec.remote.as_ref() == Some(&copy.remote);
+            let mut layers = 1..=spec.plan.heads().len();
+            let index = layers.find(|&at| is_undo && spec.name_on_host(at) == copy.branch);
+            let Some((index, row)) = index.zip(job.restack()) else { continue };
+            let undecided = || Refusal::JobActive { branch: branch.into(), job: job.id };
+            let moves = row.end().ok_or_else(undecided)?.versions().into_iter();
+            undos
+                .extend(moves.filter(|it| it.position.index() == index).map(|it| (it.old, it.new)));
+        }
+        Ok(undos)
     }
 }

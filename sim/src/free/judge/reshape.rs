@@ -28,6 +28,8 @@ pub(super) struct Wishes {
     asks: BTreeMap<ProcessId, (Reshape, usize)>,
     /// The versions of contested files that people have chosen.
     chosen: BTreeSet<(String, Option<Oid>)>,
+    /// Each version of the shared file that they have replaced so, with the one that they chose.
+    overruled: BTreeSet<[Option<Oid>; 2]>,
 }
 
 /// A branch's tips before and after. It has none after if it is deleted.
@@ -74,6 +76,7 @@ impl Judge {
         self.require(world, RequestsAreHonoured, is_new, format_args!("a resolution is ignored"));
         let choice = |file: &String| (file.clone(), version(world, Some(result), file));
         self.wishes.chosen.extend(clash.files.iter().map(choice));
+        self.wishes.overruled.insert([clash.on, result].map(|it| version(world, Some(it), SHARED)));
     }
 
     fn was_contested(&self, file: &str) -> bool {
@@ -140,7 +143,9 @@ impl Judge {
         (id, branch): (JobId, &str),
         [trunk, from, to]: [CommitId; 3],
     ) -> Option<String> {
+        // A deleted copy takes its past with it.
         let moves = Vec::from_iter(self.moves_of(Place::Remote, branch, 0));
+        let moves = moves.rsplit(|it| it.to.is_none()).next().unwrap_or_default();
         let is_revived = |(file, blob): &(String, Oid)| {
             let has = |tip| version(world, tip, file) == Some(*blob);
             let last_loss = moves.windows(2).rfind(|it| has(it[1].from) && !has(it[1].to));
@@ -293,6 +298,12 @@ impl Judge {
             // It follows its copy if a teammate has taken that off the layer that it sat on.
             let copies =
                 if is_sync { self.tips_since(Place::Remote, branch, since) } else { Vec::new() };
+            // It also follows a deleted layer that it sat on.
+            let is_deleted = |it: &&str| here.get(it).is_some_and(|it| it.1.is_none());
+            let lower = std::iter::successors(place.goes_on, |&at| ask.layers[at].place.goes_on);
+            let deleted = lower.map(|at| ask.layers[at].branch.as_str()).take_while(is_deleted);
+            let followed = deleted.flat_map(|it| self.tips_since(Place::Remote, it, since));
+            let followed = Vec::from_iter(followed.chain(copies.iter().copied()));
             let is_left = |&at: &usize| {
                 let earlier = self.tips_since(Place::Remote, branch, 0).into_iter();
                 let mut had = Vec::from_iter(earlier.flat_map(|it| commits.tree(it)));
@@ -300,7 +311,7 @@ impl Judge {
                 // The trunk may have an earlier version of what the parent has amended.
                 had.retain(|(file, blob)| {
                     let is_amended =
-                        |old| old != *blob && version(world, Some(tips[at]), file) == Some(*blob);
+                        |old| old != *blob && version(world, Some(tips[at]), file) != Some(old);
                     is_of(file, &ask.layers[at].branch) && landed(file).is_none_or(is_amended)
                 });
                 let is_empty = tips[at] == parents[at].map_or(trunk, |lower| tips[lower]);
@@ -308,7 +319,7 @@ impl Judge {
                     had.iter().any(|(file, _)| version(world, Some(copy), file) == landed(file))
                 };
                 new.is_some_and(|new| !commits.contains(new, tips[at]))
-                    && (is_empty || copies.iter().any(is_off))
+                    && (is_empty || followed.iter().any(is_off))
             };
             let mut beneath = std::iter::successors(place.goes_on, |&at| parents[at]);
             let on = beneath.find(|at| !is_left(at));
@@ -340,8 +351,12 @@ impl Judge {
             // One that an earlier job has left empty may be the start of new work.
             let has_work = world.parent_if_own(old, branch).is_some();
             let is_empty = commits.tree(rebuilt.new) == commits.tree(parent);
-            let has_landed =
-                has_work && is_empty && self.lost(world, branch, [old, trunk]).is_none();
+            // What a person has resolved to nothing was given up, and has not landed.
+            let is_given_up = self.wishes.chosen.iter().any(|it| is_of(&it.0, branch));
+            let has_landed = has_work
+                && is_empty
+                && !is_given_up
+                && self.lost(world, branch, [old, trunk]).is_none();
             if is_sync && has_landed && parent == trunk && new.is_some() {
                 return undone(format!("keeps {branch}, which has landed"));
             }
@@ -389,7 +404,9 @@ impl Judge {
         let due = Vec::from_iter(own.filter(|it| rewrites.contains(it)));
         let is_due = match after.get(SHARED) {
             shared if due.is_empty() => shared == before.get(SHARED),
-            shared => shared.is_some_and(|it| due.contains(&it)),
+            shared => due.iter().any(|&it| {
+                shared == Some(it) || self.wishes.overruled.contains(&[Some(*it), shared.copied()])
+            }),
         };
         // A resolution may bring back a rewrite that has landed, and those above it then come back too.
         let is_own = |(file, blob): (&String, _)| {
