@@ -183,7 +183,9 @@ impl Graph {
         method: Method,
         stamp: Stamp,
     ) -> Result<Commit, Commit> {
-        let hidden = Vec::from_iter(range.starts.iter().copied().chain(below).chain([onto]));
+        let brought = range.brought.iter().filter(|it| self.contains(onto, it.1)).map(|it| &it.0);
+        let starts = range.starts.iter().chain(brought).copied();
+        let hidden = Vec::from_iter(starts.chain(below).chain([onto]));
         let own = self.range(head, &hidden);
         if own.is_empty() {
             return Ok(onto);

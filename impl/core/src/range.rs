@@ -16,10 +16,13 @@ pub struct Range<C> {
     /// Why it cannot land at all.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub defect: Option<Defect<C>>,
-    /// A commit that the base must still hold: its tip, if that had all of the work when it was
-    /// queued, or the landing of a sibling that has brought some of it.
+    /// The base's tip, if that held all of its work when it was queued.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub landed_in: Option<C>,
+    /// The last commits that it shares with each sibling that has landed, each with that landing.
+    /// They count among `starts` on a base that holds it. On one that was rewound, they are its own again.
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    pub brought: Vec<(C, C)>,
 }
 
 /// Why a change cannot land as it was queued.
@@ -33,20 +36,29 @@ pub enum Defect<C> {
     Outdated(C),
     /// A child that was landing as it was queued has brought an earlier version of it.
     Overtaken,
-    /// The base has had some of its work, and has been rewound since.
+    /// The base had its work when it was queued, and has been rewound since.
     Rewound,
 }
 
 impl<C> Range<C> {
     /// Whether it says nothing, so that the change brings all that its base lacks.
     pub(crate) fn is_whole(&self) -> bool {
-        self.starts.is_empty() && self.needs.is_empty() && self.defect.is_none()
+        self.starts.is_empty()
+            && self.needs.is_empty()
+            && self.brought.is_empty()
+            && self.defect.is_none()
     }
 }
 
 impl<C> Default for Range<C> {
     fn default() -> Self {
-        Self { starts: Vec::new(), needs: Vec::new(), defect: None, landed_in: None }
+        Self {
+            starts: Vec::new(),
+            needs: Vec::new(),
+            defect: None,
+            landed_in: None,
+            brought: Vec::new(),
+        }
     }
 }
 

@@ -17,8 +17,14 @@ impl<R: OwnRefs> Libgit2<R> {
         for (index, Arranging { branch, tip, place, theirs, is_gone }) in layers.iter().enumerate()
         {
             let ours = Layer { tip: *tip, reflog: self.refs.reflog(&branch_ref(branch))? };
-            let mut branch =
-                Branch { ours, place: *place, theirs: None, agreed: None, is_gone: *is_gone };
+            let mut branch = Branch {
+                ours,
+                place: *place,
+                theirs: None,
+                agreed: None,
+                is_gone: *is_gone,
+                is_redone: false,
+            };
             if let Some(theirs) = theirs {
                 let reflog = self.refs.reflog(&theirs.tracking)?;
                 let agreed = self.agreed(trunk, &branch.ours, theirs, &reflog)?;
@@ -26,6 +32,7 @@ impl<R: OwnRefs> Libgit2<R> {
                 let Some(agreed) = agreed.filter(|&it| !reflog.has_rolled_back(it)) else {
                     return Ok(Err(Obstacle::Diverged(index)));
                 };
+                branch.is_redone = theirs.undos.iter().any(|it| self.holds(theirs.tip, it.0));
                 let layer = |tip| Layer { tip, reflog: reflog.clone() };
                 (branch.theirs, branch.agreed) =
                     ((agreed != theirs.tip).then(|| layer(theirs.tip)), Some(layer(agreed)));
@@ -78,13 +85,19 @@ impl<R: OwnRefs> Libgit2<R> {
         let line = self.history.lines(&[onto], &[agreed.tip])?;
         let mut line = line.into_iter().skip_while(|it| !had.contains_key(it));
         let Some(tip) = line.next() else { return Ok(false) };
-        if !own.is_disjoint(&work(&[theirs.tip])?) {
+        let has_left = own.is_disjoint(&work(&[theirs.tip])?);
+        if !has_left && lower[parent].agreed.is_some() {
             return Ok(false);
         }
         // A copy also loses that layer's commits when they have landed, and it is rebased. If they
         // conflict with the trunk, another version of them may have.
         let start = line.find(|it| !had.contains_key(it)).unwrap_or(onto);
         let stack = [start, tip].map(|tip| Layer { tip, reflog: Reflog::default() });
-        Ok(self.history.preview(trunk, &stack, 0)?.is_ok_and(|new| new[0] != new[1]))
+        match (self.history.preview(trunk, &stack, 0)?, lower[parent].place.goes_on) {
+            (Ok(new), _) if new[0] != new[1] => Ok(has_left),
+            // The two may have left a lower layer together.
+            (Ok(_), Some(below)) => self.was_moved_off(trunk, branch, lower, below),
+            (Ok(_), None) | (Err(_), _) => Ok(false),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The switches that land something other than what was queued.
 
 use stackwright_core::batch::{self, Batch};
-use stackwright_core::{Answer, Commit, Conflict, Job, Method, Range, Request, Step};
+use stackwright_core::{Answer, Commit, Conflict, Job, Member, Method, Range, Request, Step};
 
 use super::{Decision, Next, Switch};
 
@@ -12,7 +12,10 @@ pub(super) fn alter<C: Commit>(
 ) -> Next<C> {
     match (switch, &mut step, decision.row, decision.heard) {
         (Switch::WholeBranches, Step::Draft(_, Request::Stage { members, .. }), ..) => {
-            members.iter_mut().for_each(|member| member.range.starts.clear());
+            for Member { range, .. } in members {
+                range.starts.clear();
+                range.brought.clear();
+            }
         }
         (
             Switch::SquashOnOldBase,

@@ -181,9 +181,10 @@ impl World {
         if range.defect == Some(Defect::Reverted) {
             return vec![Piece { commit: head, duty: Duty::Required }];
         }
-        // What landed with another entry while this one waited has landed, whatever became of it.
+        // What landed with another entry while this one waited has landed, unless the base was rewound.
+        let stands = |landing| graph.contains(base, landing);
         let merged =
-            range.siblings.iter().filter(|it| self.entry(it.entry).state == EntryState::Merged);
+            range.siblings.iter().filter(|it| self.entry(it.entry).merged_in.is_some_and(stands));
         let shared = merged.flat_map(|sibling| &sibling.shared);
         let hidden = Vec::from_iter(range.starts.iter().chain(shared).copied().chain([base]));
         let is_back = |commit| {

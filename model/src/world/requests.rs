@@ -300,10 +300,8 @@ impl Turn<'_> {
                 _ => Answer::NoReply,
             };
         }
-        let has_lost = |tip, was: Option<Commit>| was.is_some_and(|was| !graph.contains(tip, was));
-        let is_rewritten = |it: &&Member<_>| {
-            has_lost(it.head, it.grown_from) || has_lost(base, it.range.landed_in)
-        };
+        let is_rewritten =
+            |it: &&Member<_>| it.grown_from.is_some_and(|was| !graph.contains(it.head, was));
         if let Some(member) = members.iter().find(is_rewritten) {
             return Answer::Rewritten(member.position);
         }

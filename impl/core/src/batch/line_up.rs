@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Commit, Defect, Position, QueuedRange, Range};
+use crate::{Commit, Defect, Position, QueuedRange, Range, Sibling};
 
 /// What has become of a queue entry, as far as others depend on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub(super) fn line_up<C: Commit, E>(
     // An entry comes up twice: to be read, and with its range once its parents have their places.
     let mut pending: Vec<_> = oldest.iter().rev().map(|&number| (number, None)).collect();
     while let Some((number, read)) = pending.pop().filter(|_| members.len() < size) {
-        let Some(QueuedRange { mut starts, parents, siblings, mut defect, mut landed_in }) = read
+        let Some(QueuedRange { mut starts, parents, siblings, mut defect, landed_in }) = read
         else {
             if met.insert(number)
                 && let (Standing::Waiting, range) = look_up(number)?
@@ -42,19 +42,19 @@ pub(super) fn line_up<C: Commit, E>(
             numbered.find(|(_, (number, _))| *number == wanted).map(|(position, _)| position)
         };
         let mut needs: Vec<_> = parents.into_iter().filter_map(position).collect();
-        for sibling in siblings {
-            match position(sibling.entry) {
-                Some(earlier) => needs.push(earlier),
-                None => {
-                    let (Standing::Merged, theirs) = look_up(sibling.entry)? else { continue };
-                    landed_in =
-                        theirs.landed_in.filter(|_| !sibling.shared.is_empty()).or(landed_in);
-                }
+        let mut brought = Vec::new();
+        for Sibling { entry, shared, is_older } in siblings {
+            if let Some(earlier) = position(entry) {
+                needs.push(earlier);
+                starts.extend(shared);
+            } else if let (Standing::Merged, theirs) = look_up(entry)? {
+                brought.extend(shared.into_iter().filter_map(|it| Some((it, theirs.landed_in?))));
+            } else {
+                continue;
             }
-            starts.extend(sibling.shared);
-            defect = defect.or(sibling.is_older.then_some(Defect::Overtaken));
+            defect = defect.or(is_older.then_some(Defect::Overtaken));
         }
-        members.push((number, Range { starts, needs, defect, landed_in }));
+        members.push((number, Range { starts, needs, defect, landed_in, brought }));
     }
     Ok(members)
 }

@@ -29,6 +29,8 @@ pub struct Branch {
     pub agreed: Option<Layer>,
     /// Whether it has been pushed, and the remote has deleted it.
     pub is_gone: bool,
+    /// Whether its copy holds a tip that an undo has taken it off.
+    pub is_redone: bool,
 }
 
 impl History {
@@ -134,10 +136,11 @@ fn arrange(
                 Some(joined) if !holds_another(objects, branches, index, &joined, &own)? => joined,
                 Some(_) | None => return Ok(Err(Obstacle::Diverged(index))),
             };
-            // Its copy may also sit on commits of another layer that no other copy has.
+            // Its copy may be back on commits that the same undo took off another layer's.
             let is_apart =
                 |at: &usize| !beneath.contains(at) && !stacks[stack].members.contains(at);
-            for (stack, height) in (0..branches.len()).filter(is_apart).map(|at| homes[&at]) {
+            let others = (0..branches.len()).filter(|at| branch.is_redone && is_apart(at));
+            for (stack, height) in others.map(|at| homes[&at]) {
                 if taking_in::sits_on(objects, (&joined, &own), &examined[stack][0].own(height))? {
                     return Ok(Err(Obstacle::Diverged(index)));
                 }

@@ -146,7 +146,14 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         members: &[Member<CommitId>],
         method: Method,
     ) -> Performed {
-        for member in members {
+        let mut members = members.to_vec();
+        for member in &mut members {
+            for (start, landing) in std::mem::take(&mut member.range.brought) {
+                member
+                    .range
+                    .starts
+                    .extend(self.git.contains(base, landing).await?.then_some(start));
+            }
             let needed = [(member.head, member.grown_from), (base, member.range.landed_in)];
             for (tip, was) in needed.into_iter().filter_map(|(tip, was)| Some((tip, was?))) {
                 if !self.git.contains(tip, was).await? {
@@ -157,7 +164,7 @@ impl<G: Git, S, F, C: Clock> Task<'_, G, S, F, C> {
         // Dated by the admission, so that every retry builds the same commits.
         let spec = &self.job.spec;
         let prefixes =
-            match self.git.stage(&spec.plan, base, members, method, spec.admitted).await? {
+            match self.git.stage(&spec.plan, base, &members, method, spec.admitted).await? {
                 Ok(prefixes) => prefixes,
                 Err(conflict) => return Ok(Answer::Conflict(conflict)),
             };

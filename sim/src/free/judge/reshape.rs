@@ -312,7 +312,10 @@ impl Judge {
                 had.retain(|(file, blob)| {
                     let is_amended =
                         |old| old != *blob && version(world, Some(tips[at]), file) != Some(old);
-                    is_of(file, &ask.layers[at].branch) && landed(file).is_none_or(is_amended)
+                    // A layer cannot stay on this one, and off one that this one is on.
+                    let mut line = std::iter::successors(Some(at), |&at| parents[at]);
+                    line.any(|at| is_of(file, &ask.layers[at].branch))
+                        && landed(file).is_none_or(is_amended)
                 });
                 let is_empty = tips[at] == parents[at].map_or(trunk, |lower| tips[lower]);
                 let is_off = |&copy: &_| {
@@ -352,7 +355,11 @@ impl Judge {
             let has_work = world.parent_if_own(old, branch).is_some();
             let is_empty = commits.tree(rebuilt.new) == commits.tree(parent);
             // What a person has resolved to nothing was given up, and has not landed.
-            let is_given_up = self.wishes.chosen.iter().any(|it| is_of(&it.0, branch));
+            let is_given_up = self.wishes.chosen.iter().any(|(file, _)| {
+                is_of(file, branch)
+                    && (new != Some(parent)
+                        || version(world, Some(old), file) != version(world, Some(trunk), file))
+            });
             let has_landed = has_work
                 && is_empty
                 && !is_given_up

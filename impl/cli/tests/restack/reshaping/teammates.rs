@@ -112,6 +112,29 @@ fn a_merge_of_the_parent_that_a_layer_was_moved_off_is_for_a_person_to_judge() {
 }
 
 #[test]
+fn a_layer_stays_off_the_one_that_it_left_with_a_parent_that_has_landed() {
+    for rebase in ["git rebase -q --onto origin/main b c; git push -qf origin c", "true"] {
+        let (project, origin, mate) = team();
+        mate.sh("git switch -q b; git switch -q c; git rebase -q --update-refs --onto main origin/a; git push -qf origin b c").exits(0);
+        land(&mate, "--squash", "b");
+        mate.sh(rebase).exits(0);
+        project.run("sync --push").exits(0);
+        origin.assert_stack("main", &[("c", "c")]);
+    }
+}
+
+#[test]
+fn a_teammate_s_pick_from_another_stack_is_taken_in() {
+    let (project, origin, mate) = team();
+    project.git("switch -qc fix main");
+    project.commit("fix.txt", "fix");
+    project.sh("git push -qu origin fix; git switch -q main").exits(0);
+    mate.sh("git fetch -q; git switch -q c; git switch -qd origin/b; git cherry-pick origin/fix c; git push -qf origin HEAD:c").exits(0);
+    project.run("sync --push").exits(0);
+    origin.assert_stack("b", &[("c", "fix, c")]);
+}
+
+#[test]
 fn a_commit_that_an_undo_took_back_is_taken_in_again_after_any_further_undo() {
     // Jobs 1 and 2 are the syncs, and 3 undoes the second.
     for undos in ["undo 2; stackwright undo 1", "undo 2; stackwright undo 3; stackwright undo 4"] {
