@@ -219,6 +219,26 @@ fn a_branch_that_still_has_its_own_commits_lands_again_after_a_revert() {
 }
 
 #[test]
+fn a_parent_that_landed_inside_its_child_lands_again_after_a_revert() {
+    for (method, revert) in [("rebase", "HEAD~2..HEAD"), ("squash", "HEAD")] {
+        for (then, files) in [
+            ("true", "a readme trunk"),
+            ("git merge -q --no-edit main", "a readme trunk"),
+            ("git merge -q --no-edit main; c more", "a more readme trunk"),
+            ("c more", "a more readme trunk"),
+        ] {
+            let project = Project::with("on a main; c a; on b a; c b; on main; c trunk");
+            project.add(0, "b");
+            project.land(method, "8");
+            project.work(&format!("git revert --no-edit {revert}; on a; {then}"));
+            project.add(0, "a");
+            project.land(method, "8");
+            assert_eq!(project.files(), files, "{method}: {then}");
+        }
+    }
+}
+
+#[test]
 fn a_conflict_with_an_entry_that_never_lands_ejects_nobody() {
     let project =
         Project::with("on bad main; c bad; c line 1; on good main; c line 2; on last main; c last");

@@ -26,14 +26,45 @@ impl Survey<'_> {
                 continue;
             }
             let back = new.iter().filter(|it| it.branch == *branch || it.head == *head);
-            let mut is_back = false;
-            for last in self.last_of(&(&own & &self.reach(back.map(|it| it.head)))) {
+            let (again, mut is_back) = (&own & &self.reach(back.map(|it| it.head)), false);
+            for last in self.last_of(&again) {
                 is_back |= self.history.lacks(self.trunk.tip, starts, last)?
                     || self.history.lacks(*head, starts, last)?;
             }
-            if is_back { &mut returned } else { &mut merged }.extend(own);
+            if is_back {
+                returned.extend(again);
+            } else {
+                let back = self.back_beneath(*head, starts, &own)?;
+                merged.extend(&own - &back);
+                returned.extend(back);
+            }
         }
         Ok((merged, returned))
+    }
+
+    /// Those of a merged entry's `own` commits that it took along from a branch which is now queued,
+    /// and that the base has undone since.
+    fn back_beneath(
+        &self,
+        head: CommitId,
+        starts: &[CommitId],
+        own: &Commits,
+    ) -> Result<Commits, PortError> {
+        let mut back = Commits::new();
+        for at in (0..self.candidates.len()).filter(|&at| self.waiting(at).is_some()) {
+            let line = &self.lineage.branches[at].line;
+            let Some(height) = line.iter().rposition(|id| own.contains(id)) else { continue };
+            let (last, is_merge) = (line[height], |id| self.lineage.commits[id].parents.len() > 1);
+            // With no reflog, a branch that adds nothing to that work is taken to have written it.
+            if last != head
+                && (self.has_made(at, last) || line[height + 1..].iter().all(is_merge))
+                && self.history.lacks(self.trunk.tip, starts, last)?
+                && !self.history.lacks(head, starts, last)?
+            {
+                back.extend(&self.reach([last]) & own);
+            }
+        }
+        Ok(back)
     }
 
     fn foreign(&self, lower: &[usize], upper: usize) -> Result<Vec<Foreign>, PortError> {
@@ -74,6 +105,11 @@ impl Survey<'_> {
         // What the base's other copy has is on its way to this one, and a change may need it.
         let mut foreign: HashMap<_, _> = (foreign.into_iter())
             .filter(|it| !it.is_on_other_copy)
+            // The branch that landed it has moved to a copy, which replaces nothing once it is undone.
+            .filter(|it| {
+                !matches!(it.cause, Cause::Replaced { .. } | Cause::Landed { reverted: true })
+                    || !self.returned.contains(&it.commit)
+            })
             .filter(|it| {
                 it.cause != Cause::Landed { reverted: true } || of_others.contains(&it.commit)
             })

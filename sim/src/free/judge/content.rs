@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use stackwright_core::batch::Standing;
 use stackwright_core::{Candidate, Defect, Job, Plan, PullState};
-use stackwright_judge::{Duty, misfit};
+use stackwright_judge::{Duty, has_work, misfit};
 use stackwright_model::Property::{LandsWhatWasQueued, RestackKeepsChanges};
 use stackwright_node::{CommitId, Entry, EntryState, JobId, Known};
 
@@ -203,15 +203,17 @@ impl Judge {
             .any(|it| it.rsplit_once('.').is_some_and(|it| it.0 != to.branch));
         for commit in commits.range(head, &to.beneath[..1]) {
             // Another's landing stands for none of its own work that a rewound trunk lacks.
+            let landed = || self.names(world, &commits.range(to.beneath[0], &[commit]));
             let is_rewound = self.was_rewound(world, Some(TRUNK))
                 && world.parent_if_own(commit, to.branch).is_some()
-                && commits.names(commit).is_disjoint(&beneath);
+                && commits.names(commit).is_disjoint(&landed());
             let has_merged =
                 !is_rewound && to.landed.iter().any(|&it| commits.contains(it, commit));
             // A change may bring back its own work, if that has been reverted.
             let is_done = has_merged
                 && commits.names(commit).is_subset(&beneath)
                 && !is_stand_in
+                && !commits.names(commit).iter().any(|it| self.was_taken_off(world, it))
                 && world.parent_if_own(commit, to.branch).is_none();
             let duty = match has_merged
                 || was_moved(commit)
@@ -281,6 +283,22 @@ impl Judge {
                 .tree(head)
                 .into_keys()
                 .find(|file| !commits.tree(old).contains_key(file));
+        }
+        // It has merged this very base in, and has kept work of its own that the base has undone.
+        let written = commits.range(head, &[old]).into_iter();
+        let mut own = written.filter(|&it| world.parent_if_own(it, branch).is_some());
+        let is_left_out = |&it: &CommitId| has_work(commits, head, it) && is_undone(world, it, new);
+        let is_reverted = |it: &CommitId| {
+            self.moves_of(host, TRUNK, 0).any(|step| {
+                step.by.is_none()
+                    && step.from.is_some_and(|from| has_work(commits, from, *it))
+                    && step.to.is_some_and(|to| is_undone(world, *it, to))
+            })
+        };
+        if commits.contains(head, old)
+            && let Some(commit) = own.find(|it| is_left_out(it) && is_reverted(it))
+        {
+            return Some(commits.describe(commit).0);
         }
         let layers = world.trace.setting.layers.iter().map(|it| it.name.as_str());
         let names = [TRUNK].into_iter().chain(layers.take_while(|&name| name != branch));
