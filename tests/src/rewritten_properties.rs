@@ -89,7 +89,10 @@ fn lands_what_was_queued(view: &dyn View) -> bool {
     landings(view).all(|(job, moved)| {
         let Job::Batch(row) = view.jobs()[job].row else { return true };
         let members = row.heads.iter().zip(&*row.ranges);
-        let own = members.flat_map(|(&head, range)| view.commits(head, &range.starts));
+        let own = members.flat_map(|(&head, range)| {
+            let brought = range.brought.iter().map(|&(start, _)| start);
+            view.commits(head, &Vec::from_iter(brought.chain(range.starts.iter().copied())))
+        });
         let own = Vec::from_iter(own.flat_map(|commit| written(view.parents(commit)[0], commit)));
         written(moved.from, moved.to).all(|file| own.contains(&file))
     })

@@ -213,7 +213,6 @@ impl Judge {
             let is_done = has_merged
                 && commits.names(commit).is_subset(&beneath)
                 && !is_stand_in
-                && !commits.names(commit).iter().any(|it| self.was_taken_off(world, it))
                 && world.parent_if_own(commit, to.branch).is_none();
             let duty = match has_merged
                 || was_moved(commit)

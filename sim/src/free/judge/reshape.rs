@@ -89,7 +89,7 @@ impl Judge {
     }
 
     /// Whether someone has taken a file's commit off its branch, or that branch has been deleted here.
-    pub(super) fn was_taken_off(&self, world: &World, file: &str) -> bool {
+    fn was_taken_off(&self, world: &World, file: &str) -> bool {
         let loses = |it: &Move| {
             version(world, it.from, file).is_some() && version(world, it.to, file).is_none()
         };
