@@ -24,6 +24,8 @@ pub struct Rehearsal {
     pub looped: Option<std::ops::Range<usize>>,
     /// Each way in which the end is not what the trace expects.
     pub unmet: Vec<String>,
+    /// Where the system was left alone, if it then used up its steps and never came to rest.
+    pub restless_from: Option<usize>,
 }
 
 impl Trace {
@@ -98,6 +100,7 @@ impl Trace {
                     violates,
                     looped: None,
                     unmet: vec![],
+                    restless_from: None,
                 });
             }
             unknown = unknown.or(own.unknown.into_iter().find(|it| counts(it.property)));
@@ -109,7 +112,8 @@ impl Trace {
         let unmet = unmet.map_err(TraceError::Expectation)?.unwrap_or_default();
         let violates = self.violates.or((!unmet.is_empty()).then_some(Property::AsExpected));
         let looped = self.loop_from.map(|from| from..steps.len());
-        let is_restless = || alone >= REST_BOUND && !world.is_at_rest(&setting);
+        let is_restless = alone >= REST_BOUND && looped.is_none() && !world.is_at_rest(&setting);
+        let restless_from = is_restless.then(|| steps.len() - REST_BOUND);
         match (self.violates, &looped) {
             (Some(Property::ComesToRest), Some(round)) => {
                 if loop_start != Some(world.fingerprint()) {
@@ -122,7 +126,7 @@ impl Trace {
             (_, Some(_)) => {
                 return untrue("only a violation of comes-to-rest can have `loop-after`");
             }
-            (Some(Property::ComesToRest), None) if world.is_stuck(&setting) || is_restless() => {}
+            (Some(Property::ComesToRest), None) if world.is_stuck(&setting) || is_restless => {}
             (Some(Property::AsExpected), None) if !unmet.is_empty() => {}
             (Some(claimed), None) => {
                 return untrue(&format!(
@@ -132,6 +136,6 @@ impl Trace {
             }
             (None, None) => {}
         }
-        Ok(Rehearsal { setting, start, steps, violates, looped, unmet })
+        Ok(Rehearsal { setting, start, steps, violates, looped, unmet, restless_from })
     }
 }

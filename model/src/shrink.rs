@@ -4,7 +4,7 @@
 use crate::action::{Action, InjectedFault, WorkerId};
 use crate::content::Edit;
 use crate::design::Design;
-use crate::guide::{Guide, REST_BOUND};
+use crate::guide::Guide;
 use crate::property::Property;
 use crate::scenario::Scenario;
 use crate::trace::{Trace, TraceError};
@@ -196,7 +196,7 @@ impl Trace {
             return Err(TraceError::Untrue(why.into()));
         }
         // Each attempt would have to run for as long again.
-        if property == Property::ComesToRest && rehearsal.steps.len() >= REST_BOUND {
+        if rehearsal.restless_from.is_some() {
             return Ok(self.clone());
         }
         let mut shrinker = Shrinker {

@@ -86,7 +86,8 @@ pub struct Sighting<C> {
     pub position: Position,
     /// `None` if it was deleted.
     pub tip: Option<C>,
-    /// Whether the tip is at, or descends from, the commit that was looked for.
+    /// Whether the tip is at, or descends from, the commit that was looked for. Where a restack
+    /// takes a branch back to that commit, one that still holds the old tip does not count.
     pub carries: bool,
 }
 

@@ -76,7 +76,7 @@ pub struct QueuedRange<C> {
     /// As in [`Range`].
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub defect: Option<Defect<C>>,
-    /// As in [`Range`]. When a batch opens, a merged entry is given with the commit that it landed in.
+    /// As in [`Range`].
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub landed_in: Option<C>,
 }

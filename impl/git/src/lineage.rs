@@ -9,7 +9,7 @@ use stackwright_node::{CommitId, branch_ref};
 
 use crate::history::{Cause, History, Layer, Likeness, Summary, Trunk};
 use crate::refs::{RefError, Refs};
-use crate::{Action, Reflog};
+use crate::{Action, Move, Reflog};
 
 /// How strong a branch's claim to a commit is, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -190,7 +190,37 @@ impl<'a> Lineage<'a> {
                 }
             }
         }
+        for footing in self.footings_beneath_amendment(upper) {
+            met.entry(footing.on).or_insert(footing);
+        }
         met
+    }
+
+    /// A branch that has amended its parent's tip holds no tip of that parent's. It still sits on it,
+    /// if the parent has rewritten the commits beneath.
+    fn footings_beneath_amendment(&self, upper: usize) -> Vec<Footing> {
+        let Branch { line, reflog, .. } = &self.branches[upper];
+        let (mut originals, mut footings) = (HashMap::new(), Vec::new());
+        for step in reflog.moves.iter().rev().filter(|it| it.action == Action::Amend) {
+            let original = step.from.map(|from| originals.get(&from).copied().unwrap_or(from));
+            originals.extend(original.map(|it| (step.to, it)));
+        }
+        for (height, id) in line.iter().enumerate().skip(1) {
+            let Some(&original) = originals.get(id) else { continue };
+            let arrival = |of: &Reflog| of.moves.iter().rfind(|it| it.to == original).copied();
+            let Some(ours) = arrival(reflog).filter(|it| !it.action.makes_a_commit()) else {
+                continue;
+            };
+            for &on in self.visitors.get(&original).into_iter().flatten() {
+                let was_first = |it: Move| it.action.makes_a_commit() || it.seconds < ours.seconds;
+                if arrival(&self.branches[on].reflog).is_some_and(was_first)
+                    && self.replaced(&self.branches[on], line[height - 1])
+                {
+                    footings.push(Footing { on, height, claim: Claim::Rewrote, own_claim: None });
+                }
+            }
+        }
+        footings
     }
 
     /// A branch's claim to the last commit of `line`. `by_files` is whether files may be compared.

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use stackwright_core::PullState;
-use stackwright_node::{CommitId, Entry, EntryState, PortError, Submission};
+use stackwright_node::{BLOCKED, CommitId, Entry, EntryState, PortError, Submission};
 
 use crate::api::Api;
 use crate::api::pulls::PullRequest;
@@ -30,6 +30,11 @@ async fn shown(api: &Api, head: CommitId) -> Result<Option<CommitStatus>, PortEr
 
 fn is_waiting(status: &CommitStatus) -> bool {
     status.description.as_ref().is_some_and(|text| text.starts_with(WAITING))
+}
+
+/// These go on a pull request's present head, which may be no entry's.
+fn is_held_up(status: &CommitStatus) -> bool {
+    is_waiting(status) || status.description.as_ref().is_some_and(|text| text.starts_with(BLOCKED))
 }
 
 pub(crate) async fn says(api: &Api, head: CommitId, words: &str) -> Result<bool, PortError> {
@@ -120,7 +125,7 @@ struct Watched {
 }
 
 impl Watch {
-    /// Takes back "not queued yet" from the pull requests that no longer ask, and now and then
+    /// Takes back "not queued yet" and "blocked" from the pull requests that no longer ask, and now and then
     /// deletes late copies of comments on those that do.
     pub(crate) async fn end_waits(&self, api: &Api, open: &[PullRequest]) -> Result<(), PortError> {
         let now = api.http.transport.uptime();
@@ -134,14 +139,14 @@ impl Watch {
         };
         for pull in open {
             if (lately.remove(&pull.number).is_some() || is_due) && pull.label.is_none() {
-                end(api, pull, is_waiting).await?;
+                end(api, pull, is_held_up).await?;
             } else if is_due {
                 api.weed_comments(pull.number).await?;
             }
         }
         for &number in lately.keys() {
             if let Some(pull) = api.pull(number).await?.filter(|it| it.state != PullState::Open) {
-                end(api, &pull, is_waiting).await?;
+                end(api, &pull, is_held_up).await?;
             }
         }
         if is_due {

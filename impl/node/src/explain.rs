@@ -5,6 +5,9 @@ use stackwright_core::{Defect, Ejection, EntryResult, Host, Removal};
 
 use crate::{CommitId, inline};
 
+/// How the reason for a block begins.
+pub const BLOCKED: &str = "blocked: ";
+
 /// Why a pull request has this result, as a clause on one line. `parent` is the branch beneath it,
 /// if that has left the queue.
 pub fn explain_result(result: &EntryResult<CommitId>, base: &str, parent: Option<&str>) -> String {
@@ -51,10 +54,10 @@ pub fn explain_result(result: &EntryResult<CommitId>, base: &str, parent: Option
             format!("it no longer targets {base}, or {base} was deleted")
         }
         EntryResult::Blocked(Block::RedBase(commit)) => {
-            format!("blocked: {base} itself fails the checks at {commit}")
+            format!("{BLOCKED}{base} itself fails the checks at {commit}")
         }
         EntryResult::Blocked(Block::Refused(reason)) => {
-            format!("blocked: {base} cannot be updated: {reason}")
+            format!("{BLOCKED}{base} cannot be updated: {reason}")
         }
     })
 }

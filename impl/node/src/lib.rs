@@ -30,7 +30,7 @@ mod worker;
 pub use check::{Check, Checking};
 pub use commit_id::{CommitId, InvalidCommitId};
 pub use course::Course;
-pub use explain::{explain_result, explain_result_on};
+pub use explain::{BLOCKED, explain_result, explain_result_on};
 pub use layout::{
     Layout, OUTCOMES, PRIVATE, RESERVED, STAGING, STAGING_BRANCHES, branch_ref, branch_refs,
     staging_branch,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opening, Standing};
+use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opening, QueueEntry, Standing};
 use stackwright_core::{Job, Millis, Plan, PlanError, Settings};
 
 use crate::{
@@ -137,25 +137,27 @@ impl NewBatch<'_> {
 
         let queued = rows.queued(self.base, reach)?;
         let order = Vec::from_iter(queued.iter().map(|entry| (entry.id.0, entry.priority)));
-        let mut known = BTreeMap::from_iter(queued.into_iter().map(|entry| (entry.id.0, entry)));
+        let mut known = BTreeMap::from_iter(queued.into_iter().map(|it| (it.id.0, (it, None))));
         let opened = opening.open(&order, |number| {
-            let entry = match known.get(&number) {
-                Some(entry) => entry,
+            let (entry, landing) = match known.get(&number) {
+                Some(found) => found,
                 None => {
-                    let mut entry = rows.entry(EntryId(number))?;
-                    if let Some(batch) = entry.batch.filter(|_| entry.state == EntryState::Merged) {
-                        entry.range.landed_in = rows.job(batch)?.batch().and_then(Batch::merged_in);
-                    }
-                    &*known.entry(number).or_insert(entry)
+                    let entry = rows.entry(EntryId(number))?;
+                    let landing = match entry.batch.filter(|_| entry.state == EntryState::Merged) {
+                        Some(batch) => rows.job(batch)?.batch().and_then(Batch::merged_in),
+                        None => None,
+                    };
+                    &*known.entry(number).or_insert((entry, landing))
                 }
             };
-            Ok::<_, R::Error>((entry.state.standing(), entry.head, entry.range.clone()))
+            let (standing, range) = (entry.state.standing(), entry.range.clone());
+            Ok::<_, R::Error>(QueueEntry { standing, head: entry.head, range, landing: *landing })
         })?;
         let Some((row, members)) = opened else { return Ok(None) };
         if let Some(left) = lessons.after_opening(&row) {
             rows.set_lessons(self.base, left)?;
         }
-        let branches = members.iter().map(|number| known[number].branch.clone());
+        let branches = members.iter().map(|number| known[number].0.branch.clone());
         let plan = Plan::batch([self.base.to_owned()].into_iter().chain(branches).collect())?;
         let spec = JobSpec {
             check: self.check.cloned(),

@@ -95,7 +95,9 @@ impl Journal<'_> {
                     .map_or(Seen::Either(None, None), |it| Seen::Marker(it.object, Some(it.mark)));
                 let tips =
                     branches.iter().zip(&refs.branches).map(|(&(position, wanted), it)| Sighting {
-                        carries: wanted.present().zip(Some(it.carries)),
+                        // A layer that does not carry a commit may descend from it, by its old tip.
+                        carries: (wanted.present().zip(Some(it.carries)))
+                            .filter(|_| it.carries || position == Position::BASE),
                         ..branch((position, it.tip))
                     });
                 [outcome(*round, seen)].into_iter().chain(tips).collect()

@@ -13,7 +13,6 @@ use crate::action::{Action, Label, WorkerId};
 use crate::content::{Change, Path};
 use crate::design::Design;
 use crate::graph::{Commit, Origin, Stamp};
-use crate::guide::REST_BOUND;
 use crate::property::Property;
 use crate::rehearsal::Rehearsal;
 use crate::trace::{Trace, TraceError};
@@ -182,6 +181,7 @@ pub struct Story {
     /// What a worker decided in the last step, if it is the decision that breaks the property.
     decision: Option<String>,
     looped: Option<std::ops::Range<usize>>,
+    restless_from: Option<usize>,
     /// What `tips` says of each branch.
     legend: &'static str,
     tips: Vec<(String, String)>,
@@ -255,6 +255,7 @@ impl Story {
             tips,
             trees: trees.into_iter().map(|(name, tip)| (name, narrator.tree(tip))).collect(),
             looped: rehearsal.looped.clone(),
+            restless_from: rehearsal.restless_from,
             violates: rehearsal.violates,
             unmet: rehearsal.unmet.clone(),
         })
@@ -271,6 +272,7 @@ impl Story {
             steps,
             decision: None,
             looped: None,
+            restless_from: None,
             legend,
             tips,
             trees: Vec::new(),
@@ -293,9 +295,7 @@ fn table(f: &mut fmt::Formatter<'_>, rows: &[(String, String)]) -> fmt::Result {
 impl fmt::Display for Story {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let digits = self.steps.last().map_or(0, |last| last.number).to_string().len() + 2;
-        let is_endless = self.violates == Some(Property::ComesToRest) && self.looped.is_none();
-        let alone_from = self.steps.len().checked_sub(REST_BOUND).filter(|_| is_endless);
-        let told = alone_from.map_or(self.steps.len(), |from| from + TOLD_OF_NO_REST);
+        let told = self.restless_from.map_or(self.steps.len(), |from| from + TOLD_OF_NO_REST);
         for Line { number, text, is_routine } in &self.steps[..told] {
             if f.alternate() || !is_routine {
                 writeln!(f, "{number:>digits$}. {text}")?;

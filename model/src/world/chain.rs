@@ -2,8 +2,10 @@
 
 use std::convert::Infallible;
 
-use stackwright_core::batch::{Batch, Chained, Lessons, Link, Opened, Opening, Phase, Standing};
-use stackwright_core::{Job, Position, QueuedRange};
+use stackwright_core::batch::{
+    Batch, Chained, Lessons, Link, Opened, Opening, Phase, QueueEntry, Standing,
+};
+use stackwright_core::{Job, Position};
 
 use super::jobs::MAX_JOBS;
 use super::{Entry, EntryState, JobNumber, ModelJob, Refusal, Setting, Turn, World, require};
@@ -92,8 +94,9 @@ impl World {
         queued.truncate(reach);
         let Ok(opened) = opening.open(&queued, |number| {
             let entry = self.entry(number);
-            let range = QueuedRange { landed_in: entry.merged_in, ..(*entry.range).clone() };
-            Ok::<_, Infallible>((entry.standing(), entry.head, range))
+            let (standing, range) = (entry.standing(), (*entry.range).clone());
+            let landing = entry.merged_in.filter(|_| standing == Standing::Merged);
+            Ok::<_, Infallible>(QueueEntry { standing, head: entry.head, range, landing })
         });
         opened
     }

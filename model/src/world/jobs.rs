@@ -217,8 +217,12 @@ impl Turn<'_> {
         let (through, _) =
             layers.find(|(_, layer)| **layer == through).ok_or("`through` is not a layer")?;
         let tip = |at: usize| self.world.tip(plan[at]);
-        let range =
-            |at| self.world.range_of(self.setting, (plan[at], tip(at)), plan[0], &plan[1..at]);
+        // One whose pull request is done with lands nothing, even on a base that has been rewound.
+        let lands = |it: &Branch| self.world.forge.pulls[it.index()].state != PullState::Merged;
+        let range = |at| {
+            let lower = Vec::from_iter(plan[1..at].iter().copied().filter(lands));
+            self.world.range_of(self.setting, (plan[at], tip(at)), plan[0], &lower)
+        };
         // The real admission refuses a layer with a defect. Here it lands its own work.
         let ranges = Vec::from_iter((1..=through.index()).map(|at| QueuedRange {
             defect: None,

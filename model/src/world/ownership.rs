@@ -7,7 +7,7 @@ use stackwright_core::{Defect, Position, PullState, QueuedRange, Sibling};
 use super::{EntryState, JobNumber, Setting, World};
 use crate::Branch;
 use crate::content::{Change, merge};
-use crate::graph::{Commit, Graph};
+use crate::graph::{Commit, Graph, Origin};
 use crate::judge::{Duty, Piece};
 use crate::rebase::Owner;
 
@@ -191,6 +191,11 @@ impl World {
             graph.arrival(commit, head, base) == Arrival::Reverted
                 && graph.writer(commit) == Some(job.plan[at.index()])
         };
+        let is_own_squash = |commit| {
+            let origin = graph.node(commit).definition.origin;
+            matches!(origin, Origin::Squash(branch, _) if branch == job.plan[at.index()])
+                && graph.writer(commit) != Some(job.plan[at.index()])
+        };
         let own = |commit| match graph.arrival(commit, head, base) {
             Arrival::Reverted if graph.writer(commit) != Some(job.plan[at.index()]) => {
                 piece(commit, Arrival::Landed)
@@ -199,6 +204,8 @@ impl World {
             Arrival::Landed if graph.range(commit, &hidden).into_iter().any(is_back) => {
                 Piece { commit, duty: Duty::Optional }
             }
+            // Its own squash was taken off the base, and another entry has brought the same work since.
+            Arrival::Landed if is_own_squash(commit) => Piece { commit, duty: Duty::Optional },
             // Merging the base in has settled what is left of a commit that had landed there.
             Arrival::Pending if graph.arrival(commit, commit, base) != Arrival::Pending => {
                 Piece { commit, duty: Duty::Optional }
@@ -336,8 +343,13 @@ impl Graph {
     fn cancels_after_a_landing(&self, commit: Commit, holder: Commit, beneath: &[Commit]) -> bool {
         let held = self.range(holder, beneath);
         let mut line = held.iter().rev().take_while(|&&it| self.node(it).parents().count() == 1);
-        let landed = line.find(|&&it| self.arrival(it, holder, beneath[0]) != Arrival::Pending);
-        landed.is_some_and(|&it| self.files(it) == self.files(holder) && !self.contains(it, commit))
+        let has_arrived = |&it: &Commit| self.arrival(it, holder, beneath[0]) != Arrival::Pending;
+        let is_merge = |&it: &Commit| self.node(it).parents().count() > 1;
+        line.find(|it| has_arrived(it)).is_some_and(|&it| {
+            self.files(it) == self.files(holder)
+                && !self.contains(it, commit)
+                && self.range(it, beneath).iter().all(|it| is_merge(it) || has_arrived(it))
+        })
     }
 
     /// Whether a commit landed by itself, which `git rebase` recognises even after a revert.

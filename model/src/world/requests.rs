@@ -2,7 +2,7 @@
 
 use stackwright_core::batch::{Batch, Standing};
 use stackwright_core::{
-    Answer, BranchFacts, EntryResult, Facts, Mark, Member, Method, Outcome, Pins, Position,
+    Answer, BranchFacts, EntryResult, Facts, Job, Mark, Member, Method, Outcome, Pins, Position,
     PullState, PullTarget, Refs, Request, Sighting, Version,
 };
 
@@ -74,10 +74,17 @@ impl World {
             Request::ReadRefs { round, branches } => {
                 let sight = |&(position, commit): &(Position, Commit)| {
                     let tip = self.tip(job.plan[position.index()]);
+                    let holds = |tip, commit| setting.graph.contains(tip, commit);
+                    let old = match &*job.record.row {
+                        Job::Restack(row) => row.rewrite().map(|it| it.old[position.index()]),
+                        Job::Merge(_) | Job::Batch(_) => None,
+                    };
+                    let is_on_old_tip = old
+                        .is_some_and(|old| old != commit && holds(tip, old) && holds(old, commit));
                     Sighting {
                         position,
                         tip: Some(tip),
-                        carries: setting.graph.contains(tip, commit),
+                        carries: holds(tip, commit) && !is_on_old_tip,
                     }
                 };
                 Answer::Refs(Refs {

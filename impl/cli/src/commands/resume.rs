@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use stackwright_core::Job;
-use stackwright_node::StoredJob;
+use stackwright_node::{Refusal, StoredJob};
 use stackwright_service::{RealNode, explain};
 
 use super::landing::{default_checking, with_log};
@@ -89,6 +89,9 @@ fn batch_report(node: &RealNode, batch: &StoredJob) -> Result<Output> {
     if row.has_ended() {
         let text = format!("Batch {id} has ended as {}.\n", row.state());
         return Ok(Output { text, json: document(batch) });
+    }
+    if batch.block().is_none() {
+        return Err(Error::from(Refusal::Paused).within(document(batch)));
     }
     let message = format!("batch {id} is {}", why.reason.as_deref().unwrap_or(row.state().name()));
     Err(with_log(Error::new(Exit::Stopped, "blocked", message).within(document(batch)), &why))

@@ -385,6 +385,7 @@ fn a_pause_stops_landings_and_keeps_the_results() {
     project.sh("touch ../go");
     eventually("both have passed", || has_passed(&project, "a") && has_passed(&project, "b"));
     assert_eq!(project.drain(1, GATED)["failure"]["code"], "paused");
+    assert_eq!(project.expect(1, &["resume"])["failure"]["code"], "paused");
     let merge = ["merge", "main", "layer", "--through", "layer", "--no-check"];
     assert_eq!(project.expect(1, &merge)["failure"]["code"], "paused");
     assert_eq!(project.tip("main"), project.first);

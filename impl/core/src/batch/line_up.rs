@@ -15,12 +15,25 @@ pub enum Standing {
     Left,
 }
 
+/// A queue entry, as a batch that is opening sees it.
+#[derive(Clone, Debug)]
+pub struct QueueEntry<C> {
+    /// What has become of it.
+    pub standing: Standing,
+    /// The tip that was queued.
+    pub head: C,
+    /// Its own work.
+    pub range: QueuedRange<C>,
+    /// The commit that it has landed in, if it has.
+    pub landing: Option<C>,
+}
+
 /// The members of a batch of at most `size`: the `oldest` waiting entries, each after the waiting
 /// entries that it is built on. `look_up` reads an entry by its number.
 pub(super) fn line_up<C: Commit, E>(
     oldest: &[u64],
     size: usize,
-    mut look_up: impl FnMut(u64) -> Result<(Standing, QueuedRange<C>), E>,
+    mut look_up: impl FnMut(u64) -> Result<QueueEntry<C>, E>,
 ) -> Result<Vec<(u64, Range<C>)>, E> {
     let (mut members, mut met) = (Vec::<(u64, Range<C>)>::new(), BTreeSet::new());
     // An entry comes up twice: to be read, and with its range once its parents have their places.
@@ -29,7 +42,7 @@ pub(super) fn line_up<C: Commit, E>(
         let Some(QueuedRange { mut starts, parents, siblings, mut defect, landed_in }) = read
         else {
             if met.insert(number)
-                && let (Standing::Waiting, range) = look_up(number)?
+                && let QueueEntry { standing: Standing::Waiting, range, .. } = look_up(number)?
             {
                 let parents = range.parents.clone();
                 pending.push((number, Some(range)));
@@ -47,8 +60,8 @@ pub(super) fn line_up<C: Commit, E>(
             if let Some(earlier) = position(entry) {
                 needs.push(earlier);
                 starts.extend(shared);
-            } else if let (Standing::Merged, theirs) = look_up(entry)? {
-                brought.extend(shared.into_iter().filter_map(|it| Some((it, theirs.landed_in?))));
+            } else if let Some(landing) = look_up(entry)?.landing {
+                brought.extend(shared.into_iter().map(|it| (it, landing)));
             } else {
                 continue;
             }

@@ -19,7 +19,7 @@ mod trust;
 pub use bisection::{Bisection, Finding};
 pub use chain::{Behind, Chained, Hold, Link, MAX_SLOTS, Slot};
 pub use lessons::Lessons;
-pub use line_up::Standing;
+pub use line_up::{QueueEntry, Standing};
 pub use opening::{Opened, Opening};
 pub use prefixes::Tested;
 pub(crate) use protocol::BatchProtocol;

@@ -7,8 +7,8 @@ use super::lessons::Group;
 use super::line_up::line_up;
 use super::prefixes::Green;
 use super::trust::Trust;
-use super::{Batch, Behind, Chained, Lessons, Link, Phase, Slot, Standing, Tested};
-use crate::{Candidate, Commit, MAX_BATCH, QueuedRange, Range, Settings, Verdict};
+use super::{Batch, Behind, Chained, Lessons, Link, Phase, QueueEntry, Slot, Standing, Tested};
+use crate::{Candidate, Commit, MAX_BATCH, Range, Settings, Verdict};
 
 const WHOLE_QUEUE: usize = i32::MAX as usize;
 
@@ -55,11 +55,11 @@ impl<C: Commit> Opening<'_, C> {
     }
 
     /// The next batch, given the first waiting entries with their priorities, by priority and then
-    /// by age. `look_up` reads an entry's standing, head and range.
+    /// by age. `look_up` reads an entry by its number.
     pub fn open<E>(
         &self,
         queued: &[(u64, i32)],
-        mut look_up: impl FnMut(u64) -> Result<(Standing, C, QueuedRange<C>), E>,
+        mut look_up: impl FnMut(u64) -> Result<QueueEntry<C>, E>,
     ) -> Result<Option<Opened<C>>, E> {
         let (mut ahead, mut suspects) = (BTreeMap::new(), BTreeSet::new());
         for Chained { row, entries, .. } in self.chain {
@@ -89,16 +89,16 @@ impl<C: Commit> Opening<'_, C> {
         greens.retain(|_| self.lessons.widened.is_none());
         let mut parents = BTreeSet::new();
         for &(entry, _) in queued.iter().filter(|_| !greens.is_empty()) {
-            parents.extend(look_up(entry)?.2.parents);
+            parents.extend(look_up(entry)?.range.parents);
         }
         greens.retain(|(_, own)| are_in_turn(own, queued, &parents));
         let mut line_up = |ready: &[u64], size| {
             line_up(ready, size, |entry| {
-                let (standing, _, range) = look_up(entry)?;
+                let found = look_up(entry)?;
                 // This batch has its turn only if those have landed.
                 Ok(match ahead.get(&entry).copied() {
-                    None => (standing, range),
-                    landed_in => (Standing::Merged, QueuedRange { landed_in, ..range }),
+                    None => found,
+                    landing => QueueEntry { standing: Standing::Merged, landing, ..found },
                 })
             })
         };
@@ -121,7 +121,7 @@ impl<C: Commit> Opening<'_, C> {
         let (mut entries, mut members) = (Vec::new(), Vec::new());
         for (entry, range) in lined_up {
             entries.push(entry);
-            members.push((look_up(entry)?.1, range));
+            members.push((look_up(entry)?.head, range));
         }
 
         // If it blocks, an entry that it does not account for may be the fix.
@@ -214,14 +214,14 @@ fn inheritance<C, E>(
 fn is_built_on<C, E>(
     entry: u64,
     others: &BTreeSet<u64>,
-    look_up: &mut impl FnMut(u64) -> Result<(Standing, C, QueuedRange<C>), E>,
+    look_up: &mut impl FnMut(u64) -> Result<QueueEntry<C>, E>,
 ) -> Result<bool, E> {
     let (mut pending, mut met) = (vec![entry], BTreeSet::new());
     while let Some(entry) = pending.pop() {
         if others.contains(&entry) {
             return Ok(true);
         } else if met.insert(entry)
-            && let (Standing::Waiting, _, range) = look_up(entry)?
+            && let QueueEntry { standing: Standing::Waiting, range, .. } = look_up(entry)?
         {
             pending.extend(range.parents);
         }

@@ -55,7 +55,7 @@ impl Queue {
             let standing = if entry.has_left { Standing::Left } else { Standing::Waiting };
             let range =
                 QueuedRange { parents: Vec::from_iter(entry.parent), ..QueuedRange::default() };
-            Ok::<_, Infallible>((standing, 0, range))
+            Ok::<_, Infallible>(QueueEntry { standing, head: 0, range, landing: None })
         });
         opened
     }

@@ -121,7 +121,7 @@ pub(super) fn find(
     }
 
     let (mut runs, mut next, mut after_landed) = (Vec::new(), 0, false);
-    let mut pending = Pending::new();
+    let (mut pending, mut is_landed_so_far) = (Pending::new(), true);
     let last_changes = LastChanges::from_iter(
         own.iter().flat_map(|own| own.changes.keys().map(|path| (&path[..], own.commit.id))),
     );
@@ -130,7 +130,8 @@ pub(super) fn find(
         let starts_layer = next == 0 || own[next - 1].layer != own[next].layer;
         let candidates =
             if starts_layer || after_landed { &own[next..] } else { &own[next..=next] };
-        let layer_has_landings = after_landed && !starts_layer;
+        is_landed_so_far = starts_layer || is_landed_so_far && after_landed;
+        let layer_has_landings = is_landed_so_far && !starts_layer;
         let run = match trunk.match_run(objects, candidates, &last_changes, layer_has_landings)? {
             Some(run) if trunk.only_looks_landed(objects, &run, &own, &pending)? => None,
             run => run,

@@ -2,6 +2,7 @@
 //! and subject.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use git2::Oid;
 
@@ -10,7 +11,7 @@ use super::commit::Commit;
 use super::error::Result;
 use super::likeness::{overlap, same_change, share_a_file};
 use super::objects::Objects;
-use super::restack::{Stack, layer_mark};
+use super::restack::{Stack, TRUNK, layer_mark};
 use super::superseded::Loss;
 
 /// Adds each commit that is an older version of exactly one commit of a lower layer.
@@ -21,6 +22,10 @@ pub(super) fn add(
     superseded: &mut HashSet<Oid>,
 ) -> Result<()> {
     let mut below: HashMap<Identity, Vec<(&Commit, usize)>> = HashMap::new();
+    let landed = landed_beneath(objects, stack)?;
+    for (commit, lower) in &landed {
+        below.entry(Identity::of(objects, commit.id)?).or_default().push((commit, *lower));
+    }
     for (index, commits) in stack.commits.iter().enumerate() {
         let (mut here, mut has_own) = (HashMap::<Identity, Vec<&Commit>>::new(), false);
         for commit in commits.iter().filter(|commit| !superseded.contains(&commit.id)) {
@@ -31,11 +36,12 @@ pub(super) fn add(
         for (identity, namesakes) in here {
             let twins = below.get(&identity).map(Vec::as_slice);
             if let (&[commit], Some(&[(twin, lower)])) = (namesakes.as_slice(), twins)
+                && lower < index
                 // A layer that holds both commits holds two different ones.
                 && !stack.graph.has(twin.id, layer_mark(index))
-                && is_same_work(objects, twin, commit, has_own)?
-                && (!amended_here(objects, &losses[index], &identity, commit)?
-                    || same_change(objects, commit, twin)?)
+                && (same_change(objects, commit, twin)?
+                    || is_version(objects, twin, commit, has_own)?
+                        && !amended_here(objects, &losses[index], &identity, commit)?)
                 && is_no_newer(objects, [&losses[lower], &losses[index]], commit, twin)?
             {
                 superseded.insert(commit.id);
@@ -50,9 +56,39 @@ pub(super) fn add(
     Ok(())
 }
 
+/// The trunk's commits that a layer with no reflog works on, each with that layer, and that a layer
+/// above it holds in another version. They may be the lower one's, which it amended before they landed.
+fn landed_beneath(
+    objects: &mut Objects<'_>,
+    stack: &Stack<'_>,
+) -> Result<Vec<(Rc<Commit>, usize)>> {
+    let mut found = Vec::<(Rc<Commit>, usize)>::new();
+    for (lower, layer) in stack.layers.iter().enumerate().rev().skip(1) {
+        if !layer.reflog.moves.is_empty() || stack.commits[lower].is_empty() {
+            continue;
+        }
+        let mut above = HashMap::new();
+        for commit in stack.commits[lower + 1..].iter().flatten() {
+            above.insert(Identity::of(objects, commit.id)?, commit);
+        }
+        let (both, next) = (TRUNK | layer_mark(lower), layer_mark(lower + 1));
+        for landed in stack.graph.select(|marks| marks & (both | next) == both) {
+            let Some(other) = above.get(&Identity::of(objects, landed.id)?) else { continue };
+            let mut is_worked_on = false;
+            for own in &stack.commits[lower] {
+                is_worked_on = is_worked_on || share_a_file(objects, own, landed)?;
+            }
+            if is_worked_on && !same_change(objects, other, landed)? {
+                found.push((landed.clone(), lower));
+            }
+        }
+    }
+    Ok(found)
+}
+
 /// A script gives different commits one author, second and subject, so the changes must show it too.
 /// `has_own` is whether the layer of `commit` has a commit with no namesake beneath it.
-fn is_same_work(
+fn is_version(
     objects: &mut Objects<'_>,
     twin: &Commit,
     commit: &Commit,
@@ -62,7 +98,7 @@ fn is_same_work(
         return share_a_file(objects, twin, commit);
     }
     // A layer of nothing but namesakes is as likely to be the script's next branch.
-    Ok(same_change(objects, commit, twin)? || has_own && overlap(objects, twin, commit)?)
+    Ok(has_own && overlap(objects, twin, commit)?)
 }
 
 /// Whether the change in `commit` had been made by the time of `twin`. A later commit may hold a fix

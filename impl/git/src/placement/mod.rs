@@ -4,6 +4,7 @@
 //! which of its commits are not its own. The queue adds what it knows of its entries.
 
 mod beneath;
+mod merged;
 mod own;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -12,6 +13,7 @@ use stackwright_core::Sibling;
 use stackwright_core::batch::Standing;
 use stackwright_node::{CommitId, Known, LongLived, Placement, PortError, RESERVED, STAGING};
 
+use self::merged::Merged;
 use crate::history::{History, Summary, Trunk};
 use crate::lineage::{Footing, Lineage};
 use crate::refs::Refs;
@@ -51,10 +53,7 @@ struct Survey<'a> {
     at: HashMap<CommitId, Vec<usize>>,
     lineage: Lineage<'a>,
     footings: Vec<Vec<Footing>>,
-    /// The commits that merged entries have landed as copies.
-    merged: Commits,
-    /// Those that had landed so, and are queued again because the base lacks them after all.
-    returned: Commits,
+    merged: Merged,
     /// The commits of merged entries and of the entries' branches, by author, date and subject.
     namesakes: Namesakes,
 }
@@ -93,7 +92,7 @@ pub(crate) fn place(
     for (index, candidate) in candidates.iter().enumerate() {
         at.entry(candidate.tip).or_default().push(index);
     }
-    let (footings, (merged, returned, namesakes)) = (lineage.footings(), Default::default());
+    let (footings, (merged, namesakes)) = (lineage.footings(), Default::default());
     let mut survey = Survey {
         history,
         trunk,
@@ -104,10 +103,9 @@ pub(crate) fn place(
         lineage,
         footings,
         merged,
-        returned,
         namesakes,
     };
-    (survey.merged, survey.returned) = survey.merged_commits()?;
+    survey.merged = survey.merged_commits()?;
     survey.namesakes = survey.index_namesakes(&stored)?;
     survey.add_footings_on_versions()?;
     survey.placements()
@@ -182,7 +180,8 @@ impl Survey<'_> {
         for (at, change, held) in &waiting {
             let is_shared = held.iter().any(|id| holders[id] > 1);
             if is_new(*at) || is_shared || self.footings[*at].iter().any(|it| is_new(it.on)) {
-                let hidden = self.reach(self.settled_starts(change).iter().copied());
+                let mut hidden = self.reach(self.settled_starts(change).iter().copied());
+                hidden.extend(self.beneath_merged(held));
                 let entry = self.candidates[*at].entry.expect("it is waiting");
                 let mut place = self.placement(*at, held, &hidden)?;
                 // It has just landed, and its range is the record of what it brought.
@@ -280,7 +279,7 @@ impl Survey<'_> {
             for (&parent, theirs) in
                 placement.parents.iter().filter_map(|it| placed.get_key_value(it))
             {
-                let taken = &(&theirs.own & held) - &self.returned;
+                let taken = &(&theirs.own & held) - &self.merged.returned;
                 links.insert((parent, entry), (taken, *holds_replaced));
             }
         }

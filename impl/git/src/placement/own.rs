@@ -10,63 +10,6 @@ use super::{Commits, Placed, Survey};
 use crate::history::{Cause, Foreign, Layer, Likeness};
 
 impl Survey<'_> {
-    /// The commits of merged entries: those that are done with, and those that land again. Work that
-    /// the base lacks after all does that if its own branch is queued again with it.
-    pub(super) fn merged_commits(&self) -> Result<(Commits, Commits), PortError> {
-        let new = Vec::from_iter(self.known.iter().filter(|it| it.standing == Standing::Waiting));
-        let held = self.reach(new.iter().map(|it| it.head));
-        let (mut merged, mut returned) = (Commits::new(), Commits::new());
-        for Known { branch, head, starts, .. } in
-            self.known.iter().filter(|it| it.standing == Standing::Merged)
-        {
-            // One that was found to have landed already vouches for all that it holds.
-            let starts = if starts[..] == [*head] { &[] } else { &starts[..] };
-            let own = &self.reach([*head]) - &self.reach(starts.iter().copied());
-            if own.is_disjoint(&held) {
-                continue;
-            }
-            let back = new.iter().filter(|it| it.branch == *branch || it.head == *head);
-            let (again, mut is_back) = (&own & &self.reach(back.map(|it| it.head)), false);
-            for last in self.last_of(&again) {
-                is_back |= self.history.lacks(self.trunk.tip, starts, last)?
-                    || self.history.lacks(*head, starts, last)?;
-            }
-            if is_back {
-                returned.extend(again);
-            } else {
-                let back = self.back_beneath(*head, starts, &own)?;
-                merged.extend(&own - &back);
-                returned.extend(back);
-            }
-        }
-        Ok((merged, returned))
-    }
-
-    /// Those of a merged entry's `own` commits that it took along from a branch which is now queued,
-    /// and that the base has undone since.
-    fn back_beneath(
-        &self,
-        head: CommitId,
-        starts: &[CommitId],
-        own: &Commits,
-    ) -> Result<Commits, PortError> {
-        let mut back = Commits::new();
-        for at in (0..self.candidates.len()).filter(|&at| self.waiting(at).is_some()) {
-            let line = &self.lineage.branches[at].line;
-            let Some(height) = line.iter().rposition(|id| own.contains(id)) else { continue };
-            let (last, is_merge) = (line[height], |id| self.lineage.commits[id].parents.len() > 1);
-            // With no reflog, a branch that adds nothing to that work is taken to have written it.
-            if last != head
-                && (self.has_made(at, last) || line[height + 1..].iter().all(is_merge))
-                && self.history.lacks(self.trunk.tip, starts, last)?
-                && !self.history.lacks(head, starts, last)?
-            {
-                back.extend(&self.reach([last]) & own);
-            }
-        }
-        Ok(back)
-    }
-
     fn foreign(&self, lower: &[usize], upper: usize) -> Result<Vec<Foreign>, PortError> {
         let nearest = lower[lower.len().saturating_sub(MAX_LAYERS)..].iter().chain([&upper]);
         let layer = |&at: &usize| Layer {
@@ -103,18 +46,17 @@ impl Survey<'_> {
         };
         let of_others = self.reach(held.iter().filter(has_visited).copied());
         // What the base's other copy has is on its way to this one, and a change may need it.
-        let mut foreign: HashMap<_, _> = (foreign.into_iter())
-            .filter(|it| !it.is_on_other_copy)
+        foreign.retain(|it| !it.is_on_other_copy);
+        let stays_out = |it: &Foreign| match it.cause {
             // The branch that landed it has moved to a copy, which replaces nothing once it is undone.
-            .filter(|it| {
-                !matches!(it.cause, Cause::Replaced { .. } | Cause::Landed { reverted: true })
-                    || !self.returned.contains(&it.commit)
-            })
-            .filter(|it| {
-                it.cause != Cause::Landed { reverted: true } || of_others.contains(&it.commit)
-            })
-            .map(|it| (it.commit, it.cause))
-            .collect();
+            Cause::Replaced { .. } => !self.merged.returned.contains(&it.commit),
+            Cause::Landed { reverted: true } => {
+                !self.merged.returned.contains(&it.commit) && of_others.contains(&it.commit)
+            }
+            Cause::Landed { reverted: false } | Cause::Trunks | Cause::Unclear => true,
+        };
+        let mut foreign: HashMap<_, _> =
+            foreign.into_iter().filter(stays_out).map(|it| (it.commit, it.cause)).collect();
         for &id in held.iter().filter(|&&id| id != tip_of(upper)) {
             if !foreign.contains_key(&id)
                 && let Some(Known { starts, head, .. }) = self.landed_version(upper, id)?
@@ -126,7 +68,8 @@ impl Survey<'_> {
                 foreign.insert(id, cause);
             }
         }
-        let is_pending = |id: &CommitId| !foreign.contains_key(id) && !self.merged.contains(id);
+        let is_pending =
+            |id: &CommitId| !foreign.contains_key(id) && !self.merged.done.contains(id);
         let has_work = |at: usize| self.reach([tip_of(at)]).iter().any(is_pending);
 
         let is_parent = |&at: &usize| {
@@ -141,20 +84,24 @@ impl Survey<'_> {
         // the new version of work that it is built on.
         let mut unqueued = lower.iter().rev().take_while(|at| !parents.contains(at));
         let is_behind = unqueued.any(|&at| !held.contains(&tip_of(at)) && has_work(at));
-        // Within one range, a commit that has landed and its removal would cancel out.
-        let mut taken_back = Commits::new();
+        // Within one range, a commit that has landed would cancel its own removal out, or undo the base's.
+        let (mut taken_back, [head, base]) = (Commits::new(), [tip_of(upper), self.trunk.tip]);
         for &id in own.iter().filter(|id| matches!(foreign.get(id), Some(Cause::Landed { .. }))) {
-            taken_back
-                .extend(self.history.takes_back(tip_of(upper), id, self.trunk.tip)?.then_some(id));
+            if self.history.takes_back(head, id, base)?
+                || self.history.takes_back(base, id, head)?
+            {
+                taken_back.insert(id);
+            }
         }
         let is_outdated = |id: &&CommitId| match foreign.get(id) {
+            _ if taken_back.contains(id) || self.merged.unclear.contains(&(upper, **id)) => true,
             Some(Cause::Replaced { .. }) => own.contains(id) || is_behind,
             Some(Cause::Trunks) => own.contains(id),
             Some(Cause::Unclear | Cause::Landed { reverted: true }) => {
-                !(hidden.contains(id) || theirs.contains(id) || self.merged.contains(id))
+                !(hidden.contains(id) || theirs.contains(id) || self.merged.done.contains(id))
             }
-            Some(Cause::Landed { reverted: false }) => taken_back.contains(id),
-            None => own.contains(id) && self.merged.contains(id),
+            Some(Cause::Landed { reverted: false }) => false,
+            None => own.contains(id) && self.merged.done.contains(id),
         };
         let defect = match held.iter().filter(is_outdated).min() {
             Some(&commit) => Some(Defect::Outdated(commit)),

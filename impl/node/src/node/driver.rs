@@ -33,7 +33,7 @@ impl<P: Platform> Node<P> {
         worker.run(job.id).await
     }
 
-    /// Runs a job, whatever its backoff says, until it has ended or is blocked.
+    /// Runs a job, whatever its backoff says, until it has ended, is blocked, or waits for a pause to end.
     pub async fn finish(&self, id: JobId) -> Result<StoredJob, PortError> {
         let (clock, worker) = (&self.ports.clock, self.worker().hurried());
         let mut retry = Retry::default();
@@ -59,6 +59,12 @@ impl<P: Platform> Node<P> {
                     }
                 }
                 Ok(Progress::Idle) => {
+                    if job.batch().is_some()
+                        && !job.cancelled
+                        && self.ports.store.is_paused().await?
+                    {
+                        return self.load(id).await;
+                    }
                     retry = Retry::default();
                     clock.wait(heard, self.config.poll).await;
                 }

@@ -1,10 +1,13 @@
 //! Queueing the pull requests that ask for it on a hosted forge.
 
-use stackwright_core::Millis;
+use std::collections::BTreeSet;
+
+use stackwright_core::{Millis, PullState};
 
 use super::{Node, Platform, Refusal};
 use crate::{
-    Catalogue, Claimed, Clock, EntryId, EntryState, Forge, PortError, Submission, TimedEntry, Timer,
+    Catalogue, Claimed, Clock, Entry, EntryId, EntryState, Forge, PortError, Store, Submission,
+    TimedEntry, Timer,
 };
 
 /// How many of the newest entries, and for how long after their end, are looked at again.
@@ -36,7 +39,14 @@ impl<P: Platform> Node<P> {
             self.ports.clock.wake();
         }
 
-        self.correct_statuses(&submissions).await?;
+        let newest = self.ports.store.newest_entries(None, RECHECKED).await?;
+        self.correct_statuses(&submissions, &newest).await?;
+        // A page that is not full has every entry.
+        let entries = match newest.len() {
+            RECHECKED => self.ports.store.current_entries(0).await?,
+            _ => newest.into_iter().map(|it| it.entry).collect(),
+        };
+        self.let_go(&submissions, entries).await?;
         failure.map_or(Ok(Intake { submissions, queued }), Err)
     }
 
@@ -86,21 +96,46 @@ impl<P: Platform> Node<P> {
         }
     }
 
+    /// Removes the waiting entries that no longer ask for a place. A batch would too, but none opens
+    /// while the queue is paused or blocked.
+    async fn let_go(
+        &self,
+        submissions: &[Submission],
+        mut entries: Vec<Entry>,
+    ) -> Result<(), PortError> {
+        let asking = BTreeSet::from_iter(submissions.iter().map(|it| &it.branch));
+        entries.retain(|it| it.state == EntryState::Queued && !asking.contains(&it.branch));
+        for entry in entries {
+            // The list may be older than the entry.
+            let pulls = self.ports.forge.pulls(std::slice::from_ref(&entry.branch)).await?;
+            if pulls.iter().all(|pull| pull.state == PullState::Open && !pull.is_asking) {
+                self.ports.store.withdraw(&entry.branch).await?;
+                let left = self.ports.store.latest_entry(&entry.branch).await?;
+                if let Some(left) = left.filter(|it| !it.entry.state.is_active()) {
+                    self.ports.forge.show_finished(&left.entry).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// A forge takes statuses in any order, so a slow "pending" can overwrite an entry's last word.
-    async fn correct_statuses(&self, submissions: &[Submission]) -> Result<(), PortError> {
+    async fn correct_statuses(
+        &self,
+        submissions: &[Submission],
+        newest: &[TimedEntry],
+    ) -> Result<(), PortError> {
         let now = self.ports.clock.now();
         let mut told = Vec::new();
-        for TimedEntry { entry, changed_at, .. } in
-            self.ports.store.newest_entries(None, RECHECKED).await?
-        {
+        for TimedEntry { entry, changed_at, .. } in newest {
             // Only the newest entry at a head speaks for it.
             if told.contains(&entry.head) {
                 continue;
             }
             told.push(entry.head);
             let is_asking = submissions.iter().any(|one| one.head == entry.head);
-            if !entry.state.is_active() && !is_asking && now.abs_diff(changed_at) < RECHECKED_FOR {
-                self.ports.forge.show_finished(&entry).await?;
+            if !entry.state.is_active() && !is_asking && now.abs_diff(*changed_at) < RECHECKED_FOR {
+                self.ports.forge.show_finished(entry).await?;
             }
         }
         Ok(())

@@ -94,6 +94,23 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
         self.forge.await_heads(&arrived).await
     }
 
+    /// Whether a branch that is to go back to `new` has grown from its old tip, which holds `new` too.
+    async fn is_on_old_tip(
+        &self,
+        position: Position,
+        tip: CommitId,
+        new: CommitId,
+    ) -> Result<bool, PortError> {
+        let rewrite = self.job.restack().and_then(|row| row.rewrite());
+        let old = rewrite.map(|it| it.old[position.index()]);
+        match old.filter(|&old| tip != new && old != new && !self.job.spec.is_absent(old)) {
+            Some(old) => {
+                Ok(self.git.contains(tip, old).await? && self.git.contains(old, new).await?)
+            }
+            None => Ok(false),
+        }
+    }
+
     pub(super) async fn read_refs(&self, round: u32, wanted: &[(Position, CommitId)]) -> Performed {
         // The outcome ref comes first: once it fences, no late request can outdate the branches.
         let outcome = self.read_outcome(round).await?;
@@ -105,8 +122,10 @@ impl<G: Git, S, F: Forge, C: Clock> Task<'_, G, S, F, C> {
                 (self.tip_or_absence(position, tip), |it| self.job.spec.is_absent(it));
             let carries = match tip {
                 Some(tip) if is_absent(tip) || is_absent(commit) => tip == commit,
-
-                Some(tip) => self.git.contains(tip, commit).await?,
+                Some(tip) => {
+                    self.git.contains(tip, commit).await?
+                        && !self.is_on_old_tip(position, tip, commit).await?
+                }
                 None => false,
             };
             if carries {

@@ -62,6 +62,8 @@ struct Round {
     began: Millis,
     /// How many writes the store had taken when it began.
     writes: u64,
+    /// How far each clock was off then.
+    skews: Vec<i64>,
     has_failed: bool,
     has_ended_a_job: bool,
     unreported: Option<JobId>,
@@ -69,7 +71,8 @@ struct Round {
 
 #[derive(Default)]
 struct Pass {
-    job: Option<JobId>,
+    /// Its job, with the version that the row had.
+    job: Option<(JobId, Option<u64>)>,
     has_failed: bool,
     has_written: bool,
     /// Its last call met a breakdown.
@@ -163,8 +166,9 @@ impl Judge {
 
     pub(in crate::free) fn round_begins(&mut self, world: &World, process: ProcessId) {
         let (writes, it) = (self.writes, self.conduct(process));
-        let began = world.now();
-        let last = std::mem::replace(&mut it.round, Round { began, writes, ..Round::default() });
+        let (began, skews) = (world.now(), world.skews.borrow().clone());
+        let round = Round { began, writes, skews, ..Round::default() };
+        let last = std::mem::replace(&mut it.round, round);
         let is_limited = began < it.limited_until;
         it.idle_rounds =
             if last.writes == writes && !last.has_failed { it.idle_rounds + 1 } else { 0 };
@@ -229,9 +233,11 @@ impl Judge {
     }
 
     pub(in crate::free) fn pass_begins(&mut self, world: &World, process: ProcessId, job: JobId) {
+        // Another process may have taken the job further.
+        let job = Some((job, self.jobs.get(&job).map(|it| it.job.version)));
         let it = self.conduct(process);
-        let last = std::mem::replace(&mut it.pass, Pass { job: Some(job), ..Pass::default() });
-        let is_stuck = last.job == Some(job) && last.has_failed && !last.has_written;
+        let last = std::mem::replace(&mut it.pass, Pass { job, ..Pass::default() });
+        let is_stuck = last.job == job && last.has_failed && !last.has_written;
         it.failed_passes = if is_stuck { it.failed_passes + 1 } else { 0 };
         it.passes_since_stop += u32::from(world.stopping.borrow().contains(&process));
         // Its first refusal may have been of a job that had only just got that far.
@@ -259,9 +265,9 @@ impl Judge {
             && now < not_before
             && it.role != Role::Command
             && world.clocks_agree();
-        // A scheduler hurries a job by the row that its round began with.
-        let due =
-            (is_paced && is_due && it.round.writes == writes).then_some((job.id, job.version));
+        // A scheduler hurries a job by the row and the clock that its round began with.
+        let is_as_it_began = it.round.writes == writes && it.round.skews == *world.skews.borrow();
+        let due = (is_paced && is_due && is_as_it_began).then_some((job.id, job.version));
         let holds = std::mem::replace(&mut it.was_due, due) != due || due.is_none();
         let is_early = it.retries.remove(&job.id).is_some_and(|due| world.now() < due);
         let goes_on =

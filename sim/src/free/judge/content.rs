@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use git2::Oid;
 use stackwright_core::batch::Standing;
 use stackwright_core::{Candidate, Defect, Job, Plan, PullState};
 use stackwright_judge::{Duty, has_work, misfit};
@@ -56,6 +57,14 @@ fn is_undone(world: &World, commit: CommitId, base: CommitId) -> bool {
     before != after && changed.all(|file| now.get(file) == before.get(file))
 }
 
+/// Each file that a commit changes, with what it held before and after.
+fn changes(world: &World, commit: CommitId) -> BTreeSet<(String, Option<Oid>, Option<Oid>)> {
+    let (before, after) = (world.commits().tree_before(commit), world.commits().tree(commit));
+    let versions =
+        |file: &String| (file.clone(), before.get(file).copied(), after.get(file).copied());
+    before.keys().chain(after.keys()).map(versions).filter(|(_, old, new)| old != new).collect()
+}
+
 impl Judge {
     pub(in crate::free) fn rewrote(
         &mut self,
@@ -97,6 +106,11 @@ impl Judge {
         }
     }
 
+    /// How many moves there had been when a change was first offered at this head.
+    pub(super) fn offered_at(&self, branch: &str, head: CommitId) -> Option<usize> {
+        self.offers.get(&(branch.to_owned(), head)).map(|it| it.at)
+    }
+
     fn names(&self, world: &World, commits: &[CommitId]) -> BTreeSet<String> {
         commits.iter().flat_map(|&commit| world.commits().names(commit)).collect()
     }
@@ -124,6 +138,19 @@ impl Judge {
         rivals.any(|rival| {
             let theirs = commits.tree(rival);
             before.keys().any(|file| !after.contains_key(file) && !theirs.contains_key(file))
+        })
+    }
+
+    /// Whether the branch that wrote a commit has been reset past it, and so has handed it up.
+    fn was_handed_up(&self, world: &World, commit: CommitId) -> bool {
+        let (commits, names) = (world.commits(), world.commits().names(commit));
+        let resets = self.moves.iter().filter(|it| it.by.is_none() && it.branch != TRUNK);
+        let mut resets = resets.filter(|it| world.parent_if_own(commit, &it.branch).is_some());
+        resets.any(|it| {
+            it.from.zip(it.to).is_some_and(|(from, to)| {
+                commits.contains(from, to)
+                    && names.is_subset(&self.names(world, &commits.range(from, &[to])))
+            })
         })
     }
 
@@ -213,7 +240,8 @@ impl Judge {
             let is_done = has_merged
                 && commits.names(commit).is_subset(&beneath)
                 && !is_stand_in
-                && world.parent_if_own(commit, to.branch).is_none();
+                && world.parent_if_own(commit, to.branch).is_none()
+                && !self.was_handed_up(world, commit);
             let duty = match has_merged
                 || was_moved(commit)
                 || self.is_in_doubt(world, commit, &beneath)
@@ -255,7 +283,25 @@ impl Judge {
                 merged.map(|(it, _)| it.head).filter(|it| old[index + 1..].contains(it)).collect();
             let to =
                 Destination { branch, beneath: &old[..index], lower, landed, at: self.moves.len() };
-            let work = self.work(world, old[index], &to);
+            let mut work = self.work(world, old[index], &to);
+            let news = world.commits().range(old[0], &[old[index]]);
+            let mut touched = BTreeSet::new();
+            let is_merge = |commit| world.commits().describe(commit).2.len() > 1;
+            for (commit, duty) in work.iter_mut().filter(|it| !is_merge(it.0)) {
+                let changes = changes(world, *commit);
+                // It does not follow other work on its files, which dropping it would bring back.
+                let is_first = changes.iter().all(|(file, ..)| !touched.contains(file));
+                let is_made_by = |&other: &CommitId| {
+                    let theirs = self::changes(world, other);
+                    // As in git, the very same patch counts even once the trunk has undone it.
+                    changes == theirs
+                        || changes.is_subset(&theirs) && has_work(world.commits(), old[0], *commit)
+                };
+                if *duty == Duty::Required && is_first && news.iter().any(is_made_by) {
+                    *duty = Duty::Optional;
+                }
+                touched.extend(changes.into_iter().map(|(file, ..)| file));
+            }
             if let Some(file) = misfit(world.commits(), work, [new[index - 1], new[index]]) {
                 self.require(
                     world,
@@ -283,7 +329,7 @@ impl Judge {
                 .into_keys()
                 .find(|file| !commits.tree(old).contains_key(file));
         }
-        // It has merged this very base in, and has kept work of its own that the base has undone.
+        // It has kept work of its own that the base has undone.
         let written = commits.range(head, &[old]).into_iter();
         let mut own = written.filter(|&it| world.parent_if_own(it, branch).is_some());
         let is_left_out = |&it: &CommitId| has_work(commits, head, it) && is_undone(world, it, new);
@@ -294,9 +340,7 @@ impl Judge {
                     && step.to.is_some_and(|to| is_undone(world, *it, to))
             })
         };
-        if commits.contains(head, old)
-            && let Some(commit) = own.find(|it| is_left_out(it) && is_reverted(it))
-        {
+        if let Some(commit) = own.find(|it| is_left_out(it) && is_reverted(it)) {
             return Some(commits.describe(commit).0);
         }
         let layers = world.trace.setting.layers.iter().map(|it| it.name.as_str());
@@ -359,11 +403,7 @@ impl Judge {
             let is_missing = |parent: &&String| {
                 !(branches.contains(parent)
                     || self.has_merged(parent)
-                    || self
-                        .jobs
-                        .values()
-                        .flat_map(|it| &it.landings)
-                        .any(|it| it.1.contains(parent))
+                    || self.has_landed(parent)
                     || self.moves_of(host, parent, offer.at).next().is_some())
             };
             if let Some(parent) = offer.parents.iter().find(is_missing) {
@@ -382,6 +422,11 @@ impl Judge {
 
     fn has_merged(&self, branch: &str) -> bool {
         self.entries.iter().any(|(it, _)| it.branch == branch && it.state == EntryState::Merged)
+    }
+
+    /// A stack merge lands a branch with no entry to show for it.
+    fn has_landed(&self, branch: &String) -> bool {
+        self.jobs.values().flat_map(|it| &it.landings).any(|it| it.1.contains(branch))
     }
 
     /// Whether anyone has moved a branch other than forwards.

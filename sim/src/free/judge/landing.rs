@@ -183,9 +183,25 @@ impl Judge {
         heads: &[CommitId],
     ) -> bool {
         let history = &self.jobs[&id];
-        let bases =
-            self.tips_since(self.host(world, id), history.job.spec.plan.base(), history.since);
-        let has = |base, head| self.misfit(world, (branch, head), &[], [base, base]).is_none();
+        // An entry whose work was there when it was queued had landed, whatever came after.
+        let queued =
+            self.entries.iter().filter(|it| it.0.batch == Some(id) && it.0.branch == *branch);
+        let offered = queued.filter_map(|(it, _)| self.offered_at(branch, it.head));
+        let since = offered.fold(history.since, usize::min);
+        let bases = self.tips_since(self.host(world, id), history.job.spec.plan.base(), since);
+        // Those before it in its batch may have had nothing to land either.
+        let earlier = match &history.job.record.row {
+            Job::Batch(row) => {
+                let members = history.job.spec.plan.heads().iter().zip(row.heads.iter());
+                members.take_while(|(it, _)| *it != branch).map(|(_, &head)| head).collect()
+            }
+            Job::Restack(_) | Job::Merge(_) => Vec::new(),
+        };
+        let has = |base, head| {
+            let fits =
+                |earlier| self.misfit(world, (branch, head), earlier, [base, base]).is_none();
+            fits(&[]) || fits(&earlier)
+        };
         history.landings.iter().any(|(_, members)| members.contains(branch))
             || bases.iter().any(|&base| heads.iter().any(|&head| has(base, head)))
     }

@@ -32,7 +32,7 @@ impl Judge {
             let entries = self.entries.iter().map(|(entry, _)| entry);
             let entries = Vec::from_iter(entries.filter(|it| it.branch == pull.branch));
             let wrong = self
-                .wrong_status(state, pull, &entries)
+                .wrong_status(world, state, pull, &entries)
                 .or_else(|| self.wrong_label(pull, &entries))
                 .or_else(|| wrong_comments(state, pull, &entries))
                 .or_else(|| self.wrong_state(world, state, pull));
@@ -40,7 +40,13 @@ impl Judge {
         })
     }
 
-    fn wrong_status(&self, state: &State, pull: &Pull, entries: &[&Entry]) -> Option<&'static str> {
+    fn wrong_status(
+        &self,
+        world: &World,
+        state: &State,
+        pull: &Pull,
+        entries: &[&Entry],
+    ) -> Option<&'static str> {
         // A status is the commit's, so two branches that have had one head must share it.
         let is_own = |head: CommitId| {
             self.moves
@@ -52,7 +58,11 @@ impl Judge {
         let is_waiting = shown
             .and_then(|it| it.description.as_ref())
             .is_some_and(|it| it.starts_with("Not queued yet"));
-        let is_queued = entries.last().is_some_and(|it| it.state.is_active());
+        // One that comes to lack something keeps its place until a batch takes it, and says what it lacks.
+        let is_queued = entries.last().is_some_and(|it| match it.state {
+            EntryState::Queued => !(is_waiting && is_lacking(world, &pull.branch)),
+            state => state.is_active(),
+        });
         if shown.is_some_and(|it| it.link.is_none()) {
             return Some("has a status with no link");
         } else if is_own(pull.head)

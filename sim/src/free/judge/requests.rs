@@ -72,13 +72,16 @@ impl Judge {
         self.requests.entry(process).and_modify(|request| request.has_queued = true);
     }
 
-    /// Queueing a branch again replaces a waiting entry in one write, so a crash cannot lose it.
+    /// Queueing a branch again replaces a waiting entry in one write, so a crash cannot lose it. A
+    /// service withdraws only what has stopped asking.
     pub(in crate::free) fn withdraws(&mut self, world: &World, process: ProcessId, branch: &str) {
-        let request = &self.requests[&process];
         let has_batch =
             |it: &super::History| it.job.spec.plan.heads().iter().any(|head| head == branch);
-        let holds =
-            !matches!(request.command, Command::Queue(_)) || self.jobs.values().any(has_batch);
+        let holds = match self.requests.get(&process).map(|it| &it.command) {
+            Some(Command::Queue(_)) => self.jobs.values().any(has_batch),
+            Some(_) => true,
+            None => self.may_lack(world, branch),
+        };
         self.require(
             world,
             RequestsAreHonoured,
@@ -107,7 +110,8 @@ impl Judge {
                 (self.has_cause(world, request, refusal), "is refused for a reason that is not so")
             }
             Reply::Finished(job) => {
-                let may_block = request.command != Command::Cancel && job.block().is_some();
+                let may_block = request.command != Command::Cancel
+                    && (job.block().is_some() || job.batch().is_some() && self.pauses > 0);
                 (job.record.row.has_ended() || may_block, "leaves its job half done")
             }
             Reply::GaveUp => (self.may_give_up(world, process), "gives up too soon"),

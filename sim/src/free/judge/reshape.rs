@@ -136,7 +136,8 @@ impl Judge {
 
     /// A piece of a branch's work that a push from `from` to `to` brings back, though another job had
     /// published it before, the local branch had followed, and someone has rolled that back. To the
-    /// job that published it, a rollback can look like a tear.
+    /// job that published it, a rollback can look like a tear. If that one has diverged, nothing will
+    /// ever tell the two apart.
     fn revived(
         &self,
         world: &World,
@@ -154,7 +155,7 @@ impl Judge {
                 && !has(Some(trunk))
                 && last_loss.is_some_and(|pair| {
                     let (push, back) = (pair[0], pair[1]);
-                    push.by.is_some_and(|by| by != id)
+                    push.by.is_some_and(|by| by != id && !self.jobs[&by].job.has_diverged())
                         && back.by.is_none()
                         && back.to == push.from
                         && self.has_been(Place::Local, branch, 0, push.to)
@@ -302,10 +303,12 @@ impl Judge {
             let is_deleted = |it: &&str| here.get(it).is_some_and(|it| it.1.is_none());
             let lower = std::iter::successors(place.goes_on, |&at| ask.layers[at].place.goes_on);
             let deleted = lower.map(|at| ask.layers[at].branch.as_str()).take_while(is_deleted);
-            let followed = deleted.flat_map(|it| self.tips_since(Place::Remote, it, since));
+            let deleted = Vec::from_iter(deleted);
+            let followed = deleted.iter().flat_map(|it| self.tips_since(Place::Remote, it, since));
             let followed = Vec::from_iter(followed.chain(copies.iter().copied()));
             let is_left = |&at: &usize| {
-                let earlier = self.tips_since(Place::Remote, branch, 0).into_iter();
+                let names = deleted.iter().copied().chain([branch.as_str()]);
+                let earlier = names.flat_map(|it| self.tips_since(Place::Remote, it, 0));
                 let mut had = Vec::from_iter(earlier.flat_map(|it| commits.tree(it)));
                 let landed = |file: &str| version(world, Some(trunk), file);
                 // The trunk may have an earlier version of what the parent has amended.
@@ -314,7 +317,11 @@ impl Judge {
                         |old| old != *blob && version(world, Some(tips[at]), file) != Some(old);
                     // A layer cannot stay on this one, and off one that this one is on.
                     let mut line = std::iter::successors(Some(at), |&at| parents[at]);
-                    line.any(|at| is_of(file, &ask.layers[at].branch))
+                    // It may have taken over the work of one that is gone.
+                    let is_inherited = version(world, Some(tips[at]), file) == Some(*blob)
+                        && !is_of(file, branch)
+                        && self.was_taken_off(world, file);
+                    (is_inherited || line.any(|at| is_of(file, &ask.layers[at].branch)))
                         && landed(file).is_none_or(is_amended)
                 });
                 let is_empty = tips[at] == parents[at].map_or(trunk, |lower| tips[lower]);
@@ -392,7 +399,13 @@ impl Judge {
                 && version(world, Some(layer.trunk), file).is_none()
                 && !self.was_built_on(world, file);
             // A layer that needs no move goes on holding what only the trunk's other copy has.
-            let is_beneath = layer.lower.iter().any(|it| is_of(file, it))
+            // It also keeps what only that copy has merged, and a lower layer has given up since.
+            let is_merged = |lower: &str| {
+                world.repository(Place::Remote).tip(TRUNK).as_ref().is_some_and(has)
+                    && version(world, Some(layer.trunk), file).is_none()
+                    && version(world, commits.tip(lower), file).is_none()
+            };
+            let is_beneath = layer.lower.iter().any(|it| is_of(file, it) && !is_merged(it))
                 || is_of(file, TRUNK) && !layer.sources.contains(&layer.new);
             match is_of(file, layer.branch) || is_orphan {
                 true => layer.sources.iter().any(has),
@@ -409,8 +422,15 @@ impl Judge {
             BTreeSet::from_iter(history.filter_map(|it| version(world, Some(it), SHARED)));
         let own = files.iter().filter(|&&it| it != SHARED).filter_map(|&it| after.get(it));
         let due = Vec::from_iter(own.filter(|it| rewrites.contains(it)));
+        let is_the_other_copys = |shared: Option<&Oid>| {
+            let mut trunks = self.tips_since(Place::Remote, TRUNK, 0).into_iter();
+            layer.sources.contains(&layer.new)
+                && trunks.any(|it| {
+                    commits.contains(layer.new, it) && commits.tree(it).get(SHARED) == shared
+                })
+        };
         let is_due = match after.get(SHARED) {
-            shared if due.is_empty() => shared == before.get(SHARED),
+            shared if due.is_empty() => shared == before.get(SHARED) || is_the_other_copys(shared),
             shared => due.iter().any(|&it| {
                 shared == Some(it) || self.wishes.overruled.contains(&[Some(*it), shared.copied()])
             }),

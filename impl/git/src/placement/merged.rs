@@ -1,0 +1,100 @@
+//! What has become of the commits that merged entries have landed as copies.
+
+use std::collections::{HashMap, HashSet};
+
+use stackwright_core::batch::Standing;
+use stackwright_node::{CommitId, Known, PortError};
+
+use super::{Commits, Survey};
+
+/// Those that waiting changes still hold.
+#[derive(Default)]
+pub(super) struct Merged {
+    /// They are done with.
+    pub(super) done: Commits,
+    /// The base lacks them after all, and the branch that wrote them is queued. They land again.
+    pub(super) returned: Commits,
+    /// The base lacks one after all, and nothing shows whether this candidate wrote it.
+    pub(super) unclear: HashSet<(usize, CommitId)>,
+    /// For each that is done with, where its entry started.
+    starts: HashMap<CommitId, Vec<CommitId>>,
+}
+
+impl Survey<'_> {
+    pub(super) fn merged_commits(&self) -> Result<Merged, PortError> {
+        let new = Vec::from_iter(self.known.iter().filter(|it| it.standing == Standing::Waiting));
+        let (held, mut merged) = (self.reach(new.iter().map(|it| it.head)), Merged::default());
+        let mut on_line = HashMap::<_, Vec<_>>::new();
+        for at in (0..self.candidates.len()).filter(|&at| self.waiting(at).is_some()) {
+            for (height, &id) in self.lineage.branches[at].line.iter().enumerate() {
+                on_line.entry(id).or_default().push((at, height));
+            }
+        }
+        for Known { branch, head, starts, .. } in
+            self.known.iter().filter(|it| it.standing == Standing::Merged)
+        {
+            // One that was found to have landed already vouches for all that it holds.
+            let starts = if starts[..] == [*head] { &[] } else { &starts[..] };
+            let own = &self.reach([*head]) - &self.reach(starts.iter().copied());
+            if own.is_disjoint(&held) {
+                continue;
+            }
+            let back = new.iter().filter(|it| it.branch == *branch || it.head == *head);
+            let (again, mut is_back) = (&own & &self.reach(back.map(|it| it.head)), false);
+            for last in self.last_of(&again) {
+                is_back |= self.history.lacks(self.trunk.tip, starts, last)?
+                    || self.history.lacks(*head, starts, last)?;
+            }
+            if is_back {
+                merged.returned.extend(again);
+                continue;
+            }
+            // It may have taken along the commits of a branch that is only now queued.
+            let mut holders = Vec::from_iter(own.iter().filter_map(|id| on_line.get(id)).flatten());
+            holders.sort_unstable_by(|one, other| other.cmp(one));
+            holders.dedup_by_key(|(at, _)| *at);
+            let mut back = Commits::new();
+            for &(at, height) in holders {
+                let last = self.lineage.branches[at].line[height];
+                let has_written = self.has_written(at, height);
+                if last == *head
+                    || has_written == Some(false)
+                    || !self.history.lacks(self.trunk.tip, starts, last)?
+                    || self.history.lacks(*head, starts, last)?
+                {
+                    continue;
+                } else if has_written.is_some() {
+                    back.extend(&self.reach([last]) & &own);
+                } else {
+                    merged.unclear.insert((at, last));
+                }
+            }
+            for &id in own.difference(&back) {
+                merged.done.insert(id);
+                merged.starts.insert(id, starts.to_vec());
+            }
+            merged.returned.extend(back);
+        }
+        // Whoever wrote it is queued too, and brings it.
+        merged.unclear.retain(|(_, id)| !merged.returned.contains(id));
+        Ok(merged)
+    }
+
+    /// Whether a branch wrote the commit at this height of its line. `None` if no reflog shows that,
+    /// and it has work above.
+    fn has_written(&self, at: usize, height: usize) -> Option<bool> {
+        let (last, above) = (self.lineage.branches[at].line[height..].split_first())?;
+        let is_merge = |id| self.lineage.commits[id].parents.len() > 1;
+        if self.has_made(at, *last) || above.iter().all(is_merge) {
+            return Some(true);
+        }
+        above.iter().any(|&id| self.has_made(at, id)).then_some(false)
+    }
+
+    /// What lies beneath the merged entries that a change is built on. It was no work of theirs, so
+    /// it is none of this one's, even if it has since been purged from a base that has no reflog.
+    pub(super) fn beneath_merged(&self, held: &Commits) -> Commits {
+        let starts = held.iter().filter_map(|id| self.merged.starts.get(id)).flatten();
+        &self.reach(starts.copied()) - &self.merged.returned
+    }
+}
