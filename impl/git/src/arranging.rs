@@ -32,6 +32,19 @@ impl<R: OwnRefs> Libgit2<R> {
                 let Some(agreed) = agreed.filter(|&it| !reflog.has_rolled_back(it)) else {
                     return Ok(Err(Obstacle::Diverged(index)));
                 };
+                // After a swap here, what the copy has lost would pass for the lower layer's.
+                let mut beneath =
+                    std::iter::successors(place.was_on, |&at| layers[at].place.was_on);
+                let has_it = |at: usize| {
+                    layers[at].theirs.as_ref().is_some_and(|it| self.holds(it.tip, agreed))
+                };
+                if agreed != theirs.tip
+                    && self.holds(agreed, theirs.tip)
+                    && beneath.any(has_it)
+                    && self.history.lacks_an_edit(trunk, [*tip, theirs.tip, agreed])?
+                {
+                    return Ok(Err(Obstacle::Diverged(index)));
+                }
                 branch.is_redone = theirs.undos.iter().any(|it| self.holds(theirs.tip, it.0));
                 let layer = |tip| Layer { tip, reflog: reflog.clone() };
                 (branch.theirs, branch.agreed) =
@@ -85,7 +98,11 @@ impl<R: OwnRefs> Libgit2<R> {
         let line = self.history.lines(&[onto], &[agreed.tip])?;
         let mut line = line.into_iter().skip_while(|it| !had.contains_key(it));
         let Some(tip) = line.next() else { return Ok(false) };
-        let has_left = own.is_disjoint(&work(&[theirs.tip])?);
+        // The parent's copy may have been rewritten beneath it, and then put back.
+        let former = lower[parent].agreed.iter().flat_map(|it| &it.reflog.tips).copied();
+        let is_its_own = |&tip: &_| beneath.iter().chain([&onto]).all(|&it| !self.holds(it, tip));
+        let has_left = own.is_disjoint(&work(&[theirs.tip])?)
+            && !former.filter(|&it| self.holds(theirs.tip, it)).any(|it| is_its_own(&it));
         if !has_left && lower[parent].agreed.is_some() {
             return Ok(false);
         }

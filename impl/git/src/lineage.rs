@@ -252,9 +252,12 @@ impl<'a> Lineage<'a> {
     fn has_moved_off(&self, index: usize, line: &[CommitId]) -> bool {
         let (branch, start) = (&self.branches[index], line[line.len() - 1]);
         let visitors = |id| self.visitors.get(id).map_or(&[][..], Vec::as_slice);
-        let created = branch.reflog.moves.last().and_then(|it| it.seconds);
+        let first = branch.reflog.moves.last();
+        let created = first.and_then(|it| it.seconds);
         let is_parent = |&at: &usize| at != index && self.branches[at].was_at(start, created);
-        if !visitors(&start).iter().any(is_parent) {
+        if first.is_some_and(|it| it.action.makes_a_commit())
+            || !visitors(&start).iter().any(is_parent)
+        {
             return false;
         }
         // That work begins where a third branch has been.

@@ -47,7 +47,7 @@ pub use ports::arrangement::{
     Arranged, Arrangement, Arranging, Clash, ConflictKind, Obstacle, Place, Resolution, Taken,
     Theirs,
 };
-pub use ports::catalogue::{Amendment, Catalogue, TimedEntry};
+pub use ports::catalogue::{Amendment, Catalogue, Evidence, TimedEntry};
 pub use ports::clock::{Clock, Timer};
 pub use ports::dropped::{Cause, Dropped, Reason};
 pub use ports::error::PortError;

@@ -69,9 +69,15 @@ pub trait QueueRows {
 
     /// What a batch must know of its entries and its queue.
     fn membership(&mut self, batch: JobId, paused: bool) -> Result<Membership, Self::Error> {
-        let (members, mut orphans) = (self.members(batch)?, Vec::new());
+        let (members, mut orphans, mut is_early) = (self.members(batch)?, Vec::new(), false);
         for member in &members {
             orphans.extend(self.left_parent(member)?.map(|parent| (member.branch.clone(), parent)));
+            // A parent that was queued after the batch opened has cancelled it, perhaps during this pass.
+            for &parent in &member.range.parents {
+                let Entry { state, batch: theirs, .. } = self.entry(EntryId(parent))?;
+                is_early |=
+                    state == EntryState::Queued || state.is_active() && theirs > Some(batch);
+            }
         }
         let wanted = members.into_iter().filter(|entry| !entry.withdrawn);
         let job = self.job(batch)?;
@@ -79,7 +85,7 @@ pub trait QueueRows {
             wanted: wanted.map(|entry| entry.branch).collect(),
             orphans,
             newest_entry: self.queue(job.spec.plan.base())?.1,
-            link: self.link(&job)?,
+            link: if is_early { Link::Broken } else { self.link(&job)? },
             paused,
         })
     }

@@ -37,6 +37,17 @@ pub(crate) fn before(
     select(sql, "WHERE id < $1 ORDER BY id DESC LIMIT $2", &[before.into(), limit.into()])
 }
 
+pub(crate) fn ended_merges(
+    sql: &mut Transaction<'_>,
+    base: &str,
+    limit: usize,
+) -> Result<Vec<StoredJob>> {
+    let rest = "WHERE active = 0 AND kind = 'merge' AND base = $1 ORDER BY ended_at DESC, id DESC LIMIT $2";
+    let mut jobs = select(sql, rest, &[base.into(), limit.into()])?;
+    jobs.sort_by_key(|job| job.id);
+    Ok(jobs)
+}
+
 pub(crate) fn active(sql: &mut Transaction<'_>) -> Result<Vec<JobId>> {
     sql.all("SELECT id FROM jobs WHERE active = 1 ORDER BY id", &[], |row| row.number().map(JobId))
 }

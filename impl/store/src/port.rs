@@ -2,8 +2,9 @@
 
 use stackwright_core::{Answer, Job, Record, Request};
 use stackwright_node::{
-    Amendment, Catalogue, Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, JobSpec,
-    Membership, NewBatch, NewEntries, PortError, PullVersion, Store, StoredJob, TimedEntry,
+    Amendment, Catalogue, Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, Evidence, JobId,
+    JobSpec, Membership, NewBatch, NewEntries, PortError, PullVersion, Store, StoredJob,
+    TimedEntry,
 };
 
 use crate::sql::Access::{Exclusive, Read, Redone};
@@ -145,6 +146,13 @@ impl Catalogue for SqlStore {
 
     async fn current_entries(&self, recent: usize) -> Result<Vec<Entry>, PortError> {
         Ok(self.transact(Read, |sql| entries::current(sql, recent))?)
+    }
+
+    async fn evidence(&self, base: &str, recent: usize) -> Result<Evidence, PortError> {
+        Ok(self.transact(Read, |sql| {
+            let stack_merges = jobs::ended_merges(sql, base, recent)?;
+            Ok(Evidence { entries: entries::current(sql, recent)?, stack_merges })
+        })?)
     }
 
     async fn amend(&self, job: JobId, amendment: &Amendment) -> Result<(), PortError> {

@@ -1,6 +1,6 @@
 //! What each request does to the abstract world.
 
-use stackwright_core::batch::{Batch, Standing};
+use stackwright_core::batch::{Batch, Link, Standing};
 use stackwright_core::{
     Answer, BranchFacts, EntryResult, Facts, Job, Mark, Member, Method, Outcome, Pins, Position,
     PullState, PullTarget, Refs, Request, Sighting, Version,
@@ -130,6 +130,13 @@ impl World {
                 }),
             }
         };
+        let members = self.entries().iter().filter(|it| it.state == EntryState::Testing(number));
+        let place = |job| self.queue.batches.iter().position(|&it| it == job);
+        let is_early =
+            members.flat_map(|it| &it.range.parents).any(|&it| match self.entry(it).state {
+                EntryState::Testing(theirs) => place(theirs) > place(number),
+                state => state == EntryState::Queued,
+            });
         Facts {
             authorized: is_batch || self.forge.authorized,
             rules: self.forge.required.into(),
@@ -137,7 +144,7 @@ impl World {
             heads: job.plan[1..].iter().map(head).collect(),
             staging: self.staging(job),
             newest_entry: if is_batch { self.newest_entry(job.plan[0]) } else { 0 },
-            link: self.link(job),
+            link: if is_early { Link::Broken } else { self.link(job) },
             paused: is_batch && self.is_paused(),
         }
     }

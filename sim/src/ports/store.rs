@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use stackwright_core::batch::Lessons;
 use stackwright_core::{Job, Record};
 use stackwright_node::{
-    Amendment, Catalogue, Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, JobId, JobSpec,
-    Membership, NewBatch, NewEntries, NewEntry, PortError, PullVersion, QueueRows, Store,
+    Amendment, Catalogue, Claimed, CommitId, Enqueued, Entry, EntryId, EntryState, Evidence, JobId,
+    JobSpec, Membership, NewBatch, NewEntries, NewEntry, PortError, PullVersion, QueueRows, Store,
     StoredJob, TimedEntry,
 };
 
@@ -421,6 +421,18 @@ impl Catalogue for MemoryStore {
             .filter(|it| it.state.is_active() || it.id.0 > older)
             .cloned()
             .collect())
+    }
+
+    async fn evidence(&self, base: &str, recent: usize) -> Result<Evidence, PortError> {
+        let mut stack_merges = self.jobs(None, usize::MAX).await?;
+        stack_merges.retain(|StoredJob { spec, record, .. }| {
+            matches!(record.row, Job::Merge(_))
+                && record.row.has_ended()
+                && spec.plan.base() == base
+        });
+        stack_merges.truncate(recent);
+        stack_merges.reverse();
+        Ok(Evidence { entries: self.current_entries(recent).await?, stack_merges })
     }
 
     async fn amend(&self, job: JobId, amendment: &Amendment) -> Result<(), PortError> {

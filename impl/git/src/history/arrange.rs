@@ -136,6 +136,14 @@ fn arrange(
                 Some(joined) if !holds_another(objects, branches, index, &joined, &own)? => joined,
                 Some(_) | None => return Ok(Err(Obstacle::Diverged(index))),
             };
+            // A copy with nothing but the trunk's commits may have been reset to save them.
+            let is_unclear = |it: &Rc<Commit>| {
+                theirs.causes().get(&it.id) == Some(&Cause::Unclear)
+                    && own.iter().all(|own| own.id != it.id)
+            };
+            if !own.is_empty() && joined.iter().any(is_unclear) {
+                return Ok(Err(Obstacle::Diverged(index)));
+            }
             // Its copy may be back on commits that the same undo took off another layer's.
             let is_apart =
                 |at: &usize| !beneath.contains(at) && !stacks[stack].members.contains(at);

@@ -13,7 +13,7 @@ use super::chronology::{Identity, all_made_after, made_on};
 use super::commit::Commit;
 use super::error::Result;
 use super::graph::{Graph, Marks, reaches};
-use super::likeness::{has_change, overlap, same_change, share_a_file};
+use super::likeness::{as_made_by, has_change, overlap, same_change, share_a_file};
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
 use super::{Layer, diff, twins};
@@ -193,6 +193,7 @@ impl Inquiry<'_> {
         let newcomers = self.newcomers(objects, lower, loss)?;
         let is_split = self.is_split(objects, lower, loss)?;
         let absorbed = self.absorbed(objects, lower, loss)?;
+        let landed_from = self.landed_from(objects, loss)?;
 
         let mut fates = HashMap::new();
         for (position, commit) in loss.lost.iter().enumerate() {
@@ -211,6 +212,7 @@ impl Inquiry<'_> {
                 commit.is_merge() && fates.contains_key(&commit.parents[0]) && !is_split;
             let fate = match (fate, absorbed) {
                 (None, Some((count, tip))) if position < count => Some(Fate::Became(tip)),
+                (None, _) if position >= landed_from => Some(Fate::Became(to)),
                 (None, _) if is_left_out || is_orphan => Some(Fate::Gone),
                 (fate, _) => fate,
             };
@@ -302,6 +304,22 @@ impl Inquiry<'_> {
             }
         }
         Ok(best)
+    }
+
+    /// Where the last lost commits begin, if they have landed as the squash that the layer moved to.
+    /// Those before them were purged, or are a lower layer's.
+    fn landed_from(&self, objects: &mut Objects<'_>, loss: &Loss) -> Result<usize> {
+        let (to, last) = (loss.step.to.oid(), objects.commit(loss.from)?);
+        if loss.step.action == Action::Other && reaches(objects, self.stack.trunk, to)? {
+            let squash = objects.commit(to)?;
+            for (position, first) in loss.lost.iter().enumerate().skip(1) {
+                let before = first.parent_tree(objects)?;
+                if as_made_by(objects, &squash, before, last.tree)? == Some(squash.tree) {
+                    return Ok(position);
+                }
+            }
+        }
+        Ok(loss.lost.len())
     }
 
     /// Whether an upper layer had nothing but the lost commits at the time of the move. It was then

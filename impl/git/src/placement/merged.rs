@@ -55,18 +55,15 @@ impl Survey<'_> {
             holders.dedup_by_key(|(at, _)| *at);
             let mut back = Commits::new();
             for &(at, height) in holders {
-                let last = self.lineage.branches[at].line[height];
-                let has_written = self.has_written(at, height);
-                if last == *head
-                    || has_written == Some(false)
-                    || !self.history.lacks(self.trunk.tip, starts, last)?
-                    || self.history.lacks(*head, starts, last)?
-                {
+                let (line, has_written) =
+                    (&self.lineage.branches[at].line, self.has_written(at, height));
+                if line[height] == *head || has_written == Some(false) {
                     continue;
-                } else if has_written.is_some() {
-                    back.extend(&self.reach([last]) & &own);
-                } else {
-                    merged.unclear.insert((at, last));
+                }
+                let taken = line[..=height].iter().rev().take_while(|id| own.contains(id));
+                match self.first_undone(taken, starts, *head)? {
+                    Some(last) if has_written.is_some() => back.extend(&self.reach([last]) & &own),
+                    undone => merged.unclear.extend(undone.map(|last| (at, last))),
                 }
             }
             for &id in own.difference(&back) {
@@ -75,9 +72,28 @@ impl Survey<'_> {
             }
             merged.returned.extend(back);
         }
-        // Whoever wrote it is queued too, and brings it.
+        // Whoever wrote it is queued, and brings it, whatever another entry says of it.
+        merged.done.retain(|id| !merged.returned.contains(id));
         merged.unclear.retain(|(_, id)| !merged.returned.contains(id));
         Ok(merged)
+    }
+
+    /// The first of these commits whose work from `starts` on an entry at `head` has landed, and the
+    /// base has undone.
+    fn first_undone<'c>(
+        &self,
+        commits: impl Iterator<Item = &'c CommitId>,
+        starts: &[CommitId],
+        head: CommitId,
+    ) -> Result<Option<CommitId>, PortError> {
+        for &id in commits {
+            if self.history.lacks(self.trunk.tip, starts, id)?
+                && !self.history.lacks(head, starts, id)?
+            {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether a branch wrote the commit at this height of its line. `None` if no reflog shows that,

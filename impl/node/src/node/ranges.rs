@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use stackwright_core::batch::Standing;
-use stackwright_core::{Defect, Plan, Position, PullState, QueuedRange, Range, Sibling};
+use stackwright_core::merge::Merge;
+use stackwright_core::{Defect, Job, Plan, Position, PullState, QueuedRange, Range, Sibling};
 
 use super::{Node, Platform, Refusal};
 use crate::{
-    Catalogue, CommitId, Entry, EntryId, EntryState, Forge, Git, Known, NewEntries, NewEntry,
-    Placement, PortError, Side, branch_ref, branch_refs,
+    Catalogue, CommitId, Entry, EntryId, EntryState, Evidence, Forge, Git, Known, NewEntries,
+    NewEntry, Placement, PortError, Side, StoredJob, branch_ref, branch_refs,
 };
 
-/// How many finished entries count as evidence. Older ones are recognised by their content.
+/// How many finished entries, and how many stack merges, count as evidence. Older ones are recognised by their content.
 const REMEMBERED: usize = 1000;
 
 /// A base's entries, followed by the changes that are being admitted.
@@ -51,11 +52,28 @@ impl Placed {
     }
 }
 
+/// The layers that a stack merge has landed.
+fn landed_layers(job: &StoredJob) -> Vec<Known> {
+    let Job::Merge(Merge { ranges, landed: Some(last), .. }) = &job.record.row else {
+        return Vec::new();
+    };
+    let layers = job.spec.plan.heads().iter().zip(ranges.iter()).take(last.position.index());
+    let known = |(branch, (head, range)): (&String, &(_, Range<_>))| Known {
+        branch: branch.clone(),
+        head: *head,
+        standing: Standing::Merged,
+        starts: range.starts.clone(),
+        parents: Vec::new(),
+    };
+    // One that had nothing to land vouches for nothing.
+    layers.map(known).filter(|it| it.starts != [it.head]).collect()
+}
+
 impl<P: Platform> Node<P> {
     async fn place(
         &self,
         base: (&str, CommitId),
-        mut entries: Vec<Entry>,
+        Evidence { mut entries, stack_merges }: Evidence,
         newcomers: &[(String, CommitId)],
     ) -> Result<Placed, PortError> {
         entries.retain(|entry| entry.base == base.0);
@@ -65,8 +83,12 @@ impl<P: Platform> Node<P> {
                 entry.state = EntryState::Removed;
             }
         }
+        // These come first, so that each branch's newest entry speaks for it.
+        let layers = Vec::from_iter(stack_merges.iter().flat_map(landed_layers));
         loop {
-            let index_of = |&number: &u64| entries.binary_search_by_key(&number, |it| it.id.0).ok();
+            let index_of = |&number: &u64| {
+                entries.binary_search_by_key(&number, |it| it.id.0).ok().map(|at| layers.len() + at)
+            };
             let old = entries.iter().map(|entry| Known {
                 branch: entry.branch.clone(),
                 head: entry.head,
@@ -81,8 +103,13 @@ impl<P: Platform> Node<P> {
                 starts: Vec::new(),
                 parents: Vec::new(),
             });
-            let known: Vec<_> = old.chain(new).collect();
-            let placements = self.ports.git.place(base, &known, &self.ports.long_lived).await?;
+            let known: Vec<_> = layers.iter().cloned().chain(old).chain(new).collect();
+            let mut placements = self.ports.git.place(base, &known, &self.ports.long_lived).await?;
+            placements.drain(..layers.len());
+            for Placement { parents, siblings, .. } in placements.iter_mut().flatten() {
+                parents.iter_mut().for_each(|it| *it -= layers.len());
+                siblings.iter_mut().for_each(|it| it.entry -= layers.len() as u64);
+            }
             let names = newcomers.iter().map(|(branch, _)| branch.clone()).collect();
             let placed = Placed { entries, names, placements };
             let left = placed.newcomers().flat_map(|newcomer| placed.left_parents(newcomer));
@@ -121,10 +148,10 @@ impl<P: Platform> Node<P> {
         base: &str,
         branches: Vec<(String, Option<Entry>)>,
     ) -> Result<(NewEntries, Option<Refusal>), Refusal> {
-        let entries = self.ports.store.current_entries(REMEMBERED).await?;
-        let after = entries.last().map_or(EntryId(0), |entry| entry.id);
+        let evidence = self.ports.store.evidence(base, REMEMBERED).await?;
+        let after = evidence.entries.last().map_or(EntryId(0), |entry| entry.id);
         // Reading a branch fetches its commits, which another process may have been the one to queue.
-        let waiting = entries
+        let waiting = (evidence.entries)
             .iter()
             .filter(|it| it.state.is_active() && it.base == base)
             .map(|it| it.branch.as_str());
@@ -160,7 +187,7 @@ impl<P: Platform> Node<P> {
             return Ok((new, None));
         }
         let newcomers: Vec<_> = new.entries.iter().map(|it| (it.branch.clone(), it.head)).collect();
-        let placed = self.place((base, tips[0]), entries, &newcomers).await?;
+        let placed = self.place((base, tips[0]), evidence, &newcomers).await?;
         let ids = placed
             .entries
             .iter()
@@ -201,7 +228,8 @@ impl<P: Platform> Node<P> {
         tips: &[CommitId],
         through: Position,
     ) -> Result<Vec<(CommitId, Range<CommitId>)>, Refusal> {
-        let mut entries = self.ports.store.current_entries(REMEMBERED).await?;
+        let mut evidence = self.ports.store.evidence(plan.base(), REMEMBERED).await?;
+        let entries = &mut evidence.entries;
         entries.retain(|entry| !entry.state.is_active());
         let all: Vec<_> = plan.heads().iter().cloned().zip(tips[1..].iter().copied()).collect();
         // A layer lands nothing if it is where a lower one is, or if its pull request is done with.
@@ -218,7 +246,7 @@ impl<P: Platform> Node<P> {
         }
         entries.retain(|it| it.state == EntryState::Merged || !idle.contains(&it.branch));
         let layers = Vec::from_iter(all.iter().filter(|it| !idle.contains(&it.0)).cloned());
-        let placed = self.place((plan.base(), tips[0]), entries, &layers).await?;
+        let placed = self.place((plan.base(), tips[0]), evidence, &layers).await?;
         let (first, mut ranges) = (placed.entries.len(), Vec::new());
         for (branch, head) in all.iter().take(through.index()) {
             let mut placements = (first..).zip(&layers).zip(placed.newcomers());

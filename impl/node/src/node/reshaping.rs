@@ -171,6 +171,12 @@ impl<P: Platform> Node<P> {
             Err(Obstacle::Conflict(clash)) => return Err(Refusal::Clash(clash)),
             Err(Obstacle::Diverged(index)) => {
                 let ReshapeLayer { branch, upstream, .. } = &ask.layers[index];
+                // What a job has taken in is not on record until that job has ended.
+                if let Some(job) =
+                    unfinished.iter().find(|it| it.spec.plan.heads().contains(branch))
+                {
+                    return Err(Refusal::JobActive { branch: branch.clone(), job: job.id });
+                }
                 let copy = upstream.clone().expect("only a layer with a copy can diverge from it");
                 return Err(Refusal::Diverged { branch: branch.clone(), copy });
             }

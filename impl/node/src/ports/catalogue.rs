@@ -17,6 +17,15 @@ pub struct TimedEntry {
     pub changed_at: Millis,
 }
 
+/// What a store knows of changes to a base, and so of where others start.
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    /// Of any base.
+    pub entries: Vec<Entry>,
+    /// Their layers land with no entry.
+    pub stack_merges: Vec<StoredJob>,
+}
+
 /// A change to the little of a [`JobSpec`] that is not frozen.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Amendment {
@@ -56,6 +65,9 @@ pub trait Catalogue: Store {
 
     /// Every active entry and the `recent` newest ones, oldest first.
     async fn current_entries(&self, recent: usize) -> Result<Vec<Entry>, PortError>;
+
+    /// The same entries, and the `recent` stack merges onto a base that have ended last, oldest first.
+    async fn evidence(&self, base: &str, recent: usize) -> Result<Evidence, PortError>;
 
     /// Changes a job that has not ended, and leaves its version alone.
     async fn amend(&self, job: JobId, amendment: &Amendment) -> Result<(), PortError>;

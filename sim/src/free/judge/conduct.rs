@@ -40,7 +40,9 @@ pub(super) struct Conduct {
     failures: u32,
     last_failure: Option<Call>,
     met_breakdown: bool,
-    refused_locally: u32,
+    was_refused_locally: bool,
+    /// How many of its passes have ended with such a refusal.
+    refusals_heard: u32,
     /// Before when it must not look at any job, and at each one that has failed.
     limited_until: Millis,
     retries: BTreeMap<JobId, Millis>,
@@ -75,6 +77,8 @@ struct Pass {
     job: Option<(JobId, Option<u64>)>,
     has_failed: bool,
     has_written: bool,
+    /// Its last failure was a refusal in its own repository.
+    was_refused: bool,
     /// Its last call met a breakdown.
     is_hopeless: bool,
     must_wait: bool,
@@ -114,6 +118,8 @@ impl Judge {
         let it = self.conduct(process);
         (it.failures, it.last_failure, it.was_due) = (it.failures + 1, Some(call), None);
         (it.round.has_failed, it.pass.has_failed) = (true, true);
+        // A pass reports its last failure alone.
+        it.refusals_heard -= u32::from(std::mem::take(&mut it.pass.was_refused));
         (it.met_breakdown, it.pass.is_hopeless) = (is_lasting, is_lasting);
     }
 
@@ -151,7 +157,10 @@ impl Judge {
 
     pub(in crate::free) fn was_refused(&mut self, process: ProcessId, call: Call) {
         self.had_no_reply(process, call, false);
-        self.conduct(process).refused_locally += u32::from(call == Call::UpdateLocal);
+        let it = self.conduct(process);
+        it.pass.was_refused = call == Call::UpdateLocal;
+        it.was_refused_locally |= it.pass.was_refused;
+        it.refusals_heard += u32::from(it.pass.was_refused);
     }
 
     /// It need not wait for a store that is down, or for a work tree that only a person can mend.
@@ -159,7 +168,7 @@ impl Judge {
         let it = &self.conduct[&process];
         it.failures >= FAILURES
             || it.met_breakdown
-            || it.refused_locally > 0
+            || it.was_refused_locally
             || it.last_failure == Some(Call::ReadStore)
             || world.stopping.borrow().contains(&process)
     }
@@ -243,7 +252,7 @@ impl Judge {
         // Its first refusal may have been of a job that had only just got that far.
         let persists = it.failed_passes >= FAILURES
             || last.is_hopeless
-            || it.refused_locally > 1
+            || it.refusals_heard > 1
             || it.passes_since_stop > 1;
         let holds = it.role != Role::Command || !persists;
         self.require(world, WorkIsPaced, holds, format_args!("{process} keeps a person waiting"));

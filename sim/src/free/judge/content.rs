@@ -8,7 +8,7 @@ use stackwright_core::batch::Standing;
 use stackwright_core::{Candidate, Defect, Job, Plan, PullState};
 use stackwright_judge::{Duty, has_work, misfit};
 use stackwright_model::Property::{LandsWhatWasQueued, RestackKeepsChanges};
-use stackwright_node::{CommitId, Entry, EntryState, JobId, Known};
+use stackwright_node::{CommitId, Entry, EntryState, JobId, Known, StoredJob};
 
 use super::Judge;
 use crate::free::script::{Place, TRUNK};
@@ -31,6 +31,8 @@ pub(super) struct Offer {
     /// The branches beneath it that had an entry which had not merged.
     parents: Vec<String>,
     is_reverted: bool,
+    /// The heads of other branches that stack merges, which had ended, had landed.
+    landed_layers: Vec<CommitId>,
 }
 
 /// Where a change's commits are taken to.
@@ -101,7 +103,15 @@ impl Judge {
             let is_reverted = commits.contains(base, *head)
                 && world.parent_if_own(*head, branch).is_some()
                 && is_undone(world, *head, base);
-            let offer = Offer { at: self.moves.len(), parents, is_reverted };
+            let mut landed_layers = Vec::new();
+            for StoredJob { spec, record, .. } in self.jobs.values().map(|it| &it.job) {
+                let Job::Merge(row) = &record.row else { continue };
+                let count = row.landed.as_ref().filter(|_| record.row.has_ended());
+                let layers = spec.plan.heads().iter().zip(row.ranges.iter());
+                let layers = layers.take(count.map_or(0, |it| it.position.index()));
+                landed_layers.extend(layers.filter(|it| it.0 != branch).map(|(_, it)| it.0));
+            }
+            let offer = Offer { at: self.moves.len(), parents, is_reverted, landed_layers };
             self.offers.entry((branch.clone(), *head)).or_insert(offer);
         }
     }
@@ -186,21 +196,27 @@ impl Judge {
                         .is_some_and(|(from, to)| world.commits().contains(to, from))
             });
             // A branch that ends at an old commit may have been made to save it.
+            let mut all = self.rewritings.iter().filter(|other| other.branch == it.branch);
             is_logged
                 && !world.trace.setting.hosted
                 && it.at <= to.at
-                && !it.lost.contains(&head)
+                && !all.any(|it| it.lost.contains(&head))
                 && only_grew
+        };
+        // The branch that wrote it stands by it, whatever another has made of it.
+        let is_kept = |&(name, tip): &(&str, _)| {
+            world.parent_if_own(commit, name).is_some() && world.commits().contains(tip, commit)
         };
         let mut rewritings =
             self.rewritings.iter().filter(|it| it.lost.contains(&commit)).filter(is_shown);
-        rewritings.any(|it| {
-            let has_had = |tip| self.tips_since(it.place, &it.branch, it.at).contains(&tip);
-            let is_gone = |&(name, tip): &(&str, _)| {
-                name == it.branch && has_had(tip) && !world.commits().contains(tip, commit)
-            };
-            to.lower.iter().any(is_gone)
-        })
+        !to.lower.iter().any(is_kept)
+            && rewritings.any(|it| {
+                let has_had = |tip| self.tips_since(it.place, &it.branch, it.at).contains(&tip);
+                let is_gone = |&(name, tip): &(&str, _)| {
+                    name == it.branch && has_had(tip) && !world.commits().contains(tip, commit)
+                };
+                to.lower.iter().any(is_gone)
+            })
     }
 
     /// A change's commits, parents first, with what must become of each.
@@ -228,6 +244,13 @@ impl Judge {
             .names(head)
             .iter()
             .any(|it| it.rsplit_once('.').is_some_and(|it| it.0 != to.branch));
+        // A branch that has reverted its own work cannot be told from one whose squash has landed.
+        let is_taken_back = |commit| {
+            let writers = to.lower.iter().filter(|it| world.parent_if_own(commit, it.0).is_some());
+            let mut tips =
+                writers.flat_map(|it| self.tips_since(world.trace.setting.host(), it.0, to.at));
+            tips.any(|tip| commits.contains(tip, commit) && is_undone(world, commit, tip))
+        };
         for commit in commits.range(head, &to.beneath[..1]) {
             // Another's landing stands for none of its own work that a rewound trunk lacks.
             let landed = || self.names(world, &commits.range(to.beneath[0], &[commit]));
@@ -237,15 +260,27 @@ impl Judge {
             let has_merged =
                 !is_rewound && to.landed.iter().any(|&it| commits.contains(it, commit));
             // A change may bring back its own work, if that has been reverted.
+            // What only ever landed along with that work comes back with it.
+            let is_apart = |&other: &CommitId| {
+                let mut theirs = commits.range(other, &[commit]).into_iter();
+                commits.contains(other, commit)
+                    && theirs.all(|it| {
+                        !held.contains(&it) || world.parent_if_own(it, to.branch).is_none()
+                    })
+            };
             let is_done = has_merged
+                && (to.landed.iter().any(is_apart) || !is_undone(world, commit, to.beneath[0]))
                 && commits.names(commit).is_subset(&beneath)
                 && !is_stand_in
                 && world.parent_if_own(commit, to.branch).is_none()
-                && !self.was_handed_up(world, commit);
+                && !self.was_handed_up(world, commit)
+                // With no reflog, a purged commit is as much one branch's own as another's.
+                && !(world.trace.setting.hosted && world.parent_if_own(commit, TRUNK).is_some());
             let duty = match has_merged
                 || was_moved(commit)
                 || self.is_in_doubt(world, commit, &beneath)
                 || self.has_rival(world, commit)
+                || is_taken_back(commit)
             {
                 true if is_done => Duty::Done,
                 true => Duty::Optional,
@@ -334,13 +369,19 @@ impl Judge {
         let mut own = written.filter(|&it| world.parent_if_own(it, branch).is_some());
         let is_left_out = |&it: &CommitId| has_work(commits, head, it) && is_undone(world, it, new);
         let is_reverted = |it: &CommitId| {
-            self.moves_of(host, TRUNK, 0).any(|step| {
+            let before = self.moves[..offer.at].iter();
+            before.filter(|step| step.place == host && step.branch == TRUNK).any(|step| {
                 step.by.is_none()
                     && step.from.is_some_and(|from| has_work(commits, from, *it))
                     && step.to.is_some_and(|to| is_undone(world, *it, to))
             })
         };
-        if let Some(commit) = own.find(|it| is_left_out(it) && is_reverted(it)) {
+        // A merge of an earlier base may have settled that its work had landed.
+        let is_line =
+            || commits.range(head, &[old]).iter().all(|&it| commits.describe(it).2.len() < 2);
+        if let Some(commit) = own.find(|it| is_left_out(it) && is_reverted(it))
+            && (commits.contains(head, old) || is_line())
+        {
             return Some(commits.describe(commit).0);
         }
         let layers = world.trace.setting.layers.iter().map(|it| it.name.as_str());
@@ -351,6 +392,7 @@ impl Judge {
         let merged = merged
             .filter(|it| it.state == EntryState::Merged && it.branch != branch)
             .map(|it| it.head);
+        let merged = merged.chain(offer.landed_layers);
         let landed = merged.chain(earlier.iter().copied()).filter(|&it| it != head).collect();
         let work = self.work(
             world,

@@ -377,7 +377,10 @@ impl Judge {
                 Supersession::BaseRecovered => !world.forge.borrow().flaked.is_empty(),
                 Supersession::ChainBroken => {
                     reach(world, Sometimes::ChainBreaks);
+                    // A parent that is queued after its child cancels the child's batch.
                     self.has_lost_its_base(row)
+                        || history.job.cancelled
+                            && self.members(id).any(|it| !it.range.parents.is_empty())
                 }
                 Supersession::Failed => matches!(&old.phase, batch::Phase::Checking { trial, .. }
                     if !world.commits().is_green(trial.candidate.commit()) || !world.forge.borrow().flaked.is_empty()),

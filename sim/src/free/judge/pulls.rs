@@ -66,6 +66,7 @@ impl Judge {
         if shown.is_some_and(|it| it.link.is_none()) {
             return Some("has a status with no link");
         } else if is_own(pull.head)
+            && (pull.state == PullState::Open || !is_queued)
             && (is_pending, is_waiting) != (asks(pull), asks(pull) && !is_queued)
         {
             return Some("has a status that does not say where it stands");
@@ -77,6 +78,7 @@ impl Judge {
             state.standing(entry.head).is_some_and(|shown| {
                 match (entry.state, shown.state.as_str()) {
                     (EntryState::Merged, word) => word != "success",
+                    (EntryState::Queued | EntryState::Testing, word) => word != "pending",
                     (_, "success") => pull.state == PullState::Open,
                     (EntryState::Ejected, word) => word != "failure",
                     (_, word) => word == "pending",

@@ -4,8 +4,8 @@ use stackwright_core::restack::Rewrite;
 use stackwright_core::{Answer, Job, Record, Request};
 use stackwright_model::Flaw;
 use stackwright_node::{
-    Amendment, Catalogue, Claimed, Clock, CommitId, Enqueued, Entry, EntryId, EntryState, JobId,
-    JobSpec, Membership, NewBatch, NewEntries, PortError, PullVersion, Store, StoredJob,
+    Amendment, Catalogue, Claimed, Clock, CommitId, Enqueued, Entry, EntryId, EntryState, Evidence,
+    JobId, JobSpec, Membership, NewBatch, NewEntries, PortError, PullVersion, Store, StoredJob,
     TimedEntry,
 };
 
@@ -351,9 +351,14 @@ impl Catalogue for Link {
     }
 
     async fn current_entries(&self, recent: usize) -> Result<Vec<Entry>, PortError> {
-        let entries = read!(self, "read entries", |store| store.current_entries(recent))?;
+        read!(self, "read entries", |store| store.current_entries(recent))
+    }
+
+    async fn evidence(&self, base: &str, recent: usize) -> Result<Evidence, PortError> {
+        let base = base.to_owned();
+        let evidence = read!(self, "read entries", |store| store.evidence(&base, recent))?;
         self.0.is_taking_in.set(true);
-        Ok(entries)
+        Ok(evidence)
     }
 
     async fn amend(&self, job: JobId, amendment: &Amendment) -> Result<(), PortError> {
