@@ -199,7 +199,7 @@ impl<'a, C: Commit> Decision<'a, C> {
             (Ending::Cancelled, _) => self.is_cancelled(),
             (Ending::StaleRefs(named), Some(Answer::Stale(stale))) => *named == stale.branches,
             (Ending::StaleRefs(named), Some(answer)) => {
-                !named.is_empty() && *named == reading::raced(row.given.as_ref(), answer)
+                !named.is_empty() && *named == reading::raced(row, answer)
             }
             (Ending::Diverged(seen), Some(Answer::Refs(refs))) => {
                 let left = row.rewrite().map(|rewrite| reading::left_behind(rewrite, refs));

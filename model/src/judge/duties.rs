@@ -153,8 +153,7 @@ impl<C: Commit> Decision<'_, C> {
             (Heard::Answer(_, Answer::Authorized(allowed)), _) => !allowed,
             (Heard::Answer(_, Answer::Facts(facts)), _) => self.is_outdated_by(facts),
             (Heard::Answer(_, answer), Job::Restack(row)) => {
-                row.phase == restack::Phase::Validating
-                    && !reading::raced(row.given.as_ref(), answer).is_empty()
+                row.phase == restack::Phase::Validating && !reading::raced(row, answer).is_empty()
             }
             _ => false,
         }

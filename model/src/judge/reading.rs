@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use stackwright_core::batch::{self, Bisection, Link};
 use stackwright_core::merge::{self, Merge};
-use stackwright_core::restack::Rewrite;
+use stackwright_core::restack::{Restack, Rewrite};
 use stackwright_core::{
     Answer, BranchFacts, Candidate, Checks, Commit, Facts, Health, Inputs, Job, Position,
     PullState, PullTarget, Raced, Refs, Removal, Staged, Status, Verdict,
@@ -108,7 +108,7 @@ pub(super) fn ailments<C: Commit>(row: &Merge<C>, facts: &Facts<C>) -> Vec<(Posi
 }
 
 /// The layers that a restack finds elsewhere than where it is to take them from.
-pub(super) fn raced<C: Commit>(given: Option<&Rewrite<C>>, answer: &Answer<C>) -> Vec<Raced<C>> {
+pub(super) fn raced<C: Commit>(row: &Restack<C>, answer: &Answer<C>) -> Vec<Raced<C>> {
     let (pins, tips) = match answer {
         Answer::Pinned(pins) => (pins, None),
         Answer::ReadBack { pins: Some(pins), tips } => (pins, Some(tips)),
@@ -116,10 +116,12 @@ pub(super) fn raced<C: Commit>(given: Option<&Rewrite<C>>, answer: &Answer<C>) -
     };
     let raced = |(position, &expected): (Position, &C)| {
         let index = position.index();
+        let local = row.local.iter().find(|it| it.position == position && row.given.is_none());
+        let expected = local.map_or(expected, |it| it.from);
         let actual = tips.map_or(Some(pins.tips[index]), |tips| tips[index]);
         (actual != Some(expected)).then_some(Raced { position, actual })
     };
-    let expected = given.map_or(&pins.tips, |given| &given.old);
+    let expected = row.given.as_ref().map_or(&pins.tips, |given| &given.old);
     Position::number(expected).skip(1).filter_map(raced).collect()
 }
 

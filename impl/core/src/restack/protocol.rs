@@ -133,7 +133,10 @@ fn validating<C: Commit>(row: &Restack<C>, answer: Answer<C>) -> Next<C> {
         }
         _ => return Step::Wait,
     };
-    let raced = raced(row.given.as_ref().map_or(&pins.tips, |given| &given.old), tips);
+    // A local branch that followed a rewrite of some other tip could lose its commits.
+    let mut expected = pins.tips.clone();
+    row.local.iter().for_each(|local| expected[local.position.index()] = local.from);
+    let raced = raced(row.given.as_ref().map_or(&expected, |given| &given.old), tips);
     if raced.is_empty() {
         Step::Draft(Phase::Arming(pins), Request::Arm { round: 0 })
     } else {

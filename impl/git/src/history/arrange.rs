@@ -144,12 +144,17 @@ fn arrange(
             if !own.is_empty() && joined.iter().any(is_unclear) {
                 return Ok(Err(Obstacle::Diverged(index)));
             }
-            // Its copy may be back on commits that the same undo took off another layer's.
+            // Its copy may sit on commits that another layer's has since lost, to an amendment or to
+            // the same undo.
             let is_apart =
                 |at: &usize| !beneath.contains(at) && !stacks[stack].members.contains(at);
-            let others = (0..branches.len()).filter(|at| branch.is_redone && is_apart(at));
-            for (stack, height) in others.map(|at| homes[&at]) {
-                if taking_in::sits_on(objects, (&joined, &own), &examined[stack][0].own(height))? {
+            for at in (0..branches.len()).filter(is_apart) {
+                let (stack, height) = homes[&at];
+                let sides =
+                    examined[stack].iter().zip([branch.is_redone, branches[at].theirs.is_some()]);
+                let others =
+                    Vec::from_iter(sides.filter(|it| it.1).flat_map(|it| it.0.own(height)));
+                if taking_in::sits_on(objects, (&joined, &own), &others)? {
                     return Ok(Err(Obstacle::Diverged(index)));
                 }
             }

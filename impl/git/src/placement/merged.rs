@@ -34,7 +34,8 @@ impl Survey<'_> {
             self.known.iter().filter(|it| it.standing == Standing::Merged)
         {
             // One that was found to have landed already vouches for all that it holds.
-            let starts = if starts[..] == [*head] { &[] } else { &starts[..] };
+            let vouches = starts[..] == [*head];
+            let starts = if vouches { &[] } else { &starts[..] };
             let own = &self.reach([*head]) - &self.reach(starts.iter().copied());
             if own.is_disjoint(&held) {
                 continue;
@@ -45,7 +46,10 @@ impl Survey<'_> {
                 is_back |= self.history.lacks(self.trunk.tip, starts, last)?
                     || self.history.lacks(*head, starts, last)?;
             }
-            if is_back {
+            // With no range, it cannot say which are its own. An entry that has one overrules it.
+            if vouches && (is_back || !again.is_disjoint(&merged.returned)) {
+                continue;
+            } else if is_back {
                 merged.returned.extend(again);
                 continue;
             }
@@ -72,8 +76,7 @@ impl Survey<'_> {
             }
             merged.returned.extend(back);
         }
-        // Whoever wrote it is queued, and brings it, whatever another entry says of it.
-        merged.done.retain(|id| !merged.returned.contains(id));
+        // Whoever wrote it is queued too, and brings it.
         merged.unclear.retain(|(_, id)| !merged.returned.contains(id));
         Ok(merged)
     }

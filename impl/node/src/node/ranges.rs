@@ -57,7 +57,10 @@ fn landed_layers(job: &StoredJob) -> Vec<Known> {
     let Job::Merge(Merge { ranges, landed: Some(last), .. }) = &job.record.row else {
         return Vec::new();
     };
-    let layers = job.spec.plan.heads().iter().zip(ranges.iter()).take(last.position.index());
+    // Only the last can have been rewritten since it was admitted, and its range then says nothing.
+    let is_as_admitted = ranges.get(last.position.index() - 1).is_some_and(|it| it.0 == last.head);
+    let count = last.position.index() - usize::from(!is_as_admitted);
+    let layers = job.spec.plan.heads().iter().zip(ranges.iter()).take(count);
     let known = |(branch, (head, range)): (&String, &(_, Range<_>))| Known {
         branch: branch.clone(),
         head: *head,

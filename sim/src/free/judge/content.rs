@@ -225,6 +225,14 @@ impl Judge {
         let beneath =
             Vec::from_iter(to.beneath.iter().flat_map(|&tip| commits.range(tip, &[head])));
         let beneath = self.names(world, &beneath);
+        // What the base had of a change that has grown since is no part of its range.
+        let had = self.names(
+            world,
+            &Vec::from_iter(
+                to.lower.first().into_iter().flat_map(|it| commits.range(it.1, &[head])),
+            ),
+        );
+        let has_grown = commits.names(head).is_disjoint(&had);
         // A job has moved a branch beneath, and left this old copy behind.
         let was_moved = |commit| {
             let has = |tip: Option<CommitId>| tip.is_some_and(|tip| commits.contains(tip, commit));
@@ -281,6 +289,7 @@ impl Judge {
                 || self.is_in_doubt(world, commit, &beneath)
                 || self.has_rival(world, commit)
                 || is_taken_back(commit)
+                || has_grown && !commits.names(commit).is_disjoint(&had)
             {
                 true if is_done => Duty::Done,
                 true => Duty::Optional,

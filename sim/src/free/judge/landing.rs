@@ -377,10 +377,13 @@ impl Judge {
                 Supersession::BaseRecovered => !world.forge.borrow().flaked.is_empty(),
                 Supersession::ChainBroken => {
                     reach(world, Sometimes::ChainBreaks);
-                    // A parent that is queued after its child cancels the child's batch.
+                    // A parent waits behind its child if it was queued later, or its batch has made way.
+                    let mut earlier =
+                        self.jobs.range(..id).filter_map(|(_, it)| it.job.batch()?.ending());
+                    let may_wait = history.job.cancelled
+                        || earlier.any(|it| matches!(it, batch::Ending::Superseded(_)));
                     self.has_lost_its_base(row)
-                        || history.job.cancelled
-                            && self.members(id).any(|it| !it.range.parents.is_empty())
+                        || may_wait && self.members(id).any(|it| !it.range.parents.is_empty())
                 }
                 Supersession::Failed => matches!(&old.phase, batch::Phase::Checking { trial, .. }
                     if !world.commits().is_green(trial.candidate.commit()) || !world.forge.borrow().flaked.is_empty()),

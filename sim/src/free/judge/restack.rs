@@ -250,7 +250,11 @@ impl Judge {
                 };
                 // A command that is more than a plain restack has read every tip that it leases.
                 let has_read = history.job.spec.reshaped.is_some() && !history.is_undo;
-                was_disturbed || !has_read && row.given.as_ref().is_some_and(was_stale)
+                let has_left_local = row.local.iter().any(|it| {
+                    let branch = &plan.branches()[it.position.index()];
+                    self.tip_at(place, branch, history.since) != Some(it.from)
+                });
+                was_disturbed || !has_read && row.given.as_ref().map_or(has_left_local, was_stale)
             }
             Ending::Failed(Failure::Conflict(conflict)) => self.may_conflict(world, conflict),
             Ending::Failed(Failure::Refused(_)) => history.was_refused,
