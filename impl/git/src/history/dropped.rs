@@ -1,12 +1,12 @@
 //! Names the commits of which a restack made no copy, from its old and new tips.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use git2::Oid;
 
 use super::commit::{Commit, Description};
 use super::error::Result;
+use super::foreign::Causes;
 use super::likeness::{same_change, share_a_file};
 use super::objects::Objects;
 use super::restack::Stack;
@@ -18,6 +18,7 @@ pub(super) fn list(
     trunk: &Trunk,
     layers: &[Layer],
     new_tips: &[CommitId],
+    causes: Option<Causes>,
 ) -> Result<Vec<Dropped>> {
     let new_layers = new_tips.iter().map(|&tip| Layer { tip, reflog: Reflog::default() });
     let new_layers = Vec::from_iter(new_layers);
@@ -32,7 +33,11 @@ pub(super) fn list(
     if shorter.is_empty() {
         return Ok(Vec::new());
     }
-    let (causes, mut dropped) = (foreign::find(objects, trunk, &old, None)?.causes, Vec::new());
+    let causes = match causes {
+        Some(known) => known,
+        None => foreign::find(objects, trunk, &old, None)?.causes,
+    };
+    let mut dropped = Vec::new();
     for index in shorter {
         dropped.extend(of_layer(
             objects,
@@ -49,7 +54,7 @@ pub(super) fn of_layer(
     objects: &mut Objects<'_>,
     index: usize,
     (before, after): (&[Rc<Commit>], &[Rc<Commit>]),
-    causes: &HashMap<Oid, Cause>,
+    causes: &Causes,
 ) -> Result<Vec<Dropped>> {
     let mut dropped = Vec::new();
     let own = before.iter().filter(|commit| !causes.contains_key(&commit.id));

@@ -28,9 +28,11 @@ pub struct Foreign {
     pub is_on_other_copy: bool,
 }
 
+pub(super) type Causes = HashMap<Oid, Cause>;
+
 /// A stack's foreign commits.
 pub(super) struct Findings {
-    pub(super) causes: HashMap<Oid, Cause>,
+    pub(super) causes: Causes,
     /// Those that are there only because the trunk's other copy has more. A layer that needs no
     /// move may go on holding them.
     pub(super) harmless: HashSet<Oid>,

@@ -35,6 +35,7 @@ mod tree;
 mod trunks;
 mod twins;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -47,6 +48,7 @@ pub use distance::Distance;
 use error::Result;
 pub use error::{HistoryError, Limit};
 use footprints::Footprints;
+use foreign::Causes;
 pub use foreign::Foreign;
 pub use likeness::Likeness;
 use objects::{Objects, Remembered};
@@ -64,6 +66,9 @@ pub struct History {
     settings: Settings,
     remembered: Remembered,
     footprints: Footprints,
+    /// The tips that were last rebased, and what was found of their commits. Naming those that were
+    /// dropped would otherwise search the trunk again.
+    last_rebase: Cell<(Vec<CommitId>, Causes)>,
 }
 
 /// What a stack goes on, with the evidence of which other commits are or were the trunk's.
@@ -75,6 +80,10 @@ pub struct Trunk {
     pub reflog: Reflog,
     /// Every tip that the trunk has or had on a remote, newest first. The first is where it is now.
     pub published: Vec<CommitId>,
+}
+
+fn tips_of(trunk: &Trunk, layers: &[Layer]) -> Vec<CommitId> {
+    [trunk.tip].into_iter().chain(layers.iter().map(|layer| layer.tip)).collect()
 }
 
 impl Trunk {
@@ -167,6 +176,7 @@ impl History {
             settings,
             remembered: Remembered::default(),
             footprints: Footprints::default(),
+            last_rebase: Cell::default(),
         })
     }
 
@@ -179,6 +189,7 @@ impl History {
             settings: Settings::fixed(),
             remembered: Remembered::default(),
             footprints: Footprints::default(),
+            last_rebase: Cell::default(),
         })
     }
 
@@ -216,7 +227,8 @@ impl History {
         seconds: i64,
     ) -> Result<(Rebased, Option<Parcel>)> {
         let mut objects = Objects::new(self)?;
-        let outcome = restack::restack(&mut objects, trunk, layers, seconds, None)?;
+        let (outcome, causes) = restack::restack(&mut objects, trunk, layers, seconds, None)?;
+        self.last_rebase.set((tips_of(trunk, layers), causes));
         let parcel = match &outcome {
             Ok(tips) => objects.hand_over(tips.iter().map(|tip| tip.oid()))?,
             Err(conflict) => objects.hand_over([conflict.onto.oid()])?,
@@ -233,7 +245,7 @@ impl History {
     ) -> Result<Result<Vec<CommitId>, Conflict>> {
         let mut objects = Objects::new(self)?;
         objects.signer = None;
-        restack::restack(&mut objects, trunk, layers, seconds, Some(&self.footprints))
+        Ok(restack::restack(&mut objects, trunk, layers, seconds, Some(&self.footprints))?.0)
     }
 
     /// Every commit in a layer, not reached by the trunk or a lower layer, that is not that layer's
@@ -255,11 +267,15 @@ impl History {
     ) -> Result<Vec<Dropped>> {
         let objects = &mut Objects::new(self)?;
         objects.signer = None;
-        let new_tips = match new_tips {
-            Some(tips) => tips.to_vec(),
-            None => restack::restack(objects, trunk, layers, 0, None)?.unwrap_or_default(),
+        let (rebased, causes) = self.last_rebase.take();
+        let (new_tips, causes) = match new_tips {
+            Some(tips) => (tips.to_vec(), (rebased == tips_of(trunk, layers)).then_some(causes)),
+            None => {
+                let (outcome, causes) = restack::restack(objects, trunk, layers, 0, None)?;
+                (outcome.unwrap_or_default(), Some(causes))
+            }
         };
-        dropped::list(objects, trunk, layers, &new_tips)
+        dropped::list(objects, trunk, layers, &new_tips, causes)
     }
 
     /// Each commit that a restack onto `trunk` rewrote, with its copy, oldest first. The tips are

@@ -1,6 +1,6 @@
 //! Decides which commits are each layer's own, and replays them from the bottom up.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use git2::Oid;
@@ -8,7 +8,7 @@ use git2::Oid;
 use super::commit::Commit;
 use super::error::{Limit, Result};
 use super::footprints::Footprints;
-use super::foreign::Findings;
+use super::foreign::{Causes, Findings};
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
 use super::replay::{self, Stop, replay};
@@ -116,7 +116,7 @@ impl<'a> Examined<'a> {
         self.stack.layers[index].tip
     }
 
-    pub(super) fn causes(&self) -> &HashMap<Oid, Cause> {
+    pub(super) fn causes(&self) -> &Causes {
         &self.findings.causes
     }
 
@@ -214,7 +214,7 @@ pub(super) fn restack(
     layers: &[Layer],
     seconds: i64,
     footprints: Option<&Footprints>,
-) -> Result<Result<Vec<CommitId>, Conflict>> {
+) -> Result<(Result<Vec<CommitId>, Conflict>, Causes)> {
     let (examined, mut tips) =
         (Examined::read_with(objects, trunk, layers, footprints)?, Vec::new());
     for index in 0..layers.len() {
@@ -227,10 +227,10 @@ pub(super) fn restack(
             seconds,
         )? {
             Ok(tip) => tips.push(commit_id(tip)),
-            Err(conflict) => return Ok(Err(conflict)),
+            Err(conflict) => return Ok((Err(conflict), examined.findings.causes)),
         }
     }
-    Ok(Ok(tips))
+    Ok((Ok(tips), examined.findings.causes))
 }
 
 /// Whether a layer of these `commits` is up to date on `onto`, and so keeps any merges that it holds.
