@@ -16,6 +16,7 @@ mod gitea;
 mod histories;
 mod incidents;
 mod kills;
+mod landed_again;
 mod landing;
 mod libpq;
 mod merging;

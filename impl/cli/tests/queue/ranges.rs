@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::project::{CHECK, Project, text};
 
-const METHODS: [&str; 3] = ["rebase", "merge", "squash"];
+pub(crate) const METHODS: [&str; 3] = ["rebase", "merge", "squash"];
 
 /// `c FILE TEXT` commits a file, and `on BRANCH [START]` switches, or starts a branch.
 const VERBS: &str = r#"
@@ -13,24 +13,24 @@ const VERBS: &str = r#"
 "#;
 
 impl Project {
-    fn with(script: &str) -> Self {
+    pub(crate) fn with(script: &str) -> Self {
         let project = Self::new();
         project.work(script);
         project
     }
 
     #[track_caller]
-    fn work(&self, script: &str) {
+    pub(crate) fn work(&self, script: &str) {
         self.sh(&format!("{VERBS}\n{script}\non main"));
     }
 
     #[track_caller]
-    fn add(&self, code: i32, branches: &str) -> Value {
+    pub(crate) fn add(&self, code: i32, branches: &str) -> Value {
         self.expect(code, &Vec::from_iter(["queue", "add"].into_iter().chain(branches.split(' '))))
     }
 
     #[track_caller]
-    fn land(&self, method: &str, batch: &str) {
+    pub(crate) fn land(&self, method: &str, batch: &str) {
         let run = ["queue", "run", "--until-empty", "--check", CHECK];
         self.expect(0, &[&run[..], &["--method", method, "--batch", batch]].concat());
         self.assert_tidy();
@@ -341,7 +341,7 @@ fn branches_that_share_a_commit_land_it_once_and_do_not_depend_on_each_other() {
 }
 
 /// With this, the repository knows as little as a bare one.
-const FORGET: &str = "rm -r .git/logs; git config core.logAllRefUpdates false";
+pub(crate) const FORGET: &str = "rm -r .git/logs; git config core.logAllRefUpdates false";
 
 #[test]
 fn what_was_amended_away_stays_out_after_the_parent_has_landed_and_is_gone() {

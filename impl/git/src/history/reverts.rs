@@ -26,6 +26,14 @@ impl History {
         let before = merge::base_tree(objects, &starts, head.oid())?;
         let (now, head) = (objects.commit(base.oid())?.tree, objects.commit(head.oid())?);
         let later = self.since(objects, &head, base)?;
+        // A base that was rewound has not renamed its files, though it may have others just like them.
+        if later.is_empty() {
+            let net = diff::changes(objects, before, head.tree, None)?;
+            let paths = Paths::new(net.keys().map(Vec::as_slice));
+            if !net.is_empty() && diff::changes(objects, before, now, Some(&paths))?.is_empty() {
+                return Ok(true);
+            }
+        }
         is_undone(objects, now, (before, head.tree), &later)
     }
 

@@ -1,7 +1,7 @@
 //! Recognises an old version of a lower layer's commit that no reflog speaks of, by its author, date
 //! and subject.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use git2::Oid;
@@ -56,34 +56,36 @@ pub(super) fn add(
     Ok(())
 }
 
-/// The trunk's commits that a layer with no reflog works on, each with that layer, and that a layer
+/// The trunk's commits that a layer with no past in its reflog works on, each with that layer, and that a layer
 /// above it holds in another version. They may be the lower one's, which it amended before they landed.
 fn landed_beneath(
     objects: &mut Objects<'_>,
     stack: &Stack<'_>,
 ) -> Result<Vec<(Rc<Commit>, usize)>> {
-    let mut found = Vec::<(Rc<Commit>, usize)>::new();
+    // The lowest layer comes last, and so has the commit.
+    let mut found = BTreeMap::new();
     for (lower, layer) in stack.layers.iter().enumerate().rev().skip(1) {
-        if !layer.reflog.moves.is_empty() || stack.commits[lower].is_empty() {
+        if layer.reflog.tips.len() > 1 || stack.commits[lower].is_empty() {
             continue;
         }
         let mut above = HashMap::new();
         for commit in stack.commits[lower + 1..].iter().flatten() {
             above.insert(Identity::of(objects, commit.id)?, commit);
         }
-        let (both, next) = (TRUNK | layer_mark(lower), layer_mark(lower + 1));
-        for landed in stack.graph.select(|marks| marks & (both | next) == both) {
+        let both = TRUNK | layer_mark(lower);
+        let uppers = (lower + 1..stack.layers.len()).fold(0, |all, at| all | layer_mark(at));
+        for landed in stack.graph.select(|marks| marks & both == both && marks & uppers != uppers) {
             let Some(other) = above.get(&Identity::of(objects, landed.id)?) else { continue };
             let mut is_worked_on = false;
             for own in &stack.commits[lower] {
                 is_worked_on = is_worked_on || share_a_file(objects, own, landed)?;
             }
             if is_worked_on && !same_change(objects, other, landed)? {
-                found.push((landed.clone(), lower));
+                found.insert(landed.id, (landed.clone(), lower));
             }
         }
     }
-    Ok(found)
+    Ok(found.into_values().collect())
 }
 
 /// A script gives different commits one author, second and subject, so the changes must show it too.

@@ -6,6 +6,8 @@ use stackwright_core::batch::Standing;
 use stackwright_node::{CommitId, Known, PortError};
 
 use super::{Commits, Survey};
+use crate::Move;
+use crate::lineage::Branch;
 
 /// Those that waiting changes still hold.
 #[derive(Default)]
@@ -14,7 +16,7 @@ pub(super) struct Merged {
     pub(super) done: Commits,
     /// The base lacks them after all, and the branch that wrote them is queued. They land again.
     pub(super) returned: Commits,
-    /// The base lacks one after all, and nothing shows whether this candidate wrote it.
+    /// The base has undone that entry, and nothing shows whether this candidate wrote the commit.
     pub(super) unclear: HashSet<(usize, CommitId)>,
     /// For each that is done with, where its entry started.
     starts: HashMap<CommitId, Vec<CommitId>>,
@@ -57,17 +59,25 @@ impl Survey<'_> {
             let mut holders = Vec::from_iter(own.iter().filter_map(|id| on_line.get(id)).flatten());
             holders.sort_unstable_by(|one, other| other.cmp(one));
             holders.dedup_by_key(|(at, _)| *at);
-            let mut back = Commits::new();
+            let (mut back, lacks) =
+                (Commits::new(), |tip, last| self.history.lacks(tip, starts, last));
             for &(at, height) in holders {
-                let (line, has_written) =
-                    (&self.lineage.branches[at].line, self.has_written(at, height));
-                if line[height] == *head || has_written == Some(false) {
+                let last = self.lineage.branches[at].line[height];
+                // Any child holds its head, so only a reflog shows that one wrote that.
+                let has_written = match last == *head {
+                    true => Some(self.has_made(at, last)),
+                    false => self.has_written(at, height, &own),
+                };
+                if has_written == Some(false) {
                     continue;
                 }
-                let taken = line[..=height].iter().rev().take_while(|id| own.contains(id));
-                match self.first_undone(taken, starts, *head)? {
-                    Some(last) if has_written.is_some() => back.extend(&self.reach([last]) & &own),
-                    undone => merged.unclear.extend(undone.map(|last| (at, last))),
+                let is_undone = lacks(self.trunk.tip, *head)?
+                    || has_written.is_some() && lacks(self.trunk.tip, last)?;
+                if is_undone && !lacks(*head, last)? {
+                    match has_written {
+                        Some(_) => back.extend(&self.reach([last]) & &own),
+                        None => drop(merged.unclear.insert((at, last))),
+                    }
                 }
             }
             for &id in own.difference(&back) {
@@ -81,30 +91,15 @@ impl Survey<'_> {
         Ok(merged)
     }
 
-    /// The first of these commits whose work from `starts` on an entry at `head` has landed, and the
-    /// base has undone.
-    fn first_undone<'c>(
-        &self,
-        commits: impl Iterator<Item = &'c CommitId>,
-        starts: &[CommitId],
-        head: CommitId,
-    ) -> Result<Option<CommitId>, PortError> {
-        for &id in commits {
-            if self.history.lacks(self.trunk.tip, starts, id)?
-                && !self.history.lacks(head, starts, id)?
-            {
-                return Ok(Some(id));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Whether a branch wrote the commit at this height of its line. `None` if no reflog shows that,
-    /// and it has work above.
-    fn has_written(&self, at: usize, height: usize) -> Option<bool> {
-        let (last, above) = (self.lineage.branches[at].line[height..].split_first())?;
+    /// Whether a branch wrote an entry's commits, which end at this height of its line. `None` if no
+    /// reflog shows that, and it has work above.
+    fn has_written(&self, at: usize, height: usize, commits: &Commits) -> Option<bool> {
+        let Branch { line, reflog, .. } = &self.lineage.branches[at];
+        let above = &line[height + 1..];
+        // It may have amended the last of them since.
+        let is_made = |it: &Move| it.action.makes_a_commit() && commits.contains(&it.to);
         let is_merge = |id| self.lineage.commits[id].parents.len() > 1;
-        if self.has_made(at, *last) || above.iter().all(is_merge) {
+        if reflog.moves.iter().any(is_made) || above.iter().all(is_merge) {
             return Some(true);
         }
         above.iter().any(|&id| self.has_made(at, id)).then_some(false)

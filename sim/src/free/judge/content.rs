@@ -28,6 +28,8 @@ pub(super) struct Rewriting {
 pub(super) struct Offer {
     /// How many moves there had been.
     at: usize,
+    /// The same when it was last offered.
+    last_at: usize,
     /// The branches beneath it that had an entry which had not merged.
     parents: Vec<String>,
     is_reverted: bool,
@@ -111,14 +113,15 @@ impl Judge {
                 let layers = layers.take(count.map_or(0, |it| it.position.index()));
                 landed_layers.extend(layers.filter(|it| it.0 != branch).map(|(_, it)| it.0));
             }
-            let offer = Offer { at: self.moves.len(), parents, is_reverted, landed_layers };
-            self.offers.entry((branch.clone(), *head)).or_insert(offer);
+            let offer =
+                Offer { at: self.moves.len(), last_at: 0, parents, is_reverted, landed_layers };
+            self.offers.entry((branch.clone(), *head)).or_insert(offer).last_at = self.moves.len();
         }
     }
 
-    /// How many moves there had been when a change was first offered at this head.
+    /// How many moves there had been when a change was last offered at this head.
     pub(super) fn offered_at(&self, branch: &str, head: CommitId) -> Option<usize> {
-        self.offers.get(&(branch.to_owned(), head)).map(|it| it.at)
+        self.offers.get(&(branch.to_owned(), head)).map(|it| it.last_at)
     }
 
     fn names(&self, world: &World, commits: &[CommitId]) -> BTreeSet<String> {

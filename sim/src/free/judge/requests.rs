@@ -39,6 +39,7 @@ pub(super) struct Request {
     /// The entries that were in the queue, and wanted there.
     standing: BTreeSet<EntryId>,
     has_queued: bool,
+    pauses: u32,
 }
 
 /// A stack as a restack finds it.
@@ -56,6 +57,7 @@ impl Judge {
         let request = Request {
             command: command.clone(),
             changes: self.changes,
+            pauses: self.pauses,
             jobs: self.jobs.len() as u64,
             entries: self.entries.len(),
             standing: standing.map(|entry| entry.id).collect(),
@@ -111,7 +113,9 @@ impl Judge {
             }
             Reply::Finished(job) => {
                 let may_block = request.command != Command::Cancel
-                    && (job.block().is_some() || job.batch().is_some() && self.pauses > 0);
+                    && (job.block().is_some()
+                        || job.batch().is_some()
+                            && (self.is_paused() || self.pauses != request.pauses));
                 (job.record.row.has_ended() || may_block, "leaves its job half done")
             }
             Reply::GaveUp => (self.may_give_up(world, process), "gives up too soon"),
