@@ -4,6 +4,7 @@
 mod chain;
 mod conduct;
 mod content;
+mod duty;
 mod hooks;
 mod landing;
 mod pulls;
@@ -141,7 +142,7 @@ pub(super) struct Judge {
     /// Those that count.
     watched: Selection,
     moves: Vec<Move>,
-    rewritings: Vec<content::Rewriting>,
+    rewritings: Vec<duty::Rewriting>,
     offers: BTreeMap<(String, CommitId), content::Offer>,
     jobs: BTreeMap<JobId, History>,
     /// Each entry, with the number of moves that there had been when it was made.

@@ -1,0 +1,254 @@
+//! What must become of each of a change's commits. The judge knows what people did, and the node has
+//! to infer it. Where a repository holds no evidence, a commit may be kept or left out.
+
+use std::collections::BTreeSet;
+
+use stackwright_judge::Duty;
+use stackwright_node::CommitId;
+
+use super::Judge;
+use crate::free::script::{Place, TRUNK};
+use crate::free::world::World;
+
+/// A person has amended, squashed or purged commits.
+pub(super) struct Rewriting {
+    place: Place,
+    branch: String,
+    lost: Vec<CommitId>,
+    /// How many moves there had been afterwards.
+    at: usize,
+}
+
+/// Where a change's commits are taken to.
+pub(super) struct Destination<'a> {
+    /// The change's branch.
+    pub(super) branch: &'a str,
+    /// What is beneath it, the trunk first.
+    pub(super) beneath: &'a [CommitId],
+    /// The branches whose rewrites bear on it, each with its tip.
+    pub(super) lower: Vec<(&'a str, CommitId)>,
+    /// The heads whose work has landed before it.
+    pub(super) landed: Vec<CommitId>,
+    /// How many moves there had been when its range was worked out.
+    pub(super) at: usize,
+}
+
+/// Whether none of what a commit changed is in `base`.
+pub(super) fn is_undone(world: &World, commit: CommitId, base: CommitId) -> bool {
+    let commits = world.commits();
+    let (before, after, now) =
+        (commits.tree_before(commit), commits.tree(commit), commits.tree(base));
+    let mut changed =
+        before.keys().chain(after.keys()).filter(|&it| before.get(it) != after.get(it));
+    before != after && changed.all(|file| now.get(file) == before.get(file))
+}
+
+impl Judge {
+    pub(in crate::free) fn rewrote(
+        &mut self,
+        world: &World,
+        place: Place,
+        branch: &str,
+        old: CommitId,
+        new: CommitId,
+    ) {
+        let (branch, lost, at) =
+            (branch.to_owned(), world.commits().range(old, &[new]), self.moves.len());
+        self.rewritings.push(Rewriting { place, branch, lost, at });
+    }
+
+    pub(super) fn names(&self, world: &World, commits: &[CommitId]) -> BTreeSet<String> {
+        commits.iter().flat_map(|&commit| world.commits().names(commit)).collect()
+    }
+
+    /// Whether a version of a commit is among the `beneath`, has been rewritten, or has been the trunk's.
+    pub(super) fn is_in_doubt(
+        &self,
+        world: &World,
+        commit: CommitId,
+        beneath: &BTreeSet<String>,
+    ) -> bool {
+        let (commits, names) = (world.commits(), world.commits().names(commit));
+        let mut lost = self.rewritings.iter().flat_map(|it| &it.lost);
+        let mut trunks = self.moves.iter().filter(|it| it.branch == TRUNK).filter_map(|it| it.to);
+        !names.is_disjoint(beneath)
+            || lost.any(|&lost| {
+                !commits.names(lost).is_disjoint(&names)
+                    && (lost == commit || self.is_copy(world, commit))
+            })
+            || trunks.any(|trunk| commits.contains(trunk, commit))
+    }
+
+    /// Whether someone has made part of a commit's change again beside it, as after a soft reset.
+    fn has_rival(&self, world: &World, commit: CommitId) -> bool {
+        let commits = world.commits();
+        let (before, after) = (commits.tree_before(commit), commits.tree(commit));
+        let parents = commits.describe(commit).2;
+        let written = self.moves.iter().filter(|it| it.by.is_none()).filter_map(|it| it.to);
+        let mut rivals = written.filter(|&it| it != commit && commits.describe(it).2 == parents);
+        rivals.any(|rival| {
+            let theirs = commits.tree(rival);
+            before.keys().any(|file| !after.contains_key(file) && !theirs.contains_key(file))
+        })
+    }
+
+    /// Whether the branch that wrote a commit has been reset past it, and so has handed it up.
+    fn was_handed_up(&self, world: &World, commit: CommitId) -> bool {
+        let (commits, names) = (world.commits(), world.commits().names(commit));
+        let resets = self.moves.iter().filter(|it| it.by.is_none() && it.branch != TRUNK);
+        let mut resets = resets.filter(|it| world.parent_if_own(commit, &it.branch).is_some());
+        resets.any(|it| {
+            it.from.zip(it.to).is_some_and(|(from, to)| {
+                commits.contains(from, to)
+                    && names.is_subset(&self.names(world, &commits.range(from, &[to])))
+            })
+        })
+    }
+
+    fn is_copy(&self, world: &World, commit: CommitId) -> bool {
+        self.moves.iter().filter(|it| it.by.is_some()).any(|it| {
+            let has = |tip: Option<CommitId>| {
+                tip.is_some_and(|tip| world.commits().contains(tip, commit))
+            };
+            has(it.to) != has(it.from)
+        })
+    }
+
+    /// Whether the repository shows that a branch beneath has rewritten a commit that `head` holds.
+    fn is_rewritten(
+        &self,
+        world: &World,
+        commit: CommitId,
+        head: CommitId,
+        to: &Destination<'_>,
+    ) -> bool {
+        let is_shown = |it: &&Rewriting| {
+            let is_logged = if it.branch == TRUNK {
+                it.place == Place::Remote
+            } else {
+                it.place == Place::Local
+            };
+            let mut later = self.moves_of(it.place, &it.branch, it.at);
+            let only_grew = later.all(|step| {
+                step.by.is_some()
+                    || step
+                        .from
+                        .zip(step.to)
+                        .is_some_and(|(from, to)| world.commits().contains(to, from))
+            });
+            // A branch that ends at an old commit may have been made to save it.
+            let mut all = self.rewritings.iter().filter(|other| other.branch == it.branch);
+            is_logged
+                && !world.trace.setting.hosted
+                && it.at <= to.at
+                && !all.any(|it| it.lost.contains(&head))
+                && only_grew
+        };
+        // The branch that wrote it stands by it, whatever another has made of it.
+        let is_kept = |&(name, tip): &(&str, _)| {
+            world.parent_if_own(commit, name).is_some() && world.commits().contains(tip, commit)
+        };
+        let mut rewritings =
+            self.rewritings.iter().filter(|it| it.lost.contains(&commit)).filter(is_shown);
+        !to.lower.iter().any(is_kept)
+            && rewritings.any(|it| {
+                let has_had = |tip| self.tips_since(it.place, &it.branch, it.at).contains(&tip);
+                let is_gone = |&(name, tip): &(&str, _)| {
+                    name == it.branch && has_had(tip) && !world.commits().contains(tip, commit)
+                };
+                to.lower.iter().any(is_gone)
+            })
+    }
+
+    /// A change's commits, parents first, with what must become of each.
+    pub(super) fn work(
+        &self,
+        world: &World,
+        head: CommitId,
+        to: &Destination<'_>,
+    ) -> Vec<(CommitId, Duty)> {
+        let (commits, mut work) = (world.commits(), Vec::new());
+        let beneath =
+            Vec::from_iter(to.beneath.iter().flat_map(|&tip| commits.range(tip, &[head])));
+        let beneath = self.names(world, &beneath);
+        // What the base had of a change that has grown since is no part of its range.
+        let had = self.names(
+            world,
+            &Vec::from_iter(
+                to.lower.first().into_iter().flat_map(|it| commits.range(it.1, &[head])),
+            ),
+        );
+        let has_grown = commits.names(head).is_disjoint(&had);
+        // A job has moved a branch beneath, and left this old copy behind.
+        let was_moved = |commit| {
+            let has = |tip: Option<CommitId>| tip.is_some_and(|tip| commits.contains(tip, commit));
+            let mut moves = self
+                .moves
+                .iter()
+                .filter(|it| it.by.is_some() && to.lower.iter().any(|lower| lower.0 == it.branch));
+            moves.any(|it| has(it.from) && !has(it.to))
+        };
+        let held = commits.range(head, to.beneath);
+        // Whoever merges the new version in has chosen between the two.
+        let merged_in = held.iter().filter_map(|&it| commits.describe(it).2.get(1).copied());
+        let merged_in =
+            self.names(world, &Vec::from_iter(merged_in.flat_map(|it| commits.range(it, &[]))));
+        // A branch that ends at another's commit stands for that one.
+        let is_stand_in = commits
+            .names(head)
+            .iter()
+            .any(|it| it.rsplit_once('.').is_some_and(|it| it.0 != to.branch));
+        // A branch that has reverted its own work cannot be told from one whose squash has landed.
+        let is_taken_back = |commit| {
+            let writers = to.lower.iter().filter(|it| world.parent_if_own(commit, it.0).is_some());
+            let mut tips =
+                writers.flat_map(|it| self.tips_since(world.trace.setting.host(), it.0, to.at));
+            tips.any(|tip| commits.contains(tip, commit) && is_undone(world, commit, tip))
+        };
+        for commit in commits.range(head, &to.beneath[..1]) {
+            // Another's landing stands for none of its own work that a rewound trunk lacks.
+            let landed = || self.names(world, &commits.range(to.beneath[0], &[commit]));
+            let is_rewound = self.was_rewound(world, Some(TRUNK))
+                && world.parent_if_own(commit, to.branch).is_some()
+                && commits.names(commit).is_disjoint(&landed());
+            let has_merged =
+                !is_rewound && to.landed.iter().any(|&it| commits.contains(it, commit));
+            // A change may bring back its own work, if that has been reverted.
+            // What only ever landed along with that work comes back with it.
+            let is_apart = |&other: &CommitId| {
+                let mut theirs = commits.range(other, &[commit]).into_iter();
+                commits.contains(other, commit)
+                    && theirs.all(|it| {
+                        !held.contains(&it) || world.parent_if_own(it, to.branch).is_none()
+                    })
+            };
+            let is_done = has_merged
+                && (to.landed.iter().any(is_apart) || !is_undone(world, commit, to.beneath[0]))
+                && commits.names(commit).is_subset(&beneath)
+                && !is_stand_in
+                && world.parent_if_own(commit, to.branch).is_none()
+                && !self.was_handed_up(world, commit)
+                // With no reflog, a purged commit is as much one branch's own as another's.
+                && !(world.trace.setting.hosted && world.parent_if_own(commit, TRUNK).is_some());
+            let duty = match has_merged
+                || was_moved(commit)
+                || self.is_in_doubt(world, commit, &beneath)
+                || self.has_rival(world, commit)
+                || is_taken_back(commit)
+                || has_grown && !commits.names(commit).is_disjoint(&had)
+            {
+                true if is_done => Duty::Done,
+                true => Duty::Optional,
+                false => Duty::Required,
+            };
+            let counts = match self.is_rewritten(world, commit, head, to) {
+                true => !commits.names(commit).is_disjoint(&merged_in),
+                false => held.contains(&commit),
+            };
+            if counts {
+                work.push((commit, duty));
+            }
+        }
+        work
+    }
+}
