@@ -112,12 +112,19 @@ impl<P: Platform> Node<P> {
         let names = [&ask.trunk].into_iter().chain(ask.layers.iter().map(|it| &it.branch));
         let names = Vec::from_iter(names.map(|it| branch_ref(it)));
         let mut local = self.ports.git.read(Side::Private, &names).await?;
+        let copies = || ask.layers.iter().filter_map(|it| it.upstream.as_ref());
+        let all = Vec::from_iter(names.into_iter().chain(copies().map(Upstream::tracking_ref)));
         loop {
-            let reshaping = self.reshape_from(&local, ask, resolutions, stores).await?;
+            let tracks = ask.verb == Verb::Sync && stores;
+            let fetched = self.fetch(ask.source.iter().chain(copies()), tracks).await?;
+            let reshaping = self.reshape_from((&local, &fetched), ask, resolutions, stores).await?;
             // The reflogs are read after the tips. If a branch has taken in its copy's commits in
-            // between, the older tip would seem to have given them up.
-            let now = self.ports.git.read(Side::Private, &names).await?;
-            if std::mem::replace(&mut local, now) == local {
+            // between, the older tip would seem to have given them up. If it has been pushed, its
+            // copy's older tip would seem to be someone's edit.
+            let mut now = self.ports.git.read(Side::Private, &all).await?;
+            let mut tracked = copies().map(|it| fetched[it]).zip(now.split_off(local.len()));
+            let is_current = tracked.all(|(seen, now)| [seen.tip, seen.tracked].contains(&now));
+            if std::mem::replace(&mut local, now) == local && is_current {
                 return Ok(reshaping);
             }
         }
@@ -126,16 +133,14 @@ impl<P: Platform> Node<P> {
     /// `local` has the tips of the trunk and the layers.
     async fn reshape_from(
         &self,
-        local: &[Option<CommitId>],
+        (local, fetched): (&[Option<CommitId>], &Fetched),
         ask: &Reshape,
         resolutions: &[Resolution],
         stores: bool,
     ) -> Result<Reshaping, Refusal> {
         let (git, is_sync) = (&self.ports.git, ask.verb == Verb::Sync);
-        let upstreams = ask.layers.iter().filter_map(|it| it.upstream.as_ref());
-        let fetched = self.fetch(ask.source.iter().chain(upstreams), is_sync && stores).await?;
         let (onto, trunk_follows, has_trunk_diverged) =
-            self.trunk_for(ask, local[0], &fetched).await?;
+            self.trunk_for(ask, local[0], fetched).await?;
 
         let unfinished = if is_sync { self.unfinished().await? } else { Vec::new() };
         let (mut layers, mut behind) = (Vec::new(), Vec::new());
@@ -182,10 +187,10 @@ impl<P: Platform> Node<P> {
             }
         };
         if is_sync && stores {
-            self.prune(&fetched).await?;
+            self.prune(fetched).await?;
         }
         let trunk = local[0].filter(|&it| trunk_follows && it != onto);
-        let job = self.job_for(ask, trunk, &arrangement, arranged, (&local[1..], &fetched))?;
+        let job = self.job_for(ask, trunk, &arrangement, arranged, (&local[1..], fetched))?;
         // A sync has fetched the trunk itself, and may build on a local one that is ahead.
         if let Some(source) = ask.source.as_ref().filter(|_| stores && !is_sync && job.is_some()) {
             note_trunk(git, source, onto).await?;
