@@ -63,6 +63,9 @@ impl From<Refusal> for Error {
             Refusal::MovedSince(branches) => stopped.detail("branches", branches).hint(
                 "an undo would leave those commits behind, so move them to another branch first",
             ),
+            Refusal::MovedMeanwhile(branches) => {
+                stopped.detail("branches", branches).hint("run it again")
+            }
             Refusal::WorkTree(_) => {
                 stopped.hint("commit, stash or finish that work, then run this again")
             }

@@ -150,6 +150,10 @@ impl Watch {
             }
         }
         if is_due {
+            // One may have been closed while no process was looking.
+            for pull in api.lately_closed().await?.iter().filter(|it| it.label.is_some()) {
+                end(api, pull, is_held_up).await?;
+            }
             lock(&self.0).all_due = now + RECHECK;
         }
         Ok(())

@@ -50,15 +50,14 @@ pub trait QueueRows {
     /// Replaces what it has learnt.
     fn set_lessons(&mut self, base: &str, lessons: Lessons<CommitId>) -> Result<(), Self::Error>;
 
+    /// The entries that one was queued on.
+    fn parents(&mut self, entry: &Entry) -> Result<Vec<Entry>, Self::Error> {
+        entry.range.parents.iter().map(|&parent| self.entry(EntryId(parent))).collect()
+    }
+
     /// The branch of an entry's first parent that has left the queue.
     fn left_parent(&mut self, entry: &Entry) -> Result<Option<String>, Self::Error> {
-        for &parent in &entry.range.parents {
-            let parent = self.entry(EntryId(parent))?;
-            if parent.state.standing() == Standing::Left {
-                return Ok(Some(parent.branch));
-            }
-        }
-        Ok(None)
+        Ok(first_to_leave(self.parents(entry)?))
     }
 
     /// How a job stands to the batch ahead of it.
@@ -71,13 +70,12 @@ pub trait QueueRows {
     fn membership(&mut self, batch: JobId, paused: bool) -> Result<Membership, Self::Error> {
         let (members, mut orphans, mut is_early) = (self.members(batch)?, Vec::new(), false);
         for member in &members {
-            orphans.extend(self.left_parent(member)?.map(|parent| (member.branch.clone(), parent)));
+            let parents = self.parents(member)?;
             // A parent that was queued after the batch opened has cancelled it, perhaps during this pass.
-            for &parent in &member.range.parents {
-                let Entry { state, batch: theirs, .. } = self.entry(EntryId(parent))?;
-                is_early |=
-                    state == EntryState::Queued || state.is_active() && theirs > Some(batch);
-            }
+            is_early |= parents.iter().any(|it| {
+                it.state == EntryState::Queued || it.state.is_active() && it.batch > Some(batch)
+            });
+            orphans.extend(first_to_leave(parents).map(|parent| (member.branch.clone(), parent)));
         }
         let wanted = members.into_iter().filter(|entry| !entry.withdrawn);
         let job = self.job(batch)?;
@@ -110,6 +108,10 @@ pub trait QueueRows {
         let (jobs, (lessons, _)) = (self.chain(base)?, self.queue(base)?);
         Ok(lessons.outrun(&chained(self, &jobs)?).into_iter().map(JobId).collect())
     }
+}
+
+fn first_to_leave(entries: Vec<Entry>) -> Option<String> {
+    entries.into_iter().find(|it| it.state.standing() == Standing::Left).map(|it| it.branch)
 }
 
 fn chained<'a, R: QueueRows + ?Sized>(

@@ -1,6 +1,6 @@
 //! Remote-tracking branches, whose reflogs are the record of what a remote has had.
 
-use crate::{CommitId, Git, Lease, PortError, RefUpdate, Side, Target, Upstream};
+use crate::{CommitId, Git, Lease, PortError, RefUpdate, Side, Target, Transacted, Upstream};
 
 /// What git writes in the reflog of a remote-tracking branch that follows a push.
 pub const PUSHED: &str = "update by push";
@@ -14,19 +14,24 @@ pub(crate) struct Seen {
     pub(crate) tracked: Option<CommitId>,
 }
 
+const FETCHED: &str = "fetch: stackwright";
+
+fn update((branch, seen): (&Upstream, &Seen)) -> RefUpdate {
+    RefUpdate {
+        name: branch.tracking_ref(),
+        lease: seen.tracked.map_or(Lease::Absent, Lease::At),
+        target: seen.tip.map_or(Target::Delete, Target::Set),
+    }
+}
+
 pub(crate) async fn track(
     git: &impl Git,
     branches: impl Iterator<Item = (&Upstream, &Seen)>,
 ) -> Result<(), PortError> {
-    let update = |(branch, seen): (&Upstream, &Seen)| RefUpdate {
-        name: branch.tracking_ref(),
-        lease: seen.tracked.map_or(Lease::Absent, Lease::At),
-        target: seen.tip.map_or(Target::Delete, Target::Set),
-    };
     let updates = Vec::from_iter(branches.filter(|(_, it)| it.tip != it.tracked).map(update));
     if !updates.is_empty() {
-        // If this is stale, another fetch has just done the same.
-        git.transact(Side::Private, &updates, "fetch: stackwright").await?;
+        // If this is stale, another fetch has just noted what it saw.
+        git.transact(Side::Private, &updates, FETCHED).await?;
     }
     Ok(())
 }
@@ -39,16 +44,16 @@ pub(crate) async fn note_trunk(
     tip: CommitId,
 ) -> Result<(), PortError> {
     let name = [trunk.tracking_ref()];
-    match git.read(Side::Private, &name).await?[0] {
-        // A fetch since `tip` was read may have found it purged.
-        Some(tracked)
-            if !(git.contains(tracked, tip).await? || git.has_held(&name[0], tip).await?) =>
-        {
-            track(git, [(trunk, &Seen { tip: Some(tip), tracked: Some(tracked) })].into_iter())
-                .await
+    // A fetch since `tip` was read may have found it purged, or may never have seen it.
+    while let Some(tracked) = git.read(Side::Private, &name).await?[0]
+        && !(git.contains(tracked, tip).await? || git.has_held(&name[0], tip).await?)
+    {
+        let update = update((trunk, &Seen { tip: Some(tip), tracked: Some(tracked) }));
+        if git.transact(Side::Private, &[update], FETCHED).await? == Transacted::Applied {
+            break;
         }
-        Some(_) | None => Ok(()),
     }
+    Ok(())
 }
 
 /// A job's push of one branch. git does not note it if it never hears the end of it, and nothing else

@@ -1,6 +1,6 @@
 //! What each recorded answer shows of the refs.
 
-use stackwright_core::{Answer, Host, Lease, Mark, Move, Position, Raced, Request};
+use stackwright_core::{Answer, Host, Job, Lease, Mark, Move, Position, Raced, Request};
 
 use super::format::Id;
 use super::journal::{Exchange, Journal};
@@ -93,11 +93,17 @@ impl Journal<'_> {
                 let seen = refs
                     .outcome
                     .map_or(Seen::Either(None, None), |it| Seen::Marker(it.object, Some(it.mark)));
+                let is_restack = matches!(self.admitted[exchange.job], Job::Restack(_));
                 let tips =
                     branches.iter().zip(&refs.branches).map(|(&(position, wanted), it)| Sighting {
-                        // A layer that does not carry a commit may descend from it, by its old tip.
-                        carries: (wanted.present().zip(Some(it.carries)))
-                            .filter(|_| it.carries || position == Position::BASE),
+                        // A layer that a restack takes back to a commit descends from it by its old tip, and
+                        // does not carry it.
+                        carries: (wanted.present().zip(Some(it.carries))).filter(|_| {
+                            it.carries
+                                || !is_restack
+                                || position == Position::BASE
+                                || it.tip == Some(wanted)
+                        }),
                         ..branch((position, it.tip))
                     });
                 [outcome(*round, seen)].into_iter().chain(tips).collect()

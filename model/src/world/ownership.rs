@@ -62,6 +62,14 @@ impl Graph {
             && one.iter().zip(other).all(|(a, b)| a.is_revision_of(b))
     }
 
+    fn is_in_a_squash(&self, commit: Commit, among: &[Commit]) -> bool {
+        let parts = &self.node(commit).definition.parts;
+        among.iter().any(|&it| {
+            let theirs = &self.node(it).definition.parts;
+            theirs.len() > parts.len() && parts.iter().all(|part| theirs.contains(part))
+        })
+    }
+
     fn writer(&self, commit: Commit) -> Option<Branch> {
         self.node(commit).definition.parts.last().map(|change: &Change| change.branch)
     }
@@ -245,13 +253,24 @@ impl World {
         let (mut range, mut own) = (QueuedRange::default(), Vec::new());
         let commits = graph.range(head, &[tip]);
         let beyond = BTreeMap::from_iter(lower.iter().map(|it| (it.1, graph.range(it.1, &[head]))));
-        for (at, &commit) in commits.iter().enumerate() {
+        // Those that cancel out beneath one that has landed were a lower layer's, which had nothing to land.
+        let before = |commit| graph.files(graph.node(commit).definition.parent);
+        let is_line = commits.iter().all(|&it| graph.node(it).parents().count() == 1);
+        let cancelled = (1..commits.len()).rfind(|&at| {
+            is_line
+                && graph.writer(commits[at]) != Some(branch)
+                && before(commits[at]) == before(commits[0])
+                && graph.arrival(commits[at], head, tip) != Arrival::Pending
+        });
+        for (at, &commit) in commits.iter().enumerate().skip(cancelled.unwrap_or(0)) {
             // One that a later one undid, which has landed too, only looks reverted.
             let undid_it = |&later: &Commit| {
                 graph.arrival(later, head, tip) == Arrival::Landed && graph.is_undone(commit, later)
             };
             let is_old = |&(lower, theirs, _): &(Branch, Commit, _)| {
                 self.is_old(graph, (lower, theirs), &beyond[&theirs], commit)
+                    || graph.writer(commit) == Some(lower)
+                        && graph.is_in_a_squash(commit, &beyond[&theirs])
             };
             let holds = |lower: &&(_, Commit, _)| {
                 lower.1 != head && (graph.contains(lower.1, commit) || is_old(lower))

@@ -22,16 +22,32 @@ impl Repository {
         lines.filter(|line| !line.is_empty() && !line.contains(' ')).map(str::to_owned).collect()
     }
 
-    /// What a file holds, unless its name says it all.
-    pub(super) fn gist(&self, path: &str, blob: Oid) -> String {
+    fn text(&self, blob: Oid) -> String {
         let blob =
             self.git.history.repository().find_blob(blob).expect("a tree's blobs are stored");
-        let text = String::from_utf8_lossy(blob.content());
+        String::from_utf8_lossy(blob.content()).into_owned()
+    }
+
+    /// What the shared file holds once the commit whose own file holds `blob` has rewritten it. With
+    /// the same text, git could take the one file for the other, renamed.
+    pub(super) fn as_shared(&self, blob: Oid) -> Oid {
+        let text = format!("{SHARED} {}", self.text(blob));
+        self.write_blob(&text).expect("a blob can be stored")
+    }
+
+    /// The name of the commit that gave the shared file these contents.
+    pub(super) fn writer(&self, shared: Oid) -> String {
+        self.text(shared).split(' ').nth(1).unwrap_or_default().into()
+    }
+
+    /// What a file holds, unless its name says it all.
+    pub(super) fn gist(&self, path: &str, blob: Oid) -> String {
+        let text = self.text(blob);
         match text.trim_end().rsplit_once(' ') {
-            Some((name, "0")) if path == SHARED => format!("as in {name}"),
+            _ if path == SHARED => format!("as in {}", self.writer(blob)),
             Some((_, "0")) => String::new(),
             Some((_, revision)) => format!("amendment {revision}"),
-            None => text.into_owned(),
+            None => text,
         }
     }
 
@@ -70,7 +86,7 @@ impl World {
         match edit {
             Edit::Broken => file.insert_str(0, BROKEN),
             Edit::Fix => file.insert_str(0, FIX),
-            Edit::Shared => drop(tree.insert(SHARED.into(), blob)),
+            Edit::Shared => drop(tree.insert(SHARED.into(), commits.as_shared(blob))),
             Edit::Delete => tree.retain(|file, _| earlier.contains_key(file)),
             Edit::Plain | Edit::Revert => {}
         }

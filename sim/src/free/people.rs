@@ -176,6 +176,9 @@ impl World {
 
     /// Only a pull request that targets the trunk is taken in, so one that gets the label is sent there.
     fn label(&self, branch: &str, wanted: bool) {
+        if wanted && self.forge.borrow().pulls.get(branch).is_some_and(|it| it.target != TRUNK) {
+            self.judge.borrow_mut().retargeted.insert(branch.into());
+        }
         if self.github.is_some() {
             self.judge.borrow_mut().labels_added.extend(wanted.then(|| branch.to_owned()));
             return self.edit_pull_request(branch, |pull| {

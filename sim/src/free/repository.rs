@@ -205,6 +205,10 @@ impl Repository {
         (subject, commit.author().when().seconds(), commit.parent_ids().map(commit_id).collect())
     }
 
+    pub(super) fn committed_at(&self, commit: CommitId) -> i64 {
+        self.find(commit).time().seconds()
+    }
+
     pub(super) fn message(&self, commit: CommitId) -> String {
         String::from_utf8_lossy(self.find(commit).message_bytes()).into_owned()
     }

@@ -2,7 +2,7 @@
 
 use stackwright_core::batch::Supersession;
 use stackwright_core::{Backoff, Record};
-use stackwright_node::{Claimed, JobId, Store, StoredJob};
+use stackwright_node::{Catalogue, Claimed, JobId, Store, StoredJob};
 
 use super::sample::{admit, end, ended, enqueue, entry, load, merge, restack, spec};
 
@@ -85,4 +85,18 @@ pub(super) async fn cancelling_keeps_the_version_and_outlasts_saves(store: &impl
     end(store, other).await;
     assert!(!store.cancel(other).await.unwrap());
     assert!(!load(store, other).await.cancelled);
+}
+
+pub(super) async fn the_evidence_has_the_last_stack_merges_onto_a_base(
+    store: &(impl Store + Catalogue),
+) {
+    let rows = [("main", merge()), ("main", merge()), ("other", merge()), ("main", restack())];
+    for (base, row) in rows.into_iter().chain([("main", merge())]) {
+        end(store, store.admit(&spec(&[base, "a"]), row).await.unwrap().unwrap()).await;
+    }
+    store.admit(&spec(&["main", "unfinished"]), merge()).await.unwrap().unwrap();
+    enqueue(store, "main", &["queued"]).await;
+    let evidence = store.evidence("main", 2).await.unwrap();
+    assert_eq!(evidence.stack_merges, [load(store, JobId(2)).await, load(store, JobId(5)).await]);
+    assert_eq!(evidence.entries, [entry(store, 1).await]);
 }

@@ -7,10 +7,10 @@ mod jobs;
 mod pulls;
 pub mod sample;
 
-use stackwright_node::Store;
+use stackwright_node::{Catalogue, Store};
 
 /// Runs every case on an empty store of its own, and panics at the first broken promise.
-pub async fn check<S: Store>(mut make: impl FnMut() -> S) {
+pub async fn check<S: Store + Catalogue>(mut make: impl FnMut() -> S) {
     macro_rules! run {
         ($($case:path),* $(,)?) => {$(
             eprintln!("{}", stringify!($case));
@@ -24,6 +24,7 @@ pub async fn check<S: Store>(mut make: impl FnMut() -> S) {
         jobs::a_refusal_names_the_lowest_owner_and_claims_nothing,
         jobs::a_trunk_is_never_claimed,
         jobs::cancelling_keeps_the_version_and_outlasts_saves,
+        jobs::the_evidence_has_the_last_stack_merges_onto_a_base,
         entries::entries_are_numbered_and_paged_in_order,
         entries::a_branch_with_an_owner_is_not_queued,
         entries::a_waiting_entry_is_replaced_only_by_one_who_has_seen_every_entry,

@@ -1,7 +1,7 @@
 //! Rebuilds a tree of branches in a new shape. A layer's own commits are found in the stack that it
 //! was built in, and are replayed wherever it is going.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use git2::Oid;
@@ -13,7 +13,7 @@ use super::objects::Objects;
 use super::replay::replay;
 use super::restack::Examined;
 use super::{Cause, Conflict, ConflictKind, Dropped, History, Layer, Reason, Trunk};
-use super::{dropped, graph, taking_in};
+use super::{dropped, graph, taking_in, trespass};
 use crate::{ToOid, commit_id};
 
 /// One branch to rebuild.
@@ -65,7 +65,7 @@ impl History {
 }
 
 /// The branches from the lowest up to this one, by one of their two parents.
-fn line(top: usize, parent: impl Fn(usize) -> Option<usize>) -> Vec<usize> {
+pub(super) fn line(top: usize, parent: impl Fn(usize) -> Option<usize>) -> Vec<usize> {
     let mut line = Vec::from_iter(std::iter::successors(Some(top), |&at| parent(at)));
     line.reverse();
     line
@@ -115,6 +115,22 @@ fn arrange(
     for (stack, Versions { members, .. }) in stacks.iter().enumerate().rev() {
         homes.extend(members.iter().enumerate().map(|(height, &at)| (at, (stack, height))));
     }
+    let sides = |index| (&examined[homes[&index].0], homes[&index].1);
+    let mut wanted = Vec::new();
+    for (index, branch) in branches.iter().enumerate() {
+        let (sides, height) = sides(index);
+        let commits = match branch.theirs {
+            Some(_) => taking_in::join(objects, sides.each_ref(), height)?,
+            None => Some(sides[0].own(height)),
+        };
+        let Some(commits) = commits else { return Ok(Err(Obstacle::Diverged(index))) };
+        wanted.push(commits);
+    }
+    for index in (0..branches.len()).filter(|&at| branches[at].theirs.is_some()) {
+        if trespass::is_in_copy(objects, (branches, &wanted), index, sides(index))? {
+            return Ok(Err(Obstacle::Diverged(index)));
+        }
+    }
 
     let mut done = Arranged::default();
     for (index, branch) in branches.iter().enumerate() {
@@ -127,41 +143,13 @@ fn arrange(
         }
         let has_had_work = branch.is_gone || branch.ours.reflog.has_work();
         let is_merged = has_had_work && graph::reaches(objects, trunk.tip.oid(), tip.oid())?;
-        let [ours, theirs, agreed] = &examined[stack];
-        let (onto, mut own) =
-            (branch.place.goes_on.map_or(trunk.tip, |at| done.tips[at]), ours.own(height));
-        let (mut source, beneath) = (Some(ours), line(index, |at| branches[at].place.goes_on));
-        if branch.theirs.is_some() {
-            let joined = match taking_in::join(objects, [ours, theirs, agreed], height)? {
-                Some(joined) if !holds_another(objects, branches, index, &joined, &own)? => joined,
-                Some(_) | None => return Ok(Err(Obstacle::Diverged(index))),
-            };
-            // A copy with nothing but the trunk's commits may have been reset to save them.
-            let is_unclear = |it: &Rc<Commit>| {
-                theirs.causes().get(&it.id) == Some(&Cause::Unclear)
-                    && own.iter().all(|own| own.id != it.id)
-            };
-            if !own.is_empty() && joined.iter().any(is_unclear) {
-                return Ok(Err(Obstacle::Diverged(index)));
-            }
-            // Its copy may sit on commits that another layer's has since lost, to an amendment or to
-            // the same undo.
-            let is_apart =
-                |at: &usize| !beneath.contains(at) && !stacks[stack].members.contains(at);
-            for at in (0..branches.len()).filter(is_apart) {
-                let (stack, height) = homes[&at];
-                let sides =
-                    examined[stack].iter().zip([branch.is_redone, branches[at].theirs.is_some()]);
-                let others =
-                    Vec::from_iter(sides.filter(|it| it.1).flat_map(|it| it.0.own(height)));
-                if taking_in::sits_on(objects, (&joined, &own), &others)? {
-                    return Ok(Err(Obstacle::Diverged(index)));
-                }
-            }
-            let ids = |commits: &[Rc<Commit>]| Vec::from_iter(commits.iter().map(|it| it.id));
-            source = [ours, theirs].into_iter().find(|it| ids(&it.own(height)) == ids(&joined));
-            own = joined;
-        }
+        let [ours, theirs, _] = &examined[stack];
+        let (onto, own) =
+            (branch.place.goes_on.map_or(trunk.tip, |at| done.tips[at]), &wanted[index]);
+        let ids = |commits: &[Rc<Commit>]| Vec::from_iter(commits.iter().map(|it| it.id));
+        let mut sides = [ours].into_iter().chain(branch.theirs.is_some().then_some(theirs));
+        let source = sides.find(|it| ids(&it.own(height)) == ids(own));
+        let beneath = line(index, |at| branches[at].place.goes_on);
         let outcome = match source {
             Some(source) => {
                 let has_moved = |lower: usize| {
@@ -172,18 +160,18 @@ fn arrange(
             }
             None => match ours.objection(objects, height, onto.oid())? {
                 Some(conflict) => Err(conflict),
-                None => replay(objects, onto.oid(), &own, seconds)?
-                    .map_err(|stop| stop.into_conflict(height, onto.oid(), &own)),
+                None => replay(objects, onto.oid(), own, seconds)?
+                    .map_err(|stop| stop.into_conflict(height, onto.oid(), own)),
             },
         };
         let new = match outcome {
             Ok(new) => new,
-            Err(conflict) => return clash(objects, index, conflict, &own, seconds).map(Err),
+            Err(conflict) => return clash(objects, index, conflict, own, seconds).map(Err),
         };
         let is_untouched = source.is_some_and(|it| it.tip(height).oid() == new);
         let mut lost = match is_untouched {
             true => Vec::new(),
-            false => lost(objects, (ours, height), index, &own, (onto.oid(), new))?,
+            false => lost(objects, (ours, height), index, own, (onto.oid(), new))?,
         };
         let is_empty = new == onto.oid();
         // Where a teammate has added to a layer before it was squashed, only its copy shows the landing.
@@ -191,8 +179,10 @@ fn arrange(
             lost = self::lost(objects, (theirs, height), index, &[], (new, new))?;
         }
         // A commit that a person has resolved to nothing was given up, and the trunk lacks it.
-        let is_given_up =
-            |it: &Dropped| objects.resolutions.keys().any(|key| key.0 == it.commit.oid());
+        let is_given_up = |it: &Dropped| {
+            !matches!(it.reason, Reason::Foreign(_))
+                && objects.resolutions.keys().any(|key| key.0 == it.commit.oid())
+        };
         let has_landed = is_merged && own.is_empty()
             || have_landed(&lost, onto == trunk.tip) && !lost.iter().any(is_given_up);
         done.landed.push(is_empty && has_landed);
@@ -201,43 +191,6 @@ fn arrange(
         done.dropped.extend(lost);
     }
     Ok(Ok(done))
-}
-
-/// Whether a layer would take in a commit of another's copy, as when it sits on that one on the remote
-/// and not here. A layer above it may have been merged down.
-fn holds_another(
-    objects: &mut Objects<'_>,
-    branches: &[Branch],
-    index: usize,
-    joined: &[Rc<Commit>],
-    own: &[Rc<Commit>],
-) -> Result<bool> {
-    let own = HashSet::<_>::from_iter(own.iter().map(|it| it.id));
-    let new = HashSet::<_>::from_iter(joined.iter().map(|it| it.id).filter(|it| !own.contains(it)));
-    // Whatever reaches a new commit reaches one of these.
-    let is_lowest =
-        |it: &&Rc<Commit>| new.contains(&it.id) && !it.parents.iter().any(|it| new.contains(it));
-    let lowest = Vec::from_iter(joined.iter().filter(is_lowest));
-    let is_beside = |&at: &usize| !line(at, |at| branches[at].place.was_on).contains(&index);
-    let others = (0..branches.len()).filter(is_beside).map(|at| &branches[at]);
-    let agreed = |it: &Branch| it.agreed.as_ref().map(|it| it.tip.oid());
-    for other in others {
-        let Some(copy) = other.theirs.as_ref().or(other.agreed.as_ref()) else { continue };
-        // A copy that sat on this one is bound to reach what this one has gained.
-        if let (Some(upper), Some(lower)) = (agreed(other), agreed(&branches[index]))
-            && upper != lower
-            && !new.contains(&copy.tip.oid())
-            && graph::reaches(objects, upper, lower)?
-        {
-            continue;
-        }
-        for commit in &lowest {
-            if graph::reaches(objects, copy.tip.oid(), commit.id)? {
-                return Ok(true);
-            }
-        }
-    }
-    Ok(false)
 }
 
 /// The commits that a layer held or took in, and of which it has no copy between `onto` and `new`.

@@ -32,6 +32,7 @@ mod stage;
 mod superseded;
 mod taking_in;
 mod tree;
+mod trespass;
 mod trunks;
 mod twins;
 

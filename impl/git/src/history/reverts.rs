@@ -7,7 +7,7 @@ use git2::Oid;
 use super::commit::Commit;
 use super::diff::{self, Paths};
 use super::error::Result;
-use super::likeness::{as_made_by, growth_of, has_change};
+use super::likeness::{as_made_by, growth_of, has_change, same_change};
 use super::line_counts::{checksum, includes};
 use super::objects::Objects;
 use super::{History, merge};
@@ -34,7 +34,29 @@ impl History {
                 return Ok(true);
             }
         }
-        is_undone(objects, now, (before, head.tree), &later)
+        if is_undone(objects, now, (before, head.tree), &later)? {
+            return Ok(true);
+        }
+        // A revert of its squash leaves that part of the work which the base had before.
+        let net = diff::changes(objects, before, head.tree, None)?;
+        for (position, landing) in later.iter().enumerate().take(later.len().saturating_sub(1)) {
+            let (made, from) =
+                (diff::of_commit(objects, landing, None)?, landing.parent_tree(objects)?);
+            if made.keys().all(|path| net.contains_key(path))
+                && as_made_by(objects, landing, before, head.tree)? == Some(landing.tree)
+            {
+                // That is only the last of its commits, which have landed one by one.
+                if same_change(objects, &head, landing)? {
+                    break;
+                }
+                // To do it again must not also bring back what the base has changed otherwise.
+                let again = merge::trees(objects, before, now, head.tree)?.outcome().unwrap_or(now);
+                let brings = diff::changes(objects, now, again, None)?;
+                return Ok(brings.keys().all(|path| made.contains_key(path))
+                    && is_undone(objects, now, (from, landing.tree), &later[position + 1..])?);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether `head` has plainly undone some of a commit's change, which `base` has.

@@ -79,16 +79,6 @@ pub(super) fn join(
     Ok(Some([&added[..handed], &first, &added[handed..]].concat()))
 }
 
-/// Whether a layer's `joined` commits start with a version of one of `others`, beneath its `own`.
-pub(super) fn sits_on(
-    objects: &mut Objects<'_>,
-    (joined, own): (&[Rc<Commit>], &[Rc<Commit>]),
-    others: &[Rc<Commit>],
-) -> Result<bool> {
-    let ([lowest, ..], false) = (joined, own.is_empty()) else { return Ok(false) };
-    Ok(has_version(objects, others, lowest)? && !has_version(objects, own, lowest)?)
-}
-
 impl History {
     /// Whether a copy has been edited since it was at the agreed tip, and the branch has not made
     /// the same edit. The tips are the branch's, the copy's and the agreed one.
@@ -161,7 +151,11 @@ fn has_lost(
 }
 
 /// Whether one of `commits` is `commit`, as it was or as someone has amended it.
-fn has_version(objects: &mut Objects<'_>, commits: &[Rc<Commit>], commit: &Commit) -> Result<bool> {
+pub(super) fn has_version(
+    objects: &mut Objects<'_>,
+    commits: &[Rc<Commit>],
+    commit: &Commit,
+) -> Result<bool> {
     let author = Identity::of(objects, commit.id)?.author;
     for other in commits {
         // A script gives different commits one author and second.

@@ -68,10 +68,10 @@ pub(super) fn find(
             let (mut is_handed_over, mut is_rebased_away) = (false, false);
             if let Some((at, step)) = loss {
                 let stands = stands(trunk, &losses, at);
-                let is_amended = step.action == Action::Amend && stands;
-                if is_amended || has_version(objects, &graph, stack, commit)? {
-                    let is_removed = is_amended || !has(REMOTE_NOW);
-                    claims.insert(commit.id, Claim { is_certain: true, is_removed });
+                if step.action == Action::Amend && stands
+                    || has_version(objects, &graph, stack, commit)?
+                {
+                    claims.insert(commit.id, Claim { is_certain: true, is_removed: true });
                     continue;
                 }
                 let was_empty = match handovers.get(&(index, at)) {

@@ -6,7 +6,8 @@ use stackwright_core::batch::Standing;
 use stackwright_node::{CommitId, Known, PortError};
 
 use super::{Commits, Survey};
-use crate::Move;
+use crate::Action;
+use crate::history::Summary;
 use crate::lineage::Branch;
 
 /// Those that waiting changes still hold.
@@ -55,31 +56,10 @@ impl Survey<'_> {
                 merged.returned.extend(again);
                 continue;
             }
-            // It may have taken along the commits of a branch that is only now queued.
             let mut holders = Vec::from_iter(own.iter().filter_map(|id| on_line.get(id)).flatten());
             holders.sort_unstable_by(|one, other| other.cmp(one));
             holders.dedup_by_key(|(at, _)| *at);
-            let (mut back, lacks) =
-                (Commits::new(), |tip, last| self.history.lacks(tip, starts, last));
-            for &(at, height) in holders {
-                let last = self.lineage.branches[at].line[height];
-                // Any child holds its head, so only a reflog shows that one wrote that.
-                let has_written = match last == *head {
-                    true => Some(self.has_made(at, last)),
-                    false => self.has_written(at, height, &own),
-                };
-                if has_written == Some(false) {
-                    continue;
-                }
-                let is_undone = lacks(self.trunk.tip, *head)?
-                    || has_written.is_some() && lacks(self.trunk.tip, last)?;
-                if is_undone && !lacks(*head, last)? {
-                    match has_written {
-                        Some(_) => back.extend(&self.reach([last]) & &own),
-                        None => drop(merged.unclear.insert((at, last))),
-                    }
-                }
-            }
+            let back = self.taken_along((*head, starts, &own), &holders, &mut merged.unclear)?;
             for &id in own.difference(&back) {
                 merged.done.insert(id);
                 merged.starts.insert(id, starts.to_vec());
@@ -91,18 +71,73 @@ impl Survey<'_> {
         Ok(merged)
     }
 
+    /// Those of a merged entry's `own` commits that a branch which is only now queued has written, and
+    /// that the base has undone. `holders` are such branches, each with the height at which they end.
+    fn taken_along(
+        &self,
+        (head, starts, own): (CommitId, &[CommitId], &Commits),
+        holders: &[&(usize, usize)],
+        unclear: &mut HashSet<(usize, CommitId)>,
+    ) -> Result<Commits, PortError> {
+        let lacks = |tip, last| self.history.lacks(tip, starts, last);
+        let (mut back, mut lacks_all) = (Commits::new(), None);
+        for &&(at, height) in holders {
+            let last = self.lineage.branches[at].line[height];
+            let made = self.made_on(at)?;
+            // Any child holds its head, so only a reflog shows that one wrote that.
+            let has_written = match last == head {
+                true => Some(made.contains(&last)),
+                false => self.has_written((at, &made), height, own),
+            };
+            if has_written == Some(false) {
+                continue;
+            }
+            if lacks_all.is_none() {
+                lacks_all = Some(lacks(self.trunk.tip, head)?);
+            }
+            let is_undone =
+                lacks_all == Some(true) || has_written.is_some() && lacks(self.trunk.tip, last)?;
+            if is_undone && !lacks(head, last)? {
+                match has_written {
+                    Some(_) => back.extend(&self.reach([last]) & own),
+                    None => drop(unclear.insert((at, last))),
+                }
+            }
+        }
+        Ok(back)
+    }
+
+    /// The commits that were made while a branch was checked out, and the copies of those on its line.
+    fn made_on(&self, at: usize) -> Result<Commits, PortError> {
+        let Branch { line, reflog, .. } = &self.lineage.branches[at];
+        let steps = reflog.moves.iter().filter(|it| it.action.makes_a_commit());
+        let mut made = Commits::from_iter(steps.clone().map(|it| it.to));
+        // An amendment has the author and date of its original, which may be another branch's.
+        let firsts = steps.filter(|it| it.action == Action::Commit).map(|it| it.to);
+        let is_stored = |&id: &_| matches!(self.history.contains(id, id), Ok(true));
+        let rebased = Vec::from_iter(firsts.filter(|id| !line.contains(id)).filter(is_stored));
+        let old = self.history.outline(&[self.trunk.tip], &rebased)?;
+        let name = |it: &Summary| (it.author.clone(), it.subject.clone());
+        let names = HashSet::<_>::from_iter(rebased.iter().filter_map(|id| old.get(id)).map(name));
+        made.extend(line.iter().filter(|id| names.contains(&name(&self.lineage.commits[id]))));
+        Ok(made)
+    }
+
     /// Whether a branch wrote an entry's commits, which end at this height of its line. `None` if no
     /// reflog shows that, and it has work above.
-    fn has_written(&self, at: usize, height: usize, commits: &Commits) -> Option<bool> {
-        let Branch { line, reflog, .. } = &self.lineage.branches[at];
-        let above = &line[height + 1..];
-        // It may have amended the last of them since.
-        let is_made = |it: &Move| it.action.makes_a_commit() && commits.contains(&it.to);
+    fn has_written(
+        &self,
+        (at, made): (usize, &Commits),
+        height: usize,
+        commits: &Commits,
+    ) -> Option<bool> {
+        let above = &self.lineage.branches[at].line[height + 1..];
         let is_merge = |id| self.lineage.commits[id].parents.len() > 1;
-        if reflog.moves.iter().any(is_made) || above.iter().all(is_merge) {
+        // It may have amended the last of them since.
+        if !made.is_disjoint(commits) || above.iter().all(is_merge) {
             return Some(true);
         }
-        above.iter().any(|&id| self.has_made(at, id)).then_some(false)
+        above.iter().any(|id| made.contains(id)).then_some(false)
     }
 
     /// What lies beneath the merged entries that a change is built on. It was no work of theirs, so

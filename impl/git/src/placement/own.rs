@@ -93,6 +93,17 @@ impl Survey<'_> {
                 taken_back.insert(id);
             }
         }
+        // A merge of the base brings back what the base has taken out of a squash. With nothing else to
+        // land, the change would be called merged, though it differs from the base.
+        if !own.is_empty() && own.iter().all(|id| self.lineage.commits[id].parents.len() > 1) {
+            for &id in held.iter().filter(|id| !own.contains(id) && !theirs.contains(id)) {
+                let has_landed = self.merged.done.contains(&id)
+                    || matches!(foreign.get(&id), Some(Cause::Landed { .. }));
+                if has_landed && self.history.takes_back(base, id, head)? {
+                    taken_back.insert(id);
+                }
+            }
+        }
         let is_outdated = |id: &&CommitId| match foreign.get(id) {
             _ if taken_back.contains(id) || self.merged.unclear.contains(&(upper, **id)) => true,
             Some(Cause::Replaced { .. }) => own.contains(id) || is_behind,
@@ -155,7 +166,9 @@ impl Survey<'_> {
             it.standing == Standing::Merged && it.branch != self.candidates[upper].name
         };
         for other in self.namesakes_of(id).filter(|it| is_others(&self.known[it.entry])) {
-            if self.lineage.commits[&id].seconds <= other.seconds
+            // Within one second, what was made on this branch is taken for the later.
+            if (self.lineage.commits[&id].seconds, self.has_made(upper, id))
+                <= (other.seconds, false)
                 && self.history.likeness(id, other.commit)? == Likeness::Version
             {
                 return Ok(Some(&self.known[other.entry]));

@@ -137,6 +137,21 @@ impl Api {
         self.list_pulls("state=open").await
     }
 
+    /// One page of the closed pull requests, those that have changed last.
+    pub(crate) async fn lately_closed(&self) -> Result<Vec<PullRequest>, PortError> {
+        let order = match self.config.kind {
+            ForgeKind::Gitea => "sort=recentupdate",
+            ForgeKind::GitHub => "sort=updated&direction=desc",
+        };
+        let mut page = Vec::<Wire>::new();
+        self.pages(&format!("/pulls?state=closed&{order}"), |reply| {
+            page = reply.json()?;
+            Ok(ControlFlow::Break(()))
+        })
+        .await?;
+        Ok(page.into_iter().map(|wire| self.translate(wire)).collect())
+    }
+
     /// The open pull requests that target a branch.
     pub(crate) async fn dependants(&self, branch: &str) -> Result<Vec<PullRequest>, PortError> {
         let filter = match self.config.kind {

@@ -21,6 +21,8 @@ struct Placed {
     /// The newcomers' branches.
     names: Vec<String>,
     placements: Vec<Option<Placement>>,
+    /// The entries that were left out, because their branches are deleted or closed.
+    gone: Vec<u64>,
 }
 
 impl Placed {
@@ -88,6 +90,7 @@ impl<P: Platform> Node<P> {
         }
         // These come first, so that each branch's newest entry speaks for it.
         let layers = Vec::from_iter(stack_merges.iter().flat_map(landed_layers));
+        let mut left_out = Vec::new();
         loop {
             let index_of = |&number: &u64| {
                 entries.binary_search_by_key(&number, |it| it.id.0).ok().map(|at| layers.len() + at)
@@ -114,14 +117,15 @@ impl<P: Platform> Node<P> {
                 siblings.iter_mut().for_each(|it| it.entry -= layers.len() as u64);
             }
             let names = newcomers.iter().map(|(branch, _)| branch.clone()).collect();
-            let placed = Placed { entries, names, placements };
+            let placed = Placed { entries, names, placements, gone: left_out };
             let left = placed.newcomers().flat_map(|newcomer| placed.left_parents(newcomer));
             let gone = self.gone(left.map(|parent| parent.branch.clone()).collect()).await?;
             if gone.is_empty() {
                 return Ok(placed);
             }
-            entries = placed.entries;
-            entries.retain(|entry| !gone.contains(&entry.branch));
+            (entries, left_out) = (placed.entries, placed.gone);
+            left_out
+                .extend(entries.extract_if(.., |it| gone.contains(&it.branch)).map(|it| it.id.0));
         }
     }
 
@@ -207,6 +211,10 @@ impl<P: Platform> Node<P> {
             landed_in: None,
         };
         for (entry, placement) in placed.entries.iter().zip(&placed.placements) {
+            // It leaves with the parent that it was queued on, and does not land without that one's work.
+            if entry.range.parents.iter().any(|it| placed.gone.contains(it)) {
+                continue;
+            }
             // A defect is no news about one that is queued, which stays what it was queued as.
             let revised = placement
                 .as_ref()

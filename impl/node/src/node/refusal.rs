@@ -98,6 +98,9 @@ pub enum Refusal {
     /// These local branches are not where the restack to undo left them.
     #[error("`{}` has moved since the restack", .0.join("`, `"))]
     MovedSince(Vec<String>),
+    /// These layers were rewritten or deleted while their new tips were being worked out.
+    #[error("something else has moved `{}` since this command began", .0.join("`, `"))]
+    MovedMeanwhile(Vec<String>),
     /// A layer with local work does not apply.
     #[error("commit {:.10} conflicts", .0.commit)]
     Conflict(Conflict<CommitId>),
@@ -168,7 +171,10 @@ impl Refusal {
             Self::Queued { .. } => "queued",
             Self::JobActive { .. } | Self::Unfinished(_) => "job_active",
             Self::CheckNeeded => "check_needed",
-            Self::Behind { .. } | Self::Diverged { .. } | Self::MovedSince(_) => "stale_refs",
+            Self::Behind { .. }
+            | Self::Diverged { .. }
+            | Self::MovedSince(_)
+            | Self::MovedMeanwhile(_) => "stale_refs",
             Self::Conflict(_) | Self::Clash(_) => "conflict",
             Self::WorkTree(_) => "work_tree",
             Self::Hook(_) => "refused",

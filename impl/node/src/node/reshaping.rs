@@ -109,25 +109,54 @@ impl<P: Platform> Node<P> {
         resolutions: &[Resolution],
         stores: bool,
     ) -> Result<Reshaping, Refusal> {
+        let (git, is_sync) = (&self.ports.git, ask.verb == Verb::Sync);
         let names = [&ask.trunk].into_iter().chain(ask.layers.iter().map(|it| &it.branch));
         let names = Vec::from_iter(names.map(|it| branch_ref(it)));
-        let mut local = self.ports.git.read(Side::Private, &names).await?;
+        let mut local = git.read(Side::Private, &names).await?;
         let copies = || ask.layers.iter().filter_map(|it| it.upstream.as_ref());
-        let all = Vec::from_iter(names.into_iter().chain(copies().map(Upstream::tracking_ref)));
+        let sources = || copies().chain(&ask.source);
+        let all = Vec::from_iter(names.into_iter().chain(sources().map(Upstream::tracking_ref)));
         loop {
-            let tracks = ask.verb == Verb::Sync && stores;
-            let fetched = self.fetch(ask.source.iter().chain(copies()), tracks).await?;
+            let fetched = self.fetch(sources(), is_sync && stores).await?;
             let reshaping = self.reshape_from((&local, &fetched), ask, resolutions, stores).await?;
             // The reflogs are read after the tips. If a branch has taken in its copy's commits in
             // between, the older tip would seem to have given them up. If it has been pushed, its
             // copy's older tip would seem to be someone's edit.
-            let mut now = self.ports.git.read(Side::Private, &all).await?;
-            let mut tracked = copies().map(|it| fetched[it]).zip(now.split_off(local.len()));
-            let is_current = tracked.all(|(seen, now)| [seen.tip, seen.tracked].contains(&now));
-            if std::mem::replace(&mut local, now) == local && is_current {
-                return Ok(reshaping);
+            let mut now = git.read(Side::Private, &all).await?;
+            let tracked = now.split_off(local.len());
+            let mut seen = copies().map(|it| fetched[it]).zip(&tracked);
+            if now != local || !seen.all(|(seen, now)| [seen.tip, seen.tracked].contains(now)) {
+                self.check_shape(ask, [&local[1..], &now[1..]]).await?;
+                local = now;
+                continue;
             }
+            // A sync has noted it already, unless its fetch lost a race with another.
+            if let Some(source) = ask.source.as_ref().filter(|_| stores && reshaping.job.is_some())
+                && let Some(tip) =
+                    fetched[source].tip.filter(|&it| tracked.last() != Some(&Some(it)))
+            {
+                note_trunk(git, source, tip).await?;
+            }
+            return Ok(reshaping);
         }
+    }
+
+    /// Refuses if a layer has done more than grow. It may no longer sit where the request says.
+    async fn check_shape(
+        &self,
+        ask: &Reshape,
+        [before, now]: [&[Option<CommitId>]; 2],
+    ) -> Result<(), Refusal> {
+        let mut moved = Vec::new();
+        for ((layer, &before), &now) in ask.layers.iter().zip(before).zip(now) {
+            let fits = match before.zip(now) {
+                _ if before == now => true,
+                Some((before, now)) => self.ports.git.contains(now, before).await?,
+                None => false,
+            };
+            moved.extend((!fits).then(|| layer.branch.clone()));
+        }
+        if moved.is_empty() { Ok(()) } else { Err(Refusal::MovedMeanwhile(moved)) }
     }
 
     /// `local` has the tips of the trunk and the layers.
@@ -191,10 +220,6 @@ impl<P: Platform> Node<P> {
         }
         let trunk = local[0].filter(|&it| trunk_follows && it != onto);
         let job = self.job_for(ask, trunk, &arrangement, arranged, (&local[1..], fetched))?;
-        // A sync has fetched the trunk itself, and may build on a local one that is ahead.
-        if let Some(source) = ask.source.as_ref().filter(|_| stores && !is_sync && job.is_some()) {
-            note_trunk(git, source, onto).await?;
-        }
         Ok(Reshaping { onto, has_trunk_diverged, job })
     }
 

@@ -101,6 +101,7 @@ impl From<Refusal> for Problem {
             | Refusal::Paused
             | Refusal::Behind { .. }
             | Refusal::MovedSince(_)
+            | Refusal::MovedMeanwhile(_)
             | Refusal::Conflict(_)
             | Refusal::Clash(_)
             | Refusal::Diverged { .. }

@@ -1,8 +1,5 @@
 //! What restacks and landings must contain.
 
-use std::collections::BTreeSet;
-
-use git2::Oid;
 use stackwright_core::batch::Standing;
 use stackwright_core::{Candidate, Defect, Job, Plan, PullState};
 use stackwright_judge::{Duty, has_work, misfit};
@@ -10,8 +7,9 @@ use stackwright_model::Property::{LandsWhatWasQueued, RestackKeepsChanges};
 use stackwright_node::{CommitId, Entry, EntryState, JobId, Known, StoredJob};
 
 use super::Judge;
-use super::duty::{Destination, is_undone};
+use super::duty::{Destination, changes, excuse_copies, is_undone};
 use crate::free::script::TRUNK;
+use crate::free::teammates::merge_of;
 use crate::free::world::World;
 
 /// What was true when a change was first offered at a head.
@@ -23,17 +21,12 @@ pub(super) struct Offer {
     last_at: usize,
     /// The branches beneath it that had an entry which had not merged.
     parents: Vec<String>,
+    /// Whether the base had undone it, when it was first offered or last got an entry.
     is_reverted: bool,
+    /// The same when it was last offered, which may have been refused.
+    is_reverted_by_now: bool,
     /// The heads of other branches that stack merges, which had ended, had landed.
     landed_layers: Vec<CommitId>,
-}
-
-/// Each file that a commit changes, with what it held before and after.
-fn changes(world: &World, commit: CommitId) -> BTreeSet<(String, Option<Oid>, Option<Oid>)> {
-    let (before, after) = (world.commits().tree_before(commit), world.commits().tree(commit));
-    let versions =
-        |file: &String| (file.clone(), before.get(file).copied(), after.get(file).copied());
-    before.keys().chain(after.keys()).map(versions).filter(|(_, old, new)| old != new).collect()
 }
 
 impl Judge {
@@ -53,7 +46,7 @@ impl Judge {
                         .split_last()
                         .is_some_and(|it| it.1.contains(&lower.head))
                     && world.parent_if_own(lower.head, &lower.branch).is_some()
-                    && !self.is_in_doubt(world, lower.head, &news(lower.head))
+                    && !self.is_in_doubt(world, lower.head, &news(lower.head), None)
             };
             let parents = known.iter().filter(is_parent).map(|it| it.branch.clone()).collect();
             let is_reverted = commits.contains(base, *head)
@@ -67,9 +60,22 @@ impl Judge {
                 let layers = layers.take(count.map_or(0, |it| it.position.index()));
                 landed_layers.extend(layers.filter(|it| it.0 != branch).map(|(_, it)| it.0));
             }
-            let offer =
-                Offer { at: self.moves.len(), last_at: 0, parents, is_reverted, landed_layers };
-            self.offers.entry((branch.clone(), *head)).or_insert(offer).last_at = self.moves.len();
+            let offer = Offer {
+                at: self.moves.len(),
+                parents,
+                is_reverted,
+                landed_layers,
+                ..Offer::default()
+            };
+            let offer = self.offers.entry((branch.clone(), *head)).or_insert(offer);
+            (offer.last_at, offer.is_reverted_by_now) = (self.moves.len(), is_reverted);
+        }
+    }
+
+    /// A change has got an entry on its last offer.
+    pub(super) fn accepted(&mut self, branch: &str, head: CommitId) {
+        if let Some(offer) = self.offers.get_mut(&(branch.to_owned(), head)) {
+            offer.is_reverted = offer.is_reverted_by_now;
         }
     }
 
@@ -97,27 +103,16 @@ impl Judge {
             let merged = self.entries.iter().filter(|(it, _)| it.state == EntryState::Merged);
             let landed =
                 merged.map(|(it, _)| it.head).filter(|it| old[index + 1..].contains(it)).collect();
-            let to =
-                Destination { branch, beneath: &old[..index], lower, landed, at: self.moves.len() };
+            let to = Destination {
+                branch,
+                beneath: &old[..index],
+                lower,
+                landed,
+                at: self.moves.len(),
+                result: None,
+            };
             let mut work = self.work(world, old[index], &to);
-            let news = world.commits().range(old[0], &[old[index]]);
-            let mut touched = BTreeSet::new();
-            let is_merge = |commit| world.commits().describe(commit).2.len() > 1;
-            for (commit, duty) in work.iter_mut().filter(|it| !is_merge(it.0)) {
-                let changes = changes(world, *commit);
-                // It does not follow other work on its files, which dropping it would bring back.
-                let is_first = changes.iter().all(|(file, ..)| !touched.contains(file));
-                let is_made_by = |&other: &CommitId| {
-                    let theirs = self::changes(world, other);
-                    // As in git, the very same patch counts even once the trunk has undone it.
-                    changes == theirs
-                        || changes.is_subset(&theirs) && has_work(world.commits(), old[0], *commit)
-                };
-                if *duty == Duty::Required && is_first && news.iter().any(is_made_by) {
-                    *duty = Duty::Optional;
-                }
-                touched.extend(changes.into_iter().map(|(file, ..)| file));
-            }
+            excuse_copies(world, &mut work, [old[0], old[index]]);
             if let Some(file) = misfit(world.commits(), work, [new[index - 1], new[index]]) {
                 self.require(
                     world,
@@ -138,7 +133,9 @@ impl Judge {
         [old, new]: [CommitId; 2],
     ) -> Option<String> {
         let (commits, host) = (world.commits(), world.trace.setting.host());
-        let offer = self.offers.get(&(branch.to_owned(), head)).cloned().unwrap_or_default();
+        // A job of release 0.1.0 has no ranges, and works them out as it lands.
+        let offer = self.offers.get(&(branch.to_owned(), head)).cloned();
+        let offer = offer.unwrap_or(Offer { at: self.moves.len(), ..Offer::default() });
         if offer.is_reverted && old == new && is_undone(world, head, old) {
             return commits
                 .tree(head)
@@ -146,8 +143,18 @@ impl Judge {
                 .find(|file| !commits.tree(old).contains_key(file));
         }
         // It has kept work of its own that the base has undone.
-        let written = commits.range(head, &[old]).into_iter();
-        let mut own = written.filter(|&it| world.parent_if_own(it, branch).is_some());
+        let held = commits.range(head, &[old]);
+        let own = Vec::from_iter(
+            held.iter().copied().filter(|&it| world.parent_if_own(it, branch).is_some()),
+        );
+        // Two that cancel out are no work.
+        let cancels = |commit| {
+            let inverse =
+                changes(world, commit).into_iter().map(|(file, old, new)| (file, new, old));
+            let inverse = inverse.collect();
+            own.iter().filter(|&&it| changes(world, it) == inverse).count()
+                == own.iter().filter(|&&it| changes(world, it) == changes(world, commit)).count()
+        };
         let is_left_out = |&it: &CommitId| has_work(commits, head, it) && is_undone(world, it, new);
         let is_reverted = |it: &CommitId| {
             let before = self.moves[..offer.at].iter();
@@ -158,9 +165,9 @@ impl Judge {
             })
         };
         // A merge of an earlier base may have settled that its work had landed.
-        let is_line =
-            || commits.range(head, &[old]).iter().all(|&it| commits.describe(it).2.len() < 2);
-        if let Some(commit) = own.find(|it| is_left_out(it) && is_reverted(it))
+        let is_line = || held.iter().all(|&it| commits.describe(it).2.len() < 2);
+        if let Some(&commit) =
+            own.iter().find(|it| is_left_out(it) && is_reverted(it) && !cancels(**it))
             && (commits.contains(head, old) || is_line())
         {
             return Some(commits.describe(commit).0);
@@ -175,12 +182,35 @@ impl Judge {
             .map(|it| it.head);
         let merged = merged.chain(offer.landed_layers);
         let landed = merged.chain(earlier.iter().copied()).filter(|&it| it != head).collect();
-        let work = self.work(
+        let mut work = self.work(
             world,
             head,
-            &Destination { branch, beneath: &[old], lower, landed, at: offer.at },
+            &Destination {
+                branch,
+                beneath: &[old],
+                lower,
+                landed,
+                at: offer.at,
+                result: (new != old).then_some(new),
+            },
         );
+        // What the base had done when the range was worked out is no part of that, whatever came after.
+        if let Some(then) = self.tip_at(host, TRUNK, offer.at) {
+            let mut excused = work.clone();
+            excuse_copies(world, &mut excused, [then, head]);
+            for (piece, (commit, duty)) in work.iter_mut().zip(excused) {
+                if has_work(commits, then, commit) && !has_work(commits, old, commit) {
+                    piece.1 = duty;
+                }
+            }
+        }
+        // Where all that it holds is its own, a plain merge is right, whatever its own merges have settled.
+        let is_plain = work.len() == held.len()
+            && work.iter().all(|it| it.1 == Duty::Required || commits.describe(it.0).2.len() > 1);
+        let gives_new =
+            |tips: [_; 2]| merge_of(commits, &tips).is_ok_and(|it| it == commits.tree(new));
         misfit(commits, work, [old, new])
+            .filter(|_| !(is_plain && gives_new([old, head]) && gives_new([head, old])))
     }
 
     pub(super) fn landed_contents(

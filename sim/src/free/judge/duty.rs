@@ -3,10 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use stackwright_judge::Duty;
+use git2::Oid;
+use stackwright_judge::{Duty, has_work};
 use stackwright_node::CommitId;
 
 use super::Judge;
+use crate::free::authoring::SHARED;
 use crate::free::script::{Place, TRUNK};
 use crate::free::world::World;
 
@@ -31,16 +33,52 @@ pub(super) struct Destination<'a> {
     pub(super) landed: Vec<CommitId>,
     /// How many moves there had been when its range was worked out.
     pub(super) at: usize,
+    /// The commit with which it has just landed.
+    pub(super) result: Option<CommitId>,
+}
+
+/// Each file that a commit changes, with what it held before and after.
+pub(super) fn changes(
+    world: &World,
+    commit: CommitId,
+) -> BTreeSet<(String, Option<Oid>, Option<Oid>)> {
+    let (before, after) = (world.commits().tree_before(commit), world.commits().tree(commit));
+    let versions =
+        |file: &String| (file.clone(), before.get(file).copied(), after.get(file).copied());
+    before.keys().chain(after.keys()).map(versions).filter(|(_, old, new)| old != new).collect()
 }
 
 /// Whether none of what a commit changed is in `base`.
 pub(super) fn is_undone(world: &World, commit: CommitId, base: CommitId) -> bool {
-    let commits = world.commits();
-    let (before, after, now) =
-        (commits.tree_before(commit), commits.tree(commit), commits.tree(base));
-    let mut changed =
-        before.keys().chain(after.keys()).filter(|&it| before.get(it) != after.get(it));
-    before != after && changed.all(|file| now.get(file) == before.get(file))
+    let (changes, now) = (changes(world, commit), world.commits().tree(base));
+    !changes.is_empty() && changes.iter().all(|(file, before, _)| now.get(file) == before.as_ref())
+}
+
+/// Lets a restack leave out those commits of the layer at `tip` whose change `trunk` has made too.
+pub(super) fn excuse_copies(
+    world: &World,
+    work: &mut [(CommitId, Duty)],
+    [trunk, tip]: [CommitId; 2],
+) {
+    let (commits, mut touched) = (world.commits(), BTreeSet::new());
+    let news = commits.range(trunk, &[tip]);
+    for (commit, duty) in work.iter_mut().filter(|it| commits.describe(it.0).2.len() < 2) {
+        let ours = changes(world, *commit);
+        // It does not follow other work on its files, which dropping it would bring back.
+        let is_first = ours.iter().all(|(file, ..)| !touched.contains(file));
+        let is_made_by = |&other: &CommitId| {
+            let theirs = changes(world, other);
+            // As in git, the very same patch counts even once the trunk has undone it. Part of one
+            // does if its date says that it may be a squash of this one.
+            let may_hold = commits.committed_at(other) >= commits.describe(*commit).1;
+            ours == theirs
+                || ours.is_subset(&theirs) && (may_hold || has_work(commits, trunk, *commit))
+        };
+        if *duty == Duty::Required && is_first && news.iter().any(is_made_by) {
+            *duty = Duty::Optional;
+        }
+        touched.extend(ours.into_iter().map(|(file, ..)| file));
+    }
 }
 
 impl Judge {
@@ -61,12 +99,14 @@ impl Judge {
         commits.iter().flat_map(|&commit| world.commits().names(commit)).collect()
     }
 
-    /// Whether a version of a commit is among the `beneath`, has been rewritten, or has been the trunk's.
+    /// Whether a version of a commit is among the `beneath`, has been rewritten, or has been the trunk's
+    /// before the trunk got `result`.
     pub(super) fn is_in_doubt(
         &self,
         world: &World,
         commit: CommitId,
         beneath: &BTreeSet<String>,
+        result: Option<CommitId>,
     ) -> bool {
         let (commits, names) = (world.commits(), world.commits().names(commit));
         let mut lost = self.rewritings.iter().flat_map(|it| &it.lost);
@@ -76,7 +116,10 @@ impl Judge {
                 !commits.names(lost).is_disjoint(&names)
                     && (lost == commit || self.is_copy(world, commit))
             })
-            || trunks.any(|trunk| commits.contains(trunk, commit))
+            || trunks.any(|trunk| {
+                commits.contains(trunk, commit)
+                    && result.is_none_or(|it| !commits.contains(trunk, it))
+            })
     }
 
     /// Whether someone has made part of a commit's change again beside it, as after a soft reset.
@@ -89,6 +132,10 @@ impl Judge {
         rivals.any(|rival| {
             let theirs = commits.tree(rival);
             before.keys().any(|file| !after.contains_key(file) && !theirs.contains_key(file))
+                || !before.contains_key(SHARED)
+                    && after.contains_key(SHARED)
+                    && theirs.contains_key(SHARED)
+                    && self.was_handed_up(world, commit)
         })
     }
 
@@ -232,7 +279,7 @@ impl Judge {
                 && !(world.trace.setting.hosted && world.parent_if_own(commit, TRUNK).is_some());
             let duty = match has_merged
                 || was_moved(commit)
-                || self.is_in_doubt(world, commit, &beneath)
+                || self.is_in_doubt(world, commit, &beneath, to.result)
                 || self.has_rival(world, commit)
                 || is_taken_back(commit)
                 || has_grown && !commits.names(commit).is_disjoint(&had)

@@ -284,7 +284,10 @@ impl Judge {
                 Stop::Unhealthy(at, health) => {
                     let pull = &world.forge.borrow().pulls[&branches[at.index()]];
                     match health {
-                        Health::Retargeted => pull.target != branches[0],
+                        Health::Retargeted => {
+                            pull.target != branches[0]
+                                || self.retargeted.contains(&branches[at.index()])
+                        }
                         Health::MergedOutOfOrder => pull.state == PullState::Merged,
                         Health::Closed => pull.state == PullState::Closed,
                         Health::Merged | Health::Ready | Health::NeedsRestack => false,

@@ -9,6 +9,7 @@ mod hooks;
 mod landing;
 mod pulls;
 mod queue;
+mod rebuilding;
 mod requests;
 mod reshape;
 mod rest;
@@ -154,6 +155,8 @@ pub(super) struct Judge {
     labels: u32,
     /// On GitHub, each branch once for each time that someone has added its label.
     pub(super) labels_added: Vec<String>,
+    /// The branches whose pull requests were sent to the trunk when they got the label.
+    pub(super) retargeted: BTreeSet<String>,
     /// How often the queue has been paused or unpaused, so odd while it is paused.
     pauses: u32,
     /// The branches that anyone has given a priority.

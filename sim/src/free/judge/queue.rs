@@ -85,6 +85,7 @@ impl Judge {
             is_asking,
             format_args!("nobody has asked for that again"),
         );
+        self.accepted(branch, *head);
         self.entries.push((entry, self.moves.len()));
     }
 
