@@ -166,9 +166,16 @@ impl Survey<'_> {
             it.standing == Standing::Merged && it.branch != self.candidates[upper].name
         };
         for other in self.namesakes_of(id).filter(|it| is_others(&self.known[it.entry])) {
-            // Within one second, what was made on this branch is taken for the later.
-            if (self.lineage.commits[&id].seconds, self.has_made(upper, id))
-                <= (other.seconds, false)
+            // Within one second, it is the later if it was made on this branch, or came after the other there.
+            let former = &self.lineage.branches[upper].reflog.tips;
+            let is_later = || {
+                self.has_made(upper, id)
+                    || former
+                        .iter()
+                        .any(|&tip| matches!(self.history.contains(tip, other.commit), Ok(true)))
+            };
+            let seconds = self.lineage.commits[&id].seconds;
+            if (seconds < other.seconds || seconds == other.seconds && !is_later())
                 && self.history.likeness(id, other.commit)? == Likeness::Version
             {
                 return Ok(Some(&self.known[other.entry]));

@@ -19,6 +19,8 @@ pub(super) struct Offer {
     at: usize,
     /// The same when it was last offered.
     last_at: usize,
+    /// The base's tip, which was read a moment before.
+    base: Option<CommitId>,
     /// The branches beneath it that had an entry which had not merged.
     parents: Vec<String>,
     /// Whether the base had undone it, when it was first offered or last got an entry.
@@ -62,6 +64,7 @@ impl Judge {
             }
             let offer = Offer {
                 at: self.moves.len(),
+                base: Some(base),
                 parents,
                 is_reverted,
                 landed_layers,
@@ -162,6 +165,7 @@ impl Judge {
                 step.by.is_none()
                     && step.from.is_some_and(|from| has_work(commits, from, *it))
                     && step.to.is_some_and(|to| is_undone(world, *it, to))
+                    && offer.base.is_none_or(|base| !has_work(commits, base, *it))
             })
         };
         // A merge of an earlier base may have settled that its work had landed.
@@ -195,13 +199,29 @@ impl Judge {
             },
         );
         // What the base had done when the range was worked out is no part of that, whatever came after.
-        if let Some(then) = self.tip_at(host, TRUNK, offer.at) {
+        if let Some(then) = offer.base {
             let mut excused = work.clone();
             excuse_copies(world, &mut excused, [then, head]);
             for (piece, (commit, duty)) in work.iter_mut().zip(excused) {
                 if has_work(commits, then, commit) && !has_work(commits, old, commit) {
                     piece.1 = duty;
                 }
+            }
+        }
+        // A change that has grown since it was called merged need not land that part again.
+        let before = self
+            .entries
+            .iter()
+            .map(|it| &it.0)
+            .filter(|it| it.state == EntryState::Merged && it.branch == branch);
+        let before = Vec::from_iter(before.map(|it| it.head).filter(|_| new != old));
+        for (commit, duty) in work.iter_mut().filter(|it| it.1 == Duty::Required) {
+            if before.iter().any(|&it| commits.contains(it, *commit))
+                && commits
+                    .names(*commit)
+                    .is_subset(&self.names(world, &commits.range(old, &[*commit])))
+            {
+                *duty = Duty::Optional;
             }
         }
         // Where all that it holds is its own, a plain merge is right, whatever its own merges have settled.

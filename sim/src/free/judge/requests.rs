@@ -39,6 +39,8 @@ pub(super) struct Request {
     /// The entries that were in the queue, and wanted there.
     standing: BTreeSet<EntryId>,
     has_queued: bool,
+    /// It has finished an earlier run's job. A command takes up only one.
+    has_resumed: bool,
     pauses: u32,
 }
 
@@ -62,6 +64,7 @@ impl Judge {
             entries: self.entries.len(),
             standing: standing.map(|entry| entry.id).collect(),
             has_queued: false,
+            has_resumed: false,
         };
         self.requests.insert(process, request);
     }
@@ -100,6 +103,9 @@ impl Judge {
         if matches!(reply, Reply::NothingToDo) && self.is_current(&self.requests[&process]) {
             self.rebuilt(world, process, None);
         }
+        let request = self.requests.get_mut(&process).expect("it has asked");
+        request.has_resumed |=
+            matches!((&reply, &request.command), (Reply::Finished(_), Command::Reshape { .. }));
         let request = &self.requests[&process];
         let (holds, otherwise) = match reply {
             Reply::Job(id) => {
@@ -242,6 +248,7 @@ impl Judge {
             // A job that it could not have missed is either the one asked for, or stops it at once.
             (Refusal::JobActive { job, .. }, _) => {
                 job.0 > request.jobs
+                    || request.has_resumed
                     || !request.has_queued && !self.is_asked_for(world, request, self.job(*job))
             }
             (Refusal::IsBase(_), Command::Queue(branches)) => branches.iter().any(|it| it == TRUNK),
