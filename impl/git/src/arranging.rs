@@ -96,8 +96,9 @@ impl<R: OwnRefs> Libgit2<R> {
         let kept = &own & &work(&[lower[parent].ours.tip])?;
         had.retain(|_, it| kept.contains(&(it.author.clone(), it.subject.clone())));
         let line = self.history.lines(&[onto], &[agreed.tip])?;
-        let mut line = line.into_iter().skip_while(|it| !had.contains_key(it));
-        let Some(tip) = line.next() else { return Ok(false) };
+        let line = Vec::from_iter(line.into_iter().skip_while(|it| !had.contains_key(it)));
+        let (run, rest) = line.split_at(line.iter().take_while(|it| had.contains_key(it)).count());
+        let (&[tip, .., first] | &[tip @ first]) = run else { return Ok(false) };
         // The parent's copy may have been rewritten beneath it, and then put back.
         let former = lower[parent].agreed.iter().flat_map(|it| &it.reflog.tips).copied();
         let is_its_own = |&tip: &_| beneath.iter().chain([&onto]).all(|&it| !self.holds(it, tip));
@@ -108,10 +109,13 @@ impl<R: OwnRefs> Libgit2<R> {
         }
         // A copy also loses that layer's commits when they have landed, and it is rebased. If they
         // conflict with the trunk, another version of them may have.
-        let start = line.find(|it| !had.contains_key(it)).unwrap_or(onto);
+        let start = rest.first().copied().unwrap_or(onto);
         let stack = [start, tip].map(|tip| Layer { tip, reflog: Reflog::default() });
         match (self.history.preview(trunk, &stack, 0)?, lower[parent].place.goes_on) {
-            (Ok(new), _) if new[0] != new[1] => Ok(has_left),
+            // It may sit on a squash of them, under any name.
+            (Ok(new), _) if new[0] != new[1] => {
+                Ok(has_left && !self.history.has_all_of(theirs.tip, first, tip)?)
+            }
             // The two may have left a lower layer together.
             (Ok(_), Some(below)) => self.was_moved_off(trunk, branch, lower, below),
             (Ok(_), None) | (Err(_), _) => Ok(false),

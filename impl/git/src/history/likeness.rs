@@ -33,6 +33,19 @@ impl History {
         })
     }
 
+    /// Whether the commits from `first` to `last` make a change, and `tip` has it.
+    pub(crate) fn has_all_of(
+        &self,
+        tip: CommitId,
+        first: CommitId,
+        last: CommitId,
+    ) -> Result<bool> {
+        let objects = &mut Objects::frequent(self)?;
+        let (files, after) = (objects.commit(tip.oid())?.tree, objects.commit(last.oid())?.tree);
+        let before = objects.commit(first.oid())?.parent_tree(objects)?;
+        Ok(before != after && has_change(objects, files, before, after)?)
+    }
+
     /// Whether the commits from `first` to `last` apply to `tip`, and change there every file that
     /// they change at all.
     pub(crate) fn has_none_of(

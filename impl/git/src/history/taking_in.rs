@@ -7,7 +7,7 @@ use super::chronology::Identity;
 use super::commit::Commit;
 use super::error::Result;
 use super::graph::reaches;
-use super::likeness::{same_change, share_a_file};
+use super::likeness::{has_change, same_change, share_a_file};
 use super::objects::Objects;
 use super::restack::Examined;
 use super::{Cause, History, Layer, Trunk};
@@ -93,12 +93,18 @@ impl History {
             return Ok(false);
         }
         let only_here = lacking(objects, &others, &mine)?;
+        let (here, there) =
+            (objects.commit(tips[0].oid())?.tree, objects.commit(tips[1].oid())?.tree);
         for commit in &gone {
-            if has_version(objects, &only_here, commit)? {
+            let before = commit.parent_tree(objects)?;
+            if has_version(objects, &only_here, commit)?
+                || has_change(objects, here, before, commit.tree)?
+                    && !has_change(objects, there, before, commit.tree)?
+            {
                 return Ok(true);
             }
         }
-        // What is gone there may also have been squashed into another commit here.
+        // What is gone there may also have been squashed into another commit here, and edited.
         Ok(!lacking(objects, &mine, &others)?.is_empty())
     }
 }

@@ -1,12 +1,13 @@
 //! Which of a change's commits are its own.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
 
 use stackwright_core::batch::Standing;
 use stackwright_core::{Defect, MAX_LAYERS};
 use stackwright_node::{CommitId, Known, Placement, PortError};
 
-use super::{Commits, Placed, Survey};
+use super::{Commits, Namesake, Placed, Survey};
 use crate::history::{Cause, Foreign, Layer, Likeness};
 
 impl Survey<'_> {
@@ -166,22 +167,26 @@ impl Survey<'_> {
             it.standing == Standing::Merged && it.branch != self.candidates[upper].name
         };
         for other in self.namesakes_of(id).filter(|it| is_others(&self.known[it.entry])) {
-            // Within one second, it is the later if it was made on this branch, or came after the other there.
-            let former = &self.lineage.branches[upper].reflog.tips;
-            let is_later = || {
-                self.has_made(upper, id)
-                    || former
-                        .iter()
-                        .any(|&tip| matches!(self.history.contains(tip, other.commit), Ok(true)))
-            };
-            let seconds = self.lineage.commits[&id].seconds;
-            if (seconds < other.seconds || seconds == other.seconds && !is_later())
+            if self.is_older(upper, id, other)
                 && self.history.likeness(id, other.commit)? == Likeness::Version
             {
                 return Ok(Some(&self.known[other.entry]));
             }
         }
         Ok(None)
+    }
+
+    /// Whether a branch's commit came before its namesake. It did not if it was made on the branch after
+    /// that had the other. Within one second, either of those is enough.
+    fn is_older(&self, upper: usize, id: CommitId, other: &Namesake) -> bool {
+        let mut former = self.lineage.branches[upper].reflog.tips.iter();
+        let mut has_had =
+            || former.any(|&tip| matches!(self.history.contains(tip, other.commit), Ok(true)));
+        match self.lineage.commits[&id].seconds.cmp(&other.seconds) {
+            Ordering::Less => !(self.has_made(upper, id) && has_had()),
+            Ordering::Equal => !(self.has_made(upper, id) || has_had()),
+            Ordering::Greater => false,
+        }
     }
 
     /// git takes commits that the base reaches to be merged, even once they have been reverted.

@@ -59,17 +59,16 @@ fn landed_layers(job: &StoredJob) -> Vec<Known> {
     let Job::Merge(Merge { ranges, landed: Some(last), .. }) = &job.record.row else {
         return Vec::new();
     };
-    // Only the last can have been rewritten since it was admitted, and its range then says nothing.
-    let is_as_admitted = ranges.get(last.position.index() - 1).is_some_and(|it| it.0 == last.head);
-    let count = last.position.index() - usize::from(!is_as_admitted);
-    let layers = job.spec.plan.heads().iter().zip(ranges.iter()).take(count);
-    let known = |(branch, (head, range)): (&String, &(_, Range<_>))| Known {
+    let layers = Position::number(job.spec.plan.branches()).skip(1).zip(ranges.iter());
+    let known = |((position, branch), (head, range)): ((_, &String), &(_, Range<_>))| Known {
         branch: branch.clone(),
-        head: *head,
+        // Only the last can have moved since it was admitted.
+        head: if position == last.position { last.head } else { *head },
         standing: Standing::Merged,
         starts: range.starts.clone(),
         parents: Vec::new(),
     };
+    let layers = layers.take(last.position.index());
     // One that had nothing to land vouches for nothing.
     layers.map(known).filter(|it| it.starts != [it.head]).collect()
 }

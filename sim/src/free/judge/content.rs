@@ -8,7 +8,7 @@ use stackwright_node::{CommitId, Entry, EntryState, JobId, Known, StoredJob};
 
 use super::Judge;
 use super::duty::{Destination, changes, excuse_copies, is_undone};
-use crate::free::script::TRUNK;
+use crate::free::script::{Place, TRUNK};
 use crate::free::teammates::merge_of;
 use crate::free::world::World;
 
@@ -116,6 +116,17 @@ impl Judge {
             };
             let mut work = self.work(world, old[index], &to);
             excuse_copies(world, &mut work, [old[0], old[index]]);
+            // A layer that needs no move goes on holding what only the trunk's other copy has.
+            let other_copy =
+                world.repository(Place::Remote).tip(TRUNK).filter(|_| new[index] == old[index]);
+            let held = other_copy
+                .map(|it| world.commits().range(it, &[new[index - 1]]))
+                .unwrap_or_default();
+            let held = held.into_iter().filter(|&it| {
+                world.commits().contains(new[index], it) && work.iter().all(|own| own.0 != it)
+            });
+            let work =
+                Vec::from_iter(held.map(|it| (it, Duty::Optional)).chain(work.iter().copied()));
             if let Some(file) = misfit(world.commits(), work, [new[index - 1], new[index]]) {
                 self.require(
                     world,

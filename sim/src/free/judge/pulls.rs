@@ -63,9 +63,15 @@ impl Judge {
             EntryState::Queued => !(is_waiting && is_lacking(world, &pull.branch)),
             state => state.is_active(),
         });
+        // A pause can hold a batch between its push of a head and its status there.
+        let is_held = self.is_paused()
+            && entries
+                .last()
+                .is_some_and(|it| it.state == EntryState::Testing && it.head != pull.head);
         if shown.is_some_and(|it| it.link.is_none()) {
             return Some("has a status with no link");
         } else if is_own(pull.head)
+            && !(is_held && shown.is_none())
             && (pull.state == PullState::Open || !is_queued)
             && (is_pending, is_waiting) != (asks(pull), asks(pull) && !is_queued)
         {

@@ -225,20 +225,20 @@ impl Judge {
     /// Whether a refusal that only these commands meet is true.
     pub(super) fn stops_reshape(&self, world: &World, refusal: &Refusal, is_old: bool) -> bool {
         let contains = |tip, commit| world.commits().contains(tip, commit);
-        let rewrites = |it: &Move| {
-            it.place == Place::Remote
-                && it.from.zip(it.to).is_some_and(|(from, to)| !contains(to, from))
-        };
+        let goes_back =
+            |it: &Move| it.from.zip(it.to).is_some_and(|(from, to)| !contains(to, from));
+        let rewrites = |it: &Move| it.place == Place::Remote && goes_back(it);
         match refusal {
             Refusal::Clash(Clash { commit, files, .. }) => {
                 let trunks = self.moves.iter().filter(|it| it.branch == TRUNK);
                 let trunks = Vec::from_iter(trunks.filter_map(|it| it.to));
                 // Two versions of a commit meet only if one of them has left its branch, or has come and
-                // gone on the remote between two fetches.
+                // gone on the remote between two fetches, or if each side has made one.
                 let is_contested = |file: &String| {
                     file == SHARED
                         || self.was_taken_off(world, file)
-                        || self.edits_of(file).filter(|it| rewrites(it)).count() > 1
+                        || self.edits_of(file).any(rewrites)
+                            && self.edits_of(file).filter(|it| goes_back(it)).count() > 1
                         || trunks.iter().any(|&it| version(world, Some(it), file).is_some())
                 };
                 let (position, commit) = (Position::BASE, *commit);
@@ -265,14 +265,23 @@ impl Judge {
                             && (!self.has_been(Place::Local, branch, 0, it.to)
                                 || is_undone_here(it.to))
                 };
-                is_old || self.moves_of(Place::Remote, branch, 0).any(is_foreign)
+                // A job that has left the branch beneath its copy shows no more than a reset would.
+                let [ours, theirs] =
+                    [Place::Local, Place::Remote].map(|it| world.repository(it).tip(branch));
+                let is_cut = ours.zip(theirs).is_some_and(|(ours, theirs)| {
+                    contains(theirs, ours)
+                        && self
+                            .moves_of(Place::Local, branch, 0)
+                            .next_back()
+                            .is_some_and(|it| it.from == Some(theirs) && it.by.is_some())
+                });
+                is_old || is_cut || self.moves_of(Place::Remote, branch, 0).any(is_foreign)
             }
             Refusal::Behind { branches, .. } => {
                 is_old || branches.iter().all(|branch| self.may_be_behind(world, branch))
             }
             Refusal::MovedMeanwhile(branches) => {
-                let has_left =
-                    |it: &Move| it.to.zip(it.from).is_none_or(|(to, from)| !contains(to, from));
+                let has_left = |it: &Move| goes_back(it) || it.from.is_none() || it.to.is_none();
                 is_old && branches.iter().all(|it| self.moves_of(Place::Local, it, 0).any(has_left))
             }
             Refusal::Hook(_) => world.trace.setting.hook,
