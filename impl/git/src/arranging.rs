@@ -38,8 +38,7 @@ impl<R: OwnRefs> Libgit2<R> {
                 let has_it = |at: usize| {
                     layers[at].theirs.as_ref().is_some_and(|it| self.holds(it.tip, agreed))
                 };
-                if agreed != theirs.tip
-                    && self.holds(agreed, theirs.tip)
+                if !self.holds(theirs.tip, agreed)
                     && beneath.any(has_it)
                     && self.history.lacks_an_edit(trunk, [*tip, theirs.tip, agreed])?
                 {

@@ -16,6 +16,8 @@ pub struct Reflog {
     /// The moves of `HEAD`, newest first, if they were read. They tell in which order things
     /// happened on different branches within one second.
     pub head: Vec<Move>,
+    /// Whether the branch has had another name.
+    pub was_renamed: bool,
 }
 
 /// One entry of a reflog.
@@ -56,6 +58,8 @@ pub enum Action {
     Reset,
     /// `stackwright undo`, of a job that may have taken in a remote's commits.
     Undo,
+    /// `git branch --move`, which leaves the tip where it is.
+    Rename,
     /// Anything else, or the reflog does not say.
     Other,
 }
@@ -76,6 +80,7 @@ impl Action {
             _ if command == PUSHED => Self::OwnPush,
             "reset" => Self::Reset,
             "branch" if rest.starts_with("Reset") => Self::Reset,
+            "Branch" if rest.starts_with("renamed ") => Self::Rename,
             _ => Self::Other,
         }
     }
@@ -96,7 +101,9 @@ impl Reflog {
     /// Takes entries newest first. One with no `from` starts where the entry before it ended.
     pub fn of_moves(entries: impl IntoIterator<Item = Move>) -> Self {
         let (mut entries, mut moves) = (entries.into_iter().peekable(), Vec::new());
+        let mut was_renamed = false;
         while let Some(entry) = entries.next() {
+            was_renamed |= entry.action == Action::Rename;
             let earlier = entries.peek().map(|earlier| earlier.to);
             let from = entry.from.or(earlier);
             if from != Some(entry.to) {
@@ -109,7 +116,7 @@ impl Reflog {
         }
         let mut seen = HashSet::new();
         let tips = moves.iter().map(|step| step.to).filter(|&tip| seen.insert(tip)).collect();
-        Self { tips, moves, head: Vec::new() }
+        Self { tips, moves, head: Vec::new(), was_renamed }
     }
 
     /// The moves up to the last one that ended at `tip`, newest first.

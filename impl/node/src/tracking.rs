@@ -49,7 +49,7 @@ pub(crate) async fn note_trunk(
         && !(git.contains(tracked, tip).await? || git.has_held(&name[0], tip).await?)
     {
         let update = update((trunk, &Seen { tip: Some(tip), tracked: Some(tracked) }));
-        if git.transact(Side::Private, &[update], FETCHED).await? == Transacted::Applied {
+        if !matches!(git.transact(Side::Private, &[update], FETCHED).await?, Transacted::Stale(_)) {
             break;
         }
     }

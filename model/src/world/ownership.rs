@@ -273,7 +273,8 @@ impl World {
                         && graph.is_in_a_squash(commit, &beyond[&theirs])
             };
             let holds = |lower: &&(_, Commit, _)| {
-                lower.1 != head && (graph.contains(lower.1, commit) || is_old(lower))
+                (lower.1 != head || layers.contains(&lower.0))
+                    && (graph.contains(lower.1, commit) || is_old(lower))
             };
             let is_foreign = match graph.arrival(commit, head, tip) {
                 _ if graph.node(commit).parents().any(|parent| own.contains(&parent)) => false,

@@ -403,7 +403,11 @@ impl Lockstep<'_> {
         let mut endings = earlier
             .filter_map(|job| job.batch())
             .filter_map(|row| Some((row.ending()?, row.behind())));
-        let last = endings.find(|&(ending, behind)| behind.is_none() || *ending == NEW_ENTRY);
+        // One that made way for a member's parent has tried nothing, so the next takes its place.
+        let has_tried = |ending: &_| *ending != Ending::Superseded(Supersession::ChainBroken);
+        let last = endings.find(|&(ending, behind)| {
+            behind.is_none() && has_tried(ending) || *ending == NEW_ENTRY
+        });
         let made_way = last.is_some_and(|(ending, _)| *ending == NEW_ENTRY);
         let inherits = tables.jobs[index(id)].batch().is_some_and(|row| row.tested.is_some());
         if plan.heads().len() > self.setting.scenario.batch.into() && !made_way && !inherits {

@@ -107,3 +107,21 @@ fn an_old_version_of_a_landed_commit_brings_back_no_file_that_a_lower_layer_dele
         assert_eq!(project.sh("git ls-tree --name-only c c f"), "c");
     }
 }
+
+#[test]
+fn a_child_brings_back_no_reverted_parent_whose_commits_were_first_made_on_it() {
+    let split = "on b main; c one; c two; c b; git branch a b~";
+    let moved_down =
+        "on a main; c one; on b a; c b; c two; on a; git cherry-pick b; git rebase -q a b";
+    for (method, stack) in
+        ["rebase", "squash"].into_iter().flat_map(|it| [(it, split), (it, moved_down)])
+    {
+        let project = Project::with(&format!("{stack}; on main; c trunk; git tag before"));
+        project.add(0, "a");
+        project.land(method, "8");
+        project.work("git revert --no-edit before..main");
+        project.add(0, "b");
+        project.land(method, "8");
+        assert_eq!(project.files(), "b readme trunk", "{method}: {stack}");
+    }
+}

@@ -15,7 +15,7 @@ const BODY: &str = "Hello, World!";
 const SIGNED: &str = "X-Hub-Signature-256: \
     sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17\r\n";
 
-/// Gives its address, and how often it has been asked for the pull requests.
+/// Gives its address, and how often it has been asked for the open pull requests.
 fn empty_forge() -> (String, Arc<AtomicUsize>) {
     let (listener, polls) =
         (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<AtomicUsize>::default());
@@ -24,9 +24,8 @@ fn empty_forge() -> (String, Arc<AtomicUsize>) {
         for mut stream in listener.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let head: String = lines.take_while(|line| !line.is_empty()).collect();
-            let is_poll = head.contains("/pulls");
-            count.fetch_add(is_poll.into(), Ordering::SeqCst);
-            let status = if is_poll { "200 OK" } else { "404 Not Found" };
+            count.fetch_add(head.contains("/pulls?state=open").into(), Ordering::SeqCst);
+            let status = if head.contains("/pulls") { "200 OK" } else { "404 Not Found" };
             let reply = format!("HTTP/1.1 {status}\r\nContent-Length: 2\r\nConnection: close");
             let _client_left = write!(stream, "{reply}\r\n\r\n[]");
         }

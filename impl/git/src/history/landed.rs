@@ -328,6 +328,10 @@ impl Trunk {
             {
                 continue;
             }
+            // Work that an upper layer takes back is in no commit that the lower one holds.
+            if !cancelled.is_empty() && run.iter().any(|it| arrival.marks & it.layer != 0) {
+                continue;
+            }
             // What the run takes back has landed, and so the taking back has not.
             if cancelled.iter().any(|&path| arrival.unmatched.contains_key(path)) {
                 continue;

@@ -10,7 +10,7 @@ use super::commit::Commit;
 use super::diff::{self, Changes, Paths};
 use super::error::Result;
 use super::landed::is_coincidence;
-use super::likeness::{as_made_by, growth_of};
+use super::likeness::{as_made_by, growth_of, has_change};
 use super::objects::Objects;
 use super::restack::{Stack, TRUNK, layer_mark};
 use super::{merge, reverts};
@@ -92,6 +92,8 @@ fn squash_of(
         if is_likely && let Some(made) = as_made_by(objects, commit, base, after)? {
             let (before, now) = (commit.parent_tree(objects)?, objects.commit(trunk)?.tree);
             if !reverts::is_undone(objects, now, (before, made), &news[position + 1..])?
+                && (has_change(objects, now, before, made)?
+                    || !lacks_the_rest(objects, commit, (base, now), &net)?)
                 && !is_coincidence(objects, now, (last, commit), (base, after))?
             {
                 return Ok(Some(position));
@@ -99,6 +101,20 @@ fn squash_of(
         }
     }
     Ok(None)
+}
+
+/// Whether `net` has files that `commit` leaves alone, and all are back `now` as they were in `base`.
+fn lacks_the_rest(
+    objects: &mut Objects<'_>,
+    commit: &Commit,
+    (base, now): (Oid, Oid),
+    net: &Changes,
+) -> Result<bool> {
+    let touched = diff::of_commit(objects, commit, None)?;
+    let rest =
+        Vec::from_iter(net.keys().filter(|path| !touched.contains_key(*path)).map(Vec::as_slice));
+    let paths = Paths::new(rest.iter().copied());
+    Ok(!rest.is_empty() && diff::changes(objects, base, now, Some(&paths))?.is_empty())
 }
 
 /// Whether `commit` touches at least half the files of `net`, and the trunk had changed the rest

@@ -123,7 +123,7 @@ fn starts_with(
 }
 
 /// Those of `wanted` that `commits` have no copy of.
-fn lacking(
+pub(super) fn lacking(
     objects: &mut Objects<'_>,
     commits: &[Rc<Commit>],
     wanted: &[Rc<Commit>],

@@ -11,7 +11,7 @@ use super::graph::reaches;
 use super::likeness::overlap;
 use super::objects::Objects;
 use super::restack::Examined;
-use super::taking_in::has_version;
+use super::taking_in::{has_version, lacking};
 use crate::ToOid;
 
 /// Whether layer `index` would take in a commit that may be the trunk's or another layer's. `wanted`
@@ -38,12 +38,25 @@ pub(super) fn is_in_copy(
     // A commit of another stack's was picked on purpose, unless that one's copy has changed too.
     let beneath = line(index, |at| branches[at].place.was_on);
     let counts = |&at: &usize| {
-        at != index
+        !is_at_or_above(branches, at, index)
+            && !branches[at].is_gone
             && (beneath.contains(&at) || branches[at].theirs.is_some() || branches[index].is_redone)
     };
-    let others = (0..branches.len()).filter(counts).flat_map(|at| &wanted[at]);
+    let mut others = Vec::new();
+    for at in (0..branches.len()).filter(counts) {
+        // What follows a lower layer's present copy was put there on purpose.
+        let lower = branches[at].theirs.as_ref().or(branches[at].agreed.as_ref());
+        let lower = lower.filter(|_| beneath.contains(&at)).map(|it| it.tip.oid());
+        if !lower.map_or(Ok(false), |tip| reaches(objects, theirs.tip(height).oid(), tip))? {
+            others.extend(wanted[at].iter().cloned());
+        }
+    }
     let known = [own, agreed.own(height)].concat();
-    sits_on(objects, &copy, &known, &Vec::from_iter(others.cloned()))
+    sits_on(objects, &copy, &known, &others)
+}
+
+fn is_at_or_above(branches: &[Branch], upper: usize, lower: usize) -> bool {
+    line(upper, |at| branches[at].place.was_on).contains(&lower)
 }
 
 /// Whether another layer's copy has one of the `new` commits, as when this one sits on it on the remote
@@ -58,7 +71,7 @@ fn is_in_another_copy(
     // Whatever reaches a new commit reaches one of these.
     let lowest =
         Vec::from_iter(new.iter().filter(|it| !it.parents.iter().any(|it| ids.contains(it))));
-    let is_beside = |&at: &usize| !line(at, |at| branches[at].place.was_on).contains(&index);
+    let is_beside = |&at: &usize| !is_at_or_above(branches, at, index);
     let others = (0..branches.len()).filter(is_beside).map(|at| &branches[at]);
     let agreed = |it: &Branch| it.agreed.as_ref().map(|it| it.tip.oid());
     for other in others {
@@ -93,11 +106,14 @@ fn sits_on(
     }
     let mut beneath = Vec::new();
     for commit in copy {
-        if has_version(objects, known, commit)? {
+        // Once the trunk has renamed its files, only its change shows a copy.
+        if has_version(objects, known, commit)?
+            || lacking(objects, known, std::slice::from_ref(commit))?.is_empty()
+        {
             // A squash under a new name and date shows only in its lines.
             for new in beneath {
                 for other in others {
-                    if overlap(objects, new, other)? {
+                    if other.parent_tree(objects)? != other.tree && overlap(objects, new, other)? {
                         return Ok(true);
                     }
                 }

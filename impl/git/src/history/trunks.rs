@@ -50,6 +50,10 @@ pub(super) fn find(
             made_in_stack.insert(Identity::of(objects, id)?);
         }
     }
+    // Where the stack still has the original, the trunk's is only a copy.
+    for commit in stack.commits.iter().flatten().filter(|it| !held.contains(&it.id)) {
+        made_in_stack.remove(&Identity::of(objects, commit.id)?);
+    }
     let is_made_on_trunk = |id: Oid| {
         trunk.reflog.moves.iter().any(|step| step.to.oid() == id && step.action.makes_a_commit())
     };

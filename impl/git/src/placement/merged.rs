@@ -84,9 +84,10 @@ impl Survey<'_> {
         for &&(at, height) in holders {
             let last = self.lineage.branches[at].line[height];
             let made = self.made_on(at)?;
-            // Any child holds its head, so only a reflog shows that one wrote that.
+            // Any child holds its head, and may have been where that was first committed. So only the
+            // branch that has landed brings it back, under a new name.
             let has_written = match last == head {
-                true => Some(made.contains(&last)),
+                true => Some(self.lineage.branches[at].reflog.was_renamed && made.contains(&last)),
                 false => self.has_written((at, &made), height, own),
             };
             if has_written == Some(false) {
@@ -119,7 +120,19 @@ impl Survey<'_> {
         let old = self.history.outline(&[self.trunk.tip], &rebased)?;
         let name = |it: &Summary| (it.author.clone(), it.subject.clone());
         let names = HashSet::<_>::from_iter(rebased.iter().filter_map(|id| old.get(id)).map(name));
-        made.extend(line.iter().filter(|id| names.contains(&name(&self.lineage.commits[id]))));
+        // One that another branch has picked is that one's now.
+        let is_picked = |id: &CommitId| {
+            self.lineage
+                .visitors
+                .get(id)
+                .into_iter()
+                .flatten()
+                .any(|&other| self.has_made(other, *id))
+        };
+        made.extend(
+            line.iter()
+                .filter(|id| names.contains(&name(&self.lineage.commits[id])) && !is_picked(id)),
+        );
         Ok(made)
     }
 

@@ -50,7 +50,13 @@ impl Survey<'_> {
         foreign.retain(|it| !it.is_on_other_copy);
         let stays_out = |it: &Foreign| match it.cause {
             // The branch that landed it has moved to a copy, which replaces nothing once it is undone.
-            Cause::Replaced { .. } => !self.merged.returned.contains(&it.commit),
+            Cause::Replaced { .. } => {
+                let is_beneath = |other: &Namesake| {
+                    lower.iter().any(|&at| self.candidates[at].entry == Some(other.entry))
+                };
+                !self.merged.returned.contains(&it.commit)
+                    || self.namesakes_of(it.commit).any(is_beneath)
+            }
             Cause::Landed { reverted: true } => {
                 !self.merged.returned.contains(&it.commit) && of_others.contains(&it.commit)
             }
@@ -92,17 +98,6 @@ impl Survey<'_> {
                 || self.history.takes_back(base, id, head)?
             {
                 taken_back.insert(id);
-            }
-        }
-        // A merge of the base brings back what the base has taken out of a squash. With nothing else to
-        // land, the change would be called merged, though it differs from the base.
-        if !own.is_empty() && own.iter().all(|id| self.lineage.commits[id].parents.len() > 1) {
-            for &id in held.iter().filter(|id| !own.contains(id) && !theirs.contains(id)) {
-                let has_landed = self.merged.done.contains(&id)
-                    || matches!(foreign.get(&id), Some(Cause::Landed { .. }));
-                if has_landed && self.history.takes_back(base, id, head)? {
-                    taken_back.insert(id);
-                }
             }
         }
         let is_outdated = |id: &&CommitId| match foreign.get(id) {

@@ -225,7 +225,7 @@ impl Judge {
             .iter()
             .map(|it| &it.0)
             .filter(|it| it.state == EntryState::Merged && it.branch == branch);
-        let before = Vec::from_iter(before.map(|it| it.head).filter(|_| new != old));
+        let before = Vec::from_iter(before.map(|it| it.head).filter(|&it| it != head));
         for (commit, duty) in work.iter_mut().filter(|it| it.1 == Duty::Required) {
             if before.iter().any(|&it| commits.contains(it, *commit))
                 && commits

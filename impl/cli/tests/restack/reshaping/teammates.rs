@@ -135,6 +135,39 @@ fn a_teammate_s_pick_from_another_stack_is_taken_in() {
 }
 
 #[test]
+fn a_teammate_s_rebase_is_taken_in_where_layers_edit_the_same_lines() {
+    let renames = "git switch -q main; git mv lines moved; git commit -qm rename; git push -q
+                   git rebase -q --update-refs main c; git push -qf origin a b c";
+    let inserts = "git switch -qd a; echo new > lines; git commit -qam new
+                   git rebase -q --update-refs -X theirs HEAD c; git push -qf origin b c";
+    for edit in [renames, inserts] {
+        let (project, origin, mate) = team();
+        let stack = "git switch -q main; echo 0 > lines; git add lines; git commit -qm lines; git push -q origin main
+                     for it in a b c; do git switch -qC $it; echo $it > lines; git commit -qam $it; done
+                     git push -qf origin a b c";
+        project.sh(stack).exits(0);
+        mate.sh(&format!(
+            "git pull -q; for it in a b c; do git branch -q $it origin/$it; done; {edit}"
+        ))
+        .exits(0);
+        let files = origin.git("rev-parse c^{tree}");
+        project.run("sync --push").exits(0);
+        assert_eq!(project.git("rev-parse c^{tree}"), files, "{edit}");
+        assert_eq!(project.git("log --format=%s main..c"), origin.git("log --format=%s main..c"));
+    }
+}
+
+#[test]
+fn a_hook_that_guards_the_trunk_s_tracking_branch_holds_up_no_restack() {
+    let (project, origin, mate) = team();
+    push_on(&mate, "main", "news.txt", "news");
+    let hook = ".git/hooks/reference-transaction";
+    project.sh(&format!("mkdir -p .git/hooks; printf '#!/bin/sh\\n! grep -q origin/main\\n' > {hook}; chmod +x {hook}")).exits(0);
+    project.run("restack --remote origin").exits(0);
+    origin.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c")]);
+}
+
+#[test]
 fn a_commit_that_an_undo_took_back_is_taken_in_again_after_any_further_undo() {
     // Jobs 1 and 2 are the syncs, and 3 undoes the second.
     for undos in ["undo 2; stackwright undo 1", "undo 2; stackwright undo 3; stackwright undo 4"] {
