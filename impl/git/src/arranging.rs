@@ -36,7 +36,13 @@ impl<R: OwnRefs> Libgit2<R> {
                 let mut beneath =
                     std::iter::successors(place.was_on, |&at| layers[at].place.was_on);
                 let has_it = |at: usize| {
-                    layers[at].theirs.as_ref().is_some_and(|it| self.holds(it.tip, agreed))
+                    // With no commit of its own, a copy is at a tip of the lower one's.
+                    let lower: &Branch = &branches[at];
+                    layers[at]
+                        .theirs
+                        .as_ref()
+                        .is_some_and(|it| it.tip != agreed && self.holds(it.tip, agreed))
+                        && lower.agreed.iter().all(|it| !it.reflog.tips.contains(&agreed))
                 };
                 if !self.holds(theirs.tip, agreed)
                     && beneath.any(has_it)
@@ -48,10 +54,12 @@ impl<R: OwnRefs> Libgit2<R> {
                 let layer = |tip| Layer { tip, reflog: reflog.clone() };
                 (branch.theirs, branch.agreed) =
                     ((agreed != theirs.tip).then(|| layer(theirs.tip)), Some(layer(agreed)));
-                while let Some(parent) = branch.place.goes_on
-                    && self.was_moved_off(trunk, &branch, &branches, parent)?
-                {
-                    branch.place.goes_on = branches[parent].place.was_on;
+                while let Some(parent) = branch.place.goes_on {
+                    match self.was_moved_off(trunk, &branch, &branches, parent)? {
+                        Some(true) => branch.place.goes_on = branches[parent].place.was_on,
+                        Some(false) => break,
+                        None => return Ok(Err(Obstacle::Diverged(index))),
+                    }
                 }
             }
             branches.push(branch);
@@ -59,16 +67,17 @@ impl<R: OwnRefs> Libgit2<R> {
         Ok(Ok(branches))
     }
 
-    /// Whether someone has taken a branch's copy off the layer that it sat on.
+    /// Whether someone has taken a branch's copy off the layer that it sat on. `None` if it has that
+    /// layer's work under another name: it may sit on a squash of that, or have been made to stand alone.
     fn was_moved_off(
         &self,
         trunk @ &Trunk { tip: onto, .. }: &Trunk,
         branch: &Branch,
         lower: &[Branch],
         parent: usize,
-    ) -> Result<bool, PortError> {
+    ) -> Result<Option<bool>, PortError> {
         let (Some(theirs), Some(agreed)) = (&branch.theirs, &branch.agreed) else {
-            return Ok(false);
+            return Ok(Some(false));
         };
         let tips = |it: &Branch| {
             Vec::from_iter(
@@ -97,27 +106,27 @@ impl<R: OwnRefs> Libgit2<R> {
         let line = self.history.lines(&[onto], &[agreed.tip])?;
         let line = Vec::from_iter(line.into_iter().skip_while(|it| !had.contains_key(it)));
         let (run, rest) = line.split_at(line.iter().take_while(|it| had.contains_key(it)).count());
-        let (&[tip, .., first] | &[tip @ first]) = run else { return Ok(false) };
+        let (&[tip, .., first] | &[tip @ first]) = run else { return Ok(Some(false)) };
         // The parent's copy may have been rewritten beneath it, and then put back.
         let former = lower[parent].agreed.iter().flat_map(|it| &it.reflog.tips).copied();
         let is_its_own = |&tip: &_| beneath.iter().chain([&onto]).all(|&it| !self.holds(it, tip));
         let has_left = own.is_disjoint(&work(&[theirs.tip])?)
             && !former.filter(|&it| self.holds(theirs.tip, it)).any(|it| is_its_own(&it));
         if !has_left && lower[parent].agreed.is_some() {
-            return Ok(false);
+            return Ok(Some(false));
         }
         // A copy also loses that layer's commits when they have landed, and it is rebased. If they
         // conflict with the trunk, another version of them may have.
         let start = rest.first().copied().unwrap_or(onto);
         let stack = [start, tip].map(|tip| Layer { tip, reflog: Reflog::default() });
         match (self.history.preview(trunk, &stack, 0)?, lower[parent].place.goes_on) {
-            // It may sit on a squash of them, under any name.
             (Ok(new), _) if new[0] != new[1] => {
-                Ok(has_left && !self.history.has_all_of(theirs.tip, first, tip)?)
+                let is_unclear = has_left && self.history.has_all_of(theirs.tip, first, tip)?;
+                Ok((!is_unclear).then_some(has_left))
             }
             // The two may have left a lower layer together.
             (Ok(_), Some(below)) => self.was_moved_off(trunk, branch, lower, below),
-            (Ok(_), None) | (Err(_), _) => Ok(false),
+            (Ok(_), None) | (Err(_), _) => Ok(Some(false)),
         }
     }
 }

@@ -16,8 +16,8 @@ pub struct Reflog {
     /// The moves of `HEAD`, newest first, if they were read. They tell in which order things
     /// happened on different branches within one second.
     pub head: Vec<Move>,
-    /// Whether the branch has had another name.
-    pub was_renamed: bool,
+    /// The names that the branch has had before.
+    pub former_names: Vec<String>,
 }
 
 /// One entry of a reflog.
@@ -58,8 +58,6 @@ pub enum Action {
     Reset,
     /// `stackwright undo`, of a job that may have taken in a remote's commits.
     Undo,
-    /// `git branch --move`, which leaves the tip where it is.
-    Rename,
     /// Anything else, or the reflog does not say.
     Other,
 }
@@ -80,7 +78,6 @@ impl Action {
             _ if command == PUSHED => Self::OwnPush,
             "reset" => Self::Reset,
             "branch" if rest.starts_with("Reset") => Self::Reset,
-            "Branch" if rest.starts_with("renamed ") => Self::Rename,
             _ => Self::Other,
         }
     }
@@ -88,6 +85,12 @@ impl Action {
     pub(crate) fn makes_a_commit(self) -> bool {
         matches!(self, Self::Commit | Self::Amend)
     }
+}
+
+/// The name that a branch had before an entry with this message, if `git branch --move` wrote that.
+pub(crate) fn former_name(message: &[u8]) -> Option<String> {
+    let names = message.strip_prefix(b"Branch: renamed refs/heads/")?;
+    Some(String::from_utf8_lossy(names).split_once(' ')?.0.to_owned())
 }
 
 impl Reflog {
@@ -101,9 +104,7 @@ impl Reflog {
     /// Takes entries newest first. One with no `from` starts where the entry before it ended.
     pub fn of_moves(entries: impl IntoIterator<Item = Move>) -> Self {
         let (mut entries, mut moves) = (entries.into_iter().peekable(), Vec::new());
-        let mut was_renamed = false;
         while let Some(entry) = entries.next() {
-            was_renamed |= entry.action == Action::Rename;
             let earlier = entries.peek().map(|earlier| earlier.to);
             let from = entry.from.or(earlier);
             if from != Some(entry.to) {
@@ -116,7 +117,7 @@ impl Reflog {
         }
         let mut seen = HashSet::new();
         let tips = moves.iter().map(|step| step.to).filter(|&tip| seen.insert(tip)).collect();
-        Self { tips, moves, head: Vec::new(), was_renamed }
+        Self { tips, moves, head: Vec::new(), former_names: Vec::new() }
     }
 
     /// The moves up to the last one that ended at `tip`, newest first.

@@ -140,9 +140,10 @@ impl Forge for HostedForge {
         let Some(next) = pulls.iter().flatten().find(|pull| pull.state == PullState::Open) else {
             return Ok(true);
         };
-        // What lands is the branch's tip, which the pull request's head follows after a moment.
-        let is_current =
-            next.is_fork || api.branch(&next.branch).await?.map(|it| it.tip) == next.head;
+        // What lands is the branch's tip, which the pull request's head follows after a moment. The
+        // protocol learns of a deleted branch from its ref.
+        let is_current = next.is_fork
+            || api.branch(&next.branch).await?.is_none_or(|it| Some(it.tip) == next.head);
         Ok(is_current && Admission::new(api, Moment::Landing).lack(next).await?.is_none())
     }
 

@@ -111,10 +111,12 @@ fn an_old_version_of_a_landed_commit_brings_back_no_file_that_a_lower_layer_dele
 #[test]
 fn a_child_brings_back_no_reverted_parent_whose_commits_were_first_made_on_it() {
     let split = "on b main; c one; c two; c b; git branch a b~";
+    let renamed = "on wip main; c one; c two; c b; git branch a wip~; git branch -m b";
     let moved_down =
         "on a main; c one; on b a; c b; c two; on a; git cherry-pick b; git rebase -q a b";
-    for (method, stack) in
-        ["rebase", "squash"].into_iter().flat_map(|it| [(it, split), (it, moved_down)])
+    for (method, stack) in ["rebase", "squash"]
+        .into_iter()
+        .flat_map(|it| [split, moved_down, renamed].map(|stack| (it, stack)))
     {
         let project = Project::with(&format!("{stack}; on main; c trunk; git tag before"));
         project.add(0, "a");
@@ -124,4 +126,19 @@ fn a_child_brings_back_no_reverted_parent_whose_commits_were_first_made_on_it() 
         project.land(method, "8");
         assert_eq!(project.files(), "b readme trunk", "{method}: {stack}");
     }
+}
+
+#[test]
+fn a_child_whose_restack_was_taken_back_lands_nothing_that_its_parent_amended_away() {
+    let project = Project::with(
+        "on b main; echo junk > junk; git add junk; c one; git branch a; c b; git tag old
+         on a; git rm -q junk; git commit -q --amend --no-edit
+         git rebase -q --onto a b~ b; git reset -q --hard old; on main; c trunk",
+    );
+    project.add(0, "a");
+    project.land("squash", "8");
+    project.work("git branch -qD a");
+    project.add(0, "b");
+    project.land("squash", "8");
+    assert_eq!(project.files(), "b one readme trunk");
 }

@@ -59,7 +59,8 @@ impl Survey<'_> {
             let mut holders = Vec::from_iter(own.iter().filter_map(|id| on_line.get(id)).flatten());
             holders.sort_unstable_by(|one, other| other.cmp(one));
             holders.dedup_by_key(|(at, _)| *at);
-            let back = self.taken_along((*head, starts, &own), &holders, &mut merged.unclear)?;
+            let back =
+                self.taken_along((branch, *head), (starts, &own), &holders, &mut merged.unclear)?;
             for &id in own.difference(&back) {
                 merged.done.insert(id);
                 merged.starts.insert(id, starts.to_vec());
@@ -75,7 +76,8 @@ impl Survey<'_> {
     /// that the base has undone. `holders` are such branches, each with the height at which they end.
     fn taken_along(
         &self,
-        (head, starts, own): (CommitId, &[CommitId], &Commits),
+        (branch, head): (&String, CommitId),
+        (starts, own): (&[CommitId], &Commits),
         holders: &[&(usize, usize)],
         unclear: &mut HashSet<(usize, CommitId)>,
     ) -> Result<Commits, PortError> {
@@ -87,7 +89,10 @@ impl Survey<'_> {
             // Any child holds its head, and may have been where that was first committed. So only the
             // branch that has landed brings it back, under a new name.
             let has_written = match last == head {
-                true => Some(self.lineage.branches[at].reflog.was_renamed && made.contains(&last)),
+                true => Some(
+                    self.lineage.branches[at].reflog.former_names.contains(branch)
+                        && made.contains(&last),
+                ),
                 false => self.has_written((at, &made), height, own),
             };
             if has_written == Some(false) {

@@ -171,15 +171,17 @@ impl Survey<'_> {
         Ok(None)
     }
 
-    /// Whether a branch's commit came before its namesake. It did not if it was made on the branch after
-    /// that had the other. Within one second, either of those is enough.
+    /// Whether a branch's commit came before its namesake. It did not if the branch had the other first,
+    /// and either made this one or has it from the same second.
     fn is_older(&self, upper: usize, id: CommitId, other: &Namesake) -> bool {
-        let mut former = self.lineage.branches[upper].reflog.tips.iter();
-        let mut has_had =
-            || former.any(|&tip| matches!(self.history.contains(tip, other.commit), Ok(true)));
+        let holds = |tip, commit| matches!(self.history.contains(tip, commit), Ok(true));
+        let has_had_first = || {
+            let tips = self.lineage.branches[upper].reflog.moves.iter().rev().map(|it| it.to);
+            tips.take_while(|&tip| !holds(tip, id)).any(|tip| holds(tip, other.commit))
+        };
         match self.lineage.commits[&id].seconds.cmp(&other.seconds) {
-            Ordering::Less => !(self.has_made(upper, id) && has_had()),
-            Ordering::Equal => !(self.has_made(upper, id) || has_had()),
+            Ordering::Less => !(self.has_made(upper, id) && has_had_first()),
+            Ordering::Equal => !has_had_first(),
             Ordering::Greater => false,
         }
     }

@@ -8,6 +8,7 @@ use super::disk::{self, AtPath};
 use super::intent::Change;
 use super::settings::Settings;
 use super::{RefError, name};
+use crate::reflog::former_name;
 use crate::{Action, CommitId, Move, Reflog};
 
 /// The reason on one line, as git squeezes it.
@@ -80,15 +81,19 @@ pub(super) fn read(dir: &Path, name: &str) -> Result<Reflog, RefError> {
     let id = |hex: Option<&[u8]>| {
         str::from_utf8(hex?).ok()?.parse::<CommitId>().ok().filter(|&id| id != CommitId::ZERO)
     };
+    let mut former_names = Vec::new();
     let entries = text.rsplit(|byte| *byte == b'\n').filter_map(|line| {
         let mut parts = line.splitn(2, |byte| *byte == b'\t');
         let time = parts.next()?.rsplit(|byte| *byte == b' ').nth(1);
+        let message = parts.next().unwrap_or_default();
+        former_names.extend(former_name(message));
         Some(Move {
             from: id(line.get(..40)),
             to: id(line.get(41..81))?,
-            action: Action::of(parts.next().unwrap_or_default()),
+            action: Action::of(message),
             seconds: time.and_then(|time| str::from_utf8(time).ok()?.parse().ok()),
         })
     });
-    Ok(Reflog::of_moves(entries))
+    let reflog = Reflog::of_moves(entries);
+    Ok(Reflog { former_names, ..reflog })
 }

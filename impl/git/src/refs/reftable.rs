@@ -11,6 +11,7 @@ use std::process::Command;
 use super::listing::Listing;
 use super::owner::Patience;
 use super::{Location, RefError, RefUpdate, Target, name, program};
+use crate::reflog::former_name;
 use crate::{Action, CommitId, Move, Reflog};
 
 /// With more names than this, all refs are listed, to keep the command line short.
@@ -70,7 +71,7 @@ pub(super) fn reflog(location: &Location, name: &str) -> Result<Reflog, RefError
 }
 
 pub(super) fn reflogs(location: &Location, names: &[String]) -> Result<Vec<Reflog>, RefError> {
-    let mut moves = HashMap::<_, Vec<_>>::new();
+    let mut entries = HashMap::<_, (Vec<_>, Vec<_>)>::new();
     let valid = Vec::from_iter(names.iter().filter(|&it| it == "HEAD" || name::is_valid(it)));
     for names in valid.chunks(MAX_PATTERNS) {
         let format = ["--no-show-signature", "--date=unix", "--format=%H %gD %gs"];
@@ -82,7 +83,9 @@ pub(super) fn reflogs(location: &Location, names: &[String]) -> Result<Vec<Reflo
             // As in `refs/heads/main@{1700000000}`.
             let (selector, message) = rest.split_once(' ').unwrap_or((rest, ""));
             let (name, time) = selector.split_once("@{").unwrap_or((selector, ""));
-            moves.entry(name.to_owned()).or_default().push(Move {
+            let (moves, former_names) = entries.entry(name.to_owned()).or_default();
+            former_names.extend(former_name(message.as_bytes()));
+            moves.push(Move {
                 from: None,
                 to: hex.parse()?,
                 action: Action::of(message.as_bytes()),
@@ -90,7 +93,10 @@ pub(super) fn reflogs(location: &Location, names: &[String]) -> Result<Vec<Reflo
             });
         }
     }
-    let of = |name| Reflog::of_moves(moves.get(name).into_iter().flatten().copied());
+    let of = |name| {
+        let (moves, former_names) = entries.get(name).cloned().unwrap_or_default();
+        Reflog { former_names, ..Reflog::of_moves(moves) }
+    };
     Ok(names.iter().map(of).collect())
 }
 

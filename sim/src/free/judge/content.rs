@@ -173,8 +173,17 @@ impl Judge {
         let is_reverted = |it: &CommitId| {
             let before = self.moves[..offer.at].iter();
             before.filter(|step| step.place == host && step.branch == TRUNK).any(|step| {
+                // To purge a revert that brought the work back undoes nothing of the change's.
+                let is_the_trunks = |from| {
+                    world.parent_if_own(from, TRUNK).is_some_and(|parent| {
+                        !has_work(commits, parent, *it)
+                            && step.to.is_some_and(|to| !commits.contains(to, from))
+                    })
+                };
                 step.by.is_none()
-                    && step.from.is_some_and(|from| has_work(commits, from, *it))
+                    && step
+                        .from
+                        .is_some_and(|from| has_work(commits, from, *it) && !is_the_trunks(from))
                     && step.to.is_some_and(|to| is_undone(world, *it, to))
                     && offer.base.is_none_or(|base| !has_work(commits, base, *it))
             })

@@ -202,7 +202,7 @@ impl Judge {
             // What has been taken off its branch belongs to whichever still holds it.
             let is_orphan = self.was_taken_off(world, file)
                 && version(world, Some(layer.trunk), file).is_none()
-                && !self.was_built_on(world, file);
+                && !self.was_built_on(world, layer, file);
             // A layer that needs no move goes on holding what only the trunk's other copy has.
             // It also keeps what only that copy has merged, and a lower layer has given up since.
             let is_merged = |lower: &str| {
@@ -282,9 +282,11 @@ impl Judge {
             || self.was_contested(SHARED) && after.iter().any(is_own)
     }
 
-    /// Whether a job has put a stack on a trunk that had this file.
-    fn was_built_on(&self, world: &World, file: &str) -> bool {
+    /// Whether a job has put a layer on a trunk that had this file.
+    fn was_built_on(&self, world: &World, layer: &Rebuilt<'_>, file: &str) -> bool {
         let mut trunks = self.jobs.values().filter_map(|it| it.job.published());
-        trunks.any(|it| version(world, Some(it.new[0]), file).is_some())
+        let is_beneath =
+            |trunk| layer.sources.iter().any(|&tip| world.commits().contains(tip, trunk));
+        trunks.any(|it| version(world, Some(it.new[0]), file).is_some() && is_beneath(it.new[0]))
     }
 }

@@ -82,7 +82,16 @@ impl Judge {
         let deletes =
             |it: &Move| is_of(file, &it.branch) && it.place == Place::Local && it.to.is_none();
         // Nothing is left of a branch that a job has deleted, unless an undo has brought it back.
-        let is_gone = |it: &Move| it.by.is_none() || world.commits().tip(&it.branch).is_none();
+        // Even then its reflog is gone, and with that the evidence of what it had rewritten.
+        let rewrites = |it: &Move| {
+            it.place == Place::Local
+                && it.from.zip(it.to).is_some_and(|(from, to)| !world.commits().contains(to, from))
+        };
+        let is_gone = |it: &Move| {
+            it.by.is_none()
+                || world.commits().tip(&it.branch).is_none()
+                || self.edits_of(file).any(rewrites)
+        };
         self.edits_of(file).any(loses) || self.moves.iter().any(|it| deletes(it) && is_gone(it))
     }
 
@@ -136,8 +145,15 @@ impl Judge {
                 && !has(Some(trunk))
                 && last_loss.is_some_and(|pair| {
                     let (push, back) = (pair[0], pair[1]);
-                    push.by.is_some_and(|by| by != id && !self.jobs[&by].job.has_diverged())
-                        && back.by.is_none()
+                    // Whoever makes the very move that an undo is about to make has only helped that.
+                    let is_undone = |by| {
+                        self.jobs.values().any(|it| {
+                            it.job.spec.undoes == Some(by) && it.job.published().is_some()
+                        })
+                    };
+                    push.by.is_some_and(|by| {
+                        by != id && !self.jobs[&by].job.has_diverged() && !is_undone(by)
+                    }) && back.by.is_none()
                         && back.to == push.from
                         && self.has_been(Place::Local, branch, 0, push.to)
                 })

@@ -158,6 +158,25 @@ fn a_teammate_s_rebase_is_taken_in_where_layers_edit_the_same_lines() {
 }
 
 #[test]
+fn a_layer_that_a_teammate_has_squashed_with_its_parent_is_for_a_person_to_judge() {
+    let (project, _, mate) = team();
+    mate.sh("git switch -q b; git reset -q --soft main; git commit -qm both; git push -qf")
+        .exits(0);
+    project.assert_refused("sync --push", 1, "stale_refs");
+}
+
+#[test]
+fn a_teammate_s_first_commit_on_an_empty_layer_is_taken_in_after_a_rebase() {
+    let (project, origin, mate) = team();
+    project.sh("git switch -qc d; git push -qu origin d").exits(0);
+    push_on(&mate, "main", "news.txt", "news");
+    push_on(&mate, "d", "d.txt", "d");
+    mate.sh("git rebase -q main; git push -qf").exits(0);
+    project.run("sync --push").exits(0);
+    origin.assert_stack("main", &[("a", "a"), ("b", "b"), ("c", "c"), ("d", "d")]);
+}
+
+#[test]
 fn a_hook_that_guards_the_trunk_s_tracking_branch_holds_up_no_restack() {
     let (project, origin, mate) = team();
     push_on(&mate, "main", "news.txt", "news");
