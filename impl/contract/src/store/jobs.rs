@@ -87,9 +87,7 @@ pub(super) async fn cancelling_keeps_the_version_and_outlasts_saves(store: &impl
     assert!(!load(store, other).await.cancelled);
 }
 
-pub(super) async fn the_evidence_has_the_last_stack_merges_onto_a_base(
-    store: &(impl Store + Catalogue),
-) {
+pub(super) async fn the_evidence_has_the_last_stack_merges_onto_a_base(store: &impl Catalogue) {
     let rows = [("main", merge()), ("main", merge()), ("other", merge()), ("main", restack())];
     for (base, row) in rows.into_iter().chain([("main", merge())]) {
         end(store, store.admit(&spec(&[base, "a"]), row).await.unwrap().unwrap()).await;

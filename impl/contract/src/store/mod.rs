@@ -1,4 +1,4 @@
-//! What the documentation of [`Store`] promises.
+//! What the documentation of [`Store`](stackwright_node::Store) promises.
 
 mod batches;
 mod chains;
@@ -7,10 +7,10 @@ mod jobs;
 mod pulls;
 pub mod sample;
 
-use stackwright_node::{Catalogue, Store};
+use stackwright_node::Catalogue;
 
 /// Runs every case on an empty store of its own, and panics at the first broken promise.
-pub async fn check<S: Store + Catalogue>(mut make: impl FnMut() -> S) {
+pub async fn check<S: Catalogue>(mut make: impl FnMut() -> S) {
     macro_rules! run {
         ($($case:path),* $(,)?) => {$(
             eprintln!("{}", stringify!($case));

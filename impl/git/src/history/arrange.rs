@@ -175,8 +175,10 @@ fn arrange(
         };
         let is_empty = new == onto.oid();
         // Where a teammate has added to a layer before it was squashed, only its copy shows the landing.
-        if is_empty && lost.is_empty() && branch.theirs.is_some() && !ours.own(height).is_empty() {
-            lost = self::lost(objects, (theirs, height), index, &[], (new, new))?;
+        if is_empty && own.is_empty() && branch.theirs.is_some() && !ours.own(height).is_empty() {
+            let mut there = self::lost(objects, (theirs, height), index, &[], (new, new))?;
+            there.retain(|it| lost.iter().all(|known| known.commit != it.commit));
+            lost.extend(there);
         }
         // A commit that a person has resolved to nothing was given up, and the trunk lacks it.
         let is_given_up = |it: &Dropped| {

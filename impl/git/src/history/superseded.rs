@@ -310,7 +310,7 @@ impl Inquiry<'_> {
     /// Those before them were purged, or are a lower layer's.
     fn landed_from(&self, objects: &mut Objects<'_>, loss: &Loss) -> Result<usize> {
         let (to, last) = (loss.step.to.oid(), objects.commit(loss.from)?);
-        if loss.step.action == Action::Other && reaches(objects, self.stack.trunk, to)? {
+        if loss.step.action == Action::Other {
             let squash = objects.commit(to)?;
             for (position, first) in loss.lost.iter().enumerate().skip(1) {
                 let before = first.parent_tree(objects)?;

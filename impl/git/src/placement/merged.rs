@@ -105,12 +105,30 @@ impl Survey<'_> {
                 lacks_all == Some(true) || has_written.is_some() && lacks(self.trunk.tip, last)?;
             if is_undone && !lacks(head, last)? {
                 match has_written {
-                    Some(_) => back.extend(&self.reach([last]) & own),
-                    None => drop(unclear.insert((at, last))),
+                    Some(_) if !self.is_taken_out(last, own)? => {
+                        back.extend(&self.reach([last]) & own)
+                    }
+                    Some(_) | None => drop(unclear.insert((at, last))),
                 }
             }
         }
         Ok(back)
+    }
+
+    /// Whether a change that was queued while the base had these `commits` undoes one that `last` holds.
+    /// It would land as if they were there, and they would then come back.
+    fn is_taken_out(&self, last: CommitId, commits: &Commits) -> Result<bool, PortError> {
+        let held = &self.reach([last]) & commits;
+        for Known { head, starts, .. } in
+            self.known.iter().filter(|it| it.standing == Standing::Waiting)
+        {
+            for &id in self.reach(starts.iter().copied()).intersection(&held) {
+                if self.history.takes_back(*head, id, last)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// The commits that were made while a branch was checked out, and the copies of those on its line.

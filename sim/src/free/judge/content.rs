@@ -7,8 +7,8 @@ use stackwright_model::Property::{LandsWhatWasQueued, RestackKeepsChanges};
 use stackwright_node::{CommitId, Entry, EntryState, JobId, Known, StoredJob};
 
 use super::Judge;
-use super::duty::{Destination, changes, excuse_copies, is_undone};
-use crate::free::script::{Place, TRUNK};
+use super::duty::{Destination, changes, excuse_copies, excuse_what_stays, is_undone};
+use crate::free::script::TRUNK;
 use crate::free::teammates::merge_of;
 use crate::free::world::World;
 
@@ -62,6 +62,16 @@ impl Judge {
                 let layers = layers.take(count.map_or(0, |it| it.position.index()));
                 landed_layers.extend(layers.filter(|it| it.0 != branch).map(|(_, it)| it.0));
             }
+            // It goes along with a batch that has landed its commits, and has not settled yet.
+            let batches = self
+                .entries
+                .iter()
+                .filter(|it| it.0.state == EntryState::Testing)
+                .filter_map(|it| self.jobs.get(&it.0.batch?));
+            let since = batches
+                .filter(|it| !it.landings.is_empty())
+                .map(|it| it.since)
+                .fold(self.moves.len(), usize::min);
             let offer = Offer {
                 at: self.moves.len(),
                 base: Some(base),
@@ -71,7 +81,7 @@ impl Judge {
                 ..Offer::default()
             };
             let offer = self.offers.entry((branch.clone(), *head)).or_insert(offer);
-            (offer.last_at, offer.is_reverted_by_now) = (self.moves.len(), is_reverted);
+            (offer.last_at, offer.is_reverted_by_now) = (since, is_reverted);
         }
     }
 
@@ -116,17 +126,9 @@ impl Judge {
             };
             let mut work = self.work(world, old[index], &to);
             excuse_copies(world, &mut work, [old[0], old[index]]);
-            // A layer that needs no move goes on holding what only the trunk's other copy has.
-            let other_copy =
-                world.repository(Place::Remote).tip(TRUNK).filter(|_| new[index] == old[index]);
-            let held = other_copy
-                .map(|it| world.commits().range(it, &[new[index - 1]]))
-                .unwrap_or_default();
-            let held = held.into_iter().filter(|&it| {
-                world.commits().contains(new[index], it) && work.iter().all(|own| own.0 != it)
-            });
-            let work =
-                Vec::from_iter(held.map(|it| (it, Duty::Optional)).chain(work.iter().copied()));
+            if new[index] == old[index] {
+                excuse_what_stays(world, &mut work, [new[index - 1], new[index]]);
+            }
             if let Some(file) = misfit(world.commits(), work, [new[index - 1], new[index]]) {
                 self.require(
                     world,

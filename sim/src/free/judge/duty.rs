@@ -81,6 +81,38 @@ pub(super) fn excuse_copies(
     }
 }
 
+/// Lets the layer at `tip`, which needs no move, go on holding what only the trunk's other copy has. If it
+/// has merged its `parent` in, and its own work does not apply there, that merge settles all that it holds.
+pub(super) fn excuse_what_stays(
+    world: &World,
+    work: &mut Vec<(CommitId, Duty)>,
+    [parent, tip]: [CommitId; 2],
+) {
+    let commits = world.commits();
+    let (mut files, mut has_merged, mut conflicts) = (commits.tree(parent), false, false);
+    for &(commit, _) in work.iter() {
+        if let [_, theirs] = commits.describe(commit).2[..] {
+            has_merged |= theirs == parent;
+            continue;
+        }
+        for (file, old, new) in changes(world, commit) {
+            let had = match new {
+                Some(new) => files.insert(file, new),
+                None => files.remove(&file),
+            };
+            conflicts |= had != old && had != new;
+        }
+    }
+    let other_copy = world.repository(Place::Remote).tip(TRUNK);
+    let stays = |&it: &CommitId| {
+        work.iter().all(|own| own.0 != it)
+            && (has_merged && conflicts
+                || other_copy.is_some_and(|copy| commits.contains(copy, it)))
+    };
+    let held = Vec::from_iter(commits.range(tip, &[parent]).into_iter().filter(stays));
+    work.splice(..0, held.into_iter().map(|it| (it, Duty::Optional)));
+}
+
 impl Judge {
     pub(in crate::free) fn rewrote(
         &mut self,
