@@ -52,6 +52,18 @@ pub(super) fn is_in_copy(
         }
     }
     let known = [own, agreed.own(height)].concat();
+    // After a swap here, the copy is still built on a layer that is now above.
+    if let Some(lowest) = copy.first().filter(|_| !known.is_empty())
+        && !has_version(objects, &known, lowest)?
+    {
+        for at in
+            (0..branches.len()).filter(|&at| at != index && is_at_or_above(branches, at, index))
+        {
+            if has_version(objects, &wanted[at], lowest)? {
+                return Ok(true);
+            }
+        }
+    }
     sits_on(objects, &copy, &known, &others)
 }
 
