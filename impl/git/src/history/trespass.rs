@@ -54,7 +54,7 @@ pub(super) fn is_in_copy(
     let known = [own, agreed.own(height)].concat();
     // After a swap here, the copy is still built on a layer that is now above.
     if let Some(lowest) = copy.first().filter(|_| !known.is_empty())
-        && !has_version(objects, &known, lowest)?
+        && !is_known(objects, &known, lowest)?
     {
         for at in
             (0..branches.len()).filter(|&at| at != index && is_at_or_above(branches, at, index))
@@ -65,6 +65,12 @@ pub(super) fn is_in_copy(
         }
     }
     sits_on(objects, &copy, &known, &others)
+}
+
+/// Once the trunk has renamed a commit's files, only its change shows a copy.
+fn is_known(objects: &mut Objects<'_>, known: &[Rc<Commit>], commit: &Rc<Commit>) -> Result<bool> {
+    Ok(has_version(objects, known, commit)?
+        || lacking(objects, known, std::slice::from_ref(commit))?.is_empty())
 }
 
 fn is_at_or_above(branches: &[Branch], upper: usize, lower: usize) -> bool {
@@ -118,10 +124,7 @@ fn sits_on(
     }
     let mut beneath = Vec::new();
     for commit in copy {
-        // Once the trunk has renamed its files, only its change shows a copy.
-        if has_version(objects, known, commit)?
-            || lacking(objects, known, std::slice::from_ref(commit))?.is_empty()
-        {
+        if is_known(objects, known, commit)? {
             // A squash under a new name and date shows only in its lines.
             for new in beneath {
                 for other in others {
