@@ -43,9 +43,13 @@ impl Graph {
         clean(merge(&self.merge_base(others, tip), &self.files(onto), &self.files(tip)))
     }
 
+    /// Whether the second of two commits has the first for its only parent.
+    fn follows(&self, pair: &[Commit]) -> bool {
+        self.node(pair[1]).parents().eq([pair[0]])
+    }
+
     /// Lays commits, given parents first, in a line. An error is the commit that conflicts.
     fn replay(&self, onto: Commit, commits: &[Commit], stamp: Stamp) -> Result<Commit, Commit> {
-        let follows = |pair: &[Commit]| self.node(pair[1]).parents().eq([pair[0]]);
         let (start, mut steps, mut already_in) = (self.files(onto), Vec::new(), 0);
         let mut files = start.clone();
         for (position, &commit) in commits.iter().enumerate() {
@@ -68,7 +72,8 @@ impl Graph {
                             last != before
                                 && clean(merge(&before, &files, &last)).as_ref() == Some(&files)
                         };
-                        let mut line = commits[position..].windows(2).take_while(|it| follows(it));
+                        let mut line =
+                            commits[position..].windows(2).take_while(|it| self.follows(it));
                         already_in = position + 2 + line.position(is_in).ok_or(commit)?;
                     }
                 }
@@ -77,7 +82,7 @@ impl Graph {
         // They undo one another here but not where they came from, so their sum is in already.
         if let (Some(&first), Some(&last)) = (commits.first(), commits.last())
             && files == start
-            && commits.windows(2).all(follows)
+            && commits.windows(2).all(|pair| self.follows(pair))
             && self.files(self.node(first).definition.parent) != self.files(last)
         {
             return Ok(onto);
@@ -121,18 +126,21 @@ impl Graph {
             {
                 return Err(Conflict { position, commit, files: Vec::new() });
             }
-            let has_merge = || own.iter().any(|&commit| self.node(commit).parents().count() > 1);
+            let is_broken = || {
+                own.iter().any(|&commit| self.node(commit).parents().count() > 1)
+                    || !own.windows(2).all(|pair| self.follows(pair))
+            };
             let adds_nothing = || {
-                let foreign = held.iter().filter(|it| !own.contains(it));
-                let with_foreign = Vec::from_iter(beneath.iter().chain(foreign).copied());
-                let files = Some(self.files(onto));
-                [beneath, &with_foreign]
-                    .iter()
-                    .all(|others| self.merged(others, onto, tip) == files)
+                let is_foreign = |it: &Commit| !own.contains(it);
+                let first = Vec::from_iter(held.iter().copied().take_while(is_foreign));
+                let all = Vec::from_iter(held.iter().copied().filter(is_foreign));
+                [first, all].iter().all(|foreign| {
+                    self.merged(&[beneath, foreign].concat(), onto, tip) == Some(self.files(onto))
+                })
             };
             new.push(match if in_place { Ok(tip) } else { self.replay(onto, &own, stamp) } {
                 Ok(tip) => tip,
-                Err(_) if has_merge() && adds_nothing() => onto,
+                Err(_) if is_broken() && adds_nothing() => onto,
                 Err(commit) => return Err(Conflict { position, commit, files: Vec::new() }),
             });
         }

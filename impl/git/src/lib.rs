@@ -5,6 +5,7 @@
 mod agreement;
 mod arranging;
 mod beside;
+mod copy_parent;
 pub mod history;
 pub mod lineage;
 mod oid;

@@ -131,8 +131,7 @@ pub(crate) async fn set_aside(
     if attempt > 1 || !is_old {
         return Ok(());
     }
-    let is_there = api.branch(branch).await?.is_some_and(|it| it.tip == commit);
-    begin(api, required, commit, (job.nonce, 1), is_there.then_some(branch)).await
+    begin(api, required, (branch, commit), (job.nonce, 1)).await
 }
 
 /// Makes CI run again on a commit that `branch` points at, unless this attempt has been started.
@@ -150,9 +149,7 @@ pub(crate) async fn start(
             Err(PortError::new(format!("cannot run the checks of {branch} again")))
         }
         _ => match Required::read(api, job.plan.base()).await? {
-            Some(required) => {
-                begin(api, &required, commit, (job.nonce, attempt), Some(branch)).await
-            }
+            Some(required) => begin(api, &required, (branch, commit), (job.nonce, attempt)).await,
             None => Ok(()),
         },
     }
@@ -161,9 +158,8 @@ pub(crate) async fn start(
 async fn begin(
     api: &Api,
     required: &Required,
-    commit: CommitId,
+    (branch, commit): (&str, CommitId),
     ask: Ask,
-    to_push_again: Option<&str>,
 ) -> Result<(), PortError> {
     let statuses = api.statuses(commit).await?;
     let attempts = Attempts::among(&statuses);
@@ -181,8 +177,10 @@ async fn begin(
     if begun.is_none() {
         api.post_status(commit, CONTEXT, "pending", &description).await?;
     }
-    let is_covered = request_again(api, required, &statuses, &runs).await?;
-    if let Some(branch) = to_push_again.filter(|_| !is_covered) {
+    // The branch is read after the mark, since an ended job's late push may put it there at any time.
+    if !request_again(api, required, &statuses, &runs).await?
+        && (ask.1 > 1 || api.branch(branch).await?.is_some_and(|it| it.tip == commit))
+    {
         api.push_again(branch, commit).await?;
     }
     api.post_status(commit, CONTEXT, "success", &description).await

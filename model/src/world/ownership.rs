@@ -258,7 +258,6 @@ impl World {
         let is_line = commits.iter().all(|&it| graph.node(it).parents().count() == 1);
         let cancelled = (1..commits.len()).rfind(|&at| {
             is_line
-                && graph.writer(commits[at]) != Some(branch)
                 && before(commits[at]) == before(commits[0])
                 && graph.arrival(commits[at], head, tip) != Arrival::Pending
         });

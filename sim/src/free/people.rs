@@ -115,6 +115,7 @@ impl World {
                 return self.land(branch, method, deletes);
             }
             Deed::RebaseRemote => return self.rebase_remote(),
+            Deed::LeaveOut { ref branch, nth } => return self.leave_out(branch, nth),
             Deed::Label { ref branch, wanted } => {
                 self.tell_as(
                     Cue::Person,

@@ -116,6 +116,25 @@ impl World {
         Ok(())
     }
 
+    /// A teammate takes one commit of a lower layer out of a branch on the remote, and out of no other.
+    pub(super) fn leave_out(&self, branch: &str, nth: u8) -> Result<(), PortError> {
+        let (remote, commits) = (self.repository(Place::Remote), self.commits());
+        let Some((tip, trunk)) = remote.tip(branch).zip(remote.tip(TRUNK)) else { return Ok(()) };
+        let range = commits.range(tip, &[trunk]);
+        let Some([commit, rest @ ..]) = range.get(nth.into()..) else { return Ok(()) };
+        let mut others = self.trace.setting.layers.iter().filter(|it| it.name != branch);
+        let Some(parent) = others.find_map(|it| self.parent_if_own(*commit, &it.name)) else {
+            return Ok(());
+        };
+        if rest.iter().any(|&it| self.parent_if_own(it, branch).is_some())
+            && let Some(new) = self.copies(rest, parent)?
+        {
+            self.rewrite(Place::Remote, branch, REBASE, |_| Ok(Some(new)))?;
+            self.judge.borrow_mut().left_out(self, branch, *commit, new);
+        }
+        Ok(())
+    }
+
     /// Notes where a branch is on the remote, as git does after a fetch or a push.
     pub(super) fn track(&self, branch: &str, reason: &str) -> Result<(), PortError> {
         if !self.trace.setting.tracks {

@@ -60,7 +60,7 @@ impl RandomHistory {
     }
 
     /// Runs a command that may conflict, and then gives up with `undo`.
-    fn attempt(&self, words: &str, undo: &str) -> Option<()> {
+    pub(crate) fn attempt(&self, words: &str, undo: &str) -> Option<()> {
         let outcome = self.try_git(words).ok();
         if outcome.is_none() {
             let _nothing_was_begun = self.try_git(undo);
@@ -284,7 +284,7 @@ impl RandomHistory {
     }
 
     /// Commits new keys where `HEAD` is. `edits` are those that the commit has already.
-    fn trunk_commit(&mut self, flags: &str, mut edits: Edits) {
+    pub(crate) fn trunk_commit(&mut self, flags: &str, mut edits: Edits) {
         let (more, subject) = (self.additions(), self.fresh("trunk"));
         self.stage(&more);
         edits.extend(more);

@@ -36,7 +36,7 @@ pub(crate) struct Branch {
     /// Oldest first.
     pub(crate) work: Vec<Work>,
     /// How many of its last commits are its last pieces of work, one for one, and may be rewritten.
-    plain: usize,
+    pub(crate) plain: usize,
     /// The values that its reverts have brought back.
     restored: Edits,
 }
@@ -92,7 +92,7 @@ pub(crate) struct RandomHistory {
 /// `STACKWRIGHT_SEEDS=100..500` chooses other seeds than the `usual`.
 pub(crate) fn for_each_seed<T>(
     usual: Range<u64>,
-    judge: impl Fn(&RandomHistory) -> Result<T, String>,
+    judge: impl Fn(&mut RandomHistory) -> Result<T, String>,
 ) -> Vec<T> {
     let seeds = std::env::var("STACKWRIGHT_SEEDS").map_or(usual, |text| {
         let (first, end) = text.split_once("..").expect("seeds are given as FIRST..END");
@@ -101,8 +101,8 @@ pub(crate) fn for_each_seed<T>(
     let (mut outcomes, mut failures) = (Vec::new(), Vec::new());
     for seed in seeds {
         let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-        let history = RandomHistory::new(folder.path(), seed);
-        match judge(&history) {
+        let mut history = RandomHistory::new(folder.path(), seed);
+        match judge(&mut history) {
             Ok(outcome) => outcomes.push(outcome),
             Err(why) => {
                 let (story, kept) = (history.story.join(", "), folder.keep());
@@ -202,7 +202,7 @@ impl RandomHistory {
     }
 
     /// Makes these edits in the work tree and the index.
-    fn stage(&self, edits: &Edits) {
+    pub(crate) fn stage(&self, edits: &Edits) {
         let blank = || String::from_iter((0..LINES * 4).map(|number| format!("gap {number}\n")));
         let shared = fs::read_to_string(self.path.join(SHARED)).unwrap_or_else(|_| blank());
         let mut lines = Vec::from_iter(shared.lines().map(str::to_owned));

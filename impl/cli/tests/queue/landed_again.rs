@@ -142,3 +142,18 @@ fn a_child_whose_restack_was_taken_back_lands_nothing_that_its_parent_amended_aw
     project.land("squash", "8");
     assert_eq!(project.files(), "b one readme trunk");
 }
+
+#[test]
+fn merging_the_base_in_brings_back_no_part_of_a_squash_that_it_has_deleted() {
+    for method in METHODS {
+        for (gone, kept) in [("f", "g "), ("g", "f "), ("f g", "f g ")] {
+            let project = Project::with(&format!(
+                "on a main; c f; c g; on main; c trunk; git merge -q --squash a; git commit -qm landed
+                 git rm -q {gone}; git commit -qm delete; on a; git merge -q --no-edit main; c more"
+            ));
+            project.add(0, "a");
+            project.land(method, "8");
+            assert_eq!(project.files(), format!("{kept}more readme trunk"), "{method}");
+        }
+    }
+}

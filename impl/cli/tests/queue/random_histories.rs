@@ -1,14 +1,16 @@
 //! `lands-what-was-queued` on random histories: the base changes by exactly the own work of the
 //! entries that are recorded as merged.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-use crate::histories::{RandomHistory, apply, for_each_seed};
+use crate::histories::{Branch, Edits, RandomHistory, apply, for_each_seed};
 use crate::project::text;
 
 #[test]
 fn the_base_gains_exactly_the_own_work_of_what_is_called_merged() {
-    let outcomes = for_each_seed(24..48, land_and_judge);
+    let outcomes = for_each_seed(40..64, land_and_judge);
     let landed = outcomes.iter().filter(|&&has_landed| has_landed).count();
     assert!(landed * 3 >= outcomes.len() * 2, "only {landed} histories landed anything");
 }
@@ -39,7 +41,11 @@ fn queue(history: &RandomHistory, mut names: Vec<&str>, method: &str) -> Vec<Str
 }
 
 /// Says whether anything landed.
-fn land_and_judge(history: &RandomHistory) -> Result<bool, String> {
+fn land_and_judge(history: &mut RandomHistory) -> Result<bool, String> {
+    if history.below(3) == 0 {
+        history.land_trim_and_merge();
+    }
+    let history = &*history;
     let layers = &history.branches
         [..=history.below(2 * history.branches.len()).min(history.branches.len() - 1)];
     let names = Vec::from_iter(layers.iter().map(|branch| branch.name.as_str()));
@@ -80,4 +86,29 @@ fn land_and_judge(history: &RandomHistory) -> Result<bool, String> {
         ));
     }
     Ok(!new.is_empty())
+}
+
+impl RandomHistory {
+    /// Squashes the bottom branch into the local trunk, which then removes one of its keys. The branch
+    /// merges the trunk in, and git leaves it that key.
+    fn land_trim_and_merge(&mut self) -> Option<()> {
+        let Branch { name, work, plain, .. } = self.branches[0].clone();
+        let edits = Vec::from_iter(work.iter().flat_map(|work| &work.edits));
+        let is_distinct = BTreeSet::from_iter(edits.iter().map(|it| it.0)).len() == edits.len();
+        let only_adds = edits.iter().all(|it| it.1.is_some());
+        (plain == work.len() && edits.len() > 1 && is_distinct && only_adds).then_some(())?;
+        self.reaches("main", &format!("{name}~{plain}")).then_some(())?;
+        self.attempt(&format!("merge -q --squash {name}"), "reset -q --hard")?;
+        self.attempt("commit -qm landed", "reset -q --hard")?;
+        let landing = self.tip("main");
+        self.branches[0].work.iter_mut().for_each(|work| work.landed_in = Some(landing.clone()));
+        let removal = Edits::from([(edits[self.below(edits.len())].0.clone(), None)]);
+        self.stage(&removal);
+        self.trunk_commit("", removal);
+        self.git(&format!("switch -q {name}"));
+        self.attempt("merge -q main", "merge --abort");
+        self.git("switch -q main");
+        self.story.push("land, trim and merge".into());
+        Some(())
+    }
 }

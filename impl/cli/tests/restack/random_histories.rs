@@ -14,7 +14,7 @@ enum Outcome {
 
 #[test]
 fn a_restack_keeps_each_layer_s_own_work_and_names_what_it_drops() {
-    let outcomes = for_each_seed(0..24, restack_and_judge);
+    let outcomes = for_each_seed(0..24, |history| restack_and_judge(history));
     let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
     let (restacked, stopped) = (count(Outcome::Restacked), count(Outcome::Stopped));
     println!("of {} that passed, {restacked} restacked and {stopped} stopped", outcomes.len());

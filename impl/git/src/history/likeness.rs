@@ -41,8 +41,8 @@ impl History {
         last: CommitId,
     ) -> Result<bool> {
         let objects = &mut Objects::frequent(self)?;
-        let (files, after) = (objects.commit(tip.oid())?.tree, objects.commit(last.oid())?.tree);
-        let before = objects.commit(first.oid())?.parent_tree(objects)?;
+        let (files, (before, after)) =
+            (objects.commit(tip.oid())?.tree, span(objects, first, last)?);
         Ok(before != after && has_change(objects, files, before, after)?)
     }
 
@@ -55,14 +55,19 @@ impl History {
         last: CommitId,
     ) -> Result<bool> {
         let objects = &mut Objects::frequent(self)?;
-        let (files, after) = (objects.commit(tip.oid())?.tree, objects.commit(last.oid())?.tree);
-        let before = objects.commit(first.oid())?.parent_tree(objects)?;
+        let (files, (before, after)) =
+            (objects.commit(tip.oid())?.tree, span(objects, first, last)?);
         let Ok(merged) = merge::trees(objects, before, files, after)?.outcome() else {
             return Ok(false);
         };
         let mut count = |from, to| diff::changes(objects, from, to, None).map(|it| it.len());
         Ok(count(files, merged)? == count(before, after)?)
     }
+}
+
+/// The trees before and after the commits from `first` to `last`.
+fn span(objects: &mut Objects<'_>, first: CommitId, last: CommitId) -> Result<(Oid, Oid)> {
+    Ok((objects.commit(first.oid())?.parent_tree(objects)?, objects.commit(last.oid())?.tree))
 }
 
 /// Whether replaying `earlier` on the parent of `later` gives the files of `later`.

@@ -54,7 +54,7 @@ pub(super) fn replay(
     // The commits undo one another here but not where they came from: their sum is already in.
     if let (Some(first), Some(last)) = (commits.first(), commits.last())
         && steps.last().is_some_and(|step| step.tree == start)
-        && commits.windows(2).all(|pair| pair[1].parents == [pair[0].id])
+        && is_line(commits)
         && first.parent_tree(objects)? != last.tree
     {
         steps.retain(|step| step.began_empty);
@@ -69,6 +69,11 @@ pub(super) fn replay(
         };
     }
     Ok(Ok(tip))
+}
+
+/// Whether each commit's only parent is the one before.
+pub(super) fn is_line(commits: &[Rc<Commit>]) -> bool {
+    commits.windows(2).all(|pair| pair[1].parents == [pair[0].id])
 }
 
 /// The files that replaying `commits` on `tree` gives, unless they conflict.

@@ -56,8 +56,8 @@ impl<'a> Stack<'a> {
         Ok((Self { trunk, layers, graph, commits }, first_unrelated))
     }
 
-    /// Whether merging layer `index` into `onto` would change no file, with its foreign commits or
-    /// without. An own commit that undoes a foreign one shows only in the second.
+    /// Whether merging layer `index` into `onto` would change no file, with the foreign commits
+    /// among its own or without. An own commit that undoes a foreign one shows only in the second.
     fn adds_nothing(
         &self,
         objects: &mut Objects<'_>,
@@ -69,10 +69,12 @@ impl<'a> Stack<'a> {
         let (beneath, tip) =
             (Vec::from_iter(lower.chain([self.trunk])), self.layers[index].tip.oid());
         let held = self.commits[index].iter().map(|commit| commit.id);
-        let foreign = Vec::from_iter(held.filter(|id| findings.causes.contains_key(id)));
+        let is_foreign = |id: &Oid| findings.causes.contains_key(id);
+        let first = Vec::from_iter(held.clone().take_while(is_foreign));
+        let all = Vec::from_iter(held.filter(is_foreign));
         let (ours, theirs) = (objects.commit(onto)?.tree, objects.commit(tip)?.tree);
-        for others in [&beneath, &[&beneath[..], &foreign].concat()] {
-            let base = merge::base_tree(objects, others, tip)?;
+        for foreign in [first, all] {
+            let base = merge::base_tree(objects, &[&beneath[..], &foreign].concat(), tip)?;
             if merge::trees(objects, base, ours, theirs)?.outcome() != Ok(ours) {
                 return Ok(false);
             }
@@ -196,9 +198,10 @@ impl<'a> Examined<'a> {
             return Ok(Err(conflict));
         }
         Ok(match replay(objects, onto, &own, seconds)? {
-            // A squash of a layer with merges matches no run of its commits, but holds their sum.
+            // Where merges or foreign commits break a layer's line, its squash matches no run of its
+            // commits, but holds their sum.
             Err(_)
-                if own.iter().any(|it| it.is_merge())
+                if (own.iter().any(|it| it.is_merge()) || !replay::is_line(&own))
                     && stack.adds_nothing(objects, findings, index, onto)? =>
             {
                 Ok(onto)

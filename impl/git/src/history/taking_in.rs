@@ -43,7 +43,13 @@ pub(super) fn join(
     if they_edited {
         let we_edited = !we_grew && !lacking(objects, &mine, &base)?.is_empty();
         let has_same_files = objects.commit(their_tip)?.tree == objects.commit(agreed_tip)?.tree;
-        if we_edited || !has_same_files && has_lost(objects, &others, &base)? {
+        // What they have amended may have landed since.
+        let has_landed = |it: &Rc<Commit>| {
+            theirs.causes().get(&it.id) == Some(&Cause::Landed { reverted: false })
+        };
+        let landed = theirs.foreign(height).into_iter().filter(has_landed);
+        let versions = Vec::from_iter(landed.chain(others.iter().cloned()));
+        if we_edited || !has_same_files && has_lost(objects, &versions, &base)? {
             return Ok(None);
         }
     }

@@ -8,7 +8,8 @@ use stackwright_core::{Defect, MAX_LAYERS};
 use stackwright_node::{CommitId, Known, Placement, PortError};
 
 use super::{Commits, Namesake, Placed, Survey};
-use crate::history::{Cause, Foreign, Layer, Likeness};
+use crate::Reflog;
+use crate::history::{Cause, Foreign, Layer, Likeness, Trunk};
 
 impl Survey<'_> {
     fn foreign(&self, lower: &[usize], upper: usize) -> Result<Vec<Foreign>, PortError> {
@@ -75,6 +76,9 @@ impl Survey<'_> {
                 foreign.insert(id, cause);
             }
         }
+        for id in self.landed_before_a_merge(upper)? {
+            foreign.entry(id).or_insert(Cause::Landed { reverted: false });
+        }
         let is_pending =
             |id: &CommitId| !foreign.contains_key(id) && !self.merged.done.contains(id);
         let has_work = |at: usize| self.reach([tip_of(at)]).iter().any(is_pending);
@@ -136,6 +140,33 @@ impl Survey<'_> {
             *cause == Cause::Landed { reverted: false } && !hidden.contains(id)
         });
         Ok(Placed { placement, own, held, landed: foreign.into_keys().collect(), holds_replaced })
+    }
+
+    /// The commits that had landed as copies when a change merged its base in, if the base has undone a
+    /// part of them. git's merge leaves the change that part, and landing it would bring that back.
+    fn landed_before_a_merge(&self, upper: usize) -> Result<Vec<CommitId>, PortError> {
+        let landed = |trunk: &Trunk, tip| -> Result<Vec<_>, PortError> {
+            let foreign =
+                self.history.foreign(trunk, &[Layer { tip, reflog: Reflog::default() }])?;
+            let landed = foreign.iter().filter(|it| it.cause == Cause::Landed { reverted: false });
+            Ok(landed.map(|it| it.commit).collect())
+        };
+        let (base, head) = (self.trunk.tip, self.candidates[upper].tip);
+        for id in self.lineage.branches[upper].line.iter().rev() {
+            let [before, merged] = self.lineage.commits[id].parents[..] else { continue };
+            // Each merge is first compared with what it brought, so that the base is read only once.
+            let then = Trunk { tip: merged, reflog: Reflog::default(), published: Vec::new() };
+            if self.lineage.commits.contains_key(&merged) || landed(&then, before)?.is_empty() {
+                continue;
+            }
+            let commits = landed(self.trunk, before)?;
+            for &id in &commits {
+                if self.history.takes_back(base, id, head)? {
+                    return Ok(commits);
+                }
+            }
+        }
+        Ok(Vec::new())
     }
 
     /// The commits in `held` that are `wanted`, or built on one that is.

@@ -17,7 +17,7 @@ use crate::free::world::World;
 pub(super) struct Offer {
     /// How many moves there had been.
     at: usize,
-    /// The same when it was last offered.
+    /// The same when it was last offered, or when a batch opened that had landed by then and not settled.
     last_at: usize,
     /// The base's tip, which was read a moment before.
     base: Option<CommitId>,

@@ -156,6 +156,11 @@ impl Judge {
                 return Some((RestackKeepsChanges, format!("gives {branch} a wrong {file}")));
             }
 
+            let copies = (branch.as_str(), &rebuilt.sources[1..]);
+            if let Some(file) = new.and_then(|new| self.put_back(world, copies, [trunk, old, new]))
+            {
+                return Some((RestackKeepsChanges, format!("puts {file} back beneath {branch}")));
+            }
             let lacks = |&theirs: &_| self.lost(world, branch, [theirs, rebuilt.new]);
             let lacking: Option<Vec<_>> = rebuilt.sources[1..].iter().map(lacks).collect();
             if let Some(file) = lacking.and_then(|mut it| it.pop())

@@ -12,6 +12,7 @@ use stackwright_model::Property::{
 };
 use stackwright_node::{Clash, CommitId, JobId, Refusal, Reshape, Resolution, Verb};
 
+use super::duty::changes;
 use super::{History, Judge, Move};
 use crate::free::authoring::SHARED;
 use crate::free::repository::{BROKEN, FIX, Tree};
@@ -27,6 +28,8 @@ pub(super) struct Wishes {
     pub(super) chosen: BTreeSet<(String, Option<Oid>)>,
     /// Each version of the shared file that they have replaced so, with the one that they chose.
     pub(super) overruled: BTreeSet<[Option<Oid>; 2]>,
+    /// Each lower layer's file that a teammate has taken out of a copy, with that copy's branch and new tip.
+    left_out: Vec<(String, String, CommitId)>,
 }
 
 /// The name of the commit that wrote a file. An amendment may mend a broken one, and so rename it.
@@ -63,6 +66,40 @@ impl Judge {
         let choice = |file: &String| (file.clone(), version(world, Some(result), file));
         self.wishes.chosen.extend(clash.files.iter().map(choice));
         self.wishes.overruled.insert([clash.on, result].map(|it| version(world, Some(it), SHARED)));
+    }
+
+    /// A teammate has moved a branch's copy to `tip`, which lacks a lower layer's `commit`.
+    pub(in crate::free) fn left_out(
+        &mut self,
+        world: &World,
+        branch: &str,
+        commit: CommitId,
+        tip: CommitId,
+    ) {
+        for (file, ..) in changes(world, commit).into_iter().filter(|it| it.0 != SHARED) {
+            self.wishes.left_out.push((file, branch.into(), tip));
+        }
+    }
+
+    /// A file that a teammate took out of a branch's `copies`, and that a sync from `old` to `new` keeps,
+    /// though `trunk` lacks it and nobody has asked for a move.
+    pub(super) fn put_back(
+        &self,
+        world: &World,
+        (branch, copies): (&str, &[CommitId]),
+        [trunk, old, new]: [CommitId; 3],
+    ) -> Option<String> {
+        let is_back = |(file, from, tip): &&(String, String, CommitId)| {
+            let has = |tip| version(world, Some(tip), file).is_some();
+            from == branch
+                && !copies.is_empty()
+                && copies.iter().all(|&copy| world.commits().contains(copy, *tip))
+                && has(old)
+                && has(new)
+                && !has(trunk)
+        };
+        let is_asked = self.wishes.asks.values().any(|it| it.0.verb == Verb::Move);
+        self.wishes.left_out.iter().find(is_back).filter(|_| !is_asked).map(|it| it.0.clone())
     }
 
     pub(super) fn was_contested(&self, file: &str) -> bool {

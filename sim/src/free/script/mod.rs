@@ -193,6 +193,11 @@ pub(super) enum Deed {
     },
     /// A teammate rebases every layer on the remote.
     RebaseRemote,
+    /// A teammate rebases a branch on the remote without the `nth` of other branches' commits in it.
+    LeaveOut {
+        branch: String,
+        nth: u8,
+    },
     Label {
         branch: String,
         wanted: bool,

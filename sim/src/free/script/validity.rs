@@ -81,6 +81,7 @@ impl Deed {
             | Self::Reset { branch, .. }
             | Self::Delete { branch, .. }
             | Self::Land { branch, .. }
+            | Self::LeaveOut { branch, .. }
             | Self::Label { branch, .. }
             | Self::Review { branch, .. }
             | Self::Protect { branch, .. }

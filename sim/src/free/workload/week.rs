@@ -81,6 +81,10 @@ impl People<'_> {
             21 if rng.bool() => Deed::Split { branch, place: Place::Remote },
             21 => Deed::Protect { branch, place, seconds: rng.u16(1..30) },
             22 if rng.bool() => Deed::Purge { place: Place::Remote },
+            23 if rng.bool() => {
+                let nth = rng.u8(..3);
+                Deed::LeaveOut { branch: pick(rng, &self.setting.layers[1..]).name, nth }
+            }
             _ => Deed::Fetch,
         };
         self.does(deed);

@@ -166,6 +166,34 @@ fn a_layer_that_a_teammate_has_squashed_with_its_parent_is_for_a_person_to_judge
 }
 
 #[test]
+fn a_copy_that_has_lost_a_part_of_the_work_beneath_it_is_for_a_person_to_judge() {
+    for rebase in ["main a~ b", "a~ a b", "main a c"] {
+        let (project, _, mate) = team();
+        project.commit_on("a", "second.txt", "second");
+        project.sh("git switch -q c; stackwright sync --push").exits(0);
+        mate.sh(&format!(
+            "git fetch -q; for it in a b c; do git branch -q $it origin/$it; done
+             git rebase -q --onto {rebase}; git push -qf"
+        ))
+        .exits(0);
+        project.assert_refused("sync --push", 1, "stale_refs");
+    }
+}
+
+#[test]
+fn a_layer_that_a_teammate_has_amended_and_landed_is_deleted() {
+    let (project, origin, mate) = team();
+    mate.git("switch -q a");
+    mate.amend("a", "a.txt", "amended");
+    mate.sh("git push -qf; git switch -q main; git merge -q --squash a; git commit -qm landed; git push -q")
+        .exits(0);
+    project.run("sync --push").exits(0);
+    assert_eq!(project.git("branch --list a"), "");
+    origin.assert_stack("main", &[("b", "b"), ("c", "c")]);
+    assert_eq!(origin.git("show c:a.txt"), "amended");
+}
+
+#[test]
 fn a_teammate_s_first_commit_on_an_empty_layer_is_taken_in_after_a_rebase() {
     let (project, origin, mate) = team();
     project.sh("git switch -qc d; git push -qu origin d").exits(0);
