@@ -1,6 +1,7 @@
 //! Finds which layer a branch's copy on a remote sits on, after a teammate has rebased it.
 
 use std::collections::HashSet;
+use std::iter::successors;
 
 use stackwright_node::{CommitId, PortError};
 
@@ -23,6 +24,10 @@ fn name(commit: &Summary) -> Name {
     (commit.author.clone(), commit.subject.clone())
 }
 
+fn copy_of(branch: &Branch) -> Option<CommitId> {
+    branch.theirs.as_ref().or(branch.agreed.as_ref()).map(|it| it.tip)
+}
+
 fn without_reflog(tip: CommitId) -> Layer {
     Layer { tip, reflog: Reflog::default() }
 }
@@ -42,7 +47,7 @@ impl<R: OwnRefs> Libgit2<R> {
         let tips = [theirs.tip, agreed.tip];
         while let Some(parent) = branch.place.goes_on {
             match self.standing(trunk, tips, lower, parent)? {
-                Standing::On => return Ok(!self.has_left_out(trunk, tips, &lower[parent])?),
+                Standing::On => return Ok(!self.has_left_out(trunk, tips, lower, parent)?),
                 Standing::Off => branch.place.goes_on = lower[parent].place.was_on,
                 Standing::Unclear => return Ok(false),
             }
@@ -55,15 +60,17 @@ impl<R: OwnRefs> Libgit2<R> {
         Ok(self.history.outline(&[trunk.tip], tips)?.values().map(name).collect())
     }
 
-    /// Whether a copy has lost some of the work beneath it, which its `parent` still has on both sides.
+    /// Whether a copy has lost some of the work beneath it, which `lower[parent]` still has on both sides.
     /// To put the branch on that parent would bring the work back.
     fn has_left_out(
         &self,
         trunk: &Trunk,
         [theirs, agreed]: [CommitId; 2],
-        parent: &Branch,
+        lower: &[Branch],
+        parent: usize,
     ) -> Result<bool, PortError> {
-        let copy = parent.theirs.as_ref().or(parent.agreed.as_ref()).unwrap_or(&parent.ours).tip;
+        let ours = lower[parent].ours.tip;
+        let copy = copy_of(&lower[parent]).unwrap_or(ours);
         if self.holds(theirs, agreed) || self.holds(theirs, copy) {
             return Ok(false);
         }
@@ -76,8 +83,7 @@ impl<R: OwnRefs> Libgit2<R> {
                 lost.remove(&landed.commit);
             }
         }
-        let [here, there] = [parent.ours.tip, copy].map(|tip| self.work(trunk, &[tip]));
-        let sides = [(parent.ours.tip, here?), (copy, there?)];
+        let sides = [(ours, self.work(trunk, &[ours])?), (copy, self.work(trunk, &[copy])?)];
         'lost: for (&commit, summary) in &lost {
             // A squash has it under another name.
             let has_change = |tip| self.history.has_all_of(tip, commit, commit);
@@ -91,8 +97,28 @@ impl<R: OwnRefs> Libgit2<R> {
                     continue 'lost;
                 }
             }
-            // If it conflicts with the trunk, another version of it may have landed.
-            if self.adds_to_trunk(trunk, summary.parents[0], commit)? == Some(true) {
+            let is_pending = match self.adds_to_trunk(trunk, summary.parents[0], commit)? {
+                Some(adds) => adds,
+                None => !self.may_have_landed(trunk, lower, parent)?,
+            };
+            if is_pending {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether work in `lower[parent]` that conflicts with the trunk may have landed in another version:
+    /// the copy of that layer, or of one beneath it, has been deleted or has landed.
+    fn may_have_landed(
+        &self,
+        trunk: &Trunk,
+        lower: &[Branch],
+        parent: usize,
+    ) -> Result<bool, PortError> {
+        for layer in successors(Some(&lower[parent]), |it| Some(&lower[it.place.was_on?])) {
+            let adds = |tip| self.adds_to_trunk(trunk, trunk.tip, tip);
+            if layer.is_gone || copy_of(layer).map(adds).transpose()? == Some(Some(false)) {
                 return Ok(true);
             }
         }
@@ -159,17 +185,16 @@ impl<R: OwnRefs> Libgit2<R> {
         if !has_left && lower[parent].agreed.is_some() {
             return Ok(Standing::On);
         }
-        // A copy also loses that layer's commits when they have landed, and it is rebased. If they
-        // conflict with the trunk, another version of them may have.
+        // A copy also loses that layer's commits when they have landed, and it is rebased.
         let start = rest.first().copied().unwrap_or(onto);
         Ok(match (self.adds_to_trunk(trunk, start, tip)?, lower[parent].place.goes_on) {
-            (Some(true), _) if has_left => match self.history.has_all_of(theirs, first, tip)? {
-                true => Standing::Unclear,
-                false => Standing::Off,
-            },
             // The two may have left a lower layer together.
             (Some(false), Some(below)) => self.standing(trunk, [theirs, agreed], lower, below)?,
-            (Some(_) | None, _) => Standing::On,
+            (Some(false), None) => Standing::On,
+            _ if !has_left => Standing::On,
+            (None, _) if self.may_have_landed(trunk, lower, parent)? => Standing::On,
+            _ if self.history.has_all_of(theirs, first, tip)? => Standing::Unclear,
+            _ => Standing::Off,
         })
     }
 }

@@ -52,19 +52,43 @@ pub(super) fn is_in_copy(
         }
     }
     let known = [own, agreed.own(height)].concat();
-    // After a swap here, the copy is still built on a layer that is now above.
-    if let Some(lowest) = copy.first().filter(|_| !known.is_empty())
-        && !is_known(objects, &known, lowest)?
-    {
-        for at in
-            (0..branches.len()).filter(|&at| at != index && is_at_or_above(branches, at, index))
-        {
-            if has_version(objects, &wanted[at], lowest)? {
-                return Ok(true);
-            }
+    Ok(sits_on_an_upper_layer(objects, (branches, wanted), index, &copy, &known)?
+        || sits_on(objects, &copy, &known, &others)?)
+}
+
+/// Whether a `copy` has, beneath the layer's `known` work, that of a layer which a swap here has put above.
+fn sits_on_an_upper_layer(
+    objects: &mut Objects<'_>,
+    (branches, wanted): (&[Branch], &[Vec<Rc<Commit>>]),
+    index: usize,
+    copy: &[Rc<Commit>],
+    known: &[Rc<Commit>],
+) -> Result<bool> {
+    let Some(lowest) = copy.first().filter(|_| !known.is_empty()) else { return Ok(false) };
+    let mut first_known = None;
+    for commit in copy {
+        if is_known(objects, known, commit)? {
+            first_known = Some(commit.id);
+            break;
         }
     }
-    sits_on(objects, &copy, &known, &others)
+    if first_known == Some(lowest.id) {
+        return Ok(false);
+    }
+    for at in (0..branches.len()).filter(|&at| at != index && is_at_or_above(branches, at, index)) {
+        // What that layer's copy has gained is not yet among the commits that it is to have.
+        let is_beneath = match (&branches[at].theirs, first_known) {
+            (Some(upper), Some(own)) => {
+                reaches(objects, upper.tip.oid(), lowest.id)?
+                    && !reaches(objects, upper.tip.oid(), own)?
+            }
+            _ => false,
+        };
+        if is_beneath || has_version(objects, &wanted[at], lowest)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Once the trunk has renamed a commit's files, only its change shows a copy.

@@ -59,8 +59,7 @@ impl Survey<'_> {
             let mut holders = Vec::from_iter(own.iter().filter_map(|id| on_line.get(id)).flatten());
             holders.sort_unstable_by(|one, other| other.cmp(one));
             holders.dedup_by_key(|(at, _)| *at);
-            let back =
-                self.taken_along((branch, *head), (starts, &own), &holders, &mut merged.unclear)?;
+            let back = self.taken_along(*head, (starts, &own), &holders, &mut merged.unclear)?;
             for &id in own.difference(&back) {
                 merged.done.insert(id);
                 merged.starts.insert(id, starts.to_vec());
@@ -76,7 +75,7 @@ impl Survey<'_> {
     /// that the base has undone. `holders` are such branches, each with the height at which they end.
     fn taken_along(
         &self,
-        (branch, head): (&String, CommitId),
+        head: CommitId,
         (starts, own): (&[CommitId], &Commits),
         holders: &[&(usize, usize)],
         unclear: &mut HashSet<(usize, CommitId)>,
@@ -86,13 +85,15 @@ impl Survey<'_> {
         for &&(at, height) in holders {
             let last = self.lineage.branches[at].line[height];
             let made = self.made_on(at)?;
-            // Any child holds its head, and may have been where that was first committed. So only the
-            // branch that has landed brings it back, under a new name.
+            // Any child holds its head, and may have been where that was first committed. So only a
+            // branch that has landed at that head brings it back, under whatever name.
+            let Branch { name, reflog, .. } = &self.lineage.branches[at];
+            let has_landed = |it: &Known| {
+                (it.standing, it.head) == (Standing::Merged, head)
+                    && (it.branch == *name || reflog.former_names.contains(&it.branch))
+            };
             let has_written = match last == head {
-                true => Some(
-                    self.lineage.branches[at].reflog.former_names.contains(branch)
-                        && made.contains(&last),
-                ),
+                true => Some(made.contains(&last) && self.known.iter().any(has_landed)),
                 false => self.has_written((at, &made), height, own),
             };
             if has_written == Some(false) {

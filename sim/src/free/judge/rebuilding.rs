@@ -136,8 +136,9 @@ impl Judge {
                 new.is_some_and(|new| !commits.contains(new, tips[at]))
                     && (is_empty || followed.iter().any(is_off))
             };
-            let mut beneath = std::iter::successors(place.goes_on, |&at| parents[at]);
-            let on = beneath.find(|at| !is_left(at));
+            // It may stay on a layer that its parent has left.
+            let lower = |&at: &usize| ask.layers[at].place.goes_on;
+            let on = std::iter::successors(place.goes_on, lower).find(|at| !is_left(at));
             let parent = on.map_or(trunk, |at| tips[at]);
             parents.push(on);
             tips.push(new.unwrap_or(parent));

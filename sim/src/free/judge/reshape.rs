@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use git2::Oid;
 use stackwright_core::{Conflict, Position};
+use stackwright_git::refs::Refs;
 use stackwright_model::Property::{
     NoLostPush, RequestsAreHonoured, RestackKeepsChanges, UndoRestores,
 };
@@ -16,6 +17,7 @@ use super::duty::changes;
 use super::{History, Judge, Move};
 use crate::free::authoring::SHARED;
 use crate::free::repository::{BROKEN, FIX, Tree};
+use crate::free::reshaping::upstream;
 use crate::free::script::{Place, ProcessId, TRUNK};
 use crate::free::world::World;
 
@@ -89,11 +91,14 @@ impl Judge {
         (branch, copies): (&str, &[CommitId]),
         [trunk, old, new]: [CommitId; 3],
     ) -> Option<String> {
+        // What came and went between two fetches has left no trace.
+        let seen = world.commits().git.refs.reflog(&upstream(branch).tracking_ref()).ok()?.tips;
         let is_back = |(file, from, tip): &&(String, String, CommitId)| {
             let has = |tip| version(world, Some(tip), file).is_some();
             from == branch
                 && !copies.is_empty()
                 && copies.iter().all(|&copy| world.commits().contains(copy, *tip))
+                && seen.iter().copied().any(has)
                 && has(old)
                 && has(new)
                 && !has(trunk)
