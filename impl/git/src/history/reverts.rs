@@ -26,9 +26,9 @@ impl History {
         let before = merge::base_tree(objects, &starts, head.oid())?;
         let (now, head) = (objects.commit(base.oid())?.tree, objects.commit(head.oid())?);
         let later = self.since(objects, &head, base)?;
+        let net = diff::changes(objects, before, head.tree, None)?;
         // A base that was rewound has not renamed its files, though it may have others just like them.
         if later.is_empty() {
-            let net = diff::changes(objects, before, head.tree, None)?;
             let paths = Paths::new(net.keys().map(Vec::as_slice));
             if !net.is_empty() && diff::changes(objects, before, now, Some(&paths))?.is_empty() {
                 return Ok(true);
@@ -38,7 +38,6 @@ impl History {
             return Ok(true);
         }
         // A revert of its squash leaves that part of the work which the base had before.
-        let net = diff::changes(objects, before, head.tree, None)?;
         for (position, landing) in later.iter().enumerate().take(later.len().saturating_sub(1)) {
             let (made, from) =
                 (diff::of_commit(objects, landing, None)?, landing.parent_tree(objects)?);

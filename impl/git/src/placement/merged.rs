@@ -1,5 +1,6 @@
 //! What has become of the commits that merged entries have landed as copies.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use stackwright_core::batch::Standing;
@@ -27,7 +28,7 @@ impl Survey<'_> {
     pub(super) fn merged_commits(&self) -> Result<Merged, PortError> {
         let new = Vec::from_iter(self.known.iter().filter(|it| it.standing == Standing::Waiting));
         let (held, mut merged) = (self.reach(new.iter().map(|it| it.head)), Merged::default());
-        let mut on_line = HashMap::<_, Vec<_>>::new();
+        let (mut on_line, mut made) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         for at in (0..self.candidates.len()).filter(|&at| self.waiting(at).is_some()) {
             for (height, &id) in self.lineage.branches[at].line.iter().enumerate() {
                 on_line.entry(id).or_default().push((at, height));
@@ -59,7 +60,13 @@ impl Survey<'_> {
             let mut holders = Vec::from_iter(own.iter().filter_map(|id| on_line.get(id)).flatten());
             holders.sort_unstable_by(|one, other| other.cmp(one));
             holders.dedup_by_key(|(at, _)| *at);
-            let back = self.taken_along(*head, (starts, &own), &holders, &mut merged.unclear)?;
+            for &&(at, _) in &holders {
+                if let Entry::Vacant(entry) = made.entry(at) {
+                    entry.insert(self.made_on(at)?);
+                }
+            }
+            let holders = holders.iter().map(|&&(at, height)| (at, height, &made[&at]));
+            let back = self.taken_along(*head, (starts, &own), holders, &mut merged.unclear)?;
             for &id in own.difference(&back) {
                 merged.done.insert(id);
                 merged.starts.insert(id, starts.to_vec());
@@ -72,19 +79,19 @@ impl Survey<'_> {
     }
 
     /// Those of a merged entry's `own` commits that a branch which is only now queued has written, and
-    /// that the base has undone. `holders` are such branches, each with the height at which they end.
-    fn taken_along(
+    /// that the base has undone. `holders` are such branches, each with the height at which they end
+    /// and the commits that were made on it.
+    fn taken_along<'m>(
         &self,
         head: CommitId,
         (starts, own): (&[CommitId], &Commits),
-        holders: &[&(usize, usize)],
+        holders: impl Iterator<Item = (usize, usize, &'m Commits)>,
         unclear: &mut HashSet<(usize, CommitId)>,
     ) -> Result<Commits, PortError> {
         let lacks = |tip, last| self.history.lacks(tip, starts, last);
         let (mut back, mut lacks_all) = (Commits::new(), None);
-        for &&(at, height) in holders {
+        for (at, height, made) in holders {
             let last = self.lineage.branches[at].line[height];
-            let made = self.made_on(at)?;
             // Any child holds its head, and may have been where that was first committed. So only a
             // branch that has landed at that head brings it back, under whatever name.
             let Branch { name, reflog, .. } = &self.lineage.branches[at];
@@ -94,7 +101,7 @@ impl Survey<'_> {
             };
             let has_written = match last == head {
                 true => Some(made.contains(&last) && self.known.iter().any(has_landed)),
-                false => self.has_written((at, &made), height, own),
+                false => self.has_written((at, made), height, own),
             };
             if has_written == Some(false) {
                 continue;

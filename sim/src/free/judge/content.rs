@@ -158,7 +158,50 @@ impl Judge {
                 .into_keys()
                 .find(|file| !commits.tree(old).contains_key(file));
         }
-        // It has kept work of its own that the base has undone.
+        if let Some(commit) = self.not_brought_back(world, (branch, head), &offer, [old, new]) {
+            return Some(commits.describe(commit).0);
+        }
+        let layers = world.trace.setting.layers.iter().map(|it| it.name.as_str());
+        let names = [TRUNK].into_iter().chain(layers.take_while(|&name| name != branch));
+        let lower =
+            names.filter_map(|name| Some((name, self.tip_at(host, name, offer.at)?))).collect();
+        let merged = self.entries.iter().map(|(entry, _)| entry);
+        let merged = merged
+            .filter(|it| it.state == EntryState::Merged && it.branch != branch)
+            .map(|it| it.head);
+        let merged = merged.chain(offer.landed_layers);
+        let landed = merged.chain(earlier.iter().copied()).filter(|&it| it != head).collect();
+        let mut work = self.work(
+            world,
+            head,
+            &Destination {
+                branch,
+                beneath: &[old],
+                lower,
+                landed,
+                at: offer.at,
+                result: (new != old).then_some(new),
+            },
+        );
+        self.excuse_what_had_landed(world, &mut work, (branch, head), offer.base, old);
+        // Where all that it holds is its own, a plain merge is right, whatever its own merges have settled.
+        let is_plain = work.len() == commits.range(head, &[old]).len()
+            && work.iter().all(|it| it.1 == Duty::Required || commits.describe(it.0).2.len() > 1);
+        let gives_new =
+            |tips: [_; 2]| merge_of(commits, &tips).is_ok_and(|it| it == commits.tree(new));
+        misfit(commits, work, [old, new])
+            .filter(|_| !(is_plain && gives_new([old, head]) && gives_new([head, old])))
+    }
+
+    /// A commit of the change's own that the base had undone before it was offered, and that `new` lacks.
+    fn not_brought_back(
+        &self,
+        world: &World,
+        (branch, head): (&str, CommitId),
+        offer: &Offer,
+        [old, new]: [CommitId; 2],
+    ) -> Option<CommitId> {
+        let (commits, host) = (world.commits(), world.trace.setting.host());
         let held = commits.range(head, &[old]);
         let own = Vec::from_iter(
             held.iter().copied().filter(|&it| world.parent_if_own(it, branch).is_some()),
@@ -192,37 +235,23 @@ impl Judge {
         };
         // A merge of an earlier base may have settled that its work had landed.
         let is_line = || held.iter().all(|&it| commits.describe(it).2.len() < 2);
-        if let Some(&commit) =
-            own.iter().find(|it| is_left_out(it) && is_reverted(it) && !cancels(**it))
-            && (commits.contains(head, old) || is_line())
-        {
-            return Some(commits.describe(commit).0);
-        }
-        let layers = world.trace.setting.layers.iter().map(|it| it.name.as_str());
-        let names = [TRUNK].into_iter().chain(layers.take_while(|&name| name != branch));
-        let lower =
-            names.filter_map(|name| Some((name, self.tip_at(host, name, offer.at)?))).collect();
-        let merged = self.entries.iter().map(|(entry, _)| entry);
-        let merged = merged
-            .filter(|it| it.state == EntryState::Merged && it.branch != branch)
-            .map(|it| it.head);
-        let merged = merged.chain(offer.landed_layers);
-        let landed = merged.chain(earlier.iter().copied()).filter(|&it| it != head).collect();
-        let mut work = self.work(
-            world,
-            head,
-            &Destination {
-                branch,
-                beneath: &[old],
-                lower,
-                landed,
-                at: offer.at,
-                result: (new != old).then_some(new),
-            },
-        );
+        let commit = own.iter().find(|it| is_left_out(it) && is_reverted(it) && !cancels(**it))?;
+        (commits.contains(head, old) || is_line()).then_some(*commit)
+    }
+
+    /// Lets a change leave out what had landed before it was offered on the base `then`. That is now at `old`.
+    fn excuse_what_had_landed(
+        &self,
+        world: &World,
+        work: &mut [(CommitId, Duty)],
+        (branch, head): (&str, CommitId),
+        then: Option<CommitId>,
+        old: CommitId,
+    ) {
+        let commits = world.commits();
         // What the base had done when the range was worked out is no part of that, whatever came after.
-        if let Some(then) = offer.base {
-            let mut excused = work.clone();
+        if let Some(then) = then {
+            let mut excused = work.to_vec();
             excuse_copies(world, &mut excused, [then, head]);
             for (piece, (commit, duty)) in work.iter_mut().zip(excused) {
                 if has_work(commits, then, commit) && !has_work(commits, old, commit) {
@@ -246,13 +275,6 @@ impl Judge {
                 *duty = Duty::Optional;
             }
         }
-        // Where all that it holds is its own, a plain merge is right, whatever its own merges have settled.
-        let is_plain = work.len() == held.len()
-            && work.iter().all(|it| it.1 == Duty::Required || commits.describe(it.0).2.len() > 1);
-        let gives_new =
-            |tips: [_; 2]| merge_of(commits, &tips).is_ok_and(|it| it == commits.tree(new));
-        misfit(commits, work, [old, new])
-            .filter(|_| !(is_plain && gives_new([old, head]) && gives_new([head, old])))
     }
 
     pub(super) fn landed_contents(
