@@ -201,12 +201,16 @@ impl Graph {
         let commit = |origin, parts, files| {
             self.commit(Definition { parent: onto, origin, parts, files, stamp })
         };
-        let replays = method == Method::Rebase
-            || method == Method::Merge && self.range(head, &[onto]).len() > own.len();
-        let tip = match (
-            replays.then(|| self.replay(onto, &own, stamp)),
-            self.merged(&hidden, onto, head),
-        ) {
+        let holds_more = self.range(head, &[onto]).len() > own.len();
+        let replays = method == Method::Rebase || method == Method::Merge && holds_more;
+        // Its merges may have taken out work that it was built on, and that it has then brought back.
+        let is_mixed = holds_more && own.iter().any(|&it| self.node(it).parents().count() > 1);
+        let replayed = (replays || is_mixed).then(|| self.replay(onto, &own, stamp));
+        let merged = match replayed {
+            Some(Ok(tip)) if is_mixed => Some(self.files(tip)),
+            Some(_) | None => self.merged(&hidden, onto, head),
+        };
+        let tip = match (replayed.filter(|_| replays), merged) {
             (Some(replayed), None) => replayed?,
             (Some(Ok(tip)), Some(files)) if self.node(tip).definition.files == files => tip,
             (None, None) => return Err(head),

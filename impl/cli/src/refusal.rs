@@ -87,6 +87,15 @@ impl From<Refusal> for Error {
                     )
                     .hint("if the two only share a name, rename yours")
             }
+            Refusal::LandedInPart { branch, trunk } => {
+                let rebase = command_line(&["git", "rebase", "-i"], &[&trunk, &branch]);
+                stopped
+                    .detail("branches", vec![branch])
+                    .hint("someone may have taken the rest out before it landed")
+                    .hint(format!(
+                        "fetch, keep or drop the rest with `{rebase}`, and run this again"
+                    ))
+            }
             Refusal::Conflict(_) | Refusal::Clash(_) => stopped,
             Refusal::Plan(_)
             | Refusal::IsBase(_)

@@ -12,7 +12,7 @@ impl<R: OwnRefs> Libgit2<R> {
         layers: &[Arranging],
     ) -> Result<Result<Vec<Branch>, Obstacle>, PortError> {
         let mut branches = Vec::new();
-        for (index, Arranging { branch, tip, place, theirs, is_gone }) in layers.iter().enumerate()
+        for (index, Arranging { branch, tip, place, theirs, deleted }) in layers.iter().enumerate()
         {
             let ours = Layer { tip: *tip, reflog: self.refs.reflog(&branch_ref(branch))? };
             let mut branch = Branch {
@@ -20,7 +20,7 @@ impl<R: OwnRefs> Libgit2<R> {
                 place: *place,
                 theirs: None,
                 agreed: None,
-                is_gone: *is_gone,
+                deleted: *deleted,
                 is_redone: false,
             };
             if let Some(theirs) = theirs {

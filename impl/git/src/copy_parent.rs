@@ -47,7 +47,7 @@ impl<R: OwnRefs> Libgit2<R> {
         let tips = [theirs.tip, agreed.tip];
         while let Some(parent) = branch.place.goes_on {
             match self.standing(trunk, tips, lower, parent)? {
-                Standing::On => return Ok(!self.has_left_out(trunk, tips, lower, parent)?),
+                Standing::On => return Ok(!self.has_left_out(trunk, tips, &lower[parent])?),
                 Standing::Off => branch.place.goes_on = lower[parent].place.was_on,
                 Standing::Unclear => return Ok(false),
             }
@@ -60,17 +60,15 @@ impl<R: OwnRefs> Libgit2<R> {
         Ok(self.history.outline(&[trunk.tip], tips)?.values().map(name).collect())
     }
 
-    /// Whether a copy has lost some of the work beneath it, which `lower[parent]` still has on both sides.
+    /// Whether a copy has lost some of the work beneath it, which its `parent` still has on both sides.
     /// To put the branch on that parent would bring the work back.
     fn has_left_out(
         &self,
         trunk: &Trunk,
         [theirs, agreed]: [CommitId; 2],
-        lower: &[Branch],
-        parent: usize,
+        parent: &Branch,
     ) -> Result<bool, PortError> {
-        let ours = lower[parent].ours.tip;
-        let copy = copy_of(&lower[parent]).unwrap_or(ours);
+        let (ours, copy) = (parent.ours.tip, copy_of(parent).unwrap_or(parent.ours.tip));
         if self.holds(theirs, agreed) || self.holds(theirs, copy) {
             return Ok(false);
         }
@@ -99,7 +97,8 @@ impl<R: OwnRefs> Libgit2<R> {
             }
             let is_pending = match self.adds_to_trunk(trunk, summary.parents[0], commit)? {
                 Some(adds) => adds,
-                None => !self.may_have_landed(trunk, lower, parent)?,
+                // If it conflicts with the copy too, it was skipped in a rebase, and a person will meet it here.
+                None => self.history.has_none_of(theirs, commit, commit)?,
             };
             if is_pending {
                 return Ok(true);
@@ -118,7 +117,8 @@ impl<R: OwnRefs> Libgit2<R> {
     ) -> Result<bool, PortError> {
         for layer in successors(Some(&lower[parent]), |it| Some(&lower[it.place.was_on?])) {
             let adds = |tip| self.adds_to_trunk(trunk, trunk.tip, tip);
-            if layer.is_gone || copy_of(layer).map(adds).transpose()? == Some(Some(false)) {
+            if layer.deleted.is_some() || copy_of(layer).map(adds).transpose()? == Some(Some(false))
+            {
                 return Ok(true);
             }
         }
@@ -138,8 +138,9 @@ impl<R: OwnRefs> Libgit2<R> {
             Ok(new) => Some(new[0] != new[1]),
             // Beneath them is only what the trunk has lost, which is no layer by itself.
             Err(Conflict { index: 0, kind: ConflictKind::Unclear, .. }) => {
-                self.history.preview(trunk, &stack[1..], 0)?.ok().map(|new| new[0] != trunk.tip)
+                self.adds_to_trunk(trunk, trunk.tip, tip)?
             }
+            Err(Conflict { kind: ConflictKind::Unclear, .. }) => Some(false),
             Err(_) => None,
         })
     }
@@ -192,7 +193,12 @@ impl<R: OwnRefs> Libgit2<R> {
             (Some(false), Some(below)) => self.standing(trunk, [theirs, agreed], lower, below)?,
             (Some(false), None) => Standing::On,
             _ if !has_left => Standing::On,
-            (None, _) if self.may_have_landed(trunk, lower, parent)? => Standing::On,
+            (None, _)
+                if self.history.has_some_of(onto, first, tip)?
+                    || self.may_have_landed(trunk, lower, parent)? =>
+            {
+                Standing::On
+            }
             _ if self.history.has_all_of(theirs, first, tip)? => Standing::Unclear,
             _ => Standing::Off,
         })

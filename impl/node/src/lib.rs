@@ -44,8 +44,8 @@ pub use node::{
 pub use opening::{Admitted, NewBatch, QueueRows};
 pub use perform::{Ports, staging_in_use};
 pub use ports::arrangement::{
-    Arranged, Arrangement, Arranging, Clash, ConflictKind, Obstacle, Place, Resolution, Taken,
-    Theirs,
+    Arranged, Arrangement, Arranging, Clash, ConflictKind, Deleted, Obstacle, Place, Resolution,
+    Taken, Theirs,
 };
 pub use ports::catalogue::{Amendment, Catalogue, Evidence, TimedEntry};
 pub use ports::clock::{Clock, Timer};

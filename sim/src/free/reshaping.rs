@@ -70,7 +70,7 @@ impl World {
     pub(super) fn request(&self, how: &Reshaping) -> Option<Reshape> {
         let layer = |(branch, on)| {
             let place = Among { was_on: on, goes_on: on, stays: false };
-            ReshapeLayer { branch, place, upstream: None, is_kept: false }
+            ReshapeLayer { branch, place, upstream: None, follows: false, is_kept: false }
         };
         let layers = self.forest(Place::Local).into_iter().map(layer).collect();
         let mut ask =

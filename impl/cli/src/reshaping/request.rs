@@ -56,7 +56,7 @@ impl<'a> Request<'a> {
     pub(crate) fn new(refs: &'a LocalRefs, verb: Verb, Tree { trunk, layers }: Tree) -> Self {
         let layer = |(branch, on)| {
             let place = Place { was_on: on, goes_on: on, stays: false };
-            ReshapeLayer { branch, place, upstream: None, is_kept: false }
+            ReshapeLayer { branch, place, upstream: None, follows: false, is_kept: false }
         };
         let layers = layers.into_iter().map(layer).collect();
         Self { refs, ask: Reshape { verb, trunk, source: None, layers, remote: None } }
@@ -71,6 +71,7 @@ impl<'a> Request<'a> {
         for layer in self.ask.layers.iter_mut().filter(|it| !it.place.stays) {
             layer.upstream = upstream::of_layer(self.refs, &long_lived, &layer.branch, remote)?;
             let Some(copy) = &layer.upstream else { continue };
+            layer.follows = upstream::followed_by(self.refs, &layer.branch)?.as_ref() == Some(copy);
             if let Some((_, other)) = taken.iter().find(|(it, _)| it == copy) {
                 let message =
                     format!("`{other}` and `{}` both follow `{}`", layer.branch, copy.short_name());

@@ -157,3 +157,33 @@ fn merging_the_base_in_brings_back_no_part_of_a_squash_that_it_has_deleted() {
         }
     }
 }
+
+#[test]
+fn a_child_brings_back_no_edit_of_its_parent_s_squash_that_the_base_has_undone() {
+    for merge in ["git merge -q --no-edit main", "true"] {
+        let project = Project::with(&format!(
+            "on main; c flag off; on a main; c f; c flag on; c g; on b a; c b; on main; c trunk
+             git merge -q --squash a; git commit -qm landed; git branch -qD a; c flag off; on b; {merge}"
+        ));
+        project.add(0, "b");
+        project.land("squash", "8");
+        assert_eq!(project.files(), "b f flag g readme trunk");
+        assert_eq!(project.sh("git show main:flag"), "off", "{merge}");
+    }
+}
+
+#[test]
+fn a_child_that_restores_its_parent_s_file_after_merging_its_deletion_lands_it() {
+    for method in METHODS {
+        let project = Project::with("on a main; c f; c g; on b a; c b; on main; c trunk");
+        project.add(0, "a");
+        project.land("squash", "8");
+        project.work(
+            "on b; git merge -q --no-edit main; on main; git rm -q g; git commit -qm delete
+             on b; git merge -q --no-edit main; git revert --no-edit main",
+        );
+        project.add(0, "b");
+        project.land(method, "8");
+        assert_eq!(project.files(), "b f g readme trunk", "{method}");
+    }
+}

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use git2::Oid;
-use stackwright_node::{Arranged, Clash, Obstacle, Place, Resolution};
+use stackwright_node::{Arranged, Clash, Deleted, Obstacle, Place, Resolution};
 
 use super::commit::Commit;
 use super::error::Result;
@@ -13,7 +13,7 @@ use super::objects::Objects;
 use super::replay::replay;
 use super::restack::Examined;
 use super::{Cause, Conflict, ConflictKind, Dropped, History, Layer, Reason, Trunk};
-use super::{dropped, graph, taking_in, trespass};
+use super::{dropped, graph, remainder, taking_in, trespass};
 use crate::{ToOid, commit_id};
 
 /// One branch to rebuild.
@@ -27,10 +27,17 @@ pub struct Branch {
     pub theirs: Option<Layer>,
     /// The last tip of that copy whose work the local branch has had. It is the trunk's if there is none.
     pub agreed: Option<Layer>,
-    /// Whether it has been pushed, and the remote has deleted it.
-    pub is_gone: bool,
+    /// If it has been pushed, and the remote has deleted it.
+    pub deleted: Option<Deleted>,
     /// Whether its copy holds a tip that an undo has taken it off.
     pub is_redone: bool,
+}
+
+impl Branch {
+    /// Whether its copy was deleted at the tip that it still has.
+    pub(crate) fn is_gone(&self) -> bool {
+        self.deleted == Some(Deleted::At(self.ours.tip))
+    }
 }
 
 impl History {
@@ -124,6 +131,11 @@ fn arrange(
             None => Some(sides[0].own(height)),
         };
         let Some(commits) = commits else { return Ok(Err(Obstacle::Diverged(index))) };
+        if let Some(deleted) = branch.deleted.filter(|_| !branch.place.stays)
+            && remainder::is_left(objects, trunk.tip, &branch.ours, (&sides[0], height), deleted)?
+        {
+            return Ok(Err(Obstacle::LandedInPart(index)));
+        }
         wanted.push(commits);
     }
     for index in (0..branches.len()).filter(|&at| branches[at].theirs.is_some()) {
@@ -141,7 +153,7 @@ fn arrange(
             done.emptied.push(false);
             continue;
         }
-        let has_had_work = branch.is_gone || branch.ours.reflog.has_work();
+        let has_had_work = branch.is_gone() || branch.ours.reflog.has_work();
         let is_merged = has_had_work && graph::reaches(objects, trunk.tip.oid(), tip.oid())?;
         let [ours, theirs, _] = &examined[stack];
         let (onto, own) =

@@ -49,6 +49,12 @@ struct Run<'a> {
     cherry_pick: Option<usize>,
 }
 
+impl Run<'_> {
+    fn changing(&self) -> impl Iterator<Item = Oid> {
+        self.commits.iter().filter(|own| !own.changes.is_empty()).map(|own| own.commit.id)
+    }
+}
+
 /// Where a run landed.
 #[derive(Clone, Copy)]
 struct Landing {
@@ -362,6 +368,7 @@ impl Trunk {
         runs: &[Run<'_>],
     ) -> Result<HashMap<Oid, bool>> {
         let (mut landed, mut changed_later) = (HashMap::new(), HashSet::new());
+        let (mut undone, mut standing) = (Vec::new(), HashSet::new());
         for run in runs.iter().rev() {
             let paths = || run.commits.iter().flat_map(|own| own.changes.keys());
             let mut reverted = false;
@@ -380,13 +387,19 @@ impl Trunk {
                     || reverts::was_taken_back(objects, self.tree, trees, later)?;
                 let pick = run.cherry_pick.map(|at| &self.arrivals[at].commit);
                 let git_drops = |pick: &Rc<_>| same_patch(objects, run.commits[0].commit, pick);
+                let squash = (position, run.commits[0].layer);
+                standing.extend((!reverted).then_some(squash));
                 if reverted && !pick.map_or(Ok(false), git_drops)? {
+                    undone.push((squash, run));
                     continue;
                 }
                 changed_later.extend(paths());
             }
-            let changing = run.commits.iter().filter(|own| !own.changes.is_empty());
-            landed.extend(changing.map(|own| (own.commit.id, reverted)));
+            landed.extend(run.changing().map(|id| (id, reverted)));
+        }
+        // To undo a part of a layer's squash is an edit of landed work, like any other.
+        for (_, run) in undone.iter().filter(|(squash, _)| standing.contains(squash)) {
+            landed.extend(run.changing().map(|id| (id, false)));
         }
         Ok(landed)
     }

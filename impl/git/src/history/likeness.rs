@@ -5,6 +5,7 @@ use git2::{ObjectType, Oid, Patch};
 use super::commit::Commit;
 use super::diff::{self, Change, Paths};
 use super::error::Result;
+use super::line_counts::checksum;
 use super::objects::Objects;
 use super::tree::Entry;
 use super::{History, merge};
@@ -62,6 +63,62 @@ impl History {
         };
         let mut count = |from, to| diff::changes(objects, from, to, None).map(|it| it.len());
         Ok(count(files, merged)? == count(before, after)?)
+    }
+
+    /// Whether `tip` has any part of the change that the commits from `first` to `last` make.
+    pub(crate) fn has_some_of(
+        &self,
+        tip: CommitId,
+        first: CommitId,
+        last: CommitId,
+    ) -> Result<bool> {
+        let objects = &mut Objects::frequent(self)?;
+        let (files, trees) = (objects.commit(tip.oid())?.tree, span(objects, first, last)?);
+        Ok(Share::of(objects, files, trees)?.has_some)
+    }
+
+    /// Whether two tips have each made some part of one change since they forked.
+    pub(crate) fn have_a_change_in_common(&self, one: CommitId, other: CommitId) -> Result<bool> {
+        let objects = &mut Objects::frequent(self)?;
+        let fork = merge::base_tree(objects, &[one.oid()], other.oid())?;
+        let (ours, theirs) = (objects.commit(one.oid())?.tree, objects.commit(other.oid())?.tree);
+        Ok(Share::of(objects, ours, (fork, theirs))?.has_some)
+    }
+}
+
+/// How much of a change some files have.
+pub(super) struct Share {
+    pub(super) has_some: bool,
+    /// They lack a part that would apply with no conflict.
+    pub(super) lacks_some: bool,
+}
+
+impl Share {
+    pub(super) fn of(
+        objects: &mut Objects<'_>,
+        files: Oid,
+        (before, after): (Oid, Oid),
+    ) -> Result<Self> {
+        let net = diff::changes(objects, before, after, None)?;
+        let paths = Paths::new(net.keys().map(Vec::as_slice));
+        let theirs = diff::changes(objects, before, files, Some(&paths))?;
+        if theirs.is_empty() {
+            return Ok(Self { has_some: false, lacks_some: !net.is_empty() });
+        }
+        Ok(match merge::trees(objects, before, files, after)?.outcome() {
+            Ok(merged) => {
+                let rest = diff::changes(objects, files, merged, None)?;
+                let has_some =
+                    rest.len() < net.len() || checksum(objects, &rest)? != checksum(objects, &net)?;
+                Self { has_some, lacks_some: !rest.is_empty() }
+            }
+            Err(_) => Self {
+                has_some: net
+                    .iter()
+                    .any(|(path, it)| theirs.get(path).is_some_and(|other| other.new == it.new)),
+                lacks_some: net.keys().any(|path| !theirs.contains_key(path)),
+            },
+        })
     }
 }
 

@@ -20,6 +20,7 @@ mod objects;
 mod outline;
 mod pack;
 mod parcel;
+mod remainder;
 mod replay;
 mod resets;
 mod restack;

@@ -55,32 +55,6 @@ impl<'a> Stack<'a> {
         Limit::Commits.check(commits.iter().map(Vec::len).sum())?;
         Ok((Self { trunk, layers, graph, commits }, first_unrelated))
     }
-
-    /// Whether merging layer `index` into `onto` would change no file, with the foreign commits
-    /// among its own or without. An own commit that undoes a foreign one shows only in the second.
-    fn adds_nothing(
-        &self,
-        objects: &mut Objects<'_>,
-        findings: &Findings,
-        index: usize,
-        onto: Oid,
-    ) -> Result<bool> {
-        let lower = self.layers[..index].iter().map(|layer| layer.tip.oid());
-        let (beneath, tip) =
-            (Vec::from_iter(lower.chain([self.trunk])), self.layers[index].tip.oid());
-        let held = self.commits[index].iter().map(|commit| commit.id);
-        let is_foreign = |id: &Oid| findings.causes.contains_key(id);
-        let first = Vec::from_iter(held.clone().take_while(is_foreign));
-        let all = Vec::from_iter(held.filter(is_foreign));
-        let (ours, theirs) = (objects.commit(onto)?.tree, objects.commit(tip)?.tree);
-        for foreign in [first, all] {
-            let base = merge::base_tree(objects, &[&beneath[..], &foreign].concat(), tip)?;
-            if merge::trees(objects, base, ours, theirs)?.outcome() != Ok(ours) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
 }
 
 /// A stack, with what is known of whose each commit is.
@@ -138,6 +112,37 @@ impl<'a> Examined<'a> {
 
     pub(super) fn foreign(&self, index: usize) -> Vec<Rc<Commit>> {
         self.stack.commits[index].iter().filter(|it| self.is_foreign(it.id)).cloned().collect()
+    }
+
+    /// What a layer reaches and nothing below it does, parents first.
+    pub(super) fn held(&self, index: usize) -> &[Rc<Commit>] {
+        &self.stack.commits[index]
+    }
+
+    /// Whether merging layer `index` into `onto` would change no file, with the foreign commits
+    /// among its own or without. An own commit that undoes a foreign one shows only in the second.
+    pub(super) fn adds_nothing(
+        &self,
+        objects: &mut Objects<'_>,
+        index: usize,
+        onto: Oid,
+    ) -> Result<bool> {
+        let Self { stack, findings, .. } = self;
+        let lower = stack.layers[..index].iter().map(|layer| layer.tip.oid());
+        let (beneath, tip) =
+            (Vec::from_iter(lower.chain([stack.trunk])), stack.layers[index].tip.oid());
+        let held = stack.commits[index].iter().map(|commit| commit.id);
+        let is_foreign = |id: &Oid| findings.causes.contains_key(id);
+        let first = Vec::from_iter(held.clone().take_while(is_foreign));
+        let all = Vec::from_iter(held.filter(is_foreign));
+        let (ours, theirs) = (objects.commit(onto)?.tree, objects.commit(tip)?.tree);
+        for foreign in [first, all] {
+            let base = merge::base_tree(objects, &[&beneath[..], &foreign].concat(), tip)?;
+            if merge::trees(objects, base, ours, theirs)?.outcome() != Ok(ours) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Why a layer cannot be replayed, whatever its files.
@@ -202,7 +207,7 @@ impl<'a> Examined<'a> {
             // commits, but holds their sum.
             Err(_)
                 if (own.iter().any(|it| it.is_merge()) || !replay::is_line(&own))
-                    && stack.adds_nothing(objects, findings, index, onto)? =>
+                    && self.adds_nothing(objects, index, onto)? =>
             {
                 Ok(onto)
             }

@@ -5,7 +5,7 @@ use git2::Oid;
 use super::error::{Limit, Result};
 use super::graph::{Graph, Marks};
 use super::objects::Objects;
-use super::replay::{Stop, replay};
+use super::replay::{Stop, replay, tree_after};
 use super::{Conflict, ConflictKind, Member, Method, merge, messages};
 use crate::{CommitId, ToOid, commit_id};
 
@@ -78,17 +78,27 @@ impl Stager<'_, '_> {
         }
         // A second parent would put all of its history on the base, whoever has dropped it since.
         let holds_more = graph.range(head, ONTO).len() > own.len();
-        let mut replayed = None;
-        if self.method == Method::Rebase || self.method == Method::Merge && holds_more {
+        let replays = self.method == Method::Rebase || self.method == Method::Merge && holds_more;
+        // Its merges may have taken out work that it was built on. A merge from where it starts would
+        // then miss that a later commit has brought that back.
+        let is_mixed = holds_more && own.iter().any(|it| it.is_merge());
+        if replays || is_mixed {
             self.rewritten += own.len();
             Limit::Commits.check(self.rewritten)?;
-            replayed = Some(replay(objects, onto, &own, seconds)?);
         }
+        let replayed = replays.then(|| replay(objects, onto, &own, seconds)).transpose()?;
         let before = objects.commit(onto)?.tree;
-        let merged = match (&replayed, &own[..]) {
+        let known = match &replayed {
             // Replaying a lone commit was that very merge.
-            (&Some(Ok(tip)), [only]) if !only.is_merge() => Ok(objects.commit(tip)?.tree),
-            _ => {
+            &Some(Ok(tip)) if is_mixed || own.len() == 1 && !own[0].is_merge() => {
+                Some(objects.commit(tip)?.tree)
+            }
+            None if is_mixed => tree_after(objects, before, &own)?,
+            Some(_) | None => None,
+        };
+        let merged = match known {
+            Some(tree) => Ok(tree),
+            None => {
                 let base = merge::base_tree(objects, &Vec::from_iter(starts.chain([onto])), head)?;
                 let after = objects.commit(head)?.tree;
                 merge::trees(objects, base, before, after)?.outcome()

@@ -39,7 +39,7 @@ pub(super) fn is_in_copy(
     let beneath = line(index, |at| branches[at].place.was_on);
     let counts = |&at: &usize| {
         !is_at_or_above(branches, at, index)
-            && !branches[at].is_gone
+            && !branches[at].is_gone()
             && (beneath.contains(&at) || branches[at].theirs.is_some() || branches[index].is_redone)
     };
     let mut others = Vec::new();

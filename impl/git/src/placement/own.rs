@@ -9,7 +9,7 @@ use stackwright_node::{CommitId, Known, Placement, PortError};
 
 use super::{Commits, Namesake, Placed, Survey};
 use crate::Reflog;
-use crate::history::{Cause, Foreign, Layer, Likeness, Trunk};
+use crate::history::{Cause, Foreign, Layer, Likeness};
 
 impl Survey<'_> {
     fn foreign(&self, lower: &[usize], upper: usize) -> Result<Vec<Foreign>, PortError> {
@@ -145,24 +145,22 @@ impl Survey<'_> {
     /// The commits that had landed as copies when a change merged its base in, if the base has undone a
     /// part of them. git's merge leaves the change that part, and landing it would bring that back.
     fn landed_before_a_merge(&self, upper: usize) -> Result<Vec<CommitId>, PortError> {
-        let landed = |trunk: &Trunk, tip| -> Result<Vec<_>, PortError> {
-            let foreign =
-                self.history.foreign(trunk, &[Layer { tip, reflog: Reflog::default() }])?;
-            let landed = foreign.iter().filter(|it| it.cause == Cause::Landed { reverted: false });
-            Ok(landed.map(|it| it.commit).collect())
-        };
         let (base, head) = (self.trunk.tip, self.candidates[upper].tip);
-        for id in self.lineage.branches[upper].line.iter().rev() {
-            let [before, merged] = self.lineage.commits[id].parents[..] else { continue };
-            // Each merge is first compared with what it brought, so that the base is read only once.
-            let then = Trunk { tip: merged, reflog: Reflog::default(), published: Vec::new() };
-            if self.lineage.commits.contains_key(&merged) || landed(&then, before)?.is_empty() {
+        for &merge in self.lineage.branches[upper].line.iter().rev() {
+            let [before, merged] = self.lineage.commits[&merge].parents[..] else { continue };
+            if self.lineage.commits.contains_key(&merged)
+                || !self.history.have_a_change_in_common(before, merged)?
+            {
                 continue;
             }
-            let commits = landed(self.trunk, before)?;
-            for &id in &commits {
-                if self.history.takes_back(base, id, head)? {
-                    return Ok(commits);
+            let layer = Layer { tip: before, reflog: Reflog::default() };
+            let mut landed = self.history.foreign(self.trunk, &[layer])?;
+            landed.retain(|it| it.cause == Cause::Landed { reverted: false });
+            for &Foreign { commit, .. } in &landed {
+                if self.history.takes_back(merged, commit, merge)?
+                    && self.history.takes_back(base, commit, head)?
+                {
+                    return Ok(landed.iter().map(|it| it.commit).collect());
                 }
             }
         }

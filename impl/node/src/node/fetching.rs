@@ -66,6 +66,16 @@ impl<P: Platform> Node<P> {
         Ok(Theirs { tracking: copy.tracking_ref(), tip, taken, undos })
     }
 
+    /// Whether a job has pushed a branch of this name.
+    pub(super) async fn has_published(&self, branch: &str) -> Result<bool, PortError> {
+        for version in self.ports.store.versions(branch).await?.iter().rev() {
+            if self.load(version.job).await?.spec.remote.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// A sync that was undone does not count.
     pub(super) async fn last_taken(&self, branch: &str) -> Result<Option<Taken>, PortError> {
         for version in self.ports.store.versions(branch).await?.iter().rev() {

@@ -118,6 +118,14 @@ pub enum Refusal {
         /// Its copy.
         copy: Upstream,
     },
+    /// Someone may have taken work out of a branch's copy before that landed and was deleted.
+    #[error("`{branch}` has been deleted on its remote, and `{trunk}` has only a part of its work")]
+    LandedInPart {
+        /// The branch.
+        branch: String,
+        /// The trunk, by its name on the remote if it comes from one.
+        trunk: String,
+    },
     /// A work tree could not follow its branch.
     #[error("{0}")]
     WorkTree(String),
@@ -173,6 +181,7 @@ impl Refusal {
             Self::CheckNeeded => "check_needed",
             Self::Behind { .. }
             | Self::Diverged { .. }
+            | Self::LandedInPart { .. }
             | Self::MovedSince(_)
             | Self::MovedMeanwhile(_) => "stale_refs",
             Self::Conflict(_) | Self::Clash(_) => "conflict",

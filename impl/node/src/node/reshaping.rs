@@ -12,10 +12,10 @@ use stackwright_core::{Plan, Position};
 use super::fetching::Fetched;
 use super::restacking::Prepared;
 use super::{Node, Platform, Refusal};
-use crate::tracking::note_trunk;
+use crate::tracking::{Seen, note_trunk};
 use crate::{
-    Arranged, Arrangement, Arranging, Clock, CommitId, Forge, Git, JobSpec, Obstacle, Place,
-    Placed, Reshaped, Resolution, Side, Upstream, Verb, branch_ref,
+    Arranged, Arrangement, Arranging, Clock, CommitId, Deleted, Forge, Git, JobSpec, Obstacle,
+    Place, Placed, Reshaped, Resolution, Side, Upstream, Verb, branch_ref,
 };
 
 const ABSENT: CommitId = CommitId::ZERO;
@@ -44,6 +44,8 @@ pub struct ReshapeLayer {
     pub place: Place,
     /// Its copy on a remote, for a sync or a push.
     pub upstream: Option<Upstream>,
+    /// Whether git's settings say that it follows that copy, and so has been pushed.
+    pub follows: bool,
     /// It is not deleted even if it has landed, as when another work tree has it checked out.
     pub is_kept: bool,
 }
@@ -189,8 +191,14 @@ impl<P: Platform> Node<P> {
                     behind.push(branch.clone());
                 }
             }
-            let is_gone = seen.is_some_and(|(_, it)| it.tip.is_none() && it.tracked == Some(tip));
-            layers.push(Arranging { branch, tip, place: layer.place, theirs, is_gone });
+            let deleted = match seen.filter(|(_, it)| it.tip.is_none()) {
+                Some((_, Seen { tracked: Some(tip), .. })) => Some(Deleted::At(tip)),
+                Some(_) if layer.follows || self.has_published(&branch).await? => {
+                    Some(Deleted::Pruned)
+                }
+                Some(_) | None => None,
+            };
+            layers.push(Arranging { branch, tip, place: layer.place, theirs, deleted });
         }
         if !behind.is_empty() {
             return Err(Refusal::Behind {
@@ -203,6 +211,13 @@ impl<P: Platform> Node<P> {
         let arranged = match git.arrange(&arrangement, self.ports.clock.now(), stores).await? {
             Ok(arranged) => arranged,
             Err(Obstacle::Conflict(clash)) => return Err(Refusal::Clash(clash)),
+            Err(Obstacle::LandedInPart(index)) => {
+                let trunk = ask.source.as_ref().map_or(ask.trunk.clone(), Upstream::short_name);
+                return Err(Refusal::LandedInPart {
+                    branch: ask.layers[index].branch.clone(),
+                    trunk,
+                });
+            }
             Err(Obstacle::Diverged(index)) => {
                 let ReshapeLayer { branch, upstream, .. } = &ask.layers[index];
                 // What a job has taken in is not on record until that job has ended.

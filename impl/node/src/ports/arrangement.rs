@@ -28,8 +28,17 @@ pub struct Arranging {
     pub place: Place,
     /// Its copy on a remote, if that has work to take in.
     pub theirs: Option<Theirs>,
-    /// Whether it has been pushed, and the remote has deleted it.
-    pub is_gone: bool,
+    /// If it has been pushed, and the remote has deleted it.
+    pub deleted: Option<Deleted>,
+}
+
+/// What is known of a copy that its remote has deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deleted {
+    /// It was last seen at this tip.
+    At(CommitId),
+    /// Its remote-tracking branch is gone too.
+    Pruned,
 }
 
 /// Where a branch is among the others, which are named by their indices. `None` is the trunk.
@@ -96,6 +105,8 @@ pub enum Obstacle {
     Conflict(Clash),
     /// The layer with this index and its copy on the remote have been rewritten in different ways.
     Diverged(usize),
+    /// This layer's copy has been deleted, and the trunk has only a part of the work that it had.
+    LandedInPart(usize),
 }
 
 /// A commit that does not apply.

@@ -105,6 +105,7 @@ impl From<Refusal> for Problem {
             | Refusal::Conflict(_)
             | Refusal::Clash(_)
             | Refusal::Diverged { .. }
+            | Refusal::LandedInPart { .. }
             | Refusal::WorkTree(_)
             | Refusal::Hook(_)
             | Refusal::Unfinished(_)

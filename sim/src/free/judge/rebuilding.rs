@@ -30,7 +30,9 @@ struct Rebuilt<'a> {
 impl Judge {
     /// Judges the tips that a command has worked out. With no job, they are the present ones.
     pub(super) fn rebuilt(&mut self, world: &World, process: ProcessId, job: Option<&StoredJob>) {
-        let Some((ask, since)) = self.wishes.asks.get(&process) else { return };
+        if !self.wishes.asks.contains_key(&process) {
+            return;
+        }
         let (mut here, mut there) = (BTreeMap::new(), BTreeMap::new());
         let mut trunk = None;
         if let Some((job, row)) = job.and_then(|job| Some((job, job.restack()?))) {
@@ -46,7 +48,7 @@ impl Judge {
             }
             trunk = Some(given.new[0]);
         }
-        if let Some(fault) = self.fault_in(world, (ask, *since), trunk, [&here, &there]) {
+        if let Some(fault) = self.fault_in(world, process, trunk, [&here, &there]) {
             let (property, words) = fault;
             self.require(world, property, false, format_args!("{process} {words}"));
         }
@@ -66,10 +68,11 @@ impl Judge {
     fn fault_in(
         &self,
         world: &World,
-        (ask, since): (&Reshape, usize),
+        process: ProcessId,
         trunk: Option<CommitId>,
         [here, there]: [&BTreeMap<&str, Change>; 2],
     ) -> Option<(Property, String)> {
+        let &(ref ask, since) = &self.wishes.asks[&process];
         let (commits, is_sync) = (world.commits(), ask.verb == Verb::Sync);
         let undone = |words: String| Some((RequestsAreHonoured, words));
         let (is_current, due) = (since == self.moves.len(), self.trunk_for(world, ask)?);
@@ -161,6 +164,13 @@ impl Judge {
             if let Some(file) = new.and_then(|new| self.put_back(world, copies, [trunk, old, new]))
             {
                 return Some((RestackKeepsChanges, format!("puts {file} back beneath {branch}")));
+            }
+            let outlives = |new| self.outlives_its_copy(world, (process, branch), [trunk, new]);
+            if let Some(file) = new.and_then(outlives) {
+                return Some((
+                    RestackKeepsChanges,
+                    format!("keeps {file}, which {branch} landed without"),
+                ));
             }
             let lacks = |&theirs: &_| self.lost(world, branch, [theirs, rebuilt.new]);
             let lacking: Option<Vec<_>> = rebuilt.sources[1..].iter().map(lacks).collect();

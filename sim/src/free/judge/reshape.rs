@@ -11,7 +11,7 @@ use stackwright_git::refs::Refs;
 use stackwright_model::Property::{
     NoLostPush, RequestsAreHonoured, RestackKeepsChanges, UndoRestores,
 };
-use stackwright_node::{Clash, CommitId, JobId, Refusal, Reshape, Resolution, Verb};
+use stackwright_node::{Clash, CommitId, JobId, Refusal, Reshape, ReshapeLayer, Resolution, Verb};
 
 use super::duty::changes;
 use super::{History, Judge, Move};
@@ -26,6 +26,8 @@ use crate::free::world::World;
 pub(super) struct Wishes {
     /// Each command's request, and how many moves there had been when it began to look.
     pub(super) asks: BTreeMap<ProcessId, (Reshape, usize)>,
+    /// Where each layer's remote-tracking branch was then.
+    seen: BTreeMap<(ProcessId, String), Option<CommitId>>,
     /// The versions of contested files that people have chosen.
     pub(super) chosen: BTreeSet<(String, Option<Oid>)>,
     /// Each version of the shared file that they have replaced so, with the one that they chose.
@@ -48,8 +50,12 @@ pub(super) fn version(world: &World, tip: Option<CommitId>, file: &str) -> Optio
 }
 
 impl Judge {
-    pub(in crate::free) fn reshapes(&mut self, process: ProcessId, ask: &Reshape) {
+    pub(in crate::free) fn reshapes(&mut self, world: &World, process: ProcessId, ask: &Reshape) {
         self.looks_afresh(process);
+        for ReshapeLayer { branch, upstream, .. } in &ask.layers {
+            let tip = upstream.as_ref().and_then(|it| world.commits().read(it.tracking_ref()));
+            self.wishes.seen.insert((process, branch.clone()), tip);
+        }
         self.wishes.asks.insert(process, (ask.clone(), self.moves.len()));
     }
 
@@ -98,6 +104,7 @@ impl Judge {
             from == branch
                 && !copies.is_empty()
                 && copies.iter().all(|&copy| world.commits().contains(copy, *tip))
+                && !world.commits().contains(trunk, *tip)
                 && seen.iter().copied().any(has)
                 && has(old)
                 && has(new)
@@ -105,6 +112,28 @@ impl Judge {
         };
         let is_asked = self.wishes.asks.values().any(|it| it.0.verb == Verb::Move);
         self.wishes.left_out.iter().find(is_back).filter(|_| !is_asked).map(|it| it.0.clone())
+    }
+
+    /// A file that a teammate took out of a branch's copy before that landed and was deleted, and that the
+    /// branch keeps at `new`.
+    pub(super) fn outlives_its_copy(
+        &self,
+        world: &World,
+        (process, branch): (ProcessId, &str),
+        [trunk, new]: [CommitId; 2],
+    ) -> Option<String> {
+        let (seen, since) =
+            (self.wishes.seen[&(process, branch.into())]?, self.wishes.asks[&process].1);
+        let last =
+            self.moves[..since].iter().rfind(|it| it.place == Place::Remote && it.branch == branch);
+        let copy = last.filter(|it| it.to.is_none())?.from?;
+        let has = |tip, file: &str| version(world, Some(tip), file).is_some();
+        let own = |tip| world.commits().tree(tip).into_keys().filter(|file| is_of(file, branch));
+        let mut known = own(seen).filter(|file| has(copy, file)).peekable();
+        let is_unchanged =
+            |file: String| version(world, Some(seen), &file) == version(world, Some(trunk), &file);
+        let has_landed = known.peek().is_some() && known.all(is_unchanged);
+        own(seen).find(|file| has_landed && !has(copy, file) && !has(trunk, file) && has(new, file))
     }
 
     pub(super) fn was_contested(&self, file: &str) -> bool {
@@ -334,6 +363,13 @@ impl Judge {
                             .is_some_and(|it| it.from == Some(theirs) && it.by.is_some())
                 });
                 is_old || is_cut || self.moves_of(Place::Remote, branch, 0).any(is_foreign)
+            }
+            Refusal::LandedInPart { branch, .. } => {
+                let mut trunks =
+                    self.moves.iter().filter(|it| it.branch == TRUNK).filter_map(|it| it.to);
+                let has_some =
+                    |tip| world.commits().tree(tip).keys().any(|file| is_of(file, branch));
+                self.was_deleted(Place::Remote, branch) && trunks.any(has_some)
             }
             Refusal::Behind { branches, .. } => {
                 is_old || branches.iter().all(|branch| self.may_be_behind(world, branch))

@@ -226,11 +226,9 @@ impl Git for Link {
         let mut outcome =
             locally!(self, "rebuild branches", |git| git.arrange(&asked, when, stores))?;
         if let (Ok(arranged), true) = (&mut outcome, self.has(NodeFlaw::GoneMeansLanded)) {
-            arranged
-                .landed
-                .iter_mut()
-                .zip(&arrangement.layers)
-                .for_each(|(it, layer)| *it |= layer.is_gone);
+            arranged.landed.iter_mut().zip(&arrangement.layers).for_each(|(it, layer)| {
+                *it |= layer.deleted == Some(stackwright_node::Deleted::At(layer.tip))
+            });
         }
         Ok(outcome)
     }

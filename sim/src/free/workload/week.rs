@@ -12,6 +12,7 @@ impl People<'_> {
         match self.rng.u8(..10) {
             0 => self.publish_on_a_secret(),
             1 => self.publish_and_roll_back(),
+            2 if self.rng.u8(..4) == 0 => self.trim_and_land(),
             _ => {}
         }
         let command = self.reshape();
@@ -58,6 +59,13 @@ impl People<'_> {
         self.does(Deed::Run(Command::Reshape { how, resolves: true }));
         self.pause();
         self.does(Deed::Reset { branch, place: Place::Remote, back: 1 });
+    }
+
+    /// A teammate takes a layer's last commit off it, and the forge lands the rest.
+    fn trim_and_land(&mut self) {
+        let (branch, method) = (self.layer(), pick(&mut self.rng, &METHODS));
+        self.does(Deed::Split { branch: branch.clone(), place: Place::Remote });
+        self.does(Deed::Land { branch, method, deletes: true });
     }
 
     /// The lower a layer, the likelier.

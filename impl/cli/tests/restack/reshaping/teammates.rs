@@ -194,6 +194,40 @@ fn a_layer_that_a_teammate_has_amended_and_landed_is_deleted() {
 }
 
 #[test]
+fn what_a_teammate_took_out_of_a_layer_before_it_landed_is_for_a_person_to_judge() {
+    let removals = ["git rm -q secret; git commit -qm remove", "git reset -q --hard HEAD~"];
+    for (remove, fetch) in [(0, "true"), (0, "git fetch -q --prune"), (1, "true")] {
+        let (project, origin, mate) = team();
+        project.commit_on("a", "secret", "secret");
+        if remove == 0 {
+            project.commit_on("a", "more.txt", "more");
+        }
+        project.sh("git switch -q c; stackwright sync --push").exits(0);
+        mate.sh(&format!("git fetch -q; git switch -q a; {}; git push -qf", removals[remove]))
+            .exits(0);
+        land(&mate, "--squash", "a");
+        project.sh(fetch).exits(0);
+        project.assert_refused("sync --push", 1, "stale_refs");
+
+        let drop_it = "GIT_SEQUENCE_EDITOR='echo noop >' git rebase -q -i origin/main a";
+        project.sh(&format!("{drop_it}; git switch -q c; stackwright sync --push")).exits(0);
+        origin.assert_stack("main", &[("b", "b"), ("c", "c")]);
+        assert_eq!(origin.git("branch --list a"), "");
+    }
+}
+
+#[test]
+fn a_commit_that_was_made_after_a_layer_s_last_push_outlives_its_landing() {
+    for fetch in ["true", "git fetch -q --prune"] {
+        let (project, origin, mate) = team();
+        project.commit_on("a", "more.txt", "more");
+        land(&mate, "--squash", "a");
+        project.sh(&format!("{fetch}; stackwright sync --push")).exits(0);
+        origin.assert_stack("main", &[("a", "more"), ("b", "b"), ("c", "c")]);
+    }
+}
+
+#[test]
 fn a_teammate_s_first_commit_on_an_empty_layer_is_taken_in_after_a_rebase() {
     let (project, origin, mate) = team();
     project.sh("git switch -qc d; git push -qu origin d").exits(0);
