@@ -87,14 +87,15 @@ impl From<Refusal> for Error {
                     )
                     .hint("if the two only share a name, rename yours")
             }
-            Refusal::LandedInPart { branch, trunk } => {
+            Refusal::LandedInPart { branch, copy, trunk } => {
                 let rebase = command_line(&["git", "rebase", "-i"], &[&trunk, &branch]);
+                let refspec = format!("{}:{}", branch_ref(&branch), branch_ref(&copy.branch));
+                let push = command_line(&["git", "push"], &[&copy.remote, &refspec]);
                 stopped
                     .detail("branches", vec![branch])
                     .hint("someone may have taken the rest out before it landed")
-                    .hint(format!(
-                        "fetch, keep or drop the rest with `{rebase}`, and run this again"
-                    ))
+                    .hint(format!("to give the rest up, fetch, and drop it in `{rebase}`"))
+                    .hint(format!("to keep it, publish the branch again with `{push}`"))
             }
             Refusal::Conflict(_) | Refusal::Clash(_) => stopped,
             Refusal::Plan(_)

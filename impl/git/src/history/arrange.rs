@@ -132,7 +132,7 @@ fn arrange(
         };
         let Some(commits) = commits else { return Ok(Err(Obstacle::Diverged(index))) };
         if let Some(deleted) = branch.deleted.filter(|_| !branch.place.stays)
-            && remainder::is_left(objects, trunk.tip, &branch.ours, (&sides[0], height), deleted)?
+            && remainder::is_left(objects, trunk.tip, (&sides[0], height), deleted)?
         {
             return Ok(Err(Obstacle::LandedInPart(index)));
         }

@@ -88,6 +88,10 @@ impl<'a> Examined<'a> {
         })
     }
 
+    pub(super) fn layers(&self) -> &[Layer] {
+        self.stack.layers
+    }
+
     pub(super) fn tip(&self, index: usize) -> CommitId {
         self.stack.layers[index].tip
     }

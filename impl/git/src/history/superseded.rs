@@ -218,6 +218,17 @@ impl Inquiry<'_> {
             };
             fates.extend(fate.map(|fate| (commit.id, fate)));
         }
+        // It has moved its own commits off another branch's, which were never its own to give away.
+        let is_moved = |new: &&Newcomer| new.is_direct && self.made[lower].contains(&new.identity);
+        let moved = newcomers.iter().filter(is_moved).filter_map(|it| it.copy_of);
+        let moved = HashSet::<_>::from_iter(moved);
+        let first = loss.lost.iter().position(|it| moved.contains(&it.id)).filter(|_| !is_split);
+        for commit in &loss.lost[..first.unwrap_or(0)] {
+            let identity = Identity::of(objects, commit.id)?;
+            if self.made[lower..].iter().all(|made| !made.contains(&identity)) {
+                fates.entry(commit.id).or_insert(Fate::Gone);
+            }
+        }
         Ok(fates)
     }
 

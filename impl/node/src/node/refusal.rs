@@ -123,6 +123,8 @@ pub enum Refusal {
     LandedInPart {
         /// The branch.
         branch: String,
+        /// Where its copy was.
+        copy: Upstream,
         /// The trunk, by its name on the remote if it comes from one.
         trunk: String,
     },

@@ -213,10 +213,9 @@ impl<P: Platform> Node<P> {
             Err(Obstacle::Conflict(clash)) => return Err(Refusal::Clash(clash)),
             Err(Obstacle::LandedInPart(index)) => {
                 let trunk = ask.source.as_ref().map_or(ask.trunk.clone(), Upstream::short_name);
-                return Err(Refusal::LandedInPart {
-                    branch: ask.layers[index].branch.clone(),
-                    trunk,
-                });
+                let ReshapeLayer { branch, upstream, .. } = ask.layers[index].clone();
+                let copy = upstream.expect("only a layer with a copy can lose it");
+                return Err(Refusal::LandedInPart { branch, copy, trunk });
             }
             Err(Obstacle::Diverged(index)) => {
                 let ReshapeLayer { branch, upstream, .. } = &ask.layers[index];

@@ -165,7 +165,8 @@ impl Judge {
             {
                 return Some((RestackKeepsChanges, format!("puts {file} back beneath {branch}")));
             }
-            let outlives = |new| self.outlives_its_copy(world, (process, branch), [trunk, new]);
+            let outlives =
+                |new| self.outlives_its_copy(world, (process, branch), [trunk, old, new]);
             if let Some(file) = new.and_then(outlives) {
                 return Some((
                     RestackKeepsChanges,

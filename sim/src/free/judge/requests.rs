@@ -268,7 +268,12 @@ impl Judge {
                 let host = world.repository(setting.host());
                 let took_over =
                     self.was_rewound(world, Some(upper)) && host.tip(lower) != host.tip(upper);
-                is_old || was_built_on || took_over || self.is_out_of_order(world, layers)
+                // A layer that has landed may lie between the two.
+                let tips = host.tip(lower).zip(host.tip(upper));
+                let holds = tips.is_some_and(|(lower, upper)| {
+                    lower != upper && world.commits().contains(lower, upper)
+                });
+                is_old || was_built_on || took_over || holds || self.is_out_of_order(world, layers)
             }
             (&Refusal::Outdated { commit, .. }, _) => {
                 self.may_have(world, Defect::Outdated(commit))

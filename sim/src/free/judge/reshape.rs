@@ -97,7 +97,7 @@ impl Judge {
         (branch, copies): (&str, &[CommitId]),
         [trunk, old, new]: [CommitId; 3],
     ) -> Option<String> {
-        // What came and went between two fetches has left no trace.
+        // What came and went before a sync took it in was never agreed on.
         let seen = world.commits().git.refs.reflog(&upstream(branch).tracking_ref()).ok()?.tips;
         let is_back = |(file, from, tip): &&(String, String, CommitId)| {
             let has = |tip| version(world, Some(tip), file).is_some();
@@ -105,7 +105,9 @@ impl Judge {
                 && !copies.is_empty()
                 && copies.iter().all(|&copy| world.commits().contains(copy, *tip))
                 && !world.commits().contains(trunk, *tip)
-                && seen.iter().copied().any(has)
+                && seen
+                    .iter()
+                    .any(|&it| has(it) && self.has_been(Place::Local, branch, 0, Some(it)))
                 && has(old)
                 && has(new)
                 && !has(trunk)
@@ -120,7 +122,7 @@ impl Judge {
         &self,
         world: &World,
         (process, branch): (ProcessId, &str),
-        [trunk, new]: [CommitId; 2],
+        [trunk, old, new]: [CommitId; 3],
     ) -> Option<String> {
         let (seen, since) =
             (self.wishes.seen[&(process, branch.into())]?, self.wishes.asks[&process].1);
@@ -129,7 +131,15 @@ impl Judge {
         let copy = last.filter(|it| it.to.is_none())?.from?;
         let has = |tip, file: &str| version(world, Some(tip), file).is_some();
         let own = |tip| world.commits().tree(tip).into_keys().filter(|file| is_of(file, branch));
-        let mut known = own(seen).filter(|file| has(copy, file)).peekable();
+        // What had landed before that tip was pushed says nothing of the deletion.
+        let is_push =
+            |it: &Move| it.place == Place::Remote && it.branch == branch && it.to == Some(seen);
+        let then =
+            self.tip_at(Place::Remote, TRUNK, self.moves.iter().position(is_push).unwrap_or(0));
+        let is_known = |file: &String| {
+            has(old, file) && has(copy, file) && version(world, then, file).is_none()
+        };
+        let mut known = own(seen).filter(is_known).peekable();
         let is_unchanged =
             |file: String| version(world, Some(seen), &file) == version(world, Some(trunk), &file);
         let has_landed = known.peek().is_some() && known.all(is_unchanged);
@@ -176,6 +186,12 @@ impl Judge {
         [from, to]: [CommitId; 2],
     ) -> Option<String> {
         let (kept, trunk) = (world.commits().tree(to), world.repository(Place::Remote).tip(TRUNK));
+        // A later version may have landed since.
+        let has_landed = |file: &str, blob| {
+            let mut trunks = self.tips_since(Place::Remote, TRUNK, 0).into_iter();
+            version(world, trunk, file).is_some()
+                && trunks.any(|it| version(world, Some(it), file) == Some(blob))
+        };
         let is_lost = |(file, blob): &(String, Oid)| {
             let gives_up = |it: &Move| {
                 let has_any = |tree: &Tree| tree.keys().any(|it| work_in(it) == work_in(file));
@@ -188,7 +204,7 @@ impl Judge {
             };
             is_of(file, branch)
                 && kept.get(file) != Some(blob)
-                && version(world, trunk, file) != Some(*blob)
+                && !has_landed(file, *blob)
                 && !(kept.contains_key(file) && self.was_contested(file))
                 && !self.edits_of(file).any(gives_up)
         };
@@ -365,10 +381,14 @@ impl Judge {
                 is_old || is_cut || self.moves_of(Place::Remote, branch, 0).any(is_foreign)
             }
             Refusal::LandedInPart { branch, .. } => {
+                // Nothing shows whose a commit was once its branch has been deleted here.
+                let layers = world.trace.setting.layers.iter().map(|it| &it.name);
+                let owners =
+                    layers.filter(|it| *it == branch || self.was_deleted(Place::Local, it));
+                let is_its = |file: &String| owners.clone().any(|it| is_of(file, it));
                 let mut trunks =
                     self.moves.iter().filter(|it| it.branch == TRUNK).filter_map(|it| it.to);
-                let has_some =
-                    |tip| world.commits().tree(tip).keys().any(|file| is_of(file, branch));
+                let has_some = |tip| world.commits().tree(tip).keys().any(is_its);
                 self.was_deleted(Place::Remote, branch) && trunks.any(has_some)
             }
             Refusal::Behind { branches, .. } => {

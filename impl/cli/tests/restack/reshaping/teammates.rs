@@ -228,6 +228,14 @@ fn a_commit_that_was_made_after_a_layer_s_last_push_outlives_its_landing() {
 }
 
 #[test]
+fn a_reset_to_a_copy_that_has_left_its_parent_gives_the_layer_above_none_of_that_one_s_work() {
+    let (project, origin, mate) = team();
+    mate.sh("git switch -q b; git rebase -q --onto main origin/a; git push -qf").exits(0);
+    project.sh("git fetch -q; git branch -f b origin/b; stackwright sync --push").exits(0);
+    origin.assert_stack("main", &[("b", "b"), ("c", "c")]);
+}
+
+#[test]
 fn a_teammate_s_first_commit_on_an_empty_layer_is_taken_in_after_a_rebase() {
     let (project, origin, mate) = team();
     project.sh("git switch -qc d; git push -qu origin d").exits(0);
