@@ -182,6 +182,27 @@ impl Graph {
         }
     }
 
+    /// The files that a line with merges would have without its `own` work, unless those conflict.
+    fn without(&self, own: &[Commit]) -> Option<Files> {
+        let seconds = Vec::from_iter(own.iter().filter_map(|&it| self.node(it).parents().nth(1)));
+        if seconds.is_empty() || seconds.iter().any(|second| own.contains(second)) {
+            return None;
+        }
+        let (mut files, mut merged_in) = (self.files(self.node(own[0]).definition.parent), None);
+        for &commit in own {
+            let own = &self.node(commit).definition;
+            let apply = |to: &Files| clean(merge(&self.files(own.parent), to, &own.files));
+            if let Origin::Merge(_, second) = own.origin {
+                let theirs = self.files(second);
+                files = clean(merge(&self.merge_base(&[own.parent], second), &files, &theirs))?;
+                merged_in = Some(theirs);
+            } else if merged_in.as_ref().is_some_and(|it| apply(it).as_ref() == Some(it)) {
+                files = apply(&files).unwrap_or(files);
+            }
+        }
+        Some(files)
+    }
+
     /// Adds a member's own work to `onto`. An error is the commit that conflicts.
     fn put(
         &self,
@@ -203,14 +224,11 @@ impl Graph {
         };
         let holds_more = self.range(head, &[onto]).len() > own.len();
         let replays = method == Method::Rebase || method == Method::Merge && holds_more;
-        // Its merges may have taken out work that it was built on, and that it has then brought back.
-        let is_mixed = holds_more && own.iter().any(|&it| self.node(it).parents().count() > 1);
-        let replayed = (replays || is_mixed).then(|| self.replay(onto, &own, stamp));
-        let merged = match replayed {
-            Some(Ok(tip)) if is_mixed => Some(self.files(tip)),
-            Some(_) | None => self.merged(&hidden, onto, head),
+        let merged = match holds_more.then(|| self.without(&own)).flatten() {
+            Some(base) => clean(merge(&base, &self.files(onto), &self.files(head))),
+            None => self.merged(&hidden, onto, head),
         };
-        let tip = match (replayed.filter(|_| replays), merged) {
+        let tip = match (replays.then(|| self.replay(onto, &own, stamp)), merged) {
             (Some(replayed), None) => replayed?,
             (Some(Ok(tip)), Some(files)) if self.node(tip).definition.files == files => tip,
             (None, None) => return Err(head),

@@ -88,7 +88,8 @@ impl From<Refusal> for Error {
                     .hint("if the two only share a name, rename yours")
             }
             Refusal::LandedInPart { branch, copy, trunk } => {
-                let rebase = command_line(&["git", "rebase", "-i"], &[&trunk, &branch]);
+                let rebase =
+                    command_line(&["git", "rebase", "-i", "--empty=drop"], &[&trunk, &branch]);
                 let refspec = format!("{}:{}", branch_ref(&branch), branch_ref(&copy.branch));
                 let push = command_line(&["git", "push"], &[&copy.remote, &refspec]);
                 stopped

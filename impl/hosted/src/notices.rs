@@ -22,6 +22,8 @@ pub(crate) async fn deliver(api: &Api, notice: Notice<'_>) -> Result<(), PortErr
     };
     match notice.result {
         EntryResult::Merged(commit) => delivery.merged(*commit).await,
+        // Another node may have landed it since.
+        EntryResult::Blocked(_) if delivery.pull.state != PullState::Open => Ok(()),
         EntryResult::Blocked(block) => delivery.blocked(block).await,
         // The comment comes last, so one that exists says that the rest was done. A late repeat
         // then leaves alone a label that the author has put back.

@@ -187,3 +187,44 @@ fn a_child_that_restores_its_parent_s_file_after_merging_its_deletion_lands_it()
         assert_eq!(project.files(), "b f g readme trunk", "{method}");
     }
 }
+
+#[test]
+fn a_branch_brings_back_a_deleted_part_of_its_squash_in_a_commit_of_its_own() {
+    let project = Project::with(
+        "on a main; c f; c g; on main; c trunk; git merge -q --squash a; git commit -qm landed
+         git rm -q g; git commit -qm delete; on a; git merge -q --no-edit main
+         git cherry-pick main; git revert --no-edit HEAD",
+    );
+    project.add(0, "a");
+    project.land("squash", "8");
+    assert_eq!(project.files(), "f g readme trunk");
+}
+
+#[test]
+fn a_reverted_squash_lands_again_though_the_base_has_taken_one_commit_back() {
+    let project = Project::with(
+        "on main; c flag off; on a main; c f; c flag on; on main; c trunk; git merge -q --squash a
+         git commit -qm landed; git revert --no-edit HEAD; git cherry-pick a~; on a; c fix",
+    );
+    project.add(0, "a");
+    project.land("squash", "8");
+    assert_eq!(project.sh("git show main:flag"), "on");
+}
+
+#[test]
+fn a_child_does_not_redo_what_a_merge_of_the_base_has_taken_out_of_it() {
+    for method in METHODS {
+        let project = Project::with(
+            "on main; c old; on a main; c a; on b a; git rm -q old; c b; on main; c trunk",
+        );
+        project.add(0, "a");
+        project.land("squash", "8");
+        project.work(
+            "git rm -q old; git commit -qm delete; on b; git merge -q --no-edit main
+             on main; git revert --no-edit HEAD; on b; git merge -q --no-edit main",
+        );
+        project.add(0, "b");
+        project.land(method, "8");
+        assert_eq!(project.files(), "a b old readme trunk", "{method}");
+    }
+}

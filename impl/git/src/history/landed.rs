@@ -368,7 +368,7 @@ impl Trunk {
         runs: &[Run<'_>],
     ) -> Result<HashMap<Oid, bool>> {
         let (mut landed, mut changed_later) = (HashMap::new(), HashSet::new());
-        let (mut undone, mut standing) = (Vec::new(), HashSet::new());
+        let (mut undone, mut standing) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for run in runs.iter().rev() {
             let paths = || run.commits.iter().flat_map(|own| own.changes.keys());
             let mut reverted = false;
@@ -388,9 +388,9 @@ impl Trunk {
                 let pick = run.cherry_pick.map(|at| &self.arrivals[at].commit);
                 let git_drops = |pick: &Rc<_>| same_patch(objects, run.commits[0].commit, pick);
                 let squash = (position, run.commits[0].layer);
-                standing.extend((!reverted).then_some(squash));
+                standing.entry(squash).or_default().extend((!reverted).then_some(run));
                 if reverted && !pick.map_or(Ok(false), git_drops)? {
-                    undone.push((squash, run));
+                    undone.entry(squash).or_default().push(run);
                     continue;
                 }
                 changed_later.extend(paths());
@@ -398,9 +398,29 @@ impl Trunk {
             landed.extend(run.changing().map(|id| (id, reverted)));
         }
         // To undo a part of a layer's squash is an edit of landed work, like any other.
-        for (_, run) in undone.iter().filter(|(squash, _)| standing.contains(squash)) {
-            landed.extend(run.changing().map(|id| (id, false)));
+        for (squash, undone) in undone {
+            for run in &standing[&squash] {
+                if !self.was_ever_undone(objects, run)? {
+                    landed.extend(undone.iter().flat_map(|it| it.changing()).map(|id| (id, false)));
+                    break;
+                }
+            }
         }
         Ok(landed)
+    }
+
+    /// Whether the trunk has been without a run's change at any time since that landed.
+    fn was_ever_undone(&self, objects: &mut Objects<'_>, run: &Run<'_>) -> Result<bool> {
+        let Some(Landing { position, trees: (before, after) }) = run.landing else {
+            return Ok(false);
+        };
+        let paths = run.commits.iter().flat_map(|own| own.changes.keys());
+        let places = paths.filter_map(|path| self.by_path.get(path)).flatten();
+        for &at in BTreeSet::from_iter(places.filter(|&&at| at > position)) {
+            if has_change(objects, self.arrivals[at].commit.tree, after, before)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }

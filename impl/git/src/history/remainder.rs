@@ -91,7 +91,7 @@ fn has_any(
     Ok(false)
 }
 
-/// Whether the trunk holds a commit that a layer wrote or took in, just beneath those that it lacks.
+/// Whether the trunk holds a commit that was written on a layer, just beneath those that it lacks.
 fn is_merged_in_part(
     objects: &mut Objects<'_>,
     trunk: CommitId,
@@ -99,14 +99,13 @@ fn is_merged_in_part(
     height: usize,
 ) -> Result<bool> {
     let layer = &ours.layers()[height];
-    let since_creation = layer.reflog.tips.split_last().map_or(&[][..], |it| it.1);
-    let made = made_on(objects, layer).into_iter().map(|id| Identity::of(objects, id));
+    let made = made_on(objects, layer).into_iter().map(|id| Ok(Identity::of(objects, id)?.author));
     let made = made.collect::<Result<HashSet<_>>>()?;
     let mut commit = ours.held(height).first().cloned();
     for _ in 0..=MOST_OF_OTHERS {
         let beneath = commit.filter(|it| !objects.is_shallow(it.id));
         let Some(id) = beneath.and_then(|it| it.parents.first().copied()) else { break };
-        if since_creation.contains(&commit_id(id)) || made.contains(&Identity::of(objects, id)?) {
+        if made.contains(&Identity::of(objects, id)?.author) {
             return reaches(objects, trunk.oid(), id);
         }
         commit = Some(objects.commit(id)?);

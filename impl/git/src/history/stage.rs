@@ -1,11 +1,16 @@
 //! Builds a batch's staging commits, each on the one before.
 
+use std::collections::HashSet;
+use std::rc::Rc;
+
 use git2::Oid;
 
+use super::commit::Commit;
 use super::error::{Limit, Result};
 use super::graph::{Graph, Marks};
+use super::likeness::has_change;
 use super::objects::Objects;
-use super::replay::{Stop, replay, tree_after};
+use super::replay::{Stop, replay};
 use super::{Conflict, ConflictKind, Member, Method, merge, messages};
 use crate::{CommitId, ToOid, commit_id};
 
@@ -78,28 +83,21 @@ impl Stager<'_, '_> {
         }
         // A second parent would put all of its history on the base, whoever has dropped it since.
         let holds_more = graph.range(head, ONTO).len() > own.len();
-        let replays = self.method == Method::Rebase || self.method == Method::Merge && holds_more;
-        // Its merges may have taken out work that it was built on. A merge from where it starts would
-        // then miss that a later commit has brought that back.
-        let is_mixed = holds_more && own.iter().any(|it| it.is_merge());
-        if replays || is_mixed {
+        let mut replayed = None;
+        if self.method == Method::Rebase || self.method == Method::Merge && holds_more {
             self.rewritten += own.len();
             Limit::Commits.check(self.rewritten)?;
+            replayed = Some(replay(objects, onto, &own, seconds)?);
         }
-        let replayed = replays.then(|| replay(objects, onto, &own, seconds)).transpose()?;
         let before = objects.commit(onto)?.tree;
-        let known = match &replayed {
+        let merged = match (&replayed, &own[..]) {
             // Replaying a lone commit was that very merge.
-            &Some(Ok(tip)) if is_mixed || own.len() == 1 && !own[0].is_merge() => {
-                Some(objects.commit(tip)?.tree)
-            }
-            None if is_mixed => tree_after(objects, before, &own)?,
-            Some(_) | None => None,
-        };
-        let merged = match known {
-            Some(tree) => Ok(tree),
-            None => {
-                let base = merge::base_tree(objects, &Vec::from_iter(starts.chain([onto])), head)?;
+            (&Some(Ok(tip)), [only]) if !only.is_merge() => Ok(objects.commit(tip)?.tree),
+            _ => {
+                let base = match holds_more.then(|| without(objects, &own)).transpose()?.flatten() {
+                    Some(base) => base,
+                    None => merge::base_tree(objects, &Vec::from_iter(starts.chain([onto])), head)?,
+                };
                 let after = objects.commit(head)?.tree;
                 merge::trees(objects, base, before, after)?.outcome()
             }
@@ -129,4 +127,34 @@ impl Stager<'_, '_> {
             (messages::merge(objects, member.name, seconds)?, objects.commit(tip)?.tree);
         merge.write(objects, tree, &[onto, tip], seconds).map(Ok)
     }
+}
+
+/// The files that a line with merges would have without its `own` work. One merge may have taken out
+/// what an earlier one made common, which no merge base shows. `None` if it is no such line, or conflicts.
+fn without(objects: &mut Objects<'_>, own: &[Rc<Commit>]) -> Result<Option<Oid>> {
+    let ids = HashSet::<_>::from_iter(own.iter().map(|it| it.id));
+    let joins_own = |it: &Rc<Commit>| it.parents.iter().skip(1).any(|parent| ids.contains(parent));
+    if !own.iter().any(|it| it.is_merge()) || own.iter().any(joins_own) {
+        return Ok(None);
+    }
+    let (mut files, mut merged_in) = (own[0].parent_tree(objects)?, None);
+    for commit in own {
+        // To make a change that a merge should have brought is no work either.
+        if let Some(tree) = merged_in.filter(|_| !commit.is_merge()) {
+            let before = commit.parent_tree(objects)?;
+            if has_change(objects, tree, before, commit.tree)? {
+                files =
+                    merge::trees(objects, before, files, commit.tree)?.outcome().unwrap_or(files);
+            }
+        }
+        for (count, &parent) in commit.parents.iter().enumerate().skip(1) {
+            let base = merge::base_tree(objects, &commit.parents[..count], parent)?;
+            let theirs = objects.commit(parent)?.tree;
+            let Ok(merged) = merge::trees(objects, base, files, theirs)?.outcome() else {
+                return Ok(None);
+            };
+            (files, merged_in) = (merged, Some(theirs));
+        }
+    }
+    Ok(Some(files))
 }

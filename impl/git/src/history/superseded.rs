@@ -218,8 +218,12 @@ impl Inquiry<'_> {
             };
             fates.extend(fate.map(|fate| (commit.id, fate)));
         }
-        // It has moved its own commits off another branch's, which were never its own to give away.
-        let is_moved = |new: &&Newcomer| new.is_direct && self.made[lower].contains(&new.identity);
+        // It has gone to copies of its own commits. Those beneath were never its own to give away.
+        let is_moved = |new: &&Newcomer| {
+            new.is_direct
+                && Some(new.commit.id) != loss.next
+                && self.made[lower].contains(&new.identity)
+        };
         let moved = newcomers.iter().filter(is_moved).filter_map(|it| it.copy_of);
         let moved = HashSet::<_>::from_iter(moved);
         let first = loss.lost.iter().position(|it| moved.contains(&it.id)).filter(|_| !is_split);

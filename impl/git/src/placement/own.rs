@@ -65,7 +65,10 @@ impl Survey<'_> {
         };
         let mut foreign: HashMap<_, _> =
             foreign.into_iter().filter(stays_out).map(|it| (it.commit, it.cause)).collect();
-        for &id in held.iter().filter(|&&id| id != tip_of(upper)) {
+        // Its last commit is its own, also beneath merges of its base.
+        let line = &self.lineage.branches[upper].line;
+        let last = line.iter().rfind(|id| self.lineage.commits[id].parents.len() < 2);
+        for &id in held.iter().filter(|&id| *id != tip_of(upper) && Some(id) != last) {
             if !foreign.contains_key(&id)
                 && let Some(Known { starts, head, .. }) = self.landed_version(upper, id)?
             {

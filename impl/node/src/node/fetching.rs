@@ -66,10 +66,12 @@ impl<P: Platform> Node<P> {
         Ok(Theirs { tracking: copy.tracking_ref(), tip, taken, undos })
     }
 
-    /// Whether a job has pushed a branch of this name.
+    /// Whether a job has pushed this branch, and not only an earlier one of its name.
     pub(super) async fn has_published(&self, branch: &str) -> Result<bool, PortError> {
         for version in self.ports.store.versions(branch).await?.iter().rev() {
-            if self.load(version.job).await?.spec.remote.is_some() {
+            if self.load(version.job).await?.spec.remote.is_some()
+                && self.ports.git.has_held(&branch_ref(branch), version.new).await?
+            {
                 return Ok(true);
             }
         }

@@ -284,6 +284,14 @@ impl Judge {
                 writers.flat_map(|it| self.tips_since(world.trace.setting.host(), it.0, to.at));
             tips.any(|tip| commits.contains(tip, commit) && is_undone(world, commit, tip))
         };
+        // The revert of a squash puts back no file that came and went inside it.
+        let has_lost_its_files = |commit| {
+            let (now, mut written) = (commits.tree(to.beneath[0]), changes(world, commit));
+            written.retain(|it| it.2.is_some());
+            is_undone(world, commit, to.beneath[0])
+                || !written.is_empty()
+                    && written.iter().all(|(file, old, _)| now.get(file) == old.as_ref())
+        };
         for commit in commits.range(head, &to.beneath[..1]) {
             // Another's landing stands for none of its own work that a rewound trunk lacks.
             let landed = || self.names(world, &commits.range(to.beneath[0], &[commit]));
@@ -302,7 +310,7 @@ impl Judge {
                     })
             };
             let is_done = has_merged
-                && (to.landed.iter().any(is_apart) || !is_undone(world, commit, to.beneath[0]))
+                && (to.landed.iter().any(is_apart) || !has_lost_its_files(commit))
                 && commits.names(commit).is_subset(&beneath)
                 && !is_stand_in
                 && world.parent_if_own(commit, to.branch).is_none()

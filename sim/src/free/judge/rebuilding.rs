@@ -137,7 +137,9 @@ impl Judge {
                     had.iter().any(|(file, _)| version(world, Some(copy), file) == landed(file))
                 };
                 new.is_some_and(|new| !commits.contains(new, tips[at]))
-                    && (is_empty || followed.iter().any(is_off))
+                    && (is_empty
+                        || followed.iter().any(is_off)
+                        || self.was_left_out(&ask.layers[at].branch, branch))
             };
             // It may stay on a layer that its parent has left.
             let lower = |&at: &usize| ask.layers[at].place.goes_on;
@@ -290,7 +292,8 @@ impl Judge {
         });
         // A resolution may bring back a rewrite that has landed, and those above it then come back too.
         let is_own = |(file, &blob): (&String, _)| {
-            is_of(file, layer.branch) && Some(commits.as_shared(blob)) == shared
+            (is_of(file, layer.branch) || self.was_taken_off(world, file))
+                && Some(commits.as_shared(blob)) == shared
         };
         shared == before
             || is_the_other_copys

@@ -139,11 +139,25 @@ impl Judge {
         let is_known = |file: &String| {
             has(old, file) && has(copy, file) && version(world, then, file).is_none()
         };
-        let mut known = own(seen).filter(is_known).peekable();
+        // Once the trunk holds a teammate's commit, nothing here shows that it was this branch's.
+        let is_traceable = |file: &String| {
+            let is_theirs = |it: &Move| {
+                it.place == Place::Remote
+                    && version(world, it.from, file).is_none()
+                    && version(world, it.to, file).is_some()
+            };
+            !world.commits().contains(trunk, copy) || !self.edits_of(file).any(is_theirs)
+        };
+        let mut known = own(seen).filter(is_known).filter(is_traceable).peekable();
         let is_unchanged =
             |file: String| version(world, Some(seen), &file) == version(world, Some(trunk), &file);
         let has_landed = known.peek().is_some() && known.all(is_unchanged);
         own(seen).find(|file| has_landed && !has(copy, file) && !has(trunk, file) && has(new, file))
+    }
+
+    /// Whether a teammate has taken work of a `lower` layer out of a branch's copy.
+    pub(super) fn was_left_out(&self, lower: &str, branch: &str) -> bool {
+        self.wishes.left_out.iter().any(|(file, from, _)| from == branch && is_of(file, lower))
     }
 
     pub(super) fn was_contested(&self, file: &str) -> bool {

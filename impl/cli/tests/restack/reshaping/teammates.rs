@@ -236,6 +236,30 @@ fn a_reset_to_a_copy_that_has_left_its_parent_gives_the_layer_above_none_of_that
 }
 
 #[test]
+fn a_layer_that_began_on_an_older_trunk_and_was_deleted_there_has_not_landed_in_part() {
+    let (project, _, mate) = team();
+    project.git("switch -qc new main");
+    push_on(&mate, "main", "news.txt", "news");
+    project.git("pull -q origin main");
+    project.commit("new.txt", "new");
+    project.git("push -qu origin new");
+    mate.git("push -q origin :new");
+    project.run("sync").exits(0);
+    project.assert_stack("main", &[("new", "new")]);
+}
+
+#[test]
+fn a_reset_and_a_pick_leave_a_teammate_s_commit_to_the_layer_above() {
+    let (project, _, mate) = team();
+    push_on(&mate, "b", "theirs.txt", "theirs");
+    project.sh("git switch -q b; git pull -q origin b").exits(0);
+    project.commit("mine.txt", "mine");
+    let drop_it = "git switch -q b; git reset -q --hard HEAD~2; git cherry-pick b@{1}";
+    project.sh(&format!("git rebase -q b c; {drop_it}; stackwright restack main a b c")).exits(0);
+    project.assert_stack("a", &[("b", "b, mine"), ("c", "theirs, c")]);
+}
+
+#[test]
 fn a_teammate_s_first_commit_on_an_empty_layer_is_taken_in_after_a_rebase() {
     let (project, origin, mate) = team();
     project.sh("git switch -qc d; git push -qu origin d").exits(0);
