@@ -97,12 +97,16 @@ impl RandomHistory {
         let is_distinct = BTreeSet::from_iter(edits.iter().map(|it| it.0)).len() == edits.len();
         let only_adds = edits.iter().all(|it| it.1.is_some());
         (plain == work.len() && edits.len() > 1 && is_distinct && only_adds).then_some(())?;
+        // A layer above that deletes the key and restores it could mean either.
+        let key = edits[self.below(edits.len())].0.clone();
+        let mut above = self.branches[1..].iter().flat_map(|branch| &branch.work);
+        above.all(|work| !work.edits.contains_key(&key)).then_some(())?;
         self.reaches("main", &format!("{name}~{plain}")).then_some(())?;
         self.attempt(&format!("merge -q --squash {name}"), "reset -q --hard")?;
         self.attempt("commit -qm landed", "reset -q --hard")?;
         let landing = self.tip("main");
         self.branches[0].work.iter_mut().for_each(|work| work.landed_in = Some(landing.clone()));
-        let removal = Edits::from([(edits[self.below(edits.len())].0.clone(), None)]);
+        let removal = Edits::from([(key, None)]);
         self.stage(&removal);
         self.trunk_commit("", removal);
         self.git(&format!("switch -q {name}"));

@@ -226,7 +226,10 @@ impl Inquiry<'_> {
         };
         let moved = newcomers.iter().filter(is_moved).filter_map(|it| it.copy_of);
         let moved = HashSet::<_>::from_iter(moved);
-        let first = loss.lost.iter().position(|it| moved.contains(&it.id)).filter(|_| !is_split);
+        // To go back to an earlier tip only takes back the restack that put it on them.
+        let arrivals = self.stack.layers[lower].reflog.moves.iter().filter(|it| it.to.oid() == to);
+        let is_new = !is_split && arrivals.count() == 1;
+        let first = loss.lost.iter().position(|it| moved.contains(&it.id)).filter(|_| is_new);
         for commit in &loss.lost[..first.unwrap_or(0)] {
             let identity = Identity::of(objects, commit.id)?;
             if self.made[lower..].iter().all(|made| !made.contains(&identity)) {
