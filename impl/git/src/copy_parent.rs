@@ -9,7 +9,7 @@ use crate::history::{Branch, Conflict, ConflictKind, Layer, Summary, Trunk};
 use crate::{Libgit2, OwnRefs, Reflog};
 
 /// How a copy stands to a layer that it sat on.
-enum Standing {
+enum Relation {
     On,
     Off,
     /// It has that layer's work under another name: it may sit on a squash of that, or have been made
@@ -46,10 +46,10 @@ impl<R: OwnRefs> Libgit2<R> {
         };
         let tips = [theirs.tip, agreed.tip];
         while let Some(parent) = branch.place.goes_on {
-            match self.standing(trunk, tips, lower, parent)? {
-                Standing::On => return Ok(!self.has_left_out(trunk, tips, &lower[parent])?),
-                Standing::Off => branch.place.goes_on = lower[parent].place.was_on,
-                Standing::Unclear => return Ok(false),
+            match self.relation(trunk, tips, lower, parent)? {
+                Relation::On => return Ok(!self.has_left_out(trunk, tips, &lower[parent])?),
+                Relation::Off => branch.place.goes_on = lower[parent].place.was_on,
+                Relation::Unclear => return Ok(false),
             }
         }
         Ok(true)
@@ -146,13 +146,13 @@ impl<R: OwnRefs> Libgit2<R> {
     }
 
     /// How a copy that has gone from `agreed` to `theirs` stands to `lower[parent]`.
-    fn standing(
+    fn relation(
         &self,
         trunk @ &Trunk { tip: onto, .. }: &Trunk,
         [theirs, agreed]: [CommitId; 2],
         lower: &[Branch],
         parent: usize,
-    ) -> Result<Standing, PortError> {
+    ) -> Result<Relation, PortError> {
         let tips = |it: &Branch| {
             Vec::from_iter(
                 [Some(&it.ours), it.theirs.as_ref(), it.agreed.as_ref()]
@@ -177,30 +177,30 @@ impl<R: OwnRefs> Libgit2<R> {
         let line = self.history.lines(&[onto], &[agreed])?;
         let line = Vec::from_iter(line.into_iter().skip_while(|it| !had.contains_key(it)));
         let (run, rest) = line.split_at(line.iter().take_while(|it| had.contains_key(it)).count());
-        let (&[tip, .., first] | &[tip @ first]) = run else { return Ok(Standing::On) };
+        let (&[tip, .., first] | &[tip @ first]) = run else { return Ok(Relation::On) };
         // The parent's copy may have been rewritten beneath it, and then put back.
         let former = lower[parent].agreed.iter().flat_map(|it| &it.reflog.tips).copied();
         let is_its_own = |&tip: &_| beneath.iter().chain([&onto]).all(|&it| !self.holds(it, tip));
         let has_left = own.is_disjoint(&work(&[theirs])?)
             && !former.filter(|&it| self.holds(theirs, it)).any(|it| is_its_own(&it));
         if !has_left && lower[parent].agreed.is_some() {
-            return Ok(Standing::On);
+            return Ok(Relation::On);
         }
         // A copy also loses that layer's commits when they have landed, and it is rebased.
         let start = rest.first().copied().unwrap_or(onto);
         Ok(match (self.adds_to_trunk(trunk, start, tip)?, lower[parent].place.goes_on) {
             // The two may have left a lower layer together.
-            (Some(false), Some(below)) => self.standing(trunk, [theirs, agreed], lower, below)?,
-            (Some(false), None) => Standing::On,
-            _ if !has_left => Standing::On,
+            (Some(false), Some(below)) => self.relation(trunk, [theirs, agreed], lower, below)?,
+            (Some(false), None) => Relation::On,
+            _ if !has_left => Relation::On,
             (None, _)
                 if self.history.has_some_of(onto, first, tip)?
                     || self.may_have_landed(trunk, lower, parent)? =>
             {
-                Standing::On
+                Relation::On
             }
-            _ if self.history.has_all_of(theirs, first, tip)? => Standing::Unclear,
-            _ => Standing::Off,
+            _ if self.history.has_all_of(theirs, first, tip)? => Relation::Unclear,
+            _ => Relation::Off,
         })
     }
 }

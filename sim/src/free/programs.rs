@@ -222,7 +222,7 @@ impl Program<'_> {
         }
         let Some(ask) = world.request(how) else { return Ok(None) };
         let prepared = loop {
-            world.judge.borrow_mut().reshapes(&world, self.id, &ask);
+            world.judge.borrow_mut().reshapes(world, self.id, &ask);
             let outcome = node.reshape(&ask, &resolutions, true).await;
             let clash = match &outcome {
                 Err(refusal @ Refusal::Clash(clash))

@@ -10,6 +10,7 @@ mod landing;
 mod pulls;
 mod queue;
 mod rebuilding;
+mod removals;
 mod requests;
 mod reshape;
 mod rest;

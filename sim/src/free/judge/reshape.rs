@@ -7,17 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use git2::Oid;
 use stackwright_core::{Conflict, Position};
-use stackwright_git::refs::Refs;
 use stackwright_model::Property::{
     NoLostPush, RequestsAreHonoured, RestackKeepsChanges, UndoRestores,
 };
 use stackwright_node::{Clash, CommitId, JobId, Refusal, Reshape, ReshapeLayer, Resolution, Verb};
 
-use super::duty::changes;
 use super::{History, Judge, Move};
 use crate::free::authoring::SHARED;
 use crate::free::repository::{BROKEN, FIX, Tree};
-use crate::free::reshaping::upstream;
 use crate::free::script::{Place, ProcessId, TRUNK};
 use crate::free::world::World;
 
@@ -27,13 +24,13 @@ pub(super) struct Wishes {
     /// Each command's request, and how many moves there had been when it began to look.
     pub(super) asks: BTreeMap<ProcessId, (Reshape, usize)>,
     /// Where each layer's remote-tracking branch was then.
-    seen: BTreeMap<(ProcessId, String), Option<CommitId>>,
+    pub(super) seen: BTreeMap<(ProcessId, String), Option<CommitId>>,
     /// The versions of contested files that people have chosen.
     pub(super) chosen: BTreeSet<(String, Option<Oid>)>,
     /// Each version of the shared file that they have replaced so, with the one that they chose.
     pub(super) overruled: BTreeSet<[Option<Oid>; 2]>,
     /// Each lower layer's file that a teammate has taken out of a copy, with that copy's branch and new tip.
-    left_out: Vec<(String, String, CommitId)>,
+    pub(super) left_out: Vec<(String, String, CommitId)>,
 }
 
 /// The name of the commit that wrote a file. An amendment may mend a broken one, and so rename it.
@@ -74,90 +71,6 @@ impl Judge {
         let choice = |file: &String| (file.clone(), version(world, Some(result), file));
         self.wishes.chosen.extend(clash.files.iter().map(choice));
         self.wishes.overruled.insert([clash.on, result].map(|it| version(world, Some(it), SHARED)));
-    }
-
-    /// A teammate has moved a branch's copy to `tip`, which lacks a lower layer's `commit`.
-    pub(in crate::free) fn left_out(
-        &mut self,
-        world: &World,
-        branch: &str,
-        commit: CommitId,
-        tip: CommitId,
-    ) {
-        for (file, ..) in changes(world, commit).into_iter().filter(|it| it.0 != SHARED) {
-            self.wishes.left_out.push((file, branch.into(), tip));
-        }
-    }
-
-    /// A file that a teammate took out of a branch's `copies`, and that a sync from `old` to `new` keeps,
-    /// though `trunk` lacks it and nobody has asked for a move.
-    pub(super) fn put_back(
-        &self,
-        world: &World,
-        (branch, copies): (&str, &[CommitId]),
-        [trunk, old, new]: [CommitId; 3],
-    ) -> Option<String> {
-        // What came and went before a sync took it in was never agreed on.
-        let seen = world.commits().git.refs.reflog(&upstream(branch).tracking_ref()).ok()?.tips;
-        let is_back = |(file, from, tip): &&(String, String, CommitId)| {
-            let has = |tip| version(world, Some(tip), file).is_some();
-            from == branch
-                && !copies.is_empty()
-                && copies.iter().all(|&copy| world.commits().contains(copy, *tip))
-                && !world.commits().contains(trunk, *tip)
-                && seen
-                    .iter()
-                    .any(|&it| has(it) && self.has_been(Place::Local, branch, 0, Some(it)))
-                && has(old)
-                && has(new)
-                && !has(trunk)
-        };
-        let is_asked = self.wishes.asks.values().any(|it| it.0.verb == Verb::Move);
-        self.wishes.left_out.iter().find(is_back).filter(|_| !is_asked).map(|it| it.0.clone())
-    }
-
-    /// A file that a teammate took out of a branch's copy before that landed and was deleted, and that the
-    /// branch keeps at `new`.
-    pub(super) fn outlives_its_copy(
-        &self,
-        world: &World,
-        (process, branch): (ProcessId, &str),
-        [trunk, old, new]: [CommitId; 3],
-    ) -> Option<String> {
-        let (seen, since) =
-            (self.wishes.seen[&(process, branch.into())]?, self.wishes.asks[&process].1);
-        let last =
-            self.moves[..since].iter().rfind(|it| it.place == Place::Remote && it.branch == branch);
-        let copy = last.filter(|it| it.to.is_none())?.from?;
-        let has = |tip, file: &str| version(world, Some(tip), file).is_some();
-        let own = |tip| world.commits().tree(tip).into_keys().filter(|file| is_of(file, branch));
-        // What had landed before that tip was pushed says nothing of the deletion.
-        let is_push =
-            |it: &Move| it.place == Place::Remote && it.branch == branch && it.to == Some(seen);
-        let then =
-            self.tip_at(Place::Remote, TRUNK, self.moves.iter().position(is_push).unwrap_or(0));
-        let is_known = |file: &String| {
-            has(old, file) && has(copy, file) && version(world, then, file).is_none()
-        };
-        // Once the trunk holds a teammate's commit, nothing here shows that it was this branch's.
-        let is_traceable = |file: &String| {
-            let is_theirs = |it: &Move| {
-                it.place == Place::Remote
-                    && version(world, it.from, file).is_none()
-                    && version(world, it.to, file).is_some()
-            };
-            !world.commits().contains(trunk, copy) || !self.edits_of(file).any(is_theirs)
-        };
-        let mut known = own(seen).filter(is_known).filter(is_traceable).peekable();
-        let is_unchanged =
-            |file: String| version(world, Some(seen), &file) == version(world, Some(trunk), &file);
-        let has_landed = known.peek().is_some() && known.all(is_unchanged);
-        own(seen).find(|file| has_landed && !has(copy, file) && !has(trunk, file) && has(new, file))
-    }
-
-    /// Whether a teammate has taken work of a `lower` layer out of a branch's copy.
-    pub(super) fn was_left_out(&self, lower: &str, branch: &str) -> bool {
-        self.wishes.left_out.iter().any(|(file, from, _)| from == branch && is_of(file, lower))
     }
 
     pub(super) fn was_contested(&self, file: &str) -> bool {
