@@ -188,6 +188,10 @@ impl<R: OwnRefs> Libgit2<R> {
         }
         // A copy also loses that layer's commits when they have landed, and it is rebased.
         let start = rest.first().copied().unwrap_or(onto);
+        let has_a_version = || {
+            let news = self.history.outline(&[agreed], &[onto])?;
+            Ok::<_, PortError>(news.values().any(|it| kept.contains(&name(it))))
+        };
         Ok(match (self.adds_to_trunk(trunk, start, tip)?, lower[parent].place.goes_on) {
             // The two may have left a lower layer together.
             (Some(false), Some(below)) => self.relation(trunk, [theirs, agreed], lower, below)?,
@@ -195,6 +199,7 @@ impl<R: OwnRefs> Libgit2<R> {
             _ if !has_left => Relation::On,
             (None, _)
                 if self.history.has_some_of(onto, first, tip)?
+                    || has_a_version()?
                     || self.may_have_landed(trunk, lower, parent)? =>
             {
                 Relation::On
